@@ -1,0 +1,10 @@
+//! `NodeUnschedulable`: a cordoned node takes only pods that tolerate the cordon's taint, whether or not it has it.
+
+use super::{Demand, Question, Rejections};
+use crate::model::Taint;
+
+pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
+    if !question.is_for_kubelet() && !Taint::CORDON.tolerated_by(&question.pod.spec.tolerations) {
+        found.passing(Demand::Uncordoned, question.nodes().cordoned().clone());
+    }
+}

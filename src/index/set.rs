@@ -1,0 +1,141 @@
+//! Sets of nodes, as bits.
+
+use fixedbitset::FixedBitSet;
+
+/// A node's slot in the index.
+pub type NodeId = usize;
+
+#[derive(Clone, Debug, Default)]
+pub struct NodeSet(FixedBitSet);
+
+impl NodeSet {
+    /// Each word holds one bit a slot, lowest first.
+    pub fn from_words(words: impl ExactSizeIterator<Item = usize>) -> Self {
+        Self(FixedBitSet::with_capacity_and_blocks(words.len() * usize::BITS as usize, words))
+    }
+
+    pub fn words(&self) -> &[usize] {
+        self.0.as_slice()
+    }
+
+    pub fn contains(&self, node: NodeId) -> bool {
+        self.0.contains(node)
+    }
+
+    pub fn set(&mut self, node: NodeId, present: bool) {
+        if present {
+            self.0.grow_and_insert(node);
+        } else if node < self.0.len() {
+            self.0.remove(node);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_clear()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.count_ones(..)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = NodeId> {
+        self.0.ones()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.0.union_with(&other.0);
+    }
+
+    pub fn remove(&mut self, other: &Self) {
+        self.0.difference_with(&other.0);
+    }
+
+    pub fn keep(&mut self, other: &Self) {
+        self.0.intersect_with(&other.0);
+    }
+
+    pub fn and(&self, other: &Self) -> Self {
+        let mut both = self.clone();
+        both.keep(other);
+        both
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let mut rest = self.clone();
+        rest.remove(other);
+        rest
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        !self.0.is_disjoint(&other.0)
+    }
+
+    pub fn count_in(&self, other: &Self) -> usize {
+        self.0.intersection_count(&other.0)
+    }
+}
+
+impl FromIterator<NodeId> for NodeSet {
+    fn from_iter<I: IntoIterator<Item = NodeId>>(nodes: I) -> Self {
+        let mut set = Self::default();
+        nodes.into_iter().for_each(|node| set.set(node, true));
+        set
+    }
+}
+
+/// The nodes that have something. A bitset for each hostname would make memory grow with the square of the cluster.
+#[derive(Clone, Debug)]
+pub enum Posting {
+    Few(Vec<NodeId>),
+    Many(NodeSet),
+}
+
+impl Default for Posting {
+    fn default() -> Self {
+        Self::Few(Vec::new())
+    }
+}
+
+impl Posting {
+    const FEW: usize = 16;
+
+    pub fn set(&mut self, node: NodeId, present: bool) {
+        match self {
+            Self::Many(set) => set.set(node, present),
+            Self::Few(list) => {
+                list.retain(|other| *other != node);
+                list.extend(present.then_some(node));
+                if list.len() > Self::FEW {
+                    *self = Self::Many(list.iter().copied().collect());
+                }
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Few(list) => list.is_empty(),
+            Self::Many(set) => set.is_empty(),
+        }
+    }
+
+    pub fn add_to(&self, nodes: &mut NodeSet) {
+        match self {
+            Self::Few(list) => list.iter().for_each(|node| nodes.set(*node, true)),
+            Self::Many(set) => nodes.add(set),
+        }
+    }
+
+    pub fn count_in(&self, nodes: &NodeSet) -> usize {
+        match self {
+            Self::Few(list) => list.iter().filter(|node| nodes.contains(**node)).count(),
+            Self::Many(set) => set.count_in(nodes),
+        }
+    }
+
+    pub fn to_set(&self) -> NodeSet {
+        let mut nodes = NodeSet::default();
+        self.add_to(&mut nodes);
+        nodes
+    }
+}

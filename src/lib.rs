@@ -1,0 +1,49 @@
+//! berth turns pod annotations into affinity, and denies what could fit no node.
+//!
+//! ```text
+//! review ─► webhook ─┐          ┌─► annotation ─► mutate ─► patch
+//!                    ├─► wire ──┤
+//! files ─► manifest ─┘          └─► decide ─► fit ─► verdict ─► render
+//!                                              ▲
+//! watches ─► cluster ─► wire ─► index ─────────┘
+//! ```
+//!
+//! A module imports only from the layers above it in this file. Layers 0 to 4 are pure: no I/O, no clock, no runtime.
+//! The product is the `berth` binary, so only its entry point is public.
+
+// Layer 0: values.
+mod diagnostic;
+mod quantity;
+mod text;
+
+// Layer 1: Kubernetes' nouns.
+mod model;
+
+// Layer 2: into the model, and over it.
+mod annotation;
+mod index;
+mod wire;
+
+// Layer 3: the rules.
+mod fit;
+mod mutate;
+
+// Layer 4: answers.
+mod decide;
+
+// Layer 5: the world outside.
+mod cluster;
+mod manifest;
+mod render;
+
+// Layer 6: the server.
+mod webhook;
+
+// Layer 7: the commands.
+mod cli;
+
+/// Runs the command that the process's arguments name, and returns its exit status.
+#[must_use]
+pub fn run() -> std::process::ExitCode {
+    cli::run()
+}

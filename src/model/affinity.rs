@@ -1,0 +1,65 @@
+//! A pod's `spec.affinity`. Absent parts stay absent, because a patch must know which parents exist.
+
+use super::{LabelSelector, Labels, Name, NodeSelectorTerm, Operator};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Affinity {
+    pub node: Option<NodeAffinity>,
+    pub pod: Option<PodAffinity>,
+    pub pod_anti: Option<PodAffinity>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeAffinity {
+    /// Alternatives: a node must match one.
+    pub required: Option<Vec<NodeSelectorTerm>>,
+    pub preferred: Vec<Weighted<NodeSelectorTerm>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PodAffinity {
+    pub required: Vec<PodAffinityTerm>,
+    pub preferred: Vec<Weighted<PodAffinityTerm>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Weighted<T> {
+    pub weight: i32,
+    pub term: T,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PodAffinityTerm {
+    pub topology_key: Name,
+    /// Absent, it selects no pod.
+    pub selector: Option<LabelSelector>,
+    pub namespaces: Vec<Name>,
+    pub namespace_selector: Option<LabelSelector>,
+    pub match_label_keys: Vec<Name>,
+    pub mismatch_label_keys: Vec<Name>,
+}
+
+impl PodAffinityTerm {
+    /// Folds the label keys into the selector, as the API server does when it creates a pod with `labels`.
+    pub fn merge_label_keys(&mut self, labels: &Labels) {
+        let (matching, mismatching) =
+            (std::mem::take(&mut self.match_label_keys), std::mem::take(&mut self.mismatch_label_keys));
+        if let Some(selector) = &mut self.selector {
+            selector.merge(&matching, &Operator::In, labels);
+            selector.merge(&mismatching, &Operator::NotIn, labels);
+        }
+    }
+
+    /// Whether the term, on a pod in `home`, looks at pods in `namespace`.
+    pub fn covers(&self, home: &str, namespace: &str, namespace_labels: &Labels) -> bool {
+        if self.namespaces.is_empty() && self.namespace_selector.is_none() {
+            return namespace == home;
+        }
+        self.namespaces.iter().any(|listed| listed == namespace)
+            || self.namespace_selector.as_ref().is_some_and(|selector| selector.matches(namespace_labels))
+    }
+
+    pub fn selects(&self, labels: &Labels) -> bool {
+        self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+    }
+}

@@ -1,0 +1,50 @@
+//! Well-known labels, and the rules for keys and values.
+
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const REGION: &str = "topology.kubernetes.io/region";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const RACK: &str = "topology.kubernetes.io/rack";
+
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+pub const POD_TEMPLATE_HASH: &str = "pod-template-hash";
+pub const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
+pub const CONTROLLER_REVISION: &str = "controller-revision-hash";
+pub const STATEFUL_POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+pub const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
+pub const JOB_NAME: &str = "batch.kubernetes.io/job-name";
+pub const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+
+/// Fails with the rule that `key` breaks.
+pub fn check_key(key: &str) -> Result<(), &'static str> {
+    let name = match key.split_once('/') {
+        Some((_, name)) if name.contains('/') => return Err("it may hold only one '/'"),
+        Some((prefix, _)) if prefix.len() > 253 => return Err("the part before '/' must be at most 253 characters"),
+        Some((prefix, _)) if !prefix.split('.').all(is_dns_label) => {
+            return Err("the part before '/' must be a lower-case DNS name, such as example.com");
+        }
+        Some((_, name)) => name,
+        None => key,
+    };
+    if name.is_empty() { Err("its name must not be empty") } else { check_value(name) }
+}
+
+/// Fails with the rule that `value` breaks.
+pub fn check_value(value: &str) -> Result<(), &'static str> {
+    if !value.bytes().all(|c| c.is_ascii_alphanumeric() || matches!(c, b'-' | b'_' | b'.')) {
+        Err("it may hold only letters, digits, '-', '_' and '.'")
+    } else if value.len() > 63 {
+        Err("it must be at most 63 characters")
+    } else if value.starts_with(['-', '_', '.']) || value.ends_with(['-', '_', '.']) {
+        Err("it must start and end with a letter or digit")
+    } else {
+        Ok(())
+    }
+}
+
+fn is_dns_label(part: &str) -> bool {
+    !part.is_empty()
+        && !part.starts_with('-')
+        && !part.ends_with('-')
+        && part.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-')
+}

@@ -1,0 +1,25 @@
+//! Kubernetes' nouns, cut down to what placement reads, with the meaning of each.
+
+mod affinity;
+mod config;
+pub mod label;
+mod node;
+mod object;
+mod pod;
+mod resources;
+mod selector;
+mod taint;
+mod workload;
+
+pub use self::{affinity::*, config::*, node::*, object::*, pod::*, resources::*, selector::*, taint::*, workload::*};
+
+/// A name, key or value. Most are short enough to need no allocation.
+pub type Name = smol_str::SmolStr;
+
+/// A small map in key order.
+pub type Map<V> = litemap::LiteMap<Name, V>;
+
+pub type Labels = Map<Name>;
+
+/// Seconds since the Unix epoch. The core is told the time and never reads a clock.
+pub type Timestamp = i64;

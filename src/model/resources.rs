@@ -1,0 +1,70 @@
+//! Amounts of CPU, memory and every other resource.
+
+use super::Map;
+use crate::quantity::{self, Quantity};
+
+pub const CPU: &str = "cpu";
+pub const MEMORY: &str = "memory";
+pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
+pub const PODS: &str = "pods";
+
+/// Exact amounts, as a manifest gives them.
+pub type ResourceList = Map<Quantity>;
+
+/// Amounts as the scheduler counts them: millicores of CPU, and whole units of the rest.
+pub type Amounts = Map<i64>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Resources {
+    pub requests: ResourceList,
+    pub limits: ResourceList,
+}
+
+/// Rounds up to the scheduler's units.
+pub fn amount(resource: &str, quantity: Quantity) -> i64 {
+    if resource == CPU { quantity.millis() } else { quantity.units() }
+}
+
+pub fn amounts(list: &ResourceList) -> Amounts {
+    list.iter().map(|(name, quantity)| (name.clone(), amount(name, *quantity))).collect()
+}
+
+/// Folds `other` into `total`, resource by resource.
+pub fn combine(total: &mut ResourceList, other: &ResourceList, fold: fn(Quantity, Quantity) -> Quantity) {
+    for (name, quantity) in other {
+        let folded = total.get(name).map_or(*quantity, |own| fold(*own, *quantity));
+        total.insert(name.clone(), folded);
+    }
+}
+
+/// Copies the entries that `list` lacks.
+pub fn fill_from(list: &mut ResourceList, defaults: &ResourceList) {
+    combine(list, defaults, |own, _| own);
+}
+
+/// A resource that a device plugin or an operator advertises, such as `nvidia.com/gpu`.
+pub fn is_extended(resource: &str) -> bool {
+    resource.contains('/') && !resource.contains("kubernetes.io/")
+}
+
+pub fn is_huge_pages(resource: &str) -> bool {
+    resource.starts_with("hugepages-")
+}
+
+/// Whether the scheduler weighs a request for this resource.
+pub fn is_scheduled(resource: &str) -> bool {
+    matches!(resource, CPU | MEMORY | EPHEMERAL_STORAGE)
+        || resource.contains('/')
+        || is_huge_pages(resource)
+        || resource.starts_with("attachable-volumes-")
+}
+
+/// An amount as one would write it in a manifest.
+pub fn format_amount(resource: &str, amount: i64) -> String {
+    match resource {
+        CPU => quantity::format_millis(amount),
+        MEMORY | EPHEMERAL_STORAGE => quantity::format_bytes(amount),
+        _ if is_huge_pages(resource) => quantity::format_bytes(amount),
+        _ => amount.to_string(),
+    }
+}

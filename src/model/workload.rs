@@ -1,0 +1,69 @@
+//! Whatever makes pods, a bare Pod included.
+
+use super::{Metadata, Name, Pod};
+use crate::diagnostic::FieldPath;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WorkloadKind {
+    Pod,
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+    ReplicaSet,
+    ReplicationController,
+    Job,
+    CronJob,
+}
+
+impl WorkloadKind {
+    pub fn built_in(group: &str, kind: &str) -> Option<Self> {
+        Some(match (group, kind) {
+            ("", "Pod") => Self::Pod,
+            ("", "ReplicationController") => Self::ReplicationController,
+            ("apps", "Deployment") => Self::Deployment,
+            ("apps", "StatefulSet") => Self::StatefulSet,
+            ("apps", "DaemonSet") => Self::DaemonSet,
+            ("apps", "ReplicaSet") => Self::ReplicaSet,
+            ("batch", "Job") => Self::Job,
+            ("batch", "CronJob") => Self::CronJob,
+            _ => return None,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Pod => "Pod",
+            Self::Deployment => "Deployment",
+            Self::StatefulSet => "StatefulSet",
+            Self::DaemonSet => "DaemonSet",
+            Self::ReplicaSet => "ReplicaSet",
+            Self::ReplicationController => "ReplicationController",
+            Self::Job => "Job",
+            Self::CronJob => "CronJob",
+        }
+    }
+
+    /// Where an object of this kind keeps its pod.
+    pub fn template_path(&self) -> FieldPath {
+        match self {
+            Self::Pod => FieldPath::default(),
+            Self::CronJob => FieldPath::of("spec.jobTemplate.spec.template"),
+            _ => FieldPath::of("spec.template"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Workload {
+    pub kind: WorkloadKind,
+    pub metadata: Metadata,
+    /// The name, else `generateName`.
+    pub display_name: Name,
+    /// As written. For a Pod, the pod itself.
+    pub template: Pod,
+    /// How many pods it wants at once.
+    pub replicas: usize,
+    pub suspended: bool,
+    /// The first ordinal, if its pods are numbered.
+    pub first_ordinal: Option<usize>,
+}

@@ -1,0 +1,100 @@
+//! The results of `berth check`.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::admission;
+use crate::{
+    decide::{Decision, Verdict},
+    model::Workload,
+    text::{self, one_line},
+};
+
+pub struct Checked {
+    pub workload: Workload,
+    pub decision: Decision,
+    pub place: Place,
+}
+
+/// Where the field at fault is written, or else the workload.
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    pub text: String,
+}
+
+pub fn json(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, &json!({"results": results.iter().map(result).collect::<Value>()}))?;
+    writeln!(out)
+}
+
+fn result(Checked { workload, decision, place }: &Checked) -> Value {
+    let (cause, report) = (decision.cause.as_ref(), &decision.report);
+    json!({
+        "kind": workload.kind.name(),
+        "namespace": workload.metadata.namespace,
+        "name": workload.display_name,
+        "verdict": decision.verdict.name(),
+        "denied": decision.denied,
+        "message": cause.map_or_else(|| fits(decision), admission::denial),
+        "field": cause.and_then(|cause| cause.field.as_ref()).map(ToString::to_string),
+        "file": place.file,
+        "line": place.line,
+        "warnings": admission::warnings(&decision.warnings),
+        "nodes": report.feasible,
+        "reasons": report.reasons.iter().map(|(reason, nodes)| json!({"reason": reason, "nodes": nodes})).collect::<Value>(),
+        "funnel": report.funnel.iter().map(|(rule, left)| json!({"rule": rule.name(), "left": left})).collect::<Value>(),
+    })
+}
+
+fn fits(decision: &Decision) -> String {
+    let report = &decision.report;
+    let names = text::some_of(report.feasible.iter(), 3);
+    format!("fits {} of {}: {names}", report.feasible.len(), text::count(report.offered, "node"))
+}
+
+pub fn text(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
+    for checked in results {
+        lines(checked).iter().try_for_each(|line| writeln!(out, "{}", one_line(line)))?;
+    }
+    let denied = results.iter().filter(|checked| checked.decision.denied).count();
+    writeln!(out, "{} checked, {denied} denied.", text::count(results.len(), "workload"))
+}
+
+fn lines(Checked { workload, decision, place }: &Checked) -> Vec<String> {
+    let name = format!("{} {}/{}", workload.kind.name(), workload.metadata.namespace, workload.display_name);
+    let mut lines = Vec::new();
+    if let Some(cause) = &decision.cause {
+        let outcome = match (decision.verdict, decision.denied) {
+            (Verdict::Unknown, true) => "denied".into(),
+            (verdict, true) => format!("{}, denied", verdict.name()),
+            (verdict, false) => format!("{}, allowed", verdict.name()),
+        };
+        lines.extend([format!("{name}: {outcome}"), format!("  {}", cause.message)]);
+        if cause.field.is_some() {
+            lines.push(format!("  --> {}:{}:{}", place.file, place.line, place.column));
+            lines.push(format!("  {:>3} | {}", place.line, place.text.trim()));
+        }
+        lines.extend(cause.help.iter().map(|help| format!("  {help}")));
+    } else {
+        lines.push(format!("{name}: {}", fits(decision)));
+    }
+    let report = &decision.report;
+    if !report.funnel.is_empty() {
+        let steps = report.funnel.iter().map(|(rule, left)| format!(" -> {left} after {}", rule.name()));
+        lines.push(format!("  {}{}", text::count(report.offered, "node"), steps.collect::<String>()));
+    }
+    let repeats_cause =
+        |warning: &&String| decision.cause.as_ref().is_some_and(|cause| warning.contains(&cause.message));
+    lines.extend(
+        decision
+            .warnings
+            .iter()
+            .filter(|warning| !repeats_cause(warning))
+            .map(|warning| format!("  Warning: {warning}")),
+    );
+    lines.push(String::new());
+    lines
+}

@@ -1,0 +1,4 @@
+//! Decisions as text and as JSON.
+
+pub mod admission;
+pub mod check;

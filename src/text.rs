@@ -1,0 +1,100 @@
+//! Wording that every message shares: safe quoting, counts, lists and near matches.
+
+use std::{borrow::Cow, cmp::Reverse, fmt::Display};
+
+use itertools::Itertools;
+
+/// Escapes whatever could break a line or steer a terminal, so that users' text stays text.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| {
+        c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// Cuts `text` to at most `limit` characters.
+pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit || text.chars().count() <= limit {
+        return text.into();
+    }
+    text.chars().take(limit.saturating_sub(3)).chain("...".chars()).collect()
+}
+
+/// A user's word, quoted and short enough for a message.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", clip(text, 80))
+}
+
+/// `1 node`, `2 nodes`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// `a, b, c and 4 more`.
+pub fn some_of<T: Display>(items: impl ExactSizeIterator<Item = T>, limit: usize) -> String {
+    let more = items.len().saturating_sub(limit);
+    let shown = items.take(limit).join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
+/// The candidate that `word` most likely misspells. People seldom mistype the start of a word, so that
+/// breaks ties.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let lower = word.to_ascii_lowercase();
+    let reach = (word.len() / 3).clamp(1, 4);
+    candidates
+        .into_iter()
+        .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= reach)
+        .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_ascii_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= reach)
+        .min_by_key(|&(distance, candidate)| (distance, Reverse(common_start(word, candidate)), candidate))
+        .map(|(_, candidate)| candidate)
+}
+
+fn common_start(a: &str, b: &str) -> usize {
+    a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count()
+}
+
+/// Ends a sentence, with the suggestion if there is one.
+pub fn did_you_mean(near: Option<&str>) -> String {
+    near.map_or_else(|| ".".into(), |near| format!("; did you mean {near}?"))
+}
+
+/// `; did you mean x?` if a candidate is near, else the whole choice.
+pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str> + Clone) -> String {
+    match nearest(word, candidates.clone()) {
+        None => format!("; use one of {}.", candidates.into_iter().join(", ")),
+        near => did_you_mean(near),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_shown_and_not_obeyed() {
+        assert_eq!(one_line("a\n\tb\x1b[2J\u{202e}é"), r"a\n\tb\u{1b}[2J\u{202e}é");
+    }
+
+    #[test]
+    fn clipping_counts_characters() {
+        assert_eq!(clip("ééééé", 5), "ééééé");
+        assert_eq!(clip("éééééé", 5), "éé...");
+    }
+
+    #[test]
+    fn only_near_words_are_suggested() {
+        assert_eq!(nearest("SSD", ["hdd", "ssd"]), Some("ssd"));
+        assert_eq!(nearest("zoen", ["host", "zone"]), Some("zone"));
+        assert_eq!(nearest("nvme", ["hdd", "ssd"]), None);
+    }
+
+    #[test]
+    fn of_equally_near_words_the_one_that_starts_alike_wins() {
+        assert_eq!(nearest("sdd", ["hdd", "ssd"]), Some("ssd"));
+    }
+}

@@ -1,0 +1,88 @@
+//! Prometheus metrics. Every label has a fixed set of values, so no request can add a series.
+
+use std::time::Duration;
+
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use super::review::Answer;
+use crate::decide::Verdict;
+
+#[derive(Clone, Copy)]
+pub enum Route {
+    Mutate,
+    Validate,
+}
+
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Allowed,
+    Patched,
+    Denied,
+    Invalid,
+}
+
+const ROUTES: [&str; 2] = ["mutate", "validate"];
+const OUTCOMES: [&str; 4] = ["allowed", "patched", "denied", "invalid"];
+
+impl Outcome {
+    pub fn of(answer: &Answer) -> Self {
+        match (&answer.denial, &answer.patch) {
+            (Some(_), _) => Self::Denied,
+            (None, Some(_)) => Self::Patched,
+            (None, None) => Self::Allowed,
+        }
+    }
+}
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+/// Each series exists from the start, so that a rate over its first event is not lost.
+pub struct Metrics {
+    registry: Registry,
+    requests: [[Counter; OUTCOMES.len()]; ROUTES.len()],
+    durations: [Histogram; ROUTES.len()],
+    verdicts: [Counter; Verdict::ALL.len()],
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("berth");
+        let requests = Family::<Labels<2>, Counter>::default();
+        registry.register("requests", "Admission reviews", requests.clone());
+        let durations =
+            Family::<Labels<1>, _>::new_with_constructor(|| Histogram::new(exponential_buckets(1e-5, 2.5, 14)));
+        registry.register("request_duration_seconds", "Time from a whole body to its answer", durations.clone());
+        let verdicts = Family::<Labels<1>, Counter>::default();
+        registry.register("verdicts", "Pods and workloads judged", verdicts.clone());
+        Self {
+            registry,
+            requests: ROUTES.map(|route| {
+                OUTCOMES.map(|outcome| requests.get_or_create_owned(&[("route", route), ("outcome", outcome)]))
+            }),
+            durations: ROUTES.map(|route| durations.get_or_create_owned(&[("route", route)])),
+            verdicts: Verdict::ALL.map(|verdict| verdicts.get_or_create_owned(&[("verdict", verdict.name())])),
+        }
+    }
+
+    pub fn count_request(&self, route: Route, outcome: Outcome, took: Duration) {
+        self.requests[route as usize][outcome as usize].inc();
+        self.durations[route as usize].observe(took.as_secs_f64());
+    }
+
+    pub fn count_verdict(&self, verdict: Verdict) {
+        self.verdicts[verdict as usize].inc();
+    }
+
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a String takes every write");
+        text
+    }
+}

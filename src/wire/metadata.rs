@@ -1,0 +1,83 @@
+//! `metadata`, and the header that tells what an object is.
+
+use super::{
+    or_default,
+    scalar::{Entries, Keep, Strings, Text},
+};
+use crate::model::{self, Name};
+
+/// Other annotations can be large, and can hold secrets.
+pub struct ReadAnnotations;
+
+impl Keep for ReadAnnotations {
+    fn keeps(key: &str) -> bool {
+        key.starts_with("berth/") || key == model::MIRROR_ANNOTATION
+    }
+}
+
+shapes! {
+    pub struct Metadata {
+        name: Name,
+        generate_name: Name,
+        namespace: Name,
+        labels: Strings,
+        annotations: Entries<Text, ReadAnnotations>,
+        owner_references: Vec<Owner>,
+        creation_timestamp: Name,
+        deletion_timestamp: Name,
+    }
+
+    pub struct Owner {
+        api_version: Name,
+        kind: Name,
+        name: Name,
+        controller: bool,
+    }
+
+    pub struct Identity {
+        name: Name,
+        namespace: Name,
+        resource_version: Name,
+    }
+}
+
+/// What can be read of any object or List, even of one whose other fields are broken.
+#[derive(serde::Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a map")]
+pub struct Header<'a> {
+    pub api_version: Option<Name>,
+    pub kind: Option<Name>,
+    pub metadata: Option<Identity>,
+    #[serde(borrow)]
+    pub items: Option<&'a serde_json::value::RawValue>,
+}
+
+impl Identity {
+    pub fn key(&self, kind: model::Kind, default_namespace: &str) -> model::ObjectKey {
+        let (name, namespace) = (self.name.clone(), self.namespace.clone());
+        let namespace = super::non_empty(namespace).unwrap_or_else(|| default_namespace.into());
+        let namespace = if kind.is_namespaced() { namespace } else { Name::default() };
+        model::ObjectKey { kind, namespace, name: name.unwrap_or_default() }
+    }
+}
+
+impl Metadata {
+    pub fn created(&self) -> Option<model::Timestamp> {
+        Some(self.creation_timestamp.as_ref()?.parse::<jiff::Timestamp>().ok()?.as_second())
+    }
+
+    pub fn in_namespace(self, default: &str) -> model::Metadata {
+        let controller = self.owner_references.into_iter().flatten().find(|owner| owner.controller == Some(true));
+        model::Metadata {
+            name: self.name.unwrap_or_default(),
+            namespace: super::non_empty(self.namespace).unwrap_or_else(|| default.into()),
+            labels: or_default(self.labels),
+            annotations: or_default(self.annotations),
+            controller: controller.map(|owner| model::Controller {
+                kind: owner.kind.unwrap_or_default(),
+                name: owner.name.unwrap_or_default(),
+            }),
+            deleting: self.deletion_timestamp.is_some(),
+        }
+    }
+}

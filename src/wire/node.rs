@@ -1,0 +1,92 @@
+//! Nodes, taints and tolerations.
+
+use serde::{Deserialize, Serialize};
+
+use super::{each, metadata::Metadata, or_default, scalar::Quantities};
+use crate::model::{self, Effect, Name, ValueTest};
+
+shapes! {
+    pub struct Node {
+        metadata: Metadata,
+        spec: NodeSpec,
+        status: NodeStatus,
+    }
+
+    pub struct NodeSpec {
+        unschedulable: bool,
+        taints: Vec<Taint>,
+    }
+
+    pub struct NodeStatus {
+        allocatable: Quantities,
+        capacity: Quantities,
+    }
+
+    pub struct Toleration {
+        key: Name,
+        operator: Name,
+        value: Name,
+        effect: ToleratedEffect,
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(expecting = "a map with key, value and effect")]
+pub struct Taint {
+    key: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<Name>,
+    effect: Effect,
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum ToleratedEffect {
+    #[serde(rename = "")]
+    Any,
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+impl From<Node> for model::Node {
+    fn from(shape: Node) -> Self {
+        let (metadata, spec, status) =
+            (shape.metadata.unwrap_or_default(), shape.spec.unwrap_or_default(), shape.status.unwrap_or_default());
+        let capacity: model::Amounts = or_default(status.capacity);
+        Self {
+            created: metadata.created(),
+            name: metadata.name.unwrap_or_default(),
+            labels: or_default(metadata.labels),
+            taints: each(spec.taints),
+            cordoned: spec.unschedulable.unwrap_or_default(),
+            allocatable: status.allocatable.map_or_else(|| capacity.clone(), Into::into),
+            capacity,
+        }
+    }
+}
+
+impl From<Taint> for model::Taint {
+    fn from(Taint { key, value, effect }: Taint) -> Self {
+        Self { key, value: value.unwrap_or_default(), effect }
+    }
+}
+
+impl From<Toleration> for model::Toleration {
+    fn from(shape: Toleration) -> Self {
+        let value = shape.value.unwrap_or_default();
+        let test = match shape.operator.unwrap_or_default().as_str() {
+            "Exists" => ValueTest::Any,
+            "Equal" | "" => ValueTest::Equal(value),
+            "Gt" => model::canonical_integer(&value).map_or(ValueTest::Nothing, ValueTest::Above),
+            "Lt" => model::canonical_integer(&value).map_or(ValueTest::Nothing, ValueTest::Below),
+            _ => ValueTest::Nothing,
+        };
+        let effect = shape.effect.and_then(|effect| match effect {
+            ToleratedEffect::Any => None,
+            ToleratedEffect::NoSchedule => Some(Effect::NoSchedule),
+            ToleratedEffect::PreferNoSchedule => Some(Effect::PreferNoSchedule),
+            ToleratedEffect::NoExecute => Some(Effect::NoExecute),
+        });
+        Self { key: shape.key.unwrap_or_default(), test, effect }
+    }
+}

@@ -1,0 +1,99 @@
+//! Pods and pod templates.
+
+use super::{
+    DecodeError,
+    affinity::Affinity,
+    decode, each,
+    metadata::Metadata,
+    node::Toleration,
+    non_empty, or_default,
+    scalar::{Quantities, Strings},
+};
+use crate::model::{self, Name};
+
+shapes! {
+    pub struct Pod {
+        metadata: Metadata,
+        spec: PodSpec,
+    }
+
+    pub struct PodSpec {
+        node_name: Name,
+        scheduler_name: Name,
+        scheduling_gates: Vec<Named>,
+        node_selector: Strings,
+        affinity: Affinity,
+        tolerations: Vec<Toleration>,
+        containers: Vec<Container>,
+        init_containers: Vec<Container>,
+        resources: Resources,
+        overhead: Quantities,
+    }
+
+    pub struct Named {
+        name: Name,
+    }
+
+    pub struct Container {
+        name: Name,
+        resources: Resources,
+        restart_policy: Name,
+    }
+
+    pub struct Resources {
+        requests: Quantities,
+        limits: Quantities,
+    }
+
+    struct PlacementFields {
+        metadata: Metadata,
+        spec: AffinityField,
+    }
+
+    struct AffinityField {
+        affinity: Affinity,
+    }
+}
+
+/// All that the rewrite reads. It runs before validation, so the rest of the pod may be anything.
+pub fn placement_fields(
+    json: &str,
+    namespace: &str,
+) -> Result<(model::Metadata, Option<model::Affinity>), DecodeError> {
+    let pod: PlacementFields = decode(json)?;
+    let spec = pod.spec.ok_or_else(|| DecodeError::new(crate::diagnostic::FieldPath::of("spec"), "it is missing"))?;
+    Ok((pod.metadata.unwrap_or_default().in_namespace(namespace), spec.affinity.map(Into::into)))
+}
+
+impl From<PodSpec> for model::PodSpec {
+    fn from(shape: PodSpec) -> Self {
+        Self {
+            node_name: non_empty(shape.node_name),
+            scheduler_name: non_empty(shape.scheduler_name),
+            gated: shape.scheduling_gates.is_some_and(|gates| !gates.is_empty()),
+            node_selector: or_default(shape.node_selector),
+            affinity: shape.affinity.map(Into::into),
+            tolerations: each(shape.tolerations),
+            containers: each(shape.containers),
+            init_containers: each(shape.init_containers),
+            resources: or_default(shape.resources),
+            overhead: or_default(shape.overhead),
+        }
+    }
+}
+
+impl From<Container> for model::Container {
+    fn from(shape: Container) -> Self {
+        Self {
+            name: shape.name.unwrap_or_default(),
+            resources: or_default(shape.resources),
+            sidecar: shape.restart_policy.is_some_and(|policy| policy == "Always"),
+        }
+    }
+}
+
+impl From<Resources> for model::Resources {
+    fn from(shape: Resources) -> Self {
+        Self { requests: or_default(shape.requests), limits: or_default(shape.limits) }
+    }
+}
