@@ -1,0 +1,6 @@
+//! The commands, on files.
+
+mod bad_input;
+mod diagnoses;
+mod node_rules;
+mod rewrite;

@@ -1,0 +1,5 @@
+//! The repository's own rules and scripts.
+
+mod demo;
+mod layers;
+mod tools;

@@ -1,0 +1,108 @@
+//! Runs programs, berth above all.
+
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+};
+
+use serde::Deserialize;
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use super::list;
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        assert_eq!(self.status, 0, "{self:?}");
+        self
+    }
+}
+
+pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
+    let input = file(input);
+    let output = command.stdin(input.reopen().map(Stdio::from).unwrap()).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { status: output.status.code().expect("a signal ended it"), out: text(output.stdout), err: text(output.stderr) }
+}
+
+/// It can reach no cluster but one that the test names.
+pub fn berth_command() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));
+    command.env("KUBECONFIG", "/nonexistent/kubeconfig").current_dir(super::root(""));
+    for proxy in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
+        command.env_remove(proxy);
+    }
+    command
+}
+
+pub fn berth(args: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    run(berth_command().args(args), input)
+}
+
+pub fn file(content: impl AsRef<[u8]>) -> NamedTempFile {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(content.as_ref()).unwrap();
+    file
+}
+
+pub fn path(file: &NamedTempFile) -> &str {
+    file.path().to_str().unwrap()
+}
+
+/// One result of `berth check -o json`.
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct Checked {
+    pub name: String,
+    pub verdict: String,
+    pub denied: bool,
+    pub message: String,
+    pub field: Option<String>,
+    pub warnings: Vec<String>,
+    pub nodes: Vec<String>,
+    pub reasons: Vec<Reason>,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct Reason {
+    pub reason: String,
+    pub nodes: usize,
+}
+
+impl Checked {
+    pub fn all(ran: &Ran) -> Vec<Self> {
+        let results: Vec<Self> = serde_json::from_value(ran.json()["results"].take()).unwrap();
+        assert_eq!(ran.status, i32::from(results.iter().any(|result| result.denied)), "{ran:?}");
+        results
+    }
+
+    pub fn first_line(&self) -> &str {
+        self.message.lines().next().unwrap()
+    }
+}
+
+pub fn check_all(config: &Value, cluster: &[Value], manifests: &[Value]) -> Vec<Checked> {
+    let (config, cluster) = (file(config.to_string()), file(list(cluster).to_string()));
+    let args = ["check", "-f", "-", "-o", "json", "--cluster", path(&cluster), "--config", path(&config)];
+    Checked::all(&berth(&args, list(manifests).to_string()))
+}
+
+pub fn check_with(config: &Value, cluster: &[Value], workload: &Value) -> Checked {
+    check_all(config, cluster, std::slice::from_ref(workload)).remove(0)
+}
+
+pub fn check(cluster: &[Value], workload: &Value) -> Checked {
+    check_with(&Value::Null, cluster, workload)
+}

@@ -1,0 +1,101 @@
+//! Kubernetes objects, in few words.
+
+use serde_json::{Value, json};
+
+pub const HOST: &str = "kubernetes.io/hostname";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const RACK: &str = "topology.kubernetes.io/rack";
+pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
+pub trait Edit: Sized {
+    /// Applies a JSON merge patch.
+    fn with(self, patch: Value) -> Self;
+
+    fn spec(self, spec: Value) -> Self {
+        self.with(Value::Object([("spec".into(), spec)].into_iter().collect()))
+    }
+
+    fn annotated(self, key: &str, value: &str) -> Self {
+        self.with(json!({"metadata": {"annotations": {key: value}}}))
+    }
+
+    fn requesting(self, requests: Value) -> Self {
+        let mut container = json!({"name": "app", "image": "example/app"});
+        container["resources"]["requests"] = requests;
+        self.spec(json!({"containers": [container]}))
+    }
+
+    fn node_terms(self, terms: Value) -> Self {
+        let mut required = json!({});
+        required["nodeSelectorTerms"] = terms;
+        self.spec(json!({"affinity": {"nodeAffinity": {REQUIRED: required}}}))
+    }
+
+    fn owned_by(self, kind: &str, name: &str) -> Self {
+        let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": "1", "controller": true});
+        self.with(json!({"metadata": {"ownerReferences": [owner]}}))
+    }
+}
+
+impl Edit for Value {
+    fn with(mut self, patch: Value) -> Self {
+        json_patch::merge(&mut self, &patch);
+        self
+    }
+}
+
+pub fn list(items: &[Value]) -> Value {
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+pub fn node(name: &str, labels: Value) -> Value {
+    let room = json!({"cpu": "3920m", "memory": "15Gi", "pods": "110"});
+    let labels = json!({HOST: name}).with(labels);
+    json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": {"allocatable": room}})
+}
+
+pub fn pod(name: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {"name": name, "namespace": "default", "labels": {"app": name}},
+        "spec": {"containers": [{"name": "app", "image": "example/app"}]},
+    })
+}
+
+/// A workload of `kind` whose template is `pod`, and which has its name.
+pub fn workload(kind: &str, replicas: usize, pod: &Value) -> Value {
+    let (metadata, labels) = (
+        json!({"name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"]}),
+        &pod["metadata"]["labels"],
+    );
+    let template =
+        pod.clone().with(json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}}));
+    let job = || json!({"parallelism": replicas, "template": template.clone().spec(json!({"restartPolicy": "Never"}))});
+    let (api_version, spec) = match kind {
+        "Job" => ("batch/v1", job()),
+        "CronJob" => ("batch/v1", json!({"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job()}})),
+        "ReplicationController" => ("v1", json!({"replicas": replicas, "selector": labels, "template": template})),
+        "DaemonSet" => ("apps/v1", json!({"selector": {"matchLabels": labels}, "template": template})),
+        _ => ("apps/v1", json!({"replicas": replicas, "selector": {"matchLabels": labels}, "template": template})),
+    };
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+/// Six general nodes in three zones, of which c2 has no rack, and two tainted GPU nodes.
+pub fn usual_cluster() -> Vec<Value> {
+    let mut nodes = Vec::new();
+    for zone in ["a", "b", "c"] {
+        for (number, disk) in [(1, "ssd"), (2, "hdd")] {
+            let (name, zone) = (format!("{zone}{number}"), format!("eu-1{zone}"));
+            let rack = Some(format!("r{number}")).filter(|_| name != "c2");
+            nodes.push(node(&name, json!({ZONE: zone, RACK: rack, "pool": "general", "disktype": disk})));
+        }
+    }
+    for zone in ["a", "b"] {
+        nodes.push(node(&format!("gpu-{zone}"), json!({ZONE: format!("eu-1{zone}"), "pool": "gpu"})).with(json!({
+            "spec": {"taints": [{"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}]},
+            "status": {"allocatable": {"nvidia.com/gpu": "2"}},
+        })));
+    }
+    nodes
+}

@@ -1,0 +1,176 @@
+//! A real control plane on loopback, one for each test.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    path::PathBuf,
+    process::{Child, ChildStdout, Command, Stdio},
+    sync::{LazyLock, Mutex},
+};
+
+use reqwest::{Method, blocking::Client};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Edit, Ran, Server, pod, root, run, trusting, until};
+
+/// If the tools cannot be had, every test that needs them fails.
+static PATH: LazyLock<String> =
+    LazyLock::new(|| run(&mut Command::new(root("scripts/tools")), "").succeeded().out.trim().into());
+
+pub fn tool(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env("PATH", &*PATH).env("NO_PROXY", "*").current_dir(root(""));
+    command
+}
+
+pub struct Plane {
+    script: Mutex<(Child, BufReader<ChildStdout>)>,
+    pub dir: PathBuf,
+    server: String,
+    token: String,
+    client: Client,
+}
+
+impl Plane {
+    /// `parts` are what to run besides the API server: `scheduler`, `controllers`.
+    pub fn start(parts: &[&str]) -> Self {
+        let mut child =
+            tool(root("scripts/control-plane")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut answers, mut dir) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+        answers.read_line(&mut dir).unwrap();
+        assert!(!dir.is_empty(), "the control plane did not start");
+        let dir = PathBuf::from(dir.trim());
+        let config: Value = serde_json::from_slice(&std::fs::read(dir.join("kubeconfig")).unwrap()).unwrap();
+        let text = |pointer| config.pointer(pointer).unwrap().as_str().unwrap().to_owned();
+        let plane = Self {
+            script: Mutex::new((child, answers)),
+            server: text("/clusters/0/cluster/server"),
+            token: text("/users/0/user/token"),
+            client: trusting(&dir.join("certs/apiserver.crt")).build().unwrap(),
+            dir,
+        };
+        for part in parts {
+            plane.command(&format!("start {part}"));
+        }
+        plane
+    }
+
+    /// See `scripts/control-plane`.
+    pub fn command(&self, line: &str) {
+        let (child, answers) = &mut *self.script.lock().unwrap();
+        writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap();
+        assert_eq!(answers.lines().next().unwrap().unwrap(), "ok");
+    }
+
+    pub fn file(&self, name: &str) -> String {
+        self.dir.join(name).to_str().unwrap().into()
+    }
+
+    /// Installs `deploy/`, and runs berth under its `ServiceAccount` and behind its Service.
+    pub fn install(&self, args: &[&str]) -> Server {
+        let address = run(tool(root("scripts/install-local")).arg(&self.dir), "").succeeded().out;
+        let kubeconfig = self.file("berth.kubeconfig");
+        let args = [&["--listen", &address, "--kubeconfig", &kubeconfig], args].concat();
+        let server = Server::spawn(TempDir::new().unwrap(), &self.dir.join("tls"), &args);
+        server.await_ready();
+        self.await_webhooks();
+        server
+    }
+
+    /// The API server learns of a webhook through a watch of its own.
+    pub fn await_webhooks(&self) {
+        for (key, webhook) in [("berth/require", "mutate"), ("berth/fit", "validate")] {
+            let refused = || self.dry_run(&pod("probe").annotated(key, "?")).err().unwrap_or_default();
+            until("the webhooks to be called", || refused().contains(&format!("\"{webhook}.berth.svc\" denied")));
+        }
+    }
+
+    pub fn kubectl(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        run(
+            tool("kubectl")
+                .args(["--kubeconfig", &self.file("kubeconfig"), "--cache-dir", &self.file("cache")])
+                .args(args),
+            input,
+        )
+    }
+
+    /// Fails with the API server's message.
+    pub fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, String> {
+        let media = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let request = self.client.request(method, format!("{}{path}", self.server)).bearer_auth(&self.token);
+        let response =
+            request.header("content-type", media).body(body.map(Value::to_string).unwrap_or_default()).send();
+        let response = response.map_err(|error| error.to_string())?;
+        let (succeeded, text) = (response.status().is_success(), response.text().map_err(|error| error.to_string())?);
+        let answer: Value = serde_json::from_str(&text).map_err(|_| text)?;
+        if succeeded { Ok(answer) } else { Err(answer["message"].as_str().unwrap_or_default().into()) }
+    }
+
+    pub fn try_create(&self, object: &Value) -> Result<Value, String> {
+        let made = self.call(Method::POST, &collection(object), Some(object))?;
+        // The API server resets the status of all but a Node.
+        if object["status"].is_null() || object["kind"] == "Node" {
+            return Ok(made);
+        }
+        self.call(Method::PATCH, &format!("{}/status", address(object)), Some(&json!({"status": object["status"]})))
+    }
+
+    #[track_caller]
+    pub fn create(&self, objects: &[Value]) {
+        for object in objects {
+            self.try_create(object).unwrap_or_else(|error| panic!("{error}: {object}"));
+        }
+    }
+
+    pub fn dry_run(&self, object: &Value) -> Result<Value, String> {
+        self.call(Method::POST, &format!("{}?dryRun=All", collection(object)), Some(object))
+    }
+
+    pub fn patch(&self, object: &Value, patch: &Value) -> Result<Value, String> {
+        self.call(Method::PATCH, &address(object), Some(patch))
+    }
+
+    pub fn delete(&self, object: &Value) {
+        self.call(Method::DELETE, &format!("{}?gracePeriodSeconds=0", address(object)), None).unwrap();
+    }
+
+    pub fn items(&self, path: &str) -> Vec<Value> {
+        serde_json::from_value(self.call(Method::GET, path, None).unwrap()["items"].take()).unwrap()
+    }
+
+    pub fn pods_of(&self, app: &str) -> Vec<Value> {
+        self.items(&format!("/api/v1/pods?labelSelector=app={app}"))
+    }
+
+    /// The nodes of the pods of `app`, in order, once `count` of them are placed.
+    pub fn await_placed(&self, app: &str, count: usize) -> Vec<String> {
+        super::eventually("pods to be placed", || {
+            let mut nodes: Vec<String> =
+                self.pods_of(app).iter().filter_map(|pod| Some(pod["spec"]["nodeName"].as_str()?.into())).collect();
+            nodes.sort();
+            (nodes.len() == count).then_some(nodes)
+        })
+    }
+}
+
+impl Drop for Plane {
+    fn drop(&mut self) {
+        // Waiting closes its standard input, which stops it.
+        let _ = self.script.get_mut().map(|(child, _)| child.wait());
+    }
+}
+
+fn collection(object: &Value) -> String {
+    let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
+    let plural = match kind.strip_suffix("ity") {
+        Some(stem) => format!("{stem}ities"),
+        None => format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" }),
+    };
+    let namespace =
+        object["metadata"]["namespace"].as_str().map_or_else(String::new, |name| format!("/namespaces/{name}"));
+    format!("/{}/{version}{namespace}/{plural}", if version == "v1" { "api" } else { "apis" })
+}
+
+pub fn address(object: &Value) -> String {
+    format!("{}/{}", collection(object), object["metadata"]["name"].as_str().unwrap())
+}

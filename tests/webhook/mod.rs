@@ -1,0 +1,3 @@
+//! `berth serve`, asked directly.
+
+mod protocol;
