@@ -1,4 +1,4 @@
-.PHONY: help demo test lint bench certs
+.PHONY: help demo test differential lint bench certs
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 SCRIPTS = .ci/run certs/generate $(wildcard scripts/*)
@@ -12,6 +12,9 @@ demo: ## Watch a real kube-apiserver call berth
 
 test: ## Run every test, those behind a real control plane too
 	cargo test --locked
+
+differential: ## Put 20,000 random pods to berth and to kube-scheduler; SEEDS=1..41 chooses which
+	cargo test --locked --test main many_seeds -- --ignored --nocapture
 
 lint: ## Check the format, and run clippy and shellcheck
 	cargo fmt --all --check

@@ -4,15 +4,17 @@ use clap::{Args, ValueEnum};
 
 use super::{
     Status, fail,
-    inputs::{self, ClusterSource, Manifests},
+    inputs::{self, Manifests},
     print,
+    source::ClusterSource,
 };
 use crate::{
     cluster,
     decide::{Audience, Judge},
     manifest::{Item, Location, Source},
-    model::{Config, Workload},
+    model::{Config, Name, Workload},
     render::check::{self as render, Checked, Place},
+    text,
 };
 
 /// Tell whether each workload can be placed, why not, and what to mend
@@ -25,6 +27,10 @@ pub struct Check {
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+
+    /// Also give every reason for which each workload cannot use this node
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
 
     #[command(flatten)]
     cluster: ClusterSource,
@@ -43,34 +49,39 @@ impl Check {
         if sources.is_empty() {
             return Ok(status);
         }
-        let (cluster, usual_namespace) = self.cluster.load()?;
+        let (mut cluster, usual_namespace) = self.cluster.load(config)?;
+        if let Some(name) = self.node.as_ref().filter(|name| cluster.nodes.id(name).is_none()) {
+            let near = text::nearest(name, cluster.nodes.names(cluster.nodes.all()).map(Name::as_str));
+            anyhow::bail!("--node: no node is named {name}{}", text::did_you_mean(near));
+        }
         let namespace = self.manifests.namespace.as_deref().unwrap_or(&usual_namespace);
 
         let documents: Vec<_> = sources.iter().flat_map(Source::documents).collect();
-        let mut workloads = Vec::new();
+        let (mut workloads, mut others) = (Vec::new(), Vec::new());
         for document in &documents {
-            document.each_item(
-                &mut |item| match item.and_then(|item| Ok((inputs::workload(&item, namespace)?, item))) {
-                    Ok((Some(workload), item)) => workloads.push((workload, item)),
-                    Ok((None, _)) => {}
-                    Err(error) => status = fail(error),
-                },
-            );
+            document.each_item(&mut |item| match item
+                .and_then(|item| Ok((inputs::workload(&item, namespace, config)?, item)))
+            {
+                Ok((Some(workload), item)) => workloads.push((workload, item)),
+                Ok((None, item)) => others.push(item),
+                Err(error) => status = fail(error),
+            });
         }
 
-        let judge = Judge {
-            cluster: &cluster,
-            config,
-            now: cluster::now(),
-            audience: Audience::Operator,
-            own_namespace: "berth",
-        };
+        // A claim takes the default class, which may come later in the files.
+        others.sort_by_key(|item| item.kind == "PersistentVolumeClaim");
+        for item in &others {
+            inputs::add_to(&mut cluster, item, namespace);
+        }
+
+        let audience = Audience::Operator { node: self.node.as_deref() };
+        let judge = Judge { cluster: &cluster, config, now: cluster::now(), audience, own_namespace: "berth" };
         let results: Vec<_> = workloads.into_iter().map(|(workload, item)| check(judge, workload, &item)).collect();
         print(|out| match self.output {
             Format::Text => render::text(out, &results),
             Format::Json => render::json(out, &results),
         })?;
-        let denied = results.iter().any(|checked| checked.decision.denied);
+        let denied = results.iter().any(|checked| checked.decision.is_denied());
         Ok(status.max(if denied { Status::Objected } else { Status::Clean }))
     }
 }

@@ -1,4 +1,4 @@
-//! What several commands read: the configuration, manifests and the cluster.
+//! What several commands read: the configuration and manifests.
 
 use std::path::{Path, PathBuf};
 
@@ -7,10 +7,9 @@ use clap::Args;
 
 use super::{Status, fail, tell};
 use crate::{
-    cluster::{self, Api, ApiError, View},
     index::Cluster,
     manifest::{FileError, Item, Source},
-    model::{Config, Kind, Object, ObjectKey, Workload, WorkloadKind},
+    model::{Config, Entry, Kind, Object, ObjectKey, Workload},
     wire,
 };
 
@@ -47,87 +46,36 @@ impl Manifests {
 }
 
 /// `None` for a kind that makes no pods.
-pub fn workload(item: &Item<'_>, namespace: &str) -> Result<Option<Workload>, FileError> {
-    let kind = WorkloadKind::built_in(item.group(), &item.kind);
-    kind.map(|kind| wire::workload(kind, item.json, namespace).map_err(|error| item.error(&error))).transpose()
+pub fn workload(item: &Item<'_>, namespace: &str, config: &Config) -> Result<Option<Workload>, FileError> {
+    let Some(kind) = config.workload_kind(item.group(), &item.kind) else { return Ok(None) };
+    wire::workload(kind, item.json, namespace).map_err(|error| item.error(&error))
 }
 
-/// `None` for a kind that is no part of the view. One that cannot be decoded is reported, and marked as such.
-pub fn object(item: &Item<'_>, namespace: &str) -> Option<(ObjectKey, Option<Object>)> {
-    let key = item.identity.key(Kind::named(item.group(), &item.kind)?, namespace);
-    let object = wire::object(&key, item.json).unwrap_or_else(|error| {
+/// `None` for a kind that is no part of the view.
+pub fn key(item: &Item<'_>, namespace: &str) -> Option<ObjectKey> {
+    Some(item.identity.key(Kind::named(item.group(), &item.kind)?, namespace))
+}
+
+/// An object that cannot be decoded is reported, and marked as such.
+pub fn entry(key: &ObjectKey, item: &Item<'_>) -> Entry {
+    wire::entry(key, item.json).unwrap_or_else(|error| {
         tell("warning", format_args!("{}; it is left out", item.error(&error)));
-        Some(Object::Unreadable)
-    });
-    Some((key, object))
+        Object::Unreadable.into()
+    })
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Cluster")]
-pub struct ClusterSource {
-    /// Read the cluster from files or folders of Kubernetes objects, in place of the live one; repeat for more
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["kubeconfig", "context"])]
-    cluster: Vec<PathBuf>,
-
-    /// The kubeconfig to use, in place of $KUBECONFIG or ~/.kube/config
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-
-    /// The kubeconfig's context to use
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-}
-
-impl ClusterSource {
-    pub fn is_live(&self) -> bool {
-        self.cluster.is_empty()
+/// Counts an object that is applied with the workloads as present.
+pub fn add_to(cluster: &mut Cluster, item: &Item<'_>, namespace: &str) {
+    let Some(key) = key(item, namespace).filter(|key| !matches!(key.kind, Kind::Node | Kind::Pod)) else { return };
+    // Applying a claim or a volume again does not undo its binding.
+    if matches!(key.kind, Kind::Claim | Kind::PersistentVolume)
+        && cluster.objects.get(key.kind, &key.namespace, &key.name).is_some()
+    {
+        return;
     }
-
-    pub async fn connect(&self) -> anyhow::Result<Api> {
-        Ok(cluster::connect(self.kubeconfig.as_deref(), self.context.clone()).await?)
+    let mut entry = entry(&key, item);
+    if let Some(Object::Claim(claim)) = &mut entry.object {
+        claim.class = claim.class.take().or_else(|| cluster.objects.default_storage_class().cloned());
     }
-
-    /// The cluster as it is now, and the namespace that kubectl would use on it.
-    pub fn load(&self) -> anyhow::Result<(Cluster, String)> {
-        if !self.is_live() {
-            return Ok((self.read_files()?, "default".into()));
-        }
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let (api, view) = (self.connect().await?, View::default());
-            for kind in Kind::ALL {
-                match cluster::list_into(&api, kind, &view).await {
-                    Ok(_) => {}
-                    Err(error @ ApiError::Forbidden(_)) => {
-                        tell("warning", &error);
-                        view.mark_failed(kind, &error);
-                    }
-                    Err(error) => bail!(
-                        "cannot list the {} of {}: {error}; check the kubeconfig, or give --cluster FILE",
-                        kind.resource(),
-                        api.server
-                    ),
-                }
-            }
-            Ok((view.take(), api.default_namespace().into()))
-        })
-    }
-
-    pub fn read_files(&self) -> Result<Cluster, FileError> {
-        let mut cluster = Cluster::default();
-        for source in Source::all(&self.cluster) {
-            for document in source?.documents() {
-                let mut failure = None;
-                document.each_item(&mut |item| match item {
-                    Ok(item) => {
-                        if let Some((key, object)) = object(&item, "default") {
-                            cluster.set(&key, object);
-                        }
-                    }
-                    Err(error) => drop(failure.get_or_insert(error)),
-                });
-                failure.map_or(Ok(()), Err)?;
-            }
-        }
-        Ok(cluster)
-    }
+    cluster.set(&key, entry);
 }

@@ -4,6 +4,8 @@ mod check;
 mod inputs;
 mod rewrite;
 mod serve;
+mod snapshot;
+mod source;
 
 use std::{
     fmt::Display,
@@ -37,6 +39,7 @@ enum Command {
     Check(check::Check),
     Rewrite(rewrite::Rewrite),
     Serve(serve::Serve),
+    Snapshot(snapshot::Snapshot),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,8 +57,14 @@ pub fn run() -> ExitCode {
         Command::Check(check) => check.run(&config),
         Command::Rewrite(rewrite) => rewrite.run(&config),
         Command::Serve(serve) => serve.run(config),
+        Command::Snapshot(snapshot) => snapshot.run(&config),
     });
     ExitCode::from(status.unwrap_or_else(|error| fail(format_args!("{error:#}"))) as u8)
+}
+
+/// For a command that talks to the API server once, and ends.
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 
 /// Reports an error that keeps the command from doing its whole job.

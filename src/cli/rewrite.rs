@@ -69,7 +69,7 @@ impl Rewrite {
 
     fn plan<'a>(&self, item: Item<'a>, config: &Config) -> Result<Planned<'a>, Status> {
         let namespace = self.manifests.namespace.as_deref().unwrap_or("default");
-        let Some(workload) = inputs::workload(&item, namespace).map_err(fail)? else {
+        let Some(workload) = inputs::workload(&item, namespace, config).map_err(fail)? else {
             return Ok(Planned { item, patch: None });
         };
         let template = workload.kind.template_path();

@@ -10,10 +10,10 @@ use tokio::{
 };
 use tracing_subscriber::EnvFilter;
 
-use super::{Status, inputs::ClusterSource};
+use super::{Status, source::ClusterSource};
 use crate::{
     cluster::{self, View},
-    model::{Config, Kind},
+    model::Config,
     webhook::{Server, Webhook, tls},
 };
 
@@ -56,7 +56,7 @@ impl Serve {
     async fn serve(self, config: Config) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let tls = tls::from_files(&self.tls_cert, &self.tls_key)?;
-        let view = self.view().await?;
+        let view = self.view(&config).await?;
         let bind =
             async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
         let server = Server { listener: bind(self.listen).await?, admin_listener: bind(self.admin_listen).await?, tls };
@@ -71,12 +71,13 @@ impl Serve {
         Ok(())
     }
 
-    async fn view(&self) -> anyhow::Result<View> {
+    async fn view(&self, config: &Config) -> anyhow::Result<View> {
         if !self.cluster.is_live() {
             return Ok(View::of(self.cluster.read_files()?));
         }
-        let (api, view) = (self.cluster.connect().await?, View::awaiting(&Kind::ALL));
-        for kind in Kind::ALL {
+        let kinds = cluster::kinds(config);
+        let (api, view) = (self.cluster.connect().await?, View::awaiting(&kinds));
+        for kind in kinds {
             tokio::spawn(cluster::watch(api.clone(), kind, view.clone()));
         }
         Ok(view)

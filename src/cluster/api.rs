@@ -3,15 +3,17 @@
 use std::{pin::pin, time::Duration};
 
 use futures::AsyncBufReadExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, ListMeta};
 use kube::{
     Client,
     api::{ListParams, WatchParams},
-    core::{Request, Status},
+    core::Status,
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::timeout;
 
+use super::discovery::Collection;
 use crate::model::Kind;
 
 const PAGE: u32 = 500;
@@ -30,6 +32,8 @@ pub struct Api {
 pub enum ApiError {
     #[error("{0}")]
     Forbidden(String),
+    #[error("the API server does not serve it")]
+    Absent,
     #[error("the API server no longer has that version of the data")]
     Expired,
     #[error("{0}")]
@@ -37,14 +41,13 @@ pub enum ApiError {
 }
 
 pub enum Event<'a> {
-    Opened,
     Changed(&'a str),
     Deleted(&'a str),
 }
 
 #[derive(Deserialize)]
 struct Versioned {
-    metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
+    metadata: ListMeta,
 }
 
 impl Api {
@@ -52,20 +55,46 @@ impl Api {
         self.client.default_namespace()
     }
 
-    /// Hands over one page at a time, and returns the version to watch from.
-    pub async fn list(&self, kind: Kind, mut each: impl FnMut(&[&RawValue])) -> Result<String, ApiError> {
+    pub(super) async fn preferred_version(&self, group: &str) -> Result<String, ApiError> {
+        let request = http::Request::get(format!("/apis/{group}")).body(Vec::new()).map_err(other)?;
+        let group: APIGroup = timeout(WATCH_DEADLINE, self.client.request(request)).await.map_err(other)??;
+        group.preferred_version.map(|version| version.group_version).ok_or(ApiError::Absent)
+    }
+
+    /// Hands over each object with its `apiVersion`. Returns where to watch from, or `None` if the cluster does not
+    /// have this optional kind.
+    pub async fn list(
+        &self,
+        kind: Kind,
+        mut each: impl FnMut(&str, &str),
+    ) -> Result<Option<(Collection, String)>, ApiError> {
+        let listing = async {
+            let collection = self.discover(kind).await?;
+            let version = self.list_pages(&collection, |json| each(&collection.api_version, json)).await?;
+            Ok(Some((collection, version)))
+        };
+        match listing.await {
+            Err(ApiError::Absent) if kind.is_optional() => Ok(None),
+            listed => listed,
+        }
+    }
+
+    async fn list_pages(&self, collection: &Collection, mut each: impl FnMut(&str)) -> Result<String, ApiError> {
         #[derive(Deserialize)]
         struct Page<'a> {
-            metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
+            metadata: ListMeta,
             #[serde(borrow)]
             items: Option<Vec<&'a RawValue>>,
         }
-        let mut params = ListParams::default().limit(PAGE);
+        let mut params =
+            ListParams { field_selector: collection.field_selector(), ..ListParams::default().limit(PAGE) };
         loop {
-            let request = collection(kind).list(&params).map_err(other)?;
+            let request = collection.request().list(&params).map_err(other)?;
             let body = timeout(PAGE_DEADLINE, self.client.request_text(request)).await.map_err(other)??;
             let Page { metadata, items } = serde_json::from_str(&body).map_err(other)?;
-            each(&items.unwrap_or_default());
+            for item in items.into_iter().flatten() {
+                each(item.get());
+            }
             params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(metadata.resource_version.unwrap_or_default());
@@ -76,7 +105,7 @@ impl Api {
     /// Follows one watch to its end, and keeps `version` at the last event seen.
     pub async fn watch(
         &self,
-        kind: Kind,
+        collection: &Collection,
         version: &mut String,
         mut each: impl FnMut(Event<'_>),
     ) -> Result<(), ApiError> {
@@ -85,10 +114,13 @@ impl Api {
             r#type: &'a str,
             object: &'a RawValue,
         }
-        let request = collection(kind).watch(&WatchParams::default().timeout(WATCH_SECONDS), version).map_err(other)?;
+        let params = WatchParams {
+            field_selector: collection.field_selector(),
+            ..WatchParams::default().timeout(WATCH_SECONDS)
+        };
+        let request = collection.request().watch(&params, version).map_err(other)?;
         let follow = async {
             let mut stream = pin!(self.client.request_stream(request).await?);
-            each(Event::Opened);
             let mut line = String::new();
             while stream.read_line(&mut line).await.map_err(other)? > 0 {
                 let Line { r#type, object } = serde_json::from_str(&line).map_err(other)?;
@@ -108,11 +140,6 @@ impl Api {
     }
 }
 
-fn collection(kind: Kind) -> Request {
-    let group = if kind.group().is_empty() { "api".into() } else { format!("apis/{}", kind.group()) };
-    Request::new(format!("/{group}/v1/{}", kind.resource()))
-}
-
 fn other(error: impl std::fmt::Display) -> ApiError {
     ApiError::Other(error.to_string())
 }
@@ -121,6 +148,7 @@ impl From<Status> for ApiError {
     fn from(status: Status) -> Self {
         match status.code {
             403 => Self::Forbidden(status.message),
+            404 => Self::Absent,
             410 => Self::Expired,
             code => Self::Other(format!("HTTP {code}: {}", crate::text::clip(&status.message, 200))),
         }

@@ -2,6 +2,7 @@
 
 mod api;
 mod connect;
+mod discovery;
 mod watch;
 
 use std::sync::Arc;
@@ -11,7 +12,8 @@ use parking_lot::{RwLock, RwLockReadGuard};
 pub use self::{
     api::{Api, ApiError},
     connect::connect,
-    watch::{list_into, watch},
+    discovery::kinds,
+    watch::{key_of, list_into, watch},
 };
 use crate::{
     index::{Cluster, Gap},

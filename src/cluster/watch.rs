@@ -2,26 +2,31 @@
 
 use std::time::Duration;
 
-use foldhash::HashSet;
 use itertools::Itertools;
 use tokio::time::{Instant, sleep};
 
-use super::{Api, ApiError, View, api::Event, now};
+use super::{Api, ApiError, View, api::Event, discovery::Collection, now};
 use crate::{
     index::Gap,
-    model::{Kind, Object, ObjectKey},
+    model::{Entry, Kind, Object, ObjectKey},
     wire::{self, Header},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
+/// How often to look for an API that is not installed.
+const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
 
 pub async fn watch(api: Api, kind: Kind, view: View) {
     let mut retry = FIRST_RETRY;
     loop {
         let began = Instant::now();
         let error = match list_into(&api, kind, &view).await {
-            Ok(version) => follow(&api, kind, &view, version).await,
+            Ok(Some((collection, version))) => follow(&api, &collection, &view, version).await,
+            Ok(None) => {
+                sleep(DISCOVERY_PERIOD).await;
+                continue;
+            }
             Err(error) => error,
         };
         view.mark_failed(kind, &error);
@@ -31,38 +36,42 @@ pub async fn watch(api: Api, kind: Kind, view: View) {
     }
 }
 
-/// Replaces objects in place and then removes those that were not listed, so that a relist needs no second index.
-pub async fn list_into(api: &Api, kind: Kind, view: &View) -> Result<String, ApiError> {
-    let mut unlisted: HashSet<ObjectKey> = view.read().keys(kind).into_iter().collect();
-    let version = api
-        .list(kind, |page| {
-            for (key, object) in page.iter().filter_map(|json| decode(kind, json.get())) {
+/// Returns where to watch from, or `None` if the cluster does not have this kind.
+pub async fn list_into(api: &Api, kind: Kind, view: &View) -> Result<Option<(Collection, String)>, ApiError> {
+    let mut unlisted = view.read().keys(kind);
+    let listed = api
+        .list(kind, |_, json| {
+            if let Some((key, entry)) = decode(kind, json) {
                 unlisted.remove(&key);
-                view.0.write().set(&key, object);
+                view.0.write().set(&key, entry);
             }
         })
         .await?;
     for key in unlisted.into_iter().sorted() {
-        view.0.write().set(&key, None);
+        view.0.write().set(&key, Entry::default());
     }
-    view.0.write().set_gap(kind, None);
-    Ok(version)
+    let mut cluster = view.0.write();
+    if kind == Kind::NodePool {
+        let (key, json) = wire::karpenter_definition();
+        cluster.set(&key, listed.as_ref().and_then(|_| wire::entry(&key, json).ok()).unwrap_or_default());
+    }
+    cluster.set_gap(kind, None);
+    Ok(listed)
 }
 
-async fn follow(api: &Api, kind: Kind, view: &View, mut version: String) -> ApiError {
+async fn follow(api: &Api, collection: &Collection, view: &View, mut version: String) -> ApiError {
     loop {
         let began = Instant::now();
         let apply = |event: Event<'_>| {
             let change = match event {
-                Event::Opened => None,
-                Event::Changed(json) => decode(kind, json),
-                Event::Deleted(json) => key_of(kind, json).map(|key| (key, None)),
+                Event::Changed(json) => decode(collection.kind, json),
+                Event::Deleted(json) => key_of(collection.kind, json).map(|key| (key, Entry::default())),
             };
-            if let Some((key, object)) = change {
-                view.0.write().set(&key, object);
+            if let Some((key, entry)) = change {
+                view.0.write().set(&key, entry);
             }
         };
-        if let Err(error) = api.watch(kind, &mut version, apply).await {
+        if let Err(error) = api.watch(collection, &mut version, apply).await {
             return error;
         }
         // A proxy that ends every watch at once must not be hammered.
@@ -70,17 +79,17 @@ async fn follow(api: &Api, kind: Kind, view: &View, mut version: String) -> ApiE
     }
 }
 
-fn key_of(kind: Kind, json: &str) -> Option<ObjectKey> {
+pub fn key_of(kind: Kind, json: &str) -> Option<ObjectKey> {
     Some(wire::decode::<Header<'_>>(json).ok()?.metadata?.key(kind, ""))
 }
 
-fn decode(kind: Kind, json: &str) -> Option<(ObjectKey, Option<Object>)> {
+fn decode(kind: Kind, json: &str) -> Option<(ObjectKey, Entry)> {
     let key = key_of(kind, json)?;
-    let object = wire::object(&key, json).unwrap_or_else(|error| {
+    let entry = wire::entry(&key, json).unwrap_or_else(|error| {
         tracing::warn!(kind = kind.name(), namespace = %key.namespace, name = %key.name, %error, "left out an object");
-        Some(Object::Unreadable)
+        Object::Unreadable.into()
     });
-    Some((key, object))
+    Some((key, entry))
 }
 
 impl View {

@@ -1,37 +1,98 @@
 //! When berth cannot tell. A denied pod never becomes Pending, so doubt must never end in a denial.
 
-use super::Judge;
-use crate::{fit::Fit, index::Gap, model::Kind, text};
+use super::{Case, verdict::Finding};
+use crate::{
+    index::Gap,
+    model::{Kind, ObjectKey, VolumeSource},
+    text,
+};
 
-impl Judge<'_> {
-    pub(super) fn doubt(&self, fit: &Fit<'_>) -> Option<String> {
-        let spec = &fit.question.pod.spec;
-        if let Some((kind, gap)) = self.cluster.gaps().next() {
-            return Some(self.describe(kind, gap));
+pub struct Doubt {
+    pub why: String,
+    /// So a diagnosis about them is still worth giving.
+    pub nodes_are_known: bool,
+}
+
+impl Case<'_> {
+    pub(super) fn doubt(&self, finding: &Finding) -> Option<Doubt> {
+        let (cluster, fits) = (self.judge.cluster, matches!(finding, Finding::Fits));
+        if let Some((kind, gap)) = cluster.gaps().find(|(kind, _)| !fits || self.could_spoil_a_fit(*kind)) {
+            return Some(Doubt { why: self.describe(kind, gap), nodes_are_known: kind != Kind::Node });
         }
-        if let Some(scheduler) = spec.scheduler_name.as_ref().filter(|name| !self.config.schedules_as_default(name)) {
-            return Some(format!("berth does not know the rules of scheduler {}", text::quoted(scheduler)));
+        if self.fit.offered.is_empty() && self.pools.is_empty() {
+            return Some(Doubt { why: "the cluster has no nodes and no known pools".into(), nodes_are_known: false });
         }
-        if spec.gated {
-            return Some("the pod has a scheduling gate, and may change before it is lifted".into());
+        let why = self.about_the_pod(fits).or_else(|| {
+            let key = cluster.unreadable().find(|key| !fits && self.could_mend(key))?;
+            let name = if self.diagnosis().may_name(&key.namespace) { &key.name } else { "of another namespace" };
+            Some(format!("{} {name} could not be read", key.kind.name()))
+        })?;
+        Some(Doubt { why, nodes_are_known: true })
+    }
+
+    fn about_the_pod(&self, fits: bool) -> Option<String> {
+        let (question, objects) = (self.fit.question, &self.judge.cluster.objects);
+        let (spec, is_scheduled) = (&question.pod.spec, !question.is_for_kubelet());
+        if let Some(other) =
+            spec.scheduler_name.as_ref().filter(|name| is_scheduled && !question.config.schedules_as_default(name))
+        {
+            Some(format!("berth does not know the rules of scheduler {}", text::quoted(other)))
+        } else if spec.gated {
+            Some("the pod has a scheduling gate, and may change before it is lifted".into())
+        } else if spec.in_gang && fits {
+            Some("the pod is placed with its group or not at all".into())
+        } else if spec.claims_devices && fits {
+            Some("its resource claims decide, and berth does not allocate devices".into())
+        } else if fits {
+            None
+        } else if let Some(class) = self.missing_runtime_class() {
+            Some(format!("RuntimeClass {} does not exist yet, and may add tolerations", text::quoted(class)))
+        } else {
+            let resource = question.requests.keys().find(|resource| objects.has_device_class_for(resource))?;
+            Some(format!("a DeviceClass provides {resource}, and berth does not allocate devices"))
         }
-        if let Some(key) = self.cluster.unreadable().next().filter(|_| fit.feasible.is_empty()) {
-            return Some(format!("{} {} could not be read", key.kind.name(), key.name));
+    }
+
+    pub(super) fn missing_runtime_class(&self) -> Option<&str> {
+        let class = self.made.pod.spec.runtime_class.as_deref()?;
+        (!self.made.is_admitted && self.judge.cluster.objects.runtime_class(class).is_none()).then_some(class)
+    }
+
+    fn has_volumes(&self) -> bool {
+        self.made.pod.spec.volumes.iter().any(|volume| volume.source != VolumeSource::Other)
+    }
+
+    fn could_spoil_a_fit(&self, kind: Kind) -> bool {
+        matches!(kind, Kind::Node | Kind::Pod) || kind.is_storage() && self.has_volumes()
+    }
+
+    /// Whether an object that could not be read might be what lets the pod run.
+    fn could_mend(&self, key: &ObjectKey) -> bool {
+        let pod = &self.made.pod;
+        let is_near = key.namespace.is_empty() || key.namespace == pod.metadata.namespace;
+        match key.kind {
+            Kind::Pod | Kind::PriorityClass => {
+                self.mode().0 == crate::model::Mode::Strict && !self.fit.possible.is_empty()
+            }
+            Kind::Namespace => key.name == pod.metadata.namespace,
+            Kind::LimitRange => is_near,
+            Kind::RuntimeClass => Some(&key.name) == pod.spec.runtime_class.as_ref(),
+            kind if kind.is_storage() => self.has_volumes() && (is_near || kind != Kind::Claim),
+            _ => true,
         }
-        fit.offered.is_empty().then(|| "the cluster has no nodes".into())
     }
 
     fn describe(&self, kind: Kind, gap: Gap) -> String {
         let resource = kind.resource();
         match gap {
             Gap::NotListedYet => format!("berth has not yet listed the {resource}"),
-            Gap::Forbidden => format!("berth is not allowed to list and watch {resource}"),
+            Gap::Forbidden => format!("berth is forbidden to list or watch {resource}"),
             Gap::ListFailed => format!("berth could not list the {resource}"),
             Gap::StaleSince(since) => {
-                let seconds = usize::try_from(self.now - since).unwrap_or(0);
+                let seconds = usize::try_from(self.judge.now - since).unwrap_or(0);
                 let age =
                     if seconds < 120 { text::count(seconds, "second") } else { text::count(seconds / 60, "minute") };
-                format!("{} data is {age} old", kind.name().to_lowercase())
+                format!("the watch is cut off, and {} data is {age} old", kind.name().to_lowercase())
             }
         }
     }

@@ -1,34 +1,88 @@
 //! What a verdict leads to: a denial, a warning or nothing.
 
-use super::{Decision, Finding, Judge, Verdict, template};
+use super::{
+    Action, Case, Decision, Details, Judge, Verdict,
+    verdict::{Finding, Relief},
+};
 use crate::{
+    annotation::FIT,
     diagnostic::Diagnostic,
-    fit::Report,
     model::{Mode, Workload, WorkloadKind},
 };
 
-impl Judge<'_> {
-    pub(super) fn apply_mode(
-        &self,
-        finding: Finding,
-        mode: Mode,
-        workload: &Workload,
-        old: Option<&Workload>,
-    ) -> Decision {
-        let Finding { verdict, cause, report } = finding;
-        let tied = workload.kind == WorkloadKind::DaemonSet || workload.metadata.is_tied_to_node();
-        let exempt = tied
+impl Case<'_> {
+    /// The pod's own, else its namespace's, else the configured one. With it comes a warning, if one of them is ignored.
+    pub(super) fn mode(&self) -> (Mode, Option<String>) {
+        let (config, namespace) = (self.judge.config, &self.workload.metadata.namespace);
+        let labelled = self.judge.cluster.objects.namespace(namespace).and_then(|namespace| namespace.labels.get(FIT));
+        let (usual, warning) = match labelled.map(|name| Mode::named(name)) {
+            Some(Err(fault)) => {
+                (config.fit, Some(format!("the {FIT} label of namespace {namespace} is ignored: {fault}")))
+            }
+            mode => (mode.and_then(Result::ok).unwrap_or(config.fit), None),
+        };
+        match self.made.placement.mode {
+            Some(own) if own < usual && !config.pods_may_weaken_fit => (
+                usual,
+                Some(format!(
+                    "{FIT}: {} is ignored: pods here may not weaken the mode, which is {}.",
+                    own.name(),
+                    usual.name()
+                )),
+            ),
+            own => (own.unwrap_or(usual), warning),
+        }
+    }
+
+    pub(super) fn apply_mode(&self, finding: Finding, mode: Mode, old: Option<&Workload>) -> Decision {
+        let (verdict, cause, relief) = match finding {
+            Finding::Fits => (Verdict::Fits, None, Relief::Routine),
+            Finding::Waits(cause, relief) => (Verdict::Waits, Some(cause), relief),
+            Finding::Never(cause) => (Verdict::Never, Some(cause), Relief::NoneInSight),
+            Finding::Unknown(cause) => (Verdict::Unknown, Some(cause), Relief::NoneInSight),
+        };
+        // A denied replacement pod takes its workload down, and no person sees why.
+        let is_replacement = self.workload.metadata.controller.is_some();
+        let objectionable = match verdict {
+            Verdict::Never => {
+                (!is_replacement || mode == Mode::Strict) && !old.is_some_and(|old| self.judge.was_never(old))
+            }
+            Verdict::Waits => mode == Mode::Strict && relief == Relief::NoneInSight && !is_replacement && old.is_none(),
+            Verdict::Fits | Verdict::Unknown => false,
+        };
+        let action = match mode {
+            _ if !objectionable || self.is_exempt() => Action::Allow,
+            Mode::Skip => Action::Allow,
+            Mode::Warn => Action::LetThrough,
+            Mode::Enforce | Mode::Strict => Action::Deny,
+        };
+        let is_quiet = mode == Mode::Skip || relief == Relief::Routine || self.is_tied_to_nodes();
+        let warning = cause.as_ref().filter(|_| !is_quiet).and_then(|cause| match action {
+            Action::Allow => Some(cause.message.clone()),
+            Action::LetThrough => Some(format!("would be denied in enforce mode: {}", cause.message)),
+            Action::Deny => None,
+        });
+        Decision { verdict, mode, action, cause, warnings: warning.into_iter().collect(), details: Details::default() }
+    }
+
+    /// It is normal for a DaemonSet to suit no node.
+    pub(super) fn is_tied_to_nodes(&self) -> bool {
+        self.workload.kind == WorkloadKind::DaemonSet || self.workload.metadata.is_tied_to_node()
+    }
+
+    fn is_exempt(&self) -> bool {
+        let workload = self.workload;
+        self.is_tied_to_nodes()
             || workload.suspended
             || workload.replicas == 0
             || workload.metadata.deleting
-            || ["kube-system", self.own_namespace].contains(&workload.metadata.namespace.as_str());
-        // A denied replacement pod takes its workload down, and no person sees why.
-        let spared = workload.metadata.controller.is_some() && (mode != Mode::Strict || verdict == Verdict::Waits);
-        let made_worse = || old.is_none_or(|old| verdict == Verdict::Never && !self.was_never(old));
-        let denied = mode.denies(verdict) && !exempt && !spared && made_worse();
-        let warnings =
-            cause.iter().filter(|_| !denied && !tied && mode != Mode::Skip).map(|cause| cause.message.clone());
-        Decision { verdict, denied, warnings: warnings.collect(), cause, report }
+            || ["kube-system", self.judge.own_namespace].contains(&workload.metadata.namespace.as_str())
+    }
+}
+
+impl Judge<'_> {
+    fn was_never(&self, old: &Workload) -> bool {
+        self.with_case(old, |case| matches!(case.find(), Finding::Never(_))).unwrap_or(false)
     }
 
     /// Running without the constraint would be worse than not running. But an object that is already stored with
@@ -39,9 +93,19 @@ impl Judge<'_> {
         workload: &Workload,
         old: Option<&Workload>,
     ) -> Decision {
-        let stored = old.is_some_and(|old| template::make(old, self.config).err().as_ref() == Some(&broken));
-        let denied = !stored && !workload.metadata.deleting;
-        let warnings = if denied { Vec::new() } else { vec![broken.message.clone()] };
-        Decision { verdict: Verdict::Unknown, denied, cause: Some(broken), warnings, report: Report::default() }
+        let is_stored = old.is_some_and(|old| self.with_case(old, |_| ()).err().as_ref() == Some(&broken));
+        let (action, warnings) = if is_stored || workload.metadata.deleting {
+            (Action::Allow, vec![broken.message.clone()])
+        } else {
+            (Action::Deny, Vec::new())
+        };
+        Decision {
+            verdict: Verdict::Unknown,
+            mode: self.config.fit,
+            action,
+            cause: Some(broken),
+            warnings,
+            details: Details::default(),
+        }
     }
 }

@@ -4,7 +4,7 @@ use super::{Demand, Question, Rejections};
 use crate::model::Taint;
 
 pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
-    if !question.is_for_kubelet() && !Taint::CORDON.tolerated_by(&question.pod.spec.tolerations) {
+    if !Taint::CORDON.tolerated_by(&question.pod.spec.tolerations) {
         found.passing(Demand::Uncordoned, question.nodes().cordoned().clone());
     }
 }

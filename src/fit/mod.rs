@@ -1,22 +1,38 @@
 //! Where a pod fits. Each rule of kube-scheduler has a file, and names every node that it rejects: the scheduler stops
 //! at a node's first failure, and so lets a passing reason hide a lasting one.
 
+mod claims;
 mod cordon;
 mod demand;
 pub mod diagnosis;
 mod node_affinity;
 mod node_name;
+mod nominated;
+mod occupancy;
+mod os;
+mod pod_affinity;
+mod pool;
+mod ports;
+mod preemption;
+mod replicas;
 mod report;
 mod resources;
+mod spread;
 mod taints;
+mod volume_binding;
+mod volume_limits;
+mod volume_restrictions;
+mod volume_zone;
 
 pub use self::{
     demand::{Clause, Demand, Origin, Rule},
+    occupancy::{Changes, Neighbour},
+    pool::{Refusal, Wishes},
     report::Report,
 };
 use crate::{
-    index::{Cluster, NodeSet, Nodes},
-    model::{Amounts, Config, Pod},
+    index::{Cluster, NodeId, NodeSet, Nodes},
+    model::{Amounts, Config, Pod, Timestamp},
 };
 
 /// A pod, and what it is weighed against.
@@ -26,6 +42,10 @@ pub struct Question<'a> {
     pub requests: &'a Amounts,
     pub cluster: &'a Cluster,
     pub config: &'a Config,
+    pub changes: &'a Changes,
+    pub now: Timestamp,
+    /// The node whose nominated pods count as being on it. Callers leave it out.
+    pub nominees_of: Option<NodeId>,
 }
 
 /// The nodes that fail one demand.
@@ -48,6 +68,13 @@ pub struct Fit<'a> {
     pub possible: NodeSet,
     /// Those that pass every rule now.
     pub feasible: NodeSet,
+}
+
+impl Fit<'_> {
+    /// Then no node would help, new or old.
+    pub fn is_stopped_by_a_claim(&self) -> bool {
+        self.rejections.iter().any(|one| matches!(one.demand, Demand::ReadyClaim(..) | Demand::SoleUse(_)))
+    }
 }
 
 #[derive(Default)]
@@ -80,14 +107,12 @@ impl<'a> Question<'a> {
     }
 
     pub fn fit(self) -> Fit<'a> {
-        let mut found = Rejections::default();
-        cordon::reject(self, &mut found);
-        node_name::reject(self, &mut found);
-        taints::reject(self, &mut found);
-        node_affinity::reject(self, &mut found);
-        resources::reject(self, &mut found);
-        let mut rejections = found.0;
-        rejections.sort_by_key(|rejection| rejection.demand.rule());
+        let mut rejections = self.rejections();
+        self.yield_to_nominated(&mut rejections);
+        // A claim that is not ready rejects the pod before the scheduler narrows the nodes by name.
+        rejections.sort_by_key(|rejection| {
+            (rejection.demand.rule(), matches!(rejection.demand, Demand::Named { conflict: false }))
+        });
 
         let mut offered = self.nodes().all().clone();
         self.config.ignore_nodes.iter().filter_map(|name| self.nodes().id(name)).for_each(|id| offered.set(id, false));
@@ -97,5 +122,28 @@ impl<'a> Question<'a> {
             feasible.remove(&rejection.nodes);
         }
         Fit { question: self, rejections, offered, possible, feasible }
+    }
+
+    fn rejections(self) -> Vec<Rejection<'a>> {
+        let found = &mut Rejections::default();
+        node_name::reject(self, found);
+        taints::reject(self, found);
+        node_affinity::reject(self, found);
+        ports::reject(self, found);
+        resources::reject(self, found);
+        if self.is_for_kubelet() {
+            os::reject(self, found);
+        } else {
+            cordon::reject(self, found);
+            let (claimed, missing) = claims::look_up(self);
+            claims::reject(self, &claimed, missing, found);
+            volume_restrictions::reject(self, &claimed, found);
+            volume_limits::reject(self, &claimed, found);
+            volume_binding::reject(self, &claimed, found);
+            volume_zone::reject(self, &claimed, found);
+            spread::reject(self, found);
+            pod_affinity::reject(self, found);
+        }
+        std::mem::take(&mut found.0)
     }
 }

@@ -10,7 +10,8 @@ pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
         if !taint.repels(&pod.spec.tolerations) || question.is_for_kubelet() && kubelet_admits {
             continue;
         }
-        if taint.is_passing(&question.config.passing_taints) {
+        let is_startup = || question.cluster.objects.pools().any(|pool| pool.startup_taints.contains(&taint.key));
+        if taint.is_passing(&question.config.passing_taints) || is_startup() {
             found.passing(Demand::Toleration(taint), nodes.to_set());
         } else {
             found.lasting(Demand::Toleration(taint), nodes.to_set());

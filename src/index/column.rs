@@ -17,10 +17,19 @@ struct Block {
 }
 
 impl Column {
-    pub const EMPTY: &Self = &Self(Vec::new());
+    pub const fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub fn get(&self, node: NodeId) -> i64 {
+        self.0.get(node / WIDTH).map_or(0, |block| block.values[node % WIDTH])
+    }
 
     /// Takes no negative value, so that a difference of two cannot overflow.
     pub fn set(&mut self, node: NodeId, value: i64) {
+        if self.get(node) == value.max(0) {
+            return;
+        }
         if node / WIDTH >= self.0.len() {
             self.0.resize(node / WIDTH + 1, Block { least: 0, most: 0, values: [0; WIDTH] });
         }

@@ -3,21 +3,32 @@
 mod column;
 mod labels;
 mod nodes;
+mod objects;
+mod pods;
 mod set;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
 
 pub use self::{
     column::Column,
     labels::LabelIndex,
     nodes::Nodes,
+    objects::Objects,
+    pods::{GroupId, Pods, Tag},
     set::{NodeId, NodeSet, Posting},
 };
-use crate::model::{Kind, Name, Object, ObjectKey, Timestamp};
+use crate::model::{Autoscaler, Entry, Kind, Object, ObjectKey, Timestamp};
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub nodes: Nodes,
+    pub pods: Pods,
+    pub objects: Objects,
+    signs: BTreeMap<Autoscaler, BTreeSet<ObjectKey>>,
     unreadable: BTreeSet<ObjectKey>,
     gaps: BTreeMap<Kind, Gap>,
 }
@@ -32,24 +43,44 @@ pub enum Gap {
 }
 
 impl Cluster {
-    /// Adds, replaces or, given `None`, removes one object.
-    pub fn set(&mut self, key: &ObjectKey, object: Option<Object>) {
-        if object == Some(Object::Unreadable) {
-            self.set(key, None);
-            self.unreadable.insert(key.clone());
-            return;
+    /// Adds or replaces one object. An empty entry removes it.
+    pub fn set(&mut self, key: &ObjectKey, Entry { object, sign_of }: Entry) {
+        self.signs.retain(|_, keys| !(keys.remove(key) && keys.is_empty()));
+        if let Some(autoscaler) = sign_of {
+            self.signs.entry(autoscaler).or_default().insert(key.clone());
         }
         self.unreadable.remove(key);
+        let object = object.filter(|object| *object != Object::Unreadable || !self.unreadable.insert(key.clone()));
         match (key.kind, object) {
-            (_, Some(Object::Node(node))) => self.nodes.set(&key.name, Some(node)),
+            (_, Some(Object::Node(node))) => self.nodes.set(&key.name, Some(*node)),
             (Kind::Node, _) => self.nodes.set(&key.name, None),
+            (_, Some(Object::Pod(pod))) => self.pods.set(&mut self.nodes, &key.namespace, &key.name, Some(*pod)),
+            (Kind::Pod, _) => self.pods.set(&mut self.nodes, &key.namespace, &key.name, None),
+            (_, object) => self.objects.set(key, object),
         }
     }
 
-    pub fn keys(&self, kind: Kind) -> Vec<ObjectKey> {
-        let names = self.nodes.names(self.nodes.all());
-        let keys = names.map(|name| ObjectKey { kind, namespace: Name::default(), name: name.clone() });
-        keys.chain(self.unreadable().filter(|key| key.kind == kind).cloned()).collect()
+    /// A relist sets each object that it meets and strikes it from these, and then removes those that are left. So it
+    /// needs no second index.
+    pub fn keys(&self, kind: Kind) -> HashSet<ObjectKey> {
+        let mut keys: HashSet<_> = match kind {
+            Kind::Node => {
+                self.nodes.names(self.nodes.all()).map(|name| ObjectKey::new(kind, "", name.clone())).collect()
+            }
+            Kind::Pod => self
+                .pods
+                .names()
+                .map(|(namespace, name)| ObjectKey::new(kind, namespace.clone(), name.clone()))
+                .collect(),
+            _ => self.objects.of_kind(kind).map(|(key, _)| key.clone()).collect(),
+        };
+        keys.extend(self.signs.values().flatten().chain(&self.unreadable).filter(|key| key.kind == kind).cloned());
+        keys
+    }
+
+    /// Those of which there is a sign.
+    pub fn autoscalers(&self) -> impl Iterator<Item = Autoscaler> {
+        self.signs.keys().copied()
     }
 
     pub fn unreadable(&self) -> impl Iterator<Item = &ObjectKey> {

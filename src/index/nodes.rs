@@ -1,22 +1,51 @@
-//! The nodes, by label, taint and size.
+//! The nodes, by label, taint and room.
 
 use std::collections::BTreeMap;
 
 use slab::Slab;
 
 use super::{Column, LabelIndex, NodeId, NodeSet, Posting};
-use crate::model::{Name, Node, Taint};
+use crate::model::{Footprint, Map, Name, Node, PODS, Taint};
 
 #[derive(Clone, Debug, Default)]
 pub struct Nodes {
-    slots: Slab<Node>,
+    slots: Slab<Slot>,
     ids: BTreeMap<Name, NodeId>,
+    /// The slots that hold a node.
     all: NodeSet,
     cordoned: NodeSet,
+    created: Column,
     labels: LabelIndex,
     taints: BTreeMap<Taint, Posting>,
-    allocatable: BTreeMap<Name, Column>,
+    rooms: BTreeMap<Name, Room>,
 }
+
+/// It lasts while the node or any pod on it does, since watches deliver the two in any order.
+#[derive(Clone, Debug, Default)]
+struct Slot {
+    node: Node,
+    requested: Map<Requested>,
+}
+
+/// Wide enough that no sum overflows, so taking a pod away undoes adding it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Requested {
+    all: i128,
+    by_daemons: i128,
+}
+
+/// One resource, over all nodes.
+#[derive(Clone, Debug, Default)]
+pub struct Room {
+    pub capacity: Column,
+    pub allocatable: Column,
+    /// What is left once every pod that can leave has left.
+    pub beside_daemons: Column,
+    pub free: Column,
+}
+
+static NO_ROOM: Room =
+    Room { capacity: Column::new(), allocatable: Column::new(), beside_daemons: Column::new(), free: Column::new() };
 
 impl Nodes {
     pub fn all(&self) -> &NodeSet {
@@ -24,24 +53,38 @@ impl Nodes {
     }
 
     pub fn get(&self, id: NodeId) -> &Node {
-        &self.slots[id]
+        &self.slots[id].node
     }
 
     pub fn id(&self, name: &str) -> Option<NodeId> {
-        self.ids.get(name).copied()
+        self.ids.get(name).copied().filter(|id| self.all.contains(*id))
     }
 
     /// In the order of their names, which unlike that of their slots does not depend on the order of events.
+    pub fn in_order(&self, nodes: &NodeSet) -> impl Iterator<Item = NodeId> {
+        self.ids.values().copied().filter(|id| nodes.contains(*id))
+    }
+
     pub fn names<'a>(&'a self, nodes: &NodeSet) -> impl Iterator<Item = &'a Name> {
-        self.ids.iter().filter(|(_, id)| nodes.contains(**id)).map(|(name, _)| name)
+        self.in_order(nodes).map(|id| &self.get(id).name)
     }
 
     pub fn cordoned(&self) -> &NodeSet {
         &self.cordoned
     }
 
+    /// 0 for a node that does not say when.
+    pub fn created(&self) -> &Column {
+        &self.created
+    }
+
     pub fn labels(&self) -> &LabelIndex {
         &self.labels
+    }
+
+    /// The nodes that have the same value as this one for a label.
+    pub fn domain(&self, node: NodeId, key: &str) -> Option<&Posting> {
+        self.labels.with_value(key, self.get(node).labels.get(key)?)
     }
 
     pub fn taints(&self) -> impl Iterator<Item = (&Taint, &Posting)> {
@@ -49,31 +92,86 @@ impl Nodes {
     }
 
     pub fn resources(&self) -> impl Iterator<Item = &Name> {
-        self.allocatable.keys()
+        self.rooms.keys()
     }
 
-    pub fn allocatable(&self, resource: &str) -> &Column {
-        self.allocatable.get(resource).unwrap_or(Column::EMPTY)
+    pub fn room(&self, resource: &str) -> &Room {
+        self.rooms.get(resource).unwrap_or(&NO_ROOM)
+    }
+
+    /// Below 0 on an overcommitted node.
+    pub fn free(&self, node: NodeId, resource: &str) -> i128 {
+        let slot = &self.slots[node];
+        i128::from(slot.node.allocatable.get(resource).copied().unwrap_or(0))
+            - slot.requested.get(resource).map_or(0, |used| used.all)
     }
 
     pub(super) fn set(&mut self, name: &Name, node: Option<Node>) {
         if self.id(name).map(|id| self.get(id)) == node.as_ref() {
             return;
         }
-        if let Some(id) = self.ids.remove(name) {
-            let old = self.slots.remove(id);
-            self.post(id, &old, false);
+        let (id, present) = (self.slot(name), node.is_some());
+        let absent = || Node { name: name.clone(), ..Node::default() };
+        let (old, new) = (std::mem::take(&mut self.slots[id].node), node.unwrap_or_else(absent));
+        self.post(id, &old, false);
+        self.post(id, &new, present);
+        let resources = [&old, &new].into_iter().flat_map(|node| node.allocatable.keys().chain(node.capacity.keys()));
+        let resources: std::collections::BTreeSet<_> = resources.cloned().collect();
+        self.slots[id].node = new;
+        for resource in &resources {
+            let (node, room) = (&self.slots[id].node, self.rooms.entry(resource.clone()).or_default());
+            room.capacity.set(id, node.capacity.get(resource).copied().unwrap_or(0));
+            room.allocatable.set(id, node.allocatable.get(resource).copied().unwrap_or(0));
+            if room.capacity.is_all_zero() && room.allocatable.is_all_zero() {
+                self.rooms.remove(resource);
+            }
+            self.update_free(id, resource);
         }
-        if let Some(node) = node {
-            let id = self.slots.vacant_key();
-            self.post(id, &node, true);
-            self.ids.insert(name.clone(), self.slots.insert(node));
+        self.release(id);
+    }
+
+    /// The slot of this name, whether or not the node has been seen.
+    pub(super) fn slot(&mut self, name: &Name) -> NodeId {
+        let vacant = || Slot { node: Node { name: name.clone(), ..Node::default() }, ..Slot::default() };
+        *self.ids.entry(name.clone()).or_insert_with(|| self.slots.insert(vacant()))
+    }
+
+    /// Counts a pod in, or with a `sign` of -1 out.
+    pub(super) fn charge(&mut self, id: NodeId, pod: &Footprint, sign: i128) {
+        for (resource, amount) in pod.requests.iter().chain([(&Name::new_static(PODS), &1)]) {
+            let (requested, amount) = (&mut self.slots[id].requested, sign * i128::from(*amount));
+            let mut used = requested.get(resource).copied().unwrap_or_default();
+            used.all += amount;
+            used.by_daemons += if pod.tied_to_node { amount } else { 0 };
+            if used == Requested::default() {
+                requested.remove(resource);
+            } else {
+                requested.insert(resource.clone(), used);
+            }
+            self.update_free(id, resource);
+        }
+        self.release(id);
+    }
+
+    fn update_free(&mut self, id: NodeId, resource: &str) {
+        let Some(room) = self.rooms.get_mut(resource) else { return };
+        let used = self.slots[id].requested.get(resource).copied().unwrap_or_default();
+        let allocatable = i128::from(room.allocatable.get(id));
+        let left = |used| i64::try_from(allocatable - used).unwrap_or(0);
+        room.free.set(id, left(used.all));
+        room.beside_daemons.set(id, left(used.by_daemons));
+    }
+
+    fn release(&mut self, id: NodeId) {
+        if !self.all.contains(id) && self.slots[id].requested.is_empty() {
+            self.ids.remove(&self.slots.remove(id).node.name);
         }
     }
 
     fn post(&mut self, id: NodeId, node: &Node, present: bool) {
         self.all.set(id, present);
         self.cordoned.set(id, present && node.cordoned);
+        self.created.set(id, node.created.filter(|_| present).unwrap_or(0));
         self.labels.set(id, &node.labels, present);
         for taint in &node.taints {
             let posting = self.taints.entry(taint.clone()).or_default();
@@ -82,12 +180,10 @@ impl Nodes {
                 self.taints.remove(taint);
             }
         }
-        for (resource, amount) in &node.allocatable {
-            let column = self.allocatable.entry(resource.clone()).or_default();
-            column.set(id, if present { *amount } else { 0 });
-            if column.is_all_zero() {
-                self.allocatable.remove(resource);
-            }
-        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn entries(&self) -> [usize; 2] {
+        [self.slots.len(), self.ids.len()]
     }
 }

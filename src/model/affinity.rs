@@ -59,7 +59,29 @@ impl PodAffinityTerm {
             || self.namespace_selector.as_ref().is_some_and(|selector| selector.matches(namespace_labels))
     }
 
+    /// The only namespaces that it can cover, if no selector adds others.
+    pub fn listed_namespaces<'a>(&'a self, home: &'a Name) -> Option<&'a [Name]> {
+        let listed = if self.namespaces.is_empty() { std::slice::from_ref(home) } else { &self.namespaces };
+        self.namespace_selector.is_none().then_some(listed)
+    }
+
     pub fn selects(&self, labels: &Labels) -> bool {
         self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
     }
+}
+
+/// A topology spread constraint.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SpreadConstraint {
+    pub topology_key: Name,
+    pub max_skew: usize,
+    /// `DoNotSchedule`.
+    pub hard: bool,
+    /// Absent, it selects no pod.
+    pub selector: Option<LabelSelector>,
+    pub match_label_keys: Vec<Name>,
+    pub min_domains: usize,
+    /// Whether nodes outside the pod's node affinity, or with taints against it, are left out of the counts.
+    pub honors_affinity: bool,
+    pub honors_taints: bool,
 }

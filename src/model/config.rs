@@ -1,6 +1,6 @@
 //! What a platform team can configure, already checked.
 
-use super::{Name, label};
+use super::{CustomKind, Name, Pool, Toleration, WorkloadKind, label};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
@@ -49,12 +49,23 @@ impl Level {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a key of its own in the file")]
 pub struct Config {
     pub fit: Mode,
     pub topology: Vec<Level>,
     pub ignore_nodes: Vec<Name>,
     pub passing_taints: Vec<Name>,
     pub scheduler_names: Vec<Name>,
+    pub pools: Vec<Pool>,
+    /// The nodes and the known pools are all that there can be.
+    pub autoscaler_declared: bool,
+    pub workloads: Vec<CustomKind>,
+    /// What another webhook adds to every pod.
+    pub added_tolerations: Vec<Toleration>,
+    pub pods_may_weaken_fit: bool,
+    /// Admission answers show no node's labels or taints.
+    pub brief_messages: bool,
+    pub read_pods: bool,
 }
 
 impl Default for Config {
@@ -73,6 +84,13 @@ impl Default for Config {
             ignore_nodes: Vec::new(),
             passing_taints: Vec::new(),
             scheduler_names: Vec::new(),
+            pools: Vec::new(),
+            autoscaler_declared: false,
+            workloads: Vec::new(),
+            added_tolerations: Vec::new(),
+            pods_may_weaken_fit: true,
+            brief_messages: false,
+            read_pods: true,
         }
     }
 }
@@ -81,6 +99,17 @@ impl Config {
     /// A level's name and its label mean the same.
     pub fn level(&self, name_or_label: &str) -> Option<&Level> {
         self.topology.iter().find(|level| level.name == name_or_label || level.label == name_or_label)
+    }
+
+    /// `None` for a kind that is not judged.
+    pub fn workload_kind(&self, group: &str, kind: &str) -> Option<WorkloadKind> {
+        let custom = || self.workloads.iter().find(|custom| custom.group == group && custom.kind == kind);
+        WorkloadKind::built_in(group, kind).or_else(|| Some(WorkloadKind::Custom(Box::new(custom()?.clone()))))
+    }
+
+    /// How a message calls a label: by its level's name, if it has one.
+    pub fn level_name<'a>(&'a self, label: &'a str) -> &'a str {
+        self.level(label).map_or(label, |level| &level.name)
     }
 
     pub fn schedules_as_default(&self, scheduler: &str) -> bool {

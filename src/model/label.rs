@@ -4,6 +4,14 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const REGION: &str = "topology.kubernetes.io/region";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const RACK: &str = "topology.kubernetes.io/rack";
+pub const OS: &str = "kubernetes.io/os";
+pub const ARCH: &str = "kubernetes.io/arch";
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
+pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+
+/// The labels that tie a volume to a place.
+pub const ZONAL: [&str; 4] = [ZONE, REGION, BETA_ZONE, BETA_REGION];
 
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
@@ -14,6 +22,18 @@ pub const STATEFUL_POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 pub const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 pub const JOB_NAME: &str = "batch.kubernetes.io/job-name";
 pub const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+
+/// The label that has replaced an obsolete one. Any other is its own.
+pub fn current(key: &str) -> &str {
+    match key {
+        BETA_ZONE => ZONE,
+        BETA_REGION => REGION,
+        "beta.kubernetes.io/os" => OS,
+        "beta.kubernetes.io/arch" => ARCH,
+        "beta.kubernetes.io/instance-type" => INSTANCE_TYPE,
+        _ => key,
+    }
+}
 
 /// Fails with the rule that `key` breaks.
 pub fn check_key(key: &str) -> Result<(), &'static str> {

@@ -2,16 +2,25 @@
 
 mod affinity;
 mod config;
+mod defaults;
 pub mod label;
 mod node;
 mod object;
 mod pod;
+mod pool;
+mod port;
+mod resident;
 mod resources;
 mod selector;
+mod storage;
 mod taint;
+mod volume;
 mod workload;
 
-pub use self::{affinity::*, config::*, node::*, object::*, pod::*, resources::*, selector::*, taint::*, workload::*};
+pub use self::{
+    affinity::*, config::*, defaults::*, node::*, object::*, pod::*, pool::*, port::*, resident::*, resources::*,
+    selector::*, storage::*, taint::*, volume::*, workload::*,
+};
 
 /// A name, key or value. Most are short enough to need no allocation.
 pub type Name = smol_str::SmolStr;

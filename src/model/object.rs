@@ -1,40 +1,78 @@
 //! The objects that make up berth's view of a cluster.
 
-use super::{Name, Node};
+use super::{
+    Autoscaler, Claim, CsiNode, LimitRange, Name, Namespace, Node, PersistentVolume, Pool, PriorityClass, Resident,
+    RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment,
+};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Node,
+macro_rules! kinds {
+    ($($variant:ident: $group:literal, $kind:literal, $resource:literal, $namespaced:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind { $($variant),* }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn group(self) -> &'static str { [$($group),*][self as usize] }
+
+            pub fn name(self) -> &'static str { [$($kind),*][self as usize] }
+
+            pub fn resource(self) -> &'static str { [$($resource),*][self as usize] }
+
+            pub fn is_namespaced(self) -> bool { [$($namespaced),*][self as usize] }
+        }
+    };
+}
+
+kinds! {
+    Node: "", "Node", "nodes", false;
+    Pod: "", "Pod", "pods", true;
+    Namespace: "", "Namespace", "namespaces", false;
+    LimitRange: "", "LimitRange", "limitranges", true;
+    PriorityClass: "scheduling.k8s.io", "PriorityClass", "priorityclasses", false;
+    RuntimeClass: "node.k8s.io", "RuntimeClass", "runtimeclasses", false;
+    Claim: "", "PersistentVolumeClaim", "persistentvolumeclaims", true;
+    PersistentVolume: "", "PersistentVolume", "persistentvolumes", false;
+    StorageClass: "storage.k8s.io", "StorageClass", "storageclasses", false;
+    CsiNode: "storage.k8s.io", "CSINode", "csinodes", false;
+    CsiDriver: "storage.k8s.io", "CSIDriver", "csidrivers", false;
+    StorageCapacity: "storage.k8s.io", "CSIStorageCapacity", "csistoragecapacities", true;
+    VolumeAttachment: "storage.k8s.io", "VolumeAttachment", "volumeattachments", false;
+    DeviceClass: "resource.k8s.io", "DeviceClass", "deviceclasses", false;
+    NodePool: "karpenter.sh", "NodePool", "nodepools", false;
+    MachineDeployment: "cluster.x-k8s.io", "MachineDeployment", "machinedeployments", true;
+    MachineSet: "cluster.x-k8s.io", "MachineSet", "machinesets", true;
+    MachinePool: "cluster.x-k8s.io", "MachinePool", "machinepools", true;
+    ComputeClass: "cloud.google.com", "ComputeClass", "computeclasses", false;
+    ConfigMap: "", "ConfigMap", "configmaps", true;
+    Lease: "coordination.k8s.io", "Lease", "leases", true;
+    Definition: "apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false;
 }
 
 impl Kind {
-    pub const ALL: [Self; 1] = [Self::Node];
-
-    /// The API group, the kind and the resource.
-    fn names(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Self::Node => ("", "Node", "nodes"),
-        }
-    }
+    pub const POOLS: [Self; 4] = [Self::NodePool, Self::MachineDeployment, Self::MachineSet, Self::MachinePool];
 
     pub fn named(group: &str, kind: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|known| known.group() == group && known.name() == kind)
+        Self::ALL.iter().copied().find(|known| known.name() == kind && known.group() == group)
     }
 
-    pub fn group(self) -> &'static str {
-        self.names().0
+    /// Whether a cluster may lack its API.
+    pub fn is_optional(self) -> bool {
+        (Self::DeviceClass..=Self::ComputeClass).contains(&self)
     }
 
-    pub fn name(self) -> &'static str {
-        self.names().1
+    pub fn is_storage(self) -> bool {
+        (Self::Claim..=Self::VolumeAttachment).contains(&self)
     }
 
-    pub fn resource(self) -> &'static str {
-        self.names().2
-    }
-
-    pub fn is_namespaced(self) -> bool {
-        !matches!(self, Self::Node)
+    /// The name of the one object of this kind that berth reads, as the sign of an autoscaler.
+    pub fn only_name(self) -> Option<&'static str> {
+        match self {
+            Self::ConfigMap => Some("cluster-autoscaler-status"),
+            Self::Lease => Some("cluster-autoscaler"),
+            Self::Definition => Some("nodepools.karpenter.sh"),
+            _ => None,
+        }
     }
 }
 
@@ -46,9 +84,50 @@ pub struct ObjectKey {
     pub name: Name,
 }
 
+impl ObjectKey {
+    pub fn new(kind: Kind, namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
+        Self { kind, namespace: namespace.into(), name: name.into() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Object {
-    Node(Node),
+    Node(Box<Node>),
+    Pod(Box<Resident>),
+    Namespace(Namespace),
+    LimitRange(LimitRange),
+    PriorityClass(PriorityClass),
+    RuntimeClass(RuntimeClass),
+    Claim(Box<Claim>),
+    PersistentVolume(Box<PersistentVolume>),
+    StorageClass(StorageClass),
+    CsiNode(CsiNode),
+    /// One that publishes its free storage.
+    CsiDriver,
+    StorageCapacity(StorageCapacity),
+    VolumeAttachment(VolumeAttachment),
+    /// The extended resource that it provides.
+    DeviceClass(Name),
+    Pool(Box<Pool>),
     /// It exists and could not be decoded.
     Unreadable,
+}
+
+/// What berth learns from one object. With neither part, it is as if the object were gone.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entry {
+    pub object: Option<Object>,
+    pub sign_of: Option<Autoscaler>,
+}
+
+impl From<Object> for Entry {
+    fn from(object: Object) -> Self {
+        Self { object: Some(object), sign_of: None }
+    }
+}
+
+impl From<Autoscaler> for Entry {
+    fn from(autoscaler: Autoscaler) -> Self {
+        Self { object: None, sign_of: Some(autoscaler) }
+    }
 }

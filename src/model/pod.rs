@@ -3,8 +3,8 @@
 use std::ops::Add;
 
 use super::{
-    Affinity, Amounts, CPU, Labels, MEMORY, Map, Name, NodeSelectorTerm, ResourceList, Resources, Toleration, amounts,
-    combine, is_huge_pages, is_scheduled,
+    Affinity, Amounts, CPU, Labels, MEMORY, Map, Name, NodeSelectorTerm, PodAffinityTerm, Port, ResourceList,
+    Resources, SpreadConstraint, Toleration, Volume, amounts, combine, fill_from, is_huge_pages, is_scheduled,
 };
 
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -46,6 +46,7 @@ pub struct Pod {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a field of its own in the API")]
 pub struct PodSpec {
     pub node_name: Option<Name>,
     pub scheduler_name: Option<Name>,
@@ -58,6 +59,17 @@ pub struct PodSpec {
     /// Pod-level resources.
     pub resources: Resources,
     pub overhead: ResourceList,
+    pub spread: Vec<SpreadConstraint>,
+    pub volumes: Vec<Volume>,
+    pub host_network: bool,
+    pub os: Option<Name>,
+    pub runtime_class: Option<Name>,
+    pub priority_class: Option<Name>,
+    pub priority: Option<i32>,
+    pub never_preempts: bool,
+    pub claims_devices: bool,
+    /// It is placed with its group or not at all.
+    pub in_gang: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -66,11 +78,50 @@ pub struct Container {
     pub resources: Resources,
     /// An init container that keeps running.
     pub sidecar: bool,
+    pub ports: Vec<Port>,
 }
 
 impl PodSpec {
     pub fn required_node_terms(&self) -> Option<&[NodeSelectorTerm]> {
         self.affinity.as_ref()?.node.as_ref()?.required.as_deref()
+    }
+
+    pub fn required_affinity(&self) -> &[PodAffinityTerm] {
+        self.affinity.as_ref().and_then(|affinity| affinity.pod.as_ref()).map_or(&[], |own| &own.required)
+    }
+
+    pub fn required_anti_affinity(&self) -> &[PodAffinityTerm] {
+        self.affinity.as_ref().and_then(|affinity| affinity.pod_anti.as_ref()).map_or(&[], |own| &own.required)
+    }
+
+    /// Each with its position among all the constraints.
+    pub fn hard_spread(&self) -> impl Iterator<Item = (usize, &SpreadConstraint)> {
+        self.spread.iter().enumerate().filter(|(_, constraint)| constraint.hard)
+    }
+
+    pub fn host_ports(&self) -> impl Iterator<Item = &Port> {
+        self.running_containers().flat_map(|container| &container.ports).filter(|port| port.host > 0)
+    }
+
+    pub fn all_containers_mut(&mut self) -> impl Iterator<Item = &mut Container> {
+        self.containers.iter_mut().chain(&mut self.init_containers)
+    }
+
+    /// What the API server does to a pod as it reads it, and does not do to a template.
+    pub fn apply_defaults(&mut self) {
+        let host_network = self.host_network;
+        for container in self.all_containers_mut() {
+            fill_from(&mut container.resources.requests, &container.resources.limits);
+            for port in container.ports.iter_mut().filter(|port| host_network && port.host == 0) {
+                port.host = port.container;
+            }
+        }
+        if !self.resources.limits.is_empty() {
+            let mut asked = self.container_requests();
+            asked.retain(|resource, _| matches!(resource.as_str(), CPU | MEMORY));
+            fill_from(&mut self.resources.requests, &asked);
+            fill_from(&mut self.resources.requests, &self.resources.limits);
+        }
     }
 
     /// The containers that run side by side for the life of the pod.

@@ -50,6 +50,10 @@ impl Requirement {
         Self { key: key.into(), operator: Operator::In, values: vec![value.into()] }
     }
 
+    pub fn one_of<V: Into<Name>>(key: impl Into<Name>, values: impl IntoIterator<Item = V>) -> Self {
+        Self { key: key.into(), operator: Operator::In, values: values.into_iter().map(Into::into).collect() }
+    }
+
     pub fn exists(key: impl Into<Name>) -> Self {
         Self { key: key.into(), operator: Operator::Exists, values: Vec::new() }
     }
@@ -175,7 +179,9 @@ impl FromIterator<Requirement> for LabelSelector {
 
 impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.is_empty() { f.write_str("any labels") } else { f.write_str(&text::some_of(self.0.iter(), 3)) }
+        // A revision's hash means nothing to a reader, and on a template it is only a stand-in.
+        let shown: Vec<_> = self.0.iter().filter(|one| !one.key.ends_with(label::POD_TEMPLATE_HASH)).collect();
+        if shown.is_empty() { f.write_str("any labels") } else { f.write_str(&text::some_of(shown.into_iter(), 3)) }
     }
 }
 

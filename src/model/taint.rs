@@ -118,6 +118,10 @@ pub enum ValueTest {
 }
 
 impl Toleration {
+    pub fn of_key(key: &str, effect: Option<Effect>) -> Self {
+        Self { key: key.into(), test: ValueTest::Any, effect }
+    }
+
     pub fn tolerates(&self, taint: &Taint) -> bool {
         self.effect.is_none_or(|effect| effect == taint.effect)
             && (self.key.is_empty() || self.key == taint.key)

@@ -1,6 +1,6 @@
 //! Whatever makes pods, a bare Pod included.
 
-use super::{Metadata, Name, Pod};
+use super::{Claim, Metadata, Name, Pod};
 use crate::diagnostic::FieldPath;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +13,16 @@ pub enum WorkloadKind {
     ReplicationController,
     Job,
     CronJob,
+    Custom(Box<CustomKind>),
+}
+
+/// A kind that the configuration adds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CustomKind {
+    pub group: Name,
+    pub kind: Name,
+    pub template: FieldPath,
+    pub replicas: FieldPath,
 }
 
 impl WorkloadKind {
@@ -40,6 +50,7 @@ impl WorkloadKind {
             Self::ReplicationController => "ReplicationController",
             Self::Job => "Job",
             Self::CronJob => "CronJob",
+            Self::Custom(custom) => &custom.kind,
         }
     }
 
@@ -48,6 +59,7 @@ impl WorkloadKind {
         match self {
             Self::Pod => FieldPath::default(),
             Self::CronJob => FieldPath::of("spec.jobTemplate.spec.template"),
+            Self::Custom(custom) => custom.template.clone(),
             _ => FieldPath::of("spec.template"),
         }
     }
@@ -66,4 +78,9 @@ pub struct Workload {
     pub suspended: bool,
     /// The first ordinal, if its pods are numbered.
     pub first_ordinal: Option<usize>,
+    pub claim_templates: Vec<(Name, Claim)>,
+    /// A rolling update may take no old pod down until a new one runs.
+    pub must_surge: bool,
+    /// `berth/` keys that are written where they do nothing.
+    pub misplaced: Vec<FieldPath>,
 }

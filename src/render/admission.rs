@@ -5,6 +5,7 @@ use std::fmt::Write;
 use crate::{
     decide::{Decision, Verdict},
     diagnostic::Diagnostic,
+    model::Config,
     text::{clip, one_line},
 };
 
@@ -23,9 +24,10 @@ pub fn denial(cause: &Diagnostic) -> String {
     text
 }
 
-pub fn denial_of(decision: &Decision) -> Option<String> {
-    let mut text = denial(decision.cause.as_ref().filter(|_| decision.denied)?);
+pub fn denial_of(decision: &Decision, config: &Config) -> Option<String> {
+    let mut text = denial(decision.cause.as_ref().filter(|_| decision.is_denied())?);
     text.push_str(match decision.verdict {
+        Verdict::Never | Verdict::Waits if !config.pods_may_weaken_fit => "\n  Details: berth check -f FILE",
         Verdict::Never => "\n  If these nodes are coming, set berth/fit: warn. Details: berth check -f FILE",
         Verdict::Waits => "\n  To let it wait, set berth/fit: enforce. Details: berth check -f FILE",
         Verdict::Fits | Verdict::Unknown => "",

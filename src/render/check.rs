@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::admission;
 use crate::{
-    decide::{Decision, Verdict},
+    decide::{Decision, Details, Verdict},
     model::Workload,
     text::{self, one_line},
 };
@@ -31,13 +31,13 @@ pub fn json(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
 }
 
 fn result(Checked { workload, decision, place }: &Checked) -> Value {
-    let (cause, report) = (decision.cause.as_ref(), &decision.report);
+    let (cause, Details { report, replicas, on_node }) = (decision.cause.as_ref(), &decision.details);
     json!({
         "kind": workload.kind.name(),
         "namespace": workload.metadata.namespace,
         "name": workload.display_name,
         "verdict": decision.verdict.name(),
-        "denied": decision.denied,
+        "denied": decision.is_denied(),
         "message": cause.map_or_else(|| fits(decision), admission::denial),
         "field": cause.and_then(|cause| cause.field.as_ref()).map(ToString::to_string),
         "file": place.file,
@@ -45,12 +45,14 @@ fn result(Checked { workload, decision, place }: &Checked) -> Value {
         "warnings": admission::warnings(&decision.warnings),
         "nodes": report.feasible,
         "reasons": report.reasons.iter().map(|(reason, nodes)| json!({"reason": reason, "nodes": nodes})).collect::<Value>(),
+        "replicas": {"wanted": replicas.wanted, "fit": replicas.fit},
+        "nodeReasons": on_node.as_ref().map(|reasons| reasons.iter().map(|(reason, lasts)| json!({"reason": reason, "lasting": lasts})).collect::<Value>()),
         "funnel": report.funnel.iter().map(|(rule, left)| json!({"rule": rule.name(), "left": left})).collect::<Value>(),
     })
 }
 
 fn fits(decision: &Decision) -> String {
-    let report = &decision.report;
+    let report = &decision.details.report;
     let names = text::some_of(report.feasible.iter(), 3);
     format!("fits {} of {}: {names}", report.feasible.len(), text::count(report.offered, "node"))
 }
@@ -59,7 +61,7 @@ pub fn text(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
     for checked in results {
         lines(checked).iter().try_for_each(|line| writeln!(out, "{}", one_line(line)))?;
     }
-    let denied = results.iter().filter(|checked| checked.decision.denied).count();
+    let denied = results.iter().filter(|checked| checked.decision.is_denied()).count();
     writeln!(out, "{} checked, {denied} denied.", text::count(results.len(), "workload"))
 }
 
@@ -67,7 +69,7 @@ fn lines(Checked { workload, decision, place }: &Checked) -> Vec<String> {
     let name = format!("{} {}/{}", workload.kind.name(), workload.metadata.namespace, workload.display_name);
     let mut lines = Vec::new();
     if let Some(cause) = &decision.cause {
-        let outcome = match (decision.verdict, decision.denied) {
+        let outcome = match (decision.verdict, decision.is_denied()) {
             (Verdict::Unknown, true) => "denied".into(),
             (verdict, true) => format!("{}, denied", verdict.name()),
             (verdict, false) => format!("{}, allowed", verdict.name()),
@@ -81,10 +83,19 @@ fn lines(Checked { workload, decision, place }: &Checked) -> Vec<String> {
     } else {
         lines.push(format!("{name}: {}", fits(decision)));
     }
-    let report = &decision.report;
+    let report = &decision.details.report;
     if !report.funnel.is_empty() {
         let steps = report.funnel.iter().map(|(rule, left)| format!(" -> {left} after {}", rule.name()));
         lines.push(format!("  {}{}", text::count(report.offered, "node"), steps.collect::<String>()));
+    }
+    match decision.details.on_node.as_deref() {
+        Some([]) => lines.push("  * It fits the node that you named.".into()),
+        reasons => lines.extend(
+            reasons
+                .into_iter()
+                .flatten()
+                .map(|(reason, lasts)| format!("  * {reason}{}.", if *lasts { "" } else { " (for now)" })),
+        ),
     }
     let repeats_cause =
         |warning: &&String| decision.cause.as_ref().is_some_and(|cause| warning.contains(&cause.message));

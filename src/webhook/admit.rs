@@ -2,16 +2,17 @@
 
 use super::{
     Webhook,
+    metrics::Objection,
     review::{Answer, Request},
 };
 use crate::{
     cluster,
-    decide::{Audience, Judge},
+    decide::{Action, Audience, Judge, Verdict},
     diagnostic::Diagnostic,
     model::WorkloadKind,
     mutate::{Rewrite, patch},
     render::admission,
-    wire,
+    text, wire,
 };
 
 impl Webhook {
@@ -19,22 +20,29 @@ impl Webhook {
     pub(super) fn mutate(&self, request: &Request<'_>) -> Answer {
         let is_pod = WorkloadKind::built_in(&request.kind.group, &request.kind.kind) == Some(WorkloadKind::Pod);
         let Some(pod) = request.object_of(&["CREATE"]).filter(|_| is_pod) else { return Answer::default() };
-        let rewritten = wire::placement_fields(pod, request.namespace())
-            .map_err(|error| Diagnostic::new(format!("berth cannot read this pod: {error}")))
-            .and_then(|(metadata, affinity)| {
-                let Rewrite { placement, additions } = Rewrite::of_pod(&metadata, affinity.as_ref(), &self.config)?;
-                Ok(Answer {
-                    denial: None,
-                    patch: patch::render(additions, affinity.as_ref()),
-                    warnings: placement.warnings,
-                })
-            });
-        rewritten.unwrap_or_else(|broken| Answer { denial: Some(admission::denial(&broken)), ..Answer::default() })
+        let refuse = |name: &str, broken: Diagnostic| {
+            self.record(Objection::Annotation, request, name, &broken);
+            Answer { denial: Some(admission::denial(&broken)), ..Answer::default() }
+        };
+        let (metadata, affinity) = match wire::placement_fields(pod, request.namespace()) {
+            Ok(fields) => fields,
+            Err(error) => return refuse("", Diagnostic::new(format!("berth cannot read this pod: {error}"))),
+        };
+        match Rewrite::of_pod(&metadata, affinity.as_ref(), &self.config) {
+            Ok(Rewrite { placement, additions }) => Answer {
+                denial: None,
+                patch: patch::render(additions, affinity.as_ref()),
+                warnings: placement.warnings,
+            },
+            Err(broken) => {
+                refuse(metadata.controller.as_ref().map_or(&metadata.name, |controller| &controller.name), broken)
+            }
+        }
     }
 
     /// Fails open: what berth cannot read, it allows.
     pub(super) fn validate(&self, request: &Request<'_>) -> Answer {
-        let Some(kind) = WorkloadKind::built_in(&request.kind.group, &request.kind.kind) else {
+        let Some(kind) = self.config.workload_kind(&request.kind.group, &request.kind.kind) else {
             return Answer::default();
         };
         // No update of a pod changes where it may go for the worse.
@@ -42,7 +50,8 @@ impl Webhook {
         let Some(object) = request.object_of(operations) else { return Answer::default() };
         let read = |json| wire::workload(kind.clone(), json, request.namespace());
         let (workload, old) = match (read(object), request.old_object.map(|old| read(old.get())).transpose()) {
-            (Ok(workload), Ok(old)) => (workload, old),
+            (Ok(Some(workload)), Ok(old)) => (workload, old.flatten()),
+            (Ok(None), _) => return Answer::default(),
             (Err(error), _) | (_, Err(error)) => {
                 return Answer { warnings: vec![format!("fit not checked: {error}")], ..Answer::default() };
             }
@@ -55,13 +64,28 @@ impl Webhook {
             own_namespace: &self.own_namespace,
         }
         .decide(&workload, old.as_ref());
-        self.metrics.count_verdict(decision.verdict);
-        let denial = admission::denial_of(&decision);
-        if let Some(cause) = decision.cause.as_ref().filter(|_| decision.denied) {
-            let (namespace, name, dry_run) =
-                (&workload.metadata.namespace, &workload.display_name, request.dry_run == Some(true));
-            tracing::info!(kind = kind.name(), %namespace, %name, dry_run, cause = cause.message, "denied");
+        self.metrics.count_verdict(decision.verdict, decision.mode);
+        if let Some(cause) = decision.cause.as_ref().filter(|_| decision.action != Action::Allow) {
+            let objection = match (decision.action, decision.verdict) {
+                (Action::LetThrough, _) => Objection::LetThrough,
+                (_, Verdict::Unknown) => Objection::Annotation,
+                _ => Objection::Fit,
+            };
+            self.record(objection, request, &workload.display_name, cause);
         }
-        Answer { denial, patch: None, warnings: decision.warnings }
+        Answer { denial: admission::denial_of(&decision, &self.config), patch: None, warnings: decision.warnings }
+    }
+
+    fn record(&self, objection: Objection, request: &Request<'_>, name: &str, cause: &Diagnostic) {
+        self.metrics.count_objection(objection);
+        tracing::info!(
+            kind = &*text::clip(&request.kind.kind, 100),
+            namespace = &*text::clip(request.namespace(), 100),
+            name = &*text::clip(name, 253),
+            dry_run = request.dry_run == Some(true),
+            cause = &*text::clip(&cause.message, 900),
+            "{}",
+            if objection == Objection::LetThrough { "would be denied" } else { "denied" },
+        );
     }
 }

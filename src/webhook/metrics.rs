@@ -12,7 +12,7 @@ use prometheus_client::{
 };
 
 use super::review::Answer;
-use crate::decide::Verdict;
+use crate::{decide::Verdict, model::Mode};
 
 #[derive(Clone, Copy)]
 pub enum Route {
@@ -26,6 +26,14 @@ pub enum Outcome {
     Patched,
     Denied,
     Invalid,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Objection {
+    Annotation,
+    Fit,
+    /// `warn` allowed what `enforce` would have denied.
+    LetThrough,
 }
 
 const ROUTES: [&str; 2] = ["mutate", "validate"];
@@ -48,7 +56,8 @@ pub struct Metrics {
     registry: Registry,
     requests: [[Counter; OUTCOMES.len()]; ROUTES.len()],
     durations: [Histogram; ROUTES.len()],
-    verdicts: [Counter; Verdict::ALL.len()],
+    verdicts: [[Counter; Mode::ALL.len()]; Verdict::ALL.len()],
+    objections: [Counter; 3],
 }
 
 impl Metrics {
@@ -59,15 +68,27 @@ impl Metrics {
         let durations =
             Family::<Labels<1>, _>::new_with_constructor(|| Histogram::new(exponential_buckets(1e-5, 2.5, 14)));
         registry.register("request_duration_seconds", "Time from a whole body to its answer", durations.clone());
-        let verdicts = Family::<Labels<1>, Counter>::default();
+        let verdicts = Family::<Labels<2>, Counter>::default();
         registry.register("verdicts", "Pods and workloads judged", verdicts.clone());
+        let (denials, let_through) = (Family::<Labels<1>, Counter>::default(), Counter::default());
+        registry.register("denials", "Objects denied, for a broken annotation or for fit", denials.clone());
+        registry.register(
+            "would_deny",
+            "Objects that warn mode allowed and enforce mode would have denied",
+            let_through.clone(),
+        );
+        let [annotation, fit] = ["annotation", "fit"].map(|cause| denials.get_or_create_owned(&[("cause", cause)]));
         Self {
             registry,
+            objections: [annotation, fit, let_through],
             requests: ROUTES.map(|route| {
                 OUTCOMES.map(|outcome| requests.get_or_create_owned(&[("route", route), ("outcome", outcome)]))
             }),
             durations: ROUTES.map(|route| durations.get_or_create_owned(&[("route", route)])),
-            verdicts: Verdict::ALL.map(|verdict| verdicts.get_or_create_owned(&[("verdict", verdict.name())])),
+            verdicts: Verdict::ALL.map(|verdict| {
+                Mode::ALL
+                    .map(|mode| verdicts.get_or_create_owned(&[("verdict", verdict.name()), ("mode", mode.name())]))
+            }),
         }
     }
 
@@ -76,8 +97,12 @@ impl Metrics {
         self.durations[route as usize].observe(took.as_secs_f64());
     }
 
-    pub fn count_verdict(&self, verdict: Verdict) {
-        self.verdicts[verdict as usize].inc();
+    pub fn count_verdict(&self, verdict: Verdict, mode: Mode) {
+        self.verdicts[verdict as usize][mode as usize].inc();
+    }
+
+    pub fn count_objection(&self, objection: Objection) {
+        self.objections[objection as usize].inc();
     }
 
     pub fn encode(&self) -> String {

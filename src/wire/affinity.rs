@@ -57,6 +57,17 @@ shapes! {
         topology_key: Name,
     }
 
+    pub struct SpreadConstraint {
+        max_skew: usize,
+        topology_key: Name,
+        when_unsatisfiable: Name,
+        label_selector: LabelSelector,
+        match_label_keys: Vec<Name>,
+        min_domains: usize,
+        node_affinity_policy: Name,
+        node_taints_policy: Name,
+    }
+
     pub struct LabelSelector {
         match_labels: Strings,
         match_expressions: Vec<Requirement>,
@@ -128,6 +139,21 @@ impl From<PodTerm> for model::PodAffinityTerm {
             namespace_selector: shape.namespace_selector.map(Into::into),
             match_label_keys: shape.match_label_keys.unwrap_or_default(),
             mismatch_label_keys: shape.mismatch_label_keys.unwrap_or_default(),
+        }
+    }
+}
+
+impl From<SpreadConstraint> for model::SpreadConstraint {
+    fn from(shape: SpreadConstraint) -> Self {
+        Self {
+            topology_key: shape.topology_key.unwrap_or_default(),
+            max_skew: shape.max_skew.unwrap_or(1).max(1),
+            hard: shape.when_unsatisfiable.is_some_and(|when| when == "DoNotSchedule"),
+            selector: shape.label_selector.map(Into::into),
+            match_label_keys: shape.match_label_keys.unwrap_or_default(),
+            min_domains: shape.min_domains.unwrap_or(1),
+            honors_affinity: shape.node_affinity_policy.is_none_or(|policy| policy == "Honor"),
+            honors_taints: shape.node_taints_policy.is_some_and(|policy| policy == "Honor"),
         }
     }
 }

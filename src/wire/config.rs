@@ -1,6 +1,11 @@
 //! The configuration file. Unlike an API object, it may hold no unknown key.
 
-use super::{DecodeError, decode};
+use super::{
+    DecodeError, decode, each,
+    node::{Taint, Toleration},
+    or_default,
+    scalar::{Quantities, Strings},
+};
 use crate::{
     diagnostic::FieldPath,
     model::{self, Level, Mode, Name, label},
@@ -15,6 +20,29 @@ shapes! {
         ignore_nodes: Vec<Name>,
         passing_taints: Vec<Name>,
         scheduler_names: Vec<Name>,
+        pools: Vec<Pool>,
+        autoscaler: Autoscaler,
+        workloads: Vec<Workload>,
+        added_tolerations: Vec<Toleration>,
+        pods_may_weaken_fit: bool,
+        brief_messages: bool,
+        read_pods: bool,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct Pool {
+        name: Name,
+        labels: Strings,
+        taints: Vec<Taint>,
+        allocatable: Quantities,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct Workload {
+        group: Name,
+        kind: Name,
+        template: Name,
+        replicas: Name,
     }
 
     #[serde(deny_unknown_fields)]
@@ -23,6 +51,13 @@ shapes! {
         label: Name,
         weight: i32,
     }
+}
+
+#[derive(serde::Deserialize, serde::Serialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+enum Autoscaler {
+    Detect,
+    Declared,
 }
 
 pub fn config(json: &str) -> Result<model::Config, DecodeError> {
@@ -34,7 +69,58 @@ pub fn config(json: &str) -> Result<model::Config, DecodeError> {
         ignore_nodes: shape.ignore_nodes.unwrap_or_default(),
         passing_taints: shape.passing_taints.unwrap_or_default(),
         scheduler_names: shape.scheduler_names.unwrap_or_default(),
+        pools: shape.pools.into_iter().flatten().enumerate().map(pool).collect::<Result<_, _>>()?,
+        autoscaler_declared: shape.autoscaler == Some(Autoscaler::Declared),
+        workloads: shape.workloads.into_iter().flatten().enumerate().map(workload).collect::<Result<_, _>>()?,
+        added_tolerations: each(shape.added_tolerations),
+        pods_may_weaken_fit: shape.pods_may_weaken_fit.unwrap_or(defaults.pods_may_weaken_fit),
+        brief_messages: shape.brief_messages.unwrap_or(defaults.brief_messages),
+        read_pods: shape.read_pods.unwrap_or(defaults.read_pods),
     })
+}
+
+fn pool((index, shape): (usize, Pool)) -> Result<model::Pool, DecodeError> {
+    let place = |field| FieldPath::of("pools").index(index).field(field);
+    let name = super::non_empty(shape.name)
+        .ok_or_else(|| DecodeError::new(place("name"), "it is missing; a pool needs a name"))?;
+    let labels: model::Labels = or_default(shape.labels);
+    for (key, value) in &labels {
+        let checked = label::check_key(key).and_then(|()| label::check_value(value));
+        checked
+            .map_err(|rule| DecodeError::new(place("labels").key(key), format!("this is not a valid label: {rule}")))?;
+    }
+    let (lists_every_device, most) = (shape.allocatable.is_some(), or_default::<_, model::Amounts>(shape.allocatable));
+    if let Some(unknown) = most.keys().find(|resource| !model::is_scheduled(resource) && *resource != model::PODS) {
+        let mend = crate::text::suggest(
+            unknown,
+            [model::CPU, model::MEMORY, model::EPHEMERAL_STORAGE, model::PODS, "nvidia.com/gpu"],
+        );
+        return Err(DecodeError::new(
+            place("allocatable").key(unknown),
+            format!("unknown resource {}{mend}", quoted(unknown)),
+        ));
+    }
+    Ok(model::Pool { name, taints: each(shape.taints), most, lists_every_device, ..model::Pool::labelled(&labels) })
+}
+
+fn workload((index, shape): (usize, Workload)) -> Result<model::CustomKind, DecodeError> {
+    let error = |field, message| DecodeError::new(FieldPath::of("workloads").index(index).field(field), message);
+    let needed = |field, value| {
+        super::non_empty(value).ok_or_else(|| error(field, "it is missing; give the group and the kind"))
+    };
+    let (group, kind) = (needed("group", shape.group)?, needed("kind", shape.kind)?);
+    if group.contains('/') {
+        return Err(error("group", "leave out the version, as in argoproj.io"));
+    }
+    let path = |field, given: Option<Name>, usual| match given.as_deref().unwrap_or(usual).trim_start_matches('.') {
+        dotted if dotted.split('.').all(|name| !name.is_empty() && name.chars().all(char::is_alphanumeric)) => {
+            Ok(FieldPath::of(dotted))
+        }
+        _ => Err(error(field, "write field names with dots between them, as in spec.template")),
+    };
+    let (template, replicas) =
+        (path("template", shape.template, "spec.template")?, path("replicas", shape.replicas, "spec.replicas")?);
+    Ok(model::CustomKind { group, kind, template, replicas })
 }
 
 fn levels(shapes: Vec<LevelShape>) -> Result<Vec<Level>, DecodeError> {

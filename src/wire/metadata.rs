@@ -1,8 +1,9 @@
 //! `metadata`, and the header that tells what an object is.
 
 use super::{
-    or_default,
+    autoscaler, cluster_api, defaults, or_default,
     scalar::{Entries, Keep, Strings, Text},
+    storage,
 };
 use crate::model::{self, Name};
 
@@ -11,7 +12,22 @@ pub struct ReadAnnotations;
 
 impl Keep for ReadAnnotations {
     fn keeps(key: &str) -> bool {
-        key.starts_with("berth/") || key == model::MIRROR_ANNOTATION
+        const PREFIXES: [&str; 5] = [
+            "berth/",
+            storage::CLASS_ANNOTATIONS,
+            autoscaler::NODE_ANNOTATIONS,
+            cluster_api::CAPACITY,
+            cluster_api::SIZE,
+        ];
+        const KEYS: [&str; 6] = [
+            model::MIRROR_ANNOTATION,
+            defaults::TOLERATIONS,
+            storage::CLASS,
+            storage::BIND_COMPLETED,
+            storage::SELECTED_NODE,
+            storage::MIGRATED_PLUGINS,
+        ];
+        KEYS.contains(&key) || PREFIXES.iter().any(|prefix| key.starts_with(prefix))
     }
 }
 
@@ -20,6 +36,7 @@ shapes! {
         name: Name,
         generate_name: Name,
         namespace: Name,
+        uid: Name,
         labels: Strings,
         annotations: Entries<Text, ReadAnnotations>,
         owner_references: Vec<Owner>,
@@ -37,7 +54,6 @@ shapes! {
     pub struct Identity {
         name: Name,
         namespace: Name,
-        resource_version: Name,
     }
 }
 
@@ -62,6 +78,18 @@ impl Identity {
 }
 
 impl Metadata {
+    pub fn annotation(&self, key: &str) -> Option<&Name> {
+        self.annotations.as_ref()?.get(key).map(|text| &text.0)
+    }
+
+    pub fn label(&self, key: &str) -> Option<&Name> {
+        self.labels.as_ref()?.get(key).map(|text| &text.0)
+    }
+
+    pub fn annotation_keys(&self) -> impl Iterator<Item = &Name> {
+        self.annotations.iter().flat_map(|entries| &entries.0).map(|(key, _)| key)
+    }
+
     pub fn created(&self) -> Option<model::Timestamp> {
         Some(self.creation_timestamp.as_ref()?.parse::<jiff::Timestamp>().ok()?.as_second())
     }

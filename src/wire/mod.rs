@@ -16,19 +16,26 @@ macro_rules! shapes {
 }
 
 pub mod affinity;
+mod autoscaler;
+mod cluster_api;
 pub mod config;
+mod defaults;
+mod karpenter;
 mod metadata;
 mod node;
 mod object;
 mod pod;
+mod resident;
 mod scalar;
+mod storage;
+mod volume;
 mod workload;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::{
     metadata::{Header, Identity},
-    object::object,
+    object::{entry, karpenter_definition, slim, unreadable},
     pod::placement_fields,
     workload::workload,
 };

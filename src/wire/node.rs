@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{each, metadata::Metadata, or_default, scalar::Quantities};
+use super::{DecodeError, autoscaler, each, metadata::Metadata, object::Shape, or_default, scalar::Quantities};
 use crate::model::{self, Effect, Name, ValueTest};
 
 shapes! {
@@ -46,6 +46,17 @@ pub enum ToleratedEffect {
     NoSchedule,
     PreferNoSchedule,
     NoExecute,
+}
+
+impl Shape for Node {
+    fn entry(self, _: &model::ObjectKey) -> Result<model::Entry, DecodeError> {
+        let annotated = self.metadata.as_ref().and_then(autoscaler::of_node_annotations);
+        let node = model::Node::from(self);
+        Ok(model::Entry {
+            sign_of: autoscaler::of_node(&node).or(annotated),
+            object: Some(model::Object::Node(Box::new(node))),
+        })
+    }
 }
 
 impl From<Node> for model::Node {

@@ -1,14 +1,90 @@
 //! From a kind to its shape.
 
-use super::{DecodeError, decode, node::Node};
-use crate::model::{Kind, Object, ObjectKey};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
-/// `None` for an object that does not bear on placement.
-pub fn object(key: &ObjectKey, json: &str) -> Result<Option<Object>, DecodeError> {
-    if key.name.is_empty() {
-        return Err(DecodeError::new(crate::diagnostic::FieldPath::of("metadata.name"), "it is missing"));
+use super::{DecodeError, autoscaler, cluster_api, decode, defaults, karpenter, node, resident, storage};
+use crate::{
+    diagnostic::FieldPath,
+    model::{Entry, Kind, Object, ObjectKey},
+};
+
+/// In a snapshot, it stands for an object that could not be decoded.
+const UNREADABLE: &str = "berth/unreadable";
+
+/// The fields of one kind that berth reads. Written out again, they are that object in a snapshot.
+pub trait Shape: DeserializeOwned + Serialize {
+    fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError>;
+}
+
+struct Codec {
+    entry: fn(&ObjectKey, &str) -> Result<Entry, DecodeError>,
+    slim: fn(&str) -> Result<Value, DecodeError>,
+}
+
+fn codec(kind: Kind) -> Codec {
+    fn of<S: Shape>() -> Codec {
+        Codec { entry: |key, json| decode::<S>(json)?.entry(key), slim: |json| Ok(json!(decode::<S>(json)?)) }
     }
-    Ok(match key.kind {
-        Kind::Node => Some(Object::Node(decode::<Node>(json)?.into())),
-    })
+    match kind {
+        Kind::Node => of::<node::Node>(),
+        Kind::Pod => of::<resident::Pod>(),
+        Kind::Namespace => of::<defaults::Namespace>(),
+        Kind::LimitRange => of::<defaults::LimitRange>(),
+        Kind::PriorityClass => of::<defaults::PriorityClass>(),
+        Kind::RuntimeClass => of::<defaults::RuntimeClass>(),
+        Kind::DeviceClass => of::<defaults::DeviceClass>(),
+        Kind::Claim => of::<storage::Claim>(),
+        Kind::PersistentVolume => of::<storage::PersistentVolume>(),
+        Kind::StorageClass => of::<storage::StorageClass>(),
+        Kind::CsiNode => of::<storage::CsiNode>(),
+        Kind::CsiDriver => of::<storage::CsiDriver>(),
+        Kind::StorageCapacity => of::<storage::StorageCapacity>(),
+        Kind::VolumeAttachment => of::<storage::VolumeAttachment>(),
+        Kind::NodePool => of::<karpenter::NodePool>(),
+        Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => of::<cluster_api::NodeGroup>(),
+        Kind::ComputeClass | Kind::ConfigMap | Kind::Lease | Kind::Definition => of::<autoscaler::Sign>(),
+    }
+}
+
+pub fn entry(key: &ObjectKey, json: &str) -> Result<Entry, DecodeError> {
+    if key.kind.only_name().is_some_and(|only| key.name != only) {
+        return Ok(Entry::default());
+    }
+    if key.name.is_empty() {
+        return Err(DecodeError::new(FieldPath::of("metadata.name"), "it is missing"));
+    }
+    if json.len() < 1024
+        && json.contains(UNREADABLE)
+        && decode::<Value>(json)?["metadata"]["annotations"][UNREADABLE].is_string()
+    {
+        return Ok(Object::Unreadable.into());
+    }
+    (codec(key.kind).entry)(key, json)
+}
+
+/// The object with only the fields that berth reads, or `None` if it tells berth nothing.
+pub fn slim(key: &ObjectKey, api_version: &str, json: &str) -> Result<Option<Value>, DecodeError> {
+    match entry(key, json)? {
+        Entry { object: None, sign_of: None } => Ok(None),
+        Entry { object: Some(Object::Unreadable), .. } => Ok(Some(unreadable(key, api_version))),
+        _ => Ok(Some(identified(key, api_version, &(codec(key.kind).slim)(json)?))),
+    }
+}
+
+pub fn unreadable(key: &ObjectKey, api_version: &str) -> Value {
+    identified(key, api_version, &json!({"metadata": {"annotations": {UNREADABLE: "true"}}}))
+}
+
+/// Enough of Karpenter's definition to tell that it is installed.
+pub fn karpenter_definition() -> (ObjectKey, &'static str) {
+    (ObjectKey::new(Kind::Definition, "", Kind::Definition.only_name().unwrap_or_default()), "{}")
+}
+
+fn identified(key: &ObjectKey, api_version: &str, fields: &Value) -> Value {
+    let namespace = Some(&key.namespace).filter(|namespace| !namespace.is_empty());
+    let mut object = json!({"apiVersion": api_version, "kind": key.kind.name(), "metadata": {"name": key.name}});
+    json_patch::merge(&mut object, fields);
+    json_patch::merge(&mut object, &json!({"metadata": {"namespace": namespace}}));
+    object
 }

@@ -2,12 +2,13 @@
 
 use super::{
     DecodeError,
-    affinity::Affinity,
+    affinity::{Affinity, SpreadConstraint},
     decode, each,
     metadata::Metadata,
     node::Toleration,
     non_empty, or_default,
     scalar::{Quantities, Strings},
+    volume::Volume,
 };
 use crate::model::{self, Name};
 
@@ -28,6 +29,17 @@ shapes! {
         init_containers: Vec<Container>,
         resources: Resources,
         overhead: Quantities,
+        topology_spread_constraints: Vec<SpreadConstraint>,
+        volumes: Vec<Volume>,
+        host_network: bool,
+        os: Named,
+        runtime_class_name: Name,
+        priority_class_name: Name,
+        priority: i32,
+        preemption_policy: Name,
+        resource_claims: Vec<Named>,
+        workload_ref: Named,
+        scheduling_group: Named,
     }
 
     pub struct Named {
@@ -38,6 +50,16 @@ shapes! {
         name: Name,
         resources: Resources,
         restart_policy: Name,
+        image: Name,
+        ports: Vec<Port>,
+    }
+
+    pub struct Port {
+        container_port: u16,
+        host_port: u16,
+        protocol: Name,
+        #[serde(rename = "hostIP")]
+        host_ip: Name,
     }
 
     pub struct Resources {
@@ -78,6 +100,16 @@ impl From<PodSpec> for model::PodSpec {
             init_containers: each(shape.init_containers),
             resources: or_default(shape.resources),
             overhead: or_default(shape.overhead),
+            spread: each(shape.topology_spread_constraints),
+            volumes: each(shape.volumes),
+            host_network: shape.host_network.unwrap_or_default(),
+            os: shape.os.and_then(|os| non_empty(os.name)),
+            runtime_class: non_empty(shape.runtime_class_name),
+            priority_class: non_empty(shape.priority_class_name),
+            priority: shape.priority,
+            never_preempts: shape.preemption_policy.is_some_and(|policy| policy == "Never"),
+            claims_devices: shape.resource_claims.is_some_and(|claims| !claims.is_empty()),
+            in_gang: shape.workload_ref.is_some() || shape.scheduling_group.is_some(),
         }
     }
 }
@@ -88,6 +120,18 @@ impl From<Container> for model::Container {
             name: shape.name.unwrap_or_default(),
             resources: or_default(shape.resources),
             sidecar: shape.restart_policy.is_some_and(|policy| policy == "Always"),
+            ports: each(shape.ports),
+        }
+    }
+}
+
+impl From<Port> for model::Port {
+    fn from(shape: Port) -> Self {
+        Self {
+            container: shape.container_port.unwrap_or_default(),
+            host: shape.host_port.unwrap_or_default(),
+            protocol: non_empty(shape.protocol).unwrap_or_else(|| "TCP".into()),
+            ip: non_empty(shape.host_ip).unwrap_or_else(|| Self::ANY_IP.into()),
         }
     }
 }

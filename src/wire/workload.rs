@@ -1,12 +1,23 @@
 //! Workloads of every judged kind.
 
-use super::{DecodeError, decode, metadata::Metadata, non_empty, pod::Pod};
-use crate::model::{self, Name, WorkloadKind};
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::{DecodeError, decode, metadata::Metadata, non_empty, pod::Pod, storage::Claim};
+use crate::{
+    diagnostic::{FieldPath, Step},
+    model::{self, CustomKind, Name, WorkloadKind},
+};
 
 shapes! {
     struct Workload {
         metadata: Metadata,
-        spec: Spec,
+        spec: Box<Spec>,
+    }
+
+    struct Custom {
+        metadata: Metadata,
     }
 
     /// The union of the built-in kinds' specs.
@@ -17,52 +28,139 @@ shapes! {
         parallelism: usize,
         completions: usize,
         completion_mode: Name,
-        job_template: Box<Workload>,
+        job_template: Workload,
         ordinals: Ordinals,
+        volume_claim_templates: Vec<Claim>,
+        strategy: Strategy,
     }
 
     struct Ordinals {
         start: usize,
     }
+
+    struct Strategy {
+        r#type: Name,
+        rolling_update: RollingUpdate,
+    }
+
+    struct RollingUpdate {
+        max_surge: serde_json::Value,
+        max_unavailable: serde_json::Value,
+    }
 }
 
-pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<model::Workload, DecodeError> {
-    let (metadata, mut spec) = if kind == WorkloadKind::Pod {
-        let Pod { metadata, spec } = decode(json)?;
-        (metadata, Spec { template: Some(Pod { metadata: None, spec }), ..Spec::default() })
-    } else {
-        let Workload { metadata, spec } = decode(json)?;
-        (metadata, spec.unwrap_or_default())
+/// `None` for a custom kind with no template of its own, such as a Rollout that refers to a Deployment.
+pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<Option<model::Workload>, DecodeError> {
+    let (metadata, mut spec) = match &kind {
+        WorkloadKind::Pod => {
+            let Pod { metadata, spec } = decode(json)?;
+            (metadata, Spec { template: Some(Pod { metadata: None, spec }), ..Spec::default() })
+        }
+        WorkloadKind::Custom(custom) => match custom_spec(custom, json)? {
+            Some(spec) => (decode::<Custom>(json)?.metadata, spec),
+            None => return Ok(None),
+        },
+        _ => {
+            let Workload { metadata, spec } = decode(json)?;
+            (metadata, *spec.unwrap_or_default())
+        }
     };
     let metadata = metadata.unwrap_or_default();
+    let mut misplaced = berth_keys(&metadata, &FieldPath::default(), kind != WorkloadKind::Pod);
     let display_name = non_empty(metadata.name.clone()).or_else(|| metadata.generate_name.clone()).unwrap_or_default();
     let metadata = metadata.in_namespace(namespace);
 
     let mut suspended = spec.suspend == Some(true);
     if kind == WorkloadKind::CronJob {
-        spec = spec.job_template.and_then(|job| job.spec).unwrap_or_default();
+        let job = spec.job_template.unwrap_or_default();
+        misplaced.extend(berth_keys(&job.metadata.unwrap_or_default(), &FieldPath::of("spec.jobTemplate"), true));
+        spec = *job.spec.unwrap_or_default();
         suspended |= spec.suspend == Some(true);
     }
+    let (replicas, first_ordinal) = spec.count(&kind);
     let Some(Pod { metadata: pod_metadata, spec: Some(pod_spec) }) = spec.template else {
         return Err(DecodeError::new(kind.template_path().field("spec"), "it is missing; check its indentation"));
     };
     let pod_metadata = if kind == WorkloadKind::Pod {
         metadata.clone()
     } else {
+        let written = pod_metadata.unwrap_or_default();
+        misplaced.extend(berth_keys(&written, &kind.template_path(), false));
         // A controller takes only the labels and annotations from its template.
-        let model::Metadata { labels, annotations, .. } = pod_metadata.unwrap_or_default().in_namespace("");
+        let model::Metadata { labels, annotations, .. } = written.in_namespace("");
         model::Metadata { labels, annotations, namespace: metadata.namespace.clone(), ..model::Metadata::default() }
     };
-    let (replicas, first_ordinal) = match kind {
-        WorkloadKind::Job | WorkloadKind::CronJob => (
-            spec.parallelism.unwrap_or(1).min(spec.completions.unwrap_or(usize::MAX)),
-            spec.completion_mode.is_some_and(|mode| mode == "Indexed").then_some(0),
-        ),
-        WorkloadKind::StatefulSet => {
-            (spec.replicas.unwrap_or(1), Some(spec.ordinals.and_then(|ordinals| ordinals.start).unwrap_or(0)))
-        }
-        _ => (spec.replicas.unwrap_or(1), None),
+    let named = |claim: Claim| {
+        (claim.metadata.as_ref().and_then(|metadata| metadata.name.clone()).unwrap_or_default(), claim.into())
     };
-    let template = model::Pod { metadata: pod_metadata, spec: pod_spec.into() };
-    Ok(model::Workload { kind, metadata, display_name, template, replicas, suspended, first_ordinal })
+    Ok(Some(model::Workload {
+        metadata,
+        display_name,
+        template: model::Pod { metadata: pod_metadata, spec: pod_spec.into() },
+        replicas,
+        suspended,
+        first_ordinal,
+        claim_templates: spec.volume_claim_templates.into_iter().flatten().map(named).collect(),
+        must_surge: kind == WorkloadKind::Deployment && spec.strategy.unwrap_or_default().must_surge(replicas),
+        misplaced,
+        kind,
+    }))
+}
+
+impl Spec {
+    /// How many pods it wants at once, and the first ordinal if they are numbered.
+    fn count(&self, kind: &WorkloadKind) -> (usize, Option<usize>) {
+        match kind {
+            WorkloadKind::Job | WorkloadKind::CronJob => (
+                self.parallelism.unwrap_or(1).min(self.completions.unwrap_or(usize::MAX)),
+                (self.completion_mode.as_deref() == Some("Indexed")).then_some(0),
+            ),
+            WorkloadKind::StatefulSet => (
+                self.replicas.unwrap_or(1),
+                Some(self.ordinals.as_ref().and_then(|ordinals| ordinals.start).unwrap_or(0)),
+            ),
+            _ => (self.replicas.unwrap_or(1), None),
+        }
+    }
+}
+
+impl Strategy {
+    /// A percentage of unavailable pods rounds down, so the default of 25% is none for up to three replicas.
+    fn must_surge(self, replicas: usize) -> bool {
+        let hundredths = |written: Option<serde_json::Value>| {
+            let percent =
+                written.as_ref().map_or(Some(25), |written| written.as_str()?.strip_suffix('%')?.parse::<u64>().ok());
+            percent.map_or_else(
+                || written.and_then(|count| count.as_u64()).unwrap_or(1).saturating_mul(100),
+                |percent| percent.saturating_mul(replicas as u64),
+            )
+        };
+        let update = self.rolling_update.unwrap_or_default();
+        self.r#type.as_deref() != Some("Recreate")
+            && hundredths(update.max_unavailable) < 100
+            && hundredths(update.max_surge) > 0
+    }
+}
+
+fn custom_spec(kind: &CustomKind, json: &str) -> Result<Option<Spec>, DecodeError> {
+    let Some(template) = field(json, &kind.template) else { return Ok(None) };
+    let template =
+        decode::<Pod>(template).map_err(|error| DecodeError::new(kind.template.join(&error.field), error.message))?;
+    let replicas = field(json, &kind.replicas).and_then(|count| count.parse().ok());
+    Ok(template.spec.is_some().then(|| Spec { template: Some(template), replicas, ..Spec::default() }))
+}
+
+fn field<'a>(json: &'a str, path: &FieldPath) -> Option<&'a str> {
+    path.steps().iter().try_fold(json, |json, step| {
+        let Step::Field(name) = step else { return None };
+        Some(decode::<BTreeMap<Name, &RawValue>>(json).ok()?.get(name)?.get()).filter(|value| *value != "null")
+    })
+}
+
+/// Where `metadata` has a `berth/` label, and with `annotations` also such an annotation.
+fn berth_keys(metadata: &Metadata, object: &FieldPath, annotations: bool) -> Vec<FieldPath> {
+    let labels = metadata.labels.iter().flat_map(|labels| &labels.0).map(|(key, _)| ("metadata.labels", key));
+    let keys =
+        labels.chain(metadata.annotation_keys().filter(|_| annotations).map(|key| ("metadata.annotations", key)));
+    keys.filter(|(_, key)| key.starts_with("berth/")).map(|(map, key)| object.clone().field(map).key(key)).collect()
 }

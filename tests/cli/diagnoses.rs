@@ -21,10 +21,6 @@ fn between<'a>(text: &'a str, before: &str, after: &str) -> &'a str {
     rest.split(after).next().unwrap()
 }
 
-fn requiring(clauses: &str) -> Value {
-    pod("web").annotated("berth/require", clauses)
-}
-
 #[test]
 fn a_misspelt_value_gets_the_nearest_one_whichever_way_it_was_asked_for() {
     let selecting = pod("web").spec(json!({"nodeSelector": {"disktype": "sdd"}}));

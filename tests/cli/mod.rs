@@ -1,6 +1,14 @@
 //! The commands, on files.
 
+mod advice;
 mod bad_input;
 mod diagnoses;
+mod neighbours;
 mod node_rules;
+mod nominated;
+mod pools;
+mod promise;
+mod recorded;
 mod rewrite;
+mod snapshot;
+mod volumes;

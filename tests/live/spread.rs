@@ -24,3 +24,37 @@ fn with_one_zone_busy_only_annotated_replicas_land_one_to_a_zone() {
     plane.create(&[workload("Deployment", 3, &small("plain"))]);
     assert!(!zones(&plane.await_placed("plain", 3)).contains('c'));
 }
+
+#[test]
+fn rollouts_complete_and_keep_one_pod_to_a_zone() {
+    let plane = Plane::start(&[]);
+    plane.kubectl(&["create", "-f", "examples/cluster.yaml"], "").succeeded();
+    plane.command("start scheduler");
+    plane.command("start controllers");
+    let _berth = plane.install(&[]);
+    for (name, spread, rollouts) in [("hard", "zone=required", 1), ("soft", "zone", 6)] {
+        let deployment = workload("Deployment", 3, &pod(name).annotated("berth/spread", spread));
+        plane.create(std::slice::from_ref(&deployment));
+        plane.await_rollout(&deployment);
+        for image in 0..rollouts {
+            let containers = json!([{"name": "app", "image": format!("example/app:{image}")}]);
+            plane.patch(&deployment, &json!({"spec": {"template": {"spec": {"containers": containers}}}})).unwrap();
+            plane.await_rollout(&deployment);
+            assert_eq!(zones(&plane.await_placed(name, 3)), "abc", "{name}, rollout {image}");
+        }
+    }
+}
+
+#[test]
+fn where_hard_anti_affinity_is_limited_to_hosts_a_soft_spread_still_works() {
+    let plane = Plane::start(&[]);
+    plane.command("stop apiserver");
+    plane.command("start apiserver --enable-admission-plugins LimitPodHardAntiAffinityTopology");
+    plane.create(&usual_cluster());
+    let _berth = plane.install(&[]);
+    let spread = |levels| plane.dry_run(&pod("web").annotated("berth/spread", levels));
+    assert_has(&spread("zone=required").unwrap_err(), "only key kubernetes.io/hostname is allowed");
+    let terms = |levels| spread(levels).map(|pod| pod["spec"]["affinity"].to_string().matches("topologyKey").count());
+    assert_eq!([terms("zone, host"), terms("zone, host=required")], [Ok(2), Ok(2)]);
+    assert!(plane.dry_run(&pod("web")).unwrap()["spec"]["affinity"].is_null());
+}

@@ -73,6 +73,13 @@ pub struct Checked {
     pub warnings: Vec<String>,
     pub nodes: Vec<String>,
     pub reasons: Vec<Reason>,
+    pub replicas: Replicas,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct Replicas {
+    pub wanted: usize,
+    pub fit: usize,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]

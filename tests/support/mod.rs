@@ -1,8 +1,10 @@
 //! What the tests share.
 
 mod command;
+mod dice;
 mod objects;
 mod plane;
+mod scheduler;
 mod server;
 
 use std::{
@@ -11,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{command::*, objects::*, plane::*, server::*};
+pub use self::{command::*, dice::*, objects::*, plane::*, scheduler::*, server::*};
 
 /// A path from the root of the repository.
 pub fn root(path: &str) -> PathBuf {

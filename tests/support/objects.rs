@@ -15,6 +15,10 @@ pub trait Edit: Sized {
         self.with(Value::Object([("spec".into(), spec)].into_iter().collect()))
     }
 
+    fn within(self, namespace: &str) -> Self {
+        self.with(json!({"metadata": {"namespace": namespace}}))
+    }
+
     fn annotated(self, key: &str, value: &str) -> Self {
         self.with(json!({"metadata": {"annotations": {key: value}}}))
     }
@@ -46,6 +50,10 @@ impl Edit for Value {
 
 pub fn list(items: &[Value]) -> Value {
     json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+pub fn object(api_version: &str, kind: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}})
 }
 
 pub fn node(name: &str, labels: Value) -> Value {
@@ -98,4 +106,80 @@ pub fn usual_cluster() -> Vec<Value> {
         })));
     }
     nodes
+}
+
+/// A pod that is on a node.
+pub fn running(name: &str, node: &str) -> Value {
+    pod(name).spec(json!({"nodeName": node}))
+}
+
+pub fn requiring(clauses: &str) -> Value {
+    pod("web").annotated("berth/require", clauses)
+}
+
+/// Required pod affinity or anti-affinity towards the pods of `app`, as a pod's spec.
+pub fn towards(affinity: &str, app: &str, key: &str) -> Value {
+    json!({"affinity": {affinity: {REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}]}}})
+}
+
+pub fn mounting(claim: &str) -> Value {
+    json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]})
+}
+
+pub fn claim(name: &str) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    object("v1", "PersistentVolumeClaim", name).within("default").spec(spec)
+}
+
+/// A volume that only nodes with this label reach.
+pub fn volume(name: &str, key: &str, value: &str) -> Value {
+    object("v1", "PersistentVolume", name).spec(json!({
+        "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "csi": {"driver": "disk.example.com", "volumeHandle": name},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}]}},
+    }))
+}
+
+pub fn bound_claim(name: &str, key: &str, value: &str) -> [Value; 2] {
+    let volume_name = format!("pv-{name}");
+    [
+        claim(name).spec(json!({"volumeName": volume_name})).annotated("pv.kubernetes.io/bind-completed", "yes"),
+        volume(&volume_name, key, value),
+    ]
+}
+
+pub fn storage_class(name: &str, provisioner: &str, mode: &str) -> Value {
+    object("storage.k8s.io/v1", "StorageClass", name)
+        .with(json!({"provisioner": provisioner, "volumeBindingMode": mode}))
+}
+
+/// A StatefulSet with a claim template named `data`.
+pub fn stateful(replicas: usize, pod: &Value, class: Option<&str>) -> Value {
+    let template =
+        json!({"metadata": {"name": "data"}, "spec": claim("data").spec(json!({"storageClassName": class}))["spec"]});
+    workload("StatefulSet", replicas, pod).spec(json!({"volumeClaimTemplates": [template]}))
+}
+
+/// A Karpenter pool on AWS. Each requirement is a key, an operator and its values.
+pub fn node_pool(name: &str, requirements: &[(&str, &str, &[&str])]) -> Value {
+    let requirements: Vec<_> = requirements
+        .iter()
+        .map(|(key, operator, values)| json!({"key": key, "operator": operator, "values": values}))
+        .collect();
+    let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"});
+    object("karpenter.sh/v1", "NodePool", name)
+        .spec(json!({"template": {"spec": {"requirements": requirements, "nodeClassRef": class}}}))
+}
+
+pub fn usual_cluster_with(more: &[Value]) -> Vec<Value> {
+    [&usual_cluster(), more].concat()
+}
+
+/// A Cluster API group that is autoscaled, with these `capacity` annotations.
+pub fn node_group(name: &str, capacity: &[(&str, &str)]) -> Value {
+    let size = "cluster.x-k8s.io/cluster-api-autoscaler-node-group";
+    let group = object("cluster.x-k8s.io/v1beta1", "MachineDeployment", name).within("fleet");
+    let group = group.annotated(&format!("{size}-min-size"), "0").annotated(&format!("{size}-max-size"), "5");
+    capacity.iter().fold(group, |group, (key, value)| {
+        group.annotated(&format!("capacity.cluster-autoscaler.kubernetes.io/{key}"), value)
+    })
 }

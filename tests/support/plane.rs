@@ -126,6 +126,10 @@ impl Plane {
         self.call(Method::POST, &format!("{}?dryRun=All", collection(object)), Some(object))
     }
 
+    pub fn get(&self, object: &Value) -> Option<Value> {
+        self.call(Method::GET, &address(object), None).ok()
+    }
+
     pub fn patch(&self, object: &Value, patch: &Value) -> Result<Value, String> {
         self.call(Method::PATCH, &address(object), Some(patch))
     }
@@ -140,6 +144,32 @@ impl Plane {
 
     pub fn pods_of(&self, app: &str) -> Vec<Value> {
         self.items(&format!("/api/v1/pods?labelSelector=app={app}"))
+    }
+
+    /// Makes each placed pod Ready, and finishes each that is being deleted.
+    pub fn act_as_kubelet(&self) {
+        let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
+        for pod in self.items("/api/v1/pods?fieldSelector=spec.nodeName!=") {
+            let address = address(&pod.clone().with(json!({"apiVersion": "v1", "kind": "Pod"})));
+            // Either may lose a race with a controller, and is then tried again.
+            if pod["metadata"]["deletionTimestamp"].is_string() {
+                let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}});
+                let _ = self.call(Method::DELETE, &address, Some(&options));
+            } else if pod["status"]["phase"] == "Pending" {
+                let _ = self.call(Method::PATCH, &format!("{address}/status"), Some(&ready));
+            }
+        }
+    }
+
+    pub fn await_rollout(&self, deployment: &Value) {
+        until("the rollout to complete", || {
+            self.act_as_kubelet();
+            let now = self.get(deployment).unwrap();
+            let counts = ["replicas", "updatedReplicas", "availableReplicas"].map(|count| &now["status"][count]);
+            now["status"]["observedGeneration"] == now["metadata"]["generation"]
+                && counts == [&now["spec"]["replicas"]; 3]
+                && self.items("/api/v1/pods").iter().all(|pod| pod["metadata"]["deletionTimestamp"].is_null())
+        });
     }
 
     /// The nodes of the pods of `app`, in order, once `count` of them are placed.

@@ -15,6 +15,8 @@ use tempfile::TempDir;
 
 use super::{berth_command, eventually, file, list, path, root, run, until};
 
+pub const SERVICE: &str = "berth.berth.svc";
+
 pub struct Server {
     child: Child,
     dir: TempDir,
@@ -46,15 +48,20 @@ impl Server {
         command.args(["serve", "--admin-listen", "127.0.0.1:0"]).args(args);
         command.arg("--tls-cert").arg(tls.join("tls.crt")).arg("--tls-key").arg(tls.join("tls.key"));
         let child = command.stderr(fs::File::create(dir.path().join("log")).unwrap()).spawn().unwrap();
-        let client = trusting(&tls.join("ca.crt")).http1_only().build().unwrap();
-        let mut server = Self { child, dir, address: String::new(), admin: String::new(), client };
+        let mut server = Self { child, dir, address: String::new(), admin: String::new(), client: Client::new() };
         let serving = eventually("berth to listen", || {
             assert!(server.child.try_wait().unwrap().is_none(), "berth ended: {}", server.log());
             server.logged("serving").pop()
         });
         [server.address, server.admin] =
             ["listen", "admin_listen"].map(|key| serving[key].as_str().unwrap().to_owned());
+        server.client = server.client_trusting(&tls.join("ca.crt")).http1_only().build().unwrap();
         server
+    }
+
+    /// It reaches this server under the name of berth's Service.
+    pub fn client_trusting(&self, ca: &Path) -> ClientBuilder {
+        trusting(ca).resolve(SERVICE, self.address.parse().unwrap())
     }
 
     pub fn ca(&self) -> PathBuf {
@@ -92,7 +99,7 @@ impl Server {
     }
 
     pub fn url(&self, route: &str) -> String {
-        format!("https://{}{route}?timeout=5s", self.address)
+        format!("https://{SERVICE}:{}{route}?timeout=5s", self.address.rsplit(':').next().unwrap())
     }
 
     /// The `response` of the answer.

@@ -1,3 +1,4 @@
 //! `berth serve`, asked directly.
 
+mod modes;
 mod protocol;

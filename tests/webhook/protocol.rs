@@ -77,9 +77,10 @@ fn a_body_that_is_no_review_gets_a_400() {
 #[test]
 fn both_versions_of_http_are_served() {
     let server = server();
-    for (client, version) in
-        [(server.client.clone(), Version::HTTP_11), (trusting(&server.ca()).build().unwrap(), Version::HTTP_2)]
-    {
+    for (client, version) in [
+        (server.client.clone(), Version::HTTP_11),
+        (server.client_trusting(&server.ca()).build().unwrap(), Version::HTTP_2),
+    ] {
         let response = client.post(server.url("/mutate")).json(&review(&pod("web"), None)).send().unwrap();
         assert_eq!((response.version(), response.status().as_u16()), (version, 200));
     }

@@ -2,16 +2,15 @@
 
 use itertools::Itertools;
 
-use super::{Cause, Diagnosis};
+use super::{Cause, Diagnosis, field::TERMS};
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    fit::{Clause, Demand, Origin, node_affinity::clauses},
+    fit::{Clause, Demand, node_affinity::clauses},
     index::NodeSet,
-    model::{Name, NodeSelectorTerm, Operator, Requirement},
+    model::{Name, NodeSelectorTerm, Operator, Pool, Requirement},
     text,
 };
 
-const TERMS: &str = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
 const VALUES_SHOWN: usize = 6;
 
 impl Diagnosis<'_> {
@@ -51,7 +50,7 @@ impl Diagnosis<'_> {
     }
 
     /// One clause that no node meets.
-    fn unmet(&self, clause: &Clause<'_>) -> Diagnostic {
+    pub(super) fn unmet(&self, clause: &Clause<'_>) -> Diagnostic {
         let requirement = &*clause.requirement;
         let message = if let Some(flaw) = clause.flaw() {
             format!("{requirement} can match no node: {flaw}.")
@@ -68,7 +67,18 @@ impl Diagnosis<'_> {
     fn what_nodes_have(&self, requirement: &Requirement) -> String {
         let (labels, offered, key) = (self.nodes().labels(), &self.fit.offered, &requirement.key);
         let values = labels.values(key).map(|(value, nodes)| (value, nodes.count_in(offered)));
-        let values: Vec<_> = values.filter(|(_, count)| *count > 0).collect();
+        let mut values: Vec<_> = values.filter(|(_, count)| *count > 0).collect();
+        for value in self
+            .refusals
+            .iter()
+            .filter_map(|(pool, _)| pool.values(key))
+            .flatten()
+            .filter(|value| *value != Pool::UNKNOWN_HOST)
+        {
+            if let Err(position) = values.binary_search_by_key(&value, |(known, _)| known) {
+                values.insert(position, (value, 0));
+            }
+        }
         if values.is_empty() {
             return match self.nearest_key(requirement) {
                 Some(near) => format!("; did you mean the label {near}?"),
@@ -90,6 +100,7 @@ impl Diagnosis<'_> {
         let counted = values.iter().enumerate().map(|(position, (value, count))| {
             let value = if value.is_empty() { "\"\"" } else { value };
             std::fmt::from_fn(move |f| match position {
+                _ if *count == 0 => write!(f, "{value} (from a pool)"),
                 0 => write!(f, "{value} ({})", text::count(*count, "node")),
                 _ => write!(f, "{value} ({count})"),
             })
@@ -103,8 +114,16 @@ impl Diagnosis<'_> {
             key.rsplit('/').next().unwrap_or(key)
         }
         let labels = self.nodes().labels();
-        let keys = || labels.keys().map(Name::as_str).filter(|key| *key != requirement.key);
-        let holds_value = |key: &&str| requirement.values.iter().any(|value| labels.with_value(key, value).is_some());
+        let of_pools = || self.refusals.iter().flat_map(|(pool, _)| &pool.labels);
+        let keys = || {
+            labels.keys().chain(of_pools().map(|one| &one.key)).map(Name::as_str).filter(|key| *key != requirement.key)
+        };
+        let holds_value = |key: &&str| {
+            requirement.values.iter().any(|value| {
+                labels.with_value(key, value).is_some()
+                    || of_pools().any(|one| one.key == *key && one.values.contains(value))
+            })
+        };
         let akin = |key: &&str| {
             let (known, wanted) = (last_part(key), last_part(&requirement.key));
             known.contains(wanted) || wanted.contains(known)
@@ -115,7 +134,7 @@ impl Diagnosis<'_> {
             .or_else(|| keys().find(|key| last_part(key) == last_part(&requirement.key)))
     }
 
-    fn no_term(&self, terms: &[NodeSelectorTerm]) -> Diagnostic {
+    pub(super) fn no_term(&self, terms: &[NodeSelectorTerm]) -> Diagnostic {
         if terms.iter().all(NodeSelectorTerm::is_empty) {
             let message =
                 "an empty node selector term matches no node; fill it in, or remove the required node affinity.";
@@ -133,23 +152,5 @@ impl Diagnosis<'_> {
             Diagnostic::new(format!("none of the {} node affinity terms matches; in the first, {first}", terms.len()));
         diagnostic.help.extend(each.take(2).map(|(index, message)| format!("In term {}, {message}", index + 1)));
         diagnostic.at(FieldPath::of(TERMS))
-    }
-
-    pub(super) fn field_of(&self, demand: &Demand<'_>) -> FieldPath {
-        match demand {
-            Demand::Label(clause) => self.field_of_clause(clause),
-            Demand::NodeName(_) => FieldPath::of("spec.nodeName"),
-            _ => FieldPath::of(TERMS),
-        }
-    }
-
-    fn field_of_clause(&self, clause: &Clause<'_>) -> FieldPath {
-        let within = |term, list, index| FieldPath::of(TERMS).index(term).field(list).index(index);
-        match (clause.origin, self.placement.source_of(&clause.requirement)) {
-            (Origin::NodeSelector, _) => FieldPath::of("spec.nodeSelector").key(&clause.requirement.key),
-            (Origin::Expression { .. }, Some(annotation)) => FieldPath::annotation(annotation),
-            (Origin::Expression { term, index }, None) => within(term, "matchExpressions", index),
-            (Origin::Field { term, index }, _) => within(term, "matchFields", index),
-        }
     }
 }

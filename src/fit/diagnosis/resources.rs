@@ -7,7 +7,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     fit::{Demand, Rule},
     index::NodeSet,
-    model::{self, CPU, MEMORY, Name, PODS, PodSpec, ResourceList, format_amount},
+    model::{self, CPU, Name, PODS, PodSpec, ResourceList, format_amount},
     text,
 };
 
@@ -25,10 +25,10 @@ pub fn noun(resource: &str) -> String {
 
 impl Diagnosis<'_> {
     pub(super) fn too_large(&self, resource: &str, amount: i64, those: &Those) -> Diagnostic {
-        let (column, spec) = (self.nodes().allocatable(resource), &self.fit.question.pod.spec);
+        let (column, spec) = (&self.nodes().room(resource).allocatable, &self.fit.question.pod.spec);
         let needs = format!("needs {}", amount_of(resource, amount));
         let largest = column.max_in(&self.usable_but_for(resource, &those.nodes));
-        let diagnostic = if largest > 0 {
+        if largest > 0 {
             let (largest, parts) = (format_amount(resource, largest), itemised(spec, resource));
             Diagnostic::new(format!("{needs}, but the largest node it may use has {largest} allocatable{parts}."))
                 .help(format!("Request at most {largest} in all."))
@@ -37,12 +37,7 @@ impl Diagnosis<'_> {
         } else {
             let near = text::nearest(resource, self.nodes().resources().map(Name::as_str));
             Diagnostic::new(format!("{needs}, but no node has any{}", text::did_you_mean(near)))
-        };
-        let diagnostic = diagnostic.at(largest_request(spec, resource));
-        if resource == MEMORY && amount >= 1 << 50 {
-            return diagnostic.help("Check the unit: Mi is mebibytes, and Gi gibibytes.");
         }
-        diagnostic
     }
 
     /// The nodes that the pod could use if it asked for less. Failing any, those that it selects.

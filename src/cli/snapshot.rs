@@ -1,0 +1,100 @@
+//! `berth snapshot`.
+
+use std::collections::BTreeMap;
+
+use clap::{Args, ValueEnum};
+use serde_json::Value;
+
+use super::{Status, print, source::ClusterSource, tell};
+use crate::{
+    cluster, manifest,
+    model::{Config, Kind, ObjectKey},
+    wire::{self, DecodeError},
+};
+
+/// Print the cluster, as far as berth reads it, as a v1 List for --cluster
+#[derive(Args)]
+#[command(after_help = "Example:\n  berth snapshot > cluster.json")]
+pub struct Snapshot {
+    /// How to print it
+    #[arg(short, long, value_name = "FORMAT", default_value = "json")]
+    output: Format,
+
+    #[command(flatten)]
+    cluster: ClusterSource,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Json,
+    Yaml,
+}
+
+/// Each object as JSON, in an order that makes two snapshots easy to compare.
+#[derive(Default)]
+struct Objects(BTreeMap<ObjectKey, String>);
+
+impl Objects {
+    fn add(&mut self, key: ObjectKey, api_version: &str, json: &str, describe: impl FnOnce(&DecodeError) -> String) {
+        let slim = wire::slim(&key, api_version, json).unwrap_or_else(|error| {
+            tell("warning", format_args!("{}; it is marked as unreadable", describe(&error)));
+            Some(wire::unreadable(&key, api_version))
+        });
+        match slim {
+            Some(slim) => self.0.insert(key, slim.to_string()),
+            None => self.0.remove(&key),
+        };
+    }
+}
+
+impl Snapshot {
+    pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+        let mut objects = Objects::default();
+        if self.cluster.is_live() {
+            super::runtime()?.block_on(self.list(config, &mut objects))?;
+        } else {
+            self.cluster.each_object(|key, item| {
+                objects.add(key, &item.api_version, item.json, |error| item.error(error).to_string());
+            })?;
+        }
+        let items = objects.0.into_values();
+        match self.output {
+            Format::Json => print(|out| {
+                write!(out, r#"{{"apiVersion":"v1","kind":"List","items":["#)?;
+                items
+                    .enumerate()
+                    .try_for_each(|(index, item)| write!(out, "{}\n{item}", if index > 0 { "," } else { "" }))?;
+                writeln!(out, "\n]}}")
+            }),
+            Format::Yaml => print(|out| {
+                writeln!(out, "apiVersion: v1\nkind: List\nitems:{}", if items.len() == 0 { " []" } else { "" })?;
+                for item in items {
+                    let yaml = manifest::to_yaml(&Value::Array(vec![serde_json::from_str(&item)?]))
+                        .map_err(std::io::Error::other)?;
+                    out.write_all(yaml.as_bytes())?;
+                }
+                Ok(())
+            }),
+        }?;
+        Ok(Status::Clean)
+    }
+
+    /// Any list that fails is an error: a snapshot with a hole in it would deny what can run.
+    async fn list(&self, config: &Config, objects: &mut Objects) -> anyhow::Result<()> {
+        let api = self.cluster.connect().await?;
+        for kind in cluster::kinds(config) {
+            let add = |api_version: &str, json: &str| {
+                if let Some(key) = cluster::key_of(kind, json) {
+                    let name = format!("{} {}", kind.name(), key.name);
+                    objects.add(key, api_version, json, |error| format!("{name}: {error}"));
+                }
+            };
+            let listed = api.list(kind, add).await.map_err(|error| super::source::unlisted(&api, kind, &error))?;
+            if kind == Kind::NodePool && listed.is_some() {
+                let (key, json) = wire::karpenter_definition();
+                objects.add(key, "apiextensions.k8s.io/v1", json, ToString::to_string);
+            }
+        }
+        Ok(())
+    }
+}

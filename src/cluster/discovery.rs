@@ -1,0 +1,46 @@
+//! Where each kind is served, if it is.
+
+use kube::core::Request;
+
+use super::{Api, ApiError};
+use crate::model::{Config, Kind};
+
+/// One kind's objects, in every namespace.
+pub struct Collection {
+    pub kind: Kind,
+    pub api_version: String,
+}
+
+/// The kinds that make up the view. Karpenter's definition is not among them: discovery tells of it.
+pub fn kinds(config: &Config) -> Vec<Kind> {
+    Kind::ALL
+        .iter()
+        .copied()
+        .filter(|kind| *kind != Kind::Definition && (*kind != Kind::Pod || config.read_pods))
+        .collect()
+}
+
+impl Api {
+    /// Fails with `Absent` if the cluster has no such API group.
+    pub async fn discover(&self, kind: Kind) -> Result<Collection, ApiError> {
+        let api_version = match kind.group() {
+            "" => "v1".into(),
+            group if kind.is_optional() => self.preferred_version(group).await?,
+            group => format!("{group}/v1"),
+        };
+        Ok(Collection { kind, api_version })
+    }
+}
+
+impl Collection {
+    pub(super) fn request(&self) -> Request {
+        let root = if self.kind.group().is_empty() { "api" } else { "apis" };
+        Request::new(format!("/{root}/{}/{}", self.api_version, self.kind.resource()))
+    }
+
+    /// Asking by name lets RBAC grant that one object and no other.
+    pub(super) fn field_selector(&self) -> Option<String> {
+        let by_name = self.kind.only_name().map(|name| format!("metadata.name={name}"));
+        by_name.or_else(|| (self.kind == Kind::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".into()))
+    }
+}

@@ -1,0 +1,89 @@
+//! Replicas and rollouts that will get stuck.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    annotation::{SPREAD, Strength},
+    decide::{
+        Case, Replicas,
+        replicas::Placed,
+        template::{NEXT_REVISION, REVISION},
+    },
+    fit::Changes,
+    model::{WorkloadKind, label},
+    text,
+};
+
+impl Case<'_> {
+    pub(super) fn too_few_replicas(&self, placed: &Placed) -> Option<String> {
+        let Replicas { wanted, fit } = placed.replicas;
+        // A Job's pods take turns.
+        if fit == 0 || fit == wanted || matches!(self.workload.kind, WorkloadKind::Job | WorkloadKind::CronJob) {
+            return None;
+        }
+        if let Some((key, domains)) =
+            self.fit.domain_limit().filter(|(key, domains)| *domains < wanted && !self.could_gain_domains(key, wanted))
+        {
+            let is_ours = self
+                .made
+                .placement
+                .spread
+                .iter()
+                .any(|spread| spread.label == *key && spread.strength == Strength::Required);
+            let (rule, level) = (if is_ours { SPREAD } else { "its anti-affinity" }, self.judge.config.level_name(key));
+            let there = format!("there {} {}", if domains == 1 { "is" } else { "are" }, text::count(domains, level));
+            return Some(format!(
+                "only {fit} of {wanted} replicas can run: {rule} allows one per {level} and {there}."
+            ));
+        }
+        let priority = self.made.pod.spec.priority.unwrap_or(0);
+        let could_preempt = !self.made.pod.spec.never_preempts
+            && self.judge.cluster.pods.lowest_priority().is_some_and(|lowest| lowest < priority);
+        if self.can_grow() || could_preempt {
+            return None;
+        }
+        let why = placed.stuck.as_ref().map_or_else(
+            || "the matching nodes have room for no more".into(),
+            |stuck| format!("for the next, {stuck}"),
+        );
+        Some(format!("only {fit} of {wanted} replicas can run: {why}."))
+    }
+
+    /// An autoscaler adds hosts at will, but zones only as far as a pool says so or leaves them open.
+    fn could_gain_domains(&self, key: &str, wanted: usize) -> bool {
+        if key == label::HOSTNAME {
+            return self.can_grow();
+        }
+        let present =
+            self.judge.cluster.nodes.labels().values(key).filter(|(_, nodes)| nodes.count_in(&self.fit.possible) > 0);
+        let mut values: BTreeSet<_> = present.map(|(value, _)| value).collect();
+        for pool in self.serving_pools().into_iter().filter(|pool| pool.may_have_label(key)) {
+            let Some(listed) = pool.values(key) else { return true };
+            values.extend(listed);
+        }
+        values.len() >= wanted
+    }
+
+    /// Either this rollout, against the pods that run now, or the next, against the replicas as they would be placed.
+    pub(super) fn stuck_rollout(&self, placed: &Placed) -> Option<String> {
+        if !self.workload.must_surge || self.fit.feasible.is_empty() || placed.replicas.fit < placed.replicas.wanted {
+            return None;
+        }
+        let is_stuck = |revision, changes: &Changes| {
+            self.judge.make(self.workload, 0, revision).is_ok_and(|made| {
+                let fit = self.judge.fit(&made.pod, self.fit.question.requests, changes);
+                fit.feasible.is_empty() && fit.is_crowded_out(self.can_grow())
+            })
+        };
+        let which = if self.fit.question.changes.removes_pods() && is_stuck(REVISION, &Changes::default()) {
+            "a rollout"
+        } else if placed.outcome.as_ref().is_some_and(|outcome| is_stuck(NEXT_REVISION, outcome)) {
+            "the next rollout"
+        } else {
+            return None;
+        };
+        Some(format!(
+            "{which} cannot surge: the old pods keep a new one off every node, and none may stop first. Set spec.strategy.rollingUpdate to maxUnavailable: 1."
+        ))
+    }
+}

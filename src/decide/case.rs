@@ -1,0 +1,92 @@
+//! One workload's first pod, weighed against the nodes and the pools.
+
+use super::{Audience, Judge, template::Made};
+use crate::{
+    diagnostic::Diagnostic,
+    fit::{Changes, Fit, Question, Wishes, diagnosis::Diagnosis},
+    model::{Amounts, Autoscaler, Controller, Pod, Pool, PoolSource, Taint, Workload},
+};
+
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub judge: Judge<'a>,
+    pub workload: &'a Workload,
+    pub made: &'a Made,
+    pub fit: &'a Fit<'a>,
+    pub pools: &'a [&'a Pool],
+}
+
+impl<'a> Judge<'a> {
+    /// Fails for a broken annotation.
+    pub(super) fn with_case<T>(&self, workload: &Workload, then: impl FnOnce(Case<'_>) -> T) -> Result<T, Diagnostic> {
+        let made = self.make(workload, 0, super::template::REVISION)?;
+        let owner = Controller { kind: workload.kind.name().into(), name: workload.metadata.name.clone() };
+        let changes = Changes::without_pods_of(owner, &workload.metadata.namespace, self.cluster);
+        let (requests, starting) = (made.pod.spec.requests(), self.starting_nodes());
+        let fit = self.fit(&made.pod, &requests, &changes);
+        // A new node is of no use to a pod that names its node.
+        let pools = self.config.pools.iter().chain(self.cluster.objects.pools()).chain(&starting);
+        let pools: Vec<_> = pools.filter(|_| !fit.question.is_for_kubelet()).collect();
+        Ok(then(Case { judge: *self, workload, made: &made, fit: &fit, pools: &pools }))
+    }
+
+    pub(super) fn fit<'b>(&self, pod: &'b Pod, requests: &'b Amounts, changes: &'b Changes) -> Fit<'b>
+    where
+        'a: 'b,
+    {
+        Question {
+            pod,
+            requests,
+            changes,
+            cluster: self.cluster,
+            config: self.config,
+            now: self.now,
+            nominees_of: None,
+        }
+        .fit()
+    }
+
+    /// A node that its cloud has yet to label may still become what a pod asks for.
+    fn starting_nodes(&self) -> Vec<Pool> {
+        let (nodes, config) = (&self.cluster.nodes, self.config);
+        let starting = nodes.taints().filter(|(taint, _)| taint.key == Taint::UNINITIALIZED);
+        let starting =
+            starting.flat_map(|(_, some)| nodes.in_order(&some.to_set()).collect::<Vec<_>>()).map(|id| nodes.get(id));
+        let offered = starting.filter(|node| !config.ignore_nodes.contains(&node.name));
+        offered.map(|node| Pool::of_starting(node, |taint| taint.is_passing(&config.passing_taints))).collect()
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn diagnosis(&self) -> Diagnosis<'a> {
+        let thorough = self.judge.audience != Audience::Admission;
+        let brief = self.judge.config.brief_messages && !thorough;
+        Diagnosis { fit: self.fit, placement: &self.made.placement, refusals: Vec::new(), thorough, brief }
+    }
+
+    /// The pools that could add a node for the pod.
+    pub fn serving_pools(&self) -> Vec<&'a Pool> {
+        let wishes = (!self.pools.is_empty()).then(|| Wishes::of(self.fit.question));
+        self.pools
+            .iter()
+            .copied()
+            .filter(|pool| wishes.as_ref().is_some_and(|wishes| wishes.refusal(pool).is_none()))
+            .collect()
+    }
+
+    /// An autoscaler that may add nodes of any shape.
+    pub fn unseen_autoscaler(&self) -> Option<Autoscaler> {
+        let Judge { cluster, config, .. } = self.judge;
+        let shows_its_pools = |one: &Autoscaler| {
+            *one == Autoscaler::Karpenter && cluster.objects.pools().any(|pool| pool.source == PoolSource::Karpenter)
+        };
+        cluster
+            .autoscalers()
+            .find(|one| !shows_its_pools(one))
+            .filter(|_| !config.autoscaler_declared && !self.fit.question.is_for_kubelet())
+    }
+
+    pub fn can_grow(&self) -> bool {
+        self.unseen_autoscaler().is_some() || !self.serving_pools().is_empty()
+    }
+}

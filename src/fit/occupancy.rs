@@ -1,0 +1,154 @@
+//! The pods on the nodes, with what a question supposes laid over them. The shared view is never changed.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::Question;
+use crate::{
+    index::{Cluster, GroupId, NodeId, Tag},
+    model::{Controller, Footprint, Name, PODS},
+};
+
+/// How the cluster is supposed to differ from the view.
+#[derive(Clone, Debug, Default)]
+pub struct Changes {
+    /// In order.
+    gone: Vec<GroupId>,
+    gone_pod: Option<(GroupId, NodeId, Name)>,
+    /// On this node, the pods below this priority.
+    pub preempted: Option<(NodeId, i32)>,
+    pub added: Vec<(NodeId, Arc<Footprint>)>,
+    /// Persistent volumes that the added pods have taken.
+    pub bound_volumes: Vec<Name>,
+}
+
+impl Changes {
+    /// A workload that already runs is not counted against itself.
+    pub fn without_pods_of(owner: Controller, namespace: &Name, cluster: &Cluster) -> Self {
+        if owner.kind != "Pod" {
+            return Self { gone: cluster.pods.tagged([Tag::Owner(namespace.clone(), owner)]), ..Self::default() };
+        }
+        let gone_pod = cluster.pods.place_of(namespace, &owner.name).map(|(group, node)| (group, node, owner.name));
+        Self { gone_pod, ..Self::default() }
+    }
+
+    pub fn removes_pods(&self) -> bool {
+        !self.gone.is_empty() || self.gone_pod.is_some()
+    }
+
+    fn is_preempted(&self, node: NodeId, pod: &Footprint) -> bool {
+        self.preempted.is_some_and(|(there, priority)| there == node && pod.priority < priority)
+    }
+}
+
+/// Another pod, on a node.
+#[derive(Clone, Copy)]
+pub struct Neighbour<'a> {
+    pub node: NodeId,
+    pub pod: &'a Footprint,
+    /// Absent for one that is only supposed to be there.
+    pub name: Option<&'a Name>,
+}
+
+impl<'a> Question<'a> {
+    /// The pods that pass `test`. `groups` must hold at least the groups that do.
+    pub(super) fn neighbours(self, groups: Vec<GroupId>, test: impl Fn(&Footprint) -> bool) -> Vec<Neighbour<'a>> {
+        let (changes, mut found) = (self.changes, Vec::new());
+        for id in groups.into_iter().filter(|id| changes.gone.binary_search(id).is_err()) {
+            let (group, is_gone) = (self.cluster.pods.group(id), |name| {
+                changes.gone_pod.as_ref().is_some_and(|gone| gone.0 == id && gone.2 == name)
+            });
+            if test(&group.footprint) {
+                let present = group.members.iter().filter(|(node, name)| {
+                    self.nodes().all().contains(*node)
+                        && !changes.is_preempted(*node, &group.footprint)
+                        && !is_gone(name.as_str())
+                });
+                found.extend(present.map(|(node, name)| Neighbour {
+                    node: *node,
+                    pod: &group.footprint,
+                    name: Some(name),
+                }));
+            }
+        }
+        // Replicas follow each other and share a footprint, so one test does for the run.
+        let mut last: Option<(&Footprint, bool)> = None;
+        for (node, pod) in self.added() {
+            let passes =
+                last.filter(|(other, _)| std::ptr::eq(*other, pod)).map_or_else(|| test(pod), |(_, passed)| passed);
+            found.extend(passes.then_some(Neighbour { node, pod, name: None }));
+            last = Some((pod, passes));
+        }
+        found
+    }
+
+    /// The pods that are only supposed to be there.
+    pub(super) fn added(self) -> impl Iterator<Item = (NodeId, &'a Footprint)> {
+        self.changes.added.iter().map(|(node, pod)| (*node, &**pod)).chain(self.counted_nominees())
+    }
+
+    pub(super) fn counted_nominees(self) -> impl Iterator<Item = (NodeId, &'a Footprint)> {
+        self.nominees_of.into_iter().flat_map(move |node| self.nominees().filter(move |(there, _)| *there == node))
+    }
+
+    pub(super) fn without_nominees(self) -> Self {
+        Self { nominees_of: None, ..self }
+    }
+
+    /// The nominated pods to which this one must yield.
+    pub(super) fn nominees(self) -> impl Iterator<Item = (NodeId, &'a Footprint)> {
+        let (own, priority) = (&self.pod.metadata, self.pod.spec.priority.unwrap_or(0));
+        let others = self.cluster.pods.nominated().filter(move |(name, _, pod)| {
+            pod.priority >= priority && (**name != own.name || pod.namespace != own.namespace)
+        });
+        others.filter_map(move |(_, node, pod)| Some((self.nodes().id(node)?, &**pod)))
+    }
+
+    pub(super) fn pods_on(self, node: NodeId) -> impl Iterator<Item = &'a Footprint> {
+        let added = self.added().filter(move |(there, _)| *there == node).map(|(_, pod)| pod);
+        let stays = move |pod: &&Footprint| !self.changes.is_preempted(node, pod);
+        self.kept_on(node).filter(stays).chain(added)
+    }
+
+    /// The pods of the view on this node, less those that are supposed gone.
+    pub(super) fn kept_on(self, node: NodeId) -> impl Iterator<Item = &'a Footprint> {
+        let mut single = self.changes.gone_pod.as_ref().filter(|gone| gone.1 == node).map(|gone| gone.0);
+        let groups = self.cluster.pods.on_node(node).groups.iter();
+        let kept = groups.filter(move |id| {
+            self.changes.gone.binary_search(id).is_err() && single.take_if(|gone| gone == *id).is_none()
+        });
+        kept.map(move |id| &*self.cluster.pods.group(*id).footprint)
+    }
+
+    /// What is free of a resource, on just the nodes where the changes bear on it.
+    pub(super) fn changed_free(self, resource: &str) -> BTreeMap<NodeId, i128> {
+        let (changes, pods, mut free) = (self.changes, &self.cluster.pods, BTreeMap::new());
+        let mut shift = |node, amount| *free.entry(node).or_insert_with(|| self.nodes().free(node, resource)) += amount;
+        for group in changes.gone.iter().map(|id| pods.group(*id)) {
+            let amount = request(&group.footprint, resource);
+            for (node, _) in &group.members {
+                shift(*node, amount);
+            }
+        }
+        if let Some((group, node, _)) = changes.gone_pod {
+            shift(node, request(&pods.group(group).footprint, resource));
+        }
+        if let Some((node, _)) = changes.preempted {
+            shift(
+                node,
+                self.kept_on(node)
+                    .filter(|pod| changes.is_preempted(node, pod))
+                    .map(|pod| request(pod, resource))
+                    .sum(),
+            );
+        }
+        for (node, pod) in self.added() {
+            shift(node, -request(pod, resource));
+        }
+        free.retain(|node, _| self.nodes().all().contains(*node));
+        free
+    }
+}
+
+pub(super) fn request(pod: &Footprint, resource: &str) -> i128 {
+    if resource == PODS { 1 } else { pod.requests.get(resource).copied().unwrap_or(0).into() }
+}

@@ -1,0 +1,105 @@
+//! `InterPodAffinity`: the pod's own affinity and anti-affinity, and that of the pods which are already there.
+
+use super::{Demand, Neighbour, Question, Rejections};
+use crate::{
+    index::{GroupId, NodeSet, Tag},
+    model::{Footprint, Labels, Name, PodAffinityTerm},
+};
+
+pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
+    let spec = &question.pod.spec;
+    require_peers(question, spec.required_affinity(), found);
+    for (index, term) in spec.required_anti_affinity().iter().enumerate() {
+        found.passing(Demand::Apart(index, term), domains(question, &avoided(question, term), &term.topology_key));
+    }
+    // The scheduler skips this rule unless the pod or a running one has a term that counts. A nominee's does not.
+    let has_terms = !spec.required_affinity().is_empty() || !spec.required_anti_affinity().is_empty();
+    if question.nominees_of.is_none() || has_terms || !barred(question.without_nominees()).is_empty() {
+        found.passing(Demand::Welcome, barred(question));
+    }
+}
+
+fn barred(question: Question<'_>) -> NodeSet {
+    let mut barred = NodeSet::default();
+    for run in repellers(question).chunk_by(|a, b| a.1 == b.1) {
+        barred.add(&domains(question, run.iter().map(|(pod, _)| pod), run[0].1));
+    }
+    barred
+}
+
+fn require_peers<'a>(question: Question<'a>, terms: &'a [PodAffinityTerm], found: &mut Rejections<'a>) {
+    let Some(first) = terms.first() else { return };
+    let (nodes, own) = (question.nodes(), &question.pod.metadata);
+    let matches_all = |namespace: &Name, labels: &Labels| {
+        terms.iter().all(|term| own_term_selects(question, term, namespace, labels))
+    };
+    // Only a pod that matches every term at once counts.
+    let peers = question.neighbours(candidates(question, first), |pod| matches_all(&pod.namespace, &pod.labels));
+    let near: Vec<_> = terms.iter().map(|term| domains(question, &peers, &term.topology_key)).collect();
+    // The first pod of a group that is to stay together may go anywhere.
+    let is_first = near.iter().all(NodeSet::is_empty) && matches_all(&own.namespace, &own.labels);
+    for ((index, term), near) in terms.iter().enumerate().zip(near) {
+        let unlabelled = nodes.all().without(&nodes.labels().with_key(&term.topology_key));
+        let failing = if is_first { unlabelled.clone() } else { nodes.all().without(&near) };
+        found.push(Demand::Near(index, term), failing, unlabelled);
+    }
+}
+
+/// The pods that one of the pod's own terms selects.
+pub(super) fn avoided<'a>(question: Question<'a>, term: &PodAffinityTerm) -> Vec<Neighbour<'a>> {
+    question.neighbours(candidates(question, term), |pod| own_term_selects(question, term, &pod.namespace, &pod.labels))
+}
+
+/// The pods whose anti-affinity selects this pod, each with the label of the domain that it bars.
+pub(super) fn repellers(question: Question<'_>) -> Vec<(Neighbour<'_>, &Name)> {
+    let own = &question.pod.metadata;
+    let tags = own.labels.iter().map(|(key, value)| Tag::Repels(key.clone(), value.clone())).chain([Tag::RepelsAny]);
+    let groups = question.cluster.pods.tagged(tags);
+    if groups.is_empty() && question.added().next().is_none() {
+        return Vec::new();
+    }
+    let namespace_labels = question.cluster.objects.namespace_labels(&own.namespace);
+    let repels = |pod: &Footprint, term: &PodAffinityTerm| {
+        term.selects(&own.labels) && term.covers(&pod.namespace, &own.namespace, &namespace_labels)
+    };
+    let pods = question.neighbours(groups, |pod| pod.anti_affinity.iter().any(|term| repels(pod, term)));
+    let mut found = Vec::new();
+    for alike in pods.chunk_by(|a, b| std::ptr::eq(a.pod, b.pod)) {
+        for term in alike[0].pod.anti_affinity.iter().filter(|term| repels(alike[0].pod, term)) {
+            found.extend(alike.iter().map(|pod| (*pod, &term.topology_key)));
+        }
+    }
+    found
+}
+
+fn candidates(question: Question<'_>, term: &PodAffinityTerm) -> Vec<GroupId> {
+    let namespaces = term.listed_namespaces(&question.pod.metadata.namespace);
+    term.selector.as_ref().map(|selector| question.cluster.pods.candidates(selector, namespaces)).unwrap_or_default()
+}
+
+pub(super) fn own_term_selects(
+    question: Question<'_>,
+    term: &PodAffinityTerm,
+    namespace: &Name,
+    labels: &Labels,
+) -> bool {
+    let home = &question.pod.metadata.namespace;
+    // In a new pod's terms, a selector that would match a namespace with no labels takes in every namespace.
+    term.selects(labels)
+        && (term.covers(home, namespace, &Labels::new())
+            || term.namespace_selector.is_some()
+                && term.covers(home, namespace, &question.cluster.objects.namespace_labels(namespace)))
+}
+
+/// The nodes that share a domain with any of `pods`.
+fn domains<'a>(question: Question<'_>, pods: impl IntoIterator<Item = &'a Neighbour<'a>>, key: &str) -> NodeSet {
+    let mut nodes = NodeSet::default();
+    for pod in pods {
+        if !nodes.contains(pod.node)
+            && let Some(domain) = question.nodes().domain(pod.node, key)
+        {
+            domain.add_to(&mut nodes);
+        }
+    }
+    nodes
+}

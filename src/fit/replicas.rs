@@ -1,0 +1,81 @@
+//! What can be told about copies of a pod without placing them one by one.
+
+use super::{Demand, Fit, pod_affinity, volume_binding};
+use crate::{
+    index::{NodeId, NodeSet},
+    model::{Name, VolumeSource, label},
+};
+
+impl<'a> Fit<'a> {
+    /// How many copies fit, up to `wanted`. `None` if they bear on each other by more than the room that they take.
+    pub fn room_for_copies(&self, wanted: usize) -> Option<usize> {
+        let (question, spec) = (self.question, &self.question.pod.spec);
+        let independent = spec.required_affinity().is_empty()
+            && spec.required_anti_affinity().is_empty()
+            && spec.hard_spread().next().is_none()
+            && spec.host_ports().next().is_none()
+            && spec.volumes.iter().all(|volume| volume.source == VolumeSource::Other);
+        if !independent {
+            return None;
+        }
+        if self.feasible.len() >= wanted {
+            return Some(wanted);
+        }
+        let demands: Vec<_> =
+            question.demanded().map(|(resource, amount)| (resource, amount, question.changed_free(resource))).collect();
+        let copies_on = |node: NodeId| {
+            let each = demands.iter().map(|(resource, amount, changed)| {
+                changed.get(&node).copied().unwrap_or_else(|| question.nodes().free(node, resource))
+                    / i128::from(*amount)
+            });
+            each.min().and_then(|copies| usize::try_from(copies).ok()).unwrap_or(0).max(1)
+        };
+        Some(self.feasible.iter().map(copies_on).fold(0, usize::saturating_add).min(wanted))
+    }
+
+    /// The label of which the pod allows one copy for each value, and how many values there are. Of several, the scarcest.
+    pub fn domain_limit(&self) -> Option<(&'a Name, usize)> {
+        let (question, own) = (self.question, &self.question.pod.metadata);
+        let labels = question.nodes().labels();
+        let terms = question.pod.spec.required_anti_affinity().iter();
+        let keys = terms
+            .filter(|term| pod_affinity::own_term_selects(question, term, &own.namespace, &own.labels))
+            .map(|term| &term.topology_key);
+        // A node without the label takes any number.
+        let binding = keys.filter(|key| self.possible.without(&labels.with_key(key)).is_empty());
+        let counted = binding
+            .map(|key| (key, labels.values(key).filter(|(_, nodes)| nodes.count_in(&self.possible) > 0).count()));
+        counted.min_by_key(|(_, domains)| *domains)
+    }
+
+    /// Whether other pods keep it off every node, by more than the room that they take. With `beyond_hosts`, only
+    /// what a new node would not mend counts.
+    pub fn is_crowded_out(&self, beyond_hosts: bool) -> bool {
+        let (question, mut left) = (self.question, self.possible.clone());
+        for rejection in &self.rejections {
+            match rejection.demand {
+                Demand::Apart(_, term) if term.topology_key != label::HOSTNAME => left.remove(&rejection.nodes),
+                Demand::SoleUse(_) => left.remove(&rejection.nodes),
+                Demand::Welcome if beyond_hosts => {
+                    let mut barred = NodeSet::default();
+                    for (pod, key) in
+                        pod_affinity::repellers(question).into_iter().filter(|(_, key)| *key != label::HOSTNAME)
+                    {
+                        question.nodes().domain(pod.node, key).inspect(|domain| domain.add_to(&mut barred));
+                    }
+                    left.remove(&barred);
+                }
+                Demand::Apart(..) | Demand::Welcome | Demand::Port(_) | Demand::Disk(_) if !beyond_hosts => {
+                    left.remove(&rejection.nodes);
+                }
+                _ => {}
+            }
+        }
+        left.is_empty() && !self.possible.is_empty()
+    }
+
+    /// The existing volumes that the pod's own claims would take on a node, and so leave to no other replica.
+    pub fn volumes_taken_on(&self, node: NodeId) -> Vec<Name> {
+        volume_binding::taken_on(self.question, node)
+    }
+}

@@ -1,0 +1,73 @@
+//! `PodTopologySpread`: with the pod there, a domain may hold at most `maxSkew` more peers than the emptiest one.
+
+use foldhash::HashMap;
+
+use super::{Demand, Question, Rejections, Rule};
+use crate::{
+    index::NodeSet,
+    model::{Footprint, SpreadConstraint},
+};
+
+/// Runs after the node affinity rule, whose rejections it reads.
+pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
+    let (nodes, spec) = (question.nodes(), &question.pod.spec);
+    let mut with_every_key = None;
+    for (index, constraint) in spec.hard_spread() {
+        let mut counted = with_every_key
+            .get_or_insert_with(|| {
+                spec.hard_spread()
+                    .fold(nodes.all().clone(), |left, (_, one)| left.and(&nodes.labels().with_key(&one.topology_key)))
+            })
+            .clone();
+        for rejection in &found.0 {
+            let rule = rejection.demand.rule();
+            if rule == Rule::NodeAffinity && constraint.honors_affinity
+                || rule == Rule::Taints && constraint.honors_taints
+            {
+                counted.remove(&rejection.nodes);
+            }
+        }
+        found.lasting(
+            Demand::SpreadLabel(index, constraint),
+            nodes.all().without(&nodes.labels().with_key(&constraint.topology_key)),
+        );
+        found.passing(Demand::Skew(index, constraint), skewed(question, constraint, counted));
+    }
+}
+
+/// `counted` are the nodes that take part.
+fn skewed(question: Question<'_>, constraint: &SpreadConstraint, counted: NodeSet) -> NodeSet {
+    let (nodes, own, key) = (question.nodes(), &question.pod.metadata, constraint.topology_key.as_str());
+    let Some(selector) = &constraint.selector else { return NodeSet::default() };
+    let is_peer = |pod: &Footprint| !pod.deleting && pod.namespace == own.namespace && selector.matches(&pod.labels);
+    let peers: Vec<_> = if selector.requirements().is_empty() {
+        // Here, unlike everywhere else, an empty selector counts no pod. Only nominees escape that rule.
+        question.counted_nominees().filter(|(_, pod)| is_peer(pod)).map(|(node, _)| node).collect()
+    } else {
+        let groups = question.cluster.pods.candidates(selector, Some(std::slice::from_ref(&own.namespace)));
+        question.neighbours(groups, is_peer).iter().map(|peer| peer.node).collect()
+    };
+
+    let mut counts: HashMap<&str, usize> = HashMap::default();
+    for value in
+        peers.iter().filter(|peer| counted.contains(**peer)).filter_map(|peer| nodes.get(*peer).labels.get(key))
+    {
+        *counts.entry(value).or_default() += 1;
+    }
+    let domains: Vec<_> =
+        counts.into_iter().filter_map(|(value, count)| Some((nodes.labels().with_value(key, value)?, count))).collect();
+    let mut occupied = NodeSet::default();
+    for (domain, _) in &domains {
+        domain.add_to(&mut occupied);
+    }
+    let mut in_empty_domains = counted;
+    in_empty_domains.remove(&occupied);
+    let has_empty_domain = !in_empty_domains.is_empty() || domains.len() < constraint.min_domains;
+    let least = domains.iter().map(|(_, count)| *count).min().filter(|_| !has_empty_domain).unwrap_or(0);
+
+    let (itself, mut skewed) = (usize::from(selector.matches(&own.labels)), NodeSet::default());
+    for (domain, _) in domains.iter().filter(|(_, count)| count + itself - least > constraint.max_skew) {
+        domain.add_to(&mut skewed);
+    }
+    skewed
+}

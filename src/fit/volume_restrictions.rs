@@ -1,0 +1,33 @@
+//! `VolumeRestrictions`: disks that two pods on a node cannot share, and claims that only one pod may use.
+
+use super::{Demand, Neighbour, Question, Rejections, claims::Claimed};
+use crate::{
+    index::Tag,
+    model::{Disk, Name, Volume},
+};
+
+pub(super) fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
+    let disks = || question.pod.spec.volumes.iter().filter_map(Volume::disk);
+    for disk in disks() {
+        found.passing(Demand::Disk(disk), disk_holders(question, disk).iter().map(|holder| holder.node).collect());
+    }
+    for one in claimed.iter().filter(|one| one.claim.is_for_one_pod() && !one.ephemeral) {
+        // The scheduler looks at nominees only if a disk has made it run this rule, and then not at their namespace.
+        let nominee_has_it = disks().any(|disk| disk.plugin.is_exclusive())
+            && question.counted_nominees().any(|(_, pod)| pod.claims.contains(&one.at.name));
+        if nominee_has_it || !claim_holders(question.without_nominees(), &one.at.name).is_empty() {
+            found.passing(Demand::SoleUse(one.at.clone()), question.nodes().all().clone());
+        }
+    }
+}
+
+pub(super) fn disk_holders<'a>(question: Question<'a>, disk: &Disk) -> Vec<Neighbour<'a>> {
+    let groups = question.cluster.pods.tagged([Tag::Disk(disk.id.clone())]);
+    question.neighbours(groups, |pod| pod.disks.iter().any(|other| other.clashes_with(disk)))
+}
+
+pub(super) fn claim_holders<'a>(question: Question<'a>, claim: &Name) -> Vec<Neighbour<'a>> {
+    let namespace = &question.pod.metadata.namespace;
+    let groups = question.cluster.pods.tagged([Tag::Claim(namespace.clone(), claim.clone())]);
+    question.neighbours(groups, |pod| pod.namespace == *namespace && pod.claims.contains(claim))
+}

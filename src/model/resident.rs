@@ -1,0 +1,62 @@
+//! A pod that has a node, or is about to.
+
+use super::{Amounts, Controller, Disk, Labels, Name, Pod, PodAffinityTerm, Port, Volume, label};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resident {
+    pub node: Name,
+    /// It is still Pending, while preemption clears its node.
+    pub nominated: bool,
+    pub footprint: Footprint,
+}
+
+/// All that a pod means to other pods. Most replicas have the same one, and the index keeps it once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Footprint {
+    pub namespace: Name,
+    pub labels: Labels,
+    pub controller: Option<Controller>,
+    /// A DaemonSet's or a mirror pod, which never makes room.
+    pub tied_to_node: bool,
+    pub deleting: bool,
+    pub priority: i32,
+    pub requests: Amounts,
+    pub ports: Vec<Port>,
+    pub claims: Vec<Name>,
+    pub disks: Vec<Disk>,
+    pub anti_affinity: Vec<PodAffinityTerm>,
+}
+
+impl Footprint {
+    pub fn of(Pod { metadata, spec }: &Pod) -> Self {
+        let mut anti_affinity = spec.required_anti_affinity().to_vec();
+        for term in &mut anti_affinity {
+            term.merge_label_keys(&metadata.labels);
+        }
+        Self {
+            namespace: metadata.namespace.clone(),
+            labels: metadata.labels.clone(),
+            controller: metadata.controller.clone(),
+            tied_to_node: metadata.is_tied_to_node(),
+            deleting: metadata.deleting,
+            priority: spec.priority.unwrap_or(0),
+            requests: spec.requests(),
+            ports: spec.host_ports().cloned().collect(),
+            claims: spec.volumes.iter().filter_map(|volume| volume.claim_name(&metadata.name)).collect(),
+            disks: spec.volumes.iter().filter_map(Volume::disk).cloned().collect(),
+            anti_affinity,
+        }
+    }
+
+    /// Its controller, and the one above a ReplicaSet, which is named after it and its revision.
+    pub fn owners(&self) -> impl Iterator<Item = Controller> {
+        let above = [("Deployment", label::POD_TEMPLATE_HASH), ("Rollout", label::ROLLOUT_HASH)]
+            .into_iter()
+            .filter_map(|(kind, key)| {
+                let set = self.controller.as_ref().filter(|controller| controller.kind == "ReplicaSet")?;
+                let name = set.name.strip_suffix(self.labels.get(key)?.as_str())?.strip_suffix('-')?;
+                Some(Controller { kind: kind.into(), name: name.into() })
+            });
+        self.controller.clone().into_iter().chain(above)
+    }
+}
