@@ -1,7 +1,8 @@
-.PHONY: help demo test differential lint bench certs
+.PHONY: help demo test lint image manifests certs differential fuzz soak bench
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 SCRIPTS = .ci/run certs/generate $(wildcard scripts/*)
+STATIC = --locked --bin berth -- -C target-feature=+crt-static
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -12,18 +13,37 @@ demo: ## Watch a real kube-apiserver call berth
 
 test: ## Run every test, those behind a real control plane too
 	cargo test --locked
+	cargo rustc $(STATIC)
+	scripts/image "$(TARGET)/debug/berth" "$(TARGET)/debug/berth.oci.tar"
+	IMAGE="$(TARGET)/debug/berth.oci.tar" cargo test --locked --test main project::image -- --ignored
+
+lint: ## Check the format, and run clippy and shellcheck
+	cargo fmt --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	cargo clippy --locked --all-targets --all-features -- -D warnings
+	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir "$(TARGET)" -- -D warnings
+	shellcheck $(SCRIPTS)
+
+image: ## Build target/berth.oci.tar, with no Docker engine
+	cargo rustc --release $(STATIC)
+	@scripts/image "$(TARGET)/release/berth" "$(TARGET)/berth.oci.tar"
+
+manifests: ## Write deploy/berth.yaml from the chart
+	PATH="$$(scripts/tools helm)"; rendered="$$(helm template berth deploy/chart)" && \
+	  printf '# Written by `make manifests` from deploy/chart.\n%s\n' "$$rendered" >deploy/berth.yaml
+
+certs: ## Make a development CA and serving pair in certs/out
+	@certs/generate
 
 differential: ## Put 20,000 random pods to berth and to kube-scheduler; SEEDS=1..41 chooses which
 	cargo test --locked --test main many_seeds -- --ignored --nocapture
 
-lint: ## Check the format, and run clippy and shellcheck
-	cargo fmt --all --check
-	cargo clippy --locked --all-targets -- -D warnings
-	shellcheck $(SCRIPTS)
+fuzz: ## Run each fuzz target for ten minutes
+	@scripts/fuzz 600
+
+soak: ## Churn pods for ten minutes, and check berth's memory
+	cargo test --locked --test main live::soak -- --ignored --nocapture
 
 bench: ## Measure /mutate; needs h2load
 	cargo build --locked --release
 	@scripts/bench "$(TARGET)/release/berth"
-
-certs: ## Make a development CA and serving pair in certs/out
-	@certs/generate

@@ -1,8 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - namespace.yaml
-  - rbac.yaml
-  - deployment.yaml
-  - service.yaml
-  - webhooks.yaml
+  - berth.yaml
+images:
+  - {name: berth, newName: berth}  # Set newName to the repository to which you pushed the image.

@@ -36,11 +36,17 @@ mod cluster;
 mod manifest;
 mod render;
 
-// Layer 6: the server.
+// Layer 6: the certificate.
+mod tls;
+
+// Layer 7: the server.
 mod webhook;
 
-// Layer 7: the commands.
+// Layer 8: the commands.
 mod cli;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 
 /// Runs the command that the process's arguments name, and returns its exit status.
 #[must_use]

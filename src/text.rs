@@ -49,7 +49,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .into_iter()
         .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= reach)
         .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_ascii_lowercase()), candidate))
-        .filter(|(distance, _)| *distance <= reach)
+        .filter(|(distance, _)| *distance <= reach && *distance < word.len())
         .min_by_key(|&(distance, candidate)| (distance, Reverse(common_start(word, candidate)), candidate))
         .map(|(_, candidate)| candidate)
 }
@@ -91,6 +91,7 @@ mod tests {
         assert_eq!(nearest("SSD", ["hdd", "ssd"]), Some("ssd"));
         assert_eq!(nearest("zoen", ["host", "zone"]), Some("zone"));
         assert_eq!(nearest("nvme", ["hdd", "ssd"]), None);
+        assert_eq!(nearest("g", ["c", "m"]), None);
     }
 
     #[test]

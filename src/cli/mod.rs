@@ -50,13 +50,13 @@ enum Status {
 }
 
 pub fn run() -> ExitCode {
-    let Cli { config, command } = Cli::parse();
+    let Cli { config: config_file, command } = Cli::parse();
     // It fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let status = inputs::config(config.as_deref()).and_then(|config| match command {
+    let status = inputs::config(config_file.as_deref()).and_then(|config| match command {
         Command::Check(check) => check.run(&config),
         Command::Rewrite(rewrite) => rewrite.run(&config),
-        Command::Serve(serve) => serve.run(config),
+        Command::Serve(serve) => serve.run(config, config_file),
         Command::Snapshot(snapshot) => snapshot.run(&config),
     });
     ExitCode::from(status.unwrap_or_else(|error| fail(format_args!("{error:#}"))) as u8)

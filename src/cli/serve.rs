@@ -1,8 +1,8 @@
 //! `berth serve`.
 
-use std::{io, net::SocketAddr, path::PathBuf};
+use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use clap::Args;
 use tokio::{
     net::TcpListener,
@@ -10,12 +10,15 @@ use tokio::{
 };
 use tracing_subscriber::EnvFilter;
 
-use super::{Status, source::ClusterSource};
+use super::{Status, inputs, source::ClusterSource};
 use crate::{
-    cluster::{self, View},
+    cluster::{self, Api, View},
     model::Config,
-    webhook::{Server, Webhook, tls},
+    tls::{Files, Managed, Serving},
+    webhook::{Server, Webhook},
 };
+
+const CONFIG_PERIOD: Duration = Duration::from_secs(1);
 
 /// Run the admission webhook
 #[derive(Args)]
@@ -29,57 +32,126 @@ pub struct Serve {
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
     admin_listen: SocketAddr,
 
-    /// The serving certificate and its chain, as PEM
-    #[arg(long, value_name = "FILE")]
-    tls_cert: PathBuf,
-
-    /// Its private key, as PEM
-    #[arg(long, value_name = "FILE")]
-    tls_key: PathBuf,
-
-    /// berth's own namespace, where nothing is denied for fit
+    /// berth's own namespace, which holds its Service and Secret, and where nothing is denied for fit
     #[arg(short, long, env = "POD_NAMESPACE", default_value = "berth")]
     namespace: String,
+
+    /// How long to go on serving after SIGTERM, while the Service takes this replica out
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = duration)]
+    drain_delay: Duration,
+
+    #[command(flatten)]
+    tls: Tls,
 
     #[command(flatten)]
     cluster: ClusterSource,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "TLS")]
+struct Tls {
+    /// The serving certificate and its chain, as PEM; without it berth makes its own, in the Secret berth-tls
+    #[arg(long = "tls-cert", value_name = "FILE", requires = "key")]
+    certificate: Option<PathBuf>,
+
+    /// Its private key, as PEM
+    #[arg(long = "tls-key", value_name = "FILE", requires = "certificate")]
+    key: Option<PathBuf>,
+
+    /// How long a certificate that berth makes is valid; it is renewed halfway
+    #[arg(long, value_name = "DURATION", default_value = "8760h", value_parser = duration, conflicts_with = "certificate")]
+    cert_lifetime: Duration,
+
+    /// Let in only clients with a certificate from this CA
+    #[arg(long, value_name = "FILE")]
+    client_ca: Option<PathBuf>,
+
+    /// And of those, only one with this common name
+    #[arg(long, value_name = "NAME", requires = "client_ca")]
+    client_name: Option<String>,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|signed| signed.try_into().ok());
+    parsed.ok_or("write hours, minutes or seconds, as in 720h or 5s")
+}
+
 impl Serve {
-    pub(super) fn run(self, config: Config) -> anyhow::Result<Status> {
-        let filter = EnvFilter::try_from_env("BERTH_LOG").unwrap_or_else(|_| EnvFilter::new("berth=info"));
-        tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(filter).with_writer(io::stderr).init();
-        tokio::runtime::Runtime::new()?.block_on(self.serve(config))?;
+    pub(super) fn run(self, config: Config, config_file: Option<PathBuf>) -> anyhow::Result<Status> {
+        // kube logs whole objects, with their environment, so only berth's own events are ever let out.
+        let level =
+            std::env::var("BERTH_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
+        tracing_subscriber::fmt()
+            .json()
+            .flatten_event(true)
+            .with_env_filter(EnvFilter::new(format!("berth={level}")))
+            .with_writer(io::stderr)
+            .init();
+        std::panic::set_hook(Box::new(|panic| {
+            tracing::error!(at = panic.location().map(ToString::to_string), "panicked");
+        }));
+        tokio::runtime::Runtime::new()?.block_on(self.serve(config, config_file))?;
         Ok(Status::Clean)
     }
 
-    async fn serve(self, config: Config) -> anyhow::Result<()> {
+    async fn serve(self, config: Config, config_file: Option<PathBuf>) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let tls = tls::from_files(&self.tls_cert, &self.tls_key)?;
-        let view = self.view(&config).await?;
+        let serving = Arc::new(Serving::default());
+        let tls = serving.config(self.tls.client_ca.as_deref())?;
+        if let (Some(certificate), Some(key)) = (self.tls.certificate.clone(), self.tls.key.clone()) {
+            let files = Files { certificate, key };
+            files.load(&serving)?;
+            tokio::spawn(files.follow(serving.clone()));
+        }
+        let api = if self.cluster.is_live() { Some(self.cluster.connect().await?) } else { None };
+        if self.tls.certificate.is_none() {
+            tokio::spawn(self.managed(api.clone())?.maintain(serving.clone()));
+        }
+        let view = match api {
+            Some(api) => cluster::watch_all(&api, &config),
+            None => View::of(self.cluster.read_files()?),
+        };
+        let webhook = Arc::new(Webhook::new(view, config, self.namespace.into(), serving));
+        if let Some(file) = config_file.filter(|file| file.is_file()) {
+            tokio::spawn(follow_config(file, webhook.clone()));
+        }
+
         let bind =
             async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
-        let server = Server { listener: bind(self.listen).await?, admin_listener: bind(self.admin_listen).await?, tls };
-        tracing::info!(listen = %server.listener.local_addr()?, admin_listen = %server.admin_listener.local_addr()?, "serving");
+        let (listener, admin_listener) = (bind(self.listen).await?, bind(self.admin_listen).await?);
+        tracing::info!(listen = %listener.local_addr()?, admin_listen = %admin_listener.local_addr()?, "serving");
         let stop = async {
             tokio::select! {
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
+                _ = terminate.recv() => self.drain_delay,
+                _ = interrupt.recv() => Duration::ZERO,
             }
         };
-        server.run(Webhook::new(view, config, self.namespace.into()), stop).await;
+        Server { listener, admin_listener, tls, client_name: self.tls.client_name }.run(webhook, stop).await;
         Ok(())
     }
 
-    async fn view(&self, config: &Config) -> anyhow::Result<View> {
-        if !self.cluster.is_live() {
-            return Ok(View::of(self.cluster.read_files()?));
+    fn managed(&self, api: Option<Api>) -> anyhow::Result<Managed> {
+        let Some(api) = api else {
+            bail!("with --cluster there is no Secret to keep a certificate in; give --tls-cert and --tls-key")
+        };
+        if !(Duration::from_secs(10)..=Duration::from_hours(87_600)).contains(&self.tls.cert_lifetime) {
+            bail!("--cert-lifetime must be from 10s to 87600h");
         }
-        let kinds = cluster::kinds(config);
-        let (api, view) = (self.cluster.connect().await?, View::awaiting(&kinds));
-        for kind in kinds {
-            tokio::spawn(cluster::watch(api.clone(), kind, view.clone()));
+        Ok(Managed { api, namespace: self.namespace.clone(), name: "berth".into(), lifetime: self.tls.cert_lifetime })
+    }
+}
+
+/// A file that is being written can be valid and only half there, so a change counts once it is read twice.
+async fn follow_config(file: PathBuf, webhook: Arc<Webhook>) {
+    let mut last = None;
+    loop {
+        tokio::time::sleep(CONFIG_PERIOD).await;
+        let read = inputs::config(Some(&file)).map_err(|error| error.to_string());
+        match (&read, last.as_ref() == Some(&read)) {
+            (Ok(config), true) if webhook.configure(config.clone()) => tracing::info!("using a new configuration"),
+            (Err(error), false) => tracing::error!(error, "kept the last good configuration"),
+            _ => {}
         }
-        Ok(view)
+        last = Some(read);
     }
 }

@@ -3,14 +3,15 @@
 use std::{pin::pin, time::Duration};
 
 use futures::AsyncBufReadExt;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, ListMeta};
+use http::{Method, header::CONTENT_TYPE};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::{
     Client,
     api::{ListParams, WatchParams},
     core::Status,
 };
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 use tokio::time::timeout;
 
 use super::discovery::Collection;
@@ -34,6 +35,8 @@ pub enum ApiError {
     Forbidden(String),
     #[error("the API server does not serve it")]
     Absent,
+    #[error("someone else changed it first")]
+    Conflict,
     #[error("the API server no longer has that version of the data")]
     Expired,
     #[error("{0}")]
@@ -55,10 +58,28 @@ impl Api {
         self.client.default_namespace()
     }
 
-    pub(super) async fn preferred_version(&self, group: &str) -> Result<String, ApiError> {
-        let request = http::Request::get(format!("/apis/{group}")).body(Vec::new()).map_err(other)?;
-        let group: APIGroup = timeout(WATCH_DEADLINE, self.client.request(request)).await.map_err(other)??;
-        group.preferred_version.map(|version| version.group_version).ok_or(ApiError::Absent)
+    /// `None` if there is no such object.
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
+        match self.send(http::Request::get(path).body(Vec::new())).await {
+            Err(ApiError::Absent) => Ok(None),
+            body => {
+                serde_json::from_str(&body?).map_err(|_| other(format_args!("{path} gave an answer of another shape")))
+            }
+        }
+    }
+
+    /// A PATCH is a JSON Patch.
+    pub async fn write(&self, method: Method, path: &str, body: &Value) -> Result<(), ApiError> {
+        let media = if method == Method::PATCH { "application/json-patch+json" } else { "application/json" };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(format!("{path}?fieldManager=berth"))
+            .header(CONTENT_TYPE, media);
+        self.send(request.body(body.to_string().into())).await.map(drop)
+    }
+
+    async fn send(&self, request: http::Result<http::Request<Vec<u8>>>) -> Result<String, ApiError> {
+        Ok(timeout(WATCH_DEADLINE, self.client.request_text(request.map_err(other)?)).await.map_err(other)??)
     }
 
     /// Hands over each object with its `apiVersion`. Returns where to watch from, or `None` if the cluster does not
@@ -149,6 +170,7 @@ impl From<Status> for ApiError {
         match status.code {
             403 => Self::Forbidden(status.message),
             404 => Self::Absent,
+            409 => Self::Conflict,
             410 => Self::Expired,
             code => Self::Other(format!("HTTP {code}: {}", crate::text::clip(&status.message, 200))),
         }

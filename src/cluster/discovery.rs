@@ -1,5 +1,6 @@
 //! Where each kind is served, if it is.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::core::Request;
 
 use super::{Api, ApiError};
@@ -25,7 +26,10 @@ impl Api {
     pub async fn discover(&self, kind: Kind) -> Result<Collection, ApiError> {
         let api_version = match kind.group() {
             "" => "v1".into(),
-            group if kind.is_optional() => self.preferred_version(group).await?,
+            group if kind.is_optional() => {
+                let served = self.get::<APIGroup>(&format!("/apis/{group}")).await?;
+                served.and_then(|served| served.preferred_version).ok_or(ApiError::Absent)?.group_version
+            }
             group => format!("{group}/v1"),
         };
         Ok(Collection { kind, api_version })

@@ -13,11 +13,11 @@ pub use self::{
     api::{Api, ApiError},
     connect::connect,
     discovery::kinds,
-    watch::{key_of, list_into, watch},
+    watch::{key_of, list_into, watch_all},
 };
 use crate::{
     index::{Cluster, Gap},
-    model::{Kind, Timestamp},
+    model::Timestamp,
 };
 
 /// The index, shared between the watches that write it and the requests that read it.
@@ -27,14 +27,6 @@ pub struct View(Arc<RwLock<Cluster>>);
 impl View {
     pub fn of(cluster: Cluster) -> Self {
         Self(Arc::new(RwLock::new(cluster)))
-    }
-
-    pub fn awaiting(kinds: &[Kind]) -> Self {
-        let mut cluster = Cluster::default();
-        for kind in kinds {
-            cluster.set_gap(*kind, Some(Gap::NotListedYet));
-        }
-        Self::of(cluster)
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, Cluster> {

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::{Api, ApiError, View, api::Event, discovery::Collection, now};
 use crate::{
     index::Gap,
-    model::{Entry, Kind, Object, ObjectKey},
+    model::{Config, Entry, Kind, Object, ObjectKey},
     wire::{self, Header},
 };
 
@@ -17,7 +17,17 @@ const LAST_RETRY: Duration = Duration::from_secs(5);
 /// How often to look for an API that is not installed.
 const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
 
-pub async fn watch(api: Api, kind: Kind, view: View) {
+/// Starts a task for each kind.
+pub fn watch_all(api: &Api, config: &Config) -> View {
+    let view = View::default();
+    for kind in super::kinds(config) {
+        view.0.write().set_gap(kind, Some(Gap::NotListedYet));
+        tokio::spawn(watch(api.clone(), kind, view.clone()));
+    }
+    view
+}
+
+async fn watch(api: Api, kind: Kind, view: View) {
     let mut retry = FIRST_RETRY;
     loop {
         let began = Instant::now();

@@ -1,9 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -13,10 +10,11 @@ use axum::{
     routing::get,
 };
 
-use super::Webhook;
+use super::{Webhook, metrics::Readings};
+use crate::{cluster, index::Gap};
 
 /// The rewrite needs no cluster data, so a slow first list must not keep annotated pods out for long.
-const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(15);
+const FIRST_LIST_SECONDS: i64 = 15;
 
 pub fn router(webhook: Arc<Webhook>) -> Router {
     Router::new()
@@ -27,9 +25,11 @@ pub fn router(webhook: Arc<Webhook>) -> Router {
 }
 
 async fn ready(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
-    if webhook.draining.load(Ordering::Relaxed) {
+    if webhook.is_draining() {
         (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
-    } else if webhook.view.is_settled() || webhook.started.elapsed() >= FIRST_LIST_PATIENCE {
+    } else if webhook.certificate.expiry().is_none_or(|expiry| expiry <= cluster::now()) {
+        (StatusCode::SERVICE_UNAVAILABLE, "no valid certificate\n")
+    } else if webhook.view.is_settled() || cluster::now() - webhook.started >= FIRST_LIST_SECONDS {
         (StatusCode::OK, "ok\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "listing the cluster\n")
@@ -37,5 +37,17 @@ async fn ready(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], webhook.metrics.encode())
+    let view = webhook.view.read();
+    let since =
+        view.gaps().map(|(_, gap)| if let Gap::StaleSince(since) = gap { since } else { webhook.started }).min();
+    let readings = Readings {
+        view_age: since.map_or(0, |since| (cluster::now() - since).max(1)),
+        nodes: view.nodes.all().len(),
+        unreadable: view.unreadable().count(),
+        certificate_expiry: webhook.certificate.expiry().unwrap_or(0),
+    };
+    (
+        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        webhook.metrics.encode(&readings),
+    )
 }

@@ -9,7 +9,7 @@ use crate::{
     cluster,
     decide::{Action, Audience, Judge, Verdict},
     diagnostic::Diagnostic,
-    model::WorkloadKind,
+    model::{Config, WorkloadKind},
     mutate::{Rewrite, patch},
     render::admission,
     text, wire,
@@ -17,7 +17,7 @@ use crate::{
 
 impl Webhook {
     /// Fails closed: a pod must not run without the constraint that it asked for.
-    pub(super) fn mutate(&self, request: &Request<'_>) -> Answer {
+    pub(super) fn mutate(&self, request: &Request<'_>, config: &Config) -> Answer {
         let is_pod = WorkloadKind::built_in(&request.kind.group, &request.kind.kind) == Some(WorkloadKind::Pod);
         let Some(pod) = request.object_of(&["CREATE"]).filter(|_| is_pod) else { return Answer::default() };
         let refuse = |name: &str, broken: Diagnostic| {
@@ -28,7 +28,7 @@ impl Webhook {
             Ok(fields) => fields,
             Err(error) => return refuse("", Diagnostic::new(format!("berth cannot read this pod: {error}"))),
         };
-        match Rewrite::of_pod(&metadata, affinity.as_ref(), &self.config) {
+        match Rewrite::of_pod(&metadata, affinity.as_ref(), config) {
             Ok(Rewrite { placement, additions }) => Answer {
                 denial: None,
                 patch: patch::render(additions, affinity.as_ref()),
@@ -41,8 +41,8 @@ impl Webhook {
     }
 
     /// Fails open: what berth cannot read, it allows.
-    pub(super) fn validate(&self, request: &Request<'_>) -> Answer {
-        let Some(kind) = self.config.workload_kind(&request.kind.group, &request.kind.kind) else {
+    pub(super) fn validate(&self, request: &Request<'_>, config: &Config) -> Answer {
+        let Some(kind) = config.workload_kind(&request.kind.group, &request.kind.kind) else {
             return Answer::default();
         };
         // No update of a pod changes where it may go for the worse.
@@ -58,7 +58,7 @@ impl Webhook {
         };
         let decision = Judge {
             cluster: &self.view.read(),
-            config: &self.config,
+            config,
             now: cluster::now(),
             audience: Audience::Admission,
             own_namespace: &self.own_namespace,
@@ -73,7 +73,7 @@ impl Webhook {
             };
             self.record(objection, request, &workload.display_name, cause);
         }
-        Answer { denial: admission::denial_of(&decision, &self.config), patch: None, warnings: decision.warnings }
+        Answer { denial: admission::denial_of(&decision, config), patch: None, warnings: decision.warnings }
     }
 
     fn record(&self, objection: Objection, request: &Request<'_>, name: &str, cause: &Diagnostic) {

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use http::StatusCode;
 use prometheus_client::{
     metrics::{
         counter::Counter,
         family::Family,
+        gauge::Gauge,
         histogram::{Histogram, exponential_buckets},
     },
     registry::Registry,
@@ -26,6 +28,8 @@ pub enum Outcome {
     Patched,
     Denied,
     Invalid,
+    OverLimit,
+    Failed,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,9 +41,17 @@ pub enum Objection {
 }
 
 const ROUTES: [&str; 2] = ["mutate", "validate"];
-const OUTCOMES: [&str; 4] = ["allowed", "patched", "denied", "invalid"];
+const OUTCOMES: [&str; 6] = ["allowed", "patched", "denied", "invalid", "over_limit", "failed"];
 
 impl Outcome {
+    pub fn of_status(status: StatusCode) -> Self {
+        match status {
+            StatusCode::BAD_REQUEST => Self::Invalid,
+            StatusCode::INTERNAL_SERVER_ERROR => Self::Failed,
+            _ => Self::OverLimit,
+        }
+    }
+
     pub fn of(answer: &Answer) -> Self {
         match (&answer.denial, &answer.patch) {
             (Some(_), _) => Self::Denied,
@@ -51,6 +63,21 @@ impl Outcome {
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
+/// What is read at each scrape.
+pub struct Readings {
+    pub view_age: i64,
+    pub nodes: usize,
+    pub unreadable: usize,
+    pub certificate_expiry: i64,
+}
+
+const GAUGES: [(&str, &str); 4] = [
+    ("view_age_seconds", "For how long some list or watch has been missing; 0 while the view is current"),
+    ("view_nodes", "Nodes in the view"),
+    ("view_unreadable_objects", "Objects that could not be decoded"),
+    ("certificate_expiry_timestamp_seconds", "When the serving certificate expires; 0 while there is none"),
+];
+
 /// Each series exists from the start, so that a rate over its first event is not lost.
 pub struct Metrics {
     registry: Registry,
@@ -58,6 +85,7 @@ pub struct Metrics {
     durations: [Histogram; ROUTES.len()],
     verdicts: [[Counter; Mode::ALL.len()]; Verdict::ALL.len()],
     objections: [Counter; 3],
+    gauges: [Gauge; GAUGES.len()],
 }
 
 impl Metrics {
@@ -78,8 +106,14 @@ impl Metrics {
             let_through.clone(),
         );
         let [annotation, fit] = ["annotation", "fit"].map(|cause| denials.get_or_create_owned(&[("cause", cause)]));
+        let gauges = GAUGES.map(|(name, help)| {
+            let gauge = Gauge::default();
+            registry.register(name, help, gauge.clone());
+            gauge
+        });
         Self {
             registry,
+            gauges,
             objections: [annotation, fit, let_through],
             requests: ROUTES.map(|route| {
                 OUTCOMES.map(|outcome| requests.get_or_create_owned(&[("route", route), ("outcome", outcome)]))
@@ -105,7 +139,14 @@ impl Metrics {
         self.objections[objection as usize].inc();
     }
 
-    pub fn encode(&self) -> String {
+    pub fn encode(&self, readings: &Readings) -> String {
+        let [nodes, unreadable] =
+            [readings.nodes, readings.unreadable].map(|count| i64::try_from(count).unwrap_or(i64::MAX));
+        for (gauge, value) in
+            self.gauges.iter().zip([readings.view_age, nodes, unreadable, readings.certificate_expiry])
+        {
+            gauge.set(value);
+        }
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a String takes every write");
         text

@@ -2,35 +2,65 @@
 
 mod admin;
 mod admit;
+mod limits;
 mod metrics;
 mod review;
 mod routes;
 mod server;
-pub mod tls;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
-use tokio::time::Instant;
+use parking_lot::RwLock;
+use tokio::sync::Semaphore;
 
+#[cfg(feature = "internals")]
+pub use self::metrics::Route;
 pub use self::server::Server;
 use crate::{
-    cluster::View,
-    model::{Config, Name},
+    cluster::{self, View},
+    model::{Config, Name, Timestamp},
+    tls::Serving,
 };
 
 /// What every request shares.
 pub struct Webhook {
     view: View,
-    config: Config,
+    config: RwLock<Arc<Config>>,
     own_namespace: Name,
+    certificate: Arc<Serving>,
     metrics: metrics::Metrics,
-    started: Instant,
+    bytes_in_flight: Semaphore,
+    started: Timestamp,
     draining: AtomicBool,
 }
 
 impl Webhook {
-    pub fn new(view: View, config: Config, own_namespace: Name) -> Self {
-        let (metrics, started, draining) = (metrics::Metrics::new(), Instant::now(), AtomicBool::new(false));
-        Self { view, config, own_namespace, metrics, started, draining }
+    pub fn new(view: View, config: Config, own_namespace: Name, certificate: Arc<Serving>) -> Self {
+        Self {
+            view,
+            config: RwLock::new(config.into()),
+            own_namespace,
+            certificate,
+            metrics: metrics::Metrics::new(),
+            bytes_in_flight: Semaphore::new(limits::BYTES_IN_FLIGHT),
+            started: cluster::now(),
+            draining: AtomicBool::new(false),
+        }
+    }
+
+    /// Returns whether it differs from the one in use.
+    pub fn configure(&self, config: Config) -> bool {
+        let differs = **self.config.read() != config;
+        if differs {
+            *self.config.write() = config.into();
+        }
+        differs
+    }
+
+    fn is_draining(&self) -> bool {
+        self.draining.load(Ordering::Relaxed)
     }
 }

@@ -1,55 +1,96 @@
 //! `POST /mutate` and `POST /validate`.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Instant,
+};
 
 use axum::{
     Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, State},
-    http::{HeaderValue, StatusCode, header},
+    body::Body,
     response::{IntoResponse, Response},
     routing::post,
 };
+use http::{HeaderValue, StatusCode, header};
 
 use super::{
     Webhook,
+    limits::{self, Refusal},
     metrics::{Outcome, Route},
     review::Request,
 };
 use crate::text;
 
-/// Go escapes `<` to six bytes, and an update holds the object twice, so real reviews reach 28 MB.
-const MAX_BODY: usize = 40 << 20;
-
-pub fn router(webhook: Arc<Webhook>) -> Router {
+pub fn router(webhook: &Arc<Webhook>) -> Router {
     let handler = |route| {
-        post(move |State(webhook): State<Arc<Webhook>>, body: Bytes| async move { webhook.respond(route, &body) })
+        let webhook = webhook.clone();
+        post(move |body: Body| async move { webhook.respond(route, body).await })
     };
-    Router::new()
-        .route("/mutate", handler(Route::Mutate))
-        .route("/validate", handler(Route::Validate))
-        .layer(DefaultBodyLimit::max(MAX_BODY))
-        .with_state(webhook)
+    Router::new().route("/mutate", handler(Route::Mutate)).route("/validate", handler(Route::Validate)).with_state(())
 }
 
 impl Webhook {
-    fn respond(&self, route: Route, body: &[u8]) -> Response {
+    async fn respond(&self, route: Route, body: Body) -> Response {
+        let received = limits::receive(body, &self.bytes_in_flight).await;
         let began = Instant::now();
-        let (outcome, response) = match Request::decode(body) {
-            Ok(request) => {
-                let answer = match route {
-                    Route::Mutate => self.mutate(&request),
-                    Route::Validate => self.validate(&request),
-                };
-                let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
-                (Outcome::of(&answer), (json, answer.encode(&request.uid)).into_response())
-            }
-            Err(why) => {
-                let text = format!("the body is not an AdmissionReview: {}\n", text::one_line(&why));
-                (Outcome::Invalid, (StatusCode::BAD_REQUEST, text).into_response())
+        let answered = received.and_then(|body| {
+            let answer = || contained(|| self.answer(route, &body.bytes));
+            // A large body takes milliseconds, and the connections that share this thread should not wait for it.
+            if body.bytes.len() > 8 * limits::ALLOWANCE { tokio::task::block_in_place(answer) } else { answer() }
+        });
+        let (outcome, mut response) = match answered {
+            Ok((outcome, json)) => (
+                outcome,
+                ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], Body::from(json))
+                    .into_response(),
+            ),
+            Err(Refusal(status, why)) => {
+                // The API server tries again after a 503, if it is told when.
+                let retry = (status == StatusCode::SERVICE_UNAVAILABLE).then_some([(header::RETRY_AFTER, "1")]);
+                (Outcome::of_status(status), (status, retry, format!("{}\n", text::one_line(&why))).into_response())
             }
         };
+        if self.is_draining() {
+            // This moves the API server's pooled connections to other replicas while none is in use.
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
         self.metrics.count_request(route, outcome, began.elapsed());
         response
+    }
+
+    pub fn answer(&self, route: Route, body: &[u8]) -> Result<(Outcome, Vec<u8>), Refusal> {
+        let request = Request::decode(body)
+            .map_err(|why| Refusal(StatusCode::BAD_REQUEST, format!("the body is not an AdmissionReview: {why}")))?;
+        let config = self.config.read().clone();
+        let answer = match route {
+            Route::Mutate => self.mutate(&request, &config),
+            Route::Validate => self.validate(&request, &config),
+        };
+        Ok((Outcome::of(&answer), answer.encode(&request.uid)))
+    }
+}
+
+/// A request only reads what is shared, so its panic can leave nothing half changed.
+fn contained<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, "berth failed on this review; see its log".into()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::View;
+
+    #[test]
+    fn a_panic_fails_its_own_request_and_releases_the_view() {
+        let view = View::default();
+        let failed = contained::<()>(|| {
+            let _held = view.read();
+            panic!("a bug")
+        });
+        assert!(matches!(failed, Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, _))));
+        assert!(view.take().nodes.all().is_empty());
     }
 }

@@ -41,6 +41,8 @@ shapes! {
     struct Workload {
         group: Name,
         kind: Name,
+        /// Only the chart reads it, for the webhook's rule.
+        resource: Name,
         template: Name,
         replicas: Name,
     }

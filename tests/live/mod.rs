@@ -2,7 +2,11 @@
 
 mod admission;
 mod autoscalers;
+mod availability;
 mod controllers;
 mod differential;
+mod doubt;
+mod install;
+mod soak;
 mod spread;
 mod templates;

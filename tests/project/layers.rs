@@ -13,7 +13,7 @@ fn layers() -> BTreeMap<String, usize> {
     for line in fs::read_to_string(root("src/lib.rs")).unwrap().lines() {
         if let Some(heading) = line.strip_prefix("// Layer ") {
             layer = heading[..1].parse().unwrap();
-        } else if let Some(module) = line.strip_prefix("mod ") {
+        } else if let Some(module) = line.trim_start_matches("pub ").strip_prefix("mod ") {
             layers.insert(module.trim_end_matches(';').into(), layer);
         }
     }

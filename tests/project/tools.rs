@@ -93,6 +93,6 @@ fn a_download_that_fails_its_checksum_leaves_nothing() {
         let ran = machine.run("scripts/tools", &[]);
         assert_eq!(ran.status, 1);
         assert_has(&ran.err, "does not match its published checksum");
-        assert_eq!(fs::read_dir(machine.0.path().join("tools")).unwrap().count(), 0);
+        assert_eq!(fs::read_dir(machine.0.path().join("tools/control-plane")).unwrap().count(), 0);
     }
 }

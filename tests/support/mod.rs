@@ -2,8 +2,10 @@
 
 mod command;
 mod dice;
+mod install;
 mod objects;
 mod plane;
+mod proxy;
 mod scheduler;
 mod server;
 
@@ -13,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{command::*, dice::*, objects::*, plane::*, scheduler::*, server::*};
+pub use self::{command::*, dice::*, install::*, objects::*, plane::*, proxy::*, scheduler::*, server::*};
 
 /// A path from the root of the repository.
 pub fn root(path: &str) -> PathBuf {

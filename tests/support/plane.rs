@@ -9,9 +9,8 @@ use std::{
 
 use reqwest::{Method, blocking::Client};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use super::{Edit, Ran, Server, pod, root, run, trusting, until};
+use super::{Edit, Ran, root, run, trusting, until};
 
 /// If the tools cannot be had, every test that needs them fails.
 static PATH: LazyLock<String> =
@@ -46,7 +45,7 @@ impl Plane {
             script: Mutex::new((child, answers)),
             server: text("/clusters/0/cluster/server"),
             token: text("/users/0/user/token"),
-            client: trusting(&dir.join("certs/apiserver.crt")).build().unwrap(),
+            client: trusting(&std::fs::read(dir.join("certs/apiserver.crt")).unwrap()).build().unwrap(),
             dir,
         };
         for part in parts {
@@ -64,25 +63,6 @@ impl Plane {
 
     pub fn file(&self, name: &str) -> String {
         self.dir.join(name).to_str().unwrap().into()
-    }
-
-    /// Installs `deploy/`, and runs berth under its `ServiceAccount` and behind its Service.
-    pub fn install(&self, args: &[&str]) -> Server {
-        let address = run(tool(root("scripts/install-local")).arg(&self.dir), "").succeeded().out;
-        let kubeconfig = self.file("berth.kubeconfig");
-        let args = [&["--listen", &address, "--kubeconfig", &kubeconfig], args].concat();
-        let server = Server::spawn(TempDir::new().unwrap(), &self.dir.join("tls"), &args);
-        server.await_ready();
-        self.await_webhooks();
-        server
-    }
-
-    /// The API server learns of a webhook through a watch of its own.
-    pub fn await_webhooks(&self) {
-        for (key, webhook) in [("berth/require", "mutate"), ("berth/fit", "validate")] {
-            let refused = || self.dry_run(&pod("probe").annotated(key, "?")).err().unwrap_or_default();
-            until("the webhooks to be called", || refused().contains(&format!("\"{webhook}.berth.svc\" denied")));
-        }
     }
 
     pub fn kubectl(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {

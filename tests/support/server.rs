@@ -11,65 +11,103 @@ use reqwest::{
     blocking::{Client, ClientBuilder},
 };
 use serde_json::{Value, json};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::{berth_command, eventually, file, list, path, root, run, until};
 
 pub const SERVICE: &str = "berth.berth.svc";
 
-pub struct Server {
-    child: Child,
-    dir: TempDir,
-    pub address: String,
-    admin: String,
-    pub client: Client,
+/// A development CA and its serving pair, in a folder.
+pub struct Pki(TempDir);
+
+impl Pki {
+    pub fn new() -> Self {
+        let dir = TempDir::new().unwrap();
+        run(Command::new(root("certs/generate")).arg(dir.path()), "").succeeded();
+        Self(dir)
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn ca(&self) -> Vec<u8> {
+        fs::read(self.dir().join("ca.crt")).unwrap()
+    }
 }
 
-pub fn trusting(ca: &Path) -> ClientBuilder {
-    Client::builder().no_proxy().tls_certs_only(Certificate::from_pem_bundle(&fs::read(ca).unwrap()).unwrap())
+pub fn tls_flags(dir: &Path) -> [PathBuf; 4] {
+    ["--tls-cert".into(), dir.join("tls.crt"), "--tls-key".into(), dir.join("tls.key")]
+}
+
+pub fn trusting(ca: &[u8]) -> ClientBuilder {
+    Client::builder().no_proxy().tls_certs_only(Certificate::from_pem_bundle(ca).unwrap())
+}
+
+pub struct Server {
+    child: Child,
+    log: NamedTempFile,
+    pub address: String,
+    pub admin: String,
+    pub client: Client,
+    pub pki: Option<Pki>,
+    /// It reads its configuration again from time to time.
+    config: Option<NamedTempFile>,
 }
 
 impl Server {
     pub fn on_files(cluster: &[Value], config: &Value) -> Self {
         let (cluster, config) = (file(list(cluster).to_string()), file(config.to_string()));
-        Self::start(&["--cluster", path(&cluster), "--config", path(&config)])
+        let mut server = Self::start(&["--cluster", path(&cluster), "--config", path(&config)]);
+        server.config = Some(config);
+        server
     }
 
     /// On a free port, with a development certificate.
     pub fn start(args: &[&str]) -> Self {
-        let dir = TempDir::new().unwrap();
-        run(Command::new(root("certs/generate")).arg(dir.path()), "").succeeded();
-        let tls = dir.path().to_owned();
-        Self::spawn(dir, &tls, &[&["--listen", "127.0.0.1:0"], args].concat())
+        let pki = Pki::new();
+        let mut server = Self::spawn(
+            berth_command().args(["serve", "--listen", "127.0.0.1:0"]).args(args).args(tls_flags(pki.dir())),
+        );
+        server.trust(&pki.ca());
+        server.pki = Some(pki);
+        server
     }
 
-    pub fn spawn(dir: TempDir, tls: &Path, args: &[&str]) -> Self {
-        let mut command = berth_command();
-        command.args(["serve", "--admin-listen", "127.0.0.1:0"]).args(args);
-        command.arg("--tls-cert").arg(tls.join("tls.crt")).arg("--tls-key").arg(tls.join("tls.key"));
-        let child = command.stderr(fs::File::create(dir.path().join("log")).unwrap()).spawn().unwrap();
-        let mut server = Self { child, dir, address: String::new(), admin: String::new(), client: Client::new() };
+    pub fn spawn(serve: &mut Command) -> Self {
+        let log = file("");
+        let child = serve.args(["--admin-listen", "127.0.0.1:0"]).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let mut server =
+            Self { child, log, address: String::new(), admin: String::new(), client, pki: None, config: None };
         let serving = eventually("berth to listen", || {
-            assert!(server.child.try_wait().unwrap().is_none(), "berth ended: {}", server.log());
+            assert!(server.is_running(), "berth ended: {}", server.log());
             server.logged("serving").pop()
         });
         [server.address, server.admin] =
             ["listen", "admin_listen"].map(|key| serving[key].as_str().unwrap().to_owned());
-        server.client = server.client_trusting(&tls.join("ca.crt")).http1_only().build().unwrap();
         server
     }
 
+    pub fn trust(&mut self, ca: &[u8]) {
+        self.client = self.client_trusting(ca).http1_only().build().unwrap();
+    }
+
     /// It reaches this server under the name of berth's Service.
-    pub fn client_trusting(&self, ca: &Path) -> ClientBuilder {
+    pub fn client_trusting(&self, ca: &[u8]) -> ClientBuilder {
         trusting(ca).resolve(SERVICE, self.address.parse().unwrap())
     }
 
-    pub fn ca(&self) -> PathBuf {
-        self.dir.path().join("ca.crt")
+    pub fn ca(&self) -> Vec<u8> {
+        self.pki.as_ref().unwrap().ca()
+    }
+
+    pub fn configure(&self, text: &str) {
+        fs::write(self.config.as_ref().unwrap(), text).unwrap();
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(self.dir.path().join("log")).unwrap()
+        fs::read_to_string(&self.log).unwrap()
     }
 
     pub fn logged(&self, message: &str) -> Vec<Value> {
@@ -115,8 +153,33 @@ impl Server {
         self.ask("/validate", &review(object, None))
     }
 
+    /// Waits until berth says `part` about an object, and returns whether it was allowed.
+    #[track_caller]
+    pub fn await_answer(&self, object: &Value, part: &str) -> bool {
+        eventually(part, || Some(self.validate(object)).filter(|response| response.to_string().contains(part)))["allowed"]
+            == true
+    }
+
+    /// `VmRSS` is what it holds now, and `VmHWM` the most that it has held.
+    pub fn kibibytes(&self, measure: &str) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        status
+            .lines()
+            .find(|line| line.starts_with(measure))
+            .unwrap()
+            .split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap()
+    }
+
     pub fn signal(&self, name: &str) {
         run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]), "").succeeded();
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
     }
 
     pub fn exit_status(&mut self) -> Option<i32> {

@@ -1,4 +1,6 @@
 //! `berth serve`, asked directly.
 
+mod certificates;
+mod limits;
 mod modes;
 mod protocol;

@@ -88,10 +88,14 @@ fn both_versions_of_http_are_served() {
 }
 
 #[test]
-fn sigterm_ends_it_cleanly() {
-    let mut server = server();
-    server.signal("TERM");
-    assert_eq!(server.exit_status(), Some(0));
+fn a_changed_configuration_is_used_and_a_broken_one_is_not() {
+    let (server, typo) = (server(), requiring("disktype=sdd"));
+    assert_eq!(server.validate(&typo)["allowed"], false);
+    server.configure("fit: warn");
+    until("the new mode", || server.validate(&typo)["allowed"] == true);
+    server.configure("fit: enforce\nfitt: true");
+    until("the complaint", || !server.logged("kept the last good configuration").is_empty());
+    assert_eq!(server.validate(&typo)["allowed"], true);
 }
 
 #[test]

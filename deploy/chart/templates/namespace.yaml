@@ -1,6 +1,8 @@
+{{- if eq .Release.Namespace "default" }}
 apiVersion: v1
 kind: Namespace
 metadata:
   name: berth
   labels:
     pod-security.kubernetes.io/enforce: restricted
+{{- end }}

@@ -1,0 +1,11 @@
+FROM rust:1.95 AS build
+WORKDIR /src
+COPY Cargo.toml Cargo.lock ./
+COPY src src
+RUN cargo rustc --locked --release --bin berth -- -C target-feature=+crt-static
+
+FROM scratch
+COPY --from=build /src/target/release/berth /berth
+USER 65532:65532
+ENTRYPOINT ["/berth"]
+CMD ["serve"]

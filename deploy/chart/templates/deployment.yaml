@@ -1,0 +1,113 @@
+{{- $mounted := ne .Values.tls.mode "managed" }}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "berth.metadata" . }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{ include "berth.label" . }}
+  template:
+    metadata:
+      labels:
+        {{ include "berth.label" . }}
+      annotations:
+        checksum/config: {{ list .Values.config .Values.clientAuth | toJson | sha256sum }}
+    spec:
+      serviceAccountName: berth
+      priorityClassName: {{ .Values.priorityClassName | default "berth" }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets: {{ toJson . }}
+      {{- end }}
+      nodeSelector: {{ merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
+      {{- with .Values.tolerations }}
+      tolerations: {{ toJson . }}
+      {{- end }}
+      # Soft, so that an install and an upgrade complete on one node too.
+      topologySpreadConstraints:
+        {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{ include "berth.label" . }}
+        {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: berth
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - --config=/etc/berth/config.yaml
+            {{- if $mounted }}
+            - --tls-cert=/tls/tls.crt
+            - --tls-key=/tls/tls.key
+            {{- end }}
+            {{- if .Values.clientAuth.ca }}
+            - --client-ca=/etc/berth/client-ca.crt
+            {{- end }}
+            {{- with .Values.clientAuth.name }}
+            {{- $_ := required "clientAuth.name needs clientAuth.ca" $.Values.clientAuth.ca }}
+            - {{ printf "--client-name=%s" . | quote }}
+            {{- end }}
+          env:
+            - {name: BERTH_LOG, value: {{ .Values.logLevel }}}
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: admin, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/berth, readOnly: true}
+            {{- if $mounted }}
+            - {name: tls, mountPath: /tls, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: berth}
+        {{- if eq .Values.tls.mode "secret" }}
+        - name: tls
+          secret: {secretName: {{ required "tls.mode secret needs tls.secretName" .Values.tls.secretName | quote }}}
+        {{- else if $mounted }}
+        - name: tls
+          secret: {secretName: berth-cert-manager-tls}
+        {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "berth.metadata" . }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{ include "berth.label" . }}
+{{- if not .Values.priorityClassName }}
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+{{ include "berth.clusterMetadata" . }}
+value: 1000000000
+description: Annotated pods cannot be created while berth is down, so it goes before any workload.
+{{- end }}

@@ -1,0 +1,34 @@
+# Fails closed, and so is asked only about pods that have a placement annotation.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+{{ include "berth.webhookMetadata" . }}
+webhooks:
+  - failurePolicy: Fail
+    timeoutSeconds: {{ .Values.webhook.mutateTimeoutSeconds }}
+    reinvocationPolicy: IfNeeded
+    {{- include "berth.webhook" (list . "mutate") | nindent 4 }}
+    matchConditions:
+      - name: has-a-placement-annotation
+        expression: >-
+          has(object.metadata.annotations) &&
+          ['berth/node-selector', 'berth/require', 'berth/prefer', 'berth/spread', 'berth/spread-by']
+          .exists(key, key in object.metadata.annotations)
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+---
+# Fails open, and soon.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+{{ include "berth.webhookMetadata" . }}
+webhooks:
+  - failurePolicy: Ignore
+    timeoutSeconds: {{ .Values.webhook.validateTimeoutSeconds }}
+    {{- include "berth.webhook" (list . "validate") | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [replicationcontrollers], scope: Namespaced}
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, replicasets, daemonsets], scope: Namespaced}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: Namespaced}
+      {{- range .Values.config.workloads }}
+      - {apiGroups: [{{ quote .group }}], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [{{ .resource | default (printf "%ss" (lower .kind)) | quote }}], scope: Namespaced}
+      {{- end }}

@@ -1,0 +1,71 @@
+//! Each takes any bytes, and panics only if berth is at fault.
+
+use std::sync::{Arc, LazyLock};
+
+use crate::{
+    annotation::{self, Author},
+    cluster::View,
+    index::Cluster,
+    model::{Config, Kind, Metadata, ObjectKey},
+    mutate::Rewrite,
+    quantity::{self, Quantity},
+    webhook::{Route, Webhook},
+    wire,
+};
+
+/// What is accepted gives only requirements that the scheduler can parse, and a second pass adds nothing.
+pub fn annotation(text: &str) {
+    let config = Config::default();
+    for key in [
+        annotation::NODE_SELECTOR,
+        annotation::REQUIRE,
+        annotation::PREFER,
+        annotation::SPREAD,
+        annotation::SPREAD_BY,
+        annotation::FIT,
+    ] {
+        let mut pod = Metadata::default();
+        pod.labels.insert("app".into(), "web".into());
+        pod.annotations.insert(key.into(), text.into());
+        let Ok(Rewrite { placement, additions }) = Rewrite::plan(&pod, None, Author::Person, &config) else { continue };
+        assert_eq!(placement.node_clauses.iter().find_map(|clause| clause.requirement.flaw()), None);
+        let mut affinity = None;
+        additions.apply(&mut affinity);
+        assert!(
+            Rewrite::plan(&pod, affinity.as_ref(), Author::Person, &config)
+                .is_ok_and(|again| again.additions.is_empty())
+        );
+    }
+}
+
+/// What is accepted is written back as the same amount.
+pub fn quantity(text: &str) {
+    if let Ok(parsed) = text.parse::<Quantity>() {
+        assert_eq!(quantity::format_bytes(parsed.units()).parse().map(Quantity::units), Ok(parsed.units()));
+        assert_eq!(quantity::format_millis(parsed.millis()).parse().map(Quantity::millis), Ok(parsed.millis()));
+    }
+}
+
+/// Any body is refused or gets an answer that is JSON, on both routes and against a cluster with every kind of object.
+pub fn review(body: &[u8]) {
+    static WEBHOOK: LazyLock<Webhook> = LazyLock::new(|| {
+        let list: serde_json::Value =
+            serde_json::from_str(include_str!("../../tests/cases/scheduler/1/cluster.json")).expect("a List");
+        let mut cluster = Cluster::default();
+        for item in list["items"].as_array().expect("items") {
+            let text = |pointer| item.pointer(pointer).and_then(|value| value.as_str()).unwrap_or_default();
+            let kind = Kind::named(wire::group(text("/apiVersion")), text("/kind")).expect("a known kind");
+            let key = ObjectKey::new(kind, text("/metadata/namespace"), text("/metadata/name"));
+            cluster.set(&key, wire::entry(&key, &item.to_string()).expect("a sound object"));
+        }
+        let config = wire::config::config(
+            r#"{"pools": [{"name": "gpu", "labels": {"pool": "gpu"}, "allocatable": {"cpu": 4}}]}"#,
+        );
+        Webhook::new(View::of(cluster), config.expect("a sound configuration"), "berth".into(), Arc::default())
+    });
+    for route in [Route::Mutate, Route::Validate] {
+        if let Ok((_, answer)) = WEBHOOK.answer(route, body) {
+            assert!(serde_json::from_slice::<serde_json::Value>(&answer).is_ok());
+        }
+    }
+}

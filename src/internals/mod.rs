@@ -1,0 +1,3 @@
+//! Entry points for the fuzz targets and the benchmarks.
+
+pub mod fuzz;

@@ -1,0 +1,62 @@
+//! berth on a control plane, as `deploy/` installs it.
+
+use std::{process::Command, sync::LazyLock};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use super::{Edit, Plane, Ran, Server, berth_command, file, object, path, pod, root, run, tool, until};
+
+static HELM_PATH: LazyLock<String> =
+    LazyLock::new(|| run(Command::new(root("scripts/tools")).arg("helm"), "").succeeded().out.trim().into());
+
+pub fn helm(args: &[&str], values: &Value) -> Ran {
+    let (mut helm, values) = (tool("helm"), (!values.is_null()).then(|| file(values.to_string())));
+    run(helm.env("PATH", &*HELM_PATH).args(args).args(values.iter().flat_map(|values| ["--values", path(values)])), "")
+}
+
+pub fn tls_secret() -> Value {
+    object("v1", "Secret", "berth-tls").within("berth")
+}
+
+pub fn webhook_configuration(kind: &str) -> Value {
+    object("admissionregistration.k8s.io/v1", &format!("{kind}WebhookConfiguration"), "berth")
+}
+
+impl Plane {
+    /// Applies `deploy/`, and returns the address of its Service.
+    pub fn deploy(&self) -> String {
+        run(tool(root("scripts/install-local")).arg(&self.dir), "").succeeded().out
+    }
+
+    /// One replica, under berth's `ServiceAccount`.
+    pub fn replica(&self, address: &str, args: &[&str]) -> Server {
+        Server::spawn(
+            berth_command()
+                .args(["serve", "--listen", address, "--kubeconfig", &self.file("berth.kubeconfig")])
+                .args(args),
+        )
+    }
+
+    /// Applies `deploy/`, and runs one replica behind its Service.
+    pub fn install(&self, args: &[&str]) -> Server {
+        let mut server = self.replica(&self.deploy(), args);
+        server.await_ready();
+        server.trust(&self.stored("ca.crt"));
+        self.await_webhooks();
+        server
+    }
+
+    /// One key of berth's Secret.
+    pub fn stored(&self, key: &str) -> Vec<u8> {
+        BASE64_STANDARD.decode(self.get(&tls_secret()).unwrap()["data"][key].as_str().unwrap()).unwrap()
+    }
+
+    /// The API server learns of a webhook through a watch of its own.
+    pub fn await_webhooks(&self) {
+        for (key, webhook) in [("berth/require", "mutate"), ("berth/fit", "validate")] {
+            let refused = || self.dry_run(&pod("probe").annotated(key, "?")).err().unwrap_or_default();
+            until("the webhooks to be called", || refused().contains(&format!("\"{webhook}.berth.svc\" denied")));
+        }
+    }
+}
