@@ -1,6 +1,7 @@
 FROM rust:1.95 AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
+COPY benches benches
 COPY src src
 RUN cargo rustc --locked --release --bin berth -- -C target-feature=+crt-static
 

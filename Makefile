@@ -1,7 +1,8 @@
-.PHONY: help demo test lint image manifests certs differential fuzz soak bench
+.PHONY: help demo test lint image manifests certs differential fuzz soak bench bench-live bench-micro
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 SCRIPTS = .ci/run certs/generate $(wildcard scripts/*)
+BENCH = cargo bench --locked --features internals --bench
 STATIC = --locked --bin berth -- -C target-feature=+crt-static
 
 help: ## List the targets
@@ -44,6 +45,13 @@ fuzz: ## Run each fuzz target for ten minutes
 soak: ## Churn pods for ten minutes, and check berth's memory
 	cargo test --locked --test main live::soak -- --ignored --nocapture
 
-bench: ## Measure /mutate; needs h2load
-	cargo build --locked --release
-	@scripts/bench "$(TARGET)/release/berth"
+bench: ## Compare berth with OPA and nginx, and at each size of cluster
+	@command -v h2load >/dev/null || { apt-get update --quiet && apt-get install --yes --quiet nghttp2-client; } || \
+	  { echo "Install h2load, which is part of nghttp2." >&2; exit 1; }
+	$(BENCH) compare -- http replay scale hard
+
+bench-live: ## Compare it with kube-scheduler and a policy, on a real control plane; takes ten minutes
+	$(BENCH) compare -- policy scheduler spread
+
+bench-micro: ## Time parsing, the rewrite and each rule
+	$(BENCH) micro

@@ -44,6 +44,8 @@ mod webhook;
 
 // Layer 8: the commands.
 mod cli;
+
+// Layer 9: for the fuzz targets and the benchmarks.
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;

@@ -49,12 +49,8 @@ impl Check {
         if sources.is_empty() {
             return Ok(status);
         }
-        let (mut cluster, usual_namespace) = self.cluster.load(config)?;
-        if let Some(name) = self.node.as_ref().filter(|name| cluster.nodes.id(name).is_none()) {
-            let near = text::nearest(name, cluster.nodes.names(cluster.nodes.all()).map(Name::as_str));
-            anyhow::bail!("--node: no node is named {name}{}", text::did_you_mean(near));
-        }
-        let namespace = self.manifests.namespace.as_deref().unwrap_or(&usual_namespace);
+        let source = self.cluster.open()?;
+        let namespace = self.manifests.namespace.as_deref().unwrap_or(source.default_namespace());
 
         let documents: Vec<_> = sources.iter().flat_map(Source::documents).collect();
         let (mut workloads, mut others) = (Vec::new(), Vec::new());
@@ -68,6 +64,14 @@ impl Check {
             });
         }
 
+        let mut kinds = cluster::kinds(config);
+        kinds.retain(|kind| workloads.iter().any(|(workload, _)| workload.depends_on(*kind)));
+        let mut cluster = source.load(&kinds)?;
+        if let Some(name) = self.node.as_ref().filter(|name| !workloads.is_empty() && cluster.nodes.id(name).is_none())
+        {
+            let near = text::nearest(name, cluster.nodes.names(cluster.nodes.all()).map(Name::as_str));
+            anyhow::bail!("--node: no node is named {name}{}", text::did_you_mean(near));
+        }
         // A claim takes the default class, which may come later in the files.
         others.sort_by_key(|item| item.kind == "PersistentVolumeClaim");
         for item in &others {

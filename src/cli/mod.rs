@@ -16,6 +16,8 @@ use std::{
 
 use clap::{Parser, Subcommand};
 
+#[cfg(feature = "internals")]
+pub use self::source::read_files;
 use crate::text;
 
 /// Pod placement from annotations, checked against the cluster before it is too late.
@@ -60,11 +62,6 @@ pub fn run() -> ExitCode {
         Command::Snapshot(snapshot) => snapshot.run(&config),
     });
     ExitCode::from(status.unwrap_or_else(|error| fail(format_args!("{error:#}"))) as u8)
-}
-
-/// For a command that talks to the API server once, and ends.
-fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 
 /// Reports an error that keeps the command from doing its whole job.

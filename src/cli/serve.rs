@@ -10,9 +10,12 @@ use tokio::{
 };
 use tracing_subscriber::EnvFilter;
 
-use super::{Status, inputs, source::ClusterSource};
+use super::{
+    Status, inputs,
+    source::{self, ClusterSource, Opened},
+};
 use crate::{
-    cluster::{self, Api, View},
+    cluster::{self, View},
     model::Config,
     tls::{Files, Managed, Serving},
     webhook::{Server, Webhook},
@@ -90,32 +93,55 @@ impl Serve {
         std::panic::set_hook(Box::new(|panic| {
             tracing::error!(at = panic.location().map(ToString::to_string), "panicked");
         }));
-        tokio::runtime::Runtime::new()?.block_on(self.serve(config, config_file))?;
-        Ok(Status::Clean)
-    }
-
-    async fn serve(self, config: Config, config_file: Option<PathBuf>) -> anyhow::Result<()> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let serving = Arc::new(Serving::default());
+        let (runtime, serving) = (tokio::runtime::Runtime::new()?, Arc::new(Serving::default()));
         let tls = serving.config(self.tls.client_ca.as_deref())?;
         if let (Some(certificate), Some(key)) = (self.tls.certificate.clone(), self.tls.key.clone()) {
             let files = Files { certificate, key };
             files.load(&serving)?;
-            tokio::spawn(files.follow(serving.clone()));
+            runtime.spawn(files.follow(serving.clone()));
         }
-        let api = if self.cluster.is_live() { Some(self.cluster.connect().await?) } else { None };
-        if self.tls.certificate.is_none() {
-            tokio::spawn(self.managed(api.clone())?.maintain(serving.clone()));
-        }
-        let view = match api {
-            Some(api) => cluster::watch_all(&api, &config),
-            None => View::of(self.cluster.read_files()?),
-        };
-        let webhook = Arc::new(Webhook::new(view, config, self.namespace.into(), serving));
+        let view = self.view(&config, &serving)?;
+        let webhook = Arc::new(Webhook::new(view, config, self.namespace.as_str().into(), serving));
         if let Some(file) = config_file.filter(|file| file.is_file()) {
-            tokio::spawn(follow_config(file, webhook.clone()));
+            runtime.spawn(follow_config(file, webhook.clone()));
         }
+        runtime.block_on(self.serve(webhook, tls))?;
+        Ok(Status::Clean)
+    }
 
+    /// All talk with the API server has a thread of its own, so that no review waits behind a page of a list.
+    fn view(&self, config: &Config, serving: &Arc<Serving>) -> anyhow::Result<View> {
+        let makes_certificate = self.tls.certificate.is_none();
+        let (api, runtime) = match self.cluster.open()? {
+            Opened::Live(api, runtime) => (api, runtime),
+            Opened::Files(_) if makes_certificate => {
+                bail!("with --cluster there is no Secret to keep a certificate in; give --tls-cert and --tls-key")
+            }
+            Opened::Files(paths) => return Ok(View::of(source::read_files(paths)?)),
+        };
+        if !(Duration::from_secs(10)..=Duration::from_hours(87_600)).contains(&self.tls.cert_lifetime) {
+            bail!("--cert-lifetime must be from 10s to 87600h");
+        }
+        let view = runtime.block_on(async { cluster::watch_all(&api, config) });
+        if makes_certificate {
+            runtime.spawn(
+                Managed {
+                    api,
+                    namespace: self.namespace.clone(),
+                    name: "berth".into(),
+                    lifetime: self.tls.cert_lifetime,
+                }
+                .maintain(serving.clone()),
+            );
+        }
+        std::thread::Builder::new()
+            .name("cluster".into())
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        Ok(view)
+    }
+
+    async fn serve(self, webhook: Arc<Webhook>, tls: rustls::ServerConfig) -> anyhow::Result<()> {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let bind =
             async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
         let (listener, admin_listener) = (bind(self.listen).await?, bind(self.admin_listen).await?);
@@ -128,16 +154,6 @@ impl Serve {
         };
         Server { listener, admin_listener, tls, client_name: self.tls.client_name }.run(webhook, stop).await;
         Ok(())
-    }
-
-    fn managed(&self, api: Option<Api>) -> anyhow::Result<Managed> {
-        let Some(api) = api else {
-            bail!("with --cluster there is no Secret to keep a certificate in; give --tls-cert and --tls-key")
-        };
-        if !(Duration::from_secs(10)..=Duration::from_hours(87_600)).contains(&self.tls.cert_lifetime) {
-            bail!("--cert-lifetime must be from 10s to 87600h");
-        }
-        Ok(Managed { api, namespace: self.namespace.clone(), name: "berth".into(), lifetime: self.tls.cert_lifetime })
     }
 }
 

@@ -5,9 +5,14 @@ use std::collections::BTreeMap;
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 
-use super::{Status, print, source::ClusterSource, tell};
+use super::{
+    Status, print,
+    source::{self, ClusterSource, Opened},
+    tell,
+};
 use crate::{
-    cluster, manifest,
+    cluster::{self, Api},
+    manifest,
     model::{Config, Kind, ObjectKey},
     wire::{self, DecodeError},
 };
@@ -35,6 +40,24 @@ enum Format {
 struct Objects(BTreeMap<ObjectKey, String>);
 
 impl Objects {
+    /// Any list that fails is an error: a snapshot with a hole in it would deny what can run.
+    async fn list(&mut self, api: &Api, config: &Config) -> anyhow::Result<()> {
+        for kind in cluster::kinds(config) {
+            let add = |api_version: &str, json: &str| {
+                if let Some(key) = cluster::key_of(kind, json) {
+                    let name = format!("{} {}", kind.name(), key.name);
+                    self.add(key, api_version, json, |error| format!("{name}: {error}"));
+                }
+            };
+            let listed = api.list(kind, add).await.map_err(|error| source::unlisted(api, kind, &error))?;
+            if kind == Kind::NodePool && listed.is_some() {
+                let (key, json) = wire::karpenter_definition();
+                self.add(key, "apiextensions.k8s.io/v1", json, ToString::to_string);
+            }
+        }
+        Ok(())
+    }
+
     fn add(&mut self, key: ObjectKey, api_version: &str, json: &str, describe: impl FnOnce(&DecodeError) -> String) {
         let slim = wire::slim(&key, api_version, json).unwrap_or_else(|error| {
             tell("warning", format_args!("{}; it is marked as unreadable", describe(&error)));
@@ -50,12 +73,11 @@ impl Objects {
 impl Snapshot {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
         let mut objects = Objects::default();
-        if self.cluster.is_live() {
-            super::runtime()?.block_on(self.list(config, &mut objects))?;
-        } else {
-            self.cluster.each_object(|key, item| {
-                objects.add(key, &item.api_version, item.json, |error| item.error(error).to_string());
-            })?;
+        match self.cluster.open()? {
+            Opened::Live(api, runtime) => runtime.block_on(objects.list(&api, config))?,
+            Opened::Files(paths) => source::each_object(paths, |key, item| {
+                objects.add(key, &item.api_version, item.json, |error| item.error(error).to_string())
+            })?,
         }
         let items = objects.0.into_values();
         match self.output {
@@ -77,24 +99,5 @@ impl Snapshot {
             }),
         }?;
         Ok(Status::Clean)
-    }
-
-    /// Any list that fails is an error: a snapshot with a hole in it would deny what can run.
-    async fn list(&self, config: &Config, objects: &mut Objects) -> anyhow::Result<()> {
-        let api = self.cluster.connect().await?;
-        for kind in cluster::kinds(config) {
-            let add = |api_version: &str, json: &str| {
-                if let Some(key) = cluster::key_of(kind, json) {
-                    let name = format!("{} {}", kind.name(), key.name);
-                    objects.add(key, api_version, json, |error| format!("{name}: {error}"));
-                }
-            };
-            let listed = api.list(kind, add).await.map_err(|error| super::source::unlisted(&api, kind, &error))?;
-            if kind == Kind::NodePool && listed.is_some() {
-                let (key, json) = wire::karpenter_definition();
-                objects.add(key, "apiextensions.k8s.io/v1", json, ToString::to_string);
-            }
-        }
-        Ok(())
     }
 }

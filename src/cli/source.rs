@@ -1,25 +1,35 @@
 //! Where a command gets its cluster: the API server, or files.
 
-use std::path::PathBuf;
+use std::{
+    io::{self, IsTerminal, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::anyhow;
 use clap::Args;
 use futures::future::join_all;
+use tokio::runtime::Runtime;
 
 use super::{inputs, tell};
 use crate::{
     cluster::{self, Api, ApiError, View},
     index::Cluster,
-    manifest::{FileError, Item, Source},
-    model::{Config, Kind, ObjectKey},
+    manifest::{self, FileError, Item, Source},
+    model::{Kind, ObjectKey},
+    wire::{self, Header},
 };
+
+/// A smaller file is not worth streaming.
+const LARGE_BYTES: u64 = 1 << 20;
+const PROGRESS_PERIOD: Duration = Duration::from_millis(250);
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterSource {
     /// Read the cluster from files or folders of Kubernetes objects, in place of the live one; repeat for more
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["kubeconfig", "context"])]
-    cluster: Vec<PathBuf>,
+    #[arg(long = "cluster", value_name = "FILE", conflicts_with_all = ["kubeconfig", "context"])]
+    cluster_files: Vec<PathBuf>,
 
     /// The kubeconfig to use, in place of $KUBECONFIG or ~/.kube/config
     #[arg(long, value_name = "FILE")]
@@ -30,58 +40,121 @@ pub struct ClusterSource {
     context: Option<String>,
 }
 
+pub enum Opened<'a> {
+    /// The client works only within its runtime.
+    Live(Api, Runtime),
+    Files(&'a [PathBuf]),
+}
+
 impl ClusterSource {
-    pub fn is_live(&self) -> bool {
-        self.cluster.is_empty()
-    }
-
-    pub async fn connect(&self) -> anyhow::Result<Api> {
-        Ok(cluster::connect(self.kubeconfig.as_deref(), self.context.clone()).await?)
-    }
-
-    /// The cluster as it is now, and the namespace that kubectl would use on it.
-    pub fn load(&self, config: &Config) -> anyhow::Result<(Cluster, String)> {
-        if !self.is_live() {
-            return Ok((self.read_files()?, "default".into()));
+    /// Reads the kubeconfig, and nothing else yet.
+    pub fn open(&self) -> anyhow::Result<Opened<'_>> {
+        if !self.cluster_files.is_empty() {
+            return Ok(Opened::Files(&self.cluster_files));
         }
-        super::runtime()?.block_on(async {
-            let (api, view, kinds) = (self.connect().await?, View::default(), cluster::kinds(config));
-            let lists = join_all(kinds.iter().map(|kind| cluster::list_into(&api, *kind, &view))).await;
-            for (kind, error) in kinds.into_iter().zip(lists).filter_map(|(kind, listed)| Some((kind, listed.err()?))) {
-                if !matches!(error, ApiError::Forbidden(_)) {
-                    return Err(unlisted(&api, kind, &error));
-                }
-                tell("warning", &error);
-                view.mark_failed(kind, &error);
-            }
-            let cluster = view.take();
-            for key in cluster.unreadable() {
-                tell("warning", format_args!("{} {} could not be read, and is left out", key.kind.name(), key.name));
-            }
-            Ok((cluster, api.default_namespace().into()))
-        })
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        Ok(Opened::Live(runtime.block_on(cluster::connect(self.kubeconfig.as_deref(), self.context.clone()))?, runtime))
+    }
+}
+
+impl Opened<'_> {
+    /// The one that kubectl would use.
+    pub fn default_namespace(&self) -> &str {
+        match self {
+            Self::Live(api, _) => api.default_namespace(),
+            Self::Files(_) => "default",
+        }
     }
 
-    pub fn read_files(&self) -> Result<Cluster, FileError> {
-        let mut cluster = Cluster::default();
-        self.each_object(|key, item| cluster.set(&key, inputs::entry(&key, item)))?;
+    /// The cluster as it is now. Of a live one, only `kinds` are listed.
+    pub fn load(&self, kinds: &[Kind]) -> anyhow::Result<Cluster> {
+        let (api, runtime, view) = match self {
+            Self::Live(api, runtime) => (api, runtime, View::default()),
+            Self::Files(paths) => return Ok(read_files(paths)?),
+        };
+        let lists = runtime
+            .block_on(with_progress(&view, join_all(kinds.iter().map(|kind| cluster::list_into(api, *kind, &view)))));
+        for (kind, error) in kinds.iter().zip(lists).filter_map(|(kind, listed)| Some((*kind, listed.err()?))) {
+            if !matches!(error, ApiError::Forbidden(_)) {
+                return Err(unlisted(api, kind, &error));
+            }
+            tell("warning", &error);
+            view.mark_failed(kind, &error);
+        }
+        let cluster = view.take();
+        for key in cluster.unreadable() {
+            tell("warning", format_args!("{} {} could not be read, and is left out", key.kind.name(), key.name));
+        }
         Ok(cluster)
     }
+}
 
-    /// Each object in the files that is of a kind which berth reads.
-    pub fn each_object(&self, mut each: impl FnMut(ObjectKey, &Item<'_>)) -> Result<(), FileError> {
-        for source in Source::all(&self.cluster) {
-            for document in source?.documents() {
-                let mut failure = None;
-                document.each_item(&mut |item| match item {
-                    Ok(item) => drop(inputs::key(&item, "default").map(|key| each(key, &item))),
-                    Err(error) => drop(failure.get_or_insert(error)),
-                });
-                failure.map_or(Ok(()), Err)?;
-            }
+/// Only on a terminal, and only if it takes a while.
+async fn with_progress<T>(view: &View, loading: impl Future<Output = T>) -> T {
+    let show = |text: std::fmt::Arguments<'_>| {
+        if io::stderr().is_terminal() {
+            let _ = write!(io::stderr(), "\r\x1b[K{text}");
         }
-        Ok(())
+    };
+    let ticking = async {
+        loop {
+            tokio::time::sleep(PROGRESS_PERIOD).await;
+            let cluster = view.read();
+            show(format_args!(
+                "Reading the cluster: {} nodes, {} pods",
+                cluster.nodes.all().len(),
+                cluster.pods.count()
+            ));
+        }
+    };
+    let loaded = tokio::select! {
+        loaded = loading => loaded,
+        never = ticking => never,
+    };
+    show(format_args!(""));
+    loaded
+}
+
+pub fn read_files(paths: &[PathBuf]) -> Result<Cluster, FileError> {
+    let mut cluster = Cluster::default();
+    for path in paths {
+        // Setting an object twice does no harm, so the usual way can start again from the top.
+        if !path.metadata().is_ok_and(|file| file.is_file() && file.len() > LARGE_BYTES)
+            || stream(path, &mut cluster).is_none()
+        {
+            each_object(std::slice::from_ref(path), |key, item| cluster.set(&key, inputs::entry(&key, item)))?;
+        }
     }
+    Ok(cluster)
+}
+
+fn stream(path: &Path, cluster: &mut Cluster) -> Option<()> {
+    manifest::each_listed(path, |json| {
+        let Ok(Header { api_version: Some(api_version), kind: Some(kind), metadata: Some(identity), items: None }) =
+            wire::decode(json)
+        else {
+            return None;
+        };
+        if let Some(key) = Kind::named(wire::group(&api_version), &kind).map(|kind| identity.key(kind, "default")) {
+            cluster.set(&key, wire::entry(&key, json).ok()?);
+        }
+        Some(())
+    })
+}
+
+/// Each object in the files that is of a kind which berth reads.
+pub fn each_object(paths: &[PathBuf], mut each: impl FnMut(ObjectKey, &Item<'_>)) -> Result<(), FileError> {
+    for source in Source::all(paths) {
+        for document in source?.documents() {
+            let mut failure = None;
+            document.each_item(&mut |item| match item {
+                Ok(item) => drop(inputs::key(&item, "default").map(|key| each(key, &item))),
+                Err(error) => drop(failure.get_or_insert(error)),
+            });
+            failure.map_or(Ok(()), Err)?;
+        }
+    }
+    Ok(())
 }
 
 pub fn unlisted(api: &Api, kind: Kind, error: &ApiError) -> anyhow::Error {

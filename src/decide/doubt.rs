@@ -3,7 +3,7 @@
 use super::{Case, verdict::Finding};
 use crate::{
     index::Gap,
-    model::{Kind, ObjectKey, VolumeSource},
+    model::{Kind, Mode, ObjectKey},
     text,
 };
 
@@ -58,12 +58,8 @@ impl Case<'_> {
         (!self.made.is_admitted && self.judge.cluster.objects.runtime_class(class).is_none()).then_some(class)
     }
 
-    fn has_volumes(&self) -> bool {
-        self.made.pod.spec.volumes.iter().any(|volume| volume.source != VolumeSource::Other)
-    }
-
     fn could_spoil_a_fit(&self, kind: Kind) -> bool {
-        matches!(kind, Kind::Node | Kind::Pod) || kind.is_storage() && self.has_volumes()
+        matches!(kind, Kind::Node | Kind::Pod) || kind.is_storage() && self.workload.depends_on(kind)
     }
 
     /// Whether an object that could not be read might be what lets the pod run.
@@ -71,13 +67,11 @@ impl Case<'_> {
         let pod = &self.made.pod;
         let is_near = key.namespace.is_empty() || key.namespace == pod.metadata.namespace;
         match key.kind {
-            Kind::Pod | Kind::PriorityClass => {
-                self.mode().0 == crate::model::Mode::Strict && !self.fit.possible.is_empty()
-            }
+            Kind::Pod | Kind::PriorityClass => self.mode().0 == Mode::Strict && !self.fit.possible.is_empty(),
             Kind::Namespace => key.name == pod.metadata.namespace,
             Kind::LimitRange => is_near,
             Kind::RuntimeClass => Some(&key.name) == pod.spec.runtime_class.as_ref(),
-            kind if kind.is_storage() => self.has_volumes() && (is_near || kind != Kind::Claim),
+            kind if kind.is_storage() => self.workload.depends_on(kind) && (is_near || kind != Kind::Claim),
             _ => true,
         }
     }

@@ -91,6 +91,10 @@ impl Pods {
         self.on_node.get(node).unwrap_or(&NONE)
     }
 
+    pub fn count(&self) -> usize {
+        self.places.values().map(HashMap::len).sum()
+    }
+
     pub fn lowest_priority(&self) -> Option<i32> {
         self.priorities.keys().next().copied()
     }

@@ -3,6 +3,7 @@
 mod document;
 mod locate;
 mod source;
+mod stream;
 mod yaml;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use std::fmt;
 pub use self::{
     document::{Document, Item},
     source::Source,
+    stream::each_listed,
     yaml::to_yaml,
 };
 

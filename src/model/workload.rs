@@ -1,6 +1,6 @@
 //! Whatever makes pods, a bare Pod included.
 
-use super::{Claim, Metadata, Name, Pod};
+use super::{Claim, Kind, Metadata, Name, Pod, VolumeSource};
 use crate::diagnostic::FieldPath;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,4 +83,19 @@ pub struct Workload {
     pub must_surge: bool,
     /// `berth/` keys that are written where they do nothing.
     pub misplaced: Vec<FieldPath>,
+}
+
+impl Workload {
+    /// Whether objects of this kind can bear on its verdict.
+    pub fn depends_on(&self, kind: Kind) -> bool {
+        let spec = &self.template.spec;
+        match kind {
+            Kind::RuntimeClass => spec.runtime_class.is_some(),
+            _ if kind.is_storage() => {
+                !self.claim_templates.is_empty()
+                    || spec.volumes.iter().any(|volume| volume.source != VolumeSource::Other)
+            }
+            _ => true,
+        }
+    }
 }

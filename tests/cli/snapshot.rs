@@ -43,3 +43,20 @@ fn an_unreadable_object_still_casts_its_doubt() {
     let written: Value = serde_json::from_str(&snapshot(&usual_cluster_with(&[odd]), "json")).unwrap();
     assert_eq!(check(written["items"].as_array().unwrap(), &requiring("disktype=sdd")).verdict, "unknown");
 }
+
+#[test]
+fn a_large_list_gives_the_same_answers_streamed_or_not() {
+    let padded = |number: usize| {
+        node(&format!("n{number}"), json!({"gen": (number % 7).to_string()})).annotated("note", &"x".repeat(2000))
+    };
+    let nodes: Vec<_> = (0..600).map(padded).collect();
+    let (wanted, odd) = (requiring("gen=3"), node("odd", json!({"gen": 3})));
+    let expected = check(&nodes[..300], &wanted).nodes.len() + check(&nodes[300..], &wanted).nodes.len();
+    for cluster in [list(&nodes), list(&[&nodes[..], &[odd]].concat()), list(&[list(&nodes)])] {
+        for text in [format!("{cluster:#}"), serde_saphyr::to_string(&cluster).unwrap()] {
+            let ran = berth(&["check", "-f", "-", "-o", "json", "--cluster", path(&file(&text))], wanted.to_string());
+            assert_eq!(Checked::all(&ran)[0].nodes.len(), expected);
+            assert_eq!(ran.err.contains("Node odd"), text.contains("odd"), "{}", ran.err);
+        }
+    }
+}

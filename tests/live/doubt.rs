@@ -57,6 +57,12 @@ fn with_a_list_forbidden_nothing_is_denied_and_the_warning_says_why() {
         assert_eq!(berth(&["snapshot", "--kubeconfig", &kubeconfig], "").status, 2);
     }
 
+    // `check` does not ask for what the workload has no need of.
+    forbid("persistentvolumes");
+    let check = |pod: &Value| berth(&["check", "-f", "-", "--kubeconfig", &kubeconfig], pod.to_string()).status;
+    assert_eq!([check(&typo), check(&typo.clone().spec(mounting("data")))], [1, 0]);
+
+    forbid("pods");
     let server = Server::start(&["--kubeconfig", &kubeconfig, "--config", path(&file("readPods: false"))]);
     assert!(!server.await_answer(&typo, "\"allowed\":false"));
 }

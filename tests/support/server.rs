@@ -162,16 +162,7 @@ impl Server {
 
     /// `VmRSS` is what it holds now, and `VmHWM` the most that it has held.
     pub fn kibibytes(&self, measure: &str) -> usize {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        status
-            .lines()
-            .find(|line| line.starts_with(measure))
-            .unwrap()
-            .split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse()
-            .unwrap()
+        kibibytes_of(self.child.id(), measure)
     }
 
     pub fn signal(&self, name: &str) {
@@ -192,6 +183,17 @@ impl Drop for Server {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+pub fn kibibytes_of(process: u32, measure: &str) -> usize {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    status.lines().find(|line| line.starts_with(measure)).unwrap().split_whitespace().nth(1).unwrap().parse().unwrap()
+}
+
+/// For a stand-in that speaks plain HTTP.
+pub fn kubeconfig_for(address: &str) -> NamedTempFile {
+    let cluster = json!({"name": "a", "cluster": {"server": format!("http://{address}")}});
+    file(json!({"current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a"}}], "clusters": [cluster]}).to_string())
 }
 
 /// A CREATE, or with `old` an UPDATE.

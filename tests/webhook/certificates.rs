@@ -22,20 +22,20 @@ fn a_swapped_pair_is_served_and_a_broken_one_is_not() {
     let data = mount.path().join("..data");
     symlink(first.dir(), &data).unwrap();
     let server = Server::spawn(serve().args(tls_flags(&data)));
-    let serves =
+    let is_served =
         |pki: &Pki| server.client_trusting(&pki.ca()).build().unwrap().post(server.url("/mutate")).send().is_ok();
-    assert!(serves(&first) && !serves(&second));
+    assert!(is_served(&first) && !is_served(&second));
 
     // As the kubelet does it.
     symlink(second.dir(), mount.path().join("..new")).unwrap();
     fs::rename(mount.path().join("..new"), &data).unwrap();
-    until("the new pair", || serves(&second));
+    until("the new pair", || is_served(&second));
 
     let other = fs::read(first.dir().join("tls.crt")).unwrap();
     for (certificate, fault) in [(&other[..], "the key is not this certificate's"), (&other[..200], "not whole PEM")] {
         fs::write(data.join("tls.crt"), certificate).unwrap();
         until(fault, || server.log().contains(fault));
-        assert!(serves(&second));
+        assert!(is_served(&second));
     }
 }
 

@@ -14,7 +14,7 @@ fn server() -> Server {
 
 #[test]
 fn the_patch_gives_what_rewrite_prints() {
-    let review = read_json("benches/review.json");
+    let review = read_json("benches/peers/review.json");
     let response = server().ask("/mutate", &review);
     assert_eq!((&response["allowed"], &response["patchType"]), (&json!(true), &json!("JSONPatch")));
     let patch: json_patch::Patch =
@@ -101,13 +101,7 @@ fn a_changed_configuration_is_used_and_a_broken_one_is_not() {
 #[test]
 fn while_the_first_list_hangs_it_rewrites_denies_nothing_and_becomes_ready() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let kubeconfig = file(
-        json!({
-            "current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a"}}],
-            "clusters": [{"name": "a", "cluster": {"server": format!("http://{}", silent.local_addr().unwrap())}}],
-        })
-        .to_string(),
-    );
+    let kubeconfig = kubeconfig_for(&silent.local_addr().unwrap().to_string());
     let server = Server::start(&["--kubeconfig", path(&kubeconfig)]);
     assert_eq!(server.admin("/readyz").0, 503);
     let unfit = pod("web").annotated("berth/require", "disk=none");

@@ -1,0 +1,88 @@
+//! berth's routes, beside OPA and beside nginx giving a fixed reply.
+
+use std::{fs, net::TcpStream};
+
+use serde_json::json;
+
+use crate::{
+    cluster,
+    measure::{Target::*, *},
+    support::*,
+};
+
+const ROUNDS: usize = 5;
+
+fn listening(address: &str, process: Running) -> (String, Running) {
+    until("a peer to listen", || TcpStream::connect(address).is_ok());
+    (format!("https://{address}/"), process)
+}
+
+fn nginx(pki: &Pki) -> (String, Running) {
+    let (address, dir) = (free_address(), pki.dir().display());
+    let temporary =
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {dir};")).concat();
+    let reply = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": "0", "allowed": true}});
+    let config = format!(
+        "daemon off; worker_processes auto; pid {dir}/nginx.pid; events {{}}
+        http {{ access_log off; keepalive_requests 100000000; {temporary} server {{
+            listen {address} ssl; ssl_protocols TLSv1.3; ssl_certificate {dir}/tls.crt; ssl_certificate_key {dir}/tls.key;
+            default_type application/json; location / {{ return 200 '{reply}'; }} }} }}"
+    );
+    fs::write(pki.dir().join("nginx.conf"), config).unwrap();
+    listening(&address, Running::start(peer("nginx").args(["-e", "stderr", "-c"]).arg(pki.dir().join("nginx.conf"))))
+}
+
+fn opa(pki: &Pki) -> (String, Running) {
+    let (address, mut command) = (free_address(), peer("opa"));
+    command.args([
+        "run",
+        "--server",
+        "--skip-version-check",
+        "--log-level",
+        "error",
+        "--addr",
+        &address,
+        "benches/peers/rewrite.rego",
+    ]);
+    command
+        .arg("--tls-cert-file")
+        .arg(pki.dir().join("tls.crt"))
+        .arg("--tls-private-key-file")
+        .arg(pki.dir().join("tls.key"));
+    listening(&address, Running::start(&mut command))
+}
+
+/// The median of each, with the rounds interleaved so that a busy moment falls on all alike.
+fn medians<const N: usize>(urls: [&str; N], measure: impl Fn(&str) -> f64) -> [f64; N] {
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| urls.map(&measure)).collect();
+    std::array::from_fn(|index| quantile(rounds.iter().map(|round| round[index]).collect(), 0.5))
+}
+
+pub fn run() {
+    let (pki, list) = (Pki::new(), cluster::write(cluster::objects(5000)));
+    let (berth, (floor, _nginx), (policy, _opa)) = (Server::start(&["--cluster", path(&list)]), nginx(&pki), opa(&pki));
+    let peak = berth.kibibytes("VmHWM");
+
+    let captured = read_json("benches/peers/review.json");
+    assert!(berth.ask("/mutate", &captured)["patch"].is_string());
+    let [own, fixed, rego] = medians([&format!("https://{}/mutate", berth.address), &floor, &policy], |url| {
+        requests_a_second(url, &captured)
+    });
+    compare("`/mutate`, 25 connections", "a second", own, ("OPA", rego), AtLeast(10.0));
+    compare("The same", "a second", own, ("nginx", fixed), AtLeast(0.6));
+
+    for (name, probe, verdict) in cluster::probes() {
+        let (response, review) = (berth.validate(&probe), review(&probe, None));
+        assert_eq!(
+            (response["allowed"] == false, response["warnings"].is_array()),
+            (verdict == "never", verdict == "waits"),
+            "{response}"
+        );
+        let [own, fixed] = medians([&format!("https://{}/validate", berth.address), &floor], |url| {
+            quantile(round_trips(url, &review, "--requests=4000"), 0.5)
+        });
+        compare(&format!("`/validate` round trip, {name}"), "µs", own, ("nginx", fixed), AtMost(2.0));
+    }
+    compare("Memory, from a file", "MiB", mebibytes(berth.kibibytes("VmRSS")), ("Budget", 100.0), AtMost(1.0));
+    compare("Memory, at the peak of loading it", "MiB", mebibytes(peak), ("Budget", 200.0), AtMost(1.0));
+}

@@ -1,0 +1,189 @@
+//! On a real control plane: beside kube-scheduler, and beside a MutatingAdmissionPolicy.
+
+use std::{fs, thread, time::Instant};
+
+use berth::internals::bench::{Engine, Workload};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::{
+    cluster,
+    measure::{Target::*, *},
+    support::*,
+};
+
+const NODES: usize = 5000;
+
+/// The sum of the series of `name` whose labels hold every one of `parts`.
+fn total(metrics: &str, name: &str, parts: &[&str]) -> f64 {
+    let series = metrics.lines().filter(|line| {
+        line.strip_prefix(name)
+            .is_some_and(|rest| rest.starts_with('{') && parts.iter().all(|part| rest.contains(part)))
+    });
+    series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}
+
+fn await_attempt(plane: &Plane, pod: &Value) {
+    plane.create(std::slice::from_ref(pod));
+    until("the scheduler's answer", || plane.get(pod).unwrap()["status"]["conditions"].is_array());
+    plane.delete(pod);
+}
+
+pub fn beside_the_scheduler() {
+    let plane = Plane::start(&[]);
+    plane.command("stop apiserver");
+    plane.command("start apiserver --enable-priority-and-fairness=false");
+    plane.create(&cluster::objects(NODES).take(50).collect::<Vec<_>>());
+    thread::scope(|scope| {
+        for part in 0..6 {
+            let plane = &plane;
+            scope.spawn(move || {
+                cluster::objects(NODES).skip(50 + part).step_by(6).for_each(|object| plane.create(&[object]))
+            });
+        }
+    });
+
+    let (began, berth) = (Instant::now(), Server::start(&["--kubeconfig", &plane.file("kubeconfig")]));
+    // Readiness also comes after 15 s with no view, so wait for the view itself.
+    until("berth's view", || berth.metric("berth_view_age_seconds") == "0");
+    let (ready, memory) = (began.elapsed().as_secs_f64(), mebibytes(berth.kibibytes("VmRSS")));
+    drop(berth);
+
+    let config = file(json!({
+        "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "leaderElection": {"leaderElect": false},
+        "clientConnection": {"kubeconfig": plane.file("kubeconfig"), "qps": 2000, "burst": 2000},
+        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
+    }).to_string());
+    let (address, mut command) = (free_address(), tool("kube-scheduler"));
+    command.args([
+        "--config",
+        path(&config),
+        "--bind-address",
+        "127.0.0.1",
+        "--secure-port",
+        &address[10..],
+        "--authorization-always-allow-paths",
+        "/metrics",
+    ]);
+    let (began, scheduler) = (Instant::now(), Running::start(command.args(["--cert-dir", &plane.file("scheduler")])));
+    await_attempt(&plane, &cluster::probes()[1].1);
+    compare(
+        "From start to a whole view, live",
+        "s",
+        ready,
+        ("kube-scheduler's first answer", began.elapsed().as_secs_f64()),
+        AtMost(1.0),
+    );
+
+    let client = trusting(&fs::read(plane.file("scheduler/kube-scheduler.crt")).unwrap()).build().unwrap();
+    let spent = || {
+        let metrics = client.get(format!("https://{address}/metrics")).send().unwrap().text().unwrap();
+        let of = |part, point| {
+            total(
+                &metrics,
+                &format!("scheduler_framework_extension_point_duration_seconds_{part}"),
+                &[&format!("extension_point=\"{point}\"")],
+            )
+        };
+        (of("sum", "PreFilter") + of("sum", "Filter"), of("count", "Filter"))
+    };
+    let list = cluster::write(cluster::objects(NODES));
+    let engine = Engine::load(&[list.path().into()]);
+    for (name, probe, verdict) in cluster::probes() {
+        assert_eq!(engine.decide(&Workload::parse(&probe.to_string())).0, verdict);
+        let before = spent();
+        for number in 0..50 {
+            await_attempt(&plane, &probe.clone().with(json!({"metadata": {"name": format!("{name}-{number}")}})));
+        }
+        let after = spent();
+        compare(
+            &format!("Decision with its message, {name}"),
+            "µs",
+            decision(&engine, &probe),
+            ("PreFilter and Filter", (after.0 - before.0) / (after.1 - before.1) * 1e6),
+            TimesLess(1000.0),
+        );
+    }
+    compare("Memory, live", "MiB", memory, ("Budget", 100.0), AtMost(1.0));
+    compare(
+        "The same",
+        "MiB",
+        memory,
+        ("kube-scheduler", mebibytes(kibibytes_of(scheduler.0.id(), "VmRSS"))),
+        AtMost(1.0),
+    );
+}
+
+pub fn beside_a_policy() {
+    let plane = Plane::start(&[]);
+    plane.command("stop apiserver");
+    plane.command("start apiserver --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true");
+    plane.create(&usual_cluster());
+    let small = requiring("disktype=ssd").annotated("berth/spread-by", "app").annotated("berth/spread", "all");
+    let env: Vec<_> = (0..30).map(|number| json!({"name": format!("VAR_{number}"), "value": "x".repeat(24)})).collect();
+    let large = small.clone().spec(
+        json!({"containers": (["a", "b", "c"].map(|name| json!({"name": name, "image": "example/app", "env": env})))}),
+    );
+
+    // Microseconds a pod in each of these admission plugins, as the API server counts them.
+    let cost = |plugins: [&str; 2], pod: &Value| {
+        let spent = || {
+            let metrics = plane.call(Method::GET, "/metrics", None).unwrap_err();
+            plugins.map(|plugin| {
+                total(
+                    &metrics,
+                    "apiserver_admission_controller_admission_duration_seconds_sum",
+                    &[&format!("name=\"{plugin}\""), "CREATE"],
+                )
+            })
+        };
+        until("the rewrite", || {
+            plane.dry_run(pod).is_ok_and(|pod| pod["spec"]["affinity"].to_string().matches("topologyKey").count() == 4)
+        });
+        let before = spent();
+        for _ in 0..500 {
+            plane.dry_run(pod).unwrap();
+        }
+        let after = spent();
+        [0, 1].map(|index| (after[index] - before[index]) / 500.0 * 1e6)
+    };
+    let policy = |verb| plane.kubectl(&[verb, "-f", "benches/peers/rewrite-policy.yaml"], "").succeeded();
+    policy("create");
+    let theirs = [&small, &large].map(|pod| cost(["MutatingAdmissionPolicy"; 2], pod)[0]);
+    policy("delete");
+    until("the policy to go", || plane.dry_run(&small).is_ok_and(|pod| pod["spec"]["affinity"].is_null()));
+    let _berth = plane.install(&[]);
+    for ((size, pod), theirs) in [("small", &small), ("large", &large)].into_iter().zip(theirs) {
+        let [mutating, validating] = cost(["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"], pod);
+        compare(
+            &format!("Added to creating a {size} pod, the rewrite"),
+            "µs",
+            mutating,
+            ("The policy", theirs),
+            AtMost(1.0),
+        );
+        compare("The same, with the fit check too", "µs", mutating + validating, ("The policy", theirs), AtMost(1.0));
+    }
+}
+
+/// What `berth/spread` costs kube-scheduler itself.
+pub fn spread_throughput() {
+    let plane = Plane::start(&[]);
+    plane.create(&cluster::objects(500).take(550).collect::<Vec<_>>());
+    let _berth = plane.install(&[]);
+    heading(&["300 pods on 500 nodes", "Placed a second"]);
+    for (app, levels) in [("plain", None), ("two", Some("zone, host")), ("all", Some("all"))] {
+        let replica = |number| {
+            pod(app)
+                .with(json!({"metadata": {"name": format!("{app}-{number}"), "annotations": {"berth/spread": levels}}}))
+        };
+        plane.create(&(0..300).map(replica).collect::<Vec<_>>());
+        plane.command("start scheduler --kube-api-qps 2000 --kube-api-burst 2000");
+        let is_pending = |number| plane.get(&replica(number)).unwrap()["spec"]["nodeName"].is_null();
+        until("the first pod", || !(0..300).step_by(100).all(is_pending));
+        let began = Instant::now();
+        until("every pod", || plane.items("/api/v1/pods?fieldSelector=spec.nodeName=&limit=1").is_empty());
+        println!("| {} | {:.0} |", levels.unwrap_or("No spread"), 300.0 / began.elapsed().as_secs_f64());
+        plane.command("stop scheduler");
+    }
+}

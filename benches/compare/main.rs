@@ -1,0 +1,36 @@
+//! berth beside its peers, in one run. The arguments name the parts to run, and the tables come out as Markdown.
+
+#![expect(clippy::print_stdout, reason = "the tables are the product")]
+#![expect(
+    clippy::cast_precision_loss,
+    clippy::cast_possible_truncation,
+    clippy::cast_sign_loss,
+    reason = "measurements are approximate"
+)]
+#![expect(clippy::wildcard_imports, clippy::enum_glob_use, reason = "as in the tests")]
+
+mod cluster;
+mod http;
+mod live;
+mod measure;
+mod replay;
+mod scale;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+fn main() {
+    let parts: [(&str, fn()); 7] = [
+        ("http", http::run),
+        ("replay", replay::run),
+        ("policy", live::beside_a_policy),
+        ("scheduler", live::beside_the_scheduler),
+        ("spread", live::spread_throughput),
+        ("scale", scale::run),
+        ("hard", scale::hard),
+    ];
+    measure::comparisons();
+    for (_, run) in parts.into_iter().filter(|(name, _)| std::env::args().any(|chosen| chosen == *name)) {
+        run();
+    }
+}

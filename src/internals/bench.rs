@@ -1,0 +1,73 @@
+//! The steps of a review, one at a time. Each panics on input that is not sound.
+
+use std::path::PathBuf;
+
+use crate::{
+    cli, cluster,
+    decide::{Audience, Judge},
+    fit::{Changes, Question},
+    index::Cluster,
+    model::{self, Config},
+    mutate::{Rewrite, patch},
+    render::admission,
+    wire::{self, Header},
+};
+
+pub struct Engine(Cluster, Config);
+
+pub struct Workload(model::Workload);
+
+impl Workload {
+    #[must_use]
+    pub fn parse(json: &str) -> Self {
+        let Header { api_version, kind, .. } = wire::decode(json).expect("an object");
+        let kind =
+            model::WorkloadKind::built_in(wire::group(&api_version.unwrap_or_default()), &kind.unwrap_or_default());
+        Self(wire::workload(kind.expect("a workload"), json, "default").expect("a sound workload").expect("a template"))
+    }
+}
+
+impl Engine {
+    #[must_use]
+    pub fn load(files: &[PathBuf]) -> Self {
+        Self(cli::read_files(files).expect("a sound cluster"), Config::default())
+    }
+
+    #[must_use]
+    pub fn patch(&self, Workload(pod): &Workload) -> Option<Vec<u8>> {
+        patch::render(
+            Rewrite::of_manifest(pod, &self.1).expect("sound annotations").additions,
+            pod.template.spec.affinity.as_ref(),
+        )
+    }
+
+    /// How many nodes pass the rules.
+    #[must_use]
+    pub fn filter(&self, Workload(workload): &Workload) -> usize {
+        let (pod, changes) = (&workload.template, &Changes::default());
+        let question = Question {
+            pod,
+            requests: &pod.spec.requests(),
+            cluster: &self.0,
+            config: &self.1,
+            changes,
+            now: 0,
+            nominees_of: None,
+        };
+        question.fit().feasible.len()
+    }
+
+    /// The verdict, and the denial or warnings, as the webhook gives them.
+    #[must_use]
+    pub fn decide(&self, Workload(workload): &Workload) -> (&'static str, Option<String>, Vec<String>) {
+        let judge = Judge {
+            cluster: &self.0,
+            config: &self.1,
+            now: cluster::now(),
+            audience: Audience::Admission,
+            own_namespace: "berth",
+        };
+        let decision = judge.decide(workload, None);
+        (decision.verdict.name(), admission::denial_of(&decision, &self.1), admission::warnings(&decision.warnings))
+    }
+}
