@@ -64,6 +64,9 @@ impl Check {
             });
         }
 
+        if workloads.is_empty() && status == Status::Clean {
+            super::tell("warning", "the files hold no pod and no workload");
+        }
         let mut kinds = cluster::kinds(config);
         kinds.retain(|kind| workloads.iter().any(|(workload, _)| workload.depends_on(*kind)));
         let mut cluster = source.load(&kinds)?;

@@ -7,10 +7,11 @@ use clap::Args;
 
 use super::{Status, fail, tell};
 use crate::{
+    diagnostic::FieldPath,
     index::Cluster,
     manifest::{FileError, Item, Source},
-    model::{Config, Entry, Kind, Object, ObjectKey, Workload},
-    wire,
+    model::{Config, Entry, Kind, Object, ObjectKey, Workload, WorkloadKind},
+    wire::{self, DecodeError},
 };
 
 pub fn config(path: Option<&Path>) -> anyhow::Result<Config> {
@@ -47,7 +48,19 @@ impl Manifests {
 
 /// `None` for a kind that makes no pods.
 pub fn workload(item: &Item<'_>, namespace: &str, config: &Config) -> Result<Option<Workload>, FileError> {
-    let Some(kind) = config.workload_kind(item.group(), &item.kind) else { return Ok(None) };
+    let Some(kind) = config.workload_kind(item.group(), &item.kind) else {
+        // Passing over it as some other kind would look like a clean result.
+        return WorkloadKind::meant_by(item.group(), &item.kind).map_or(Ok(None), |(api_version, kind)| {
+            let message = format!(
+                "Kubernetes has no {} in {}; did you mean apiVersion: {api_version}, kind: {kind}?",
+                item.kind, item.api_version
+            );
+            Err(item.error(&DecodeError::new(
+                FieldPath::of(if item.kind == kind { "apiVersion" } else { "kind" }),
+                message,
+            )))
+        });
+    };
     wire::workload(kind, item.json, namespace).map_err(|error| item.error(&error))
 }
 

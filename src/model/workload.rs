@@ -25,32 +25,39 @@ pub struct CustomKind {
     pub replicas: FieldPath,
 }
 
+/// Each with its `apiVersion` and its `kind`.
+static BUILT_IN: [(WorkloadKind, &str, &str); 8] = [
+    (WorkloadKind::Pod, "v1", "Pod"),
+    (WorkloadKind::ReplicationController, "v1", "ReplicationController"),
+    (WorkloadKind::Deployment, "apps/v1", "Deployment"),
+    (WorkloadKind::StatefulSet, "apps/v1", "StatefulSet"),
+    (WorkloadKind::DaemonSet, "apps/v1", "DaemonSet"),
+    (WorkloadKind::ReplicaSet, "apps/v1", "ReplicaSet"),
+    (WorkloadKind::Job, "batch/v1", "Job"),
+    (WorkloadKind::CronJob, "batch/v1", "CronJob"),
+];
+
 impl WorkloadKind {
     pub fn built_in(group: &str, kind: &str) -> Option<Self> {
-        Some(match (group, kind) {
-            ("", "Pod") => Self::Pod,
-            ("", "ReplicationController") => Self::ReplicationController,
-            ("apps", "Deployment") => Self::Deployment,
-            ("apps", "StatefulSet") => Self::StatefulSet,
-            ("apps", "DaemonSet") => Self::DaemonSet,
-            ("apps", "ReplicaSet") => Self::ReplicaSet,
-            ("batch", "Job") => Self::Job,
-            ("batch", "CronJob") => Self::CronJob,
-            _ => return None,
-        })
+        let is_in_group = |api_version: &str| api_version.split_once('/').map_or("", |(own, _)| own) == group;
+        BUILT_IN
+            .iter()
+            .find(|(_, api_version, name)| *name == kind && is_in_group(api_version))
+            .map(|(known, ..)| known.clone())
+    }
+
+    /// The `apiVersion` and `kind` that these misspell, if they do. A custom resource's group has a dot, and is left alone.
+    pub fn meant_by(group: &str, kind: &str) -> Option<(&'static str, &'static str)> {
+        let near = crate::text::nearest(kind, BUILT_IN.iter().map(|(.., name)| *name));
+        let meant =
+            BUILT_IN.iter().find(|(.., name)| *name == kind || Some(*name) == near).filter(|_| !group.contains('.'))?;
+        Some((meant.1, meant.2))
     }
 
     pub fn name(&self) -> &str {
         match self {
-            Self::Pod => "Pod",
-            Self::Deployment => "Deployment",
-            Self::StatefulSet => "StatefulSet",
-            Self::DaemonSet => "DaemonSet",
-            Self::ReplicaSet => "ReplicaSet",
-            Self::ReplicationController => "ReplicationController",
-            Self::Job => "Job",
-            Self::CronJob => "CronJob",
             Self::Custom(custom) => &custom.kind,
+            _ => BUILT_IN.iter().find(|(known, ..)| known == self).map_or("", |(.., name)| name),
         }
     }
 

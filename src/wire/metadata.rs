@@ -63,9 +63,16 @@ shapes! {
 pub struct Header<'a> {
     pub api_version: Option<Name>,
     pub kind: Option<Name>,
+    #[serde(default, deserialize_with = "if_readable")]
     pub metadata: Option<Identity>,
     #[serde(borrow)]
     pub items: Option<&'a serde_json::value::RawValue>,
+}
+
+/// The fault is reported when the object itself is decoded, if it is of a kind that berth reads.
+fn if_readable<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Identity>, D::Error> {
+    let raw: &serde_json::value::RawValue = serde::Deserialize::deserialize(deserializer)?;
+    Ok(serde_json::from_str(raw.get()).ok())
 }
 
 impl Identity {

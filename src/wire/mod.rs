@@ -71,7 +71,15 @@ fn explain(error: &serde_json::Error, path: Option<&serde_path_to_error::Path>) 
         Segment::Map { key } => field.field(key),
         Segment::Enum { .. } | Segment::Unknown => field,
     });
-    let message = without_position(error);
+    let plain = [
+        ("usize", "a whole number from 0 up"),
+        ("u16", "a port number"),
+        ("i32", "a whole number"),
+        ("i64", "a whole number"),
+    ];
+    let message = plain.iter().fold(without_position(error), |message, (rust, words)| {
+        message.replace(&format!("expected {rust}"), &format!("expected {words}"))
+    });
     DecodeError::new(field, with_suggestion(&message).unwrap_or_else(|| text::clip(&message, 240).into()))
 }
 

@@ -52,7 +52,7 @@ pub fn entry(key: &ObjectKey, json: &str) -> Result<Entry, DecodeError> {
         return Ok(Entry::default());
     }
     if key.name.is_empty() {
-        return Err(DecodeError::new(FieldPath::of("metadata.name"), "it is missing"));
+        return Err(DecodeError::new(FieldPath::of("metadata.name"), "it is missing, or is not a string"));
     }
     if json.len() < 1024
         && json.contains(UNREADABLE)

@@ -23,6 +23,15 @@ fn a_fault_in_a_manifest_is_placed() {
     for (input, message) in [
         ("apiVersion: v1\nkind: ConfigMap\n---\nkind: Pod\nspec: [a\n", "<stdin>:5:"),
         ("{\"apiVersion\": \"v1\", \"kind\": \"Secret\"}\n{\"kind\": }", "<stdin>:2:10: invalid JSON"),
+        (
+            "apiVersion: v1\nkind: Deployment\n",
+            "<stdin>:1:1: apiVersion: Kubernetes has no Deployment in v1; did you mean apiVersion: apps/v1",
+        ),
+        (
+            "apiVersion: apps/v1\nkind: statefulset\n",
+            "<stdin>:2:1: kind: Kubernetes has no statefulset in apps/v1; did you mean",
+        ),
+        ("apiVersion: apps/v1\nkind: Deployment\nspec: {replicas: '3'}\n", "expected a whole number from 0 up"),
         ("just words", "this is not a Kubernetes object"),
         ("apiVersion: v1\nmetadata: {name: a}\n", "kind: it is missing"),
         (

@@ -87,6 +87,7 @@ fn ignored_nodes_are_never_offered() {
 fn an_unreadable_node_is_left_out_and_turns_never_into_unknown() {
     let mut cluster = numbered();
     cluster.push(node("odd", json!({})).with(json!({"status": {"allocatable": {"cpu": "lots"}}})));
+    cluster.push(node("nameless", json!({})).with(json!({"metadata": {"name": 7}})));
     assert_eq!(check(&cluster, &pod("a")).nodes.len(), 4);
     let large = check(&cluster, &pod("a").requesting(json!({"cpu": "64"})));
     assert_eq!((large.verdict.as_str(), large.denied), ("unknown", false));
