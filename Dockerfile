@@ -2,6 +2,7 @@ FROM rust:1.95 AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
 COPY benches benches
+COPY data data
 COPY src src
 RUN cargo rustc --locked --release --bin berth -- -C target-feature=+crt-static
 

@@ -27,6 +27,7 @@ mod wire;
 // Layer 3: the rules.
 mod fit;
 mod mutate;
+mod price;
 
 // Layer 4: answers.
 mod decide;

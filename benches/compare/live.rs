@@ -38,7 +38,7 @@ pub fn beside_the_scheduler() {
         for part in 0..6 {
             let plane = &plane;
             scope.spawn(move || {
-                cluster::objects(NODES).skip(50 + part).step_by(6).for_each(|object| plane.create(&[object]))
+                cluster::objects(NODES).skip(50 + part).step_by(6).for_each(|object| plane.create(&[object]));
             });
         }
     });
@@ -96,13 +96,17 @@ pub fn beside_the_scheduler() {
             await_attempt(&plane, &probe.clone().with(json!({"metadata": {"name": format!("{name}-{number}")}})));
         }
         let after = spent();
+        let theirs = (after.0 - before.0) / (after.1 - before.1) * 1e6;
         compare(
             &format!("Decision with its message, {name}"),
             "µs",
             decision(&engine, &probe),
-            ("PreFilter and Filter", (after.0 - before.0) / (after.1 - before.1) * 1e6),
+            ("PreFilter and Filter", theirs),
             TimesLess(1000.0),
         );
+        if verdict == "fits" {
+            ranking_and_placing(&engine, theirs);
+        }
     }
     compare("Memory, live", "MiB", memory, ("Budget", 100.0), AtMost(1.0));
     compare(
@@ -185,5 +189,33 @@ pub fn spread_throughput() {
         until("every pod", || plane.items("/api/v1/pods?fieldSelector=spec.nodeName=&limit=1").is_empty());
         println!("| {} | {:.0} |", levels.unwrap_or("No spread"), 300.0 / began.elapsed().as_secs_f64());
         plane.command("stop scheduler");
+    }
+}
+
+/// `filter_time` is the scheduler's for the pod that fits, in microseconds. It stops once it has a tenth of the nodes.
+fn ranking_and_placing(engine: &Engine, filter_time: f64) {
+    let (_, pod, _) = &cluster::probes()[0];
+    compare(
+        "Ranking the pod that fits",
+        "µs",
+        timed(pod, |pod| assert_eq!(engine.rank(pod), 2000)),
+        ("PreFilter and Filter", filter_time),
+        AtMost(0.1),
+    );
+    for (name, levels) in [("no spread", None), ("soft spread", Some("all")), ("one to a host", Some("host=required"))]
+    {
+        let replicas = workload(
+            "Deployment",
+            1000,
+            &pod.clone().with(json!({"metadata": {"annotations": {"berth/spread": levels}}})),
+        );
+        let own = timed(&replicas, |replicas| assert_eq!(engine.land(replicas), 1000));
+        compare(
+            &format!("Placing 1,000 replicas of it, {name}"),
+            "ms",
+            own / 1000.0,
+            ("The same for ten", filter_time / 100.0),
+            AtMost(1.0),
+        );
     }
 }

@@ -50,11 +50,15 @@ pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 
 /// The median microseconds for a decision with its message.
 pub fn decision(engine: &Engine, workload: &Value) -> f64 {
+    timed(workload, |workload| engine.decide(workload))
+}
+
+pub fn timed<T>(workload: &Value, work: impl Fn(&Workload) -> T) -> f64 {
     let workload = Workload::parse(&workload.to_string());
     let batch = |_| {
         let (began, mut count) = (Instant::now(), 0);
         while began.elapsed() < Duration::from_millis(20) {
-            black_box(engine.decide(black_box(&workload)));
+            black_box(work(black_box(&workload)));
             count += 1;
         }
         began.elapsed().as_secs_f64() * 1e6 / f64::from(count)

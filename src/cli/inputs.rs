@@ -32,7 +32,7 @@ pub fn config(path: Option<&Path>) -> anyhow::Result<Config> {
 pub struct Manifests {
     /// A file or folder of YAML or JSON, or - for standard input; repeat for more
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
 
     /// The namespace of objects that name none
     #[arg(short, long)]

@@ -2,10 +2,13 @@
 
 mod check;
 mod inputs;
+mod price;
+mod rank;
 mod rewrite;
 mod serve;
 mod snapshot;
 mod source;
+mod workloads;
 
 use std::{
     fmt::Display,
@@ -14,7 +17,7 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
 
 #[cfg(feature = "internals")]
 pub use self::source::read_files;
@@ -39,6 +42,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Check),
+    Price(price::Price),
+    Rank(rank::Rank),
     Rewrite(rewrite::Rewrite),
     Serve(serve::Serve),
     Snapshot(snapshot::Snapshot),
@@ -51,12 +56,27 @@ enum Status {
     Failed = 2,
 }
 
+impl Status {
+    fn of_denial(is_denied: bool) -> Self {
+        if is_denied { Self::Objected } else { Self::Clean }
+    }
+}
+
+/// For the commands that print results.
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
 pub fn run() -> ExitCode {
     let Cli { config: config_file, command } = Cli::parse();
     // It fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let status = inputs::config(config_file.as_deref()).and_then(|config| match command {
         Command::Check(check) => check.run(&config),
+        Command::Price(price) => price.run(&config),
+        Command::Rank(rank) => rank.run(&config),
         Command::Rewrite(rewrite) => rewrite.run(&config),
         Command::Serve(serve) => serve.run(config, config_file),
         Command::Snapshot(snapshot) => snapshot.run(&config),

@@ -73,13 +73,8 @@ impl Rewrite {
             return Ok(Planned { item, patch: None });
         };
         let template = workload.kind.template_path();
-        let mutate::Rewrite { placement, additions } =
-            mutate::Rewrite::of_manifest(&workload, config).map_err(|broken| {
-                let place = item.locate(&template.join(&broken.field.unwrap_or_default()));
-                let lines = [broken.message].into_iter().chain(broken.help).collect::<Vec<_>>().join(" ");
-                tell("error", format_args!("{place}: {} {}: {lines}", item.kind, workload.display_name));
-                Status::Objected
-            })?;
+        let mutate::Rewrite { placement, additions } = mutate::Rewrite::of_manifest(&workload, config)
+            .map_err(|broken| super::workloads::refuse(&workload, &item, broken))?;
         placement
             .warnings
             .iter()

@@ -42,7 +42,7 @@ struct Objects(BTreeMap<ObjectKey, String>);
 impl Objects {
     /// Any list that fails is an error: a snapshot with a hole in it would deny what can run.
     async fn list(&mut self, api: &Api, config: &Config) -> anyhow::Result<()> {
-        for kind in cluster::kinds(config) {
+        for kind in cluster::kinds(config).into_iter().chain(Kind::SELECTORS) {
             let add = |api_version: &str, json: &str| {
                 if let Some(key) = cluster::key_of(kind, json) {
                     let name = format!("{} {}", kind.name(), key.name);
@@ -76,7 +76,7 @@ impl Snapshot {
         match self.cluster.open()? {
             Opened::Live(api, runtime) => runtime.block_on(objects.list(&api, config))?,
             Opened::Files(paths) => source::each_object(paths, |key, item| {
-                objects.add(key, &item.api_version, item.json, |error| item.error(error).to_string())
+                objects.add(key, &item.api_version, item.json, |error| item.error(error).to_string());
             })?,
         }
         let items = objects.0.into_values();

@@ -47,6 +47,11 @@ pub enum Opened<'a> {
 }
 
 impl ClusterSource {
+    /// Whether the user named a cluster, and did not leave it to the usual kubeconfig.
+    pub fn is_chosen(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     /// Reads the kubeconfig, and nothing else yet.
     pub fn open(&self) -> anyhow::Result<Opened<'_>> {
         if !self.cluster_files.is_empty() {
@@ -79,7 +84,9 @@ impl Opened<'_> {
                 return Err(unlisted(api, kind, &error));
             }
             tell("warning", &error);
-            view.mark_failed(kind, &error);
+            if !Kind::SELECTORS.contains(&kind) {
+                view.mark_failed(kind, &error);
+            }
         }
         let cluster = view.take();
         for key in cluster.unreadable() {

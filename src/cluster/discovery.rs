@@ -12,12 +12,14 @@ pub struct Collection {
     pub api_version: String,
 }
 
-/// The kinds that make up the view. Karpenter's definition is not among them: discovery tells of it.
+/// The kinds that bear on a verdict. Karpenter's definition is not among them: discovery tells of it.
 pub fn kinds(config: &Config) -> Vec<Kind> {
     Kind::ALL
         .iter()
         .copied()
-        .filter(|kind| *kind != Kind::Definition && (*kind != Kind::Pod || config.read_pods))
+        .filter(|kind| {
+            *kind != Kind::Definition && !Kind::SELECTORS.contains(kind) && (*kind != Kind::Pod || config.read_pods)
+        })
         .collect()
 }
 

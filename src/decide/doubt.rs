@@ -68,6 +68,7 @@ impl Case<'_> {
         let is_near = key.namespace.is_empty() || key.namespace == pod.metadata.namespace;
         match key.kind {
             Kind::Pod | Kind::PriorityClass => self.mode().0 == Mode::Strict && !self.fit.possible.is_empty(),
+            kind if Kind::SELECTORS.contains(&kind) => false,
             Kind::Namespace => key.name == pod.metadata.namespace,
             Kind::LimitRange => is_near,
             Kind::RuntimeClass => Some(&key.name) == pod.spec.runtime_class.as_ref(),

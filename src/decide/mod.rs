@@ -2,14 +2,21 @@
 
 mod advice;
 mod case;
+mod cost;
 mod doubt;
 mod policy;
+mod rank;
 mod replicas;
 mod template;
 mod verdict;
 
 use self::case::Case;
-pub use self::{replicas::Replicas, verdict::Verdict};
+pub use self::{
+    cost::Cost,
+    rank::{Ranking, Scoring},
+    replicas::Replicas,
+    verdict::Verdict,
+};
 use crate::{
     diagnostic::Diagnostic,
     fit::Report,

@@ -1,10 +1,11 @@
-//! How many replicas can run, with each placed one taking its room and repelling its peers.
+//! How many replicas can run and where, with each placed one taking its room and repelling its peers.
 
 use std::sync::Arc;
 
 use super::{Audience, Case, template::REVISION};
 use crate::{
-    fit::Changes,
+    fit::{Changes, score::Scorer},
+    index::NodeId,
     model::{Footprint, WorkloadKind},
 };
 
@@ -28,6 +29,11 @@ pub struct Placed {
 }
 
 impl Case<'_> {
+    fn budget(&self) -> usize {
+        if self.judge.audience == Audience::Admission { PLACED_IN_ADMISSION } else { PLACED_FOR_OPERATOR }
+    }
+
+    /// Counts them, and places them one by one only if it must.
     pub(super) fn place_replicas(&self) -> Placed {
         let counted = |wanted, fit| Placed { replicas: Replicas { wanted, fit }, ..Placed::default() };
         let wanted = self.workload.replicas;
@@ -37,27 +43,52 @@ impl Case<'_> {
         if self.fit.feasible.is_empty() {
             return counted(wanted, 0);
         }
-        if self.workload.kind == WorkloadKind::Pod {
-            return counted(1, 1);
+        if self.workload.kind == WorkloadKind::Pod
+            || self.fit.has_independent_copies() && self.fit.feasible.len() >= wanted
+        {
+            return counted(wanted, wanted);
         }
-        if let Some(fit) = self.fit.room_for_copies(wanted) {
-            return counted(wanted, fit);
+        if self.fit.has_independent_copies() {
+            return counted(wanted, self.fit.room_for_copies().into_iter().fold(0, usize::saturating_add).min(wanted));
         }
-        let budget = if self.judge.audience == Audience::Admission { PLACED_IN_ADMISSION } else { PLACED_FOR_OPERATOR };
-        let mut changes = Changes::clone(self.fit.question.changes);
-        for index in 0..wanted.min(budget) {
-            if let Err(stuck) = self.place(index, &mut changes) {
-                return Placed { stuck: Some(stuck), ..counted(wanted, index) };
-            }
+        match self.place_in_turn() {
+            (changes, Some(stuck)) => Placed { stuck: Some(stuck), ..counted(wanted, changes.added.len()) },
+            (changes, None) if wanted <= self.budget() => Placed { outcome: Some(changes), ..counted(wanted, wanted) },
+            // The rest are taken to fit, unless there are too few domains.
+            _ => counted(wanted, self.fit.domain_limit().map_or(wanted, |(_, domains)| domains.min(wanted))),
         }
-        if wanted <= budget {
-            return Placed { outcome: Some(changes), ..counted(wanted, wanted) };
-        }
-        // The rest are taken to fit, unless there are too few domains.
-        counted(wanted, self.fit.domain_limit().map_or(wanted, |(_, domains)| domains.min(wanted)))
     }
 
-    fn place(&self, index: usize, changes: &mut Changes) -> Result<(), String> {
+    pub(super) fn land(&self) -> Vec<NodeId> {
+        if self.workload.kind == WorkloadKind::DaemonSet {
+            return self.judge.cluster.nodes.in_order(&self.fit.feasible).collect();
+        }
+        if !self.fit.has_independent_copies() {
+            return self.place_in_turn().0.added.into_iter().map(|(node, _)| node).collect();
+        }
+        // Such a copy takes a node from the others only by filling it, so the rules need not run again.
+        let (mut scorer, mut feasible, mut room) =
+            (self.scorer(), self.fit.feasible.clone(), self.fit.room_for_copies());
+        let next = || {
+            let node = scorer.best(&feasible)?;
+            scorer.place(node);
+            room[node] -= 1;
+            feasible.set(node, room[node] > 0);
+            Some(node)
+        };
+        std::iter::from_fn(next).take(self.workload.replicas.min(self.budget())).collect()
+    }
+
+    /// The cluster with those that were placed, and why the next was not.
+    fn place_in_turn(&self) -> (Changes, Option<String>) {
+        let (mut changes, mut scorer) = (Changes::clone(self.fit.question.changes), self.scorer());
+        let stuck = (0..self.workload.replicas.min(self.budget()))
+            .try_for_each(|index| self.place(index, &mut changes, &mut scorer))
+            .err();
+        (changes, stuck)
+    }
+
+    fn place(&self, index: usize, changes: &mut Changes, scorer: &mut Scorer<'_>) -> Result<(), String> {
         let numbered = self
             .workload
             .first_ordinal
@@ -66,7 +97,7 @@ impl Case<'_> {
             .map_err(|broken| broken.message)?;
         let pod = &numbered.as_ref().unwrap_or(self.made).pod;
         let fit = self.judge.fit(pod, self.fit.question.requests, changes);
-        let Some(node) = self.judge.cluster.nodes.in_order(&fit.feasible).next() else {
+        let Some(node) = scorer.best(&fit.feasible) else {
             let diagnosis = Case { fit: &fit, ..*self }.diagnosis();
             let why = if fit.possible.is_empty() { diagnosis.never() } else { diagnosis.waits() };
             return Err(why.message.trim_end_matches('.').into());
@@ -75,6 +106,7 @@ impl Case<'_> {
         let same = changes.added.last().filter(|_| numbered.is_none()).map(|(_, footprint)| footprint.clone());
         changes.added.push((node, same.unwrap_or_else(|| Arc::new(Footprint::of(pod)))));
         changes.bound_volumes.extend(volumes);
+        scorer.place(node);
         Ok(())
     }
 }

@@ -17,6 +17,7 @@ mod preemption;
 mod replicas;
 mod report;
 mod resources;
+pub mod score;
 mod spread;
 mod taints;
 mod volume_binding;

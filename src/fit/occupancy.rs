@@ -119,32 +119,29 @@ impl<'a> Question<'a> {
         kept.map(move |id| &*self.cluster.pods.group(*id).footprint)
     }
 
+    /// Each pod by which the nodes differ from the view, with 1 if it has come and -1 if it has gone.
+    pub(super) fn changed(self) -> impl Iterator<Item = (NodeId, &'a Footprint, i128)> {
+        let (changes, pods) = (self.changes, &self.cluster.pods);
+        let groups = changes
+            .gone
+            .iter()
+            .map(|id| pods.group(*id))
+            .flat_map(|group| group.members.iter().map(|(node, _)| (*node, &*group.footprint)));
+        let single = changes.gone_pod.iter().map(|(group, node, _)| (*node, &*pods.group(*group).footprint));
+        let preempted = changes.preempted.into_iter().flat_map(move |(node, _)| {
+            self.kept_on(node).filter(move |pod| changes.is_preempted(node, pod)).map(move |pod| (node, pod))
+        });
+        let gone = groups.chain(single).chain(preempted).map(|(node, pod)| (node, pod, -1));
+        gone.chain(self.added().map(|(node, pod)| (node, pod, 1)))
+            .filter(move |(node, ..)| self.nodes().all().contains(*node))
+    }
+
     /// What is free of a resource, on just the nodes where the changes bear on it.
     pub(super) fn changed_free(self, resource: &str) -> BTreeMap<NodeId, i128> {
-        let (changes, pods, mut free) = (self.changes, &self.cluster.pods, BTreeMap::new());
-        let mut shift = |node, amount| *free.entry(node).or_insert_with(|| self.nodes().free(node, resource)) += amount;
-        for group in changes.gone.iter().map(|id| pods.group(*id)) {
-            let amount = request(&group.footprint, resource);
-            for (node, _) in &group.members {
-                shift(*node, amount);
-            }
+        let mut free = BTreeMap::new();
+        for (node, pod, sign) in self.changed() {
+            *free.entry(node).or_insert_with(|| self.nodes().free(node, resource)) -= sign * request(pod, resource);
         }
-        if let Some((group, node, _)) = changes.gone_pod {
-            shift(node, request(&pods.group(group).footprint, resource));
-        }
-        if let Some((node, _)) = changes.preempted {
-            shift(
-                node,
-                self.kept_on(node)
-                    .filter(|pod| changes.is_preempted(node, pod))
-                    .map(|pod| request(pod, resource))
-                    .sum(),
-            );
-        }
-        for (node, pod) in self.added() {
-            shift(node, -request(pod, resource));
-        }
-        free.retain(|node, _| self.nodes().all().contains(*node));
         free
     }
 }

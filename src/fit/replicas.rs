@@ -7,30 +7,29 @@ use crate::{
 };
 
 impl<'a> Fit<'a> {
-    /// How many copies fit, up to `wanted`. `None` if they bear on each other by more than the room that they take.
-    pub fn room_for_copies(&self, wanted: usize) -> Option<usize> {
-        let (question, spec) = (self.question, &self.question.pod.spec);
-        let independent = spec.required_affinity().is_empty()
+    /// Whether copies of the pod keep each other off a node only by the room that they take.
+    pub fn has_independent_copies(&self) -> bool {
+        let spec = &self.question.pod.spec;
+        spec.required_affinity().is_empty()
             && spec.required_anti_affinity().is_empty()
             && spec.hard_spread().next().is_none()
             && spec.host_ports().next().is_none()
-            && spec.volumes.iter().all(|volume| volume.source == VolumeSource::Other);
-        if !independent {
-            return None;
+            && spec.volumes.iter().all(|volume| volume.source == VolumeSource::Other)
+    }
+
+    /// For how many copies each node has room, by node.
+    pub fn room_for_copies(&self) -> Vec<usize> {
+        let (question, nodes) = (self.question, self.question.nodes());
+        let mut copies: Vec<_> =
+            (0..nodes.slots()).map(|node| if self.feasible.contains(node) { usize::MAX } else { 0 }).collect();
+        for (resource, amount) in question.demanded() {
+            let (free, changed) = (&nodes.room(resource).free, question.changed_free(resource));
+            for node in self.feasible.iter() {
+                let free = changed.get(&node).map_or(free.get(node), |free| i64::try_from(*free).unwrap_or(0));
+                copies[node] = copies[node].min(usize::try_from(free / amount).unwrap_or(0).max(1));
+            }
         }
-        if self.feasible.len() >= wanted {
-            return Some(wanted);
-        }
-        let demands: Vec<_> =
-            question.demanded().map(|(resource, amount)| (resource, amount, question.changed_free(resource))).collect();
-        let copies_on = |node: NodeId| {
-            let each = demands.iter().map(|(resource, amount, changed)| {
-                changed.get(&node).copied().unwrap_or_else(|| question.nodes().free(node, resource))
-                    / i128::from(*amount)
-            });
-            each.min().and_then(|copies| usize::try_from(copies).ok()).unwrap_or(0).max(1)
-        };
-        Some(self.feasible.iter().map(copies_on).fold(0, usize::saturating_add).min(wanted))
+        copies
     }
 
     /// The label of which the pod allows one copy for each value, and how many values there are. Of several, the scarcest.

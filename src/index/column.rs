@@ -3,6 +3,8 @@
 use super::{NodeId, NodeSet};
 
 const WIDTH: usize = usize::BITS as usize;
+/// Multiplying by this gathers the lowest bit of each of eight bytes in the highest byte.
+const GATHER: u64 = 0x0102_0408_1020_4080;
 
 /// A node that was never set holds 0.
 #[derive(Clone, Debug, Default)]
@@ -51,7 +53,14 @@ impl Column {
             } else if block.most < amount {
                 0
             } else {
-                !block.values.iter().rev().fold(0, |word, value| word << 1 | usize::from(value - amount < 0))
+                // Sign bits, since the baseline instruction set cannot compare 64-bit lanes.
+                let signs = block.values.map(|value| (value - amount).to_le_bytes()[7] >> 7);
+                let bytes = signs
+                    .as_chunks::<8>()
+                    .0
+                    .iter()
+                    .map(|eight| (u64::from_le_bytes(*eight).wrapping_mul(GATHER)).to_le_bytes()[7]);
+                !bytes.rev().fold(0, |word, byte| word << 8 | usize::from(byte))
             }
         }))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use slab::Slab;
 
 use super::{Column, LabelIndex, NodeId, NodeSet, Posting};
-use crate::model::{Footprint, Map, Name, Node, PODS, Taint};
+use crate::model::{Footprint, Load, Map, Name, Node, PODS, Taint};
 
 #[derive(Clone, Debug, Default)]
 pub struct Nodes {
@@ -25,6 +25,7 @@ pub struct Nodes {
 struct Slot {
     node: Node,
     requested: Map<Requested>,
+    load: Load,
 }
 
 /// Wide enough that no sum overflows, so taking a pod away undoes adding it.
@@ -67,6 +68,15 @@ impl Nodes {
 
     pub fn names<'a>(&'a self, nodes: &NodeSet) -> impl Iterator<Item = &'a Name> {
         self.in_order(nodes).map(|id| &self.get(id).name)
+    }
+
+    /// Every node's id is below this.
+    pub fn slots(&self) -> usize {
+        self.slots.capacity().min(self.all.words().len() * usize::BITS as usize)
+    }
+
+    pub fn load(&self, id: NodeId) -> Load {
+        self.slots.get(id).map(|slot| slot.load).unwrap_or_default()
     }
 
     pub fn cordoned(&self) -> &NodeSet {
@@ -138,6 +148,7 @@ impl Nodes {
 
     /// Counts a pod in, or with a `sign` of -1 out.
     pub(super) fn charge(&mut self, id: NodeId, pod: &Footprint, sign: i128) {
+        self.slots[id].load.add(pod.load, sign);
         for (resource, amount) in pod.requests.iter().chain([(&Name::new_static(PODS), &1)]) {
             let (requested, amount) = (&mut self.slots[id].requested, sign * i128::from(*amount));
             let mut used = requested.get(resource).copied().unwrap_or_default();

@@ -5,8 +5,8 @@ use std::{borrow::Cow, collections::BTreeMap};
 use foldhash::HashMap;
 
 use crate::model::{
-    Claim, CsiNode, Kind, Labels, LimitRange, Name, Namespace, Object, ObjectKey, PersistentVolume, Pool,
-    PriorityClass, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment, label,
+    Claim, Controller, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name, Namespace, Object, ObjectKey,
+    PersistentVolume, Pool, PriorityClass, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment, label,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -43,11 +43,22 @@ impl Objects {
         self.namespace(name).map_or_else(implied, |namespace| Cow::Borrowed(&namespace.labels))
     }
 
+    fn within<'a>(&'a self, kind: Kind, namespace: &'a str) -> impl Iterator<Item = &'a Object> {
+        let from_here = self.all.range(ObjectKey::new(kind, namespace, "")..);
+        from_here.take_while(move |(key, _)| key.kind == kind && key.namespace == namespace).map(|(_, object)| object)
+    }
+
     pub fn limit_ranges<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a LimitRange> {
-        let from_here = self.all.range(ObjectKey::new(Kind::LimitRange, namespace, "")..);
-        from_here
-            .take_while(move |(key, _)| key.namespace == namespace)
-            .map_while(|(_, object)| as_a!(LimitRange, object))
+        self.within(Kind::LimitRange, namespace).filter_map(|object| as_a!(LimitRange, object))
+    }
+
+    pub fn selectors<'a>(&'a self, kind: Kind, namespace: &'a str) -> impl Iterator<Item = &'a LabelSelector> {
+        self.within(kind, namespace).filter_map(|object| as_a!(Selector, object))
+    }
+
+    pub fn selector_of(&self, controller: &Controller, namespace: &str) -> Option<&LabelSelector> {
+        let kind = Kind::CONTROLLERS.into_iter().find(|kind| kind.name() == controller.kind)?;
+        as_a!(Selector, self.get(kind, namespace, &controller.name)?)
     }
 
     /// With no name, the default one.

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use slab::Slab;
 
 use super::{NodeId, Nodes};
-use crate::model::{Controller, Footprint, LabelSelector, Name, Operator, Requirement, Resident};
+use crate::model::{Controller, Footprint, LabelSelector, Name, Operator, PodAffinityTerm, Requirement, Resident};
 
 pub type GroupId = usize;
 
@@ -54,6 +54,9 @@ pub enum Tag {
     Repels(Name, Name),
     /// It has one that asks for no particular label.
     RepelsAny,
+    /// The same two, for the terms that bear only on scores.
+    Weighs(Name, Name),
+    WeighsAny,
 }
 
 fn tags(pod: &Footprint) -> Vec<Tag> {
@@ -64,11 +67,16 @@ fn tags(pod: &Footprint) -> Vec<Tag> {
     tags.extend(pod.ports.iter().map(|port| Tag::HostPort(port.host)));
     tags.extend(pod.claims.iter().map(|claim| Tag::Claim(namespace(), claim.clone())));
     tags.extend(pod.disks.iter().map(|disk| Tag::Disk(disk.id.clone())));
-    for selector in pod.anti_affinity.iter().filter_map(|term| term.selector.as_ref()) {
-        match listing(selector).next() {
-            Some(one) => tags.extend(one.values.iter().map(|value| Tag::Repels(one.key.clone(), value.clone()))),
-            None => tags.push(Tag::RepelsAny),
-        }
+    let mut by_what_it_selects =
+        |term: &PodAffinityTerm, tag: fn(Name, Name) -> Tag, any| match term.selector.iter().flat_map(listing).next() {
+            Some(one) => tags.extend(one.values.iter().map(|value| tag(one.key.clone(), value.clone()))),
+            None => tags.push(any),
+        };
+    for term in &pod.anti_affinity {
+        by_what_it_selects(term, Tag::Repels, Tag::RepelsAny);
+    }
+    for one in &pod.attractions {
+        by_what_it_selects(&one.term, Tag::Weighs, Tag::WeighsAny);
     }
     tags
 }

@@ -24,7 +24,11 @@ impl NodeSet {
 
     pub fn set(&mut self, node: NodeId, present: bool) {
         if present {
-            self.0.grow_and_insert(node);
+            if node >= self.0.len() {
+                // In steps, or a set that is filled node by node would be moved again and again.
+                self.0.grow((node + 1).next_multiple_of(1024));
+            }
+            self.0.insert(node);
         } else if node < self.0.len() {
             self.0.remove(node);
         }

@@ -44,6 +44,7 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
             allocatable: amounts(random),
             capacity: amounts(random),
             created: random.bool().then_some(5),
+            ..Node::default()
         })),
         Kind::Pod => {
             let selector =
@@ -53,6 +54,7 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
             if random.bool() {
                 (footprint.requests, footprint.claims) = (amounts(random), vec![word(random, 2)]);
                 (footprint.priority, footprint.tied_to_node) = (random.i32(0..3), random.bool());
+                footprint.load.assumed = [random.i128(0..3), 1];
                 footprint.anti_affinity = vec![PodAffinityTerm { selector, ..PodAffinityTerm::default() }];
             }
             Object::Pod(Box::new(Resident { node: word(random, 40), nominated: random.u8(..8) == 0, footprint }))
@@ -96,8 +98,9 @@ fn contents(cluster: &Cluster) -> Vec<String> {
     for id in nodes.in_order(nodes.all()) {
         let on_node = pods.on_node(id);
         lines.push(format!(
-            "{:?} {} {:?}",
+            "{:?} {:?} {} {:?}",
             nodes.get(id),
+            nodes.load(id),
             on_node.volumes,
             on_node.groups.iter().copied().map(group).sorted()
         ));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::{
     cli, cluster,
-    decide::{Audience, Judge},
+    decide::{Audience, Judge, Scoring},
     fit::{Changes, Question},
     index::Cluster,
     model::{self, Config},
@@ -57,17 +57,26 @@ impl Engine {
         question.fit().feasible.len()
     }
 
+    fn judge(&self, audience: Audience<'static>) -> Judge<'_> {
+        Judge { cluster: &self.0, config: &self.1, now: cluster::now(), audience, own_namespace: "berth" }
+    }
+
+    /// How many nodes it ranked.
+    #[must_use]
+    pub fn rank(&self, Workload(workload): &Workload) -> usize {
+        self.judge(Audience::Operator { node: None }).rank(workload, Scoring::Scheduler).places.len()
+    }
+
+    /// How many replicas it placed.
+    #[must_use]
+    pub fn land(&self, Workload(workload): &Workload) -> usize {
+        self.judge(Audience::Operator { node: None }).land(workload).len()
+    }
+
     /// The verdict, and the denial or warnings, as the webhook gives them.
     #[must_use]
     pub fn decide(&self, Workload(workload): &Workload) -> (&'static str, Option<String>, Vec<String>) {
-        let judge = Judge {
-            cluster: &self.0,
-            config: &self.1,
-            now: cluster::now(),
-            audience: Audience::Admission,
-            own_namespace: "berth",
-        };
-        let decision = judge.decide(workload, None);
+        let decision = self.judge(Audience::Admission).decide(workload, None);
         (decision.verdict.name(), admission::denial_of(&decision, &self.1), admission::warnings(&decision.warnings))
     }
 }

@@ -22,7 +22,7 @@ pub struct PodAffinity {
     pub preferred: Vec<Weighted<PodAffinityTerm>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Weighted<T> {
     pub weight: i32,
     pub term: T,

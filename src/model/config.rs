@@ -1,6 +1,6 @@
 //! What a platform team can configure, already checked.
 
-use super::{CustomKind, Name, Pool, Toleration, WorkloadKind, label};
+use super::{CustomKind, Name, OwnPrices, Pool, Toleration, WorkloadKind, label};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
@@ -48,7 +48,7 @@ impl Level {
     pub const DEFAULT_WEIGHT: i32 = 50;
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a key of its own in the file")]
 pub struct Config {
     pub fit: Mode,
@@ -66,6 +66,7 @@ pub struct Config {
     /// Admission answers show no node's labels or taints.
     pub brief_messages: bool,
     pub read_pods: bool,
+    pub prices: OwnPrices,
 }
 
 impl Default for Config {
@@ -91,6 +92,7 @@ impl Default for Config {
             pods_may_weaken_fit: true,
             brief_messages: false,
             read_pods: true,
+            prices: OwnPrices::default(),
         }
     }
 }

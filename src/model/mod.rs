@@ -4,11 +4,13 @@ mod affinity;
 mod config;
 mod defaults;
 pub mod label;
+mod load;
 mod node;
 mod object;
 mod pod;
 mod pool;
 mod port;
+mod price;
 mod resident;
 mod resources;
 mod selector;
@@ -18,8 +20,8 @@ mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, config::*, defaults::*, node::*, object::*, pod::*, pool::*, port::*, resident::*, resources::*,
-    selector::*, storage::*, taint::*, volume::*, workload::*,
+    affinity::*, config::*, defaults::*, load::*, node::*, object::*, pod::*, pool::*, port::*, price::*, resident::*,
+    resources::*, selector::*, storage::*, taint::*, volume::*, workload::*,
 };
 
 /// A name, key or value. Most are short enough to need no allocation.

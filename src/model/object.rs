@@ -1,8 +1,8 @@
 //! The objects that make up berth's view of a cluster.
 
 use super::{
-    Autoscaler, Claim, CsiNode, LimitRange, Name, Namespace, Node, PersistentVolume, Pool, PriorityClass, Resident,
-    RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment,
+    Autoscaler, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace, Node, PersistentVolume, Pool,
+    PriorityClass, Resident, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment,
 };
 
 macro_rules! kinds {
@@ -46,11 +46,19 @@ kinds! {
     ComputeClass: "cloud.google.com", "ComputeClass", "computeclasses", false;
     ConfigMap: "", "ConfigMap", "configmaps", true;
     Lease: "coordination.k8s.io", "Lease", "leases", true;
+    Service: "", "Service", "services", true;
+    ReplicationController: "", "ReplicationController", "replicationcontrollers", true;
+    ReplicaSet: "apps", "ReplicaSet", "replicasets", true;
+    StatefulSet: "apps", "StatefulSet", "statefulsets", true;
     Definition: "apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false;
 }
 
 impl Kind {
     pub const POOLS: [Self; 4] = [Self::NodePool, Self::MachineDeployment, Self::MachineSet, Self::MachinePool];
+
+    pub const CONTROLLERS: [Self; 3] = [Self::ReplicationController, Self::ReplicaSet, Self::StatefulSet];
+    /// These bear on scores, and on no verdict.
+    pub const SELECTORS: [Self; 4] = [Self::Service, Self::ReplicationController, Self::ReplicaSet, Self::StatefulSet];
 
     pub fn named(group: &str, kind: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|known| known.name() == kind && known.group() == group)
@@ -109,6 +117,8 @@ pub enum Object {
     /// The extended resource that it provides.
     DeviceClass(Name),
     Pool(Box<Pool>),
+    /// The pods of a Service or a controller.
+    Selector(LabelSelector),
     /// It exists and could not be decoded.
     Unreadable,
 }

@@ -78,6 +78,7 @@ pub struct Container {
     pub resources: Resources,
     /// An init container that keeps running.
     pub sidecar: bool,
+    pub image: Name,
     pub ports: Vec<Port>,
 }
 
@@ -92,6 +93,14 @@ impl PodSpec {
 
     pub fn required_anti_affinity(&self) -> &[PodAffinityTerm] {
         self.affinity.as_ref().and_then(|affinity| affinity.pod_anti.as_ref()).map_or(&[], |own| &own.required)
+    }
+
+    /// The weight of an anti-affinity term is negative.
+    pub fn preferred_peers(&self) -> impl Iterator<Item = (i32, &PodAffinityTerm)> {
+        let sides = self.affinity.iter().flat_map(|affinity| [(1, &affinity.pod), (-1, &affinity.pod_anti)]);
+        sides.flat_map(|(sign, side)| {
+            side.iter().flat_map(|side| &side.preferred).map(move |one| (one.weight.saturating_mul(sign), &one.term))
+        })
     }
 
     /// Each with its position among all the constraints.

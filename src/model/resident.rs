@@ -1,6 +1,6 @@
 //! A pod that has a node, or is about to.
 
-use super::{Amounts, Controller, Disk, Labels, Name, Pod, PodAffinityTerm, Port, Volume, label};
+use super::{Amounts, Controller, Disk, Labels, Load, Name, Pod, PodAffinityTerm, Port, Volume, Weighted, label};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resident {
@@ -25,12 +25,18 @@ pub struct Footprint {
     pub claims: Vec<Name>,
     pub disks: Vec<Disk>,
     pub anti_affinity: Vec<PodAffinityTerm>,
+    /// These two bear only on scores. A required affinity draws other pods with a weight of 1.
+    pub attractions: Vec<Weighted<PodAffinityTerm>>,
+    pub load: Load,
 }
 
 impl Footprint {
     pub fn of(Pod { metadata, spec }: &Pod) -> Self {
         let mut anti_affinity = spec.required_anti_affinity().to_vec();
-        for term in &mut anti_affinity {
+        let weighted = spec.preferred_peers().chain(spec.required_affinity().iter().map(|term| (1, term)));
+        let mut attractions: Vec<_> = weighted.map(|(weight, term)| Weighted { weight, term: term.clone() }).collect();
+        let requests = spec.requests();
+        for term in anti_affinity.iter_mut().chain(attractions.iter_mut().map(|one| &mut one.term)) {
             term.merge_label_keys(&metadata.labels);
         }
         Self {
@@ -40,7 +46,9 @@ impl Footprint {
             tied_to_node: metadata.is_tied_to_node(),
             deleting: metadata.deleting,
             priority: spec.priority.unwrap_or(0),
-            requests: spec.requests(),
+            load: spec.load(&requests),
+            requests,
+            attractions,
             ports: spec.host_ports().cloned().collect(),
             claims: spec.volumes.iter().filter_map(|volume| volume.claim_name(&metadata.name)).collect(),
             disks: spec.volumes.iter().filter_map(Volume::disk).cloned().collect(),

@@ -71,7 +71,7 @@ fn pod(random: &mut Rng) -> Value {
 }
 
 fn plan(pod: &Value) -> (Rewrite, Option<Affinity>) {
-    let (metadata, affinity) = wire::placement_fields(&pod.to_string(), "shop").unwrap();
+    let (metadata, affinity) = wire::decode::<wire::PlacementFields>(&pod.to_string()).unwrap().read("shop").unwrap();
     (Rewrite::of_pod(&metadata, affinity.as_ref(), &Config::default()).unwrap(), affinity)
 }
 

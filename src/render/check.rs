@@ -30,25 +30,32 @@ pub fn json(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
     writeln!(out)
 }
 
-fn result(Checked { workload, decision, place }: &Checked) -> Value {
-    let (cause, Details { report, replicas, on_node }) = (decision.cause.as_ref(), &decision.details);
+/// The fields that `rank` gives too.
+pub fn summary(Checked { workload, decision, .. }: &Checked) -> Value {
     json!({
         "kind": workload.kind.name(),
         "namespace": workload.metadata.namespace,
         "name": workload.display_name,
         "verdict": decision.verdict.name(),
         "denied": decision.is_denied(),
-        "message": cause.map_or_else(|| fits(decision), admission::denial),
-        "field": cause.and_then(|cause| cause.field.as_ref()).map(ToString::to_string),
-        "file": place.file,
-        "line": place.line,
+        "message": decision.cause.as_ref().map_or_else(|| fits(decision), admission::denial),
         "warnings": admission::warnings(&decision.warnings),
-        "nodes": report.feasible,
-        "reasons": report.reasons.iter().map(|(reason, nodes)| json!({"reason": reason, "nodes": nodes})).collect::<Value>(),
-        "replicas": {"wanted": replicas.wanted, "fit": replicas.fit},
-        "nodeReasons": on_node.as_ref().map(|reasons| reasons.iter().map(|(reason, lasts)| json!({"reason": reason, "lasting": lasts})).collect::<Value>()),
-        "funnel": report.funnel.iter().map(|(rule, left)| json!({"rule": rule.name(), "left": left})).collect::<Value>(),
+        "replicas": {"wanted": decision.details.replicas.wanted, "fit": decision.details.replicas.fit},
     })
+}
+
+fn result(checked @ Checked { decision, place, .. }: &Checked) -> Value {
+    let (Details { report, on_node, .. }, mut result) = (&decision.details, summary(checked));
+    result["field"] = json!(decision.cause.as_ref().and_then(|cause| cause.field.as_ref()).map(ToString::to_string));
+    (result["file"], result["line"], result["nodes"]) = (json!(place.file), json!(place.line), json!(report.feasible));
+    result["reasons"] =
+        report.reasons.iter().map(|(reason, nodes)| json!({"reason": reason, "nodes": nodes})).collect();
+    result["funnel"] = report.funnel.iter().map(|(rule, left)| json!({"rule": rule.name(), "left": left})).collect();
+    if let Some(reasons) = on_node {
+        result["nodeReasons"] =
+            reasons.iter().map(|(reason, lasts)| json!({"reason": reason, "lasting": lasts})).collect();
+    }
+    result
 }
 
 fn fits(decision: &Decision) -> String {
@@ -65,7 +72,7 @@ pub fn text(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
     writeln!(out, "{} checked, {denied} denied.", text::count(results.len(), "workload"))
 }
 
-fn lines(Checked { workload, decision, place }: &Checked) -> Vec<String> {
+pub fn lines(Checked { workload, decision, place }: &Checked) -> Vec<String> {
     let name = format!("{} {}/{}", workload.kind.name(), workload.metadata.namespace, workload.display_name);
     let mut lines = Vec::new();
     if let Some(cause) = &decision.cause {

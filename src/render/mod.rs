@@ -2,3 +2,5 @@
 
 pub mod admission;
 pub mod check;
+pub mod price;
+pub mod rank;

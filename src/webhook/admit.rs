@@ -12,19 +12,25 @@ use crate::{
     model::{Config, WorkloadKind},
     mutate::{Rewrite, patch},
     render::admission,
-    text, wire,
+    text,
+    wire::{self, DecodeError, PlacementFields},
 };
 
 impl Webhook {
     /// Fails closed: a pod must not run without the constraint that it asked for.
-    pub(super) fn mutate(&self, request: &Request<'_>, config: &Config) -> Answer {
+    pub(super) fn mutate<Pod>(
+        &self,
+        request: &mut Request<'_, Pod>,
+        decode: fn(Pod) -> Result<PlacementFields, DecodeError>,
+        config: &Config,
+    ) -> Answer {
         let is_pod = WorkloadKind::built_in(&request.kind.group, &request.kind.kind) == Some(WorkloadKind::Pod);
-        let Some(pod) = request.object_of(&["CREATE"]).filter(|_| is_pod) else { return Answer::default() };
+        let Some(pod) = request.take_object(&["CREATE"]).filter(|_| is_pod) else { return Answer::default() };
         let refuse = |name: &str, broken: Diagnostic| {
             self.record(Objection::Annotation, request, name, &broken);
             Answer { denial: Some(admission::denial(&broken)), ..Answer::default() }
         };
-        let (metadata, affinity) = match wire::placement_fields(pod, request.namespace()) {
+        let (metadata, affinity) = match decode(pod).and_then(|fields| fields.read(request.namespace())) {
             Ok(fields) => fields,
             Err(error) => return refuse("", Diagnostic::new(format!("berth cannot read this pod: {error}"))),
         };
@@ -41,15 +47,15 @@ impl Webhook {
     }
 
     /// Fails open: what berth cannot read, it allows.
-    pub(super) fn validate(&self, request: &Request<'_>, config: &Config) -> Answer {
+    pub(super) fn validate(&self, request: &mut Request<'_>, config: &Config) -> Answer {
         let Some(kind) = config.workload_kind(&request.kind.group, &request.kind.kind) else {
             return Answer::default();
         };
         // No update of a pod changes where it may go for the worse.
         let operations: &[_] = if kind == WorkloadKind::Pod { &["CREATE"] } else { &["CREATE", "UPDATE"] };
-        let Some(object) = request.object_of(operations) else { return Answer::default() };
+        let Some(object) = request.take_object(operations) else { return Answer::default() };
         let read = |json| wire::workload(kind.clone(), json, request.namespace());
-        let (workload, old) = match (read(object), request.old_object.map(|old| read(old.get())).transpose()) {
+        let (workload, old) = match (read(object.get()), request.old_object.map(|old| read(old.get())).transpose()) {
             (Ok(Some(workload)), Ok(old)) => (workload, old.flatten()),
             (Ok(None), _) => return Answer::default(),
             (Err(error), _) | (_, Err(error)) => {
@@ -76,7 +82,7 @@ impl Webhook {
         Answer { denial: admission::denial_of(&decision, config), patch: None, warnings: decision.warnings }
     }
 
-    fn record(&self, objection: Objection, request: &Request<'_>, name: &str, cause: &Diagnostic) {
+    fn record<Object>(&self, objection: Objection, request: &Request<'_, Object>, name: &str, cause: &Diagnostic) {
         self.metrics.count_objection(objection);
         tracing::info!(
             kind = &*text::clip(&request.kind.kind, 100),

@@ -1,4 +1,4 @@
-//! The AdmissionReview. The objects in it stay raw JSON, so nothing that berth does not know is parsed or lost.
+//! The AdmissionReview. Of the objects in it, only what berth reads is parsed, and none is written back.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
@@ -11,15 +11,14 @@ const KIND: &str = "AdmissionReview";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a map")]
-pub struct Request<'a> {
+pub struct Request<'a, Object = &'a RawValue> {
     pub uid: Name,
     pub kind: GroupKind,
     pub sub_resource: Option<Name>,
     pub namespace: Option<Name>,
     pub operation: Name,
     pub dry_run: Option<bool>,
-    #[serde(borrow)]
-    pub object: Option<&'a RawValue>,
+    object: Option<Object>,
     #[serde(borrow)]
     pub old_object: Option<&'a RawValue>,
 }
@@ -32,16 +31,17 @@ pub struct GroupKind {
     pub kind: Name,
 }
 
-impl<'a> Request<'a> {
+impl<'a, Object: Deserialize<'a>> Request<'a, Object> {
     /// Fails with why the body is not a review.
     pub fn decode(body: &'a [u8]) -> Result<Self, String> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase", expecting = "a map")]
-        struct Review<'a> {
+        #[serde(bound = "Object: Deserialize<'de>")]
+        struct Review<'a, Object> {
             api_version: Name,
             kind: Name,
             #[serde(borrow)]
-            request: Request<'a>,
+            request: Request<'a, Object>,
         }
         let body = str::from_utf8(body).map_err(|error| error.to_string())?;
         let Review { api_version, kind, request } = wire::decode(body).map_err(|error| error.to_string())?;
@@ -53,15 +53,17 @@ impl<'a> Request<'a> {
         }
         Ok(request)
     }
+}
 
+impl<Object> Request<'_, Object> {
     pub fn namespace(&self) -> &str {
         self.namespace.as_deref().filter(|namespace| !namespace.is_empty()).unwrap_or("default")
     }
 
     /// The object, unless the request is about a subresource or is none of `operations`.
-    pub fn object_of(&self, operations: &[&str]) -> Option<&'a str> {
+    pub fn take_object(&mut self, operations: &[&str]) -> Option<Object> {
         let whole = self.sub_resource.as_ref().is_none_or(Name::is_empty);
-        self.object.filter(|_| whole && operations.contains(&self.operation.as_str())).map(RawValue::get)
+        self.object.take().filter(|_| whole && operations.contains(&self.operation.as_str()))
     }
 }
 

@@ -20,7 +20,7 @@ use super::{
     metrics::{Outcome, Route},
     review::Request,
 };
-use crate::text;
+use crate::{text, wire};
 
 pub fn router(webhook: &Arc<Webhook>) -> Router {
     let handler = |route| {
@@ -60,12 +60,19 @@ impl Webhook {
     }
 
     pub fn answer(&self, route: Route, body: &[u8]) -> Result<(Outcome, Vec<u8>), Refusal> {
-        let request = Request::decode(body)
-            .map_err(|why| Refusal(StatusCode::BAD_REQUEST, format!("the body is not an AdmissionReview: {why}")))?;
         let config = self.config.read().clone();
+        // A sound pod is read in the same pass as its review. Anything else takes a second, which tells what is wrong.
+        if let Route::Mutate = route
+            && let Ok(mut request) = Request::decode(body)
+        {
+            let answer = self.mutate(&mut request, Ok, &config);
+            return Ok((Outcome::of(&answer), answer.encode(&request.uid)));
+        }
+        let mut request: Request<'_> = Request::decode(body)
+            .map_err(|why| Refusal(StatusCode::BAD_REQUEST, format!("the body is not an AdmissionReview: {why}")))?;
         let answer = match route {
-            Route::Mutate => self.mutate(&request, &config),
-            Route::Validate => self.validate(&request, &config),
+            Route::Mutate => self.mutate(&mut request, |pod| wire::decode(pod.get()), &config),
+            Route::Validate => self.validate(&mut request, &config),
         };
         Ok((Outcome::of(&answer), answer.encode(&request.uid)))
     }

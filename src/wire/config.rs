@@ -27,6 +27,7 @@ shapes! {
         pods_may_weaken_fit: bool,
         brief_messages: bool,
         read_pods: bool,
+        prices: super::prices::Prices,
     }
 
     #[serde(deny_unknown_fields)]
@@ -77,6 +78,7 @@ pub fn config(json: &str) -> Result<model::Config, DecodeError> {
         added_tolerations: each(shape.added_tolerations),
         pods_may_weaken_fit: shape.pods_may_weaken_fit.unwrap_or(defaults.pods_may_weaken_fit),
         brief_messages: shape.brief_messages.unwrap_or(defaults.brief_messages),
+        prices: super::prices::own(shape.prices.unwrap_or_default())?,
         read_pods: shape.read_pods.unwrap_or(defaults.read_pods),
     })
 }

@@ -12,8 +12,9 @@ pub struct ReadAnnotations;
 
 impl Keep for ReadAnnotations {
     fn keeps(key: &str) -> bool {
-        const PREFIXES: [&str; 5] = [
+        const PREFIXES: [&str; 6] = [
             "berth/",
+            model::Node::GCE_ANNOTATIONS,
             storage::CLASS_ANNOTATIONS,
             autoscaler::NODE_ANNOTATIONS,
             cluster_api::CAPACITY,

@@ -25,8 +25,10 @@ mod metadata;
 mod node;
 mod object;
 mod pod;
+mod prices;
 mod resident;
 mod scalar;
+mod selector;
 mod storage;
 mod volume;
 mod workload;
@@ -36,7 +38,8 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     metadata::{Header, Identity},
     object::{entry, karpenter_definition, slim, unreadable},
-    pod::placement_fields,
+    pod::PlacementFields,
+    prices::PRICE_LISTS,
     workload::workload,
 };
 use crate::{diagnostic::FieldPath, text};
@@ -73,6 +76,7 @@ fn explain(error: &serde_json::Error, path: Option<&serde_path_to_error::Path>) 
     });
     let plain = [
         ("usize", "a whole number from 0 up"),
+        ("f64", "a number"),
         ("u16", "a port number"),
         ("i32", "a whole number"),
         ("i64", "a whole number"),

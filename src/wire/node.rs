@@ -15,11 +15,19 @@ shapes! {
     pub struct NodeSpec {
         unschedulable: bool,
         taints: Vec<Taint>,
+        #[serde(rename = "providerID")]
+        provider_id: Name,
     }
 
     pub struct NodeStatus {
         allocatable: Quantities,
         capacity: Quantities,
+        images: Vec<Image>,
+    }
+
+    pub struct Image {
+        names: Vec<Name>,
+        size_bytes: i64,
     }
 
     pub struct Toleration {
@@ -64,8 +72,29 @@ impl From<Node> for model::Node {
         let (metadata, spec, status) =
             (shape.metadata.unwrap_or_default(), shape.spec.unwrap_or_default(), shape.status.unwrap_or_default());
         let capacity: model::Amounts = or_default(status.capacity);
+        let named = |image: Image| {
+            image
+                .names
+                .into_iter()
+                .flatten()
+                .map(move |name| (model::Image::named(&name), image.size_bytes.unwrap_or(0)))
+        };
+        let mut images: Vec<_> = status.images.into_iter().flatten().flat_map(named).collect();
+        images.sort_unstable();
+        images.shrink_to_fit();
+        let created = metadata.created();
+        let mut annotations: model::Labels = or_default(metadata.annotations);
+        annotations.retain(|key, _| key.starts_with(Self::GCE_ANNOTATIONS));
         Self {
-            created: metadata.created(),
+            images,
+            annotations,
+            cloud: spec
+                .provider_id
+                .as_ref()
+                .and_then(|id| id.split_once("://"))
+                .map(|(scheme, _)| scheme.into())
+                .unwrap_or_default(),
+            created,
             name: metadata.name.unwrap_or_default(),
             labels: or_default(metadata.labels),
             taints: each(spec.taints),

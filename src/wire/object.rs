@@ -3,7 +3,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{DecodeError, autoscaler, cluster_api, decode, defaults, karpenter, node, resident, storage};
+use super::{DecodeError, autoscaler, cluster_api, decode, defaults, karpenter, node, resident, selector, storage};
 use crate::{
     diagnostic::FieldPath,
     model::{Entry, Kind, Object, ObjectKey},
@@ -41,6 +41,8 @@ fn codec(kind: Kind) -> Codec {
         Kind::CsiDriver => of::<storage::CsiDriver>(),
         Kind::StorageCapacity => of::<storage::StorageCapacity>(),
         Kind::VolumeAttachment => of::<storage::VolumeAttachment>(),
+        Kind::Service | Kind::ReplicationController => of::<selector::ByLabels>(),
+        Kind::ReplicaSet | Kind::StatefulSet => of::<selector::BySelector>(),
         Kind::NodePool => of::<karpenter::NodePool>(),
         Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => of::<cluster_api::NodeGroup>(),
         Kind::ComputeClass | Kind::ConfigMap | Kind::Lease | Kind::Definition => of::<autoscaler::Sign>(),

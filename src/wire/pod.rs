@@ -3,7 +3,7 @@
 use super::{
     DecodeError,
     affinity::{Affinity, SpreadConstraint},
-    decode, each,
+    each,
     metadata::Metadata,
     node::Toleration,
     non_empty, or_default,
@@ -67,24 +67,23 @@ shapes! {
         limits: Quantities,
     }
 
-    struct PlacementFields {
+    /// All that the rewrite reads. It runs before validation, so the rest of the pod may be anything.
+    pub struct PlacementFields {
         metadata: Metadata,
         spec: AffinityField,
     }
 
-    struct AffinityField {
+    pub struct AffinityField {
         affinity: Affinity,
     }
 }
 
-/// All that the rewrite reads. It runs before validation, so the rest of the pod may be anything.
-pub fn placement_fields(
-    json: &str,
-    namespace: &str,
-) -> Result<(model::Metadata, Option<model::Affinity>), DecodeError> {
-    let pod: PlacementFields = decode(json)?;
-    let spec = pod.spec.ok_or_else(|| DecodeError::new(crate::diagnostic::FieldPath::of("spec"), "it is missing"))?;
-    Ok((pod.metadata.unwrap_or_default().in_namespace(namespace), spec.affinity.map(Into::into)))
+impl PlacementFields {
+    pub fn read(self, namespace: &str) -> Result<(model::Metadata, Option<model::Affinity>), DecodeError> {
+        let spec =
+            self.spec.ok_or_else(|| DecodeError::new(crate::diagnostic::FieldPath::of("spec"), "it is missing"))?;
+        Ok((self.metadata.unwrap_or_default().in_namespace(namespace), spec.affinity.map(Into::into)))
+    }
 }
 
 impl From<PodSpec> for model::PodSpec {
@@ -120,6 +119,7 @@ impl From<Container> for model::Container {
             name: shape.name.unwrap_or_default(),
             resources: or_default(shape.resources),
             sidecar: shape.restart_policy.is_some_and(|policy| policy == "Always"),
+            image: shape.image.unwrap_or_default(),
             ports: each(shape.ports),
         }
     }

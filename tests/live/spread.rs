@@ -58,3 +58,44 @@ fn where_hard_anti_affinity_is_limited_to_hosts_a_soft_spread_still_works() {
     assert_eq!([terms("zone, host"), terms("zone, host=required")], [Ok(2), Ok(2)]);
     assert!(plane.dry_run(&pod("web")).unwrap()["spec"]["affinity"].is_null());
 }
+
+#[test]
+fn the_scheduler_places_as_many_replicas_as_berth_said() {
+    let plane = Plane::start(&["controllers"]);
+    plane.create(&usual_cluster());
+    plane.create(&[
+        running("busy", "c1").requesting(json!({"cpu": "3"})),
+        running("full", "c2").requesting(json!({"cpu": "3900m"})),
+    ]);
+    plane.command("start scheduler");
+    let _berth = plane.install(&[]);
+    let skew = json!({"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "skew"}}, "nodeTaintsPolicy": "Honor"});
+    for (app, template, fit) in [
+        ("zones", pod("zones").annotated("berth/spread", "zone=required, host"), 3),
+        ("hosts", pod("hosts").annotated("berth/spread", "host=required, zone"), 5),
+        ("soft", pod("soft").annotated("berth/spread", "all"), 17),
+        ("skew", pod("skew").spec(json!({"topologySpreadConstraints": [skew]})), 5),
+    ] {
+        let deployment = workload("Deployment", 18, &template.requesting(json!({"cpu": "900m"})));
+        let said = || {
+            Checked::all(&berth(
+                &["check", "-f", "-", "-o", "json", "--kubeconfig", &plane.file("kubeconfig")],
+                deployment.to_string(),
+            ))
+            .remove(0)
+        };
+        assert_eq!(said().replicas, Replicas { wanted: 18, fit }, "{app}");
+        plane.create(std::slice::from_ref(&deployment));
+        until("each pod to be tried", || {
+            plane.pods_of(app).iter().filter(|pod| pod["status"]["conditions"].is_array()).count() == 18
+        });
+        plane.await_placed(app, fit);
+        assert_eq!(said().replicas.fit, fit, "{app} is not counted against itself");
+
+        plane.delete(&deployment);
+        until("its pods to go", || {
+            plane.act_as_kubelet();
+            plane.pods_of(app).is_empty()
+        });
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{pods, storage};
+use super::{pods, scores, storage};
 use crate::support::*;
 
 pub const NODES: usize = 12;
@@ -32,7 +32,7 @@ fn random_node(dice: &Dice, number: usize) -> Value {
     taints.dedup_by_key(|taint| (taint["key"].clone(), taint["effect"].clone()));
     node(&format!("n{number}"), labels).with(json!({
         "spec": {"unschedulable": dice.chance(8), "taints": dice.maybe(25, taints)},
-        "status": {"allocatable": {
+        "status": {"images": scores::images(dice), "allocatable": {
             "cpu": dice.pick(&["2", "3920m", "8"]), "memory": dice.pick(&["4Gi", "8G", "16Gi"]), "pods": dice.pick(&["3", "6", "110", "110", "110"]),
             "ephemeral-storage": dice.maybe(80, "10Gi"), "hugepages-2Mi": dice.maybe(40, "8Mi"), "example.com/gpu": dice.maybe(40, dice.pick(&[1, 2, 4])),
         }},
@@ -56,6 +56,7 @@ pub fn random(dice: &Dice) -> Vec<Value> {
         object("v1", "LimitRange", "defaults").within("blue").spec(json!({"limits": [{"type": "Container", "defaultRequest": {"cpu": "300m"}}]})),
     ]);
     objects.extend(storage::random(dice));
+    objects.extend(scores::selectors(dice));
     objects.extend((0..25 + dice.below(25)).map(|number| pods::running(dice, number)));
     objects.into_iter().map(pruned).collect()
 }

@@ -3,6 +3,7 @@
 mod cluster;
 mod oracle;
 mod pods;
+mod scores;
 mod storage;
 
 use std::collections::BTreeSet;
@@ -15,7 +16,14 @@ use crate::support::*;
 const PODS_A_SEED: usize = 500;
 
 /// Each of these must turn up, or the generator has stopped covering a rule.
-const EVERY_REASON: [&str; 24] = [
+const EVERY_REASON: [&str; 31] = [
+    "TaintToleration",
+    "NodeAffinity",
+    "NodeResourcesFit",
+    "BalancedAllocation",
+    "PodTopologySpread",
+    "InterPodAffinity",
+    "ImageLocality",
     "were unschedulable",
     "untolerated taint",
     "node affinity/selector",
@@ -80,7 +88,7 @@ fn make_empty_and_healthy(plane: &Plane) {
     }
 }
 
-/// Returns the reasons that the scheduler gave.
+/// Returns the reasons that the scheduler gave, and the score plugins that told nodes apart.
 fn compare(seed: u64) -> BTreeSet<String> {
     let (dice, plane) = (Dice::new(seed), Plane::start(&[]));
     for object in cluster::random(&dice) {
@@ -117,6 +125,8 @@ fn compare(seed: u64) -> BTreeSet<String> {
         );
     }
 
+    let plugins = scores::compare(&plane, &dice, seed);
+
     make_empty_and_healthy(&plane);
     let never = probes.iter().zip(&checked).filter(|(_, checked)| checked.verdict == "never");
     let never: Vec<_> = never
@@ -132,7 +142,7 @@ fn compare(seed: u64) -> BTreeSet<String> {
             answer.nodes
         );
     }
-    answers.iter().flat_map(|answer| answer.reasons().into_keys()).collect()
+    answers.iter().flat_map(|answer| answer.reasons().into_keys()).chain(plugins).collect()
 }
 
 fn assert_covers_every_rule(reasons: &BTreeSet<String>) {

@@ -8,7 +8,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use axum::{Router, routing::post};
+use axum::{
+    Router,
+    routing::{MethodRouter, post},
+};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -24,28 +27,62 @@ fn record(passed: &Passed, body: &str) -> String {
     json!({"NodeNames": [], "FailedAndUnresolvableNodes": refusals}).to_string()
 }
 
-/// `pods` must be in the cluster already, and Pending. The scheduler starts after them, so its first look sees everything.
-pub fn ask(plane: &Plane, pods: &[Value]) -> Vec<SchedulerAnswer> {
-    let (runtime, passed) = (tokio::runtime::Runtime::new().unwrap(), Passed::default());
+/// Runs `during` with a scheduler whose extender has this one verb.
+fn with_scheduler<T>(plane: &Plane, verb: &str, handler: MethodRouter, during: impl FnOnce() -> T) -> T {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let config = file(json!({
+    let extender = json!({"urlPrefix": format!("http://{}", listener.local_addr().unwrap()), verb: "ask", "nodeCacheCapable": true});
+    let config = json!({
         "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
         "clientConnection": {"kubeconfig": plane.file("kubeconfig"), "qps": 2000, "burst": 2000},
         "leaderElection": {"leaderElect": false}, "percentageOfNodesToScore": 100,
         "podInitialBackoffSeconds": 600, "podMaxBackoffSeconds": 600,
-        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
-        "extenders": [{"urlPrefix": format!("http://{}", listener.local_addr().unwrap()), "filterVerb": "filter", "nodeCacheCapable": true}],
-    }).to_string());
-    let recorded = passed.clone();
-    let router = Router::new().route("/filter", post(async move |body: String| record(&recorded, &body)));
-    runtime.spawn(axum::serve(listener, router).into_future());
-
-    plane.command(&format!("start scheduler --config {}", path(&config)));
-    let message = |pod: &Value| Some(plane.get(pod)?["status"]["conditions"][0]["message"].as_str()?.to_owned());
-    let messages: Vec<_> = pods.iter().map(|pod| eventually("the scheduler's answer", || message(pod))).collect();
+        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}], "extenders": [extender],
+    });
+    runtime.spawn(axum::serve(listener, Router::new().route("/ask", handler)).into_future());
+    let (config, logging) =
+        (file(config.to_string()), if verb == "bindVerb" { "--vmodule=schedule_one=10" } else { "" });
+    plane.command(&format!("start scheduler --config {} {logging}", path(&config)));
+    let outcome = during();
     plane.command("stop scheduler");
+    outcome
+}
+
+fn await_message(plane: &Plane, pod: &Value) -> String {
+    eventually("the scheduler's answer", || {
+        Some(plane.get(pod)?["status"]["conditions"][0]["message"].as_str()?.to_owned())
+    })
+}
+
+/// `pods` must be in the cluster already, and Pending. The scheduler starts after them, so its first look sees everything.
+pub fn ask(plane: &Plane, pods: &[Value]) -> Vec<SchedulerAnswer> {
+    let passed = Passed::default();
+    let recorded = passed.clone();
+    let handler = post(async move |body: String| record(&recorded, &body));
+    let messages: Vec<_> =
+        with_scheduler(plane, "filterVerb", handler, || pods.iter().map(|pod| await_message(plane, pod)).collect());
 
     let passed = passed.lock().unwrap();
     let nodes = |pod: &Value| passed.get(pod["metadata"]["name"].as_str().unwrap()).cloned().unwrap_or_default();
     pods.iter().zip(messages).map(|(pod, message)| SchedulerAnswer { nodes: nodes(pod), message }).collect()
+}
+
+/// Each pod's total on each node, from the scheduler's log. The pods come one at a time, and the extender fails to bind
+/// each, which the scheduler reports only once it has forgotten the pod.
+pub fn scores(plane: &Plane, pods: &[&Value]) -> Vec<BTreeMap<String, i64>> {
+    with_scheduler(plane, "bindVerb", post(async || r#"{"Error": "only asking"}"#), || {
+        for pod in pods {
+            plane.create(std::slice::from_ref(pod));
+            await_message(plane, pod);
+            plane.delete(pod);
+        }
+    });
+    let log = std::fs::read_to_string(plane.file("scheduler.log")).unwrap();
+    let totals: Vec<_> = log.lines().filter(|line| line.contains("final score for pod")).collect();
+    let of = |pod: &&Value| {
+        let marker = format!("/{}\" node=\"", pod["metadata"]["name"].as_str().unwrap());
+        let entries = totals.iter().filter_map(|line| line.split_once(&marker)?.1.split_once("\" score="));
+        entries.map(|(node, score)| (node.into(), score.parse().unwrap())).collect()
+    };
+    pods.iter().map(of).collect()
 }

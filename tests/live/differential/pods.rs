@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::{
     cluster::{NAMESPACES, ZONES, node_name, taint},
-    storage,
+    scores, storage,
 };
 use crate::support::*;
 
-const APPS: [&str; 4] = ["web", "db", "cache", "queue"];
+pub const APPS: [&str; 4] = ["web", "db", "cache", "queue"];
 
 fn base(dice: &Dice, name: &str) -> Value {
     let labels = json!({"app": dice.maybe(90, dice.pick(&APPS)), "rev": dice.maybe(60, dice.pick(&["1", "2"]))});
@@ -59,7 +59,7 @@ fn containers(dice: &Dice) -> Value {
     })
 }
 
-fn node_term(dice: &Dice) -> Value {
+pub fn node_term(dice: &Dice) -> Value {
     let expression = |_| {
         let (key, value) = dice.pick(&[
             (ZONE, dice.pick(&ZONES)),
@@ -92,7 +92,7 @@ fn selector(dice: &Dice, key: &str, values: &[&str]) -> Value {
     }
 }
 
-fn pod_term(dice: &Dice, keys: &[&str]) -> Value {
+pub fn pod_term(dice: &Dice, keys: &[&str]) -> Value {
     let term = json!({
         "topologyKey": dice.pick(keys), "namespaces": dice.maybe(20, [dice.pick(&NAMESPACES)]),
         "namespaceSelector": dice.maybe(25, selector(dice, "team", &["x", "y"])),
@@ -147,11 +147,15 @@ pub fn probe(dice: &Dice, number: usize) -> Value {
 
 pub fn running(dice: &Dice, number: usize) -> Value {
     let mut pod = base(dice, &format!("running-{number}")).spec(json!({
-        "nodeName": node_name(dice), "volumes": dice.maybe(45, dice.some(2, |number| storage::volume(dice, number))),
+        "nodeName": node_name(dice), "volumes": dice.maybe(55, dice.some(2, |number| storage::volume(dice, number))),
         "affinity": dice.maybe(10, json!({"podAntiAffinity": {REQUIRED: [pod_term(dice, &[HOST, HOST, HOST, RACK])]}})),
     }));
     if dice.chance(45) {
         pod = pod.spec(containers(dice));
+    }
+    if dice.chance(20) {
+        let required = json!({"podAffinity": {REQUIRED: [pod_term(dice, &[ZONE, HOST])]}});
+        pod = pod.spec(json!({"affinity": dice.pick(&[scores::preferred_peers(dice), required])}));
     }
     let resized = |name: &Value| {
         json!([{"name": name, "ready": true, "restartCount": 0, "image": "example/app", "imageID": "",

@@ -25,7 +25,7 @@ pub fn claim_spec(dice: &Dice) -> Value {
     ]);
     json!({
         "storageClassName": dice.maybe(90, class), "volumeMode": dice.maybe(8, "Block"),
-        "accessModes": [dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod"])],
+        "accessModes": [dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod"])],
         "resources": {"requests": {"storage": dice.pick(&["1Gi", "2Gi", "5Gi"])}},
         "selector": dice.maybe(8, json!({"matchLabels": {"tier": "fast"}})),
     })

@@ -1,0 +1,101 @@
+//! `berth price`.
+
+use clap::{Args, ValueEnum};
+
+use super::{
+    Format, Status,
+    inputs::Manifests,
+    print,
+    source::{ClusterSource, Opened},
+    tell, workloads,
+};
+use crate::{
+    model::{Config, Kind, Provider},
+    price::Pricer,
+    render::price::Bill,
+    wire::PRICE_LISTS,
+};
+
+/// Tell what the nodes cost, and the workloads in any files
+#[derive(Args)]
+#[command(after_help = "Example:\n  berth price -f web.yaml --hours 8", mut_arg("files", |files| files.required(false)))]
+pub struct Price {
+    #[command(flatten)]
+    manifests: Manifests,
+
+    /// Also give the price for this many hours
+    #[arg(long, value_name = "N", value_parser = hours, allow_negative_numbers = true)]
+    hours: Option<f64>,
+
+    #[command(flatten)]
+    provider: ProviderFlag,
+
+    /// How to print the results
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    #[command(flatten)]
+    cluster: ClusterSource,
+}
+
+#[derive(Args)]
+pub struct ProviderFlag {
+    /// Whose list prices to use, in place of what each node says
+    #[arg(long)]
+    provider: Option<Cloud>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Cloud {
+    Gce,
+    Aws,
+    Azure,
+}
+
+fn hours(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|hours| *hours > 0.0 && *hours <= 1e7)
+        .ok_or("write a number above 0 and up to 10000000, such as 8 or 0.5")
+}
+
+impl ProviderFlag {
+    pub fn pricer<'a>(&self, config: &'a Config) -> Pricer<'a> {
+        let provider = self.provider.map(|cloud| match cloud {
+            Cloud::Gce => Provider::Gce,
+            Cloud::Aws => Provider::Aws,
+            Cloud::Azure => Provider::Azure,
+        });
+        Pricer { lists: &PRICE_LISTS, own: &config.prices, provider }
+    }
+}
+
+impl Price {
+    pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+        let pricer = self.provider.pricer(config);
+        let has_rates = pricer.provider == Some(Provider::Gce) || !config.prices.resources.is_empty();
+        let source = match self.cluster.open() {
+            Err(error) if has_rates && !self.manifests.files.is_empty() && !self.cluster.is_chosen() => {
+                tell("warning", format_args!("pricing the workloads without a cluster: {error}"));
+                Opened::Files(&[])
+            }
+            source => source?,
+        };
+        workloads::judge(&self.manifests, &source, &[Kind::Node], config, |judge, workloads| {
+            let (nodes, mut status) = (&judge.cluster.nodes, Status::Clean);
+            let nodes = nodes.in_order(nodes.all()).map(|id| (nodes.get(id), pricer.node(nodes.get(id)))).collect();
+            let mut bill = Bill { nodes, workloads: Vec::new(), hours: self.hours, lists: pricer.lists };
+            for (workload, item) in workloads {
+                match judge.cost(&workload, pricer) {
+                    Ok(cost) => bill.workloads.push((workload, cost)),
+                    Err(broken) => status = workloads::refuse(&workload, &item, broken),
+                }
+            }
+            print(|out| match self.output {
+                Format::Text => bill.text(out),
+                Format::Json => bill.json(out),
+            })?;
+            Ok(status)
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! `berth rank`.
+
+use clap::{Args, ValueEnum};
+
+use super::{Format, Status, check, inputs::Manifests, price::ProviderFlag, print, source::ClusterSource, workloads};
+use crate::{
+    decide::Scoring,
+    model::{Config, Kind},
+    render::rank::{self as render, RankedWorkload},
+};
+
+/// List the nodes that each workload fits, best first, and show where its replicas would land
+#[derive(Args)]
+#[command(after_help = "Example:\n  berth rank -f web.yaml --scoring price")]
+pub struct Rank {
+    #[command(flatten)]
+    manifests: Manifests,
+
+    /// What makes a node better
+    #[arg(long, default_value = "scheduler")]
+    scoring: Scheme,
+
+    #[command(flatten)]
+    provider: ProviderFlag,
+
+    /// How many nodes to show as text; JSON has them all
+    #[arg(long, value_name = "COUNT", default_value_t = 20)]
+    top: usize,
+
+    /// How to print the results
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    #[command(flatten)]
+    cluster: ClusterSource,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Scheme {
+    /// kube-scheduler's own total
+    Scheduler,
+    /// Least requested, balanced allocation and selector spreading
+    Classic,
+    /// The cheapest first, pools too
+    Price,
+}
+
+impl Rank {
+    pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+        let scoring = match self.scoring {
+            Scheme::Scheduler => Scoring::Scheduler,
+            Scheme::Classic => Scoring::Classic,
+            Scheme::Price => Scoring::Price(self.provider.pricer(config)),
+        };
+        workloads::judge(&self.manifests, &self.cluster.open()?, &Kind::SELECTORS, config, |judge, workloads| {
+            let rank = |(workload, item)| {
+                let (ranking, landing) = (judge.rank(&workload, scoring), judge.land(&workload));
+                let landing = landing.into_iter().map(|node| judge.cluster.nodes.get(node)).collect();
+                RankedWorkload { checked: check::check(judge, workload, &item), ranking, landing }
+            };
+            let results: Vec<_> = workloads.into_iter().map(rank).collect();
+            print(|out| match self.output {
+                Format::Text => render::text(out, &results, &config.topology, self.top),
+                Format::Json => render::json(out, &results),
+            })?;
+            Ok(Status::of_denial(results.iter().any(|result| result.checked.decision.is_denied())))
+        })
+    }
+}
