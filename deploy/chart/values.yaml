@@ -8,6 +8,7 @@ image:
 
 replicas: 2
 
+# Enough for 5,000 nodes and 150,000 pods. docs/performance.md has the rule.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 384Mi}

@@ -18,7 +18,7 @@ use crate::{
     cluster::{self, View},
     model::Config,
     tls::{Files, Managed, Serving},
-    webhook::{Server, Webhook},
+    webhook::{Server, Webhook, Workers},
 };
 
 const CONFIG_PERIOD: Duration = Duration::from_secs(1);
@@ -93,7 +93,8 @@ impl Serve {
         std::panic::set_hook(Box::new(|panic| {
             tracing::error!(at = panic.location().map(ToString::to_string), "panicked");
         }));
-        let (runtime, serving) = (tokio::runtime::Runtime::new()?, Arc::new(Serving::default()));
+        let (runtime, serving) =
+            (tokio::runtime::Builder::new_current_thread().enable_all().build()?, Arc::new(Serving::default()));
         let tls = serving.config(self.tls.client_ca.as_deref())?;
         if let (Some(certificate), Some(key)) = (self.tls.certificate.clone(), self.tls.key.clone()) {
             let files = Files { certificate, key };
@@ -105,7 +106,8 @@ impl Serve {
         if let Some(file) = config_file.filter(|file| file.is_file()) {
             runtime.spawn(follow_config(file, webhook.clone()));
         }
-        runtime.block_on(self.serve(webhook, tls))?;
+        let workers = Workers::start()?;
+        runtime.block_on(self.serve(webhook, tls, &workers))?;
         Ok(Status::Clean)
     }
 
@@ -140,7 +142,7 @@ impl Serve {
         Ok(view)
     }
 
-    async fn serve(self, webhook: Arc<Webhook>, tls: rustls::ServerConfig) -> anyhow::Result<()> {
+    async fn serve(self, webhook: Arc<Webhook>, tls: rustls::ServerConfig, workers: &Workers) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let bind =
             async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
@@ -152,7 +154,9 @@ impl Serve {
                 _ = interrupt.recv() => Duration::ZERO,
             }
         };
-        Server { listener, admin_listener, tls, client_name: self.tls.client_name }.run(webhook, stop).await;
+        Server { listener, admin_listener, tls, workers: workers.handles(), client_name: self.tls.client_name }
+            .run(webhook, stop)
+            .await;
         Ok(())
     }
 }

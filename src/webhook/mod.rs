@@ -7,6 +7,7 @@ mod metrics;
 mod review;
 mod routes;
 mod server;
+mod workers;
 
 use std::sync::{
     Arc,
@@ -18,7 +19,7 @@ use tokio::sync::Semaphore;
 
 #[cfg(feature = "internals")]
 pub use self::metrics::Route;
-pub use self::server::Server;
+pub use self::{server::Server, workers::Workers};
 use crate::{
     cluster::{self, View},
     model::{Config, Name, Timestamp},

@@ -1,7 +1,7 @@
 //! The AdmissionReview. Of the objects in it, only what berth reads is parsed, and none is written back.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{model::Name, render::admission, wire};
@@ -76,44 +76,28 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// The frame is written as it stands, since base64 needs no escaping and the patch is most of the answer.
     pub fn encode(&self, uid: &str) -> Vec<u8> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Review<'a> {
-            api_version: &'a str,
-            kind: &'a str,
-            response: Response<'a>,
+        let mut body = Vec::with_capacity(640 + self.patch.as_ref().map_or(0, |patch| patch.len() * 4 / 3));
+        body.extend_from_slice(br#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"#);
+        wire::write(&mut body, &uid);
+        if let Some(message) = &self.denial {
+            body.extend_from_slice(br#","allowed":false,"status":{"code":403,"reason":"Forbidden","message":"#);
+            wire::write(&mut body, message);
+            body.push(b'}');
+        } else {
+            body.extend_from_slice(br#","allowed":true"#);
         }
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Response<'a> {
-            uid: &'a str,
-            allowed: bool,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            status: Option<Status<'a>>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            patch_type: Option<&'a str>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            patch: Option<String>,
-            #[serde(skip_serializing_if = "Vec::is_empty")]
-            warnings: Vec<String>,
+        if let Some(patch) = &self.patch {
+            body.extend_from_slice(br#","patchType":"JSONPatch","patch":""#);
+            body.extend_from_slice(BASE64_STANDARD.encode(patch).as_bytes());
+            body.push(b'"');
         }
-        #[derive(Serialize)]
-        struct Status<'a> {
-            code: u16,
-            reason: &'a str,
-            message: &'a str,
+        if !self.warnings.is_empty() {
+            body.extend_from_slice(br#","warnings":"#);
+            wire::write(&mut body, &admission::warnings(&self.warnings));
         }
-        let response = Response {
-            uid,
-            allowed: self.denial.is_none(),
-            status: self.denial.as_ref().map(|message| Status { code: 403, reason: "Forbidden", message }),
-            patch_type: self.patch.as_ref().map(|_| "JSONPatch"),
-            patch: self.patch.as_ref().map(|patch| BASE64_STANDARD.encode(patch)),
-            warnings: admission::warnings(&self.warnings),
-        };
-        let mut body = Vec::with_capacity(512 + response.patch.as_ref().map_or(0, String::len));
-        wire::write(&mut body, &Review { api_version: API_VERSION, kind: KIND, response });
+        body.extend_from_slice(b"}}");
         body
     }
 }

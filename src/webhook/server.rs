@@ -21,6 +21,7 @@ use hyper_util::{
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
+    runtime::Handle,
     sync::Semaphore,
     time::{sleep, timeout},
 };
@@ -33,6 +34,7 @@ pub struct Server {
     pub listener: TcpListener,
     pub admin_listener: TcpListener,
     pub tls: rustls::ServerConfig,
+    pub workers: Vec<Handle>,
     /// The common name that a client's certificate must have.
     pub client_name: Option<String>,
 }
@@ -41,13 +43,13 @@ impl Server {
     /// `stop` gives the time for which to go on serving, unready, while the Service takes this replica out.
     pub async fn run(self, webhook: Arc<Webhook>, stop: impl Future<Output = Duration>) {
         let (admin, never_drained) = (admin::router(webhook.clone()), GracefulShutdown::new());
-        tokio::spawn(accept(self.admin_listener, move |stream| {
+        tokio::spawn(accept(self.admin_listener, vec![Handle::current()], move |stream| {
             serve(stream, admin.clone(), never_drained.watcher(), false)
         }));
 
         let (acceptor, reviews, connections) =
             (TlsAcceptor::from(Arc::new(self.tls)), routes::router(&webhook), GracefulShutdown::new());
-        let serve_reviews = accept(self.listener, |stream| {
+        let serve_reviews = accept(self.listener, self.workers, |stream| {
             let (acceptor, router, watcher, client_name) =
                 (acceptor.clone(), reviews.clone(), connections.watcher(), self.client_name.clone());
             async move {
@@ -84,22 +86,26 @@ impl Server {
 /// Each connection gets a task at once, or one slow handshake would hold up every other client.
 async fn accept<Served: Future<Output = ()> + Send + 'static>(
     listener: TcpListener,
+    workers: Vec<Handle>,
     serve: impl Fn(TcpStream) -> Served,
 ) {
     let places = Arc::new(Semaphore::new(limits::CONNECTIONS));
-    loop {
-        match listener.accept().await {
-            Ok((stream, _)) => {
-                let (Ok(place), Ok(())) = (places.clone().try_acquire_owned(), stream.set_nodelay(true)) else {
-                    continue;
-                };
+    for worker in workers.iter().cycle() {
+        let moved = listener.accept().await.and_then(|(stream, _)| {
+            stream.set_nodelay(true)?;
+            let (stream, _within) = (stream.into_std()?, worker.enter());
+            TcpStream::from_std(stream)
+        });
+        match (moved, places.clone().try_acquire_owned()) {
+            (Ok(stream), Ok(place)) => {
                 let served = serve(stream);
-                tokio::spawn(async move {
+                worker.spawn(async move {
                     served.await;
                     drop(place);
                 });
             }
-            Err(error) => {
+            (Ok(_), Err(_)) => tracing::debug!("closed a connection that was one too many"),
+            (Err(error), _) => {
                 tracing::warn!(%error, "could not accept a connection");
                 sleep(Duration::from_millis(100)).await;
             }
