@@ -1,6 +1,6 @@
 //! A Pending pod for which preemption is clearing a node holds that node against pods of no higher priority.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::{Question, Rejection};
 use crate::index::NodeSet;
@@ -11,7 +11,9 @@ impl<'a> Question<'a> {
         if self.is_for_kubelet() {
             return;
         }
-        for node in self.nominees().map(|(node, _)| node).collect::<BTreeSet<_>>() {
+        // By name, so that the message does not depend on the order in which the nodes were seen.
+        let held: BTreeMap<_, _> = self.nominees().map(|(node, _)| (&self.nodes().get(node).name, node)).collect();
+        for node in held.into_values() {
             let only: NodeSet = [node].into_iter().collect();
             let mut with_them = Self { nominees_of: Some(node), ..self }.rejections();
             with_them.retain(|rejection| rejection.nodes.contains(node));

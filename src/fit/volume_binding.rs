@@ -121,17 +121,19 @@ fn match_volumes<'a>(question: Question<'a>, one: &Claimed<'_>, taken: &mut Vec<
                 && volume.claim.as_ref().map_or_else(is_free, names_claim)
         })
         .collect();
-    // A volume that names the claim is its only choice.
-    if let Some(reserved) = suitable.iter().find(|(_, volume)| volume.claim.is_some()) {
-        suitable = vec![*reserved];
-    }
-    suitable.sort_by_key(|(_, volume)| volume.terms.bytes);
+    suitable.sort_by_key(|(_, volume)| (volume.claim.is_none(), volume.terms.bytes));
 
     let (mut unmatched, earlier) = (question.nodes().all().clone(), taken.len());
+    let mut still_open = unmatched.clone();
     for (name, volume) in suitable {
-        let mut here = reach(question, volume, false).and(&unmatched);
+        let mut gone = NodeSet::default();
         for (_, there) in taken[..earlier].iter().filter(|(other, _)| *other == name) {
-            here.remove(there);
+            gone.add(there);
+        }
+        let here = reach(question, volume, false).and(&unmatched).and(&still_open).without(&gone);
+        // A volume that names the claim is its only choice, unless another mount of the same claim has taken it.
+        if volume.claim.is_some() {
+            still_open.keep(&gone);
         }
         if !here.is_empty() {
             unmatched.remove(&here);

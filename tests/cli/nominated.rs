@@ -41,3 +41,19 @@ fn a_nominees_read_write_once_pod_claim_counts_only_beside_a_disk_and_then_in_an
     web["spec"]["volumes"].as_array_mut().unwrap().push(json!({"name": "disk", "gcePersistentDisk": {"pdName": "d"}}));
     assert_eq!(nodes(&nominee.within("other"), &storage, &web), "");
 }
+
+#[test]
+fn the_message_is_the_same_in_whichever_order_the_held_nodes_come() {
+    let nominee =
+        |node: &str, requests| pod(node).requesting(requests).with(json!({"status": {"nominatedNodeName": node}}));
+    let mut cluster = vec![
+        node("a", json!({})),
+        node("b", json!({})),
+        nominee("a", json!({"cpu": "3"})),
+        nominee("b", json!({"memory": "14Gi"})),
+    ];
+    let web = pod("web").requesting(json!({"cpu": "2", "memory": "2Gi"}));
+    let first = check(&cluster, &web);
+    cluster.reverse();
+    assert_eq!((first.verdict.as_str(), &first), ("waits", &check(&cluster, &web)));
+}

@@ -108,3 +108,21 @@ fn a_volume_limit_lasts_only_if_the_pod_alone_exceeds_it() {
         assert_eq!(check(&cluster, &pod("web").spec(mounting("mine"))).verdict, verdict);
     }
 }
+
+#[test]
+fn the_second_mount_of_a_claim_needs_a_volume_too_and_may_look_past_the_reserved_one() {
+    let local = json!({"storageClassName": "local"});
+    let reserved = volume("reserved", ZONE, "eu-1a")
+        .spec(local.clone())
+        .spec(json!({"claimRef": {"namespace": "default", "name": "data"}}));
+    let class = storage_class("local", "kubernetes.io/no-provisioner", "WaitForFirstConsumer");
+    let cluster = usual_cluster_with(&[
+        class,
+        reserved,
+        volume("spare", RACK, "r1").spec(local.clone()),
+        claim("data").spec(local),
+    ]);
+    assert_eq!(check(&cluster, &pod("web").spec(mounting("data"))).nodes, ["a1", "a2"]);
+    let twice = ["first", "second"].map(|name| json!({"name": name, "persistentVolumeClaim": {"claimName": "data"}}));
+    assert_eq!(check(&cluster, &pod("web").spec(json!({"volumes": twice}))).nodes, ["a1"]);
+}

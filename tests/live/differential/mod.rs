@@ -103,7 +103,9 @@ fn compare(seed: u64) -> BTreeSet<String> {
     };
     let live = ["--kubeconfig", &plane.file("kubeconfig")];
     let (checked, snapshot) = (check(live), file(berth(&["snapshot", live[0], live[1]], "").succeeded().out));
-    assert!(checked == check(["--cluster", path(&snapshot)]), "seed {seed}: the snapshot gives other answers");
+    for (live, stored) in checked.iter().zip(check(["--cluster", path(&snapshot)])) {
+        assert_eq!(*live, stored, "seed {seed}: the snapshot gives another answer");
+    }
 
     for pod in &probes {
         create_with_claims(&plane, pod);
