@@ -9,6 +9,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Go escapes `<` to six bytes, and an update holds the object twice, so real reviews reach 28 MB.
 const BODY_BYTES: usize = 40 << 20;
+const LARGE_BYTES: usize = 1 << 20;
 /// Shared by all bodies, beyond the allowance of each.
 pub const BYTES_IN_FLIGHT: usize = 64 << 20;
 /// Ordinary reviews stay within this, so large ones cannot crowd them out.
@@ -59,6 +60,11 @@ pub async fn receive(mut body: Body, in_flight: &Semaphore) -> Result<Received<'
             }
             if whole.is_empty() && body.is_end_stream() {
                 return Ok(Received { bytes, _share: share });
+            }
+            // Growing by steps leaves each outgrown buffer with the allocator. One this large is mapped on its own, costs
+            // only the pages that are written, and goes back whole.
+            if length > LARGE_BYTES {
+                whole.reserve_exact(BODY_BYTES - whole.len());
             }
             whole.extend_from_slice(&bytes);
         }

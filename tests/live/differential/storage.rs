@@ -67,7 +67,7 @@ fn persistent_volume(dice: &Dice, name: &str, class: &Value) -> Value {
     }))
 }
 
-/// A claim, and the volume that goes with it if there is one.
+/// A claim, and what goes with it.
 fn claim(dice: &Dice, namespace: &str, number: usize) -> Vec<Value> {
     let (name, volume_name) = (format!("c{number}"), format!("{namespace}-{number}"));
     let claim = object("v1", "PersistentVolumeClaim", &name).within(namespace).spec(claim_spec(dice));
@@ -75,6 +75,11 @@ fn claim(dice: &Dice, namespace: &str, number: usize) -> Vec<Value> {
         .spec(json!({"claimRef": {"namespace": namespace, "name": name}}));
     let bound =
         claim.clone().spec(json!({"volumeName": volume_name})).annotated("pv.kubernetes.io/bind-completed", "yes");
+    // Left to chance, no running pod might hold such a claim.
+    if (namespace, number) == ("red", 0) {
+        let holder = running("holder", "n0").within(namespace).spec(mounting(&name));
+        return vec![bound.spec(json!({"accessModes": ["ReadWriteOncePod"]})), volume, holder];
+    }
     match dice.below(60) {
         0 => vec![bound],
         1 => vec![bound.with(json!({"status": {"phase": "Lost"}}))],
