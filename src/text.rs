@@ -4,6 +4,9 @@ use std::{borrow::Cow, cmp::Reverse, fmt::Display};
 
 use itertools::Itertools;
 
+/// The API server cuts a longer warning.
+pub const WARNING_LENGTH: usize = 256;
+
 /// Escapes whatever could break a line or steer a terminal, so that users' text stays text.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     let steers = |c: char| {

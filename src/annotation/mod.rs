@@ -87,6 +87,11 @@ impl Placement {
         clause.map(|clause| clause.annotation).or_else(|| self.spread_labels().contains(requirement).then_some(SPREAD))
     }
 
+    /// Whether `berth/spread` allows only one pod for each value of this label.
+    pub fn requires_spread_over(&self, label: &str) -> bool {
+        self.spread.iter().any(|spread| spread.label == label && spread.strength == Strength::Required)
+    }
+
     fn spread_labels(&self) -> impl Iterator<Item = Requirement> {
         self.spread.iter().filter_map(Spread::node_requirement)
     }

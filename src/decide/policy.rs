@@ -93,7 +93,8 @@ impl Judge<'_> {
         workload: &Workload,
         old: Option<&Workload>,
     ) -> Decision {
-        let is_stored = old.is_some_and(|old| self.with_case(old, |_| ()).err().as_ref() == Some(&broken));
+        let is_stored =
+            old.is_some_and(|old| self.make(old, 0, super::template::REVISION).err().as_ref() == Some(&broken));
         let (action, warnings) = if is_stored || workload.metadata.deleting {
             (Action::Allow, vec![broken.message.clone()])
         } else {

@@ -5,7 +5,7 @@ use crate::{
     annotation::Placement,
     diagnostic::Diagnostic,
     model::{
-        Controller, Effect, Name, Operator, Pod, PodSpec, Resources, Toleration, Volume, VolumeSource, Workload,
+        Controller, Effect, Name, Operator, Pod, PodSpec, ResourceList, Toleration, Volume, VolumeSource, Workload,
         WorkloadKind, combine, fill_from, label,
     },
     mutate::{self, Rewrite},
@@ -47,12 +47,12 @@ impl Judge<'_> {
     fn admit(&self, Pod { metadata, spec }: &mut Pod) {
         let objects = &self.cluster.objects;
         // Which of several LimitRanges wins is not defined, so take the least.
-        let mut defaults = Resources::default();
+        let mut defaults = ResourceList::new();
         for range in objects.limit_ranges(&metadata.namespace) {
-            combine(&mut defaults.requests, &range.0.requests, Ord::min);
+            combine(&mut defaults, &range.0, Ord::min);
         }
         for container in spec.all_containers_mut() {
-            fill_from(&mut container.resources.requests, &defaults.requests);
+            fill_from(&mut container.resources.requests, &defaults);
         }
         if let Some(class) = objects.priority_class(spec.priority_class.as_deref()).filter(|_| spec.priority.is_none())
         {

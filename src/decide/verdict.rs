@@ -5,7 +5,7 @@ use crate::{
     diagnostic::Diagnostic,
     fit::{Wishes, diagnosis::Diagnosis},
     model::{Effect, Toleration, WorkloadKind, is_extended},
-    text,
+    text::{self, WARNING_LENGTH},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,9 +46,6 @@ pub enum Relief {
     /// Its volume is being made, as for every pod of its kind.
     Routine,
 }
-
-/// With this much, a diagnosis and the doubt about it still make one whole warning.
-const WARNING_LENGTH: usize = 256;
 
 impl Case<'_> {
     pub(super) fn find(&self) -> Finding {

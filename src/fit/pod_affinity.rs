@@ -14,14 +14,15 @@ pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
     }
     // The scheduler skips this rule unless the pod or a running one has a term that counts. A nominee's does not.
     let has_terms = !spec.required_affinity().is_empty() || !spec.required_anti_affinity().is_empty();
-    if question.nominees_of.is_none() || has_terms || !barred(question.without_nominees()).is_empty() {
-        found.passing(Demand::Welcome, barred(question));
+    if question.nominees_of.is_none() || has_terms || !barred(question.without_nominees(), |_| true).is_empty() {
+        found.passing(Demand::Welcome, barred(question, |_| true));
     }
 }
 
-fn barred(question: Question<'_>) -> NodeSet {
+/// The domains that other pods' anti-affinity bars, over the labels that `counts`.
+pub(super) fn barred(question: Question<'_>, counts: impl Fn(&str) -> bool) -> NodeSet {
     let mut barred = NodeSet::default();
-    for run in repellers(question).chunk_by(|a, b| a.1 == b.1) {
+    for run in repellers(question).chunk_by(|a, b| a.1 == b.1).filter(|run| counts(run[0].1)) {
         barred.add(&domains(question, run.iter().map(|(pod, _)| pod), run[0].1));
     }
     barred

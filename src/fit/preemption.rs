@@ -6,15 +6,21 @@ use crate::index::NodeId;
 /// Each try is a whole fit. Past this many, the next node that has the resources is taken to do.
 const TRIES: usize = 32;
 
+impl Question<'_> {
+    /// Whether the pod may preempt, and the cluster has a pod of lower priority.
+    pub fn outranks_some_pod(self) -> bool {
+        let spec = &self.pod.spec;
+        !spec.never_preempts
+            && self.cluster.pods.lowest_priority().is_some_and(|lowest| lowest < spec.priority.unwrap_or(0))
+    }
+}
+
 impl Fit<'_> {
     /// A node on which it would.
     pub fn preemption(&self) -> Option<NodeId> {
         let question = self.question;
         let priority = question.pod.spec.priority.unwrap_or(0);
-        if question.pod.spec.never_preempts
-            || question.is_for_kubelet()
-            || question.cluster.pods.lowest_priority()? >= priority
-        {
+        if !question.outranks_some_pod() || question.is_for_kubelet() {
             return None;
         }
         let mut candidates = self.possible.clone();
@@ -34,8 +40,8 @@ impl Fit<'_> {
             changes.preempted = Some((node, priority));
             Question { changes: &changes, ..question }.fit().feasible.contains(node)
         };
-        let tried = question.nodes().in_order(&candidates).filter(would_have_room).enumerate();
-        tried.into_iter().find(|(tries, node)| *tries >= TRIES || would_fit(*node)).map(|(_, node)| node)
+        let mut tried = question.nodes().in_order(&candidates).filter(would_have_room).enumerate();
+        tried.find(|(tries, node)| *tries >= TRIES || would_fit(*node)).map(|(_, node)| node)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Demand, Fit, pod_affinity, volume_binding};
 use crate::{
-    index::{NodeId, NodeSet},
+    index::NodeId,
     model::{Name, VolumeSource, label},
 };
 
@@ -56,13 +56,7 @@ impl<'a> Fit<'a> {
                 Demand::Apart(_, term) if term.topology_key != label::HOSTNAME => left.remove(&rejection.nodes),
                 Demand::SoleUse(_) => left.remove(&rejection.nodes),
                 Demand::Welcome if beyond_hosts => {
-                    let mut barred = NodeSet::default();
-                    for (pod, key) in
-                        pod_affinity::repellers(question).into_iter().filter(|(_, key)| *key != label::HOSTNAME)
-                    {
-                        question.nodes().domain(pod.node, key).inspect(|domain| domain.add_to(&mut barred));
-                    }
-                    left.remove(&barred);
+                    left.remove(&pod_affinity::barred(question, |key| key != label::HOSTNAME));
                 }
                 Demand::Apart(..) | Demand::Welcome | Demand::Port(_) | Demand::Disk(_) if !beyond_hosts => {
                     left.remove(&rejection.nodes);

@@ -71,7 +71,11 @@ fn reach(question: Question<'_>, volume: &PersistentVolume, bound: bool) -> Node
     let mut usual = reached(volume.affinity.as_deref());
     if let Some(migration) = volume.migration().filter(|_| bound) {
         let has_migrated = |node: &usize| {
-            question.cluster.objects.csi_node(&nodes.get(*node).name).is_some_and(|csi| csi.has_migrated(migration))
+            question
+                .cluster
+                .objects
+                .csi_node(&nodes.get(*node).name)
+                .is_some_and(|csi| csi.has_migrated(migration.name))
         };
         let migrated: NodeSet = nodes.all().iter().filter(has_migrated).collect();
         usual.remove(&migrated);

@@ -59,7 +59,7 @@ impl<'a> Attachable<'a> {
     }
 
     fn counts_on(&self, node: &CsiNode) -> bool {
-        self.only_after.is_none_or(|plugin| node.migrated_plugins.iter().any(|migrated| migrated == plugin))
+        self.only_after.is_none_or(|plugin| node.has_migrated(plugin))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Objects from which the API server fills in a pod.
 
-use super::{Labels, ResourceList, Resources, Toleration};
+use super::{Labels, ResourceList, Toleration};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Namespace {
@@ -9,9 +9,9 @@ pub struct Namespace {
     pub default_tolerations: Vec<Toleration>,
 }
 
-/// The defaults for a container.
+/// The requests that a container gets if it has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct LimitRange(pub Resources);
+pub struct LimitRange(pub ResourceList);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PriorityClass {

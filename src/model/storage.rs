@@ -130,8 +130,8 @@ pub struct CsiNode {
 }
 
 impl CsiNode {
-    pub fn has_migrated(&self, migration: &Migration) -> bool {
-        self.migrated_plugins.iter().any(|plugin| plugin == migration.name)
+    pub fn has_migrated(&self, plugin: &str) -> bool {
+        self.migrated_plugins.iter().any(|migrated| migrated == plugin)
     }
 }
 

@@ -6,12 +6,10 @@ use crate::{
     decide::{Decision, Verdict},
     diagnostic::Diagnostic,
     model::Config,
-    text::{clip, one_line},
+    text::{WARNING_LENGTH, clip, one_line},
 };
 
-/// The API server cuts a longer warning, and drops one with a control character.
-const WARNING_LENGTH: usize = 256;
-/// It passes on 4,096 characters in all.
+/// The API server passes on 4,096 characters of warnings in all.
 const WARNINGS: usize = 16;
 const LINE_LENGTH: usize = 900;
 
@@ -35,6 +33,7 @@ pub fn denial_of(decision: &Decision, config: &Config) -> Option<String> {
     Some(text)
 }
 
+/// The API server drops a warning that has a control character.
 pub fn warnings(warnings: &[String]) -> Vec<String> {
     warnings.iter().take(WARNINGS).map(|warning| clip(&one_line(warning), WARNING_LENGTH).into_owned()).collect()
 }

@@ -75,17 +75,12 @@ impl Shape for Namespace {
 
 impl Shape for LimitRange {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        let mut defaults = model::Resources::default();
+        let mut defaults = ResourceList::new();
         let limits = self.spec.and_then(|spec| spec.limits).unwrap_or_default();
         for limit in limits.into_iter().filter(|limit| limit.r#type.as_deref() == Some("Container")) {
             // The API server fills the gaps like this when it stores the LimitRange.
-            let [default, request, max, min] =
-                [limit.default, limit.default_request, limit.max, limit.min].map(or_default::<_, ResourceList>);
-            for list in [&default, &max] {
-                fill_from(&mut defaults.limits, list);
-            }
-            for list in [&request, &default, &max, &min] {
-                fill_from(&mut defaults.requests, list);
+            for list in [limit.default_request, limit.default, limit.max, limit.min] {
+                fill_from(&mut defaults, &or_default(list));
             }
         }
         Ok(Object::LimitRange(model::LimitRange(defaults)).into())

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    annotation::{SPREAD, Strength},
+    annotation::SPREAD,
     decide::{
         Case, Replicas,
         replicas::Placed,
@@ -24,22 +24,14 @@ impl Case<'_> {
         if let Some((key, domains)) =
             self.fit.domain_limit().filter(|(key, domains)| *domains < wanted && !self.could_gain_domains(key, wanted))
         {
-            let is_ours = self
-                .made
-                .placement
-                .spread
-                .iter()
-                .any(|spread| spread.label == *key && spread.strength == Strength::Required);
+            let is_ours = self.made.placement.requires_spread_over(key);
             let (rule, level) = (if is_ours { SPREAD } else { "its anti-affinity" }, self.judge.config.level_name(key));
             let there = format!("there {} {}", if domains == 1 { "is" } else { "are" }, text::count(domains, level));
             return Some(format!(
                 "only {fit} of {wanted} replicas can run: {rule} allows one per {level} and {there}."
             ));
         }
-        let priority = self.made.pod.spec.priority.unwrap_or(0);
-        let could_preempt = !self.made.pod.spec.never_preempts
-            && self.judge.cluster.pods.lowest_priority().is_some_and(|lowest| lowest < priority);
-        if self.can_grow() || could_preempt {
+        if self.can_grow() || self.fit.question.outranks_some_pod() {
             return None;
         }
         let why = placed.stuck.as_ref().map_or_else(

@@ -2,7 +2,7 @@
 
 use super::{Diagnosis, resources};
 use crate::{
-    annotation::{SPREAD, Strength},
+    annotation::SPREAD,
     diagnostic::FieldPath,
     fit::{Clause, Demand, Origin, claims::ClaimAt},
     model::VolumeSource,
@@ -13,9 +13,6 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 impl Diagnosis<'_> {
     pub(super) fn field_of(&self, demand: &Demand<'_>) -> FieldPath {
-        let is_ours = |key: &str| {
-            self.placement.spread.iter().any(|spread| spread.label == key && spread.strength == Strength::Required)
-        };
         match demand {
             Demand::Label(clause) => self.field_of_clause(clause),
             Demand::AnyTerm(_) | Demand::Named { .. } => FieldPath::of(TERMS),
@@ -36,7 +33,9 @@ impl Diagnosis<'_> {
                 FieldPath::of("spec.topologySpreadConstraints").index(*index)
             }
             Demand::Near(index, _) => FieldPath::of("spec.affinity.podAffinity").field(REQUIRED).index(*index),
-            Demand::Apart(_, term) if is_ours(&term.topology_key) => FieldPath::annotation(SPREAD),
+            Demand::Apart(_, term) if self.placement.requires_spread_over(&term.topology_key) => {
+                FieldPath::annotation(SPREAD)
+            }
             Demand::Apart(index, _) => FieldPath::of("spec.affinity.podAntiAffinity").field(REQUIRED).index(*index),
             Demand::Welcome => FieldPath::of("metadata.labels"),
             Demand::Uncordoned => FieldPath::of("spec"),
