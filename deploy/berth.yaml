@@ -163,6 +163,11 @@ spec:
     spec:
       serviceAccountName: berth
       priorityClassName: berth
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
       nodeSelector: {"kubernetes.io/os":"linux"}
       # Soft, so that an install and an upgrade complete on one node too.
       topologySpreadConstraints:
@@ -180,15 +185,14 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: berth
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: berth
           image: "berth:0.1.0"
           imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           args:
             - serve
             - --config=/etc/berth/config.yaml
@@ -207,10 +211,6 @@ spec:
             httpGet: {path: /healthz, port: admin}
             timeoutSeconds: 5
           resources: {"limits":{"memory":"384Mi"},"requests":{"cpu":"100m","memory":"128Mi"}}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/berth, readOnly: true}
       volumes:

@@ -8,7 +8,7 @@
 //! watches ─► cluster ─► wire ─► index ─────────┘
 //! ```
 //!
-//! A module imports only from the layers above it in this file. Layers 0 to 4 are pure: no I/O, no clock, no runtime.
+//! A module imports only from the layers above it in this file. Layers 0 to 5 are pure: no I/O, no clock, no runtime.
 //! The product is the `berth` binary, so only its entry point is public.
 
 // Layer 0: values.
@@ -32,21 +32,24 @@ mod price;
 // Layer 4: answers.
 mod decide;
 
-// Layer 5: the world outside.
+// Layer 5: answers about the pods that already run.
+mod audit;
+
+// Layer 6: the world outside.
 mod cluster;
 mod manifest;
 mod render;
 
-// Layer 6: the certificate.
+// Layer 7: the certificate.
 mod tls;
 
-// Layer 7: the server.
+// Layer 8: the server.
 mod webhook;
 
-// Layer 8: the commands.
+// Layer 9: the commands.
 mod cli;
 
-// Layer 9: for the fuzz targets and the benchmarks.
+// Layer 10: for the fuzz targets and the benchmarks.
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;

@@ -113,7 +113,7 @@ pub fn beside_the_scheduler() {
         "The same",
         "MiB",
         memory,
-        ("kube-scheduler", mebibytes(kibibytes_of(scheduler.0.id(), "VmRSS"))),
+        ("kube-scheduler", mebibytes(kibibytes_of(scheduler.0.id(), "VmRSS").unwrap())),
         AtMost(1.0),
     );
 }

@@ -9,6 +9,7 @@
 )]
 #![expect(clippy::wildcard_imports, clippy::enum_glob_use, reason = "as in the tests")]
 
+mod audit;
 mod cluster;
 mod http;
 mod live;
@@ -20,9 +21,10 @@ mod scale;
 mod support;
 
 fn main() {
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("http", http::run),
         ("replay", replay::run),
+        ("audit", audit::run),
         ("policy", live::beside_a_policy),
         ("scheduler", live::beside_the_scheduler),
         ("spread", live::spread_throughput),

@@ -43,6 +43,18 @@ clientAuth:
   ca: ""
   name: ""
 
+# A CronJob that runs `berth audit`, under a ServiceAccount of its own. The webhook can never evict.
+audit:
+  enabled: false
+  schedule: "17 * * * *"
+  # Without this it only reports, in its log, and gets no right to evict.
+  evict: false
+  # A DeschedulerPolicy. Empty, berth's own rules hold.
+  policy: {}
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
 networkPolicy:
   enabled: false
   # NetworkPolicy peers. With none, anyone may reach that port.

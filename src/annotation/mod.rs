@@ -12,7 +12,7 @@ pub use self::spread::{PeerLabel, Spread, Strength};
 use self::syntax::{AfterComma, Clause, Relation, SyntaxError};
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    model::{Config, Level, Map, Mode, Name, Operator, Requirement},
+    model::{Config, LabelSelector, Level, Map, Mode, Name, Operator, Requirement},
     text,
 };
 
@@ -203,6 +203,22 @@ impl Spread {
         (self.strength == Strength::Required && self.label != crate::model::label::HOSTNAME)
             .then(|| Requirement::exists(self.label.clone()))
     }
+}
+
+/// A label selector as kubectl takes it. The name of any of the `config`'s levels stands for its label.
+pub fn selector(text: &str, config: &Config) -> Result<LabelSelector, String> {
+    let requirement = |clause: &Clause<'_>| match clause.weight {
+        Some(weight) => Err(weight.error("a selector takes no weight.")),
+        None => clause::requirement(clause, config),
+    };
+    let selector =
+        syntax::parse(text, AfterComma::Clause).and_then(|clauses| clauses.iter().map(requirement).collect());
+    selector.map_err(|error| located(&text::quoted(text), text, &error).message)
+}
+
+/// One in which every word is a label's own key.
+pub fn plain_selector(text: &str) -> Result<LabelSelector, String> {
+    selector(text, &Config { topology: Vec::new(), ..Config::default() })
 }
 
 fn located(key: &str, value: &str, error: &SyntaxError) -> Diagnostic {

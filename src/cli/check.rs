@@ -45,7 +45,7 @@ impl Check {
                 Format::Text => render::text(out, &results),
                 Format::Json => render::json(out, &results),
             })?;
-            Ok(Status::of_denial(results.iter().any(|checked| checked.decision.is_denied())))
+            Ok(Status::objected_if(results.iter().any(|checked| checked.decision.is_denied())))
         })
     }
 }

@@ -9,23 +9,46 @@ use super::{Status, fail, tell};
 use crate::{
     diagnostic::FieldPath,
     index::Cluster,
-    manifest::{FileError, Item, Source},
-    model::{Config, Entry, Kind, Object, ObjectKey, Workload, WorkloadKind},
+    manifest::{Document, FileError, Item, Source},
+    model::{Config, Detail, Entry, Kind, Object, ObjectKey, Workload, WorkloadKind},
+    text,
     wire::{self, DecodeError},
 };
 
 pub fn config(path: Option<&Path>) -> anyhow::Result<Config> {
     let Some(path) = path else { return Ok(Config::default()) };
-    let (source, mut config) = (Source::read(path)?, None);
+    let read = |document: &Document<'_>| wire::config::config(document.json()?).map_err(|error| document.error(&error));
+    Ok(only_document(path, "the configuration", read)?.unwrap_or_default())
+}
+
+/// `None` if the file is empty.
+pub fn only_document<T>(
+    path: &Path,
+    what: &str,
+    read: impl Fn(&Document<'_>) -> Result<T, FileError>,
+) -> anyhow::Result<Option<T>> {
+    let (source, mut only) = (Source::read(path)?, None);
     for document in source.documents() {
-        let json = document.json()?;
-        if json != "null"
-            && config.replace(wire::config::config(json).map_err(|error| document.error(&error))?).is_some()
-        {
-            bail!("{}: the configuration must be one document; merge them", source.name);
+        if document.json()? != "null" && only.replace(read(&document)?).is_some() {
+            bail!("{}: {what} must be one document; merge them", source.name);
         }
     }
-    Ok(config.unwrap_or_default())
+    Ok(only)
+}
+
+/// A misspelt namespace would look like one with nothing wrong in it.
+pub fn warn_of_unknown_namespace(name: &str, cluster: &Cluster) {
+    let names = || cluster.objects.of_kind(Kind::Namespace).map(|(key, _)| key.name.as_str());
+    if names().next().is_some() && cluster.objects.namespace(name).is_none() {
+        tell(
+            "warning",
+            format_args!(
+                "no namespace is named {}{}",
+                text::quoted(name),
+                text::did_you_mean(text::nearest(name, names()))
+            ),
+        );
+    }
 }
 
 #[derive(Args)]
@@ -70,8 +93,8 @@ pub fn key(item: &Item<'_>, namespace: &str) -> Option<ObjectKey> {
 }
 
 /// An object that cannot be decoded is reported, and marked as such.
-pub fn entry(key: &ObjectKey, item: &Item<'_>) -> Entry {
-    wire::entry(key, item.json).unwrap_or_else(|error| {
+pub fn entry(key: &ObjectKey, item: &Item<'_>, detail: Detail) -> Entry {
+    wire::entry(key, item.json, detail).unwrap_or_else(|error| {
         tell("warning", format_args!("{}; it is left out", item.error(&error)));
         Object::Unreadable.into()
     })
@@ -86,7 +109,7 @@ pub fn add_to(cluster: &mut Cluster, item: &Item<'_>, namespace: &str) {
     {
         return;
     }
-    let mut entry = entry(&key, item);
+    let mut entry = entry(&key, item, Detail::Footprints);
     if let Some(Object::Claim(claim)) = &mut entry.object {
         claim.class = claim.class.take().or_else(|| cluster.objects.default_storage_class().cloned());
     }

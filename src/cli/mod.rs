@@ -1,6 +1,8 @@
 //! The command line: one file a command, and the exit statuses.
 
+mod audit;
 mod check;
+mod evict;
 mod inputs;
 mod price;
 mod rank;
@@ -28,7 +30,7 @@ use crate::text;
 #[command(
     name = "berth",
     version,
-    after_help = "Exit status: 0 nothing to object to; 1 something is denied; 2 berth could not do its job."
+    after_help = "Exit status: 0 nothing to object to; 1 something is denied, or the audit has findings; 2 berth could not do its job."
 )]
 struct Cli {
     /// berth's configuration file
@@ -41,6 +43,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Audit(audit::Audit),
     Check(check::Check),
     Price(price::Price),
     Rank(rank::Rank),
@@ -57,8 +60,8 @@ enum Status {
 }
 
 impl Status {
-    fn of_denial(is_denied: bool) -> Self {
-        if is_denied { Self::Objected } else { Self::Clean }
+    fn objected_if(objects: bool) -> Self {
+        if objects { Self::Objected } else { Self::Clean }
     }
 }
 
@@ -74,6 +77,7 @@ pub fn run() -> ExitCode {
     // It fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let status = inputs::config(config_file.as_deref()).and_then(|config| match command {
+        Command::Audit(audit) => audit.run(&config),
         Command::Check(check) => check.run(&config),
         Command::Price(price) => price.run(&config),
         Command::Rank(rank) => rank.run(&config),

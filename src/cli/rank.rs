@@ -63,7 +63,7 @@ impl Rank {
                 Format::Text => render::text(out, &results, &config.topology, self.top),
                 Format::Json => render::json(out, &results),
             })?;
-            Ok(Status::of_denial(results.iter().any(|result| result.checked.decision.is_denied())))
+            Ok(Status::objected_if(results.iter().any(|result| result.checked.decision.is_denied())))
         })
     }
 }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     cluster::{self, View},
-    model::Config,
+    model::{Config, Detail},
     tls::{Files, Managed, Serving},
     webhook::{Server, Webhook, Workers},
 };
@@ -119,7 +119,7 @@ impl Serve {
             Opened::Files(_) if makes_certificate => {
                 bail!("with --cluster there is no Secret to keep a certificate in; give --tls-cert and --tls-key")
             }
-            Opened::Files(paths) => return Ok(View::of(source::read_files(paths)?)),
+            Opened::Files(paths) => return Ok(View::of(source::read_files(paths, Detail::Footprints)?)),
         };
         if !(Duration::from_secs(10)..=Duration::from_hours(87_600)).contains(&self.tls.cert_lifetime) {
             bail!("--cert-lifetime must be from 10s to 87600h");

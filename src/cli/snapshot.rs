@@ -11,7 +11,7 @@ use super::{
     tell,
 };
 use crate::{
-    cluster::{self, Api},
+    cluster::{self, Api, ApiError},
     manifest,
     model::{Config, Kind, ObjectKey},
     wire::{self, DecodeError},
@@ -40,16 +40,24 @@ enum Format {
 struct Objects(BTreeMap<ObjectKey, String>);
 
 impl Objects {
-    /// Any list that fails is an error: a snapshot with a hole in it would deny what can run.
+    /// A list that bears on verdicts must not fail: a snapshot with such a hole in it would deny what can run.
     async fn list(&mut self, api: &Api, config: &Config) -> anyhow::Result<()> {
-        for kind in cluster::kinds(config).into_iter().chain(Kind::SELECTORS) {
+        for kind in
+            cluster::kinds(config).into_iter().chain(Kind::ALL.iter().copied().filter(|kind| !kind.bears_on_verdicts()))
+        {
             let add = |api_version: &str, json: &str| {
                 if let Some(key) = cluster::key_of(kind, json) {
                     let name = format!("{} {}", kind.name(), key.name);
                     self.add(key, api_version, json, |error| format!("{name}: {error}"));
                 }
             };
-            let listed = api.list(kind, add).await.map_err(|error| source::unlisted(api, kind, &error))?;
+            let listed = match api.list(kind, add).await {
+                Err(ApiError::Forbidden(why)) if !kind.bears_on_verdicts() => {
+                    tell("warning", format_args!("{why}; rank and audit will miss them in this snapshot"));
+                    continue;
+                }
+                listed => listed.map_err(|error| source::unlisted(api, kind, &error))?,
+            };
             if kind == Kind::NodePool && listed.is_some() {
                 let (key, json) = wire::karpenter_definition();
                 self.add(key, "apiextensions.k8s.io/v1", json, ToString::to_string);

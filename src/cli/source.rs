@@ -16,7 +16,7 @@ use crate::{
     cluster::{self, Api, ApiError, View},
     index::Cluster,
     manifest::{self, FileError, Item, Source},
-    model::{Kind, ObjectKey},
+    model::{Detail, Kind, ObjectKey},
     wire::{self, Header},
 };
 
@@ -72,10 +72,10 @@ impl Opened<'_> {
     }
 
     /// The cluster as it is now. Of a live one, only `kinds` are listed.
-    pub fn load(&self, kinds: &[Kind]) -> anyhow::Result<Cluster> {
+    pub fn load(&self, kinds: &[Kind], detail: Detail) -> anyhow::Result<Cluster> {
         let (api, runtime, view) = match self {
-            Self::Live(api, runtime) => (api, runtime, View::default()),
-            Self::Files(paths) => return Ok(read_files(paths)?),
+            Self::Live(api, runtime) => (api, runtime, View::of(Cluster::new(detail))),
+            Self::Files(paths) => return Ok(read_files(paths, detail)?),
         };
         let lists = runtime
             .block_on(with_progress(&view, join_all(kinds.iter().map(|kind| cluster::list_into(api, *kind, &view)))));
@@ -84,9 +84,7 @@ impl Opened<'_> {
                 return Err(unlisted(api, kind, &error));
             }
             tell("warning", &error);
-            if !Kind::SELECTORS.contains(&kind) {
-                view.mark_failed(kind, &error);
-            }
+            view.mark_failed(kind, &error);
         }
         let cluster = view.take();
         for key in cluster.unreadable() {
@@ -122,14 +120,14 @@ async fn with_progress<T>(view: &View, loading: impl Future<Output = T>) -> T {
     loaded
 }
 
-pub fn read_files(paths: &[PathBuf]) -> Result<Cluster, FileError> {
-    let mut cluster = Cluster::default();
+pub fn read_files(paths: &[PathBuf], detail: Detail) -> Result<Cluster, FileError> {
+    let mut cluster = Cluster::new(detail);
     for path in paths {
         // Setting an object twice does no harm, so the usual way can start again from the top.
         if !path.metadata().is_ok_and(|file| file.is_file() && file.len() > LARGE_BYTES)
             || stream(path, &mut cluster).is_none()
         {
-            each_object(std::slice::from_ref(path), |key, item| cluster.set(&key, inputs::entry(&key, item)))?;
+            each_object(std::slice::from_ref(path), |key, item| cluster.set(&key, inputs::entry(&key, item, detail)))?;
         }
     }
     Ok(cluster)
@@ -143,7 +141,7 @@ fn stream(path: &Path, cluster: &mut Cluster) -> Option<()> {
             return None;
         };
         if let Some(key) = Kind::named(wire::group(&api_version), &kind).map(|kind| identity.key(kind, "default")) {
-            cluster.set(&key, wire::entry(&key, json).ok()?);
+            cluster.set(&key, wire::entry(&key, json, cluster.detail()).ok()?);
         }
         Some(())
     })

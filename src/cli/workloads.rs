@@ -11,7 +11,7 @@ use crate::{
     decide::{Audience, Judge},
     diagnostic::Diagnostic,
     manifest::{Item, Source},
-    model::{Config, Kind, Workload},
+    model::{Config, Detail, Kind, Workload},
 };
 
 /// Reads the files, and then as much of the cluster as their workloads need, and `also` these kinds.
@@ -45,7 +45,7 @@ pub fn judge(
 
     let mut kinds = cluster::kinds(config);
     kinds.retain(|kind| !also.contains(kind) && workloads.iter().any(|(workload, _)| workload.depends_on(*kind)));
-    let mut cluster = source.load(&[&kinds, also].concat())?;
+    let mut cluster = source.load(&[&kinds, also].concat(), Detail::Footprints)?;
     // A claim takes the default class, which may come later in the files.
     others.sort_by_key(|item| item.kind == "PersistentVolumeClaim");
     for item in &others {

@@ -39,6 +39,9 @@ pub enum ApiError {
     Conflict,
     #[error("the API server no longer has that version of the data")]
     Expired,
+    #[error("HTTP {}: {}", .0.code, crate::text::clip(&.0.message, 200))]
+    Refused(Box<Status>),
+    /// No answer came that could be read.
     #[error("{0}")]
     Other(String),
 }
@@ -73,7 +76,7 @@ impl Api {
         let media = if method == Method::PATCH { "application/json-patch+json" } else { "application/json" };
         let request = http::Request::builder()
             .method(method)
-            .uri(format!("{path}?fieldManager=berth"))
+            .uri(format!("{path}{}fieldManager=berth", if path.contains('?') { '&' } else { '?' }))
             .header(CONTENT_TYPE, media);
         self.send(request.body(body.to_string().into())).await.map(drop)
     }
@@ -172,7 +175,7 @@ impl From<Status> for ApiError {
             404 => Self::Absent,
             409 => Self::Conflict,
             410 => Self::Expired,
-            code => Self::Other(format!("HTTP {code}: {}", crate::text::clip(&status.message, 200))),
+            _ => Self::Refused(status.into()),
         }
     }
 }

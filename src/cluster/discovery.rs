@@ -18,7 +18,7 @@ pub fn kinds(config: &Config) -> Vec<Kind> {
         .iter()
         .copied()
         .filter(|kind| {
-            *kind != Kind::Definition && !Kind::SELECTORS.contains(kind) && (*kind != Kind::Pod || config.read_pods)
+            *kind != Kind::Definition && kind.bears_on_verdicts() && (*kind != Kind::Pod || config.read_pods)
         })
         .collect()
 }

@@ -3,6 +3,7 @@
 mod api;
 mod connect;
 mod discovery;
+mod eviction;
 mod watch;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ pub use self::{
     api::{Api, ApiError},
     connect::connect,
     discovery::kinds,
+    eviction::Evictions,
     watch::{key_of, list_into, watch_all},
 };
 use crate::{

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::{Api, ApiError, View, api::Event, discovery::Collection, now};
 use crate::{
     index::Gap,
-    model::{Config, Entry, Kind, Object, ObjectKey},
+    model::{Config, Detail, Entry, Kind, Object, ObjectKey},
     wire::{self, Header},
 };
 
@@ -48,10 +48,13 @@ async fn watch(api: Api, kind: Kind, view: View) {
 
 /// Returns where to watch from, or `None` if the cluster does not have this kind.
 pub async fn list_into(api: &Api, kind: Kind, view: &View) -> Result<Option<(Collection, String)>, ApiError> {
-    let mut unlisted = view.read().keys(kind);
+    let (mut unlisted, detail) = {
+        let cluster = view.read();
+        (cluster.keys(kind), cluster.detail())
+    };
     let listed = api
         .list(kind, |_, json| {
-            if let Some((key, entry)) = decode(kind, json) {
+            if let Some((key, entry)) = decode(kind, json, detail) {
                 unlisted.remove(&key);
                 view.0.write().set(&key, entry);
             }
@@ -63,7 +66,7 @@ pub async fn list_into(api: &Api, kind: Kind, view: &View) -> Result<Option<(Col
     let mut cluster = view.0.write();
     if kind == Kind::NodePool {
         let (key, json) = wire::karpenter_definition();
-        cluster.set(&key, listed.as_ref().and_then(|_| wire::entry(&key, json).ok()).unwrap_or_default());
+        cluster.set(&key, listed.as_ref().and_then(|_| wire::entry(&key, json, detail).ok()).unwrap_or_default());
     }
     cluster.set_gap(kind, None);
     Ok(listed)
@@ -74,7 +77,7 @@ async fn follow(api: &Api, collection: &Collection, view: &View, mut version: St
         let began = Instant::now();
         let apply = |event: Event<'_>| {
             let change = match event {
-                Event::Changed(json) => decode(collection.kind, json),
+                Event::Changed(json) => decode(collection.kind, json, Detail::Footprints),
                 Event::Deleted(json) => key_of(collection.kind, json).map(|key| (key, Entry::default())),
             };
             if let Some((key, entry)) = change {
@@ -93,9 +96,9 @@ pub fn key_of(kind: Kind, json: &str) -> Option<ObjectKey> {
     Some(wire::decode::<Header<'_>>(json).ok()?.metadata?.key(kind, ""))
 }
 
-fn decode(kind: Kind, json: &str) -> Option<(ObjectKey, Entry)> {
+fn decode(kind: Kind, json: &str, detail: Detail) -> Option<(ObjectKey, Entry)> {
     let key = key_of(kind, json)?;
-    let entry = wire::entry(&key, json).unwrap_or_else(|error| {
+    let entry = wire::entry(&key, json, detail).unwrap_or_else(|error| {
         tracing::warn!(kind = kind.name(), namespace = %key.namespace, name = %key.name, %error, "left out an object");
         Object::Unreadable.into()
     });

@@ -19,7 +19,10 @@ pub struct Case<'a> {
 impl<'a> Judge<'a> {
     /// Fails for a broken annotation.
     pub(super) fn with_case<T>(&self, workload: &Workload, then: impl FnOnce(Case<'_>) -> T) -> Result<T, Diagnostic> {
-        let made = self.make(workload, 0, super::template::REVISION)?;
+        Ok(self.with_pod(workload, &self.make(workload, 0, super::template::REVISION)?, then))
+    }
+
+    pub(super) fn with_pod<T>(&self, workload: &Workload, made: &Made, then: impl FnOnce(Case<'_>) -> T) -> T {
         let owner = Controller { kind: workload.kind.name().into(), name: workload.metadata.name.clone() };
         let changes = Changes::without_pods_of(owner, &workload.metadata.namespace, self.cluster);
         let (requests, starting) = (made.pod.spec.requests(), self.starting_nodes());
@@ -27,10 +30,17 @@ impl<'a> Judge<'a> {
         // A new node is of no use to a pod that names its node.
         let pools = self.config.pools.iter().chain(self.cluster.objects.pools()).chain(&starting);
         let pools: Vec<_> = pools.filter(|_| !fit.question.is_for_kubelet()).collect();
-        Ok(then(Case { judge: *self, workload, made: &made, fit: &fit, pools: &pools }))
+        then(Case { judge: *self, workload, made, fit: &fit, pools: &pools })
     }
 
     pub(super) fn fit<'b>(&self, pod: &'b Pod, requests: &'b Amounts, changes: &'b Changes) -> Fit<'b>
+    where
+        'a: 'b,
+    {
+        self.question(pod, requests, changes).fit()
+    }
+
+    pub fn question<'b>(&self, pod: &'b Pod, requests: &'b Amounts, changes: &'b Changes) -> Question<'b>
     where
         'a: 'b,
     {
@@ -43,7 +53,6 @@ impl<'a> Judge<'a> {
             now: self.now,
             nominees_of: None,
         }
-        .fit()
     }
 
     /// A node that its cloud has yet to label may still become what a pod asks for.
@@ -62,6 +71,13 @@ impl<'a> Case<'a> {
         let thorough = self.judge.audience != Audience::Admission;
         let brief = self.judge.config.brief_messages && !thorough;
         Diagnosis { fit: self.fit, placement: &self.made.placement, refusals: Vec::new(), thorough, brief }
+    }
+
+    /// Why no node takes the pod now, without a full stop.
+    pub fn why_nowhere(&self) -> String {
+        let diagnosis = self.diagnosis();
+        let why = if self.fit.possible.is_empty() { diagnosis.never() } else { diagnosis.waits() };
+        why.message.trim_end_matches('.').into()
     }
 
     /// The pools that could add a node for the pod.

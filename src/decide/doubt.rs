@@ -16,7 +16,9 @@ pub struct Doubt {
 impl Case<'_> {
     pub(super) fn doubt(&self, finding: &Finding) -> Option<Doubt> {
         let (cluster, fits) = (self.judge.cluster, matches!(finding, Finding::Fits));
-        if let Some((kind, gap)) = cluster.gaps().find(|(kind, _)| !fits || self.could_spoil_a_fit(*kind)) {
+        if let Some((kind, gap)) =
+            cluster.gaps().find(|(kind, _)| if fits { self.could_spoil_a_fit(*kind) } else { kind.bears_on_verdicts() })
+        {
             return Some(Doubt { why: self.describe(kind, gap), nodes_are_known: kind != Kind::Node });
         }
         if self.fit.offered.is_empty() && self.pools.is_empty() {
@@ -68,12 +70,11 @@ impl Case<'_> {
         let is_near = key.namespace.is_empty() || key.namespace == pod.metadata.namespace;
         match key.kind {
             Kind::Pod | Kind::PriorityClass => self.mode().0 == Mode::Strict && !self.fit.possible.is_empty(),
-            kind if Kind::SELECTORS.contains(&kind) => false,
             Kind::Namespace => key.name == pod.metadata.namespace,
             Kind::LimitRange => is_near,
             Kind::RuntimeClass => Some(&key.name) == pod.spec.runtime_class.as_ref(),
             kind if kind.is_storage() => self.workload.depends_on(kind) && (is_near || kind != Kind::Claim),
-            _ => true,
+            kind => kind.bears_on_verdicts(),
         }
     }
 

@@ -5,6 +5,7 @@ mod case;
 mod cost;
 mod doubt;
 mod policy;
+mod prospect;
 mod rank;
 mod replicas;
 mod template;
@@ -13,6 +14,7 @@ mod verdict;
 use self::case::Case;
 pub use self::{
     cost::Cost,
+    prospect::{Prospect, Search},
     rank::{Ranking, Scoring},
     replicas::Replicas,
     verdict::Verdict,

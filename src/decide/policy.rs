@@ -35,12 +35,7 @@ impl Case<'_> {
     }
 
     pub(super) fn apply_mode(&self, finding: Finding, mode: Mode, old: Option<&Workload>) -> Decision {
-        let (verdict, cause, relief) = match finding {
-            Finding::Fits => (Verdict::Fits, None, Relief::Routine),
-            Finding::Waits(cause, relief) => (Verdict::Waits, Some(cause), relief),
-            Finding::Never(cause) => (Verdict::Never, Some(cause), Relief::NoneInSight),
-            Finding::Unknown(cause) => (Verdict::Unknown, Some(cause), Relief::NoneInSight),
-        };
+        let (verdict, cause, relief) = finding.into_parts();
         // A denied replacement pod takes its workload down, and no person sees why.
         let is_replacement = self.workload.metadata.controller.is_some();
         let objectionable = match verdict {
@@ -81,6 +76,15 @@ impl Case<'_> {
 }
 
 impl Judge<'_> {
+    /// Why `enforce` would deny the workload if it were created now.
+    pub fn objection(&self, workload: &Workload) -> Option<Diagnostic> {
+        let objection = self.with_case(workload, |case| {
+            let decision = (case.mode().0 != Mode::Skip).then(|| case.apply_mode(case.find(), Mode::Enforce, None))?;
+            decision.cause.filter(|_| decision.action == Action::Deny)
+        });
+        objection.unwrap_or_else(|broken| (!workload.metadata.deleting).then_some(broken))
+    }
+
     fn was_never(&self, old: &Workload) -> bool {
         self.with_case(old, |case| matches!(case.find(), Finding::Never(_))).unwrap_or(false)
     }

@@ -97,11 +97,7 @@ impl Case<'_> {
             .map_err(|broken| broken.message)?;
         let pod = &numbered.as_ref().unwrap_or(self.made).pod;
         let fit = self.judge.fit(pod, self.fit.question.requests, changes);
-        let Some(node) = scorer.best(&fit.feasible) else {
-            let diagnosis = Case { fit: &fit, ..*self }.diagnosis();
-            let why = if fit.possible.is_empty() { diagnosis.never() } else { diagnosis.waits() };
-            return Err(why.message.trim_end_matches('.').into());
-        };
+        let node = scorer.best(&fit.feasible).ok_or_else(|| Case { fit: &fit, ..*self }.why_nowhere())?;
         let volumes = fit.volumes_taken_on(node);
         let same = changes.added.last().filter(|_| numbered.is_none()).map(|(_, footprint)| footprint.clone());
         changes.added.push((node, same.unwrap_or_else(|| Arc::new(Footprint::of(pod)))));

@@ -5,8 +5,8 @@ use crate::{
     annotation::Placement,
     diagnostic::Diagnostic,
     model::{
-        Controller, Effect, Name, Operator, Pod, PodSpec, ResourceList, Toleration, Volume, VolumeSource, Workload,
-        WorkloadKind, combine, fill_from, label,
+        Controller, Effect, Name, Pod, PodSpec, ResourceList, Toleration, Volume, VolumeSource, Workload, WorkloadKind,
+        combine, fill_from, label,
     },
     mutate::{self, Rewrite},
 };
@@ -39,7 +39,7 @@ impl Judge<'_> {
         if workload.kind != WorkloadKind::DaemonSet {
             additions.apply(&mut pod.spec.affinity);
         }
-        merge_label_keys(&mut pod);
+        pod.merge_label_keys();
         Ok(Made { pod, placement, is_admitted })
     }
 
@@ -135,20 +135,5 @@ fn tolerate_as_daemon(spec: &mut PodSpec) {
         .chain(spec.host_network.then_some("network-unavailable"));
     for (key, effect) in evicting.into_iter().chain(barring.map(|key| (key, Effect::NoSchedule))) {
         spec.tolerations.push(Toleration::of_key(&format!("node.kubernetes.io/{key}"), Some(effect)));
-    }
-}
-
-fn merge_label_keys(Pod { metadata, spec }: &mut Pod) {
-    let affinities =
-        spec.affinity.iter_mut().flat_map(|affinity| affinity.pod.iter_mut().chain(&mut affinity.pod_anti));
-    for term in affinities
-        .flat_map(|one| one.required.iter_mut().chain(one.preferred.iter_mut().map(|weighted| &mut weighted.term)))
-    {
-        term.merge_label_keys(&metadata.labels);
-    }
-    for constraint in &mut spec.spread {
-        if let Some(selector) = &mut constraint.selector {
-            selector.merge(&constraint.match_label_keys, &Operator::In, &metadata.labels);
-        }
     }
 }

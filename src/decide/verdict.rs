@@ -37,6 +37,17 @@ pub enum Finding {
     Unknown(Diagnostic),
 }
 
+impl Finding {
+    pub fn into_parts(self) -> (Verdict, Option<Diagnostic>, Relief) {
+        match self {
+            Self::Fits => (Verdict::Fits, None, Relief::Routine),
+            Self::Waits(cause, relief) => (Verdict::Waits, Some(cause), relief),
+            Self::Never(cause) => (Verdict::Never, Some(cause), Relief::NoneInSight),
+            Self::Unknown(cause) => (Verdict::Unknown, Some(cause), Relief::NoneInSight),
+        }
+    }
+}
+
 /// What will end a wait.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Relief {

@@ -19,6 +19,7 @@ mod report;
 mod resources;
 pub mod score;
 mod spread;
+mod standing;
 mod taints;
 mod volume_binding;
 mod volume_limits;
@@ -30,6 +31,7 @@ pub use self::{
     occupancy::{Changes, Neighbour},
     pool::{Refusal, Wishes},
     report::Report,
+    standing::{Clashes, SoftSpread},
 };
 use crate::{
     index::{Cluster, NodeId, NodeSet, Nodes},

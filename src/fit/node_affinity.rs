@@ -50,6 +50,30 @@ pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
     }
 }
 
+impl Question<'_> {
+    /// By node, the sum of the weights of the preferred terms that it meets.
+    pub fn preference_by_node(self) -> Vec<i64> {
+        let mut sums = vec![0; self.nodes().slots()];
+        for (weight, nodes) in self.preferred_nodes() {
+            for node in nodes.iter() {
+                sums[node] += weight;
+            }
+        }
+        sums
+    }
+
+    /// Each preferred term's weight, and the nodes that meet it.
+    pub fn preferred_nodes(self) -> impl Iterator<Item = (i64, NodeSet)> {
+        let (nodes, terms) = (self.nodes(), self.pod.spec.preferred_node_terms());
+        terms.iter().filter(|one| !one.term.is_empty()).map(move |one| {
+            (
+                one.weight.into(),
+                clauses(0, &one.term).fold(nodes.all().clone(), |left, clause| clause.meeting(nodes, &left)),
+            )
+        })
+    }
+}
+
 pub fn clauses(term: usize, of: &NodeSelectorTerm) -> impl Iterator<Item = Clause<'_>> {
     let expressions =
         of.expressions.iter().enumerate().map(move |(index, one)| (one, Origin::Expression { term, index }));

@@ -1,7 +1,7 @@
 //! `TaintToleration`: every NoSchedule and NoExecute taint needs a toleration.
 
 use super::{Demand, Question, Rejections};
-use crate::model::Effect;
+use crate::model::{Effect, Taint};
 
 pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
     let pod = question.pod;
@@ -10,11 +10,18 @@ pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
         if !taint.repels(&pod.spec.tolerations) || question.is_for_kubelet() && kubelet_admits {
             continue;
         }
-        let is_startup = || question.cluster.objects.pools().any(|pool| pool.startup_taints.contains(&taint.key));
-        if taint.is_passing(&question.config.passing_taints) || is_startup() {
+        if question.will_lift(taint) {
             found.passing(Demand::Toleration(taint), nodes.to_set());
         } else {
             found.lasting(Demand::Toleration(taint), nodes.to_set());
         }
+    }
+}
+
+impl Question<'_> {
+    /// A passing taint, or one that a pool's nodes start with.
+    pub fn will_lift(self, taint: &Taint) -> bool {
+        taint.is_passing(&self.config.passing_taints)
+            || self.cluster.objects.pools().any(|pool| pool.startup_taints.contains(&taint.key))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{NodeId, NodeSet, Posting};
-use crate::model::{Labels, Name, Operator, Requirement};
+use crate::model::{LabelSelector, Labels, Name, Operator, Requirement};
 
 #[derive(Clone, Debug, Default)]
 pub struct LabelIndex(BTreeMap<Name, Key>);
@@ -44,6 +44,11 @@ impl LabelIndex {
 
     pub fn with_value(&self, key: &str, value: &str) -> Option<&Posting> {
         self.0.get(key)?.values.get(value)
+    }
+
+    /// Those of `nodes` that the selector selects.
+    pub fn selected(&self, selector: &LabelSelector, nodes: &NodeSet) -> NodeSet {
+        selector.requirements().iter().fold(nodes.clone(), |left, requirement| self.meeting(requirement, &left))
     }
 
     /// Those of `nodes` that meet the requirement.

@@ -5,6 +5,7 @@ mod labels;
 mod nodes;
 mod objects;
 mod pods;
+mod records;
 mod set;
 #[cfg(test)]
 mod tests;
@@ -19,15 +20,18 @@ pub use self::{
     nodes::Nodes,
     objects::Objects,
     pods::{GroupId, Pods, Tag},
+    records::Records,
     set::{NodeId, NodeSet, Posting},
 };
-use crate::model::{Autoscaler, Entry, Kind, Object, ObjectKey, Timestamp};
+use crate::model::{Autoscaler, Detail, Entry, Kind, Object, ObjectKey, Timestamp};
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub nodes: Nodes,
     pub pods: Pods,
     pub objects: Objects,
+    /// Only for an audit.
+    pub records: Option<Records>,
     signs: BTreeMap<Autoscaler, BTreeSet<ObjectKey>>,
     unreadable: BTreeSet<ObjectKey>,
     gaps: BTreeMap<Kind, Gap>,
@@ -43,8 +47,19 @@ pub enum Gap {
 }
 
 impl Cluster {
+    pub fn new(detail: Detail) -> Self {
+        Self { records: (detail == Detail::Records).then(Records::default), ..Self::default() }
+    }
+
+    pub fn detail(&self) -> Detail {
+        if self.records.is_some() { Detail::Records } else { Detail::Footprints }
+    }
+
     /// Adds or replaces one object. An empty entry removes it.
-    pub fn set(&mut self, key: &ObjectKey, Entry { object, sign_of }: Entry) {
+    pub fn set(&mut self, key: &ObjectKey, Entry { object, sign_of, record }: Entry) {
+        if let Some(records) = &mut self.records {
+            records.set(key, record);
+        }
         self.signs.retain(|_, keys| !(keys.remove(key) && keys.is_empty()));
         if let Some(autoscaler) = sign_of {
             self.signs.entry(autoscaler).or_default().insert(key.clone());

@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use foldhash::HashMap;
 
 use crate::model::{
-    Claim, Controller, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name, Namespace, Object, ObjectKey,
+    Budget, Claim, Controller, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name, Namespace, Object, ObjectKey,
     PersistentVolume, Pool, PriorityClass, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment, label,
 };
 
@@ -125,6 +125,10 @@ impl Objects {
 
     pub fn attachments(&self, node: &str) -> impl Iterator<Item = &VolumeAttachment> + use<'_> {
         self.attachments.get(node).into_iter().flat_map(BTreeMap::values)
+    }
+
+    pub fn budgets(&self) -> impl Iterator<Item = (&ObjectKey, &Budget)> {
+        self.of_kind(Kind::Budget).filter_map(|(key, object)| Some((key, &**as_a!(Budget, object)?)))
     }
 
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {

@@ -63,7 +63,8 @@ fn tags(pod: &Footprint) -> Vec<Tag> {
     let namespace = || pod.namespace.clone();
     let mut tags = vec![Tag::Namespace(namespace())];
     tags.extend(pod.labels.iter().map(|(key, value)| Tag::Label(key.clone(), value.clone())));
-    tags.extend(pod.owners().map(|owner| Tag::Owner(namespace(), owner)));
+    let owners = pod.controller.iter().flat_map(|controller| controller.and_above(&pod.labels));
+    tags.extend(owners.map(|owner| Tag::Owner(namespace(), owner)));
     tags.extend(pod.ports.iter().map(|port| Tag::HostPort(port.host)));
     tags.extend(pod.claims.iter().map(|claim| Tag::Claim(namespace(), claim.clone())));
     tags.extend(pod.disks.iter().map(|disk| Tag::Disk(disk.id.clone())));

@@ -67,6 +67,7 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
         }),
     };
     Entry {
+        record: None,
         object: Some(object).filter(|_| random.u8(..4) > 0),
         sign_of: (random.u8(..30) == 0).then_some(Autoscaler::Fargate),
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
+    audit::{Audit, Change, WhatIf},
     cli, cluster,
     decide::{Audience, Judge, Scoring},
     fit::{Changes, Question},
@@ -30,7 +31,7 @@ impl Workload {
 impl Engine {
     #[must_use]
     pub fn load(files: &[PathBuf]) -> Self {
-        Self(cli::read_files(files).expect("a sound cluster"), Config::default())
+        Self(cli::read_files(files, model::Detail::Footprints).expect("a sound cluster"), Config::default())
     }
 
     #[must_use]
@@ -78,5 +79,24 @@ impl Engine {
     pub fn decide(&self, Workload(workload): &Workload) -> (&'static str, Option<String>, Vec<String>) {
         let decision = self.judge(Audience::Admission).decide(workload, None);
         (decision.verdict.name(), admission::denial_of(&decision, &self.1), admission::warnings(&decision.warnings))
+    }
+}
+
+pub struct Auditor(Cluster);
+
+impl Auditor {
+    #[must_use]
+    pub fn load(files: &[PathBuf]) -> Self {
+        Self(cli::read_files(files, model::Detail::Records).expect("a sound cluster"))
+    }
+
+    /// How many findings it has, perhaps with some nodes gone.
+    #[must_use]
+    pub fn audit(self, gone: Option<&str>) -> usize {
+        let what_ifs: Vec<_> =
+            gone.map(|nodes| WhatIf { nodes: nodes.into(), change: Change::Gone }).into_iter().collect();
+        let (config, policy, scope) = (&Config::default(), &model::Policy::berths_own(), &model::Scope::default());
+        let report = Audit { config, policy, scope, what_ifs: &what_ifs, now: cluster::now() }.run(self.0, None);
+        report.expect("a sound what-if").findings.len()
     }
 }

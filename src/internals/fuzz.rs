@@ -56,7 +56,7 @@ pub fn review(body: &[u8]) {
             let text = |pointer| item.pointer(pointer).and_then(|value| value.as_str()).unwrap_or_default();
             let kind = Kind::named(wire::group(text("/apiVersion")), text("/kind")).expect("a known kind");
             let key = ObjectKey::new(kind, text("/metadata/namespace"), text("/metadata/name"));
-            cluster.set(&key, wire::entry(&key, &item.to_string()).expect("a sound object"));
+            cluster.set(&key, wire::entry(&key, &item.to_string(), cluster.detail()).expect("a sound object"));
         }
         let config = wire::config::config(
             r#"{"pools": [{"name": "gpu", "labels": {"pool": "gpu"}, "allocatable": {"cpu": 4}}]}"#,

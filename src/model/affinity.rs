@@ -2,21 +2,21 @@
 
 use super::{LabelSelector, Labels, Name, NodeSelectorTerm, Operator};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Affinity {
     pub node: Option<NodeAffinity>,
     pub pod: Option<PodAffinity>,
     pub pod_anti: Option<PodAffinity>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeAffinity {
     /// Alternatives: a node must match one.
     pub required: Option<Vec<NodeSelectorTerm>>,
     pub preferred: Vec<Weighted<NodeSelectorTerm>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodAffinity {
     pub required: Vec<PodAffinityTerm>,
     pub preferred: Vec<Weighted<PodAffinityTerm>>,
@@ -71,7 +71,7 @@ impl PodAffinityTerm {
 }
 
 /// A topology spread constraint.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SpreadConstraint {
     pub topology_key: Name,
     pub max_skew: usize,

@@ -1,8 +1,10 @@
 //! Kubernetes' nouns, cut down to what placement reads, with the meaning of each.
 
 mod affinity;
+mod budget;
 mod config;
 mod defaults;
+mod eviction;
 pub mod label;
 mod load;
 mod node;
@@ -11,6 +13,7 @@ mod pod;
 mod pool;
 mod port;
 mod price;
+mod record;
 mod resident;
 mod resources;
 mod selector;
@@ -20,8 +23,8 @@ mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, config::*, defaults::*, load::*, node::*, object::*, pod::*, pool::*, port::*, price::*, resident::*,
-    resources::*, selector::*, storage::*, taint::*, volume::*, workload::*,
+    affinity::*, budget::*, config::*, defaults::*, eviction::*, load::*, node::*, object::*, pod::*, pool::*, port::*,
+    price::*, record::*, resident::*, resources::*, selector::*, storage::*, taint::*, volume::*, workload::*,
 };
 
 /// A name, key or value. Most are short enough to need no allocation.

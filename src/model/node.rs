@@ -10,6 +10,8 @@ pub struct Node {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub cordoned: bool,
+    /// Its Ready condition is there, and not true. The scheduler heeds only the taint that follows.
+    pub unready: bool,
     pub allocatable: Amounts,
     /// Above allocatable for an extended resource while some of its devices are unhealthy.
     pub capacity: Amounts,

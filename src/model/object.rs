@@ -1,8 +1,8 @@
 //! The objects that make up berth's view of a cluster.
 
 use super::{
-    Autoscaler, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace, Node, PersistentVolume, Pool,
-    PriorityClass, Resident, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment,
+    Autoscaler, Budget, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace, Node, PersistentVolume, Pool,
+    PriorityClass, Record, Resident, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment,
 };
 
 macro_rules! kinds {
@@ -50,6 +50,10 @@ kinds! {
     ReplicationController: "", "ReplicationController", "replicationcontrollers", true;
     ReplicaSet: "apps", "ReplicaSet", "replicasets", true;
     StatefulSet: "apps", "StatefulSet", "statefulsets", true;
+    Deployment: "apps", "Deployment", "deployments", true;
+    Job: "batch", "Job", "jobs", true;
+    CronJob: "batch", "CronJob", "cronjobs", true;
+    Budget: "policy", "PodDisruptionBudget", "poddisruptionbudgets", true;
     Definition: "apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false;
 }
 
@@ -57,7 +61,7 @@ impl Kind {
     pub const POOLS: [Self; 4] = [Self::NodePool, Self::MachineDeployment, Self::MachineSet, Self::MachinePool];
 
     pub const CONTROLLERS: [Self; 3] = [Self::ReplicationController, Self::ReplicaSet, Self::StatefulSet];
-    /// These bear on scores, and on no verdict.
+    /// What the scores read, besides the kinds that bear on verdicts.
     pub const SELECTORS: [Self; 4] = [Self::Service, Self::ReplicationController, Self::ReplicaSet, Self::StatefulSet];
 
     pub fn named(group: &str, kind: &str) -> Option<Self> {
@@ -67,6 +71,11 @@ impl Kind {
     /// Whether a cluster may lack its API.
     pub fn is_optional(self) -> bool {
         (Self::DeviceClass..=Self::ComputeClass).contains(&self)
+    }
+
+    /// The webhook watches these, and no others.
+    pub fn bears_on_verdicts(self) -> bool {
+        !(Self::Service..=Self::Budget).contains(&self)
     }
 
     pub fn is_storage(self) -> bool {
@@ -119,25 +128,44 @@ pub enum Object {
     Pool(Box<Pool>),
     /// The pods of a Service or a controller.
     Selector(LabelSelector),
+    Budget(Box<Budget>),
     /// It exists and could not be decoded.
     Unreadable,
 }
 
-/// What berth learns from one object. With neither part, it is as if the object were gone.
+/// What berth learns from one object. With no part, it is as if the object were gone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entry {
     pub object: Option<Object>,
     pub sign_of: Option<Autoscaler>,
+    /// Only with [`Detail::Records`].
+    pub record: Option<Record>,
+}
+
+/// How much is kept of pods and workloads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Detail {
+    /// What they mean to other pods.
+    #[default]
+    Footprints,
+    /// What they ask for themselves too.
+    Records,
+}
+
+impl From<Option<Object>> for Entry {
+    fn from(object: Option<Object>) -> Self {
+        Self { object, ..Self::default() }
+    }
 }
 
 impl From<Object> for Entry {
     fn from(object: Object) -> Self {
-        Self { object: Some(object), sign_of: None }
+        Some(object).into()
     }
 }
 
 impl From<Autoscaler> for Entry {
     fn from(autoscaler: Autoscaler) -> Self {
-        Self { object: None, sign_of: Some(autoscaler) }
+        Self { sign_of: Some(autoscaler), ..Self::default() }
     }
 }

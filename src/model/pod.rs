@@ -3,13 +3,14 @@
 use std::ops::Add;
 
 use super::{
-    Affinity, Amounts, CPU, Labels, MEMORY, Map, Name, NodeSelectorTerm, PodAffinityTerm, Port, ResourceList,
-    Resources, SpreadConstraint, Toleration, Volume, amounts, combine, fill_from, is_huge_pages, is_scheduled,
+    Affinity, Amounts, CPU, Labels, MEMORY, Map, Name, NodeSelectorTerm, Operator, PodAffinityTerm, Port, ResourceList,
+    Resources, SpreadConstraint, Toleration, Volume, Weighted, amounts, combine, fill_from, is_huge_pages,
+    is_scheduled, label,
 };
 
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Metadata {
     /// Empty while only `generateName` is set.
     pub name: Name,
@@ -28,6 +29,18 @@ pub struct Controller {
     pub name: Name,
 }
 
+impl Controller {
+    /// Itself, and then the one above a ReplicaSet, which is named after it and the revision in its pods' `labels`.
+    pub fn and_above(&self, labels: &Labels) -> impl Iterator<Item = Self> {
+        let above = [("Deployment", label::POD_TEMPLATE_HASH), ("Rollout", label::ROLLOUT_HASH)].into_iter();
+        let above = above.filter(|_| self.kind == "ReplicaSet").filter_map(|(kind, key)| {
+            let name = self.name.strip_suffix(labels.get(key)?.as_str())?.strip_suffix('-')?;
+            Some(Self { kind: kind.into(), name: name.into() })
+        });
+        std::iter::once(self.clone()).chain(above)
+    }
+}
+
 impl Metadata {
     pub fn is_mirror(&self) -> bool {
         self.annotations.contains_key(MIRROR_ANNOTATION)
@@ -39,13 +52,13 @@ impl Metadata {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pod {
     pub metadata: Metadata,
     pub spec: PodSpec,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a field of its own in the API")]
 pub struct PodSpec {
     pub node_name: Option<Name>,
@@ -72,7 +85,7 @@ pub struct PodSpec {
     pub in_gang: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Container {
     pub name: Name,
     pub resources: Resources,
@@ -82,9 +95,32 @@ pub struct Container {
     pub ports: Vec<Port>,
 }
 
+impl Pod {
+    /// As the API server does when it creates the pod.
+    pub fn merge_label_keys(&mut self) {
+        let Self { metadata, spec } = self;
+        let affinities =
+            spec.affinity.iter_mut().flat_map(|affinity| affinity.pod.iter_mut().chain(&mut affinity.pod_anti));
+        for term in affinities
+            .flat_map(|one| one.required.iter_mut().chain(one.preferred.iter_mut().map(|weighted| &mut weighted.term)))
+        {
+            term.merge_label_keys(&metadata.labels);
+        }
+        for constraint in &mut spec.spread {
+            if let Some(selector) = &mut constraint.selector {
+                selector.merge(&constraint.match_label_keys, &Operator::In, &metadata.labels);
+            }
+        }
+    }
+}
+
 impl PodSpec {
     pub fn required_node_terms(&self) -> Option<&[NodeSelectorTerm]> {
         self.affinity.as_ref()?.node.as_ref()?.required.as_deref()
+    }
+
+    pub fn preferred_node_terms(&self) -> &[Weighted<NodeSelectorTerm>] {
+        self.affinity.as_ref().and_then(|affinity| affinity.node.as_ref()).map_or(&[], |node| &node.preferred)
     }
 
     pub fn required_affinity(&self) -> &[PodAffinityTerm] {

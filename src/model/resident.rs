@@ -1,6 +1,6 @@
 //! A pod that has a node, or is about to.
 
-use super::{Amounts, Controller, Disk, Labels, Load, Name, Pod, PodAffinityTerm, Port, Volume, Weighted, label};
+use super::{Amounts, Controller, Disk, Labels, Load, Name, Pod, PodAffinityTerm, Port, Volume, Weighted};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resident {
@@ -54,17 +54,5 @@ impl Footprint {
             disks: spec.volumes.iter().filter_map(Volume::disk).cloned().collect(),
             anti_affinity,
         }
-    }
-
-    /// Its controller, and the one above a ReplicaSet, which is named after it and its revision.
-    pub fn owners(&self) -> impl Iterator<Item = Controller> {
-        let above = [("Deployment", label::POD_TEMPLATE_HASH), ("Rollout", label::ROLLOUT_HASH)]
-            .into_iter()
-            .filter_map(|(kind, key)| {
-                let set = self.controller.as_ref().filter(|controller| controller.kind == "ReplicaSet")?;
-                let name = set.name.strip_suffix(self.labels.get(key)?.as_str())?.strip_suffix('-')?;
-                Some(Controller { kind: kind.into(), name: name.into() })
-            });
-        self.controller.clone().into_iter().chain(above)
     }
 }

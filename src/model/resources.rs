@@ -14,7 +14,7 @@ pub type ResourceList = Map<Quantity>;
 /// Amounts as the scheduler counts them: millicores of CPU, and whole units of the rest.
 pub type Amounts = Map<i64>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources {
     pub requests: ResourceList,
     pub limits: ResourceList,

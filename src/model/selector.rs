@@ -186,7 +186,7 @@ impl fmt::Display for LabelSelector {
 }
 
 /// One alternative of a node selector. An empty one matches no node.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeSelectorTerm {
     pub expressions: Vec<Requirement>,
     pub fields: Vec<Requirement>,

@@ -6,7 +6,7 @@ use super::{
     Disk, LabelSelector, Labels, Map, Migration, Name, NodeSelectorTerm, Operator, Requirement, Timestamp, label,
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Claim {
     pub uid: Name,
     /// Absent, the default class is filled in when the claim is created.
@@ -22,7 +22,7 @@ pub struct Claim {
 }
 
 /// What a claim asks for, or a volume offers.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct VolumeTerms {
     pub bytes: i64,
     pub access_modes: Vec<Name>,

@@ -81,6 +81,12 @@ impl Taint {
         self.effect != Effect::PreferNoSchedule && !self.tolerated_by(tolerations)
     }
 
+    /// Whether Kubernetes deletes a running pod with these tolerations, now or later. Only the first that matches counts.
+    pub fn expels(&self, tolerations: &[Toleration]) -> bool {
+        self.effect == Effect::NoExecute
+            && tolerations.iter().find(|toleration| toleration.tolerates(self)).is_none_or(|first| first.expires)
+    }
+
     pub fn is_passing(&self, also_passing: &[Name]) -> bool {
         PASSING.iter().copied().chain(also_passing.iter().map(Name::as_str)).any(|known| key_matches(known, &self.key))
     }
@@ -98,16 +104,18 @@ impl fmt::Display for Taint {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Toleration {
     /// Empty, it matches every key.
     pub key: Name,
     pub test: ValueTest,
     /// Absent, it matches every effect.
     pub effect: Option<Effect>,
+    /// It has `tolerationSeconds`.
+    pub expires: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ValueTest {
     Any,
     Equal(Name),
@@ -119,7 +127,7 @@ pub enum ValueTest {
 
 impl Toleration {
     pub fn of_key(key: &str, effect: Option<Effect>) -> Self {
-        Self { key: key.into(), test: ValueTest::Any, effect }
+        Self { key: key.into(), test: ValueTest::Any, effect, expires: false }
     }
 
     pub fn tolerates(&self, taint: &Taint) -> bool {

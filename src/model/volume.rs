@@ -2,13 +2,13 @@
 
 use super::{Claim, Name};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Volume {
     pub name: Name,
     pub source: VolumeSource,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum VolumeSource {
     Claim(Name),
     /// A StatefulSet's claim, which is made from the template unless it exists.

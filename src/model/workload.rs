@@ -92,6 +92,23 @@ pub struct Workload {
     pub misplaced: Vec<FieldPath>,
 }
 
+impl From<Pod> for Workload {
+    fn from(pod: Pod) -> Self {
+        Self {
+            kind: WorkloadKind::Pod,
+            metadata: pod.metadata.clone(),
+            display_name: pod.metadata.name.clone(),
+            template: pod,
+            replicas: 1,
+            suspended: false,
+            first_ordinal: None,
+            claim_templates: Vec::new(),
+            must_surge: false,
+            misplaced: Vec::new(),
+        }
+    }
+}
+
 impl Workload {
     /// Whether objects of this kind can bear on its verdict.
     pub fn depends_on(&self, kind: Kind) -> bool {
@@ -102,7 +119,7 @@ impl Workload {
                 !self.claim_templates.is_empty()
                     || spec.volumes.iter().any(|volume| volume.source != VolumeSource::Other)
             }
-            _ => true,
+            _ => kind.bears_on_verdicts(),
         }
     }
 }

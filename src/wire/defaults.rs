@@ -112,9 +112,6 @@ impl Shape for RuntimeClass {
 
 impl Shape for DeviceClass {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(Entry {
-            object: self.spec.and_then(|spec| spec.extended_resource_name).map(Object::DeviceClass),
-            sign_of: None,
-        })
+        Ok(self.spec.and_then(|spec| spec.extended_resource_name).map(Object::DeviceClass).into())
     }
 }

@@ -1,4 +1,4 @@
-//! `metadata`, and the header that tells what an object is.
+//! What all kinds share: `metadata`, conditions, and the header that tells what an object is.
 
 use super::{
     autoscaler, cluster_api, defaults, or_default,
@@ -20,7 +20,10 @@ impl Keep for ReadAnnotations {
             cluster_api::CAPACITY,
             cluster_api::SIZE,
         ];
-        const KEYS: [&str; 6] = [
+        const KEYS: [&str; 9] = [
+            model::SOURCE_ANNOTATION,
+            model::EVICT_ANNOTATION,
+            model::NO_EVICTION_ANNOTATION,
             model::MIRROR_ANNOTATION,
             defaults::TOLERATIONS,
             storage::CLASS,
@@ -52,6 +55,12 @@ shapes! {
         controller: bool,
     }
 
+    pub struct Condition {
+        r#type: Name,
+        status: Name,
+        reason: Name,
+    }
+
     pub struct Identity {
         name: Name,
         namespace: Name,
@@ -74,6 +83,18 @@ pub struct Header<'a> {
 fn if_readable<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Identity>, D::Error> {
     let raw: &serde_json::value::RawValue = serde::Deserialize::deserialize(deserializer)?;
     Ok(serde_json::from_str(raw.get()).ok())
+}
+
+impl Condition {
+    /// `None` if there is no condition of this type.
+    pub fn holds(conditions: Option<&[Self]>, r#type: &str) -> Option<bool> {
+        let condition = conditions?.iter().find(|one| one.r#type.as_deref() == Some(r#type))?;
+        Some(condition.status.as_deref() == Some("True"))
+    }
+}
+
+pub fn timestamp(text: Option<&Name>) -> Option<model::Timestamp> {
+    Some(text?.parse::<jiff::Timestamp>().ok()?.as_second())
 }
 
 impl Identity {
@@ -99,7 +120,7 @@ impl Metadata {
     }
 
     pub fn created(&self) -> Option<model::Timestamp> {
-        Some(self.creation_timestamp.as_ref()?.parse::<jiff::Timestamp>().ok()?.as_second())
+        timestamp(self.creation_timestamp.as_ref())
     }
 
     pub fn in_namespace(self, default: &str) -> model::Metadata {

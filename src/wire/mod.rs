@@ -17,6 +17,7 @@ macro_rules! shapes {
 
 pub mod affinity;
 mod autoscaler;
+mod budget;
 mod cluster_api;
 pub mod config;
 mod defaults;
@@ -25,6 +26,7 @@ mod metadata;
 mod node;
 mod object;
 mod pod;
+pub mod policy;
 mod prices;
 mod resident;
 mod scalar;

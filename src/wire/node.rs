@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DecodeError, autoscaler, each, metadata::Metadata, object::Shape, or_default, scalar::Quantities};
+use super::{
+    DecodeError, autoscaler, each,
+    metadata::{Condition, Metadata},
+    object::Shape,
+    or_default,
+    scalar::Quantities,
+};
 use crate::model::{self, Effect, Name, ValueTest};
 
 shapes! {
@@ -23,6 +29,7 @@ shapes! {
         allocatable: Quantities,
         capacity: Quantities,
         images: Vec<Image>,
+        conditions: Vec<Condition>,
     }
 
     pub struct Image {
@@ -35,6 +42,7 @@ shapes! {
         operator: Name,
         value: Name,
         effect: ToleratedEffect,
+        toleration_seconds: i64,
     }
 }
 
@@ -62,7 +70,7 @@ impl Shape for Node {
         let node = model::Node::from(self);
         Ok(model::Entry {
             sign_of: autoscaler::of_node(&node).or(annotated),
-            object: Some(model::Object::Node(Box::new(node))),
+            ..model::Object::Node(Box::new(node)).into()
         })
     }
 }
@@ -87,6 +95,7 @@ impl From<Node> for model::Node {
         annotations.retain(|key, _| key.starts_with(Self::GCE_ANNOTATIONS));
         Self {
             images,
+            unready: Condition::holds(status.conditions.as_deref(), "Ready") == Some(false),
             annotations,
             cloud: spec
                 .provider_id
@@ -127,6 +136,6 @@ impl From<Toleration> for model::Toleration {
             ToleratedEffect::PreferNoSchedule => Some(Effect::PreferNoSchedule),
             ToleratedEffect::NoExecute => Some(Effect::NoExecute),
         });
-        Self { key: shape.key.unwrap_or_default(), test, effect }
+        Self { key: shape.key.unwrap_or_default(), test, effect, expires: shape.toleration_seconds.is_some() }
     }
 }

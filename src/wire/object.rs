@@ -3,10 +3,13 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{DecodeError, autoscaler, cluster_api, decode, defaults, karpenter, node, resident, selector, storage};
+use super::{
+    DecodeError, autoscaler, budget, cluster_api, decode, defaults, karpenter, node, resident, selector, storage,
+    volume, workload,
+};
 use crate::{
     diagnostic::FieldPath,
-    model::{Entry, Kind, Object, ObjectKey},
+    model::{Detail, Entry, Kind, Object, ObjectKey, Record},
 };
 
 /// In a snapshot, it stands for an object that could not be decoded.
@@ -15,16 +18,26 @@ const UNREADABLE: &str = "berth/unreadable";
 /// The fields of one kind that berth reads. Written out again, they are that object in a snapshot.
 pub trait Shape: DeserializeOwned + Serialize {
     fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError>;
+
+    fn entry_with_record(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
+        self.entry(key)
+    }
 }
 
 struct Codec {
-    entry: fn(&ObjectKey, &str) -> Result<Entry, DecodeError>,
+    entry: fn(&ObjectKey, &str, Detail) -> Result<Entry, DecodeError>,
     slim: fn(&str) -> Result<Value, DecodeError>,
 }
 
 fn codec(kind: Kind) -> Codec {
     fn of<S: Shape>() -> Codec {
-        Codec { entry: |key, json| decode::<S>(json)?.entry(key), slim: |json| Ok(json!(decode::<S>(json)?)) }
+        Codec {
+            entry: |key, json, detail| match detail {
+                Detail::Footprints => decode::<S>(json)?.entry(key),
+                Detail::Records => decode::<S>(json)?.entry_with_record(key),
+            },
+            slim: |json| Ok(json!(decode::<S>(json)?)),
+        }
     }
     match kind {
         Kind::Node => of::<node::Node>(),
@@ -43,13 +56,22 @@ fn codec(kind: Kind) -> Codec {
         Kind::VolumeAttachment => of::<storage::VolumeAttachment>(),
         Kind::Service | Kind::ReplicationController => of::<selector::ByLabels>(),
         Kind::ReplicaSet | Kind::StatefulSet => of::<selector::BySelector>(),
+        Kind::Deployment | Kind::Job | Kind::CronJob => of::<volume::Present>(),
+        Kind::Budget => of::<budget::Budget>(),
         Kind::NodePool => of::<karpenter::NodePool>(),
         Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => of::<cluster_api::NodeGroup>(),
         Kind::ComputeClass | Kind::ConfigMap | Kind::Lease | Kind::Definition => of::<autoscaler::Sign>(),
     }
 }
 
-pub fn entry(key: &ObjectKey, json: &str) -> Result<Entry, DecodeError> {
+/// Of such a kind, there is nothing to read but its record.
+impl Shape for volume::Present {
+    fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        Ok(Entry::default())
+    }
+}
+
+pub fn entry(key: &ObjectKey, json: &str, detail: Detail) -> Result<Entry, DecodeError> {
     if key.kind.only_name().is_some_and(|only| key.name != only) {
         return Ok(Entry::default());
     }
@@ -62,15 +84,25 @@ pub fn entry(key: &ObjectKey, json: &str) -> Result<Entry, DecodeError> {
     {
         return Ok(Object::Unreadable.into());
     }
-    (codec(key.kind).entry)(key, json)
+    let mut entry = (codec(key.kind).entry)(key, json, detail)?;
+    if detail == Detail::Records && key.kind != Kind::Pod {
+        entry.record = workload::record(key, json)?.map(|workload| Record::Workload(Box::new(workload)));
+    }
+    Ok(entry)
 }
 
 /// The object with only the fields that berth reads, or `None` if it tells berth nothing.
 pub fn slim(key: &ObjectKey, api_version: &str, json: &str) -> Result<Option<Value>, DecodeError> {
-    match entry(key, json)? {
-        Entry { object: None, sign_of: None } => Ok(None),
+    match entry(key, json, Detail::Records)? {
+        Entry { object: None, sign_of: None, record: None } => Ok(None),
         Entry { object: Some(Object::Unreadable), .. } => Ok(Some(unreadable(key, api_version))),
-        _ => Ok(Some(identified(key, api_version, &(codec(key.kind).slim)(json)?))),
+        Entry { record, .. } => {
+            let mut fields = (codec(key.kind).slim)(json)?;
+            if matches!(record, Some(Record::Workload(_))) {
+                json_patch::merge(&mut fields, &workload::slim(json)?);
+            }
+            Ok(Some(identified(key, api_version, &fields)))
+        }
     }
 }
 

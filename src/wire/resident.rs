@@ -2,14 +2,17 @@
 
 use super::{
     DecodeError, autoscaler,
-    metadata::Metadata,
+    metadata::{Condition, Metadata, Owner, timestamp},
     non_empty,
     object::Shape,
     or_default,
     pod::{PodSpec, Resources},
     scalar::Quantities,
 };
-use crate::model::{self, Entry, Footprint, Name, Object, ObjectKey, Resident, ResourceList, combine};
+use crate::model::{
+    self, Controller, Detail, Entry, Footprint, Health, Name, Object, ObjectKey, PodRecord, Record, Resident,
+    ResourceList, Template, combine,
+};
 
 shapes! {
     pub struct Pod {
@@ -20,15 +23,11 @@ shapes! {
 
     pub struct Status {
         phase: Name,
+        start_time: Name,
         nominated_node_name: Name,
         conditions: Vec<Condition>,
         container_statuses: Vec<ContainerStatus>,
         init_container_statuses: Vec<ContainerStatus>,
-    }
-
-    pub struct Condition {
-        r#type: Name,
-        reason: Name,
     }
 
     pub struct ContainerStatus {
@@ -40,28 +39,67 @@ shapes! {
 
 impl Shape for Pod {
     fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
+        Ok(self.read(key, Detail::Footprints))
+    }
+
+    fn entry_with_record(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
+        Ok(self.read(key, Detail::Records))
+    }
+}
+
+impl Pod {
+    fn read(self, key: &ObjectKey, detail: Detail) -> Entry {
         let (metadata, spec, mut status) =
             (self.metadata.unwrap_or_default(), self.spec.unwrap_or_default(), self.status.unwrap_or_default());
         if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
-            return Ok(Entry::default());
+            return Entry::default();
         }
         let sign_of = autoscaler::of_pod(&metadata, &spec);
+        let record = (detail == Detail::Records).then(|| status.record(key, &metadata, &spec));
         let mut pod = model::Pod { metadata: metadata.in_namespace(&key.namespace), spec: spec.into() };
-        let nominated = pod.spec.node_name.is_none();
-        let Some(node) = pod.spec.node_name.take().or(non_empty(status.nominated_node_name.take())) else {
-            return Ok(Entry { object: None, sign_of });
-        };
         // A stored pod has these already, but one that was written by hand may not.
         pod.spec.apply_defaults();
+        let nominated = pod.spec.node_name.is_none();
+        let node = pod.spec.node_name.take().or(non_empty(status.nominated_node_name.take()));
+        let record = record.map(|finish| Record::Pod(finish(&pod)));
         status.hold_resizes(&mut pod.spec);
-        Ok(Entry {
-            object: Some(Object::Pod(Box::new(Resident { node, nominated, footprint: Footprint::of(&pod) }))),
-            sign_of,
-        })
+        let resident = node.map(|node| Resident { node, nominated, footprint: Footprint::of(&pod) });
+        Entry { object: resident.map(|resident| Object::Pod(Box::new(resident))), sign_of, record }
     }
 }
 
 impl Status {
+    /// Reads what the model's pod will not hold, and waits for that pod.
+    fn record(
+        &self,
+        key: &ObjectKey,
+        metadata: &Metadata,
+        spec: &PodSpec,
+    ) -> impl FnOnce(&model::Pod) -> PodRecord + use<> {
+        let owner = |one: &Owner| Controller {
+            kind: one.kind.clone().unwrap_or_default(),
+            name: one.name.clone().unwrap_or_default(),
+        };
+        let owners = metadata.owner_references.iter().flatten().map(owner).collect();
+        let local_storage = spec.volumes.iter().flatten().any(|one| one.empty_dir.is_some() || one.host_path.is_some());
+        let (name, uid, node) = (key.name.clone(), non_empty(metadata.uid.clone()), non_empty(spec.node_name.clone()));
+        let health = match Condition::holds(self.conditions.as_deref(), "Ready") {
+            _ if self.phase.as_deref() == Some("Pending") => Health::Starting,
+            Some(false) => Health::Unready,
+            // Only a pod that was written by hand runs without the condition.
+            Some(true) | None => Health::Ready,
+        };
+        let started = timestamp(self.start_time.as_ref());
+        move |pod| PodRecord {
+            name,
+            uid,
+            node,
+            started,
+            health,
+            template: Template::of(pod, owners, local_storage).into(),
+        }
+    }
+
     /// While a container is resized, the scheduler counts the most of what it wants, has and was granted.
     fn hold_resizes(self, spec: &mut model::PodSpec) {
         let is_refusal = |one: &Condition| {

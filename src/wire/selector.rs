@@ -35,9 +35,6 @@ impl Shape for ByLabels {
 
 impl Shape for BySelector {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(Entry {
-            object: self.spec.and_then(|spec| spec.selector).map(|selector| Object::Selector(selector.into())),
-            sign_of: None,
-        })
+        Ok(self.spec.and_then(|spec| spec.selector).map(|selector| Object::Selector(selector.into())).into())
     }
 }

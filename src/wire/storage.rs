@@ -288,6 +288,6 @@ impl Shape for VolumeAttachment {
                 volume: spec.source?.persistent_volume_name?,
             })
         });
-        Ok(Entry { object: attachment.map(Object::VolumeAttachment), sign_of: None })
+        Ok(attachment.map(Object::VolumeAttachment).into())
     }
 }

@@ -8,6 +8,8 @@ shapes! {
         name: Name,
         persistent_volume_claim: ClaimSource,
         ephemeral: Ephemeral,
+        empty_dir: Present,
+        host_path: Present,
         aws_elastic_block_store: Disk,
         gce_persistent_disk: Disk,
         azure_disk: Disk,
@@ -16,6 +18,8 @@ shapes! {
         rbd: Disk,
         iscsi: Disk,
     }
+
+    pub struct Present {}
 
     pub struct ClaimSource {
         claim_name: Name,

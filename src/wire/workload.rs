@@ -4,7 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::{DecodeError, decode, metadata::Metadata, non_empty, pod::Pod, storage::Claim};
+use super::{
+    DecodeError, decode,
+    metadata::{Condition, Metadata},
+    non_empty,
+    pod::Pod,
+    storage::Claim,
+};
 use crate::{
     diagnostic::{FieldPath, Step},
     model::{self, CustomKind, Name, WorkloadKind},
@@ -14,6 +20,16 @@ shapes! {
     struct Workload {
         metadata: Metadata,
         spec: Box<Spec>,
+    }
+
+    struct Stored {
+        metadata: Metadata,
+        spec: Box<Spec>,
+        status: Status,
+    }
+
+    struct Status {
+        conditions: Vec<Condition>,
     }
 
     struct Custom {
@@ -105,6 +121,24 @@ pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<Optio
         misplaced,
         kind,
     }))
+}
+
+/// A workload in the cluster that a person may apply again: not one that a controller made, or a finished Job.
+pub(super) fn record(key: &model::ObjectKey, json: &str) -> Result<Option<model::Workload>, DecodeError> {
+    let Some(kind) = WorkloadKind::built_in(key.kind.group(), key.kind.name()) else { return Ok(None) };
+    let Stored { metadata, spec, status } = decode(json)?;
+    let has_template = spec.is_some_and(|spec| spec.template.is_some() || spec.job_template.is_some());
+    let conditions = status.and_then(|status| status.conditions);
+    let is_finished =
+        ["Complete", "Failed"].iter().any(|end| Condition::holds(conditions.as_deref(), end) == Some(true));
+    if !has_template || is_finished || metadata.unwrap_or_default().in_namespace("").controller.is_some() {
+        return Ok(None);
+    }
+    workload(kind, json, &key.namespace)
+}
+
+pub(super) fn slim(json: &str) -> Result<serde_json::Value, DecodeError> {
+    Ok(serde_json::json!(decode::<Workload>(json)?))
 }
 
 impl Spec {

@@ -1,6 +1,7 @@
 //! The commands, on files.
 
 mod advice;
+mod audit;
 mod bad_input;
 mod diagnoses;
 mod neighbours;

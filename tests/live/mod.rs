@@ -6,6 +6,7 @@ mod availability;
 mod controllers;
 mod differential;
 mod doubt;
+mod eviction;
 mod install;
 mod soak;
 mod spread;

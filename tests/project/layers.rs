@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs};
 
 use crate::support::root;
 
-const LAST_PURE_LAYER: usize = 4;
+const LAST_PURE_LAYER: usize = 5;
 const IMPURE: [&str; 11] =
     ["tokio", "kube::", "axum", "clap", "tracing", "std::fs", "std::io", "std::net", "std::time", "std::env", "::now("];
 
@@ -12,7 +12,7 @@ fn layers() -> BTreeMap<String, usize> {
     let (mut layers, mut layer) = (BTreeMap::new(), 0);
     for line in fs::read_to_string(root("src/lib.rs")).unwrap().lines() {
         if let Some(heading) = line.strip_prefix("// Layer ") {
-            layer = heading[..1].parse().unwrap();
+            layer = heading.split(':').next().unwrap().parse().unwrap();
         } else if let Some(module) = line.trim_start_matches("pub ").strip_prefix("mod ") {
             layers.insert(module.trim_end_matches(';').into(), layer);
         }

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod audit;
 mod command;
 mod dice;
 mod install;
@@ -15,7 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{command::*, dice::*, install::*, objects::*, plane::*, proxy::*, scheduler::*, server::*};
+pub use self::{audit::*, command::*, dice::*, install::*, objects::*, plane::*, proxy::*, scheduler::*, server::*};
 
 /// A path from the root of the repository.
 pub fn root(path: &str) -> PathBuf {

@@ -113,6 +113,23 @@ pub fn running(name: &str, node: &str) -> Value {
     pod(name).spec(json!({"nodeName": node}))
 }
 
+/// A pod of the ReplicaSet `app`, on a node.
+pub fn replica(app: &str, number: usize, node: &str) -> Value {
+    running(app, node).owned_by("ReplicaSet", app).with(json!({"metadata": {"name": format!("{app}-{number}")}}))
+}
+
+/// Takes `key=value:Effect`.
+pub fn tainted(taint: &str) -> Value {
+    let (pair, effect) = taint.split_once(':').unwrap();
+    let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+    json!({"taints": [{"key": key, "value": value, "effect": effect}]})
+}
+
+pub fn budget(app: &str, spec: Value) -> Value {
+    let selector = json!({"selector": {"matchLabels": {"app": app}}});
+    object("policy/v1", "PodDisruptionBudget", app).within("default").spec(selector).spec(spec)
+}
+
 pub fn requiring(clauses: &str) -> Value {
     pod("web").annotated("berth/require", clauses)
 }

@@ -162,7 +162,7 @@ impl Server {
 
     /// `VmRSS` is what it holds now, and `VmHWM` the most that it has held.
     pub fn kibibytes(&self, measure: &str) -> usize {
-        kibibytes_of(self.child.id(), measure)
+        kibibytes_of(self.child.id(), measure).unwrap()
     }
 
     pub fn signal(&self, name: &str) {
@@ -185,9 +185,10 @@ impl Drop for Server {
     }
 }
 
-pub fn kibibytes_of(process: u32, measure: &str) -> usize {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    status.lines().find(|line| line.starts_with(measure)).unwrap().split_whitespace().nth(1).unwrap().parse().unwrap()
+/// `None` once the process has ended.
+pub fn kibibytes_of(process: u32, measure: &str) -> Option<usize> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find(|line| line.starts_with(measure))?.split_whitespace().nth(1)?.parse().ok()
 }
 
 /// For a stand-in that speaks plain HTTP.

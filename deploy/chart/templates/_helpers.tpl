@@ -48,3 +48,48 @@ namespaceSelector:
       operator: NotIn
       values: {{ concat (list "kube-system" $namespace) $root.Values.webhook.excludedNamespaces | uniq | toJson }}
 {{- end }}
+
+{{/* What bears on a verdict. Takes the verbs, and whether pods are among it. */}}
+{{- define "berth.viewRules" -}}
+- apiGroups: [""]
+  resources: [nodes, {{ if .pods }}pods, {{ end }}namespaces, limitranges, persistentvolumes, persistentvolumeclaims]
+  verbs: {{ .verbs }}
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+  verbs: {{ .verbs }}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: {{ .verbs -}} }
+- {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: {{ .verbs -}} }
+- {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: {{ .verbs -}} }
+# Pools, and the signs of an autoscaler.
+- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: {{ .verbs -}} }
+- {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets, machinepools], verbs: {{ .verbs -}} }
+- {apiGroups: [cloud.google.com], resources: [computeclasses], verbs: {{ .verbs -}} }
+- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: {{ .verbs -}} }
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: {{ .verbs -}} }
+{{- end }}
+
+{{/* For the webhook's pods and the audit's alike. */}}
+{{- define "berth.podSettings" -}}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+nodeSelector: {{ merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
+{{- with .Values.tolerations }}
+tolerations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* The same, for their containers. */}}
+{{- define "berth.containerSettings" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}

@@ -18,13 +18,7 @@ spec:
     spec:
       serviceAccountName: berth
       priorityClassName: {{ .Values.priorityClassName | default "berth" }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets: {{ toJson . }}
-      {{- end }}
-      nodeSelector: {{ merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
-      {{- with .Values.tolerations }}
-      tolerations: {{ toJson . }}
-      {{- end }}
+      {{- include "berth.podSettings" . | nindent 6 }}
       # Soft, so that an install and an upgrade complete on one node too.
       topologySpreadConstraints:
         {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
@@ -36,15 +30,9 @@ spec:
             matchLabels:
               {{ include "berth.label" . }}
         {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: berth
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "berth.containerSettings" . | nindent 10 }}
           args:
             - serve
             - --config=/etc/berth/config.yaml
@@ -74,10 +62,6 @@ spec:
             httpGet: {path: /healthz, port: admin}
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/berth, readOnly: true}
             {{- if $mounted }}

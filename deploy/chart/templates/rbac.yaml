@@ -6,21 +6,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "berth.clusterMetadata" . }}
 rules:
-  - apiGroups: [""]
-    resources: [nodes, {{ if dig "readPods" true .Values.config }}pods, {{ end }}namespaces, limitranges, persistentvolumes, persistentvolumeclaims]
-    verbs: [list, watch]
-  - apiGroups: [storage.k8s.io]
-    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
-    verbs: [list, watch]
-  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
-  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
-  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch]}
-  # Pools, and the signs of an autoscaler.
-  - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
-  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets, machinepools], verbs: [list, watch]}
-  - {apiGroups: [cloud.google.com], resources: [computeclasses], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list, watch]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [list, watch]}
+  {{- include "berth.viewRules" (dict "pods" (dig "readPods" true .Values.config) "verbs" "[list, watch]") | nindent 2 }}
   {{- if eq .Values.tls.mode "managed" }}
   # The policy berth-ca-bundle narrows this to the caBundle.
   - apiGroups: [admissionregistration.k8s.io]

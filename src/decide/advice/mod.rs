@@ -17,7 +17,7 @@ impl Case<'_> {
             && !self.workload.metadata.deleting
             && !self.is_tied_to_nodes()
             && spec.scheduler_name.as_ref().is_none_or(|name| self.judge.config.schedules_as_default(name))
-            && cluster.gaps().all(|(kind, _)| kind == Kind::Pod)
+            && cluster.gaps().all(|(kind, _)| kind == Kind::Pod || !kind.bears_on_verdicts())
     }
 
     pub(super) fn advice(&self, placed: &Placed) -> Vec<String> {

@@ -154,7 +154,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// What a node that meets the demand has.
-    fn wanted(demand: &Demand<'_>) -> String {
+    pub(super) fn wanted(demand: &Demand<'_>) -> String {
         match demand {
             Demand::NodeName(name) => format!("the name {name}"),
             Demand::Label(clause) => clause.requirement.to_string(),

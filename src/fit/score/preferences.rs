@@ -1,11 +1,7 @@
 //! `TaintToleration` and `NodeAffinity`: what the pod would rather avoid and rather have. Neither changes as pods come.
 
 use super::{MOST, remembering};
-use crate::{
-    fit::{Question, node_affinity::clauses},
-    index::{NodeId, NodeSet},
-    model::Effect,
-};
+use crate::{fit::Question, index::NodeId, model::Effect};
 
 /// Each is by node, or empty if nothing counts.
 pub struct Preferences {
@@ -16,27 +12,15 @@ pub struct Preferences {
 impl Preferences {
     pub fn new(question: Question<'_>) -> Self {
         let (nodes, spec) = (question.nodes(), &question.pod.spec);
-        let add = |sums: &mut Vec<i64>, some: NodeSet, amount| {
-            sums.resize(nodes.slots(), 0);
-            for node in some.iter() {
-                sums[node] += amount;
-            }
-        };
-        let (mut taints, mut weights) = (Vec::new(), Vec::new());
+        let mut taints = Vec::new();
         for (_, some) in nodes
             .taints()
             .filter(|(taint, _)| taint.effect == Effect::PreferNoSchedule && !taint.tolerated_by(&spec.tolerations))
         {
-            add(&mut taints, some.to_set(), 1);
+            taints.resize(nodes.slots(), 0);
+            some.to_set().iter().for_each(|node| taints[node] += 1);
         }
-        let preferred = spec.affinity.iter().flat_map(|affinity| &affinity.node).flat_map(|node| &node.preferred);
-        for one in preferred.filter(|one| !one.term.is_empty()) {
-            add(
-                &mut weights,
-                clauses(0, &one.term).fold(nodes.all().clone(), |left, clause| clause.meeting(nodes, &left)),
-                one.weight.into(),
-            );
-        }
+        let weights = if spec.preferred_node_terms().is_empty() { Vec::new() } else { question.preference_by_node() };
         Self { taints, weights }
     }
 

@@ -1,0 +1,93 @@
+//! Whether the policy evicts a pod: some plugin must take up one of its violations, and its evictor must agree.
+
+use super::{Rule, Setting, budgets::Budgets, finding::Violation, violations::Suspect};
+use crate::{
+    decide::{Prospect, Verdict},
+    index::{Cluster, NodeId},
+    model::{Check, Effect, Evictor, PodRecord, Strategy},
+};
+
+/// Why a pod is kept. Of several plugins' reasons, the last in this order says most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stay {
+    /// No plugin takes up what it breaks.
+    NoGrounds,
+    Outside(&'static str),
+    Protected(String),
+    Nowhere,
+}
+
+pub struct Hearing<'a> {
+    pub suspect: &'a Suspect<'a>,
+    pub node: NodeId,
+    /// Absent if its replacement would be denied.
+    pub prospect: Option<&'a Prospect>,
+    pub cluster: &'a Cluster,
+    pub budgets: &'a Budgets,
+}
+
+pub fn takes_up(plugin: &Strategy, Suspect { pod, violations }: &Suspect<'_>) -> bool {
+    let covers = |Violation { rule, taint, .. }: &Violation| match (&plugin.check, taint) {
+        (Check::BerthsOwn, Some(taint)) => taint.effect == Effect::NoSchedule,
+        (Check::BerthsOwn, None) => matches!(rule, Rule::NodeAffinity | Rule::AntiAffinity),
+        (Check::Taints(filter), taint) => taint.as_ref().is_some_and(|taint| filter.covers(taint)),
+        // For the descheduler, a node selector alone is no ground.
+        (Check::RequiredAffinity, _) => {
+            *rule == Rule::NodeAffinity && pod.template.pod.spec.required_node_terms().is_some()
+        }
+        (Check::PreferredAffinity, _) => *rule == Rule::Preference,
+    };
+    violations.iter().any(covers)
+}
+
+impl Setting<'_> {
+    pub(super) fn mandate(&self, hearing: &Hearing<'_>) -> Result<(), Stay> {
+        let mut stay = Stay::NoGrounds;
+        for (evictor, plugin) in self.audit.policy.plugins().filter(|(_, plugin)| takes_up(plugin, hearing.suspect)) {
+            match self.ask(evictor, plugin, hearing) {
+                Ok(()) => return Ok(()),
+                Err(reason) => stay = stay.max(reason),
+            }
+        }
+        Err(stay)
+    }
+
+    fn ask(&self, evictor: &Evictor, plugin: &Strategy, hearing: &Hearing<'_>) -> Result<(), Stay> {
+        let &Hearing { suspect: Suspect { pod, .. }, node, prospect, cluster, budgets } = hearing;
+        let is_own = plugin.check == Check::BerthsOwn;
+        if !is_own && self.visited.len() < 2 {
+            return Err(Stay::Outside("The descheduler does nothing with fewer than two ready nodes."));
+        } else if !is_own && !self.visited.contains(node) {
+            return Err(Stay::Outside("Its node is not ready, or is outside the policy's nodeSelector."));
+        } else if !plugin.scope.holds(&pod.template.pod.metadata) {
+            return Err(Stay::Outside("It is outside the plugin's namespaces or labelSelector."));
+        }
+        if let Some(protection) = self.protection(evictor, pod, cluster, budgets) {
+            return Err(Stay::Protected(protection));
+        }
+        if evictor.node_fit && self.is_pinned(pod) {
+            return Err(Stay::Protected("its template sets nodeName, so it would come straight back".into()));
+        }
+        // The descheduler goes by its own fit even for a pod that another scheduler will place.
+        let sure = prospect.filter(|prospect| !is_own || prospect.verdict == Verdict::Fits);
+        let mut open = sure
+            .map(|prospect| prospect.feasible.and(&self.ready).without(cluster.nodes.cordoned()))
+            .unwrap_or_default();
+        if matches!(plugin.check, Check::RequiredAffinity | Check::PreferredAffinity) && !open.overlaps(&self.visited) {
+            return Err(Stay::Nowhere);
+        }
+        open.set(node, false);
+        if evictor.node_fit && cluster.nodes.labels().selected(&evictor.nodes, &open).is_empty() {
+            return Err(Stay::Nowhere);
+        }
+        Ok(())
+    }
+
+    /// A running pod does not tell whether the scheduler or its template chose its node.
+    pub(super) fn is_pinned(&self, pod: &PodRecord) -> bool {
+        let workload = self.records.workload(pod.namespace(), &pod.workload());
+        workload.is_some_and(|workload| {
+            workload.template.spec.node_name.is_some() && workload.template.spec.node_name == pod.node
+        })
+    }
+}

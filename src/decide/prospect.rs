@@ -1,0 +1,79 @@
+//! Where a pod of the cluster could go: one that is Pending, or the replacement of one that runs.
+
+use super::{Case, Judge, Verdict, template::Made, verdict::Finding};
+use crate::{
+    annotation::Placement,
+    diagnostic::Diagnostic,
+    index::{NodeId, NodeSet},
+    model::{CPU, Footprint, Pod, Resident, VolumeSource, Workload},
+};
+
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub among: &'a NodeSet,
+    /// Scores cost a pass over the nodes. Without them, the node with the most free CPU is taken.
+    pub scored: bool,
+}
+
+pub struct Prospect {
+    pub verdict: Verdict,
+    /// Why it fits no node, or why berth cannot tell.
+    pub obstacle: Option<String>,
+    pub feasible: NodeSet,
+    /// The pod on the best node of the search.
+    pub placed: Option<Resident>,
+}
+
+impl Judge<'_> {
+    /// The scheduler takes a stored pod as it is, whatever its annotations say.
+    pub fn prospect_of_pending(&self, pod: Pod, search: Search<'_>) -> Prospect {
+        let made = Made { pod: pod.clone(), placement: Placement::default(), is_admitted: true };
+        self.with_pod(&pod.into(), &made, |case| case.prospect(case.find(), search))
+    }
+
+    /// The pod itself is counted as gone. Fails for a broken annotation.
+    pub fn prospect_of_replacement(&self, mut pod: Pod, search: Search<'_>) -> Result<Prospect, Diagnostic> {
+        // Such a claim is deleted with its pod, so the next one is made afresh.
+        for volume in pod.spec.volumes.iter_mut().filter(|volume| matches!(volume.source, VolumeSource::Ephemeral(_))) {
+            volume.name = format!("{}-(new)", volume.name).into();
+        }
+        self.with_case(&Workload::from(pod), |case| {
+            if !case.fit.feasible.is_empty() {
+                return case.prospect(case.find(), search);
+            }
+            let (grows, why) = (case.can_grow(), case.why_nowhere());
+            Prospect {
+                verdict: if grows || !case.fit.possible.is_empty() { Verdict::Waits } else { Verdict::Never },
+                obstacle: Some(format!("{why}{}.", if grows { "; an autoscaler may add a node" } else { "" })),
+                feasible: NodeSet::default(),
+                placed: None,
+            }
+        })
+    }
+}
+
+impl Case<'_> {
+    fn prospect(&self, finding: Finding, search: Search<'_>) -> Prospect {
+        let (verdict, cause, _) = finding.into_parts();
+        let place = |node| Resident {
+            node: self.judge.cluster.nodes.get(node).name.clone(),
+            nominated: false,
+            footprint: Footprint::of(&self.made.pod),
+        };
+        let placed = self.choose(search).map(place);
+        Prospect { verdict, obstacle: cause.map(|cause| cause.message), feasible: self.fit.feasible.clone(), placed }
+    }
+
+    fn choose(&self, Search { among, scored }: Search<'_>) -> Option<NodeId> {
+        let (nodes, open) = (&self.judge.cluster.nodes, self.fit.feasible.and(among));
+        if scored && open.len() > 1 {
+            return self.scorer().best(&open);
+        }
+        let free = &nodes.room(CPU).free;
+        let roomiest = match free.max_in(&open) {
+            0 => open,
+            most => free.at_least(most).and(&open),
+        };
+        roomiest.iter().min_by_key(|node| &nodes.get(*node).name)
+    }
+}

@@ -1,0 +1,172 @@
+//! Which pods an audit may evict, in the descheduler's terms, and how an eviction can end.
+
+use super::{Effect, LabelSelector, Metadata, Name, Taint};
+
+pub const EVICT_ANNOTATION: &str = "descheduler.alpha.kubernetes.io/evict";
+pub const NO_EVICTION_ANNOTATION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
+/// Any value but `api` marks a static pod.
+pub const SOURCE_ANNOTATION: &str = "kubernetes.io/config.source";
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub profiles: Vec<Profile>,
+    /// The nodes whose pods it looks at.
+    pub nodes: LabelSelector,
+    pub most_a_node: Option<usize>,
+    pub most_a_namespace: Option<usize>,
+    pub most_in_total: Option<usize>,
+    pub grace_seconds: Option<i64>,
+    /// An eviction that fails gets an Event too.
+    pub records_failures: bool,
+}
+
+impl Policy {
+    /// For an audit that is given none.
+    pub fn berths_own() -> Self {
+        let plugin = Strategy { check: Check::BerthsOwn, scope: Scope::default() };
+        let profile = Profile { evictor: Evictor { node_fit: true, ..Evictor::default() }, plugins: vec![plugin] };
+        Self { profiles: vec![profile], ..Self::default() }
+    }
+
+    /// In the order in which they run.
+    pub fn plugins(&self) -> impl Iterator<Item = (&Evictor, &Strategy)> {
+        self.profiles.iter().flat_map(|profile| profile.plugins.iter().map(|plugin| (&profile.evictor, plugin)))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub evictor: Evictor,
+    pub plugins: Vec<Strategy>,
+}
+
+/// One of the descheduler's plugins, with its arguments.
+#[derive(Clone, Debug)]
+pub struct Strategy {
+    pub check: Check,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Check {
+    /// Lasting NoSchedule taints, the node selector, required node affinity and required anti-affinity.
+    BerthsOwn,
+    Taints(TaintFilter),
+    RequiredAffinity,
+    PreferredAffinity,
+}
+
+/// Its entries are `key` or `key=value`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaintFilter {
+    /// Absent, it means all.
+    pub included: Option<Vec<Name>>,
+    pub excluded: Vec<Name>,
+    pub prefer_no_schedule: bool,
+}
+
+impl TaintFilter {
+    pub fn covers(&self, taint: &Taint) -> bool {
+        let is_pair =
+            |entry: &Name| !taint.value.is_empty() && entry.split_once('=') == Some((&taint.key, &taint.value));
+        let lists = |entries: &[Name]| entries.iter().any(|entry| *entry == taint.key || is_pair(entry));
+        (taint.effect == Effect::NoSchedule || taint.effect == Effect::PreferNoSchedule && self.prefer_no_schedule)
+            && self.included.as_deref().is_none_or(lists)
+            && !lists(&self.excluded)
+    }
+}
+
+/// Some pods. By default, all.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// Empty, it means all.
+    pub namespaces: Vec<Name>,
+    pub other_than: Vec<Name>,
+    pub labels: LabelSelector,
+}
+
+impl Scope {
+    pub fn holds(&self, pod: &Metadata) -> bool {
+        (self.namespaces.is_empty() || self.namespaces.contains(&pod.namespace))
+            && !self.other_than.contains(&pod.namespace)
+            && self.labels.matches(&pod.labels)
+    }
+}
+
+/// The arguments of `DefaultEvictor`.
+#[derive(Clone, Debug)]
+pub struct Evictor {
+    pub protections: Vec<Protection>,
+    /// Narrows [`Protection::PodsWithPVC`], unless it is empty.
+    pub protected_classes: Vec<Name>,
+    pub priority_threshold: Option<Threshold>,
+    pub labels: LabelSelector,
+    pub namespace_labels: LabelSelector,
+    pub min_age_seconds: Option<i64>,
+    pub min_replicas: usize,
+    pub heeds_no_eviction: bool,
+    pub node_fit: bool,
+    /// Where `node_fit` looks for a place.
+    pub nodes: LabelSelector,
+}
+
+impl Default for Evictor {
+    fn default() -> Self {
+        Self {
+            protections: Protection::DEFAULT.into(),
+            protected_classes: Vec::new(),
+            priority_threshold: None,
+            labels: LabelSelector::default(),
+            namespace_labels: LabelSelector::default(),
+            min_age_seconds: None,
+            min_replicas: 0,
+            heeds_no_eviction: false,
+            node_fit: false,
+            nodes: LabelSelector::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+pub enum Protection {
+    DaemonSetPods,
+    SystemCriticalPods,
+    FailedBarePods,
+    PodsWithLocalStorage,
+    PodsWithPVC,
+    PodsWithoutPDB,
+    PodsWithResourceClaims,
+}
+
+impl Protection {
+    pub const DEFAULT: [Self; 4] =
+        [Self::DaemonSetPods, Self::SystemCriticalPods, Self::FailedBarePods, Self::PodsWithLocalStorage];
+}
+
+#[derive(Clone, Debug)]
+pub enum Threshold {
+    Value(i32),
+    Class(Name),
+}
+
+/// What came of asking the API server to evict a pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Evicted,
+    /// A server-side dry run passed.
+    DryRun,
+    /// By a disruption budget.
+    Refused(String),
+    /// It was deleted, or another pod has taken its name.
+    Gone,
+    Failed(String),
+    /// No clear answer came, so the pod may have been evicted.
+    Unknown(String),
+    NotTried(String),
+}
+
+impl Outcome {
+    pub fn is_error(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Unknown(_) | Self::NotTried(_))
+    }
+}

@@ -1,0 +1,84 @@
+//! Pretended taints, labels and losses.
+
+use serde_json::json;
+
+use super::only;
+use crate::support::*;
+
+#[test]
+fn a_pretended_taint_or_label_gives_the_findings_of_a_real_one() {
+    let pods = [replica("web", 0, "a1").spec(json!({"nodeSelector": {"disktype": "ssd"}})), replica("db", 0, "a1")];
+    for (args, change, count) in [
+        (["--if-tainted", "a1", "team=red:NoSchedule"], json!({"spec": tainted("team=red:NoSchedule")}), 2),
+        (["--if-labelled", "a1", "disktype=hdd"], json!({"metadata": {"labels": {"disktype": "hdd"}}}), 1),
+        (["--if-labelled", "zone=eu-1a,rack=r1", "disktype-"], json!({"metadata": {"labels": {"disktype": null}}}), 1),
+    ] {
+        let mut cluster = usual_cluster_with(&pods);
+        let pretended = audit(&cluster, &args);
+        cluster[0] = cluster[0].clone().with(change);
+        assert_eq!((evicted(&pretended).len(), &pretended), (count, &audit(&cluster, &[])));
+    }
+}
+
+#[test]
+fn a_toleration_that_expires_does_not_keep_a_pod() {
+    let tolerating = |seconds| json!({"tolerations": [{"key": "node.kubernetes.io/unreachable", "operator": "Exists", "tolerationSeconds": seconds}]});
+    let cluster = usual_cluster_with(&[
+        replica("brief", 0, "a1").spec(tolerating(Some(300))),
+        replica("lasting", 0, "a1").spec(tolerating(None)),
+    ]);
+    assert_eq!(
+        only(audit(&cluster, &["--if-tainted", "a1", "node.kubernetes.io/unreachable:NoExecute"])).name,
+        "brief-0"
+    );
+}
+
+#[test]
+fn losing_a_zone_tells_who_moves_who_cannot_and_which_budgets_block() {
+    let mut objects = vec![
+        replica("agent", 0, "a1").owned_by("DaemonSet", "agent"),
+        running("bare", "a1"),
+        replica("cache", 0, "a1").spec(json!({"volumes": [{"name": "a", "emptyDir": {}}]})),
+        replica("db", 0, "a2").spec(mounting("data")),
+        replica("web", 0, "a1"),
+        replica("web", 1, "a2"),
+        replica("web", 2, "b1"),
+        budget("web", json!({"maxUnavailable": 1})),
+        budget("db", json!({"minAvailable": 1})),
+        budget("cache", json!({"minAvailable": 0})),
+    ];
+    objects.extend(bound_claim("data", ZONE, "eu-1a"));
+    for nodes in ["zone=eu-1a", "a1, a2,gpu-a"] {
+        let ran = run_audit(&usual_cluster_with(&objects), &["--if-gone", nodes]);
+        let findings = Finding::all(&ran);
+        assert_eq!(evicted(&findings), ["cache-0", "web-0", "web-1"]);
+        assert!(findings.iter().filter_map(|one| one.destination.as_ref()).all(|node| node.starts_with(['b', 'c'])));
+        assert_eq!(
+            findings.iter().filter(|one| one.why.starts_with("Nowhere")).map(|one| &one.name).collect::<Vec<_>>(),
+            ["bare", "db-0"]
+        );
+        let budgets = ran.json()["budgets"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|one| json!([one["name"], one["blocks"]]))
+            .collect::<Vec<_>>();
+        assert_eq!(budgets, [json!(["db", true]), json!(["web", false])]);
+    }
+}
+
+#[test]
+fn a_what_if_that_names_nothing_is_an_error() {
+    for (args, fault) in [
+        (&["--if-gone", "gpu-z"][..], "did you mean gpu-a?"),
+        (&["--if-gone", "zone=eu-la"], "did you mean eu-1a?"),
+        (&["--if-gone", ""], "no node is named"),
+        (&["--if-tainted", "a1", "team=red"], "has no effect"),
+        (&["--if-tainted", "a1", "team:NoSchedul"], "did you mean NoSchedule?"),
+        (&["--if-labelled", "a1", "disktype"], "KEY=VALUE"),
+    ] {
+        let ran = run_audit(&usual_cluster(), args);
+        assert_eq!(ran.status, 2, "{ran:?}");
+        assert_has(&ran.err, fault);
+    }
+}
