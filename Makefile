@@ -1,4 +1,4 @@
-.PHONY: help demo test lint image manifests certs differential fuzz soak bench bench-live bench-micro
+.PHONY: help demo test lint image release check-install manual manifests certs differential fuzz soak bench bench-live bench-micro
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 SCRIPTS = .ci/run certs/generate $(wildcard scripts/*)
@@ -9,7 +9,7 @@ help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
 
 demo: ## Watch a real kube-apiserver call berth
-	cargo build --locked
+	cargo build --locked --bin berth
 	@scripts/demo "$(TARGET)/debug/berth"
 
 test: ## Run every test, those behind a real control plane too
@@ -28,6 +28,16 @@ lint: ## Check the format, and run clippy and shellcheck
 image: ## Build target/berth.oci.tar, with no Docker engine
 	cargo rustc --release $(STATIC)
 	@scripts/image "$(TARGET)/release/berth" "$(TARGET)/berth.oci.tar"
+
+release: ## Build an archive for this machine and its krew manifest, in target/dist; URL=... is where it will be
+	cargo rustc --release $(if $(filter Linux,$(shell uname)),$(STATIC),--locked --bin berth)
+	@scripts/release "$(TARGET)/release/berth" "$(TARGET)/dist" $(URL)
+
+check-install: ## Install from git and from the packaged crate, and use each outside the checkout
+	@scripts/check-install "$(TARGET)"
+
+manual: ## Write the output of the manual's examples into it
+	UPDATE=1 cargo test --locked --test main project::manual
 
 manifests: ## Write deploy/berth.yaml from the chart
 	PATH="$$(scripts/tools helm)"; rendered="$$(helm template berth deploy/chart)" && \
@@ -48,7 +58,7 @@ soak: ## Churn pods for ten minutes, and check berth's memory
 bench: ## Compare berth with OPA and nginx, and at each size of cluster
 	@command -v h2load >/dev/null || { apt-get update --quiet && apt-get install --yes --quiet nghttp2-client; } || \
 	  { echo "Install h2load, which is part of nghttp2." >&2; exit 1; }
-	$(BENCH) compare -- http replay audit scale hard
+	$(BENCH) compare -- http replay audit files scale hard
 
 bench-live: ## Compare it with kube-scheduler and a policy, on a real control plane; takes ten minutes
 	$(BENCH) compare -- policy scheduler spread

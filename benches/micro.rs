@@ -1,4 +1,4 @@
-//! Parsing, the rewrite and each rule, at 5,000 nodes. `baseline` is the cost of the rules that every pod meets.
+//! Parsing, the rewrite, whole decisions and each rule, at 5,000 nodes. `baseline` is the cost of the rules that every pod meets.
 
 #![expect(clippy::wildcard_imports, reason = "as in the tests")]
 
@@ -45,6 +45,13 @@ fn parse(bencher: Bencher) {
 fn rewrite(bencher: Bencher) {
     let (engine, pod) = (&*ENGINE, Workload::parse(&captured_pod()));
     bencher.bench(|| engine.patch(&pod));
+}
+
+#[divan::bench(args = cluster::probes().map(|(name, ..)| name))]
+fn decision(bencher: Bencher, name: &str) {
+    let (_, probe, _) = cluster::probes().into_iter().find(|probe| probe.0 == name).unwrap();
+    let (engine, pod) = (&*ENGINE, Workload::parse(&probe.to_string()));
+    bencher.bench(|| engine.decide(&pod));
 }
 
 fn asking_for(rule: &str) -> Value {

@@ -1,15 +1,7 @@
 //! berth turns pod annotations into affinity, and denies what could fit no node.
 //!
-//! ```text
-//! review ─► webhook ─┐          ┌─► annotation ─► mutate ─► patch
-//!                    ├─► wire ──┤
-//! files ─► manifest ─┘          └─► decide ─► fit ─► verdict ─► render
-//!                                              ▲
-//! watches ─► cluster ─► wire ─► index ─────────┘
-//! ```
-//!
 //! A module imports only from the layers above it in this file. Layers 0 to 5 are pure: no I/O, no clock, no runtime.
-//! The product is the `berth` binary, so only its entry point is public.
+//! `docs/architecture.md` draws the flow of data. The product is the `berth` binary, so only its entry point is public.
 
 // Layer 0: values.
 mod diagnostic;
@@ -53,6 +45,10 @@ mod cli;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+
+/// A review makes many small allocations. It is set here so that the benchmarks have it too.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs the command that the process's arguments name, and returns its exit status.
 #[must_use]

@@ -17,6 +17,19 @@ pub enum QuantityError {
 const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL_SUFFIXES: [&str; 6] = ["k", "M", "G", "T", "P", "E"];
 
+/// The quantity that a size such as `1GB`, `1 Gi` or `512mb` stands for.
+pub fn meant_by(text: &str) -> Option<String> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+    let unit = unit.trim();
+    let suffix = if unit == "m" {
+        unit
+    } else {
+        let letters = unit.trim_end_matches(['B', 'b']).trim_end_matches(['i', 'I']);
+        BINARY_SUFFIXES.into_iter().find(|suffix| suffix[..1].eq_ignore_ascii_case(letters))?
+    };
+    Some(format!("{number}{suffix}")).filter(|meant| !number.is_empty() && meant.parse::<Quantity>().is_ok())
+}
+
 impl Quantity {
     /// Kubernetes caps a quantity at 2^63 - 1 units.
     const MAX: u128 = i64::MAX as u128 * 1000;

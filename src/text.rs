@@ -7,6 +7,9 @@ use itertools::Itertools;
 /// The API server cuts a longer warning.
 pub const WARNING_LENGTH: usize = 256;
 
+pub const UNRENDERED: &str =
+    "this is an unrendered template, {{ }}; render it first, as in: helm template CHART | berth check -f -";
+
 /// Escapes whatever could break a line or steer a terminal, so that users' text stays text.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     let steers = |c: char| {
@@ -64,6 +67,13 @@ fn common_start(a: &str, b: &str) -> usize {
 /// Ends a sentence, with the suggestion if there is one.
 pub fn did_you_mean(near: Option<&str>) -> String {
     near.map_or_else(|| ".".into(), |near| format!("; did you mean {near}?"))
+}
+
+/// For a value that is known to be no typo.
+pub fn without_suggestion(message: &str) -> String {
+    let parts =
+        message.split_once("; did you mean ").and_then(|(before, rest)| Some((before, rest.split_once('?')?.1)));
+    parts.map_or_else(|| message.into(), |(before, after)| format!("{before}.{after}"))
 }
 
 /// `; did you mean x?` if a candidate is near, else the whole choice.

@@ -11,6 +11,7 @@
 
 mod audit;
 mod cluster;
+mod files;
 mod http;
 mod live;
 mod measure;
@@ -21,10 +22,11 @@ mod scale;
 mod support;
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 9] = [
         ("http", http::run),
         ("replay", replay::run),
         ("audit", audit::run),
+        ("files", files::run),
         ("policy", live::beside_a_policy),
         ("scheduler", live::beside_the_scheduler),
         ("spread", live::spread_throughput),

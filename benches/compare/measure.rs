@@ -4,7 +4,6 @@ use std::{
     fs,
     hint::black_box,
     process::{Child, Command, Stdio},
-    sync::LazyLock,
     time::{Duration, Instant},
 };
 
@@ -13,13 +12,8 @@ use serde_json::Value;
 
 use crate::support::*;
 
-static PEERS_PATH: LazyLock<String> =
-    LazyLock::new(|| run(Command::new(root("scripts/tools")).arg("peers"), "").succeeded().out.trim().into());
-
 pub fn peer(program: &str) -> Command {
-    let mut command = Command::new(program);
-    command.env("PATH", &*PEERS_PATH).current_dir(root(""));
-    command
+    tool_of("peers", program)
 }
 
 /// A peer's process, which ends with this value.

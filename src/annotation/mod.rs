@@ -231,5 +231,6 @@ fn located(key: &str, value: &str, error: &SyntaxError) -> Diagnostic {
     } else {
         format!(", column {column}")
     };
-    Diagnostic::new(format!("{key}{place}: {}", error.message)).at(FieldPath::annotation(key))
+    let message = if value.contains("{{") && value.contains("}}") { text::UNRENDERED } else { &error.message };
+    Diagnostic::new(format!("{key}{place}: {message}")).at(FieldPath::annotation(key))
 }

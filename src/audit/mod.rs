@@ -22,6 +22,7 @@ use crate::{
     decide::{Audience, Judge},
     index::{Cluster, NodeSet, Records},
     model::{Config, Controller, Mode, Outcome, PodRecord, Policy, Scope, Timestamp},
+    text,
 };
 
 #[derive(Clone, Copy)]
@@ -96,7 +97,10 @@ impl Setting<'_> {
     fn denials<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = Finding> {
         let workloads = self.records.workloads().filter(|workload| self.audit.scope.holds(&workload.template.metadata));
         workloads.filter_map(move |workload| {
-            let cause = self.judge(cluster).objection(workload)?;
+            let mut cause = self.judge(cluster).objection(workload)?;
+            if !self.audit.what_ifs.is_empty() {
+                cause.message = text::without_suggestion(&cause.message);
+            }
             let owner = Controller { kind: workload.kind.name().into(), name: workload.metadata.name.clone() };
             Some(Finding::of_denial(&workload.metadata.namespace, owner, &cause))
         })

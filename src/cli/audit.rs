@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use super::{
     Format, Status,
     evict::Evictor,
-    fail, inputs, print,
+    fail, inputs, print, show,
     source::{ClusterSource, Opened},
     tell,
 };
@@ -136,10 +136,10 @@ impl Audit {
         let report = audit
             .run(cluster, evictor.as_mut().map(|evictor| evictor as &mut dyn Executor))
             .map_err(anyhow::Error::msg)?;
-        print(|out| match self.output {
-            Format::Text => render::text(out, &report),
-            Format::Json => render::json(out, &report),
-        })?;
+        match self.output {
+            Format::Text => show(|out| render::text(out, &report)),
+            Format::Json => print(|out| render::json(out, &report)),
+        }?;
 
         let errors =
             report.findings.iter().filter(|finding| finding.outcome.as_ref().is_some_and(Outcome::is_error)).count();

@@ -1,22 +1,27 @@
 //! `berth check`.
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
-use super::{Format, Status, inputs::Manifests, print, source::ClusterSource, workloads};
+use super::{Status, print, remarks::Remarks, show, source::ClusterSource, targets::Targets, workloads};
 use crate::{
     decide::{Audience, Judge},
-    manifest::{Item, Location},
+    manifest::{Item, Location, Position},
     model::{Config, Kind, Name, Workload},
-    render::check::{self as render, Checked, Place},
+    render::{
+        check::{self as render, Checked, Place},
+        ci::{self, Note},
+    },
     text,
 };
 
 /// Tell whether each workload can be placed, why not, and what to mend
 #[derive(Args)]
-#[command(after_help = "Example:\n  berth check -f web.yaml")]
+#[command(
+    after_help = "Examples:\n  berth check -f web.yaml\n  berth check deploy/web -n shop\n  berth check -f k8s --cluster snapshot.json -o github"
+)]
 pub struct Check {
     #[command(flatten)]
-    manifests: Manifests,
+    targets: Targets,
 
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -26,27 +31,50 @@ pub struct Check {
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
 
+    /// Exit with 1 for a warning too
+    #[arg(long)]
+    warnings_as_errors: bool,
+
     #[command(flatten)]
     cluster: ClusterSource,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+    Github,
+}
+
 impl Check {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+        self.targets.require_some()?;
         let (node, source) = (self.node.as_deref(), self.cluster.open()?);
-        workloads::judge(&self.manifests, &source, &[Kind::Node], config, |judge, workloads| {
-            let nodes = &judge.cluster.nodes;
-            if let Some(name) = node.filter(|name| nodes.id(name).is_none()) {
-                let near = text::nearest(name, nodes.names(nodes.all()).map(Name::as_str));
-                anyhow::bail!("--node: no node is named {name}{}", text::did_you_mean(near));
-            }
-            let judge = Judge { audience: Audience::Operator { node }, ..judge };
-            let results: Vec<_> = workloads.into_iter().map(|(workload, item)| check(judge, workload, &item)).collect();
-            print(|out| match self.output {
-                Format::Text => render::text(out, &results),
-                Format::Json => render::json(out, &results),
+        let (mut remarks, mut results) = (Remarks::default(), Vec::new());
+        let status =
+            workloads::judge(&self.targets, &source, &[Kind::Node], config, &mut remarks, |judge, workloads| {
+                let nodes = &judge.cluster.nodes;
+                if let Some(name) = node.filter(|name| nodes.id(name).is_none()) {
+                    let near = text::nearest(name, nodes.names(nodes.all()).map(Name::as_str));
+                    anyhow::bail!("--node: no node is named {name}{}", text::did_you_mean(near));
+                }
+                let judge = Judge { audience: Audience::Operator { node }, ..judge };
+                results.extend(workloads.into_iter().map(|(workload, item)| check(judge, workload, &item)));
+                Ok(Status::Clean)
             })?;
-            Ok(Status::objected_if(results.iter().any(|checked| checked.decision.is_denied())))
-        })
+        let mut notes: Vec<_> = remarks.0.into_iter().chain(results.iter().flat_map(Note::all_of)).collect();
+        for note in &mut notes {
+            note.is_error |= self.warnings_as_errors;
+        }
+        match self.output {
+            Format::Text if results.is_empty() && status == Status::Failed => Ok(()),
+            Format::Text => show(|out| render::text(out, &results)),
+            Format::Json => print(|out| render::json(out, &results)),
+            Format::Sarif => print(|out| ci::sarif(out, &notes)),
+            Format::Github => print(|out| ci::github(out, &notes).and_then(|()| render::tally(out, &results))),
+        }?;
+        Ok(status.max(Status::objected_if(notes.iter().any(|note| note.is_error))))
     }
 }
 
@@ -54,6 +82,9 @@ pub fn check(judge: Judge<'_>, workload: Workload, item: &Item<'_>) -> Checked {
     let decision = judge.decide(&workload, None);
     let field = decision.cause.as_ref().and_then(|cause| cause.field.clone()).unwrap_or_default();
     let Location { file, position } = item.locate(&field);
-    let (line, column, text) = position.map_or((1, 1, String::new()), |at| (at.line, at.column, at.text));
-    Checked { workload, decision, place: Place { file, line, column, text } }
+    Checked {
+        workload,
+        decision,
+        place: position.map(|Position { line, column, text }| Place { file, line, column, text }),
+    }
 }

@@ -1,18 +1,17 @@
 //! What several commands read: the configuration and manifests.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::bail;
-use clap::Args;
 
-use super::{Status, fail, tell};
+use super::{remarks::Remarks, tell};
 use crate::{
     diagnostic::FieldPath,
     index::Cluster,
     manifest::{Document, FileError, Item, Source},
     model::{Config, Detail, Entry, Kind, Object, ObjectKey, Workload, WorkloadKind},
     text,
-    wire::{self, DecodeError},
+    wire::{self, DecodeError, NearMisses},
 };
 
 pub fn config(path: Option<&Path>) -> anyhow::Result<Config> {
@@ -29,6 +28,9 @@ pub fn only_document<T>(
 ) -> anyhow::Result<Option<T>> {
     let (source, mut only) = (Source::read(path)?, None);
     for document in source.documents() {
+        if let Some(ambiguity) = document.warnings.first() {
+            bail!("{ambiguity}");
+        }
         if document.json()? != "null" && only.replace(read(&document)?).is_some() {
             bail!("{}: {what} must be one document; merge them", source.name);
         }
@@ -51,24 +53,6 @@ pub fn warn_of_unknown_namespace(name: &str, cluster: &Cluster) {
     }
 }
 
-#[derive(Args)]
-pub struct Manifests {
-    /// A file or folder of YAML or JSON, or - for standard input; repeat for more
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
-    pub files: Vec<PathBuf>,
-
-    /// The namespace of objects that name none
-    #[arg(short, long)]
-    pub namespace: Option<String>,
-}
-
-impl Manifests {
-    /// Reports each file that cannot be read, and goes on with the rest.
-    pub fn read(&self, status: &mut Status) -> Vec<Source> {
-        Source::all(&self.files).filter_map(|source| source.map_err(|error| *status = fail(error)).ok()).collect()
-    }
-}
-
 /// `None` for a kind that makes no pods.
 pub fn workload(item: &Item<'_>, namespace: &str, config: &Config) -> Result<Option<Workload>, FileError> {
     let Some(kind) = config.workload_kind(item.group(), &item.kind) else {
@@ -85,6 +69,17 @@ pub fn workload(item: &Item<'_>, namespace: &str, config: &Config) -> Result<Opt
         });
     };
     wire::workload(kind, item.json, namespace).map_err(|error| item.error(&error))
+}
+
+/// Returns whether the item is worth reading. Unless `is_strict`, it always is.
+pub fn report_near_misses(item: &Item<'_>, config: &Config, is_strict: bool, remarks: &mut Remarks) -> bool {
+    // The API server has vetted what it stores.
+    let Some(kind) = config.workload_kind(item.group(), &item.kind).filter(|_| !item.is_stored()) else { return true };
+    let NearMisses { errors, warnings } = wire::near_misses(&kind, item.json);
+    for (found, is_error) in [(&errors, is_strict), (&warnings, false)] {
+        found.iter().take(10).for_each(|miss| remarks.add(item.error(miss), is_error));
+    }
+    errors.is_empty() || !is_strict
 }
 
 /// `None` for a kind that is no part of the view.

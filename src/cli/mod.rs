@@ -2,14 +2,18 @@
 
 mod audit;
 mod check;
+mod completion;
 mod evict;
 mod inputs;
 mod price;
 mod rank;
+mod remarks;
 mod rewrite;
+mod schema;
 mod serve;
 mod snapshot;
 mod source;
+mod targets;
 mod workloads;
 
 use std::{
@@ -19,11 +23,11 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 #[cfg(feature = "internals")]
 pub use self::source::read_files;
-use crate::text;
+use crate::{render::Tone, text};
 
 /// Pod placement from annotations, checked against the cluster before it is too late.
 #[derive(Parser)]
@@ -45,9 +49,11 @@ struct Cli {
 enum Command {
     Audit(audit::Audit),
     Check(check::Check),
+    Completion(completion::Completion),
     Price(price::Price),
     Rank(rank::Rank),
     Rewrite(rewrite::Rewrite),
+    Schema(schema::Schema),
     Serve(serve::Serve),
     Snapshot(snapshot::Snapshot),
 }
@@ -73,12 +79,16 @@ enum Format {
 }
 
 pub fn run() -> ExitCode {
-    let Cli { config: config_file, command } = Cli::parse();
+    let is_plugin = std::env::args_os().next().is_some_and(|program| PathBuf::from(program).ends_with("kubectl-berth"));
+    let matches = Cli::command().bin_name(if is_plugin { "kubectl berth" } else { "berth" }).get_matches();
+    let Cli { config: config_file, command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // It fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let status = inputs::config(config_file.as_deref()).and_then(|config| match command {
         Command::Audit(audit) => audit.run(&config),
         Command::Check(check) => check.run(&config),
+        Command::Completion(completion) => completion.run(),
+        Command::Schema(_) => schema::Schema::run(),
         Command::Price(price) => price.run(&config),
         Command::Rank(rank) => rank.run(&config),
         Command::Rewrite(rewrite) => rewrite.run(&config),
@@ -95,13 +105,23 @@ fn fail(error: impl Display) -> Status {
 }
 
 fn tell(severity: &str, message: impl Display) {
+    let (style, message) = (if severity == "error" { Tone::Bad } else { Tone::Caution }.style(), message.to_string());
     // With standard error gone, there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "{severity}: {}", text::one_line(&message.to_string()));
+    let _ = writeln!(anstream::stderr(), "{style}{severity}{style:#}: {}", text::one_line(&message));
 }
 
-/// Writes to standard output. A reader that has had enough, such as `head`, is no error.
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
-    let mut out = io::BufWriter::new(io::stdout().lock());
+    print_to(io::stdout().lock(), write)
+}
+
+/// For results. Their colour is taken out again, unless they go to a terminal and `NO_COLOR` is not set.
+fn show(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    print_to(anstream::stdout().lock(), write)
+}
+
+/// A reader that has had enough, such as `head`, is no error.
+fn print_to(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut out = io::BufWriter::new(out);
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(anyhow::Error::new(error).context("cannot write the output"))

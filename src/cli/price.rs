@@ -3,10 +3,10 @@
 use clap::{Args, ValueEnum};
 
 use super::{
-    Format, Status,
-    inputs::Manifests,
-    print,
+    Format, Status, print,
+    remarks::Remarks,
     source::{ClusterSource, Opened},
+    targets::Targets,
     tell, workloads,
 };
 use crate::{
@@ -18,10 +18,10 @@ use crate::{
 
 /// Tell what the nodes cost, and the workloads in any files
 #[derive(Args)]
-#[command(after_help = "Example:\n  berth price -f web.yaml --hours 8", mut_arg("files", |files| files.required(false)))]
+#[command(after_help = "Example:\n  berth price -f web.yaml --hours 8")]
 pub struct Price {
     #[command(flatten)]
-    manifests: Manifests,
+    targets: Targets,
 
     /// Also give the price for this many hours
     #[arg(long, value_name = "N", value_parser = hours, allow_negative_numbers = true)]
@@ -75,13 +75,13 @@ impl Price {
         let pricer = self.provider.pricer(config);
         let has_rates = pricer.provider == Some(Provider::Gce) || !config.prices.resources.is_empty();
         let source = match self.cluster.open() {
-            Err(error) if has_rates && !self.manifests.files.is_empty() && !self.cluster.is_chosen() => {
+            Err(error) if has_rates && self.targets.has_files() && !self.cluster.is_chosen() => {
                 tell("warning", format_args!("pricing the workloads without a cluster: {error}"));
                 Opened::Files(&[])
             }
             source => source?,
         };
-        workloads::judge(&self.manifests, &source, &[Kind::Node], config, |judge, workloads| {
+        workloads::judge(&self.targets, &source, &[Kind::Node], config, &mut Remarks::default(), |judge, workloads| {
             let (nodes, mut status) = (&judge.cluster.nodes, Status::Clean);
             let nodes = nodes.in_order(nodes.all()).map(|id| (nodes.get(id), pricer.node(nodes.get(id)))).collect();
             let mut bill = Bill { nodes, workloads: Vec::new(), hours: self.hours, lists: pricer.lists };

@@ -2,7 +2,10 @@
 
 use clap::{Args, ValueEnum};
 
-use super::{Format, Status, check, inputs::Manifests, price::ProviderFlag, print, source::ClusterSource, workloads};
+use super::{
+    Format, Status, check, price::ProviderFlag, print, remarks::Remarks, show, source::ClusterSource, targets::Targets,
+    workloads,
+};
 use crate::{
     decide::Scoring,
     model::{Config, Kind},
@@ -14,7 +17,7 @@ use crate::{
 #[command(after_help = "Example:\n  berth rank -f web.yaml --scoring price")]
 pub struct Rank {
     #[command(flatten)]
-    manifests: Manifests,
+    targets: Targets,
 
     /// What makes a node better
     #[arg(long, default_value = "scheduler")]
@@ -47,23 +50,31 @@ enum Scheme {
 
 impl Rank {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+        self.targets.require_some()?;
         let scoring = match self.scoring {
             Scheme::Scheduler => Scoring::Scheduler,
             Scheme::Classic => Scoring::Classic,
             Scheme::Price => Scoring::Price(self.provider.pricer(config)),
         };
-        workloads::judge(&self.manifests, &self.cluster.open()?, &Kind::SELECTORS, config, |judge, workloads| {
-            let rank = |(workload, item)| {
-                let (ranking, landing) = (judge.rank(&workload, scoring), judge.land(&workload));
-                let landing = landing.into_iter().map(|node| judge.cluster.nodes.get(node)).collect();
-                RankedWorkload { checked: check::check(judge, workload, &item), ranking, landing }
-            };
-            let results: Vec<_> = workloads.into_iter().map(rank).collect();
-            print(|out| match self.output {
-                Format::Text => render::text(out, &results, &config.topology, self.top),
-                Format::Json => render::json(out, &results),
-            })?;
-            Ok(Status::objected_if(results.iter().any(|result| result.checked.decision.is_denied())))
-        })
+        workloads::judge(
+            &self.targets,
+            &self.cluster.open()?,
+            &Kind::SELECTORS,
+            config,
+            &mut Remarks::default(),
+            |judge, workloads| {
+                let rank = |(workload, item)| {
+                    let (ranking, landing) = (judge.rank(&workload, scoring), judge.land(&workload));
+                    let landing = landing.into_iter().map(|node| judge.cluster.nodes.get(node)).collect();
+                    RankedWorkload { checked: check::check(judge, workload, &item), ranking, landing }
+                };
+                let results: Vec<_> = workloads.into_iter().map(rank).collect();
+                match self.output {
+                    Format::Text => show(|out| render::text(out, &results, &config.topology, self.top)),
+                    Format::Json => print(|out| render::json(out, &results)),
+                }?;
+                Ok(Status::objected_if(results.iter().any(|result| result.checked.decision.is_denied())))
+            },
+        )
     }
 }

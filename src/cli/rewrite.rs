@@ -1,18 +1,18 @@
 //! `berth rewrite`.
 
-use std::io::Write;
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
-use super::{
-    Status, fail,
-    inputs::{self, Manifests},
-    print, tell,
-};
+use super::{Status, fail, inputs, print, remarks::Remarks, tell, workloads};
 use crate::{
-    diagnostic::FieldPath,
+    decide,
+    diagnostic::{Diagnostic, FieldPath},
     manifest::{self, Document, Item, Source},
     model::Config,
     mutate::{self, patch},
@@ -22,8 +22,17 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "Example:\n  berth rewrite -f web.yaml | kubectl apply -f -")]
 pub struct Rewrite {
-    #[command(flatten)]
-    manifests: Manifests,
+    /// A file or folder of YAML or JSON; repeat for more. Without it, standard input is read
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Read subfolders too, as is always done
+    #[arg(short = 'R', long, hide = true)]
+    recursive: bool,
+
+    /// The namespace of objects that name none
+    #[arg(short, long, default_value = "default")]
+    namespace: String,
 
     /// How to print the manifests; json gives a v1 List
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
@@ -44,22 +53,25 @@ struct Planned<'a> {
 
 impl Rewrite {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
-        let mut status = Status::Clean;
-        let sources = self.manifests.read(&mut status);
+        ensure!(!self.files.is_empty() || !io::stdin().is_terminal(), "give -f FILE, or pipe manifests in");
+        let (mut status, mut remarks, stdin) = (Status::Clean, Remarks::default(), ["-".into()]);
+        let sources = remarks.sources(Source::all(if self.files.is_empty() { &stdin } else { &self.files }));
         let documents: Vec<_> = sources.iter().flat_map(Source::documents).collect();
         let mut plans = Vec::new();
         for document in &documents {
-            let mut items = Vec::new();
-            document.each_item(&mut |item| match item.map_err(fail).and_then(|item| self.plan(item, config)) {
-                Ok(planned) => items.push(planned),
-                Err(failure) => status = status.max(failure),
-            });
-            plans.push((document, items));
+            let items = remarks.items(document).into_iter().map(|item| self.plan(item, config, &mut remarks));
+            plans.push((
+                document,
+                items
+                    .filter_map(|planned| planned.map_err(|failure| status = status.max(failure)).ok())
+                    .collect::<Vec<_>>(),
+            ));
         }
         // Half of the manifests, piped to `kubectl apply --prune`, would delete the other half.
+        status = status.max(remarks.status());
         if status == Status::Clean {
             let text = match self.output {
-                Format::Yaml => as_yaml(&plans)?,
+                Format::Yaml => as_yaml(&plans, sources.first().is_some_and(|first| first.had_mark))?,
                 Format::Json => as_list(plans.iter().flat_map(|(_, items)| items))?,
             };
             print(|out| out.write_all(text.as_bytes()))?;
@@ -67,21 +79,25 @@ impl Rewrite {
         Ok(status)
     }
 
-    fn plan<'a>(&self, item: Item<'a>, config: &Config) -> Result<Planned<'a>, Status> {
-        let namespace = self.manifests.namespace.as_deref().unwrap_or("default");
-        let Some(workload) = inputs::workload(&item, namespace, config).map_err(fail)? else {
+    fn plan<'a>(&self, item: Item<'a>, config: &Config, remarks: &mut Remarks) -> Result<Planned<'a>, Status> {
+        // A slip in a workload that asks nothing of berth is no reason to hold up a release.
+        if !inputs::report_near_misses(&item, config, item.json.contains("\"berth/"), remarks) {
+            return Err(Status::Failed);
+        }
+        let Some(workload) = remarks.keep(inputs::workload(&item, &self.namespace, config)).ok_or(Status::Failed)?
+        else {
             return Ok(Planned { item, patch: None });
         };
-        let template = workload.kind.template_path();
         let mutate::Rewrite { placement, additions } = mutate::Rewrite::of_manifest(&workload, config)
-            .map_err(|broken| super::workloads::refuse(&workload, &item, broken))?;
-        placement
-            .warnings
-            .iter()
-            .for_each(|warning| tell("warning", format_args!("{}: {warning}", item.locate(&template))));
+            .map_err(|broken| workloads::refuse(&workload, &item, broken))?;
+        let ignored =
+            placement.warnings.iter().cloned().chain(decide::misplaced_annotations(&workload)).map(Diagnostic::new);
+        for warning in ignored.chain(mutate::contradictions(&placement, &workload.template.spec)) {
+            tell("warning", workloads::placed(&workload, &item, warning));
+        }
         let patch = patch::render(additions, workload.template.spec.affinity.as_ref());
         let patch = patch.map(|patch| serde_json::from_slice(&patch)).transpose().map_err(fail)?;
-        Ok(Planned { item, patch: patch.map(|patch| (template, patch)) })
+        Ok(Planned { item, patch: patch.map(|patch| (workload.kind.template_path(), patch)) })
     }
 }
 
@@ -107,27 +123,40 @@ fn as_list<'a>(items: impl Iterator<Item = &'a Planned<'a>>) -> anyhow::Result<S
     Ok(format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})))
 }
 
-fn as_yaml(plans: &[(&Document<'_>, Vec<Planned<'_>>)]) -> anyhow::Result<String> {
-    let mut out = Vec::new();
-    for (document, items) in
-        plans.iter().filter(|(document, items)| !items.is_empty() || document.json().is_ok_and(|json| json == "null"))
-    {
-        let unchanged = !document.is_json() && items.iter().all(|planned| planned.patch.is_none());
-        if out.last().is_some_and(|last| *last != b'\n') {
-            writeln!(out)?;
+fn as_yaml(plans: &[(&Document<'_>, Vec<Planned<'_>>)], has_mark: bool) -> anyhow::Result<String> {
+    let mut out = String::new();
+    for (document, items) in plans {
+        let text = rewritten(document, items)?;
+        // kubectl takes a file that starts with a brace for JSON, in which there are no separators.
+        let is_first_of_json =
+            out.is_empty() && document.is_json && plans.iter().filter(|(_, items)| !items.is_empty()).count() > 1;
+        if !out.is_empty() && !out.ends_with('\n') && !text.trim().is_empty() {
+            out.push('\n');
         }
-        if !(out.is_empty() || unchanged && document.text.starts_with("---")) {
-            writeln!(out, "---")?;
+        if is_first_of_json || !out.is_empty() && !items.is_empty() && !text.starts_with("---") {
+            out.push_str("---\n");
         }
-        if unchanged {
-            out.extend(document.text.bytes());
-            continue;
-        }
-        let mut root: Value = serde_json::from_str(document.json()?)?;
-        for planned in items {
-            planned.apply(root.pointer_mut(&planned.item.path.pointer()).context("an item of the List is missing")?)?;
-        }
-        out.extend(manifest::to_yaml(&root)?.bytes());
+        out.push_str(&text);
     }
-    Ok(String::from_utf8(out)?)
+    Ok(if has_mark { format!("\u{feff}{out}") } else { out })
+}
+
+fn rewritten(document: &Document<'_>, items: &[Planned<'_>]) -> anyhow::Result<String> {
+    let Some(first) = items.iter().find(|planned| planned.patch.is_some()) else { return Ok(document.text.into()) };
+    let place = || first.item.locate(&FieldPath::default());
+    let old: Value = serde_json::from_str(document.json()?).with_context(|| place().to_string())?;
+    let mut new = old.clone();
+    for planned in items {
+        planned.apply(new.pointer_mut(&planned.item.path.pointer()).context("an item of the List is missing")?)?;
+    }
+    Ok(document.edited(&old, &new).unwrap_or_else(|| {
+        tell(
+            "warning",
+            format_args!(
+                "{}: this document cannot be changed in place, so it is written afresh, without its comments",
+                place()
+            ),
+        );
+        manifest::to_yaml(&new)
+    }))
 }

@@ -99,8 +99,7 @@ impl Snapshot {
             Format::Yaml => print(|out| {
                 writeln!(out, "apiVersion: v1\nkind: List\nitems:{}", if items.len() == 0 { " []" } else { "" })?;
                 for item in items {
-                    let yaml = manifest::to_yaml(&Value::Array(vec![serde_json::from_str(&item)?]))
-                        .map_err(std::io::Error::other)?;
+                    let yaml = manifest::to_yaml(&Value::Array(vec![serde_json::from_str(&item)?]));
                     out.write_all(yaml.as_bytes())?;
                 }
                 Ok(())

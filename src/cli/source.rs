@@ -9,6 +9,7 @@ use std::{
 use anyhow::anyhow;
 use clap::Args;
 use futures::future::join_all;
+use itertools::Itertools;
 use tokio::runtime::Runtime;
 
 use super::{inputs, tell};
@@ -79,12 +80,23 @@ impl Opened<'_> {
         };
         let lists = runtime
             .block_on(with_progress(&view, join_all(kinds.iter().map(|kind| cluster::list_into(api, *kind, &view)))));
+        let mut forbidden = Vec::new();
         for (kind, error) in kinds.iter().zip(lists).filter_map(|(kind, listed)| Some((*kind, listed.err()?))) {
             if !matches!(error, ApiError::Forbidden(_)) {
                 return Err(unlisted(api, kind, &error));
             }
-            tell("warning", &error);
             view.mark_failed(kind, &error);
+            forbidden.push((kind, error));
+        }
+        if let Some((_, first)) = forbidden.first() {
+            let resources = forbidden.iter().map(|(kind, _)| kind.resource()).join(", ");
+            tell("warning", first);
+            tell(
+                "warning",
+                format_args!(
+                    "you need a ClusterRole with the verb list on {resources}; or give --cluster a snapshot from someone who has one"
+                ),
+            );
         }
         let cluster = view.take();
         for key in cluster.unreadable() {
@@ -149,11 +161,19 @@ fn stream(path: &Path, cluster: &mut Cluster) -> Option<()> {
 
 /// Each object in the files that is of a kind which berth reads.
 pub fn each_object(paths: &[PathBuf], mut each: impl FnMut(ObjectKey, &Item<'_>)) -> Result<(), FileError> {
+    each_item(paths, |item| {
+        if let Some(key) = inputs::key(item, "default") {
+            each(key, item);
+        }
+    })
+}
+
+pub fn each_item(paths: &[PathBuf], mut each: impl FnMut(&Item<'_>)) -> Result<(), FileError> {
     for source in Source::all(paths) {
         for document in source?.documents() {
             let mut failure = None;
             document.each_item(&mut |item| match item {
-                Ok(item) => drop(inputs::key(&item, "default").map(|key| each(key, &item))),
+                Ok(item) => each(&item),
                 Err(error) => drop(failure.get_or_insert(error)),
             });
             failure.map_or(Ok(()), Err)?;

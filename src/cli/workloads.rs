@@ -1,11 +1,6 @@
 //! What the commands that weigh workloads against a cluster have in common.
 
-use super::{
-    Status, fail,
-    inputs::{self, Manifests},
-    source::Opened,
-    tell,
-};
+use super::{Status, inputs, remarks::Remarks, source::Opened, targets::Targets, tell};
 use crate::{
     cluster,
     decide::{Audience, Judge},
@@ -14,38 +9,38 @@ use crate::{
     model::{Config, Detail, Kind, Workload},
 };
 
-/// Reads the files, and then as much of the cluster as their workloads need, and `also` these kinds.
+/// Reads the workloads, and then as much of the cluster as they need, and `also` these kinds.
 pub fn judge(
-    manifests: &Manifests,
+    targets: &Targets,
     source: &Opened<'_>,
     also: &[Kind],
     config: &Config,
+    remarks: &mut Remarks,
     then: impl FnOnce(Judge<'_>, Vec<(Workload, Item<'_>)>) -> anyhow::Result<Status>,
 ) -> anyhow::Result<Status> {
-    let mut status = Status::Clean;
-    let (files, namespace) =
-        (manifests.read(&mut status), manifests.namespace.as_deref().unwrap_or(source.default_namespace()));
-    if files.is_empty() && status != Status::Clean {
-        return Ok(status);
+    let (sources, namespace) = (targets.read(source, config, remarks)?, targets.namespace(source));
+    if sources.is_empty() && remarks.status() != Status::Clean {
+        return Ok(remarks.status());
     }
-    let documents: Vec<_> = files.iter().flat_map(Source::documents).collect();
+    let documents: Vec<_> = sources.iter().flat_map(Source::documents).collect();
     let (mut workloads, mut others) = (Vec::new(), Vec::new());
     for document in &documents {
-        document.each_item(&mut |item| match item
-            .and_then(|item| Ok((inputs::workload(&item, namespace, config)?, item)))
-        {
-            Ok((Some(workload), item)) => workloads.push((workload, item)),
-            Ok((None, item)) => others.push(item),
-            Err(error) => status = fail(error),
-        });
+        for item in remarks.items(document) {
+            let is_sound = inputs::report_near_misses(&item, config, true, remarks);
+            match is_sound.then(|| remarks.keep(inputs::workload(&item, namespace, config))).flatten() {
+                Some(Some(workload)) if targets.include(&workload) => workloads.push((workload, item)),
+                Some(None) => others.push(item),
+                _ => {}
+            }
+        }
     }
-    if workloads.is_empty() && !files.is_empty() && status == Status::Clean {
-        tell("warning", "the files hold no pod and no workload");
+    if workloads.is_empty() && targets.are_named() && remarks.status() == Status::Clean {
+        tell("warning", "found no pod and no workload");
     }
 
     let mut kinds = cluster::kinds(config);
     kinds.retain(|kind| !also.contains(kind) && workloads.iter().any(|(workload, _)| workload.depends_on(*kind)));
-    let mut cluster = source.load(&[&kinds, also].concat(), Detail::Footprints)?;
+    let mut cluster = source.load(&[also, &kinds].concat(), Detail::Footprints)?;
     // A claim takes the default class, which may come later in the files.
     others.sort_by_key(|item| item.kind == "PersistentVolumeClaim");
     for item in &others {
@@ -58,13 +53,18 @@ pub fn judge(
         audience: Audience::Operator { node: None },
         own_namespace: "berth",
     };
-    Ok(status.max(then(judge, workloads)?))
+    Ok(remarks.status().max(then(judge, workloads)?))
 }
 
 /// Reports a broken annotation, for a command that gives no verdicts.
 pub fn refuse(workload: &Workload, item: &Item<'_>, broken: Diagnostic) -> Status {
-    let place = item.locate(&workload.kind.template_path().join(&broken.field.unwrap_or_default()));
-    let lines = [broken.message].into_iter().chain(broken.help).collect::<Vec<_>>().join(" ");
-    tell("error", format_args!("{place}: {} {}: {lines}", item.kind, workload.display_name));
+    tell("error", placed(workload, item, broken));
     Status::Objected
+}
+
+/// `about` is about the workload's pod.
+pub fn placed(workload: &Workload, item: &Item<'_>, about: Diagnostic) -> String {
+    let place = item.locate(&workload.kind.template_path().join(&about.field.unwrap_or_default()));
+    let lines = [about.message].into_iter().chain(about.help).collect::<Vec<_>>().join(" ");
+    format!("{place}: {} {}: {lines}", item.kind, workload.display_name)
 }

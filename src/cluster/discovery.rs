@@ -28,20 +28,21 @@ impl Api {
     pub async fn discover(&self, kind: Kind) -> Result<Collection, ApiError> {
         let api_version = match kind.group() {
             "" => "v1".into(),
-            group if kind.is_optional() => {
-                let served = self.get::<APIGroup>(&format!("/apis/{group}")).await?;
-                served.and_then(|served| served.preferred_version).ok_or(ApiError::Absent)?.group_version
-            }
+            group if kind.is_optional() => self.preferred_version(group).await?,
             group => format!("{group}/v1"),
         };
         Ok(Collection { kind, api_version })
+    }
+
+    pub(super) async fn preferred_version(&self, group: &str) -> Result<String, ApiError> {
+        let served = self.get::<APIGroup>(&format!("/apis/{group}")).await?;
+        Ok(served.and_then(|served| served.preferred_version).ok_or(ApiError::Absent)?.group_version)
     }
 }
 
 impl Collection {
     pub(super) fn request(&self) -> Request {
-        let root = if self.kind.group().is_empty() { "api" } else { "apis" };
-        Request::new(format!("/{root}/{}/{}", self.api_version, self.kind.resource()))
+        Request::new(format!("{}/{}", root_of(&self.api_version), self.kind.resource()))
     }
 
     /// Asking by name lets RBAC grant that one object and no other.
@@ -49,4 +50,8 @@ impl Collection {
         let by_name = self.kind.only_name().map(|name| format!("metadata.name={name}"));
         by_name.or_else(|| (self.kind == Kind::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".into()))
     }
+}
+
+pub(super) fn root_of(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
 }

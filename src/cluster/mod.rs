@@ -4,6 +4,7 @@ mod api;
 mod connect;
 mod discovery;
 mod eviction;
+mod stored;
 mod watch;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ pub use self::{
     connect::connect,
     discovery::kinds,
     eviction::Evictions,
+    stored::Query,
     watch::{key_of, list_into, watch_all},
 };
 use crate::{

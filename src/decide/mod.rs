@@ -13,6 +13,7 @@ mod verdict;
 
 use self::case::Case;
 pub use self::{
+    advice::misplaced_annotations,
     cost::Cost,
     prospect::{Prospect, Search},
     rank::{Ranking, Scoring},

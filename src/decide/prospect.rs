@@ -6,6 +6,7 @@ use crate::{
     diagnostic::Diagnostic,
     index::{NodeId, NodeSet},
     model::{CPU, Footprint, Pod, Resident, VolumeSource, Workload},
+    text,
 };
 
 #[derive(Clone, Copy)]
@@ -41,10 +42,15 @@ impl Judge<'_> {
             if !case.fit.feasible.is_empty() {
                 return case.prospect(case.find(), search);
             }
-            let (grows, why) = (case.can_grow(), case.why_nowhere());
+            // What it asks for has placed it once.
+            let (grows, why) = (case.can_grow(), text::without_suggestion(&case.why_nowhere()));
             Prospect {
                 verdict: if grows || !case.fit.possible.is_empty() { Verdict::Waits } else { Verdict::Never },
-                obstacle: Some(format!("{why}{}.", if grows { "; an autoscaler may add a node" } else { "" })),
+                obstacle: Some(format!(
+                    "{}{}.",
+                    why.trim_end_matches('.'),
+                    if grows { "; an autoscaler may add a node" } else { "" }
+                )),
                 feasible: NodeSet::default(),
                 placed: None,
             }

@@ -66,7 +66,14 @@ impl Case<'_> {
             (Some(doubt), Finding::Never(cause)) if doubt.nodes_are_known => {
                 unsure(cause, &format!("Not denied: {}.", doubt.why))
             }
-            (Some(doubt), _) => Finding::Unknown(Diagnostic::new(format!("fit not checked: {}.", doubt.why))),
+            (Some(doubt), _) => {
+                let (mut cause, fit) = (Diagnostic::new(format!("fit not checked: {}.", doubt.why)), self.fit);
+                if doubt.nodes_are_known {
+                    let nodes = text::count(fit.offered.len(), "node");
+                    cause.help.push(format!("By labels, taints and size, it suits {} of {nodes}.", fit.possible.len()));
+                }
+                Finding::Unknown(cause)
+            }
         }
     }
 

@@ -1,10 +1,13 @@
 //! The documents of a file, and the objects in each.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::OnceCell, path::Path};
 
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
-use super::{FileError, Location, Source, locate, yaml};
+use super::{
+    FileError, Location, Origin, Source,
+    yaml::{self, Fault, Node},
+};
 use crate::{
     diagnostic::FieldPath,
     model::Name,
@@ -12,13 +15,19 @@ use crate::{
 };
 
 const MAX_LIST_DEPTH: usize = 8;
+const MAX_WARNINGS: usize = 20;
+const HANDWRITTEN_BYTES: usize = 256 << 10;
 
 pub struct Document<'a> {
     source: &'a Source,
     /// As written, with the `---` line before it if there is one.
     pub text: &'a str,
-    /// `null` if it is empty.
+    /// `null` if it is empty. A large JSON document is not copied.
     json: Result<Cow<'a, str>, FileError>,
+    /// One value of a JSON stream, which needs no separator.
+    pub is_json: bool,
+    pub warnings: Vec<FileError>,
+    tree: OnceCell<Option<Node>>,
 }
 
 /// One object: a whole document, or an item of a List.
@@ -33,29 +42,65 @@ pub struct Item<'a> {
 }
 
 impl Source {
-    /// As for kubectl, a file that starts with `{` is a stream of JSON values, unless its first is not JSON.
-    pub fn documents(&self) -> Box<dyn Iterator<Item = Document<'_>> + '_> {
-        let mut values = serde_json::Deserializer::from_str(&self.text).into_iter::<&RawValue>().peekable();
-        let is_json = self.text.trim_start().starts_with('{') && values.peek().is_some_and(Result::is_ok);
-        if !is_json || yaml::has_separator(&self.text) {
-            return Box::new(yaml::split(&self.text).map(|text| {
-                let json =
-                    yaml::to_json(text).map_err(|(offset, message)| self.error(self.offset_of(text) + offset, message));
-                Document { source: self, text, json }
-            }));
-        }
-        Box::new(values.map(|value| match value {
-            Ok(value) => Document { source: self, text: value.get(), json: Ok(value.get().into()) },
-            Err(error) => {
-                let offset = locate::offset_at(&self.text, error.line(), error.column());
-                let message = format!("invalid JSON: {}", wire::without_position(&error));
-                Document { source: self, text: "", json: Err(self.error(offset, message)) }
+    /// As for kubectl, a file that starts with `{` is a stream of JSON values, and what follows them is YAML.
+    pub fn documents(&self) -> impl Iterator<Item = Document<'_>> {
+        let (mut values, mut rest) = (Vec::new(), self.text.as_str());
+        while rest.trim_start().starts_with('{') {
+            let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
+            match stream.next() {
+                Some(Ok(_)) => {
+                    let value;
+                    (value, rest) =
+                        rest.split_at(rest.len() - rest[stream.byte_offset()..].trim_start_matches(['\r', '\n']).len());
+                    values.push(self.json_document(value));
+                }
+                // The first may be YAML in flow style. But if it is broken JSON, this is the better message.
+                Some(Err(error)) if !values.is_empty() || self.is_broken_json(rest) => {
+                    let line: usize =
+                        rest.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+                    let message = format!("invalid JSON: {}", wire::without_position(&error));
+                    let fault = Fault { at: line + error.column().saturating_sub(1), message };
+                    values.push(self.document(std::mem::take(&mut rest), Err(fault), true));
+                }
+                _ => break,
             }
-        }))
+        }
+        values.into_iter().chain(yaml::split(rest).map(|text| self.document(text, yaml::to_json(text), false)))
     }
 
-    fn error(&self, offset: usize, message: String) -> FileError {
-        FileError { location: self.location(offset), message }
+    fn is_broken_json(&self, text: &str) -> bool {
+        Path::new(&self.name).extension().is_some_and(|ending| ending == "json")
+            && !text.contains("{{")
+            && yaml::split(text).next().is_some_and(|first| yaml::to_json(first).is_err())
+    }
+
+    /// A person may have written a small one, so it gets YAML's care for repeated keys and for `3.0`.
+    fn json_document<'a>(&'a self, text: &'a str) -> Document<'a> {
+        match Some(text).filter(|text| text.len() < HANDWRITTEN_BYTES).map(yaml::to_json) {
+            Some(Ok(converted)) => self.document(text, Ok(converted), true),
+            _ => Document {
+                source: self,
+                text,
+                json: Ok(text.trim().into()),
+                is_json: true,
+                warnings: Vec::new(),
+                tree: OnceCell::new(),
+            },
+        }
+    }
+
+    fn document<'a>(
+        &'a self,
+        text: &'a str,
+        converted: Result<(String, Vec<Fault>), Fault>,
+        is_json: bool,
+    ) -> Document<'a> {
+        let placed = |Fault { at, message }| FileError { location: self.location(self.offset_of(text) + at), message };
+        let (json, warnings) = match converted {
+            Ok((json, warnings)) => (Ok(json.into()), warnings.into_iter().take(MAX_WARNINGS).map(placed).collect()),
+            Err(fault) => (Err(placed(fault)), Vec::new()),
+        };
+        Document { source: self, text, json, is_json, warnings, tree: OnceCell::new() }
     }
 
     /// `part` must be a slice of the text.
@@ -69,16 +114,25 @@ impl<'a> Document<'a> {
         self.json.as_deref().map_err(Clone::clone)
     }
 
-    pub fn is_json(&self) -> bool {
-        matches!(self.json, Ok(Cow::Borrowed(_)))
+    /// Its text, changed as little as can be, to mean `new`. `None` if it would have to be written afresh.
+    pub fn edited(&self, old: &Value, new: &Value) -> Option<String> {
+        yaml::edited(self.text, old, new)
     }
 
     pub fn error(&self, error: &DecodeError) -> FileError {
-        FileError { location: self.locate(self.text, &error.field), message: error.to_string() }
+        FileError { location: self.locate(&error.field), message: error.to_string() }
     }
 
-    fn locate(&self, within: &str, field: &FieldPath) -> Location {
-        self.source.location(self.source.offset_of(within) + locate::offset_of(within, field))
+    fn locate(&self, field: &FieldPath) -> Location {
+        self.source.location(self.offset_in(
+            self.text,
+            self.tree.get_or_init(|| Node::parse(self.text)).as_ref(),
+            field,
+        ))
+    }
+
+    fn offset_in(&self, part: &str, tree: Option<&Node>, field: &FieldPath) -> usize {
+        self.source.offset_of(part) + tree.map_or(0, |tree| tree.offset_of(field))
     }
 
     /// Hands over each object, or what is wrong with it. One bad item does not hide the others.
@@ -107,10 +161,10 @@ impl<'a> Document<'a> {
             kind: Name::default(),
             identity: Identity::default(),
         };
-        let skips_strangers = self.source.found && list.is_none();
+        let skips_strangers = self.source.origin == Origin::Found && list.is_none();
         let Header { api_version, kind, metadata, items } = match wire::decode(json) {
             Ok(header) => header,
-            Err(_) if !json.starts_with('{') && skips_strangers => return,
+            Err(_) if skips_strangers && !(json.starts_with('{') && json.contains("\"metadata\"")) => return,
             Err(_) if !json.starts_with('{') => {
                 return each(Err(
                     item.fault("", "this is not a Kubernetes object, which is a map with apiVersion and kind")
@@ -122,10 +176,10 @@ impl<'a> Document<'a> {
         let typed = list.filter(|list| list.kind != "List");
         item.kind = kind.or_else(|| Some(typed?.kind.strip_suffix("List")?.into())).unwrap_or_default();
         item.api_version = api_version.or_else(|| Some(typed?.api_version.clone())).unwrap_or_default();
-        item.identity = metadata.unwrap_or_default();
-        if item.kind.is_empty() && skips_strangers {
+        if item.kind.is_empty() && metadata.is_none() && skips_strangers {
             return;
         }
+        item.identity = metadata.unwrap_or_default();
         if let Some(missing) =
             [("kind", &item.kind), ("apiVersion", &item.api_version)].iter().find(|(_, value)| value.is_empty())
         {
@@ -147,16 +201,21 @@ impl<'a> Document<'a> {
 }
 
 impl Item<'_> {
+    pub fn is_stored(&self) -> bool {
+        self.document.source.origin == Origin::Cluster
+    }
+
     pub fn group(&self) -> &str {
         wire::group(&self.api_version)
     }
 
     /// Where a field of this object is written, or else the nearest of its parents.
     pub fn locate(&self, field: &FieldPath) -> Location {
-        if self.document.is_json() {
-            self.document.locate(self.json, field)
+        let document = self.document;
+        if matches!(document.json, Ok(Cow::Borrowed(_))) {
+            document.source.location(document.offset_in(self.json, Node::parse(self.json).as_ref(), field))
         } else {
-            self.document.locate(self.document.text, &self.path.join(field))
+            document.locate(&self.path.join(field))
         }
     }
 

@@ -1,7 +1,6 @@
 //! Users' files: from paths to the objects in them as JSON, and from a field back to its line.
 
 mod document;
-mod locate;
 mod source;
 mod stream;
 mod yaml;
@@ -10,7 +9,7 @@ use std::fmt;
 
 pub use self::{
     document::{Document, Item},
-    source::Source,
+    source::{Origin, Source, is_manifest},
     stream::each_listed,
     yaml::to_yaml,
 };

@@ -9,17 +9,36 @@ use std::{
 use super::{FileError, Location, Position};
 use crate::text;
 
+const MARK: &str = "\u{feff}";
+
 pub struct Source {
     pub name: String,
     pub text: String,
-    /// Found in a folder, where not every YAML file need be a manifest.
-    pub found: bool,
+    pub origin: Origin,
+    /// It began with UTF-8's byte order mark, which `text` lacks.
+    pub had_mark: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Named,
+    /// One of many, of which not every YAML file need be a manifest.
+    Found,
+    /// The cluster, where objects have no lines.
+    Cluster,
 }
 
 impl Source {
     /// Reads each file only when it is asked for. A folder gives its YAML and JSON files, in name order.
     pub fn all(paths: &[PathBuf]) -> impl Iterator<Item = Result<Self, FileError>> {
-        paths.iter().flat_map(files).map(|file| file.and_then(|(path, found)| Ok(Self { found, ..Self::read(&path)? })))
+        paths
+            .iter()
+            .flat_map(files)
+            .map(|file| file.and_then(|(path, origin)| Ok(Self { origin, ..Self::read(&path)? })))
+    }
+
+    pub fn of_cluster(name: String, json: String) -> Self {
+        Self { name, text: json, origin: Origin::Cluster, had_mark: false }
     }
 
     /// `-` is standard input.
@@ -27,17 +46,27 @@ impl Source {
         let (name, bytes) = if path == "-" {
             let mut bytes = Vec::new();
             ("<stdin>".into(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+        } else if path.to_str().is_some_and(|path| path.contains("://")) {
+            return Err(whole_file(
+                path.display().to_string(),
+                "berth reads no URLs; download it, or pipe it to -f -".into(),
+            ));
         } else {
             (path.display().to_string(), fs::read(path))
         };
-        match decode(bytes.map_err(|error| unreadable(path, &error))?) {
-            Some(text) => Ok(Self { name, text, found: false }),
+        let bytes = bytes.map_err(|error| unreadable(path, &error))?;
+        let had_mark = bytes.starts_with(MARK.as_bytes());
+        match decode(bytes) {
+            Some(text) => Ok(Self { name, text, origin: Origin::Named, had_mark }),
             None => Err(whole_file(name, "it is neither UTF-8 nor UTF-16 text; save it as UTF-8".into())),
         }
     }
 
     /// The place of a byte.
     pub(super) fn location(&self, offset: usize) -> Location {
+        if self.origin == Origin::Cluster {
+            return Location { file: self.name.clone(), position: None };
+        }
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(offset));
         let start = before.rfind('\n').map_or(0, |newline| newline + 1);
         let end = before.len() + after.find(['\r', '\n']).unwrap_or(after.len());
@@ -50,19 +79,22 @@ impl Source {
     }
 }
 
-fn files(path: &PathBuf) -> Vec<Result<(PathBuf, bool), FileError>> {
+pub fn is_manifest(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
+}
+
+fn files(path: &PathBuf) -> Vec<Result<(PathBuf, Origin), FileError>> {
     if !path.is_dir() {
-        return vec![Ok((path.clone(), false))];
+        return vec![Ok((path.clone(), Origin::Named))];
     }
-    let is_manifest = |file: &Path| {
-        file.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
-    };
     let visible =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     let entries = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(visible);
     let found: Vec<_> = entries
         .filter_map(|entry| match entry {
-            Ok(entry) => (is_manifest(entry.path()) && !entry.path().is_dir()).then(|| Ok((entry.into_path(), true))),
+            Ok(entry) => {
+                (is_manifest(entry.path()) && !entry.path().is_dir()).then(|| Ok((entry.into_path(), Origin::Found)))
+            }
             Err(error) => Some(Err(unreadable(error.path().unwrap_or(path), error.io_error()?))),
         })
         .collect();
@@ -81,7 +113,7 @@ fn decode(mut bytes: Vec<u8>) -> Option<String> {
         [0xFF, 0xFE, ..] => u16::from_le_bytes,
         [0xFE, 0xFF, ..] => u16::from_be_bytes,
         _ => {
-            if bytes.starts_with("\u{feff}".as_bytes()) {
+            if bytes.starts_with(MARK.as_bytes()) {
                 bytes.drain(..3);
             }
             return String::from_utf8(bytes).ok();

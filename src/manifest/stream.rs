@@ -75,7 +75,7 @@ fn yaml_items(reader: impl BufRead, each: &mut dyn FnMut(&str) -> Option<()>) ->
         if written.is_empty() {
             Some(())
         } else {
-            each(yaml::to_json(&written).ok()?.strip_prefix('[')?.strip_suffix(']')?)
+            each(yaml::to_json(&written).ok()?.0.strip_prefix('[')?.strip_suffix(']')?)
         }
     };
     for line in reader.lines() {
@@ -93,7 +93,7 @@ fn yaml_items(reader: impl BufRead, each: &mut dyn FnMut(&str) -> Option<()>) ->
         }
     }
     flush(&mut item)?;
-    Some(yaml::to_json(&envelope).ok()?.into_owned())
+    Some(yaml::to_json(&envelope).ok()?.0)
 }
 
 #[cfg(test)]

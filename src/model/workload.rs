@@ -54,6 +54,37 @@ impl WorkloadKind {
         Some((meant.1, meant.2))
     }
 
+    pub fn all_built_in() -> impl Iterator<Item = Self> {
+        BUILT_IN.iter().map(|(kind, ..)| kind.clone())
+    }
+
+    pub fn group(&self) -> &str {
+        match self {
+            Self::Custom(custom) => &custom.group,
+            _ => BUILT_IN
+                .iter()
+                .find(|(known, ..)| known == self)
+                .and_then(|(_, version, _)| version.split_once('/'))
+                .map_or("", |(group, _)| group),
+        }
+    }
+
+    /// What kubectl takes for this kind on its command line.
+    pub fn spellings(&self) -> impl Iterator<Item = String> + use<> {
+        let short = match self {
+            Self::Pod => Some("po"),
+            Self::Deployment => Some("deploy"),
+            Self::StatefulSet => Some("sts"),
+            Self::DaemonSet => Some("ds"),
+            Self::ReplicaSet => Some("rs"),
+            Self::ReplicationController => Some("rc"),
+            Self::CronJob => Some("cj"),
+            Self::Job | Self::Custom(_) => None,
+        };
+        let name = self.name().to_ascii_lowercase();
+        [format!("{name}s"), name].into_iter().chain(short.map(Into::into))
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Custom(custom) => &custom.kind,

@@ -1,5 +1,6 @@
 //! The rewrite: what a pod's annotations add to its affinity. It reads the pod and the configuration, never the cluster.
 
+mod contradiction;
 pub mod patch;
 mod peers;
 #[cfg(test)]
@@ -7,6 +8,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+pub use self::contradiction::contradictions;
 use crate::{
     annotation::{self, Author, Placement, Strength},
     diagnostic::{Diagnostic, FieldPath},

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
+use super::Tone;
 use crate::{
-    audit::{Finding, Report, Rule, Strain},
+    audit::{Finding, Report, Rule, Severity, Strain},
     model::Outcome,
-    text::{self, one_line},
+    text,
 };
 
 fn outcome_name(outcome: &Outcome) -> &'static str {
@@ -47,24 +48,31 @@ pub fn json(out: &mut dyn Write, report: &Report) -> io::Result<()> {
 }
 
 pub fn text(out: &mut dyn Write, report: &Report) -> io::Result<()> {
-    let mut line = |line: &str| writeln!(out, "{}", one_line(line));
     for findings in report.findings.chunk_by(|a, b| (&a.namespace, &a.workload) == (&b.namespace, &b.workload)) {
         let Finding { namespace, workload, .. } = &findings[0];
-        line(&format!("{} {namespace}/{}", workload.kind, workload.name))?;
+        Tone::Plain.line(out, &format!("{} {namespace}/{}", workload.kind, workload.name))?;
         for finding @ Finding { name, node, severity, violation, why, outcome, .. } in findings {
             let (state, place) = (
                 outcome.as_ref().map_or(action(finding), outcome_name),
                 node.as_ref().map(|node| format!(" on {node}")),
             );
-            line(&format!("  {}, {state}: {name}{} {violation}.", severity.name(), place.unwrap_or_default()))?;
-            line(&format!("    {why}"))?;
+            let tone = match severity {
+                Severity::Critical => Tone::Bad,
+                Severity::Warning => Tone::Caution,
+                Severity::Advisory => Tone::Plain,
+            };
+            tone.line(
+                out,
+                &format!("  {}, {state}: {name}{} {violation}.", severity.name(), place.unwrap_or_default()),
+            )?;
+            Tone::Plain.line(out, &format!("    {why}"))?;
         }
-        line("")?;
+        writeln!(out)?;
     }
     for strain in &report.strains {
-        line(&of_strain(strain))?;
+        Tone::Caution.line(out, &of_strain(strain))?;
     }
-    line(&summary(report))
+    Tone::Plain.line(out, &summary(report))
 }
 
 fn of_strain(strain @ Strain { namespace, name, allowed, pods, stranded, overlaps }: &Strain) -> String {

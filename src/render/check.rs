@@ -4,20 +4,20 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::admission;
+use super::{Tone, admission};
 use crate::{
     decide::{Decision, Details, Verdict},
     model::Workload,
-    text::{self, one_line},
+    text,
 };
 
 pub struct Checked {
     pub workload: Workload,
     pub decision: Decision,
-    pub place: Place,
+    /// Where the field at fault is written, or else the workload. A stored object has none.
+    pub place: Option<Place>,
 }
 
-/// Where the field at fault is written, or else the workload.
 pub struct Place {
     pub file: String,
     pub line: usize,
@@ -47,7 +47,11 @@ pub fn summary(Checked { workload, decision, .. }: &Checked) -> Value {
 fn result(checked @ Checked { decision, place, .. }: &Checked) -> Value {
     let (Details { report, on_node, .. }, mut result) = (&decision.details, summary(checked));
     result["field"] = json!(decision.cause.as_ref().and_then(|cause| cause.field.as_ref()).map(ToString::to_string));
-    (result["file"], result["line"], result["nodes"]) = (json!(place.file), json!(place.line), json!(report.feasible));
+    (result["file"], result["line"], result["nodes"]) = (
+        json!(place.as_ref().map(|place| &place.file)),
+        json!(place.as_ref().map(|place| place.line)),
+        json!(report.feasible),
+    );
     result["reasons"] =
         report.reasons.iter().map(|(reason, nodes)| json!({"reason": reason, "nodes": nodes})).collect();
     result["funnel"] = report.funnel.iter().map(|(rule, left)| json!({"rule": rule.name(), "left": left})).collect();
@@ -66,53 +70,60 @@ fn fits(decision: &Decision) -> String {
 
 pub fn text(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
     for checked in results {
-        lines(checked).iter().try_for_each(|line| writeln!(out, "{}", one_line(line)))?;
+        write_one(out, checked)?;
     }
+    tally(out, results)
+}
+
+pub fn tally(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
     let denied = results.iter().filter(|checked| checked.decision.is_denied()).count();
     writeln!(out, "{} checked, {denied} denied.", text::count(results.len(), "workload"))
 }
 
-pub fn lines(Checked { workload, decision, place }: &Checked) -> Vec<String> {
-    let name = format!("{} {}/{}", workload.kind.name(), workload.metadata.namespace, workload.display_name);
-    let mut lines = Vec::new();
+impl Checked {
+    pub fn title(&self) -> String {
+        format!("{} {}/{}", self.workload.kind.name(), self.workload.metadata.namespace, self.workload.display_name)
+    }
+
+    /// Those that do not just repeat the cause.
+    pub fn other_warnings(&self) -> impl Iterator<Item = &String> {
+        let Decision { cause, warnings, .. } = &self.decision;
+        warnings.iter().filter(|warning| !cause.as_ref().is_some_and(|cause| warning.contains(&cause.message)))
+    }
+}
+
+pub fn write_one(out: &mut dyn Write, checked @ Checked { decision, place, .. }: &Checked) -> io::Result<()> {
     if let Some(cause) = &decision.cause {
-        let outcome = match (decision.verdict, decision.is_denied()) {
-            (Verdict::Unknown, true) => "denied".into(),
-            (verdict, true) => format!("{}, denied", verdict.name()),
-            (verdict, false) => format!("{}, allowed", verdict.name()),
+        let (tone, outcome) = match (decision.verdict, decision.is_denied()) {
+            (Verdict::Unknown, true) => (Tone::Bad, "denied".into()),
+            (verdict, true) => (Tone::Bad, format!("{}, denied", verdict.name())),
+            (verdict, false) => (Tone::Caution, format!("{}, allowed", verdict.name())),
         };
-        lines.extend([format!("{name}: {outcome}"), format!("  {}", cause.message)]);
-        if cause.field.is_some() {
-            lines.push(format!("  --> {}:{}:{}", place.file, place.line, place.column));
-            lines.push(format!("  {:>3} | {}", place.line, place.text.trim()));
+        tone.line(out, &format!("{}: {outcome}", checked.title()))?;
+        Tone::Plain.line(out, &format!("  {}", cause.message))?;
+        match (&cause.field, place) {
+            (Some(_), Some(Place { file, line, column, text })) => {
+                Tone::Faint.line(out, &format!("  --> {file}:{line}:{column}"))?;
+                Tone::Faint.line(out, &format!("  {line:>3} | {}", text.trim()))?;
+            }
+            (Some(field), None) => Tone::Faint.line(out, &format!("  --> {field}"))?,
+            (None, _) => {}
         }
-        lines.extend(cause.help.iter().map(|help| format!("  {help}")));
+        cause.help.iter().try_for_each(|help| Tone::Plain.line(out, &format!("  {help}")))?;
     } else {
-        lines.push(format!("{name}: {}", fits(decision)));
+        Tone::Good.line(out, &format!("{}: {}", checked.title(), fits(decision)))?;
     }
     let report = &decision.details.report;
     if !report.funnel.is_empty() {
         let steps = report.funnel.iter().map(|(rule, left)| format!(" -> {left} after {}", rule.name()));
-        lines.push(format!("  {}{}", text::count(report.offered, "node"), steps.collect::<String>()));
+        Tone::Faint.line(out, &format!("  {}{}", text::count(report.offered, "node"), steps.collect::<String>()))?;
     }
-    match decision.details.on_node.as_deref() {
-        Some([]) => lines.push("  * It fits the node that you named.".into()),
-        reasons => lines.extend(
-            reasons
-                .into_iter()
-                .flatten()
-                .map(|(reason, lasts)| format!("  * {reason}{}.", if *lasts { "" } else { " (for now)" })),
-        ),
+    if decision.details.on_node.as_ref().is_some_and(Vec::is_empty) {
+        Tone::Plain.line(out, "  * It fits the node that you named.")?;
     }
-    let repeats_cause =
-        |warning: &&String| decision.cause.as_ref().is_some_and(|cause| warning.contains(&cause.message));
-    lines.extend(
-        decision
-            .warnings
-            .iter()
-            .filter(|warning| !repeats_cause(warning))
-            .map(|warning| format!("  Warning: {warning}")),
-    );
-    lines.push(String::new());
-    lines
+    for (reason, lasts) in decision.details.on_node.iter().flatten() {
+        Tone::Plain.line(out, &format!("  * {reason}{}.", if *lasts { "" } else { " (for now)" }))?;
+    }
+    checked.other_warnings().try_for_each(|warning| Tone::Caution.line(out, &format!("  Warning: {warning}")))?;
+    writeln!(out)
 }

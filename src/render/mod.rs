@@ -3,5 +3,9 @@
 pub mod admission;
 pub mod audit;
 pub mod check;
+pub mod ci;
+mod line;
 pub mod price;
 pub mod rank;
+
+pub use self::line::Tone;

@@ -49,8 +49,8 @@ pub fn json(out: &mut dyn Write, results: &[RankedWorkload<'_>]) -> io::Result<(
 
 pub fn text(out: &mut dyn Write, results: &[RankedWorkload<'_>], levels: &[Level], top: usize) -> io::Result<()> {
     for RankedWorkload { checked, ranking, landing } in results {
-        let mut lines = check::lines(checked);
-        lines.extend(bars(ranking, top));
+        check::write_one(out, checked)?;
+        let mut lines = bars(ranking, top);
         if checked.decision.details.replicas.wanted > 1 && !landing.is_empty() {
             lines.extend(tree(landing, checked.decision.details.replicas.wanted, levels));
         }

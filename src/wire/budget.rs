@@ -1,4 +1,4 @@
-//! PodDisruptionBudgets.
+//! Disruption budgets.
 
 use serde_json::Value;
 

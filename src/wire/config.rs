@@ -48,6 +48,32 @@ shapes! {
         replicas: Name,
     }
 
+    /// Taints and tolerations are decoded as the API's are, which may have more keys. This holds them to their own.
+    struct Strictly {
+        pools: Vec<PoolTaints>,
+        added_tolerations: Vec<TolerationKeys>,
+    }
+
+    struct PoolTaints {
+        taints: Vec<TaintKeys>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct TaintKeys {
+        key: Name,
+        value: Name,
+        effect: Name,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct TolerationKeys {
+        key: Name,
+        operator: Name,
+        value: Name,
+        effect: Name,
+        toleration_seconds: i64,
+    }
+
     #[serde(deny_unknown_fields)]
     struct LevelShape {
         name: Name,
@@ -64,6 +90,7 @@ enum Autoscaler {
 }
 
 pub fn config(json: &str) -> Result<model::Config, DecodeError> {
+    decode::<Strictly>(json)?;
     let (shape, defaults) = (decode::<Config>(json)?, model::Config::default());
     let fit = shape.fit.map(|mode| Mode::named(&mode).map_err(|error| DecodeError::new(FieldPath::of("fit"), error)));
     Ok(model::Config {

@@ -23,11 +23,13 @@ pub mod config;
 mod defaults;
 mod karpenter;
 mod metadata;
+mod near_miss;
 mod node;
 mod object;
 mod pod;
 pub mod policy;
 mod prices;
+pub mod protobuf;
 mod resident;
 mod scalar;
 mod selector;
@@ -39,6 +41,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     metadata::{Header, Identity},
+    near_miss::{NearMisses, near_misses},
     object::{entry, karpenter_definition, slim, unreadable},
     pod::PlacementFields,
     prices::PRICE_LISTS,

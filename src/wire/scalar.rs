@@ -51,9 +51,14 @@ impl<'de> Deserialize<'de> for Quantity {
             "null" => "0",
             raw => raw.trim_matches('"'),
         };
-        let value = written
-            .parse()
-            .map_err(|error| de::Error::custom(format!("{} is not a quantity: {error}", text::quoted(written))))?;
+        let value = written.parse().map_err(|error| {
+            let mend = match quantity::meant_by(written) {
+                _ if written.contains("{{") => text::UNRENDERED.into(),
+                Some(meant) => format!("write {meant}, with no space and no B"),
+                None => format!("{error}"),
+            };
+            de::Error::custom(format!("{} is not a quantity: {mend}", text::quoted(written)))
+        })?;
         Ok(Self { value, written: written.into() })
     }
 }

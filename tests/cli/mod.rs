@@ -3,7 +3,12 @@
 mod advice;
 mod audit;
 mod bad_input;
+mod ci;
 mod diagnoses;
+mod files;
+mod habits;
+mod in_place;
+mod near_misses;
 mod neighbours;
 mod node_rules;
 mod nominated;

@@ -24,6 +24,7 @@ fn layers() -> BTreeMap<String, usize> {
 fn files() -> Vec<(String, String, String)> {
     let paths = walkdir::WalkDir::new(root("src")).into_iter().map(|entry| entry.unwrap().into_path());
     let files = paths
+        .filter(|path| !path.starts_with(root("src/bin")))
         .filter(|path| path.is_file() && !["lib.rs", "main.rs", "tests.rs"].iter().any(|name| path.ends_with(name)));
     let read = |path: std::path::PathBuf| {
         let name = path.strip_prefix(root("src")).unwrap().to_str().unwrap().to_owned();

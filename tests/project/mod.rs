@@ -3,5 +3,8 @@
 mod chart;
 mod demo;
 mod image;
+mod integrations;
 mod layers;
+mod manual;
+mod schema;
 mod tools;

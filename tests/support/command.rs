@@ -1,15 +1,18 @@
 //! Runs programs, berth above all.
 
 use std::{
+    collections::BTreeMap,
+    ffi::OsStr,
     io::Write,
     process::{Command, Stdio},
+    sync::Mutex,
 };
 
 use serde::Deserialize;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::list;
+use super::{list, root};
 
 #[derive(Debug)]
 pub struct Ran {
@@ -41,10 +44,30 @@ pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
 /// It can reach no cluster but one that the test names.
 pub fn berth_command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));
-    command.env("KUBECONFIG", "/nonexistent/kubeconfig").current_dir(super::root(""));
+    command.env("KUBECONFIG", "/nonexistent/kubeconfig").current_dir(root(""));
     for proxy in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
         command.env_remove(proxy);
     }
+    command
+}
+
+/// The folder that holds `berth` and `kubectl-berth`.
+pub fn programs() -> &'static std::path::Path {
+    std::path::Path::new(env!("CARGO_BIN_EXE_kubectl-berth")).parent().unwrap()
+}
+
+/// With the control plane's programs on its `PATH`.
+pub fn tool(program: impl AsRef<OsStr>) -> Command {
+    tool_of("control-plane", program)
+}
+
+/// With berth and a set of `scripts/tools` on its `PATH`. If they cannot be had, every test that needs them fails.
+pub fn tool_of(set: &'static str, program: impl AsRef<OsStr>) -> Command {
+    static PATHS: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
+    let (mut paths, mut command) = (PATHS.lock().unwrap(), Command::new(program));
+    let path =
+        paths.entry(set).or_insert_with(|| run(Command::new(root("scripts/tools")).arg(set), "").succeeded().out);
+    command.env("PATH", format!("{}:{}", programs().display(), path.trim())).env("NO_PROXY", "*").current_dir(root(""));
     command
 }
 

@@ -1,18 +1,13 @@
 //! berth on a control plane, as `deploy/` installs it.
 
-use std::{process::Command, sync::LazyLock};
-
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use super::{Edit, Plane, Ran, Server, berth_command, file, object, path, pod, root, run, tool, until};
-
-static HELM_PATH: LazyLock<String> =
-    LazyLock::new(|| run(Command::new(root("scripts/tools")).arg("helm"), "").succeeded().out.trim().into());
+use super::{Edit, Plane, Ran, Server, berth_command, file, object, path, pod, root, run, tool, tool_of, until};
 
 pub fn helm(args: &[&str], values: &Value) -> Ran {
-    let (mut helm, values) = (tool("helm"), (!values.is_null()).then(|| file(values.to_string())));
-    run(helm.env("PATH", &*HELM_PATH).args(args).args(values.iter().flat_map(|values| ["--values", path(values)])), "")
+    let values = (!values.is_null()).then(|| file(values.to_string()));
+    run(tool_of("helm", "helm").args(args).args(values.iter().flat_map(|values| ["--values", path(values)])), "")
 }
 
 pub fn tls_secret() -> Value {

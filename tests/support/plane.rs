@@ -3,24 +3,14 @@
 use std::{
     io::{BufRead, BufReader, Write},
     path::PathBuf,
-    process::{Child, ChildStdout, Command, Stdio},
-    sync::{LazyLock, Mutex},
+    process::{Child, ChildStdout, Stdio},
+    sync::Mutex,
 };
 
 use reqwest::{Method, blocking::Client};
 use serde_json::{Value, json};
 
-use super::{Edit, Ran, root, run, trusting, until};
-
-/// If the tools cannot be had, every test that needs them fails.
-static PATH: LazyLock<String> =
-    LazyLock::new(|| run(&mut Command::new(root("scripts/tools")), "").succeeded().out.trim().into());
-
-pub fn tool(program: impl AsRef<std::ffi::OsStr>) -> Command {
-    let mut command = Command::new(program);
-    command.env("PATH", &*PATH).env("NO_PROXY", "*").current_dir(root(""));
-    command
-}
+use super::{Edit, Ran, root, run, tool, trusting, until};
 
 pub struct Plane {
     script: Mutex<(Child, BufReader<ChildStdout>)>,

@@ -12,13 +12,15 @@ use crate::{
 const KNOWN_CONTROLLERS: [&str; 8] =
     ["ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "ReplicationController", "Job", "CronJob", "Node"];
 
-pub fn on_annotations(workload: &Workload, config: &Config) -> Vec<String> {
-    let mut advice = Vec::new();
+pub fn misplaced_annotations(workload: &Workload) -> impl Iterator<Item = String> {
     let right_place = || workload.kind.template_path().join(&FieldPath::of("metadata.annotations"));
     // A Deployment copies its own annotations to its ReplicaSets.
-    for wrong in workload.misplaced.iter().filter(|_| workload.metadata.controller.is_none()).take(3) {
-        advice.push(format!("{wrong} has no effect there; move it to {}.", right_place()));
-    }
+    let misplaced = workload.misplaced.iter().filter(|_| workload.metadata.controller.is_none()).take(3);
+    misplaced.map(move |wrong| format!("{wrong} has no effect there; move it to {}.", right_place()))
+}
+
+pub fn on_annotations(workload: &Workload, config: &Config) -> Vec<String> {
+    let mut advice: Vec<_> = misplaced_annotations(workload).collect();
     let template = &workload.template.metadata.annotations;
     let is_known =
         |kind: &str| KNOWN_CONTROLLERS.contains(&kind) || config.workloads.iter().any(|custom| custom.kind == kind);

@@ -5,7 +5,7 @@ mod clauses;
 mod replicas;
 mod spread;
 
-pub use self::annotations::on_annotations;
+pub use self::annotations::{misplaced_annotations, on_annotations};
 use super::{Case, replicas::Placed};
 use crate::{model::Kind, text};
 

@@ -1,0 +1,5 @@
+//! The same command, under the name by which kubectl finds its plugins.
+
+fn main() -> std::process::ExitCode {
+    berth::run()
+}

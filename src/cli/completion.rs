@@ -1,0 +1,23 @@
+//! `berth completion`.
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::{Cli, Status, print};
+
+/// Print a script that completes berth's commands and flags in your shell
+#[derive(Args)]
+#[command(after_help = "Example:\n  source <(berth completion bash)")]
+pub struct Completion {
+    shell: Shell,
+}
+
+impl Completion {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        // The generator panics if it cannot write.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "berth", &mut script);
+        print(|out| out.write_all(&script))?;
+        Ok(Status::Clean)
+    }
+}

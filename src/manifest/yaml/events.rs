@@ -1,0 +1,108 @@
+//! The parser's events for one document, with the slips that go-yaml forgives forgiven.
+
+use std::{borrow::Cow, ops::Range};
+
+use granit_parser::{ErrorKind, Event, Parser, ScanError, StrInput};
+
+use super::{Fault, line_end, line_start};
+
+/// Within the 128 levels that the JSON parser takes.
+pub const MAX_DEPTH: usize = 120;
+/// Each costs another pass over the document.
+const MAX_REPAIRS: usize = 200;
+/// Stands for `\'`, and is as long. Unicode has not assigned it.
+const ESCAPED_QUOTE: &str = "\u{378}";
+
+pub struct Events<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    has_escaped_quotes: bool,
+}
+
+pub enum Stop {
+    Syntax(ScanError),
+    Fault(Fault),
+}
+
+impl Stop {
+    pub fn at(at: usize, message: impl Into<String>) -> Self {
+        Self::Fault(Fault { at, message: message.into() })
+    }
+}
+
+impl<'a> Events<'a> {
+    /// The next that starts or ends a node, or ends the text.
+    pub fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Stop> {
+        loop {
+            let Some(next) = self.parser.next_event() else { return Ok((Event::StreamEnd, 0..0)) };
+            let (mut event, span) = next.map_err(Stop::Syntax)?;
+            match &mut event {
+                Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => continue,
+                Event::Scalar(text, ..) if self.has_escaped_quotes => *text = text.replace(ESCAPED_QUOTE, "'").into(),
+                _ => {}
+            }
+            return Ok((event, span.byte_range().unwrap_or_default()));
+        }
+    }
+}
+
+/// Each repair keeps every byte in its place, so offsets hold for `text` itself.
+pub fn read<T>(text: &str, build: impl Fn(&mut Events<'_>) -> Result<T, Stop>) -> Result<T, Fault> {
+    let (mut repaired, mut passes) = (Cow::Borrowed(text), 0);
+    loop {
+        let options = granit_parser::options! { emit_comments: false };
+        let has_escaped_quotes = passes > 0 && !text.contains(ESCAPED_QUOTE);
+        let error = match build(&mut Events {
+            parser: Parser::new_from_str_with_options(&repaired, options),
+            has_escaped_quotes,
+        }) {
+            Ok(built) => return Ok(built),
+            Err(Stop::Fault(fault)) => return Err(explained(text, fault)),
+            Err(Stop::Syntax(error)) => error,
+        };
+        let at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
+        let is_safe = |(_, with): &(_, String)| passes < MAX_REPAIRS && !(with == ESCAPED_QUOTE && text.contains(with));
+        match repair(&repaired, at, error.kind()).filter(is_safe) {
+            Some((range, with)) => repaired.to_mut().replace_range(range, &with),
+            None => return Err(explained(text, Fault { at, message: format!("invalid YAML: {}", error.info()) })),
+        }
+        passes += 1;
+    }
+}
+
+fn repair(text: &str, at: usize, kind: &ErrorKind) -> Option<(Range<usize>, String)> {
+    let rest = text.get(at..)?;
+    let (range, with) = match kind {
+        ErrorKind::CommentNotSeparated if rest.starts_with('#') => {
+            let length = rest.find(['\r', '\n']).unwrap_or(rest.len());
+            (0..length, " ".repeat(length))
+        }
+        // Files that were joined with `cat` each bring their own.
+        ErrorKind::BomInsideDocument if rest.starts_with('\u{feff}') => (0..3, "\n\n\n".into()),
+        ErrorKind::UnknownQuotedScalarEscape => {
+            let is_escape = |at: &usize| rest[..*at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 0;
+            let escape = rest.match_indices("\\'").map(|(at, _)| at).find(is_escape)?;
+            (escape..escape + 2, ESCAPED_QUOTE.into())
+        }
+        _ => return None,
+    };
+    Some((at + range.start..at + range.end, with))
+}
+
+/// The parser stumbles within a line of the two commonest causes, and names neither.
+fn explained(text: &str, fault: Fault) -> Fault {
+    let at = text.floor_char_boundary(fault.at);
+    let (start, end) = (line_start(text, at), line_end(text, at));
+    let near = line_start(text, start.saturating_sub(1))..line_end(text, end);
+    let places = |pattern| text[near.clone()].match_indices(pattern).map(|(at, _)| near.start + at);
+    let before = |at: usize| text[line_start(text, at)..at].trim();
+    let starts_a_value = |at: &usize| {
+        !before(*at).contains(['"', '\'', '#']) && (before(*at).is_empty() || before(*at).ends_with([':', '-']))
+    };
+    if let Some(at) = places("{{").find(starts_a_value) {
+        Fault { at, message: crate::text::UNRENDERED.into() }
+    } else if let Some(at) = places("\t").find(|at| matches!(before(*at), "" | "-")) {
+        Fault { at, message: "invalid YAML: a tab cannot indent; replace it with spaces".into() }
+    } else {
+        fault
+    }
+}

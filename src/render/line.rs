@@ -1,0 +1,33 @@
+//! Lines for a terminal. Users' text is escaped first, so the only codes in them are berth's own.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::text::one_line;
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Plain,
+    Faint,
+    Good,
+    Caution,
+    Bad,
+}
+
+impl Tone {
+    pub fn style(self) -> Style {
+        match self {
+            Self::Plain => Style::new(),
+            Self::Faint => Style::new().dimmed(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Caution => AnsiColor::Yellow.on_default(),
+            Self::Bad => AnsiColor::Red.on_default(),
+        }
+    }
+
+    pub(super) fn line(self, out: &mut dyn Write, text: &str) -> io::Result<()> {
+        let style = self.style();
+        writeln!(out, "{style}{}{style:#}", one_line(text))
+    }
+}
