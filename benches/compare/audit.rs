@@ -11,7 +11,12 @@ use crate::{
 };
 
 pub fn run() {
-    let list = cluster::write(cluster::objects(5000));
+    // With owners, or no pod could be moved.
+    let list =
+        cluster::write(cluster::objects(5000).map(|object| match object["metadata"]["labels"]["app"].as_str() {
+            Some(app) => object.clone().owned_by("ReplicaSet", app),
+            None => object,
+        }));
     for (name, gone) in [("The audit", None), ("The audit, with a zone gone", Some("zone=eu-1a"))] {
         let round = |_| {
             let (began, auditor) = (Instant::now(), Auditor::load(&[list.path().into()]));

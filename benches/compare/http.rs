@@ -22,8 +22,9 @@ fn nginx(pki: &Pki) -> (String, Running) {
     let temporary =
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {dir};")).concat();
     let reply = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": "0", "allowed": true}});
+    // Only root heeds `user`, and would otherwise need a group that not every system has.
     let config = format!(
-        "daemon off; worker_processes auto; pid {dir}/nginx.pid; events {{}}
+        "daemon off; user root root; worker_processes auto; pid {dir}/nginx.pid; events {{}}
         http {{ access_log off; keepalive_requests 100000000; {temporary} server {{
             listen {address} ssl; ssl_protocols TLSv1.3; ssl_certificate {dir}/tls.crt; ssl_certificate_key {dir}/tls.key;
             default_type application/json; location / {{ return 200 '{reply}'; }} }} }}"

@@ -3,29 +3,20 @@
 use std::{pin::pin, time::Duration};
 
 use futures::AsyncBufReadExt;
-use http::{
-    Method,
-    header::{ACCEPT, CONTENT_TYPE},
-};
-use hyper::body::Bytes;
+use http::{Method, header::CONTENT_TYPE};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::{
     Client,
     api::{ListParams, WatchParams},
-    client::Body,
-    core::{Request, Status},
+    core::Status,
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 use tokio::time::timeout;
 
 use super::discovery::Collection;
-use crate::{model::Kind, wire::protobuf};
+use crate::model::Kind;
 
-const PAGE: u32 = 500;
-/// For each page, the API server walks all the pods that are left.
-const PAGE_OF_PODS: u32 = 2000;
-const PAGE_DEADLINE: Duration = Duration::from_secs(65);
 /// The server ends each watch after this long. That is the heartbeat which tells a quiet cluster from a dead line.
 const WATCH_SECONDS: u32 = 20;
 const WATCH_DEADLINE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
@@ -112,55 +103,6 @@ impl Api {
         }
     }
 
-    /// Returns the list's version.
-    pub(super) async fn list_pages(
-        &self,
-        request: &Request,
-        params: ListParams,
-        mut each: impl FnMut(&str),
-    ) -> Result<String, ApiError> {
-        #[derive(Deserialize)]
-        struct Page<'a> {
-            metadata: ListMeta,
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
-        let of_pods = request.url_path == "/api/v1/pods";
-        let mut params = params.limit(if of_pods { PAGE_OF_PODS } else { PAGE });
-        loop {
-            let body = timeout(PAGE_DEADLINE, self.page(request.list(&params).map_err(other)?, of_pods))
-                .await
-                .map_err(other)??;
-            let metadata = if protobuf::is_protobuf(&body) {
-                let metadata =
-                    protobuf::each_pod(&body, &mut each).ok_or_else(|| other("the list is not sound protobuf"))?;
-                serde_json::from_str(&metadata).map_err(other)?
-            } else {
-                let Page { metadata, items } = serde_json::from_slice(&body).map_err(other)?;
-                items.into_iter().flatten().for_each(|item| each(item.get()));
-                metadata
-            };
-            params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(metadata.resource_version.unwrap_or_default());
-            }
-        }
-    }
-
-    /// A refusal would come in protobuf too, so it is asked for again as JSON.
-    async fn page(&self, request: http::Request<Vec<u8>>, prefers_protobuf: bool) -> Result<Bytes, ApiError> {
-        if prefers_protobuf {
-            let accept = format!("{}, application/json", protobuf::MEDIA_TYPE);
-            let request =
-                http::Request::get(request.uri()).header(ACCEPT, accept).body(Body::empty()).map_err(other)?;
-            let response = self.client.send(request).await?;
-            if response.status().is_success() {
-                return Ok(response.into_body().collect_bytes().await?);
-            }
-        }
-        Ok(self.client.request_text(request).await?.into())
-    }
-
     /// Follows one watch to its end, and keeps `version` at the last event seen.
     pub async fn watch(
         &self,
@@ -199,7 +141,7 @@ impl Api {
     }
 }
 
-fn other(error: impl std::fmt::Display) -> ApiError {
+pub(super) fn other(error: impl std::fmt::Display) -> ApiError {
     ApiError::Other(error.to_string())
 }
 

@@ -4,6 +4,7 @@ mod api;
 mod connect;
 mod discovery;
 mod eviction;
+mod pages;
 mod stored;
 mod watch;
 

@@ -3,19 +3,54 @@
 use super::{NodeId, NodeSet};
 
 const WIDTH: usize = usize::BITS as usize;
-/// Multiplying by this gathers the lowest bit of each of eight bytes in the highest byte.
-const GATHER: u64 = 0x0102_0408_1020_4080;
 
 /// A node that was never set holds 0.
 #[derive(Clone, Debug, Default)]
 pub struct Column(Vec<Block>);
 
-/// Its bounds settle most comparisons without a look at the values.
+/// One word's worth of nodes, kept in order too, so that a comparison is a search and not a scan.
 #[derive(Clone, Debug)]
 struct Block {
-    least: i64,
-    most: i64,
+    /// The greatest first.
+    sorted: [i64; WIDTH],
+    /// For each place in that order, the nodes that come up to it.
+    leaders: [usize; WIDTH],
     values: [i64; WIDTH],
+}
+
+impl Block {
+    fn new() -> Self {
+        Self {
+            sorted: [0; WIDTH],
+            leaders: std::array::from_fn(|place| usize::MAX >> (WIDTH - 1 - place)),
+            values: [0; WIDTH],
+        }
+    }
+
+    /// The nodes in the first `count` places.
+    fn first(&self, count: usize) -> usize {
+        count.checked_sub(1).map_or(0, |last| self.leaders[last])
+    }
+
+    /// The place of the greatest of `nodes`, or `WIDTH` if there are none.
+    fn place_of(&self, nodes: usize) -> usize {
+        self.leaders.partition_point(|leaders| leaders & nodes == 0)
+    }
+
+    fn set(&mut self, lane: usize, value: i64) {
+        let (node, mut place) = (1 << lane, self.place_of(1 << lane));
+        while place > 0 && self.sorted[place - 1] < value {
+            self.sorted[place] = self.sorted[place - 1];
+            place -= 1;
+            self.leaders[place] = self.first(place) | node;
+        }
+        while place + 1 < WIDTH && self.sorted[place + 1] > value {
+            self.sorted[place] = self.sorted[place + 1];
+            self.leaders[place] = self.leaders[place + 1] & !node;
+            place += 1;
+        }
+        (self.sorted[place], self.values[lane]) = (value, value);
+    }
 }
 
 impl Column {
@@ -27,54 +62,35 @@ impl Column {
         self.0.get(node / WIDTH).map_or(0, |block| block.values[node % WIDTH])
     }
 
-    /// Takes no negative value, so that a difference of two cannot overflow.
+    /// A negative value counts as 0.
     pub fn set(&mut self, node: NodeId, value: i64) {
-        if self.get(node) == value.max(0) {
-            return;
+        if self.get(node) != value.max(0) {
+            self.0.resize_with(self.0.len().max(node / WIDTH + 1), Block::new);
+            self.0[node / WIDTH].set(node % WIDTH, value.max(0));
         }
-        if node / WIDTH >= self.0.len() {
-            self.0.resize(node / WIDTH + 1, Block { least: 0, most: 0, values: [0; WIDTH] });
-        }
-        let block = &mut self.0[node / WIDTH];
-        block.values[node % WIDTH] = value.max(0);
-        (block.least, block.most) =
-            block.values.iter().fold((i64::MAX, 0), |(least, most), &value| (least.min(value), most.max(value)));
     }
 
     pub fn is_all_zero(&self) -> bool {
-        self.0.iter().all(|block| block.most == 0)
+        self.0.iter().all(|block| block.sorted[0] == 0)
     }
 
     /// The nodes that hold at least `amount`, which must be above 0.
     pub fn at_least(&self, amount: i64) -> NodeSet {
-        NodeSet::from_words(self.0.iter().map(|block| {
-            if block.least >= amount {
-                usize::MAX
-            } else if block.most < amount {
-                0
-            } else {
-                // Sign bits, since the baseline instruction set cannot compare 64-bit lanes.
-                let signs = block.values.map(|value| (value - amount).to_le_bytes()[7] >> 7);
-                let bytes = signs
-                    .as_chunks::<8>()
-                    .0
-                    .iter()
-                    .map(|eight| (u64::from_le_bytes(*eight).wrapping_mul(GATHER)).to_le_bytes()[7]);
-                !bytes.rev().fold(0, |word, byte| word << 8 | usize::from(byte))
-            }
+        NodeSet::from_words(self.0.iter().map(|block| match block.sorted {
+            [.., least] if least >= amount => usize::MAX,
+            [most, ..] if most < amount => 0,
+            _ => block.first(block.sorted.partition_point(|value| *value >= amount)),
         }))
     }
 
     /// The greatest value among `nodes`.
     pub fn max_in(&self, nodes: &NodeSet) -> i64 {
-        self.0.iter().zip(nodes.words()).fold(0, |max, (block, &word)| {
-            let mut max = max;
-            let mut left = word;
-            while left != 0 && max < block.most {
-                max = max.max(block.values[left.trailing_zeros() as usize]);
-                left &= left - 1;
+        self.0.iter().zip(nodes.words()).fold(0, |max, (block, word)| {
+            if block.sorted[0] <= max {
+                max
+            } else {
+                block.sorted.get(block.place_of(*word)).map_or(max, |own| max.max(*own))
             }
-            max
         })
     }
 }

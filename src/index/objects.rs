@@ -11,7 +11,8 @@ use crate::model::{
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Objects {
-    all: BTreeMap<ObjectKey, Object>,
+    /// By kind, since every review asks for several kinds of which most clusters have none.
+    all: [BTreeMap<ObjectKey, Object>; Kind::ALL.len()],
     /// These two again by node, since the volume limits ask for them on every node.
     csi_nodes: HashMap<Name, CsiNode>,
     attachments: HashMap<Name, BTreeMap<Name, VolumeAttachment>>,
@@ -26,11 +27,15 @@ macro_rules! as_a {
 
 impl Objects {
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
-        self.all.get(&ObjectKey::new(kind, namespace, name))
+        self.some_of(kind)?.get(&ObjectKey::new(kind, namespace, name))
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (&ObjectKey, &Object)> {
-        self.all.range(ObjectKey::new(kind, "", "")..).take_while(move |(key, _)| key.kind == kind)
+        self.all[kind as usize].iter()
+    }
+
+    fn some_of(&self, kind: Kind) -> Option<&BTreeMap<ObjectKey, Object>> {
+        Some(&self.all[kind as usize]).filter(|objects| !objects.is_empty())
     }
 
     pub fn namespace(&self, name: &str) -> Option<&Namespace> {
@@ -44,8 +49,9 @@ impl Objects {
     }
 
     fn within<'a>(&'a self, kind: Kind, namespace: &'a str) -> impl Iterator<Item = &'a Object> {
-        let from_here = self.all.range(ObjectKey::new(kind, namespace, "")..);
-        from_here.take_while(move |(key, _)| key.kind == kind && key.namespace == namespace).map(|(_, object)| object)
+        let from_here =
+            self.some_of(kind).into_iter().flat_map(move |all| all.range(ObjectKey::new(kind, namespace, "")..));
+        from_here.take_while(move |(key, _)| key.namespace == namespace).map(|(_, object)| object)
     }
 
     pub fn limit_ranges<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a LimitRange> {
@@ -139,7 +145,7 @@ impl Objects {
     }
 
     pub(super) fn set(&mut self, key: &ObjectKey, object: Option<Object>) {
-        match self.all.remove(key) {
+        match self.all[key.kind as usize].remove(key) {
             Some(Object::CsiNode(_)) => drop(self.csi_nodes.remove(&key.name)),
             Some(Object::VolumeAttachment(old))
                 if self
@@ -158,6 +164,6 @@ impl Objects {
             }
             _ => {}
         }
-        self.all.extend(object.map(|object| (key.clone(), object)));
+        self.all[key.kind as usize].extend(object.map(|object| (key.clone(), object)));
     }
 }

@@ -23,6 +23,7 @@ fn each_near_miss_is_named_and_placed_and_hides_no_other_result() {
         (in_spec("nodeSelector: {disk: \"{{ .Values.disk }}\"}"), "16:22", "unrendered template"),
         (plainly("  replicas", "\treplicas"), "6:1", "a tab cannot indent"),
         (plainly("          image", "\t\timage"), "18:1", "a tab cannot indent"),
+        (plainly("kind: ", "kind:\u{a0}"), "2:6", "no-break space"),
         (plainly("128Mi", "1GB"), "20:35", "write 1Gi"),
         (plainly("128Mi", "1 Gi"), "20:35", "write 1Gi"),
         (plainly("100m", "100 m"), "20:24", "write 100m"),

@@ -53,7 +53,7 @@ pub fn berth_command() -> Command {
 
 /// The folder that holds `berth` and `kubectl-berth`.
 pub fn programs() -> &'static std::path::Path {
-    std::path::Path::new(env!("CARGO_BIN_EXE_kubectl-berth")).parent().unwrap()
+    std::path::Path::new(env!("CARGO_BIN_EXE_berth")).parent().unwrap()
 }
 
 /// With the control plane's programs on its `PATH`.

@@ -88,7 +88,7 @@ fn repair(text: &str, at: usize, kind: &ErrorKind) -> Option<(Range<usize>, Stri
     Some((at + range.start..at + range.end, with))
 }
 
-/// The parser stumbles within a line of the two commonest causes, and names neither.
+/// The parser stumbles within a line of the commonest causes, and names none of them.
 fn explained(text: &str, fault: Fault) -> Fault {
     let at = text.floor_char_boundary(fault.at);
     let (start, end) = (line_start(text, at), line_end(text, at));
@@ -102,6 +102,8 @@ fn explained(text: &str, fault: Fault) -> Fault {
         Fault { at, message: crate::text::UNRENDERED.into() }
     } else if let Some(at) = places("\t").find(|at| matches!(before(*at), "" | "-")) {
         Fault { at, message: "invalid YAML: a tab cannot indent; replace it with spaces".into() }
+    } else if let Some(at) = places("\u{a0}").next() {
+        Fault { at, message: "invalid YAML: this is a no-break space, as web pages have; type a plain one".into() }
     } else {
         fault
     }

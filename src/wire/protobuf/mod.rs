@@ -38,25 +38,29 @@ pub fn is_protobuf(body: &[u8]) -> bool {
     body.starts_with(b"k8s\0")
 }
 
-/// Hands over each pod, and returns the list's metadata, all as JSON. `None` if the bytes are no such list.
-pub fn each_pod(body: &[u8], mut each: impl FnMut(&str)) -> Option<String> {
-    let (mut rest, mut json, mut metadata) = (bytes_of(body.get(4..)?, 2)?, Vec::new(), Vec::new());
+/// The list's metadata as JSON, and its pods as they are. `None` if the bytes are no list.
+pub fn list(body: &[u8]) -> Option<(String, Vec<&[u8]>)> {
+    let (mut rest, mut metadata, mut pods) = (bytes_of(body.get(4..)?, 2)?, None, Vec::new());
     while !rest.is_empty() {
         match field(&mut rest)? {
-            (1, value) => convert(
-                value,
-                Type::Of(&[(2, "resourceVersion", Type::Text), (3, "continue", Type::Text)]),
-                &mut metadata,
-            )?,
-            (2, value) => {
-                json.clear();
-                convert(value, Type::Of(pod::POD), &mut json)?;
-                each(str::from_utf8(&json).ok()?);
+            (1, Value::Bytes(bytes)) => {
+                metadata = to_json(bytes, &[(2, "resourceVersion", Type::Text), (3, "continue", Type::Text)])
             }
+            (2, Value::Bytes(pod)) => pods.push(pod),
             _ => {}
         }
     }
-    String::from_utf8(metadata).ok()
+    Some((metadata?, pods))
+}
+
+pub fn pod_to_json(bytes: &[u8]) -> Option<String> {
+    to_json(bytes, pod::POD)
+}
+
+fn to_json(bytes: &[u8], message: &'static Message) -> Option<String> {
+    let mut json = Vec::with_capacity(bytes.len());
+    convert(Value::Bytes(bytes), Type::Of(message), &mut json)?;
+    String::from_utf8(json).ok()
 }
 
 fn varint(bytes: &mut &[u8]) -> Option<u64> {
@@ -157,9 +161,8 @@ mod tests {
     fn damaged_bytes_give_sound_json_or_nothing() {
         let list = b"k8s\0\x12\x1c\x0a\x03\x12\x017\x12\x15\x0a\x0b\x0a\x01a\x5a\x06\x0a\x01k\x12\x01v\x12\x06\x52\x01n\xc8\x01\x05";
         let read = |bytes: &[u8]| {
-            let mut pods = Vec::new();
-            each_pod(bytes, |json| pods.push(serde_json::from_str::<serde_json::Value>(json).unwrap().to_string()))
-                .map(|list| (list, pods))
+            let parsed = |pod| Some(serde_json::from_str::<serde_json::Value>(&pod_to_json(pod)?).unwrap().to_string());
+            super::list(bytes).map(|(list, pods)| (list, pods.into_iter().filter_map(parsed).collect::<Vec<_>>()))
         };
         let pod = r#"{"metadata":{"name":"a","labels":{"k":"v"}},"spec":{"nodeName":"n","priority":5}}"#;
         assert_eq!(read(list), Some((r#"{"resourceVersion":"7"}"#.into(), vec![pod.into()])));
