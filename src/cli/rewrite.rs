@@ -124,17 +124,23 @@ fn as_list<'a>(items: impl Iterator<Item = &'a Planned<'a>>) -> anyhow::Result<S
 }
 
 fn as_yaml(plans: &[(&Document<'_>, Vec<Planned<'_>>)], has_mark: bool) -> anyhow::Result<String> {
-    let mut out = String::new();
-    for (document, items) in plans {
-        let text = rewritten(document, items)?;
-        // kubectl takes a file that starts with a brace for JSON, in which there are no separators.
-        let is_first_of_json =
-            out.is_empty() && document.is_json && plans.iter().filter(|(_, items)| !items.is_empty()).count() > 1;
-        if !out.is_empty() && !out.ends_with('\n') && !text.trim().is_empty() {
-            out.push('\n');
+    let kept: Vec<_> =
+        plans.iter().filter(|(document, items)| !items.is_empty() || !document.may_be_a_stranger()).collect();
+    let (mut out, is_alone) =
+        (String::new(), kept.iter().filter(|(document, _)| !document.text.trim().is_empty()).count() <= 1);
+    for (document, items) in kept {
+        let mut text = rewritten(document, items)?;
+        if document.is_json && !is_alone && !manifest::reads_as_yaml(&text) {
+            text = manifest::to_yaml(&serde_json::from_str(&text)?);
         }
-        if is_first_of_json || !out.is_empty() && !items.is_empty() && !text.starts_with("---") {
-            out.push_str("---\n");
+        if !text.trim().is_empty() {
+            out.extend((!out.is_empty() && !out.ends_with('\n')).then_some('\n'));
+            // kubectl takes a file that starts with a brace for JSON, in which there are no separators.
+            if !is_alone && (document.is_json || !out.is_empty()) && !text.starts_with("---") {
+                out.push_str("---\n");
+            }
+        } else if !is_alone {
+            continue;
         }
         out.push_str(&text);
     }
@@ -157,6 +163,6 @@ fn rewritten(document: &Document<'_>, items: &[Planned<'_>]) -> anyhow::Result<S
                 place()
             ),
         );
-        manifest::to_yaml(&new)
+        if document.is_json { format!("{new:#}\n") } else { manifest::to_yaml(&new) }
     }))
 }

@@ -47,7 +47,7 @@ pub struct Targets {
 }
 
 fn is_file(word: &str) -> bool {
-    manifest::is_manifest(Path::new(word)) && Path::new(word).is_file()
+    manifest::is_manifest(Path::new(word))
 }
 
 impl Targets {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     diagnostic::FieldPath,
-    model::Name,
+    model::{Kind, Name},
     wire::{self, DecodeError, Header, Identity},
 };
 
@@ -139,8 +139,14 @@ impl<'a> Document<'a> {
     pub fn each_item(&'a self, each: &mut dyn FnMut(Result<Item<'a>, FileError>)) {
         match self.json() {
             Ok(json) => self.visit(json, FieldPath::default(), None, each),
+            Err(_) if self.may_be_a_stranger() && !self.source.text.contains("apiVersion") => {}
             Err(error) => each(Err(error)),
         }
+    }
+
+    /// Whether it is passed over if it is no Kubernetes object.
+    pub fn may_be_a_stranger(&self) -> bool {
+        self.source.origin == Origin::Found && !self.json.as_ref().is_ok_and(|json| json == "null")
     }
 
     fn visit(
@@ -161,10 +167,15 @@ impl<'a> Document<'a> {
             kind: Name::default(),
             identity: Identity::default(),
         };
-        let skips_strangers = self.source.origin == Origin::Found && list.is_none();
+        let skips_strangers = self.may_be_a_stranger() && list.is_none();
         let Header { api_version, kind, metadata, items } = match wire::decode(json) {
             Ok(header) => header,
-            Err(_) if skips_strangers && !(json.starts_with('{') && json.contains("\"metadata\"")) => return,
+            Err(_)
+                if skips_strangers
+                    && !(json.starts_with('{') && json.contains("\"apiVersion\"") && json.contains("\"metadata\"")) =>
+            {
+                return;
+            }
             Err(_) if !json.starts_with('{') => {
                 return each(Err(
                     item.fault("", "this is not a Kubernetes object, which is a map with apiVersion and kind")
@@ -176,7 +187,12 @@ impl<'a> Document<'a> {
         let typed = list.filter(|list| list.kind != "List");
         item.kind = kind.or_else(|| Some(typed?.kind.strip_suffix("List")?.into())).unwrap_or_default();
         item.api_version = api_version.or_else(|| Some(typed?.api_version.clone())).unwrap_or_default();
-        if item.kind.is_empty() && metadata.is_none() && skips_strangers {
+        let is_meant = if item.api_version.is_empty() {
+            Kind::ALL.iter().any(|kind| kind.name() == item.kind) || item.kind == "DaemonSet"
+        } else {
+            !item.kind.is_empty() || metadata.is_some()
+        };
+        if skips_strangers && !is_meant {
             return;
         }
         item.identity = metadata.unwrap_or_default();
@@ -185,7 +201,10 @@ impl<'a> Document<'a> {
         {
             return each(Err(item.fault(missing.0, "it is missing; every Kubernetes object needs one")));
         }
-        if !item.kind.ends_with("List") || items.is_none() && item.kind != "List" {
+        // For kubectl, whatever has items is a list.
+        if item.kind != "List"
+            && !items.is_some_and(|items| items.get().starts_with('[') || item.kind.ends_with("List"))
+        {
             return each(Ok(item));
         }
         match items.map(|items| serde_json::from_str::<Vec<&RawValue>>(items.get())).transpose() {

@@ -11,7 +11,7 @@ pub use self::{
     document::{Document, Item},
     source::{Origin, Source, is_manifest},
     stream::each_listed,
-    yaml::to_yaml,
+    yaml::{reads_as_yaml, to_yaml},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]

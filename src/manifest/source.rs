@@ -84,7 +84,9 @@ pub fn is_manifest(file: &Path) -> bool {
 }
 
 fn files(path: &PathBuf) -> Vec<Result<(PathBuf, Origin), FileError>> {
-    if !path.is_dir() {
+    if let Some(several) = path.to_str().filter(|text| text.contains(',') && !path.exists()) {
+        return several.split(',').flat_map(|one| files(&one.into())).collect();
+    } else if !path.is_dir() {
         return vec![Ok((path.clone(), Origin::Named))];
     }
     let visible =

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::DecodeError;
 use crate::{
     diagnostic::FieldPath,
-    model::WorkloadKind,
+    model::{self, WorkloadKind},
     text::{self, quoted},
 };
 
@@ -66,7 +66,7 @@ static POD_SPEC: Level = Level {
         ("preemptionPolicy", None),
         ("hostNetwork", None),
         ("overhead", None),
-        ("volumes", None),
+        ("volumes", Some(&VOLUME)),
     ],
     others: Some(
         "activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers \
@@ -75,6 +75,8 @@ static POD_SPEC: Level = Level {
          setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds workloadRef",
     ),
 };
+static VOLUME: Level = open(&[("persistentVolumeClaim", Some(&CLAIM)), ("ephemeral", None)]);
+static CLAIM: Level = closed(&[("claimName", None), ("readOnly", None)]);
 static CONTAINER: Level = open(&[("resources", Some(&RESOURCES)), ("ports", Some(&PORT)), ("restartPolicy", None)]);
 static RESOURCES: Level = closed(&[("requests", None), ("limits", None), ("claims", None)]);
 static PORT: Level = open(&[("containerPort", None), ("hostPort", None), ("hostIP", None), ("protocol", None)]);
@@ -113,12 +115,15 @@ static POD_TERM: Level = closed(&[
 static SELECTOR: Level = closed(&[("matchLabels", None), ("matchExpressions", Some(&REQUIREMENT))]);
 
 /// Names that mean nothing anywhere else, by where they belong. `@` stands for the path to the pod.
-const HOMES: [(&str, &str); 10] = [
+const HOMES: [(&str, &str); 13] = [
     (
         "@spec",
-        "affinity nodeSelector tolerations topologySpreadConstraints nodeName schedulerName priorityClassName runtimeClassName containers initContainers",
+        "affinity nodeSelector tolerations topologySpreadConstraints nodeName schedulerName priorityClassName runtimeClassName containers initContainers volumes hostNetwork",
     ),
-    ("@metadata", "annotations"),
+    ("@metadata", "annotations labels"),
+    ("the workload's own spec", "replicas volumeClaimTemplates"),
+    ("an item of a container's ports", "hostPort"),
+    ("requests or limits", "cpu memory"),
     ("@spec.affinity", "nodeAffinity podAffinity podAntiAffinity"),
     (
         "nodeAffinity, podAffinity or podAntiAffinity",
@@ -126,11 +131,14 @@ const HOMES: [(&str, &str); 10] = [
     ),
     ("the required part of nodeAffinity", "nodeSelectorTerms"),
     ("an item of nodeSelectorTerms, a preference or a labelSelector", "matchExpressions"),
-    ("a labelSelector", "matchLabels"),
+    ("a labelSelector; for nodes, write matchExpressions", "matchLabels"),
     ("a required pod term, a podAffinityTerm or a spread constraint", "topologyKey labelSelector"),
     ("a container", "resources"),
     ("a container's resources", "requests limits"),
 ];
+
+/// One indent too many puts these inside whatever stands above them.
+const BURIED: [&str; 4] = ["affinity", "nodeSelector", "tolerations", "topologySpreadConstraints"];
 
 pub fn near_misses(kind: &WorkloadKind, json: &str) -> NearMisses {
     let mut search = Search { pod: kind.template_path(), found: NearMisses::default() };
@@ -152,58 +160,98 @@ struct Search {
 }
 
 impl Search {
+    fn error(&mut self, at: FieldPath, message: impl Into<String>) {
+        self.found.errors.push(DecodeError::new(at, message));
+    }
+
     fn visit(&mut self, value: &Value, level: &Level, at: &FieldPath) {
         for (index, item) in value.as_array().into_iter().flatten().enumerate() {
             self.visit(item, level, &at.clone().index(index));
         }
         for (name, value) in value.as_object().into_iter().flatten() {
-            let at = || if name.contains(['.', '/']) { at.clone().key(name) } else { at.clone().field(name) };
+            let (errors, is_root) = (self.found.errors.len(), at.steps().is_empty());
+            let at = if name.contains(['.', '/']) { at.clone().key(name) } else { at.clone().field(name) };
             match level.fields.iter().find(|(known, _)| known == name) {
-                Some((_, Some(inner))) => self.visit(value, inner, &at()),
-                Some((_, None)) => self.leaf(name, value, at),
+                Some((_, Some(inner))) => {
+                    self.visit(value, inner, &at);
+                    continue;
+                }
+                Some((_, None)) => self.leaf(name, value, &at),
                 None if level.others.is_some_and(|others| others.split(' ').any(|other| other == name)) => {}
-                None => self.stranger(name, level, at),
+                None => self.stranger(name, level, at.clone()),
+            }
+            if !is_root && self.found.errors.len() == errors {
+                self.dig(value, &at);
             }
         }
     }
 
-    fn leaf(&mut self, name: &str, value: &Value, at: impl Fn() -> FieldPath) {
+    fn dig(&mut self, value: &Value, at: &FieldPath) {
+        let nests = |value: &Value| value.is_object() || value.is_array();
+        for (index, item) in value.as_array().into_iter().flatten().enumerate().filter(|(_, item)| nests(item)) {
+            self.dig(item, &at.clone().index(index));
+        }
+        for (name, value) in value.as_object().into_iter().flatten().filter(|(_, value)| nests(value)) {
+            if BURIED.contains(&name.as_str()) {
+                self.misplaced(name, "@spec", at.clone().field(name));
+            } else {
+                self.dig(value, &at.clone().field(name));
+            }
+        }
+    }
+
+    fn leaf(&mut self, name: &str, value: &Value, at: &FieldPath) {
         let is_template = |value: &Value| value.as_str().is_some_and(|text| text.contains("{{"));
         if is_template(value) || value.as_array().is_some_and(|values| values.iter().any(is_template)) {
-            self.found.errors.push(DecodeError::new(at(), text::UNRENDERED));
+            self.error(at.clone(), text::UNRENDERED);
         }
         for (key, value) in value.as_object().into_iter().flatten() {
-            // Other annotations hold templates on purpose, and berth's own are judged as annotations.
-            if name != "annotations" && is_template(value) {
-                self.found.errors.push(DecodeError::new(at().key(key), text::UNRENDERED));
-            } else if name == "annotations" && (value.is_boolean() || value.is_number()) {
-                let r#type = if value.is_boolean() { "boolean" } else { "number" };
-                let message =
-                    format!("YAML reads this as a {type}, but an annotation must be a string; put it in quotes");
-                self.found.errors.push(DecodeError::new(at().key(key), message));
+            let at = || at.clone().key(key);
+            match name {
+                "annotations" if value.is_boolean() || value.is_number() => {
+                    let r#type = if value.is_boolean() { "boolean" } else { "number" };
+                    self.error(
+                        at(),
+                        format!("YAML reads this as a {type}, but an annotation must be a string; put it in quotes"),
+                    );
+                }
+                // Other annotations hold templates on purpose, and berth's own are judged as annotations.
+                "annotations" => self.found.warnings.extend(
+                    meant_for_berth(key)
+                        .map(|meant| DecodeError::new(at(), format!("this is ignored; did you mean {meant}?"))),
+                ),
+                _ if is_template(value) => self.error(at(), text::UNRENDERED),
+                "nodeSelector" if key.starts_with("match") && !value.is_string() => {
+                    self.error(at(), format!("a nodeSelector holds the labels themselves; remove {key}"));
+                }
+                "requests" | "limits" if !model::is_scheduled(key) => {
+                    let mend =
+                        text::suggest(key, [model::CPU, model::MEMORY, model::EPHEMERAL_STORAGE, "nvidia.com/gpu"]);
+                    self.error(at(), format!("unknown resource {}{mend}", quoted(key)));
+                }
+                _ => {}
             }
         }
     }
 
-    fn stranger(&mut self, name: &str, level: &Level, at: impl Fn() -> FieldPath) {
-        let squashed = name.replace(['-', '_'], "").to_ascii_lowercase();
+    fn stranger(&mut self, name: &str, level: &Level, at: FieldPath) {
+        let squashed = name.replace(['-', '_'], "").to_ascii_lowercase().replace("podtemplate", "template");
         let distance = |known: &str| strsim::osa_distance(&squashed, &known.to_ascii_lowercase());
         let names = || level.fields.iter().map(|(known, _)| *known);
         let near = names()
-            .filter(|known| known.len().abs_diff(squashed.len()) <= 2 && distance(known) <= (known.len() / 4).min(2))
-            .min_by_key(|known| distance(known));
-        let home = HOMES.iter().find(|(_, names)| names.split(' ').any(|known| known == name)).map(|(home, _)| *home);
-        let home = home.or_else(|| name.starts_with("berth/").then_some("@metadata.annotations"));
-        if let Some(home) = home {
-            let home =
-                home.strip_prefix('@').map_or_else(|| home.into(), |path| self.pod.clone().field(path).to_string());
-            self.found
-                .errors
-                .push(DecodeError::new(at(), format!("{name} is at the wrong depth; it belongs in {home}")));
+            .filter(|known| known.len().abs_diff(squashed.len()) <= 2 && distance(known) <= (known.len() / 4).min(2));
+        let near = near.min_by_key(|known| distance(known));
+        let is_meant = |known: &&str| {
+            *known == name
+                || near.is_none() && known.trim_end_matches('s').eq_ignore_ascii_case(squashed.trim_end_matches('s'))
+        };
+        let home = HOMES.iter().find_map(|(home, names)| Some((names.split(' ').find(is_meant)?, *home)));
+        if let Some((known, home)) =
+            home.or_else(|| name.starts_with("berth/").then_some((name, "@metadata.annotations")))
+        {
+            self.misplaced(known, home, at);
         } else if let Some(near) = near {
-            self.found
-                .errors
-                .push(DecodeError::new(at(), format!("unknown field {}; did you mean {near}?", quoted(name))));
+            self.error(at, format!("unknown field {}; did you mean {near}?", quoted(name)));
         } else if let Some(others) = level.others {
             let mend = if others.is_empty() {
                 text::suggest(name, names())
@@ -212,7 +260,18 @@ impl Search {
             };
             self.found
                 .warnings
-                .push(DecodeError::new(at(), format!("unknown field {}, which is ignored{mend}", quoted(name))));
+                .push(DecodeError::new(at, format!("unknown field {}, which is ignored{mend}", quoted(name))));
         }
     }
+
+    fn misplaced(&mut self, name: &str, home: &str, at: FieldPath) {
+        let home = home.strip_prefix('@').map_or_else(|| home.into(), |path| self.pod.clone().field(path).to_string());
+        self.error(at, format!("{name} is at the wrong depth; it belongs in {home}"));
+    }
+}
+
+/// For a key such as `Berth/spread` or `berth.io/spread`.
+fn meant_for_berth(key: &str) -> Option<String> {
+    let (prefix, name) = key.split_once('/').filter(|(prefix, _)| *prefix != "berth")?;
+    prefix.split('.').next()?.eq_ignore_ascii_case("berth").then(|| format!("berth/{name}"))
 }

@@ -41,6 +41,7 @@ fn scalars_keys_and_merges_mean_the_same() {
         "{a: &x {p: 1, q: 1}, b: {p: 2, <<: *x}, c: {<<: *x, p: 2}, d: {<<: [{p: 3}, *x]}, e: {'<<': 1}, f: {<<: *x, <<: {r: 1}}, g: &x 1, h: *x}",
         "\n  a: 'x'#note\n  b: [a,#note\n    b]\n  c: \"it\\'s \\\\'\"\n  d: [\ne,\n]\n  f: \"x\ny\"\n  g:\tb",
         "\n  a: |+\n    x\n\n  b: >-\n    x\n    y\n  c: |\n    at the end",
+        "{a: [cat, -], b: [-, x], c: -}",
         "1\n...\nignored: 2",
     ];
     assert_same(specs.map(|spec| format!("{HEAD}spec: {spec}")).join("\n---\n"));
@@ -79,6 +80,23 @@ fn what_berth_writes_means_the_same_to_kubectl() {
 }
 
 #[test]
+fn files_that_rewrite_joins_keep_their_meanings() {
+    let escapes = JSON.replace("2.0", "\"\\/ \\ud83d\\ude80 \u{85}\"");
+    let texts = [
+        format!("{HEAD}spec: |\n  a"),
+        "  # only a comment\n".into(),
+        "apiVersion: v1\nkind: List\nitems: []\n".into(),
+        escapes.repeat(2),
+        "\n".into(),
+        HEAD.into(),
+    ];
+    let files = texts.each_ref().map(file);
+    let joined = berth(&["rewrite", "-f", &files.each_ref().map(path).join(",")], "").succeeded().out;
+    let apart: Vec<_> = [0, 3, 5].into_iter().flat_map(|index| by_kubectl(texts[index].as_bytes())).collect();
+    assert_eq!(by_kubectl(joined.as_bytes()), apart);
+}
+
+#[test]
 fn null_stands_for_a_map_or_a_list_and_a_number_for_a_quantity() {
     let spec = "{affinity: null, tolerations: , nodeSelector: ~, volumes: [{name: a, secret: {defaultMode: 0644}}], containers: [{name: a, ports: null, resources: {limits: null, requests: {cpu: 4.5, memory: 1e9}}}]}";
     let ran = berth(
@@ -96,6 +114,9 @@ fn a_folder_may_hold_other_files() {
         ("README.md", "a: ["),
         ("Chart.yaml", "apiVersion: v2\nname: a\n"),
         ("values.yaml", "kind: {a: 1}\n"),
+        ("drone.yaml", "kind: pipeline\nmetadata: {title: a}\n"),
+        ("kustomization.yaml", "kind: Kustomization\n"),
+        ("cookie.yaml", "version: {{ a }}\n"),
         ("patch.yaml", "- {op: add}\n"),
         ("package.json", "{\"name\": \"a\"}"),
     ] {
@@ -104,6 +125,7 @@ fn a_folder_may_hold_other_files() {
     let check =
         || berth(&["check", "-R", "-f", dir.path().to_str().unwrap(), "--cluster", "examples/cluster.yaml"], "");
     assert_has(&check().succeeded().out, "1 workload checked");
+    assert_eq!(berth(&["rewrite", "-f", dir.path().to_str().unwrap()], "").succeeded().out, pod("web").to_string());
     fs::write(dir.path().join("lost.yaml"), "apiVersion: v1\nmetadata: {name: a}\n").unwrap();
     assert_has(&check().err, "lost.yaml:1:1: ");
 }

@@ -36,6 +36,7 @@ fn a_changed_document_keeps_every_line() {
         "  containers:\n    - args:\n        - |+\n          # text\n\n".into(),
         "  containers:\n  - args:\n    - >\n      folded\nstatus: {}".into(),
         "  containers: []\n  hostname:".into(),
+        format!("{terms}        - matchExpressions:\n          - # on-demand\n            key: a\n"),
         "  affinity: # none yet\n  containers: []\n".into(),
         "  affinity:\n    podAntiAffinity:\n  # between\n  containers: []\n".into(),
         format!(
@@ -69,6 +70,7 @@ fn flow_style_empty_values_and_aliases_keep_their_comments() {
         "spec: {\n  containers: [], # note\n}\n",
         "spec:\n  affinity: {} # note\n",
         "spec:\n  affinity: null # note\n",
+        "spec:\n  affinity: {\n    # note\n  }\n",
         "x: &x {nodeAffinity: {}}\nspec:\n  affinity: *x # note\n",
         "x: &x {affinity: {}, hostname: a}\nspec:\n  <<: *x # note\n",
         "spec: &x\n  hostname: a # note\ncopy: *x\nmerged:\n  <<: *x\n",
@@ -109,6 +111,8 @@ fn an_annotation_that_is_edited_in_the_output_is_warned_of() {
             format!("<stdin>:8:5: Pod web: {annotation}: disk=hdd contradicts disk=ssd in the {was} node affinity");
         assert_has(&berth(&["rewrite"], once.replace("disk=ssd", "disk=hdd")).succeeded().err, &warning);
     }
+    let widened = rewritten(&format!("{HEAD}spec:\n  containers: []\n")).replace("disk=ssd", "disk=ssd,hdd");
+    assert_has(&berth(&["rewrite"], widened).err, "excludes some of those values");
     let term = |disk| json!({"matchExpressions": [{"key": "disk", "operator": "In", "values": [disk]}]});
     let narrowing = requiring("disk=ssd").node_terms(json!([term("ssd"), term("hdd")]));
     assert_eq!(berth(&["rewrite"], narrowing.to_string()).succeeded().err, "");

@@ -32,6 +32,17 @@ fn each_near_miss_is_named_and_placed_and_hides_no_other_result() {
         (in_spec("nodeselector: {disk: ssd}"), "16:7", "did you mean nodeSelector?"),
         (in_spec("toleration: []"), "16:7", "did you mean tolerations?"),
         (in_spec("affinity: {podAntiaffinity: {}}"), "16:18", "did you mean podAntiAffinity?"),
+        (plainly("memory:", "memroy:"), "20:35", "did you mean memory?"),
+        (plainly("requests: {cpu: 100m, memory: 128Mi}", "cpu: 1"), "20:13", "belongs in requests or limits"),
+        (
+            plainly("          image", "          nodeselector: {}\n          image"),
+            "18:11",
+            "nodeSelector is at the wrong depth",
+        ),
+        (in_spec("securityContext: {tolerations: []}"), "16:25", "belongs in spec.template.spec"),
+        (in_spec("volumes: [{persistentVolumeclaim: {}}]"), "16:18", "did you mean persistentVolumeClaim?"),
+        (in_spec("nodeSelector: {matchLabels: {}}"), "16:22", "remove matchLabels"),
+        (plainly("  template:", "  podTemplate:"), "9:3", "did you mean template?"),
         (plainly("requests:", "request:"), "20:13", "did you mean requests?"),
         (plainly("annotations:", "annotation:"), "12:7", "did you mean annotations?"),
         (plainly("  replicas: 3", "  affinity: {}"), "6:3", "belongs in spec.template.spec"),
@@ -66,6 +77,7 @@ fn what_may_be_meant_is_a_warning() {
             "17:7: Deployment web: spec.template.spec.disk: unknown field",
         ),
         ("replicas: 3", "replicas: 1\n  replicas: 3", "7:3: \"replicas\" is written twice"),
+        ("berth/spread", "berth.io/spread", "did you mean berth/spread?"),
         ("replicas: 3", "replicas: 1\n  <<: {replicas: 3}", "move << to the top"),
     ] {
         assert_has(&check_edited(old, new, &[]).succeeded().err, warning);

@@ -46,7 +46,11 @@ impl<'a> Editor<'a> {
             }
             (Content::List(items), Value::Array(old), Value::Array(new)) if !items.is_empty() => {
                 let first = items[0].span.start;
-                let start = if node.is_flow { first } else { self.text[..first].rfind('-').unwrap_or(first) };
+                // A comment or an anchor may stand between the dash and its item, and have hyphens of its own.
+                let mut dashes = self.text[..first].rmatch_indices('-').map(|(at, _)| at);
+                let is_dash =
+                    |at: &usize| self.text[line_start(self.text, *at)..*at].trim_matches([' ', '-']).is_empty();
+                let start = if node.is_flow { first } else { dashes.find(is_dash).unwrap_or(first) };
                 for ((item, old), new) in items.iter().zip(old).zip(new) {
                     self.visit(item, old, new, (!node.is_flow).then(|| self.column(start)));
                 }
@@ -99,7 +103,11 @@ impl<'a> Editor<'a> {
     fn replace(&mut self, node: &Node, value: &Value, indent: Option<usize>) {
         let Range { start, end } = node.span;
         let colon = self.text[..start].trim_end_matches(' ');
-        if let Some(indent) = indent.filter(|_| emit::is_block(value) && colon.ends_with(':')) {
+        if node.is_flow && self.text[start..end].contains('#') {
+            // Only comments are between its brackets.
+            let json = emit::printable(&value.to_string());
+            self.edits.push((start + 1..start + 1, json[1..json.len() - 1].into()));
+        } else if let Some(indent) = indent.filter(|_| emit::is_block(value) && colon.ends_with(':')) {
             // A comment after the old value stays on the key's line.
             let (after, indent) = (line_end(self.text, end), if value.is_object() { indent + 2 } else { indent });
             self.edits.extend([(colon.len()..end, String::new()), (after..after, indented(&to_yaml(value), indent))]);

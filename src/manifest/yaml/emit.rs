@@ -54,6 +54,11 @@ fn string(text: &str) -> String {
     }
 }
 
+/// Whether go-yaml gives this JSON its own meaning. It knows neither an escaped slash nor a surrogate pair.
+pub fn reads_as_yaml(json: &str) -> bool {
+    !["\\/", "\\ud", "\\uD"].iter().any(|escape| json.contains(escape)) && printable(json) == json
+}
+
 /// JSON leaves some characters bare that YAML refuses, or takes for a line break.
 pub fn printable(json: &str) -> String {
     json.chars().fold(String::new(), |mut out, c| {

@@ -12,9 +12,13 @@ pub const MAX_DEPTH: usize = 120;
 const MAX_REPAIRS: usize = 200;
 /// Stands for `\'`, and is as long. Unicode has not assigned it.
 const ESCAPED_QUOTE: &str = "\u{378}";
+/// Stands for a lone `-` within brackets, as in `[cat, -]`.
+const DASH: &str = "x";
 
 pub struct Events<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    /// Before any repair.
+    text: &'a str,
     has_escaped_quotes: bool,
 }
 
@@ -37,6 +41,7 @@ impl<'a> Events<'a> {
             let (mut event, span) = next.map_err(Stop::Syntax)?;
             match &mut event {
                 Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => continue,
+                Event::Scalar(text, ..) if span.slice(self.text) == Some("-") && text == DASH => *text = "-".into(),
                 Event::Scalar(text, ..) if self.has_escaped_quotes => *text = text.replace(ESCAPED_QUOTE, "'").into(),
                 _ => {}
             }
@@ -53,6 +58,7 @@ pub fn read<T>(text: &str, build: impl Fn(&mut Events<'_>) -> Result<T, Stop>) -
         let has_escaped_quotes = passes > 0 && !text.contains(ESCAPED_QUOTE);
         let error = match build(&mut Events {
             parser: Parser::new_from_str_with_options(&repaired, options),
+            text,
             has_escaped_quotes,
         }) {
             Ok(built) => return Ok(built),
@@ -83,6 +89,7 @@ fn repair(text: &str, at: usize, kind: &ErrorKind) -> Option<(Range<usize>, Stri
             let escape = rest.match_indices("\\'").map(|(at, _)| at).find(is_escape)?;
             (escape..escape + 2, ESCAPED_QUOTE.into())
         }
+        _ if rest.starts_with('-') && rest[1..].starts_with([',', ']', '}']) => (0..1, DASH.into()),
         _ => return None,
     };
     Some((at + range.start..at + range.end, with))

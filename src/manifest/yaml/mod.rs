@@ -8,7 +8,12 @@ mod json;
 mod scalar;
 mod tree;
 
-pub use self::{edit::edited, emit::to_yaml, json::to_json, tree::Node};
+pub use self::{
+    edit::edited,
+    emit::{reads_as_yaml, to_yaml},
+    json::to_json,
+    tree::Node,
+};
 
 /// What is wrong, at a byte of the document.
 #[derive(Debug)]
