@@ -1,10 +1,9 @@
 //! Whether the policy evicts a pod: some plugin must take up one of its violations, and its evictor must agree.
 
-use super::{Rule, Setting, budgets::Budgets, finding::Violation, violations::Suspect};
+use super::{Rule, Setting, budgets::Budgets, finding::Violation, outlook::Outlook, violations::Suspect};
 use crate::{
-    decide::{Prospect, Verdict},
     index::{Cluster, NodeId},
-    model::{Check, Effect, Evictor, PodRecord, Strategy},
+    model::{Check, Effect, Evictor, Strategy},
 };
 
 /// Why a pod is kept. Of several plugins' reasons, the last in this order says most.
@@ -20,8 +19,7 @@ pub enum Stay {
 pub struct Hearing<'a> {
     pub suspect: &'a Suspect<'a>,
     pub node: NodeId,
-    /// Absent if its replacement would be denied.
-    pub prospect: Option<&'a Prospect>,
+    pub outlook: &'a Outlook,
     pub cluster: &'a Cluster,
     pub budgets: &'a Budgets,
 }
@@ -53,12 +51,14 @@ impl Setting<'_> {
     }
 
     fn ask(&self, evictor: &Evictor, plugin: &Strategy, hearing: &Hearing<'_>) -> Result<(), Stay> {
-        let &Hearing { suspect: Suspect { pod, .. }, node, prospect, cluster, budgets } = hearing;
+        let &Hearing { suspect: Suspect { pod, .. }, node, outlook, cluster, budgets } = hearing;
         let is_own = plugin.check == Check::BerthsOwn;
         if !is_own && self.visited.len() < 2 {
             return Err(Stay::Outside("The descheduler does nothing with fewer than two ready nodes."));
         } else if !is_own && !self.visited.contains(node) {
             return Err(Stay::Outside("Its node is not ready, or is outside the policy's nodeSelector."));
+        } else if !self.ready.contains(node) {
+            return Err(Stay::Outside("Its node is not ready, so nothing could confirm that it has stopped."));
         } else if !plugin.scope.holds(&pod.template.pod.metadata) {
             return Err(Stay::Outside("It is outside the plugin's namespaces or labelSelector."));
         }
@@ -68,11 +68,11 @@ impl Setting<'_> {
         if evictor.node_fit && self.is_pinned(pod) {
             return Err(Stay::Protected("its template sets nodeName, so it would come straight back".into()));
         }
-        // The descheduler goes by its own fit even for a pod that another scheduler will place.
-        let sure = prospect.filter(|prospect| !is_own || prospect.verdict == Verdict::Fits);
-        let mut open = sure
-            .map(|prospect| prospect.feasible.and(&self.ready).without(cluster.nodes.cordoned()))
-            .unwrap_or_default();
+        // The descheduler goes by its own fit, even for a pod that another scheduler will place or nothing will make again.
+        if is_own && !(outlook.is_sure && outlook.placed.is_some()) {
+            return Err(Stay::Nowhere);
+        }
+        let mut open = outlook.open.clone();
         if matches!(plugin.check, Check::RequiredAffinity | Check::PreferredAffinity) && !open.overlaps(&self.visited) {
             return Err(Stay::Nowhere);
         }
@@ -81,13 +81,5 @@ impl Setting<'_> {
             return Err(Stay::Nowhere);
         }
         Ok(())
-    }
-
-    /// A running pod does not tell whether the scheduler or its template chose its node.
-    pub(super) fn is_pinned(&self, pod: &PodRecord) -> bool {
-        let workload = self.records.workload(pod.namespace(), &pod.workload());
-        workload.is_some_and(|workload| {
-            workload.template.spec.node_name.is_some() && workload.template.spec.node_name == pod.node
-        })
     }
 }

@@ -7,6 +7,7 @@ mod budgets;
 mod bunching;
 mod finding;
 mod mandate;
+mod outlook;
 mod plan;
 mod protections;
 mod violations;
@@ -95,7 +96,9 @@ impl Setting<'_> {
     }
 
     fn denials<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = Finding> {
-        let workloads = self.records.workloads().filter(|workload| self.audit.scope.holds(&workload.template.metadata));
+        // What a controller makes, nobody applies.
+        let workloads = self.records.workloads().filter(|workload| workload.metadata.controller.is_none());
+        let workloads = workloads.filter(|workload| self.audit.scope.holds(&workload.template.metadata));
         workloads.filter_map(move |workload| {
             let mut cause = self.judge(cluster).objection(workload)?;
             if !self.audit.what_ifs.is_empty() {

@@ -1,22 +1,23 @@
 //! What to do about each pod, in turn.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, sync::Arc};
 
-use foldhash::HashMap;
-use itertools::Itertools;
+use foldhash::{HashMap, HashSet};
+use itertools::{Either, Itertools};
 
 use super::{
     Executor, Finding, Rule, Setting, Severity,
     budgets::Budgets,
     finding::Violation,
     mandate::{self, Hearing, Stay},
+    outlook::Outlook,
     violations::{self, Suspect},
 };
 use crate::{
     decide::{Prospect, Search, Verdict},
     fit::Changes,
     index::{Cluster, NodeId, NodeSet},
-    model::{Amounts, Name, Object, Outcome, PodRecord, Resident},
+    model::{Amounts, Kind, Name, Object, ObjectKey, Outcome, PodRecord, Resident},
     text,
 };
 
@@ -28,22 +29,20 @@ pub struct Plan<'a> {
     cluster: Cluster,
     budgets: &'a mut Budgets,
     scores_left: usize,
+    /// The Pending pods that wait for room, the most important first.
+    waiting: Vec<&'a PodRecord>,
+    /// The nodes that a move has left since those pods were last tried there.
+    vacated: NodeSet,
     evicted_from: HashMap<Option<Name>, usize>,
     evicted_in: HashMap<Name, usize>,
     evicted: usize,
 }
 
-/// What would become of a pod that left its node.
-struct Outlook {
-    prospect: Option<Prospect>,
-    placed: Option<Resident>,
-    sentence: String,
-}
-
 impl<'a> Plan<'a> {
     pub fn new(setting: &'a Setting<'a>, cluster: Cluster, budgets: &'a mut Budgets) -> Self {
         let (evicted_from, evicted_in) = (HashMap::default(), HashMap::default());
-        Self { setting, cluster, budgets, scores_left: SCORES, evicted_from, evicted_in, evicted: 0 }
+        let (waiting, vacated) = (Vec::new(), NodeSet::default());
+        Self { setting, cluster, budgets, scores_left: SCORES, waiting, vacated, evicted_from, evicted_in, evicted: 0 }
     }
 
     /// Room goes first to the pods that need it whatever berth does: those that are Pending, or are forced out.
@@ -57,38 +56,43 @@ impl<'a> Plan<'a> {
             findings.extend(Some(self.pending(pod)).filter(|_| is_shown(pod)));
         }
         suspects.retain(|suspect| suspect.is_forced_out() || is_shown(suspect.pod));
-        // Of two pods that clash, the less important and then the younger one moves.
+        // Of two pods that clash, one that must move anyway goes; else the less important, and then the younger one.
         suspects.sort_by_cached_key(|suspect| {
             let plugin = audit.policy.plugins().position(|(_, plugin)| mandate::takes_up(plugin, suspect));
             if suspect.is_forced_out() {
-                (None, -priority(suspect.pod), Reverse(None))
+                let needs_a_peer = !suspect.pod.template.pod.spec.required_affinity().is_empty();
+                (None, needs_a_peer, -priority(suspect.pod), Reverse(None))
             } else {
-                (Some(plugin), priority(suspect.pod), Reverse(suspect.pod.started))
+                (Some(plugin), suspect.only_clashes(), priority(suspect.pod), Reverse(suspect.pod.started))
             }
         });
-        for suspect in suspects {
-            let (mut finding, is_shown) = (Finding::of_pod(suspect.pod, &suspect.violations), is_shown(suspect.pod));
+        let (standing, gone): (Vec<_>, _) = suspects.into_iter().partition_map(|suspect| {
             match suspect.pod.node.as_ref().and_then(|name| self.cluster.nodes.id(name)) {
-                Some(node) => self.settle(suspect, node, &mut finding, &mut executor),
-                None => self.drain(suspect.pod, &mut finding),
+                Some(node) => Either::Left((suspect, node)),
+                None => Either::Right(suspect),
             }
+        });
+        findings.extend(self.drain(gone).into_iter().filter(|(pod, _)| is_shown(pod)).map(|(_, finding)| finding));
+        for (suspect, node) in standing {
+            let (mut finding, is_shown) = (Finding::of_pod(suspect.pod, &suspect.violations), is_shown(suspect.pod));
+            self.settle(suspect, node, &mut finding, &mut executor);
             findings.extend(is_shown.then_some(finding));
         }
         findings
     }
 
-    fn search<'s>(&mut self, among: &'s NodeSet) -> Search<'s> {
+    fn may_score(&mut self) -> bool {
         self.scores_left = self.scores_left.saturating_sub(self.cluster.nodes.slots());
-        Search { among, scored: self.scores_left > 0 }
+        self.scores_left > 0
     }
 
-    fn put(&mut self, pod: &PodRecord, placed: Option<Resident>) {
-        self.cluster.set(&pod.key(), placed.map(|placed| Object::Pod(Box::new(placed))).into());
+    fn put(&mut self, key: &ObjectKey, placed: Option<Resident>) {
+        self.cluster.set(key, placed.map(|placed| Object::Pod(Box::new(placed))).into());
     }
 
-    fn pending(&mut self, pod: &PodRecord) -> Finding {
-        let search = self.search(&self.setting.ready);
-        let Prospect { verdict, obstacle, feasible, placed } =
+    fn pending(&mut self, pod: &'a PodRecord) -> Finding {
+        let search = Search { among: &self.setting.ready, scored: self.may_score() };
+        let Prospect { verdict, obstacle, feasible, placed, preempting } =
             self.setting.judge(&self.cluster).prospect_of_pending(pod.to_pod(), search);
         let (severity, state) = match verdict {
             Verdict::Never => (Severity::Critical, ", and can never be placed"),
@@ -102,53 +106,78 @@ impl<'a> Plan<'a> {
         });
         if let Some(placed) = placed.filter(|_| verdict == Verdict::Fits) {
             finding.destination = Some(placed.node.clone());
-            self.put(pod, Some(placed));
+            self.put(&pod.key(), Some(placed));
+        } else if verdict == Verdict::Waits {
+            if !self
+                .cluster
+                .pods
+                .nominated()
+                .any(|(name, _, its)| *name == pod.name && its.namespace == *pod.namespace())
+            {
+                self.put(&pod.key(), preempting);
+            }
+            self.waiting.push(pod);
         }
         finding
     }
 
+    /// A pod that waits takes freed room before any replacement can, so it is offered first.
     fn outlook(&mut self, pod: &PodRecord, node: Option<NodeId>) -> Outlook {
-        let nowhere =
-            |prospect, why: &str| Outlook { prospect, placed: None, sentence: format!("Nowhere to move: {why}") };
-        let mut among = self.setting.ready.without(self.cluster.nodes.cordoned());
-        node.inspect(|node| among.set(*node, false));
-        let search = self.search(&among);
-        let mut prospect = match self.setting.judge(&self.cluster).prospect_of_replacement(pod.to_pod(), search) {
-            Ok(prospect) => prospect,
-            Err(broken) => return nowhere(None, &format!("its replacement would be denied: {}", broken.message)),
-        };
-        if self.setting.is_pinned(pod) {
-            return nowhere(Some(prospect), "its template sets nodeName.");
-        }
-        let (placed, obstacle) = (prospect.placed.take(), prospect.obstacle.take());
-        let sentence = match (&placed, obstacle) {
-            (None, why) => return nowhere(Some(prospect), why.as_deref().unwrap_or("no other ready node takes it.")),
-            (Some(there), Some(doubt)) => format!("It might go to {}, but {doubt}", there.node),
-            (Some(there), None) if node.is_some_and(|node| prospect.feasible.contains(node)) => {
-                format!("It can go to {}, though the scheduler may put it back.", there.node)
+        loop {
+            let scored = self.may_score();
+            let outlook = self.setting.outlook(&self.cluster, pod, node, scored);
+            let there = outlook.placed.as_ref().and_then(|placed| self.cluster.nodes.id(&placed.node));
+            if !there.is_some_and(|there| self.vacated.contains(there) && self.fill(there)) {
+                return outlook;
             }
-            (Some(there), None) => format!("It can go to {}.", there.node),
-        };
-        Outlook { prospect: Some(prospect), placed, sentence }
+        }
     }
 
-    /// For a pod whose node is pretended to be gone.
-    fn drain(&mut self, pod: &PodRecord, finding: &mut Finding) {
-        let Outlook { placed, sentence, .. } = if pod.template.owners.is_empty() {
-            Outlook {
-                prospect: None,
-                placed: None,
-                sentence: "Nowhere to move: it is a bare pod, which no owner would make again.".into(),
+    /// Whether a waiting pod took some of the node.
+    fn fill(&mut self, node: NodeId) -> bool {
+        self.vacated.set(node, false);
+        let (mut waiting, among) = (std::mem::take(&mut self.waiting), [node].into_iter().collect());
+        let (before, mut refused) = (waiting.len(), HashSet::default());
+        waiting.retain(|pod| {
+            if refused.contains(&Arc::as_ptr(&pod.template)) {
+                return true;
             }
-        } else {
-            self.outlook(pod, None)
-        };
-        if self.setting.audit.scope.holds(&pod.template.pod.metadata) {
-            self.budgets.drain(pod, placed.is_none());
+            let search = Search { among: &among, scored: false };
+            let Some(placed) = self.setting.judge(&self.cluster).prospect_of_pending(pod.to_pod(), search).placed
+            else {
+                return refused.insert(Arc::as_ptr(&pod.template));
+            };
+            self.put(&pod.key(), Some(placed));
+            false
+        });
+        self.waiting = waiting;
+        self.waiting.len() < before
+    }
+
+    /// For the pods whose node is pretended to be gone. One that needs a peer is tried again once others have moved.
+    fn drain<'s>(&mut self, mut suspects: Vec<Suspect<'s>>) -> Vec<(&'s PodRecord, Finding)> {
+        let (mut findings, mut is_last_round) = (Vec::new(), false);
+        while !suspects.is_empty() {
+            let mut has_moved = false;
+            suspects.retain(|&Suspect { pod, ref violations }| {
+                let (Outlook { placed, sentence, .. }, spec) = (self.outlook(pod, None), &pod.template.pod.spec);
+                let needs_others = !spec.required_affinity().is_empty() || spec.hard_spread().next().is_some();
+                if placed.is_none() && needs_others && !is_last_round {
+                    return true;
+                }
+                if self.setting.audit.scope.holds(&pod.template.pod.metadata) {
+                    self.budgets.drain(pod, placed.is_none());
+                }
+                let (evicts, destination) = (placed.is_some(), placed.as_ref().map(|placed| placed.node.clone()));
+                findings
+                    .push((pod, Finding { evicts, why: sentence, destination, ..Finding::of_pod(pod, violations) }));
+                has_moved |= evicts;
+                self.put(&pod.key(), placed);
+                false
+            });
+            is_last_round = !has_moved;
         }
-        (finding.evicts, finding.why) = (placed.is_some(), sentence);
-        finding.destination = placed.as_ref().map(|placed| placed.node.clone());
-        self.put(pod, placed);
+        findings
     }
 
     fn settle(
@@ -168,14 +197,9 @@ impl<'a> Plan<'a> {
             finding.why = notes.join(" ");
             return;
         }
-        let Outlook { prospect, placed, sentence } = self.outlook(pod, Some(node));
-        let hearing = Hearing {
-            suspect: &suspect,
-            node,
-            prospect: prospect.as_ref(),
-            cluster: &self.cluster,
-            budgets: self.budgets,
-        };
+        let outlook = self.outlook(pod, Some(node));
+        let hearing =
+            Hearing { suspect: &suspect, node, outlook: &outlook, cluster: &self.cluster, budgets: self.budgets };
         let kept = match self.setting.mandate(&hearing) {
             _ if !self.setting.audit.scope.holds(&pod.template.pod.metadata) => None,
             Err(Stay::NoGrounds) if suspect.is_forced_out() => None,
@@ -183,18 +207,21 @@ impl<'a> Plan<'a> {
             Err(Stay::NoGrounds) => Some("The policy does not evict for this.".into()),
             Err(Stay::Outside(why)) => Some(why.into()),
             Err(Stay::Protected(why)) => Some(format!("Protected: {why}.")),
-            Err(Stay::Nowhere) => placed
-                .as_ref()
-                .filter(|_| prospect.is_some_and(|one| one.verdict == Verdict::Fits))
-                .map(|_| "No node that the policy selects takes it.".into()),
+            Err(Stay::Nowhere) => (outlook.is_sure && outlook.placed.is_some())
+                .then(|| "No node that the policy selects takes it.".into()),
             Ok(()) => self.evict(pod, finding, executor).err(),
         };
+        let Outlook { placed, sentence, .. } = outlook;
         let is_expelled = suspect.is_forced_out() && !finding.evicts;
         let expelled = is_expelled.then(|| "Kubernetes itself deletes it for the NoExecute taint.".to_owned());
         finding.why = kept.into_iter().chain(expelled).chain([sentence]).chain(notes).join(" ");
         finding.destination = placed.as_ref().map(|placed| placed.node.clone());
-        if finding.evicts || is_expelled {
-            self.put(pod, placed.filter(|_| !pod.template.owners.is_empty()));
+        if is_expelled && suspect.lingers() {
+            // It keeps its room for now, and will need more.
+            self.put(&ObjectKey::new(Kind::Pod, pod.namespace().clone(), format!("{}-(next)", pod.name)), placed);
+        } else if finding.evicts || is_expelled {
+            self.put(&pod.key(), placed);
+            self.vacated.set(node, true);
         }
     }
 

@@ -4,8 +4,8 @@ use super::{Setting, budgets::Budgets};
 use crate::{
     index::Cluster,
     model::{
-        EVICT_ANNOTATION, Evictor, NO_EVICTION_ANNOTATION, PodRecord, Policy, Protection, SOURCE_ANNOTATION, Template,
-        Threshold, VolumeSource,
+        EVICT_ANNOTATION, Evictor, NO_EVICTION_ANNOTATION, PodRecord, Policy, Protection, Template, Threshold,
+        VolumeSource,
     },
     text,
 };
@@ -13,7 +13,9 @@ use crate::{
 const SYSTEM_CRITICAL: i32 = 2_000_000_000;
 
 pub fn check_thresholds(policy: &Policy, cluster: &Cluster) -> Result<(), String> {
-    policy.profiles.iter().try_for_each(|profile| threshold(&profile.evictor, cluster).map(drop))
+    let evictors = policy.profiles.iter().map(|profile| &profile.evictor);
+    let mut heeding = evictors.filter(|evictor| evictor.protections.contains(&Protection::SystemCriticalPods));
+    heeding.try_for_each(|evictor| threshold(evictor, cluster).map(drop))
 }
 
 /// The least priority that is protected.
@@ -53,7 +55,7 @@ impl Setting<'_> {
         let is_young = |least| pod.started.is_none_or(|started| self.audit.now - started < least);
         let why = if metadata.is_mirror() {
             "it is a mirror pod"
-        } else if metadata.annotations.get(SOURCE_ANNOTATION).is_some_and(|source| source != "api") {
+        } else if metadata.is_static() {
             "it is a static pod"
         } else if pod.template.owners.is_empty() {
             // Switching FailedBarePods off frees only pods that have failed, and those break nothing.

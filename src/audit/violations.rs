@@ -21,6 +21,19 @@ impl Suspect<'_> {
     pub fn is_forced_out(&self) -> bool {
         self.violations.iter().any(|one| one.severity == Severity::Critical)
     }
+
+    /// A toleration holds it on its node for a time.
+    pub fn lingers(&self) -> bool {
+        let mut expelling = self.violations.iter().filter(|one| one.severity == Severity::Critical);
+        let tolerations = &self.pod.template.pod.spec.tolerations;
+        expelling.all(|one| one.taint.as_ref().is_some_and(|taint| taint.tolerated_by(tolerations)))
+    }
+
+    /// Moving the other pod would mend all that it must not break.
+    pub fn only_clashes(&self) -> bool {
+        let mut grounds = self.violations.iter().filter(|one| one.severity > Severity::Advisory && one.mend.is_none());
+        grounds.all(|one| one.rule == Rule::AntiAffinity)
+    }
 }
 
 impl<'a> Setting<'a> {
@@ -102,7 +115,9 @@ impl<'a> Setting<'a> {
                         && matches!(&plugin.check, Check::Taints(filter) if filter.covers(taint))
                 })
         };
-        if is_tolerated && !is_expelled || !counts() {
+        // A control plane's own pods are static, and the taint is there to keep all others off.
+        let is_for_it = pod.metadata.is_static() && !is_expelled && taint.key.starts_with("node-role.kubernetes.io/");
+        if is_tolerated && !is_expelled || is_for_it || !counts() {
             return None;
         }
         let severity = match taint.effect {
@@ -143,7 +158,9 @@ impl<'a> Setting<'a> {
             Ok(_) if metadata.is_tied_to_node() => {
                 "The webhook leaves such pods alone; write the affinity out with berth rewrite.".into()
             }
-            Ok(_) => "It was made without the webhook, or under other levels; make it again to apply them.".into(),
+            Ok(_) => "It was made without the webhook, or its labels or the levels have changed since; \
+                      make it again to apply them."
+                .into(),
             Err(broken) => format!("Mend them before it is made again: {}", broken.message),
         };
         let text = "has berth/ annotations that were never applied".into();

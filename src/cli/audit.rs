@@ -16,7 +16,7 @@ use crate::{
     annotation,
     audit::{self, Change, Executor, WhatIf},
     cluster::{self, Evictions},
-    model::{Config, Detail, Kind, LabelSelector, Outcome, Policy, Scope},
+    model::{Config, Detail, Effect, Kind, LabelSelector, Outcome, Policy, Scope},
     render::audit as render,
     wire::policy::Reader,
 };
@@ -111,6 +111,17 @@ impl Audit {
             (self.policy.as_deref().map_or_else(|| Ok(Policy::berths_own()), policy)?, self.what_ifs.read()?);
         if self.evict && !what_ifs.is_empty() {
             bail!("--evict cannot act on a what-if; leave out one of them");
+        }
+        for what_if in what_ifs.iter().filter(|_| self.policy.is_none()) {
+            if let Change::Taint(taint) = &what_if.change
+                && taint.effect != Effect::NoExecute
+                && taint.is_passing(&config.passing_taints)
+            {
+                tell(
+                    "warning",
+                    format_args!("{taint} is a passing taint, which moves no pod; for a drain, use --if-gone"),
+                );
+            }
         }
         let source = self.cluster.open()?;
         let live = match &source {

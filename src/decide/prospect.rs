@@ -23,6 +23,8 @@ pub struct Prospect {
     pub feasible: NodeSet,
     /// The pod on the best node of the search.
     pub placed: Option<Resident>,
+    /// If it fits no node: the pod, nominated for one that preemption would clear.
+    pub preempting: Option<Resident>,
 }
 
 impl Judge<'_> {
@@ -44,15 +46,18 @@ impl Judge<'_> {
             }
             // What it asks for has placed it once.
             let (grows, why) = (case.can_grow(), text::without_suggestion(&case.why_nowhere()));
+            let preempting = case.preempting();
+            let relief = match &preempting {
+                Some(there) => format!("; it could preempt pods on {}", there.node),
+                None if grows => "; an autoscaler may add a node".into(),
+                None => String::new(),
+            };
             Prospect {
                 verdict: if grows || !case.fit.possible.is_empty() { Verdict::Waits } else { Verdict::Never },
-                obstacle: Some(format!(
-                    "{}{}.",
-                    why.trim_end_matches('.'),
-                    if grows { "; an autoscaler may add a node" } else { "" }
-                )),
+                obstacle: Some(format!("{}{relief}.", why.trim_end_matches('.'))),
                 feasible: NodeSet::default(),
                 placed: None,
+                preempting,
             }
         })
     }
@@ -61,13 +66,23 @@ impl Judge<'_> {
 impl Case<'_> {
     fn prospect(&self, finding: Finding, search: Search<'_>) -> Prospect {
         let (verdict, cause, _) = finding.into_parts();
-        let place = |node| Resident {
-            node: self.judge.cluster.nodes.get(node).name.clone(),
-            nominated: false,
-            footprint: Footprint::of(&self.made.pod),
-        };
-        let placed = self.choose(search).map(place);
-        Prospect { verdict, obstacle: cause.map(|cause| cause.message), feasible: self.fit.feasible.clone(), placed }
+        Prospect {
+            verdict,
+            obstacle: cause.map(|cause| cause.message),
+            feasible: self.fit.feasible.clone(),
+            placed: self.choose(search).map(|node| self.on(node)),
+            preempting: self.preempting(),
+        }
+    }
+
+    fn preempting(&self) -> Option<Resident> {
+        let node = self.fit.feasible.is_empty().then(|| self.fit.preemption())??;
+        Some(Resident { nominated: true, ..self.on(node) })
+    }
+
+    fn on(&self, node: NodeId) -> Resident {
+        let node = self.judge.cluster.nodes.get(node).name.clone();
+        Resident { node, nominated: false, footprint: Footprint::of(&self.made.pod) }
     }
 
     fn choose(&self, Search { among, scored }: Search<'_>) -> Option<NodeId> {

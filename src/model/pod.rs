@@ -4,8 +4,8 @@ use std::ops::Add;
 
 use super::{
     Affinity, Amounts, CPU, Labels, MEMORY, Map, Name, NodeSelectorTerm, Operator, PodAffinityTerm, Port, ResourceList,
-    Resources, SpreadConstraint, Toleration, Volume, Weighted, amounts, combine, fill_from, is_huge_pages,
-    is_scheduled, label,
+    Resources, SOURCE_ANNOTATION, SpreadConstraint, Toleration, Volume, Weighted, amounts, combine, fill_from,
+    is_huge_pages, is_scheduled, label,
 };
 
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -44,6 +44,11 @@ impl Controller {
 impl Metadata {
     pub fn is_mirror(&self) -> bool {
         self.annotations.contains_key(MIRROR_ANNOTATION)
+    }
+
+    /// Its kubelet runs it from a file, or another source than the API server.
+    pub fn is_static(&self) -> bool {
+        self.is_mirror() || self.annotations.get(SOURCE_ANNOTATION).is_some_and(|source| source != "api")
     }
 
     /// Mirror pods and DaemonSet pods belong to one node before any webhook sees them.

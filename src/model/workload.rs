@@ -119,6 +119,8 @@ pub struct Workload {
     pub claim_templates: Vec<(Name, Claim)>,
     /// A rolling update may take no old pod down until a new one runs.
     pub must_surge: bool,
+    /// A Job in the cluster that fails for good if it loses a pod.
+    pub on_last_try: bool,
     /// `berth/` keys that are written where they do nothing.
     pub misplaced: Vec<FieldPath>,
 }
@@ -135,6 +137,7 @@ impl From<Pod> for Workload {
             first_ordinal: None,
             claim_templates: Vec::new(),
             must_surge: false,
+            on_last_try: false,
             misplaced: Vec::new(),
         }
     }

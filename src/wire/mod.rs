@@ -21,6 +21,7 @@ mod budget;
 mod cluster_api;
 pub mod config;
 mod defaults;
+mod job;
 mod karpenter;
 mod metadata;
 mod near_miss;

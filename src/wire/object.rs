@@ -4,7 +4,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    DecodeError, autoscaler, budget, cluster_api, decode, defaults, karpenter, node, resident, selector, storage,
+    DecodeError, autoscaler, budget, cluster_api, decode, defaults, job, karpenter, node, resident, selector, storage,
     volume, workload,
 };
 use crate::{
@@ -100,6 +100,9 @@ pub fn slim(key: &ObjectKey, api_version: &str, json: &str) -> Result<Option<Val
             let mut fields = (codec(key.kind).slim)(json)?;
             if matches!(record, Some(Record::Workload(_))) {
                 json_patch::merge(&mut fields, &workload::slim(json)?);
+            }
+            if key.kind == Kind::Job {
+                json_patch::merge(&mut fields, &job::slim(json)?);
             }
             Ok(Some(identified(key, api_version, &fields)))
         }

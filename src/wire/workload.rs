@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::{
-    DecodeError, decode,
+    DecodeError, decode, job,
     metadata::{Condition, Metadata},
     non_empty,
     pod::Pod,
@@ -23,7 +23,6 @@ shapes! {
     }
 
     struct Stored {
-        metadata: Metadata,
         spec: Box<Spec>,
         status: Status,
     }
@@ -118,23 +117,32 @@ pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<Optio
         first_ordinal,
         claim_templates: spec.volume_claim_templates.into_iter().flatten().map(named).collect(),
         must_surge: kind == WorkloadKind::Deployment && spec.strategy.unwrap_or_default().must_surge(replicas),
+        on_last_try: false,
         misplaced,
         kind,
     }))
 }
 
-/// A workload in the cluster that a person may apply again: not one that a controller made, or a finished Job.
+/// A workload in the cluster that may make pods.
 pub(super) fn record(key: &model::ObjectKey, json: &str) -> Result<Option<model::Workload>, DecodeError> {
     let Some(kind) = WorkloadKind::built_in(key.kind.group(), key.kind.name()) else { return Ok(None) };
-    let Stored { metadata, spec, status } = decode(json)?;
+    let Stored { spec, status } = decode(json)?;
     let has_template = spec.is_some_and(|spec| spec.template.is_some() || spec.job_template.is_some());
     let conditions = status.and_then(|status| status.conditions);
     let is_finished =
         ["Complete", "Failed"].iter().any(|end| Condition::holds(conditions.as_deref(), end) == Some(true));
-    if !has_template || is_finished || metadata.unwrap_or_default().in_namespace("").controller.is_some() {
+    if !has_template || is_finished {
         return Ok(None);
     }
-    workload(kind, json, &key.namespace)
+    let on_last_try = kind == WorkloadKind::Job && job::is_on_last_try(json)?;
+    // Revisions are many, and their pods show all of their template but for `nodeName`.
+    let is_plain_revision = |one: &model::Workload| {
+        one.kind == WorkloadKind::ReplicaSet
+            && one.metadata.controller.is_some()
+            && one.template.spec.node_name.is_none()
+    };
+    let workload = workload(kind, json, &key.namespace)?.filter(|one| !is_plain_revision(one));
+    Ok(workload.map(|workload| model::Workload { on_last_try, ..workload }))
 }
 
 pub(super) fn slim(json: &str) -> Result<serde_json::Value, DecodeError> {

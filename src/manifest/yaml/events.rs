@@ -61,7 +61,7 @@ pub fn read<T>(text: &str, build: impl Fn(&mut Events<'_>) -> Result<T, Stop>) -
             text,
             has_escaped_quotes,
         }) {
-            Ok(built) => return Ok(built),
+            Ok(whole) => return Ok(whole),
             Err(Stop::Fault(fault)) => return Err(explained(text, fault)),
             Err(Stop::Syntax(error)) => error,
         };

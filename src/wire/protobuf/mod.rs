@@ -44,7 +44,7 @@ pub fn list(body: &[u8]) -> Option<(String, Vec<&[u8]>)> {
     while !rest.is_empty() {
         match field(&mut rest)? {
             (1, Value::Bytes(bytes)) => {
-                metadata = to_json(bytes, &[(2, "resourceVersion", Type::Text), (3, "continue", Type::Text)])
+                metadata = to_json(bytes, &[(2, "resourceVersion", Type::Text), (3, "continue", Type::Text)]);
             }
             (2, Value::Bytes(pod)) => pods.push(pod),
             _ => {}

@@ -161,3 +161,10 @@ fn a_snapshot_gives_the_same_audit() {
     assert_eq!((findings.len(), evicted(&findings)), (5, vec!["web-1"]));
     assert_eq!(audit(snapshot["items"].as_array().unwrap(), &[]), findings);
 }
+
+#[test]
+fn a_control_plane_s_static_pods_belong_under_its_taint() {
+    let master = node("master", json!({})).spec(tainted("node-role.kubernetes.io/control-plane:NoSchedule"));
+    let etcd = running("etcd", "master").annotated("kubernetes.io/config.mirror", "1").owned_by("Node", "master");
+    assert_eq!(only(audit(&usual_cluster_with(&[master, etcd, replica("web", 0, "master")]), &[])).name, "web-0");
+}

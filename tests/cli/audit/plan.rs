@@ -1,6 +1,6 @@
 //! With no policy, a pod is evicted only if it has somewhere to go.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{only, red_and_spare};
 use crate::support::*;
@@ -26,7 +26,7 @@ fn a_pod_stays_if_any_rule_leaves_it_nowhere_to_go() {
 
 #[test]
 fn earlier_moves_and_pending_pods_take_their_room() {
-    let sized = |pod: serde_json::Value| pod.requesting(json!({"cpu": "1500m"}));
+    let sized = |pod: Value| pod.requesting(json!({"cpu": "1500m"}));
     let mut cluster = red_and_spare(&[0, 1, 2].map(|number| sized(replica("web", number, "red"))));
     let findings = audit(&cluster, &[]);
     assert_eq!(evicted(&findings), ["web-0", "web-1"]);
@@ -50,7 +50,7 @@ fn in_doubt_nothing_is_evicted() {
 
 #[test]
 fn the_plan_counts_disruption_budgets_as_the_api_server_does() {
-    let evictions = |budgets: &[serde_json::Value], status| {
+    let evictions = |budgets: &[Value], status| {
         let pods = [0, 1, 2].map(|number| replica("web", number, "red").with(json!({"status": status})));
         evicted(&audit(&red_and_spare(&[budgets, &pods].concat()), &[])).len()
     };
@@ -74,4 +74,131 @@ fn evicting_is_refused_on_files_and_with_a_what_if() {
         assert_eq!((ran.status, ran.out.as_str()), (2, ""));
         assert_has(&ran.err, why);
     }
+}
+
+fn two_and_a_half(pod: Value) -> Value {
+    pod.requesting(json!({"cpu": "2500m"}))
+}
+
+#[test]
+fn a_template_that_names_the_node_pins_the_pod_whoever_owns_the_template() {
+    let template = running("web", "red");
+    for (kind, above) in [("StatefulSet", "Postgres"), ("Job", "CronJob"), ("ReplicaSet", "Rollout")] {
+        let owner = workload(kind, 1, &template).owned_by(above, "top");
+        let finding = only(audit(&red_and_spare(&[owner, template.clone().owned_by(kind, "web")]), &[]));
+        assert_eq!((finding.action.as_str(), finding.destination), ("keep", None));
+        assert_has(&finding.why, "sets nodeName");
+    }
+}
+
+#[test]
+fn a_template_that_was_edited_since_must_fit_too() {
+    let finding = |edit| {
+        let owner = workload("StatefulSet", 1, &pod("db").spec(edit)).owned_by("Postgres", "db");
+        let objects =
+            [owner, replica("db", 0, "red").owned_by("StatefulSet", "db"), node("ssd", json!({"disk": "ssd"}))];
+        only(audit(&red_and_spare(&objects), &[]))
+    };
+    assert_eq!(finding(json!({})).destination.as_deref(), Some("spare"));
+    assert_eq!(finding(json!({"nodeSelector": {"disk": "ssd"}})).destination.as_deref(), Some("ssd"));
+    let stuck = finding(json!({"nodeSelector": {"disk": "nvme"}}));
+    assert_eq!(stuck.action, "keep");
+    assert_has(&stuck.why, "as its StatefulSet would make it now, no node has disk=nvme");
+}
+
+#[test]
+fn a_pod_that_nothing_would_make_again_has_nowhere_to_go() {
+    let invited = || running("web", "red").annotated("descheduler.alpha.kubernetes.io/evict", "true");
+    let listed = json!({"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "list"}]}});
+    let mirror = invited().annotated("kubernetes.io/config.mirror", "1").owned_by("Node", "red");
+    for (pod, why) in [(invited(), "no controller"), (invited().with(listed), "no controller"), (mirror, "static pod")]
+    {
+        let finding = only(audit(&red_and_spare(&[pod]), &[]));
+        assert_eq!((finding.action.as_str(), finding.destination), ("keep", None));
+        assert_has(&finding.why, why);
+    }
+}
+
+#[test]
+fn a_job_keeps_its_pod_if_the_eviction_would_fail_it() {
+    let on_eviction =
+        |action| json!({"rules": [{"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}]});
+    for (spec, failed, action) in [
+        (json!({"backoffLimit": 0}), 0, "keep"),
+        (json!({"backoffLimit": 2}), 1, "evict"),
+        (json!({"backoffLimit": 2}), 2, "keep"),
+        (json!({"backoffLimitPerIndex": 0}), 0, "keep"),
+        (json!({"backoffLimit": 0, "podFailurePolicy": on_eviction("Ignore")}), 0, "evict"),
+        (json!({"backoffLimit": 6, "podFailurePolicy": on_eviction("FailJob")}), 0, "keep"),
+    ] {
+        let job = workload("Job", 1, &pod("web")).spec(spec.clone()).with(json!({"status": {"failed": failed}}));
+        let cluster = red_and_spare(&[job, running("web", "red").owned_by("Job", "web")]);
+        assert_eq!(only(audit(&cluster, &[])).action, action, "{spec} after {failed}");
+        let snapshot = berth(&["snapshot", "--cluster", "-"], list(&cluster).to_string()).succeeded().json();
+        assert_eq!(only(audit(snapshot["items"].as_array().unwrap(), &[])).action, action, "{spec} in a snapshot");
+    }
+}
+
+#[test]
+fn a_waiting_pod_takes_freed_room_before_a_replacement() {
+    // `first` leaves `x` for `y`, and only `x` suits `second` and the waiting pod.
+    let on = |disk| json!({"nodeSelector": {"disk": disk}});
+    let mut cluster = vec![
+        node("x", json!({"disk": "ssd"})),
+        node("y", json!({"disk": "hdd"})),
+        node("z", json!({})),
+        two_and_a_half(replica("first", 0, "x").spec(on("hdd"))),
+        two_and_a_half(replica("second", 0, "z").spec(on("ssd"))),
+    ];
+    assert_eq!(evicted(&audit(&cluster, &[])), ["first-0", "second-0"]);
+    cluster.push(two_and_a_half(pod("waiting").spec(on("ssd"))));
+    assert_eq!(evicted(&audit(&cluster, &[])), ["first-0"]);
+}
+
+#[test]
+fn a_pending_pod_holds_the_node_on_which_it_will_preempt() {
+    let cluster = red_and_spare(&[
+        replica("web", 0, "red").requesting(json!({"cpu": "1"})),
+        running("filler", "spare").requesting(json!({"cpu": "2"})),
+    ]);
+    assert_eq!(evicted(&audit(&cluster, &[])), ["web-0"]);
+    let urgent = || pod("urgent").requesting(json!({"cpu": "3500m"}));
+    for pending in
+        [urgent().spec(json!({"priority": 10})), urgent().with(json!({"status": {"nominatedNodeName": "spare"}}))]
+    {
+        assert_eq!(evicted(&audit(&[&cluster[..], &[pending]].concat(), &[])), [""; 0]);
+    }
+}
+
+#[test]
+fn of_two_that_clash_the_one_that_must_move_anyway_goes() {
+    let apart = |number| replica("web", number, "x").spec(towards("podAntiAffinity", "web", HOST));
+    let misplaced = apart(1).spec(json!({"nodeSelector": {"disk": "ssd"}, "priority": 10}));
+    let cluster = [node("x", json!({})), node("y", json!({"disk": "ssd"})), node("z", json!({})), apart(0), misplaced];
+    assert_eq!(evicted(&audit(&cluster, &[])), ["web-1"]);
+}
+
+#[test]
+fn a_toleration_that_expires_frees_no_room_and_opens_no_node() {
+    let tolerating =
+        |seconds| json!({"tolerations": [{"key": "drain", "operator": "Exists", "tolerationSeconds": seconds}]});
+    let nodes = [
+        node("red", json!({})).spec(tainted("team=red:NoSchedule")),
+        node("draining", json!({})).spec(tainted("drain:NoExecute")),
+    ];
+    let evicts = |pods: &[Value]| evicted(&audit(&[&nodes, pods].concat(), &[])).contains(&"web-0");
+    let web = |seconds| two_and_a_half(replica("web", 0, "red").spec(tolerating(seconds)));
+    let other = || two_and_a_half(replica("other", 0, "draining"));
+    assert!(evicts(&[web(None), other()]));
+    assert!(!evicts(&[web(None), other().spec(tolerating(Some(3600)))]));
+    assert!(!evicts(&[web(Some(3600))]));
+}
+
+#[test]
+fn a_pod_on_a_node_that_is_not_ready_stays() {
+    let mut cluster = red_and_spare(&[replica("web", 0, "red")]);
+    cluster[0] = cluster[0].clone().with(json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}));
+    let finding = only(audit(&cluster, &[]));
+    assert_eq!(finding.action, "keep");
+    assert_has(&finding.why, "not ready");
 }

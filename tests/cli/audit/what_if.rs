@@ -82,3 +82,26 @@ fn a_what_if_that_names_nothing_is_an_error() {
         assert_has(&ran.err, fault);
     }
 }
+
+#[test]
+fn a_pod_follows_the_peer_that_it_needs_whichever_is_tried_first() {
+    let near = |app, peer| replica(app, 0, "a1").spec(towards("podAffinity", peer, HOST));
+    let pods = [near("api", "cache"), near("cache", "db"), replica("db", 0, "a1"), near("lost", "nobody")];
+    let findings = audit(&usual_cluster_with(&pods), &["--if-gone", "a1"]);
+    assert_eq!((evicted(&findings), findings.len()), (vec!["api-0", "cache-0", "db-0"], 4));
+    assert!(findings[..3].iter().all(|one| one.destination == findings[2].destination));
+}
+
+#[test]
+fn a_stranded_pod_is_told_where_it_could_preempt() {
+    let sized = |app, node| replica(app, 0, node).requesting(json!({"cpu": "3"}));
+    let pods = [sized("web", "x").spec(json!({"priority": 10})), sized("batch", "y")];
+    let cluster = [[node("x", json!({})), node("y", json!({}))], pods].concat();
+    assert_has(&only(audit(&cluster, &["--if-gone", "x"])).why, "it could preempt pods on y.");
+}
+
+#[test]
+fn a_pretended_cordon_is_said_to_move_nothing() {
+    let ran = run_audit(&usual_cluster(), &["--if-tainted", "a1", "node.kubernetes.io/unschedulable:NoSchedule"]);
+    assert_has(&ran.succeeded().err, "for a drain, use --if-gone");
+}
