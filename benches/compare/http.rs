@@ -10,8 +10,6 @@ use crate::{
     support::*,
 };
 
-const ROUNDS: usize = 5;
-
 fn listening(address: &str, process: Running) -> (String, Running) {
     until("a peer to listen", || TcpStream::connect(address).is_ok());
     (format!("https://{address}/"), process)
@@ -53,22 +51,15 @@ fn opa(pki: &Pki) -> (String, Running) {
     listening(&address, Running::start(&mut command))
 }
 
-/// The median of each, with the rounds interleaved so that a busy moment falls on all alike.
-fn medians<const N: usize>(urls: [&str; N], measure: impl Fn(&str) -> f64) -> [f64; N] {
-    let rounds: Vec<_> = (0..ROUNDS).map(|_| urls.map(&measure)).collect();
-    std::array::from_fn(|index| quantile(rounds.iter().map(|round| round[index]).collect(), 0.5))
-}
-
 pub fn run() {
     let (pki, list) = (Pki::new(), cluster::write(cluster::objects(5000)));
     let (berth, (floor, _nginx), (policy, _opa)) = (Server::start(&["--cluster", path(&list)]), nginx(&pki), opa(&pki));
     let peak = berth.kibibytes("VmHWM");
 
+    let [mutate, validate] = ["mutate", "validate"].map(|route| format!("https://{}/{route}", berth.address));
     let captured = read_json("benches/peers/review.json");
     assert!(berth.ask("/mutate", &captured)["patch"].is_string());
-    let [own, fixed, rego] = medians([&format!("https://{}/mutate", berth.address), &floor, &policy], |url| {
-        requests_a_second(url, &captured)
-    });
+    let [own, fixed, rego] = medians(|| [&mutate, &floor, &policy].map(|url| requests_a_second(url, &captured)));
     compare("`/mutate`, 25 connections", "a second", own, ("OPA", rego), AtLeast(10.0));
     compare("The same", "a second", own, ("nginx", fixed), AtLeast(0.6));
 
@@ -79,9 +70,8 @@ pub fn run() {
             (verdict == "never", verdict == "waits"),
             "{response}"
         );
-        let [own, fixed] = medians([&format!("https://{}/validate", berth.address), &floor], |url| {
-            quantile(round_trips(url, &review, "--requests=4000"), 0.5)
-        });
+        let [own, fixed] =
+            medians(|| [&validate, &floor].map(|url| quantile(round_trips(url, &review, "--requests=4000"), 0.5)));
         compare(&format!("`/validate` round trip, {name}"), "µs", own, ("nginx", fixed), AtMost(2.0));
     }
     compare("Memory, from a file", "MiB", mebibytes(berth.kibibytes("VmRSS")), ("Budget", 100.0), AtMost(1.0));

@@ -129,11 +129,19 @@ pub fn beside_a_policy() {
         json!({"containers": (["a", "b", "c"].map(|name| json!({"name": name, "image": "example/app", "env": env})))}),
     );
 
-    // Microseconds a pod in each of these admission plugins, as the API server counts them.
-    let cost = |plugins: [&str; 2], pod: &Value| {
+    // The policy takes the one namespace that berth leaves alone, so that the two can take turns.
+    plane.kubectl(&["create", "-f", "benches/peers/rewrite-policy.yaml"], "").succeeded();
+    let only = json!({"spec": {"matchResources": {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}}}});
+    plane
+        .kubectl(&["patch", "mutatingadmissionpolicybinding/placement", "--type=merge", "-p", &only.to_string()], "")
+        .succeeded();
+    let _berth = plane.install(&[]);
+
+    // Microseconds a pod in the policy, the mutating webhooks and the validating ones, as the API server counts them.
+    let cost = |pod: &Value| {
         let spent = || {
             let metrics = plane.call(Method::GET, "/metrics", None).unwrap_err();
-            plugins.map(|plugin| {
+            ["MutatingAdmissionPolicy", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"].map(|plugin| {
                 total(
                     &metrics,
                     "apiserver_admission_controller_admission_duration_seconds_sum",
@@ -145,20 +153,18 @@ pub fn beside_a_policy() {
             plane.dry_run(pod).is_ok_and(|pod| pod["spec"]["affinity"].to_string().matches("topologyKey").count() == 4)
         });
         let before = spent();
-        for _ in 0..500 {
+        for _ in 0..200 {
             plane.dry_run(pod).unwrap();
         }
         let after = spent();
-        [0, 1].map(|index| (after[index] - before[index]) / 500.0 * 1e6)
+        [0, 1, 2].map(|index| (after[index] - before[index]) / 200.0 * 1e6)
     };
-    let policy = |verb| plane.kubectl(&[verb, "-f", "benches/peers/rewrite-policy.yaml"], "").succeeded();
-    policy("create");
-    let theirs = [&small, &large].map(|pod| cost(["MutatingAdmissionPolicy"; 2], pod)[0]);
-    policy("delete");
-    until("the policy to go", || plane.dry_run(&small).is_ok_and(|pod| pod["spec"]["affinity"].is_null()));
-    let _berth = plane.install(&[]);
-    for ((size, pod), theirs) in [("small", &small), ("large", &large)].into_iter().zip(theirs) {
-        let [mutating, validating] = cost(["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"], pod);
+    for (size, pod) in [("small", small), ("large", large)] {
+        let for_policy = pod.clone().with(json!({"metadata": {"namespace": "kube-system"}}));
+        let [theirs, mutating, both] = medians(|| {
+            let ([theirs, ..], [_, mutating, validating]) = (cost(&for_policy), cost(&pod));
+            [theirs, mutating, mutating + validating]
+        });
         compare(
             &format!("Added to creating a {size} pod, the rewrite"),
             "µs",
@@ -166,7 +172,7 @@ pub fn beside_a_policy() {
             ("The policy", theirs),
             AtMost(1.0),
         );
-        compare("The same, with the fit check too", "µs", mutating + validating, ("The policy", theirs), AtMost(1.0));
+        compare("The same, with the fit check too", "µs", both, ("The policy", theirs), AtMost(1.0));
     }
 }
 
