@@ -18,14 +18,13 @@ pub fn run() {
             None => object,
         }));
     for (name, gone) in [("The audit", None), ("The audit, with a zone gone", Some("zone=eu-1a"))] {
-        let round = |_| {
+        let [own, loading] = medians(3, || {
             let (began, auditor) = (Instant::now(), Auditor::load(&[list.path().into()]));
             let (loading, began) = (began.elapsed().as_secs_f64(), Instant::now());
             assert!(auditor.audit(gone) > 0);
-            (began.elapsed().as_secs_f64() * 1e3, loading * 1e3)
-        };
-        let (own, loading): (Vec<_>, Vec<_>) = (0..3).map(round).unzip();
-        compare(name, "ms", quantile(own, 0.5), ("Loading", quantile(loading, 0.5)), AtMost(1.0));
+            [began.elapsed().as_secs_f64() * 1e3, loading * 1e3]
+        });
+        compare(name, "ms", own, ("Loading", loading), AtMost(1.0));
         compare("Its memory, at the peak", "MiB", peak(&list, gone), ("Budget", 200.0), AtMost(1.0));
     }
 }

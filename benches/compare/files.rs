@@ -28,16 +28,9 @@ pub fn run() {
         assert_eq!(ran.succeeded().out.matches(each).count(), MANIFESTS);
         elapsed
     };
-    let round = |_| {
+    let [own, theirs] = medians(3, || {
         let own = milliseconds(berth_command().args(["check", "--cluster", path(&snapshot), "-f"]), ": fits ");
-        (own, milliseconds(tool("kubectl").arg("kustomize"), "kind: Deployment"))
-    };
-    let (own, theirs): (Vec<_>, Vec<_>) = (0..3).map(round).unzip();
-    compare(
-        "`check` on 1,000 manifests, 50 nodes",
-        "ms",
-        quantile(own, 0.5),
-        ("kubectl kustomize", quantile(theirs, 0.5)),
-        AtMost(1.0),
-    );
+        [own, milliseconds(tool("kubectl").arg("kustomize"), "kind: Deployment")]
+    });
+    compare("`check` on 1,000 manifests, 50 nodes", "ms", own, ("kubectl kustomize", theirs), AtMost(1.0));
 }

@@ -59,7 +59,7 @@ pub fn run() {
     let [mutate, validate] = ["mutate", "validate"].map(|route| format!("https://{}/{route}", berth.address));
     let captured = read_json("benches/peers/review.json");
     assert!(berth.ask("/mutate", &captured)["patch"].is_string());
-    let [own, fixed, rego] = medians(|| [&mutate, &floor, &policy].map(|url| requests_a_second(url, &captured)));
+    let [own, fixed, rego] = medians(9, || [&mutate, &floor, &policy].map(|url| requests_a_second(url, &captured)));
     compare("`/mutate`, 25 connections", "a second", own, ("OPA", rego), AtLeast(10.0));
     compare("The same", "a second", own, ("nginx", fixed), AtLeast(0.6));
 
@@ -71,7 +71,7 @@ pub fn run() {
             "{response}"
         );
         let [own, fixed] =
-            medians(|| [&validate, &floor].map(|url| quantile(round_trips(url, &review, "--requests=4000"), 0.5)));
+            medians(9, || [&validate, &floor].map(|url| quantile(round_trips(url, &review, "--requests=4000"), 0.5)));
         compare(&format!("`/validate` round trip, {name}"), "µs", own, ("nginx", fixed), AtMost(2.0));
     }
     compare("Memory, from a file", "MiB", mebibytes(berth.kibibytes("VmRSS")), ("Budget", 100.0), AtMost(1.0));

@@ -129,7 +129,7 @@ pub fn beside_a_policy() {
         json!({"containers": (["a", "b", "c"].map(|name| json!({"name": name, "image": "example/app", "env": env})))}),
     );
 
-    // The policy takes the one namespace that berth leaves alone, so that the two can take turns.
+    // The policy takes a namespace that berth leaves alone, so that the two can take turns.
     plane.kubectl(&["create", "-f", "benches/peers/rewrite-policy.yaml"], "").succeeded();
     let only = json!({"spec": {"matchResources": {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}}}});
     plane
@@ -161,7 +161,7 @@ pub fn beside_a_policy() {
     };
     for (size, pod) in [("small", small), ("large", large)] {
         let for_policy = pod.clone().with(json!({"metadata": {"namespace": "kube-system"}}));
-        let [theirs, mutating, both] = medians(|| {
+        let [theirs, mutating, both] = medians(9, || {
             let ([theirs, ..], [_, mutating, validating]) = (cost(&for_policy), cost(&pod));
             [theirs, mutating, mutating + validating]
         });

@@ -43,8 +43,8 @@ pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 }
 
 /// The median of each figure. A round takes all of them, so that a busy moment falls on all alike.
-pub fn medians<const N: usize>(round: impl Fn() -> [f64; N]) -> [f64; N] {
-    let rounds: Vec<_> = (0..9).map(|_| round()).collect();
+pub fn medians<const N: usize>(rounds: usize, round: impl Fn() -> [f64; N]) -> [f64; N] {
+    let rounds: Vec<_> = (0..rounds).map(|_| round()).collect();
     std::array::from_fn(|index| quantile(rounds.iter().map(|round| round[index]).collect(), 0.5))
 }
 

@@ -113,15 +113,12 @@ pub fn run() {
         switch.inspect(|switch| switch.store(false, Relaxed));
         quantile(trips, 0.99)
     };
-    let rounds: Vec<_> =
-        (0..3).map(|_| [None, Some(&replay.churning), Some(&replay.expiring)].map(p99_while)).collect();
+    let [quiet, churn, relist] = medians(3, || [None, Some(&replay.churning), Some(&replay.expiring)].map(p99_while));
     assert!(
         replay.sent.load(Relaxed) > 8 * PODS_A_SECOND as usize
             && replay.pod_pages.load(Relaxed) > 3 * replay.pods.len()
     );
 
-    let [quiet, churn, relist] =
-        [0, 1, 2].map(|index| quantile(rounds.iter().map(|round| round[index]).collect(), 0.5));
     compare("p99 of `/validate`, 500 pods a second come and go", "µs", churn, ("Quiet", quiet), AtMost(2.0));
     compare("p99 of `/validate`, during relists", "µs", relist, ("Quiet", quiet), AtMost(2.0));
     compare(
