@@ -2,6 +2,7 @@
 
 mod audit;
 mod command;
+mod costly;
 mod dice;
 mod install;
 mod objects;
@@ -16,7 +17,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{audit::*, command::*, dice::*, install::*, objects::*, plane::*, proxy::*, scheduler::*, server::*};
+pub use self::{
+    audit::*, command::*, costly::*, dice::*, install::*, objects::*, plane::*, proxy::*, scheduler::*, server::*,
+};
 
 /// A path from the root of the repository.
 pub fn root(path: &str) -> PathBuf {

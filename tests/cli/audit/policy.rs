@@ -6,7 +6,6 @@ use super::{only, red_and_spare};
 use crate::support::*;
 
 const AFFINITY: &str = "RemovePodsViolatingNodeAffinity";
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 fn with_evictor(evictor: &Value) -> Value {
     policy(TAINTS, &json!({}), evictor)

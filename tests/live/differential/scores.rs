@@ -12,7 +12,6 @@ use super::{
 };
 use crate::support::*;
 
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const PODS_A_SEED: usize = 60;
 const IMAGES: [(&str, u32); 3] =
     [("example/app:latest", 300 << 20), ("example/large:2", 1500 << 20), ("127.0.0.1:5000/small:latest", 30 << 20)];

@@ -1,0 +1,95 @@
+//! Valid objects that are costly to judge or to keep. They are in the namespace `team-1`.
+
+use serde_json::{Map, Value, json};
+
+use super::{Edit, HOST, REQUIRED, pod, towards, workload};
+
+pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
+/// Short words, each a valid label key and a valid label value.
+pub fn words(count: usize) -> impl DoubleEndedIterator<Item = String> {
+    (0..count).map(|number| format!("{number:x}"))
+}
+
+fn map_of(keys: impl Iterator<Item = String>, value: &str) -> Map<String, Value> {
+    keys.map(|key| (key, value.into())).collect()
+}
+
+fn container(name: &str) -> Value {
+    json!({"name": name, "image": "example/app"})
+}
+
+fn tenant_pod(name: &str) -> Value {
+    pod(name).within("team-1").with(json!({"metadata": {"labels": {"app": "x"}}}))
+}
+
+fn deployment(replicas: usize, spec: Value) -> Value {
+    workload("Deployment", replicas, &tenant_pod("x").spec(spec))
+}
+
+/// A term that selects nearly every pod of every namespace.
+fn everywhere(except: &str, key: &str) -> Value {
+    let selector = json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": [except]}]});
+    json!({"topologyKey": key, "namespaceSelector": {}, "labelSelector": selector})
+}
+
+fn anti_affinity(terms: impl Iterator<Item = Value>) -> Value {
+    json!({"affinity": {"podAntiAffinity": {REQUIRED: terms.collect::<Value>()}}})
+}
+
+fn one_to_a_host() -> Value {
+    towards("podAntiAffinity", "x", HOST)
+}
+
+fn on_nodes(terms: &[Value]) -> Value {
+    let terms: Value = terms.iter().map(|expressions| json!({"matchExpressions": expressions})).collect();
+    one_to_a_host().with(json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}))
+}
+
+/// Each with its name.
+pub fn costly_objects() -> Vec<(&'static str, Value)> {
+    let not_in = |values: Value| json!([{"key": "a", "operator": "NotIn", "values": values}]);
+    let wide_terms = words(100).map(|word| everywhere(&word, &format!("k{word}")));
+    let preferences: Value =
+        words(100).map(|word| json!({"weight": 1, "podAffinityTerm": everywhere(&word, HOST)})).collect();
+    let preferences = one_to_a_host().with(json!({"affinity": {"podAntiAffinity": {PREFERRED: preferences}}}));
+    let empty_terms = words(1000).map(|word| json!({"topologyKey": format!("k{word}"), "labelSelector": {}}));
+    let values = [not_in(words(80_000).collect()), not_in(words(80_000).rev().collect())];
+    let expressions = words(8000).map(|word| json!({"key": format!("k{word}"), "operator": "DoesNotExist"}));
+    let ports: Value = (1..=20_000).map(|port| json!({"containerPort": port, "hostPort": port})).collect();
+    let limits = map_of(words(3000).map(|word| format!("a.b/{word}")), "1");
+    let sidecar = container("s").with(json!({"restartPolicy": "Always", "resources": {"limits": limits}}));
+    let init_containers = words(3000).map(|word| container(&format!("i{word}")));
+    let levels: Vec<_> = (0..256).map(|number| format!("a/{number}")).collect();
+    let labelled = tenant_pod("x").with(json!({"metadata": {"labels": map_of(words(10_000), "")}}));
+    vec![
+        ("wide-selectors", deployment(32, anti_affinity(wide_terms))),
+        ("wide-preferences", deployment(2, preferences)),
+        ("empty-selectors", deployment(32, anti_affinity(empty_terms))),
+        ("values", deployment(32, on_nodes(&values))),
+        ("expressions", deployment(32, on_nodes(&[expressions.collect()]))),
+        ("ports", deployment(32, json!({"containers": [container("c").with(json!({"ports": ports}))]}))),
+        (
+            "init-containers",
+            deployment(32, json!({"initContainers": [sidecar].into_iter().chain(init_containers).collect::<Value>()})),
+        ),
+        ("node-selector", deployment(32, json!({"nodeSelector": map_of(words(100_000), "")}))),
+        ("levels-times-labels", labelled.annotated("berth/spread", &levels.join(","))),
+    ]
+}
+
+/// A placed pod whose anti-affinity lists 170,000 values of the label `k{number}`.
+pub fn large_stored_pod(number: usize, node: &str) -> Value {
+    let values: Value = words(170_000).collect();
+    let selector = json!({"matchExpressions": [{"key": format!("k{number}"), "operator": "In", "values": values}]});
+    let term = json!({"topologyKey": HOST, "labelSelector": selector});
+    tenant_pod(&format!("large-{number}")).spec(anti_affinity([term].into_iter())).spec(json!({"nodeName": node}))
+}
+
+/// A Pending pod for which preemption is clearing a node.
+pub fn nominated_pod(number: usize, node: &str) -> Value {
+    tenant_pod(&format!("nominee-{number}")).spec(json!({"priority": 1000})).with(json!({
+        "metadata": {"labels": {"app": "train"}},
+        "status": {"phase": "Pending", "nominatedNodeName": node},
+    }))
+}
