@@ -59,7 +59,8 @@ pub fn costly_objects() -> Vec<(&'static str, Value)> {
     let ports: Value = (1..=20_000).map(|port| json!({"containerPort": port, "hostPort": port})).collect();
     let limits = map_of(words(3000).map(|word| format!("a.b/{word}")), "1");
     let sidecar = container("s").with(json!({"restartPolicy": "Always", "resources": {"limits": limits}}));
-    let init_containers = words(3000).map(|word| container(&format!("i{word}")));
+    let init_containers: Value =
+        std::iter::once(sidecar).chain(words(3000).map(|word| container(&format!("i{word}")))).collect();
     let levels: Vec<_> = (0..256).map(|number| format!("a/{number}")).collect();
     let labelled = tenant_pod("x").with(json!({"metadata": {"labels": map_of(words(10_000), "")}}));
     vec![
@@ -69,10 +70,7 @@ pub fn costly_objects() -> Vec<(&'static str, Value)> {
         ("values", deployment(32, on_nodes(&values))),
         ("expressions", deployment(32, on_nodes(&[expressions.collect()]))),
         ("ports", deployment(32, json!({"containers": [container("c").with(json!({"ports": ports}))]}))),
-        (
-            "init-containers",
-            deployment(32, json!({"initContainers": [sidecar].into_iter().chain(init_containers).collect::<Value>()})),
-        ),
+        ("init-containers", deployment(32, json!({"initContainers": init_containers}))),
         ("node-selector", deployment(32, json!({"nodeSelector": map_of(words(100_000), "")}))),
         ("levels-times-labels", labelled.annotated("berth/spread", &levels.join(","))),
     ]
