@@ -61,6 +61,9 @@ impl Managed {
 
         // A Secret that was deleted is put back as it was, so that no replica is left with a pair that nobody trusts.
         let mut stored = found.clone().unwrap_or_else(|| last.clone());
+        let is_unusable = found.is_some() && stored.pair(SERVED, policy, now()).is_none();
+        let published: Vec<_> = configurations.iter().flat_map(|(_, configuration)| bundles(configuration)).collect();
+        stored.recover(last, &published, policy, now());
         let is_published =
             configurations.iter().all(|(_, configuration)| publication(configuration, &stored).is_none());
         stored.step(policy, now(), is_published).map_err(|error| ApiError::Other(error.to_string()))?;
@@ -72,6 +75,9 @@ impl Managed {
             secret.metadata.name = Some(name);
             secret.data = Some(stored.0.iter().map(|(key, bytes)| (key.clone(), ByteString(bytes.clone()))).collect());
             self.api.write(method, &path, &json!(secret)).await?;
+            if is_unusable {
+                tracing::warn!("repaired the Secret, which had no valid pair that its ca.crt trusts");
+            }
         }
         last.clone_from(&stored);
 
@@ -90,6 +96,12 @@ impl Managed {
             Ok(())
         }
     }
+}
+
+/// What the API server trusts now, for each webhook.
+fn bundles(configuration: &Value) -> impl Iterator<Item = Vec<u8>> {
+    let webhooks = configuration["webhooks"].as_array().into_iter().flatten();
+    webhooks.filter_map(|webhook| BASE64_STANDARD.decode(webhook["clientConfig"]["caBundle"].as_str()?).ok())
 }
 
 /// The JSON Patch that gives each webhook the bundle, unless all have it.

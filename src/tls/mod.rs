@@ -1,9 +1,12 @@
 //! The serving certificate: from files that are watched, or made and renewed by berth itself.
 
+mod bundle;
 mod files;
 mod managed;
 mod pair;
 mod renewal;
+#[cfg(test)]
+mod tests;
 
 use std::{path::Path, sync::Arc};
 

@@ -11,7 +11,7 @@ use rustls::{
     sign::CertifiedKey,
 };
 use time::OffsetDateTime;
-use x509_parser::{extensions::GeneralName, parse_x509_certificate};
+use x509_parser::parse_x509_certificate;
 
 use crate::model::Timestamp;
 
@@ -23,7 +23,6 @@ pub struct Pair {
     pub key: Arc<CertifiedKey>,
     pub not_before: Timestamp,
     pub not_after: Timestamp,
-    pub hosts: Vec<String>,
 }
 
 impl Pair {
@@ -38,17 +37,11 @@ impl Pair {
         if not_after <= now {
             return Err(format!("the certificate expired on {}; renew it", leaf.validity().not_after));
         }
-        let names =
-            leaf.subject_alternative_name().ok().flatten().into_iter().flat_map(|names| &names.value.general_names);
-        let hosts = names
-            .filter_map(|name| if let GeneralName::DNSName(host) = name { Some((*host).into()) } else { None })
-            .collect();
         let key = CertifiedKey::from_der(chain.clone(), private, &rustls::crypto::aws_lc_rs::default_provider());
         Ok(Self {
             key: key.map_err(|error| format!("the key is not this certificate's: {error}"))?.into(),
             not_before,
             not_after,
-            hosts,
         })
     }
 }
@@ -77,17 +70,6 @@ pub fn issue(host: &str, now: Timestamp, lifetime: i64) -> Result<Issued, rcgen:
     (leaf.extended_key_usages, leaf.use_authority_key_identifier_extension) =
         (vec![ExtendedKeyUsagePurpose::ServerAuth], true);
     Ok(Issued { certificate: leaf.signed_by(&key, &ca)?.pem(), key: key.serialize_pem(), ca: ca.pem() })
-}
-
-/// The certificates of a PEM bundle that have not expired.
-pub fn unexpired(bundle: &[u8], now: Timestamp) -> String {
-    let is_valid = |pem: &&str| {
-        let der = CertificateDer::from_pem_slice(pem.as_bytes());
-        der.is_ok_and(|der| {
-            parse_x509_certificate(&der).is_ok_and(|(_, one)| one.validity().not_after.timestamp() > now)
-        })
-    };
-    String::from_utf8_lossy(bundle).split_inclusive("-----END CERTIFICATE-----\n").filter(is_valid).collect()
 }
 
 pub fn common_name(certificate: &[u8]) -> Option<String> {

@@ -117,6 +117,46 @@ fn pods_are_created_throughout_a_rotation_of_the_ca() {
     assert!(bundles.len() > 1);
 }
 
+/// Writes these files of `from` over the same keys of the Secret.
+fn restore(plane: &Plane, keys: &[&str], from: &Pki) {
+    let encoded = |key: &str| BASE64_STANDARD.encode(std::fs::read(from.dir().join(key)).unwrap());
+    let data: serde_json::Value = keys.iter().map(|key| (*key, encoded(key))).collect();
+    plane.patch(&tls_secret(), &json!({"data": data})).unwrap();
+}
+
+#[test]
+fn pods_are_created_throughout_the_repair_of_a_partly_restored_secret() {
+    let (plane, backup) = (Plane::start(&[]), Pki::new());
+    let (_proxy, replicas) = two_replicas(&plane, &[]);
+    let data = || plane.get(&tls_secret()).unwrap()["data"].take();
+    let good = data();
+    while_creating_pods(&plane, || {
+        for keys in [&["ca.crt"][..], &["tls.crt", "tls.key"], &["tls.key"]] {
+            restore(&plane, keys, &backup);
+            until("the Secret to be as it was", || {
+                assert!(replicas.iter().all(|replica| is_trusted(&plane, replica)), "{keys:?}");
+                data() == good
+            });
+        }
+    });
+    until("the repair to be logged", || replicas.iter().any(|replica| replica.log().contains("repaired the Secret")));
+}
+
+#[test]
+fn a_replica_that_starts_on_a_ca_which_did_not_sign_the_pair_is_trusted() {
+    let (plane, backup) = (Plane::start(&[]), Pki::new());
+    let address = plane.deploy();
+    let data = json!({"type": "kubernetes.io/tls", "data": {"tls.crt": "", "tls.key": ""}});
+    plane.create(&[tls_secret().with(data)]);
+    restore(&plane, &["tls.crt", "tls.key"], &backup);
+    restore(&plane, &["ca.crt"], &Pki::new());
+
+    let replica = plane.replica(&address, &[]);
+    replica.await_ready();
+    assert!(is_trusted(&plane, &replica));
+    plane.await_webhooks();
+}
+
 #[test]
 fn with_berth_hung_or_killed_only_annotated_pods_are_refused() {
     let plane = Plane::start(&[]);
