@@ -90,8 +90,7 @@ impl Targets {
     pub fn read(&self, source: &Opened<'_>, config: &Config, remarks: &mut Remarks) -> anyhow::Result<Vec<Source>> {
         let (files, words): (Vec<_>, Vec<_>) = self.words.iter().map(String::as_str).partition(|word| is_file(word));
         // This is how a hook or `xargs` passes them, and not each need be a manifest.
-        let found =
-            files.into_iter().map(|file| Ok(Source { origin: Origin::Found, ..Source::read(Path::new(file))? }));
+        let found = files.into_iter().map(|file| Ok(Source::read(Path::new(file))?.with_origin(Origin::Found)));
         let mut sources = remarks.sources(Source::all(&self.files).chain(found));
         let namespace = (!self.all_namespaces).then(|| self.namespace(source));
         for query in queries(if self.wants_all() { &["all"] } else { &words }, namespace, config)? {

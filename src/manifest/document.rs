@@ -39,6 +39,8 @@ pub struct Item<'a> {
     pub api_version: Name,
     pub kind: Name,
     pub identity: Identity,
+    /// Only within a large JSON document, which is never parsed into a tree whole.
+    tree: OnceCell<Option<Node>>,
 }
 
 impl Source {
@@ -139,7 +141,7 @@ impl<'a> Document<'a> {
     pub fn each_item(&'a self, each: &mut dyn FnMut(Result<Item<'a>, FileError>)) {
         match self.json() {
             Ok(json) => self.visit(json, FieldPath::default(), None, each),
-            Err(_) if self.may_be_a_stranger() && !self.source.text.contains("apiVersion") => {}
+            Err(_) if self.may_be_a_stranger() && !self.source.mentions_api_version() => {}
             Err(error) => each(Err(error)),
         }
     }
@@ -166,6 +168,7 @@ impl<'a> Document<'a> {
             api_version: Name::default(),
             kind: Name::default(),
             identity: Identity::default(),
+            tree: OnceCell::new(),
         };
         let skips_strangers = self.may_be_a_stranger() && list.is_none();
         let Header { api_version, kind, metadata, items } = match wire::decode(json) {
@@ -232,7 +235,9 @@ impl Item<'_> {
     pub fn locate(&self, field: &FieldPath) -> Location {
         let document = self.document;
         if matches!(document.json, Ok(Cow::Borrowed(_))) {
-            document.source.location(document.offset_in(self.json, Node::parse(self.json).as_ref(), field))
+            // The object itself starts where its JSON does, which takes no tree to find.
+            let tree = if field.steps().is_empty() { &None } else { self.tree.get_or_init(|| Node::parse(self.json)) };
+            document.source.location(document.offset_in(self.json, tree.as_ref(), field))
         } else {
             document.locate(&self.path.join(field))
         }

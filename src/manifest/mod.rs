@@ -1,6 +1,7 @@
 //! Users' files: from paths to the objects in them as JSON, and from a field back to its line.
 
 mod document;
+mod lines;
 mod source;
 mod stream;
 mod yaml;

@@ -1,13 +1,13 @@
 //! Files, folders and standard input, as text.
 
 use std::{
+    cell::OnceCell,
     fs,
     io::{self, Read},
     path::{Path, PathBuf},
 };
 
-use super::{FileError, Location, Position};
-use crate::text;
+use super::{FileError, Location, lines::Lines};
 
 const MARK: &str = "\u{feff}";
 
@@ -17,6 +17,9 @@ pub struct Source {
     pub origin: Origin,
     /// It began with UTF-8's byte order mark, which `text` lacks.
     pub had_mark: bool,
+    /// These two are asked for by each document, and each takes a pass over the whole text.
+    lines: OnceCell<Lines>,
+    mentions_api_version: OnceCell<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,16 +32,24 @@ pub enum Origin {
 }
 
 impl Source {
+    fn new(name: String, text: String, origin: Origin) -> Self {
+        Self { name, text, origin, had_mark: false, lines: OnceCell::new(), mentions_api_version: OnceCell::new() }
+    }
+
     /// Reads each file only when it is asked for. A folder gives its YAML and JSON files, in name order.
     pub fn all(paths: &[PathBuf]) -> impl Iterator<Item = Result<Self, FileError>> {
         paths
             .iter()
             .flat_map(files)
-            .map(|file| file.and_then(|(path, origin)| Ok(Self { origin, ..Self::read(&path)? })))
+            .map(|file| file.and_then(|(path, origin)| Ok(Self::read(&path)?.with_origin(origin))))
     }
 
     pub fn of_cluster(name: String, json: String) -> Self {
-        Self { name, text: json, origin: Origin::Cluster, had_mark: false }
+        Self::new(name, json, Origin::Cluster)
+    }
+
+    pub fn with_origin(self, origin: Origin) -> Self {
+        Self { origin, ..self }
     }
 
     /// `-` is standard input.
@@ -57,7 +68,7 @@ impl Source {
         let bytes = bytes.map_err(|error| unreadable(path, &error))?;
         let had_mark = bytes.starts_with(MARK.as_bytes());
         match decode(bytes) {
-            Some(text) => Ok(Self { name, text, origin: Origin::Named, had_mark }),
+            Some(text) => Ok(Self { had_mark, ..Self::new(name, text, Origin::Named) }),
             None => Err(whole_file(name, "it is neither UTF-8 nor UTF-16 text; save it as UTF-8".into())),
         }
     }
@@ -67,15 +78,12 @@ impl Source {
         if self.origin == Origin::Cluster {
             return Location { file: self.name.clone(), position: None };
         }
-        let (before, after) = self.text.split_at(self.text.floor_char_boundary(offset));
-        let start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let end = before.len() + after.find(['\r', '\n']).unwrap_or(after.len());
-        let position = Position {
-            line: before.matches('\n').count() + 1,
-            column: before[start..].chars().count() + 1,
-            text: text::clip(&self.text[start..end], 200).into(),
-        };
+        let position = self.lines.get_or_init(|| Lines::of(&self.text)).position(&self.text, offset);
         Location { file: self.name.clone(), position: Some(position) }
+    }
+
+    pub(super) fn mentions_api_version(&self) -> bool {
+        *self.mentions_api_version.get_or_init(|| self.text.contains("apiVersion"))
     }
 }
 

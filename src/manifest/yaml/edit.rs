@@ -69,20 +69,24 @@ impl<'a> Editor<'a> {
     }
 
     fn map(&mut self, node: &Node, entries: &[Entry], old: &'a Map<String, Value>, new: &'a Map<String, Value>) {
-        let (start, is_written) =
-            (entries[0].start, |key: &str| entries.iter().any(|entry| entry.key.as_deref() == Some(key)));
+        let start = entries[0].start;
+        let last_written: HashMap<&str, usize> =
+            entries.iter().enumerate().filter_map(|(index, entry)| Some((entry.key.as_deref()?, index))).collect();
         for (index, Entry { key, value, .. }) in entries.iter().enumerate() {
-            match key.as_ref().map(|key| old.get(key).zip(new.get(key))) {
+            match key.as_deref() {
                 None => self.pin_merge(value),
                 // Only the last of a repeated key counts.
-                Some(_) if entries[index + 1..].iter().any(|later| later.key == *key) => {}
-                Some(values) => values
-                    .into_iter()
-                    .for_each(|(old, new)| self.visit(value, old, new, (!node.is_flow).then(|| self.column(start)))),
+                Some(key) if last_written[key] != index => {}
+                Some(key) => {
+                    if let Some((old, new)) = old.get(key).zip(new.get(key)) {
+                        self.visit(value, old, new, (!node.is_flow).then(|| self.column(start)));
+                    }
+                }
             }
         }
         // A key that a merge brought in is written out, and then overrides it.
-        let added = new.iter().filter(|(key, value)| old.get(*key) != Some(value) && !is_written(key));
+        let added =
+            new.iter().filter(|(key, value)| !last_written.contains_key(key.as_str()) && old.get(*key) != Some(value));
         let added = Value::Object(added.map(|(key, value)| (key.clone(), value.clone())).collect());
         self.append(node, start, entries[entries.len() - 1].value.span.end, &added);
     }
@@ -122,19 +126,19 @@ impl<'a> Editor<'a> {
         if !emit::is_block(more) {
             return;
         }
-        let (indent, text) = (self.column(start), self.text);
+        let text = self.text;
         if !node.is_flow {
+            let indent = self.column(start);
             let at = self.after_block(end, indent);
             return self.edits.push((at..at, indented(&to_yaml(more), indent)));
         }
-        let is_spread_out = text[line_start(text, start)..start].trim().is_empty();
-        if !is_spread_out {
+        if !starts_its_line(text, start) {
             let json = emit::printable(&more.to_string());
             return self.edits.push((end..end, format!(", {}", &json[1..json.len() - 1])));
         }
         let json = emit::printable(&format!("{more:#}"));
         let lines: Vec<_> = json.lines().filter_map(|line| line.strip_prefix("  ")).collect();
-        let (lines, after) = (indented(&lines.join("\n"), indent), line_end(text, end));
+        let (lines, after) = (indented(&lines.join("\n"), self.column(start)), line_end(text, end));
         if text[end..].starts_with(',') && after < node.span.end {
             self.edits.push((after..after, format!("{},\n", lines.trim_end())));
         } else {
@@ -155,6 +159,12 @@ impl<'a> Editor<'a> {
     fn column(&self, at: usize) -> usize {
         self.text[line_start(self.text, at)..at].trim_start_matches('\u{feff}').len()
     }
+}
+
+/// It looks back over blanks only, because the line may hold a whole List.
+fn starts_its_line(text: &str, at: usize) -> bool {
+    let before = text[..at].trim_end_matches([' ', '\t', '\r']);
+    before.is_empty() || before.ends_with('\n')
 }
 
 fn indented(text: &str, indent: usize) -> String {

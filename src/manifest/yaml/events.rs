@@ -100,18 +100,34 @@ fn explained(text: &str, fault: Fault) -> Fault {
     let at = text.floor_char_boundary(fault.at);
     let (start, end) = (line_start(text, at), line_end(text, at));
     let near = line_start(text, start.saturating_sub(1))..line_end(text, end);
-    let places = |pattern| text[near.clone()].match_indices(pattern).map(|(at, _)| near.start + at);
-    let before = |at: usize| text[line_start(text, at)..at].trim();
-    let starts_a_value = |at: &usize| {
-        !before(*at).contains(['"', '\'', '#']) && (before(*at).is_empty() || before(*at).ends_with([':', '-']))
+    // One line may hold a whole List, so each is searched once, and not again for every match in it.
+    let in_a_line = |find: fn(&str) -> Option<usize>| {
+        let mut start = near.start;
+        text[near.clone()].split_inclusive('\n').find_map(|line| {
+            start += line.len();
+            Some(start - line.len() + find(line)?)
+        })
     };
-    if let Some(at) = places("{{").find(starts_a_value) {
+    if let Some(at) = in_a_line(template_as_a_value) {
         Fault { at, message: crate::text::UNRENDERED.into() }
-    } else if let Some(at) = places("\t").find(|at| matches!(before(*at), "" | "-")) {
+    } else if let Some(at) = in_a_line(indenting_tab) {
         Fault { at, message: "invalid YAML: a tab cannot indent; replace it with spaces".into() }
-    } else if let Some(at) = places("\u{a0}").next() {
+    } else if let Some(at) = in_a_line(|line| line.find('\u{a0}')) {
         Fault { at, message: "invalid YAML: this is a no-break space, as web pages have; type a plain one".into() }
     } else {
         fault
     }
+}
+
+fn template_as_a_value(line: &str) -> Option<usize> {
+    let bare = line.split(['"', '\'', '#']).next()?;
+    bare.match_indices("{{").map(|(at, _)| at).find(|at| {
+        let before = bare[..*at].trim_end();
+        before.is_empty() || before.ends_with([':', '-'])
+    })
+}
+
+fn indenting_tab(line: &str) -> Option<usize> {
+    let tab = line.find('\t')?;
+    matches!(line[..tab].trim(), "" | "-").then_some(tab)
 }
