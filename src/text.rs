@@ -10,15 +10,38 @@ pub const WARNING_LENGTH: usize = 256;
 pub const UNRENDERED: &str =
     "this is an unrendered template, {{ }}; render it first, as in: helm template CHART | berth check -f -";
 
+/// Whether it could break a line, steer a terminal, reorder the text around it, or hide in it. All of these are in the
+/// basic plane, so that one `\u` escape holds each, and they include all that YAML refuses.
+fn steers(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
+        || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
 /// Escapes whatever could break a line or steer a terminal, so that users' text stays text.
 pub fn one_line(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| {
-        c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(steers) {
+    escaped(text, steers, |c| c.escape_default().to_string())
+}
+
+/// The same for JSON, or any part of it, whose meaning does not change. JSON itself escapes the controls below the
+/// space in its strings, so any that are left are its layout.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    escaped(json, |c| c > '~' && steers(c), |c| format!("\\u{:04x}", u32::from(c)))
+}
+
+fn escaped(text: &str, needs_it: impl Fn(char) -> bool, escape: fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(&needs_it) {
         return text.into();
     }
-    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if needs_it(c) {
+            out.push_str(&escape(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out.into()
 }
 
 /// Cuts `text` to at most `limit` characters.

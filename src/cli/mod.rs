@@ -27,7 +27,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 #[cfg(feature = "internals")]
 pub use self::source::read_files;
-use crate::{render::Tone, text};
+use crate::{
+    render::{Printable, Tone},
+    text,
+};
 
 /// Pod placement from annotations, checked against the cluster before it is too late.
 #[derive(Parser)]
@@ -110,8 +113,14 @@ fn tell(severity: &str, message: impl Display) {
     let _ = writeln!(anstream::stderr(), "{style}{severity}{style:#}: {}", text::one_line(&message));
 }
 
+/// The escaping is here, so that no format can forget it.
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
-    print_to(io::stdout().lock(), write)
+    print_to(io::stdout().lock(), |out| write(&mut Printable(out)))
+}
+
+/// For a user's own file, whose bytes must stay as they are.
+fn print_verbatim(text: &str) -> anyhow::Result<()> {
+    print_to(io::stdout().lock(), |out| out.write_all(text.as_bytes()))
 }
 
 /// For results. Their colour is taken out again, unless they go to a terminal and `NO_COLOR` is not set.

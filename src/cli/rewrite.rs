@@ -9,13 +9,14 @@ use anyhow::{Context, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
-use super::{Status, fail, inputs, print, remarks::Remarks, tell, workloads};
+use super::{Status, fail, inputs, print, print_verbatim, remarks::Remarks, tell, workloads};
 use crate::{
     decide,
     diagnostic::{Diagnostic, FieldPath},
     manifest::{self, Document, Item, Source},
     model::Config,
     mutate::{self, patch},
+    text::printable_json,
 };
 
 /// Print the manifests with the affinity that their annotations ask for written out
@@ -70,11 +71,13 @@ impl Rewrite {
         // Half of the manifests, piped to `kubectl apply --prune`, would delete the other half.
         status = status.max(remarks.status());
         if status == Status::Clean {
-            let text = match self.output {
-                Format::Yaml => as_yaml(&plans, sources.first().is_some_and(|first| first.had_mark))?,
-                Format::Json => as_list(plans.iter().flat_map(|(_, items)| items))?,
-            };
-            print(|out| out.write_all(text.as_bytes()))?;
+            match self.output {
+                Format::Yaml => print_verbatim(&as_yaml(&plans, sources.first().is_some_and(|first| first.had_mark))?),
+                Format::Json => {
+                    let list = as_list(plans.iter().flat_map(|(_, items)| items))?;
+                    print(|out| out.write_all(list.as_bytes()))
+                }
+            }?;
         }
         Ok(status)
     }
@@ -163,6 +166,6 @@ fn rewritten(document: &Document<'_>, items: &[Planned<'_>]) -> anyhow::Result<S
                 place()
             ),
         );
-        if document.is_json { format!("{new:#}\n") } else { manifest::to_yaml(&new) }
+        if document.is_json { printable_json(&format!("{new:#}\n")).into() } else { manifest::to_yaml(&new) }
     }))
 }

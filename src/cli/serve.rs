@@ -17,6 +17,7 @@ use super::{
 use crate::{
     cluster::{self, View},
     model::{Config, Detail},
+    render::Printable,
     tls::{Files, Managed, Serving},
     webhook::{Server, Webhook, Workers},
 };
@@ -88,7 +89,7 @@ impl Serve {
             .json()
             .flatten_event(true)
             .with_env_filter(EnvFilter::new(format!("berth={level}")))
-            .with_writer(io::stderr)
+            .with_writer(|| Printable(io::stderr()))
             .init();
         std::panic::set_hook(Box::new(|panic| {
             tracing::error!(at = panic.location().map(ToString::to_string), "panicked");

@@ -6,6 +6,7 @@ pub mod check;
 pub mod ci;
 mod line;
 pub mod price;
+mod printable;
 pub mod rank;
 
-pub use self::line::Tone;
+pub use self::{line::Tone, printable::Printable};

@@ -5,6 +5,7 @@ mod audit;
 mod bad_input;
 mod ci;
 mod diagnoses;
+mod escaping;
 mod files;
 mod habits;
 mod in_place;

@@ -9,6 +9,7 @@ use super::{
     emit, line_end, line_start, to_json, to_yaml,
     tree::{Content, Entry, Node},
 };
+use crate::text::printable_json;
 
 /// `text` means `old`, and the result means `new`, which only adds to it. `None` if its layout defeats that.
 pub fn edited(text: &str, old: &Value, new: &Value) -> Option<String> {
@@ -109,7 +110,7 @@ impl<'a> Editor<'a> {
         let colon = self.text[..start].trim_end_matches(' ');
         if node.is_flow && self.text[start..end].contains('#') {
             // Only comments are between its brackets.
-            let json = emit::printable(&value.to_string());
+            let json = emit::to_flow(value);
             self.edits.push((start + 1..start + 1, json[1..json.len() - 1].into()));
         } else if let Some(indent) = indent.filter(|_| emit::is_block(value) && colon.ends_with(':')) {
             // A comment after the old value stays on the key's line.
@@ -117,7 +118,7 @@ impl<'a> Editor<'a> {
             self.edits.extend([(colon.len()..end, String::new()), (after..after, indented(&to_yaml(value), indent))]);
         } else {
             let gap = if start == end { " " } else { "" };
-            self.edits.push((start..end, format!("{gap}{}", emit::printable(&value.to_string()))));
+            self.edits.push((start..end, format!("{gap}{}", emit::to_flow(value))));
         }
     }
 
@@ -133,10 +134,10 @@ impl<'a> Editor<'a> {
             return self.edits.push((at..at, indented(&to_yaml(more), indent)));
         }
         if !starts_its_line(text, start) {
-            let json = emit::printable(&more.to_string());
+            let json = emit::to_flow(more);
             return self.edits.push((end..end, format!(", {}", &json[1..json.len() - 1])));
         }
-        let json = emit::printable(&format!("{more:#}"));
+        let json = printable_json(&format!("{more:#}")).into_owned();
         let lines: Vec<_> = json.lines().filter_map(|line| line.strip_prefix("  ")).collect();
         let (lines, after) = (indented(&lines.join("\n"), self.column(start)), line_end(text, end));
         if text[end..].starts_with(',') && after < node.span.end {

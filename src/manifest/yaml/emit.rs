@@ -1,10 +1,9 @@
 //! Values as block YAML, laid out as kubectl does it.
 
-use std::fmt::Write;
-
 use serde_json::Value;
 
 use super::scalar;
+use crate::text::printable_json;
 
 pub fn to_yaml(value: &Value) -> String {
     let mut out = String::new();
@@ -50,23 +49,19 @@ fn string(text: &str) -> String {
     if is_word && scalar::plain(&text.to_ascii_lowercase()).is_ok_and(|value| value.is_string()) {
         text.into()
     } else {
-        printable(&Value::from(text).to_string())
+        to_flow(&text.into())
     }
 }
 
-/// Whether go-yaml gives this JSON its own meaning. It knows neither an escaped slash nor a surrogate pair.
+/// Whether go-yaml gives this JSON its own meaning. It knows neither an escaped slash nor a surrogate pair, and JSON
+/// leaves some characters bare that YAML refuses, or takes for a line break.
 pub fn reads_as_yaml(json: &str) -> bool {
-    !["\\/", "\\ud", "\\uD"].iter().any(|escape| json.contains(escape)) && printable(json) == json
+    let is_misread =
+        |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    !["\\/", "\\ud", "\\uD"].iter().any(|escape| json.contains(escape)) && !json.contains(is_misread)
 }
 
-/// JSON leaves some characters bare that YAML refuses, or takes for a line break.
-pub fn printable(json: &str) -> String {
-    json.chars().fold(String::new(), |mut out, c| {
-        if matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') {
-            let _ = write!(out, "\\u{:04x}", u32::from(c));
-        } else {
-            out.push(c);
-        }
-        out
-    })
+/// In flow style, on one line.
+pub fn to_flow(value: &Value) -> String {
+    printable_json(&value.to_string()).into()
 }
