@@ -9,6 +9,7 @@ mod escaping;
 mod files;
 mod habits;
 mod in_place;
+mod large_files;
 mod near_misses;
 mod neighbours;
 mod node_rules;

@@ -6,6 +6,8 @@ mod emit;
 mod events;
 mod json;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub use self::{
@@ -38,10 +40,16 @@ pub fn split(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn line_start(text: &str, at: usize) -> usize {
-    text[..at].rfind('\n').map_or(0, |newline| newline + 1)
+    let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+    #[cfg(test)]
+    tests::count_searched(at - start);
+    start
 }
 
 /// Past the line break.
 fn line_end(text: &str, at: usize) -> usize {
-    text[at..].find('\n').map_or(text.len(), |newline| at + newline + 1)
+    let end = text[at..].find('\n').map_or(text.len(), |newline| at + newline + 1);
+    #[cfg(test)]
+    tests::count_searched(end - at);
+    end
 }
