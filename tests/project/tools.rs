@@ -30,7 +30,7 @@ impl BareMachine {
 
     fn publish(&self, then: &str) {
         let script = r#"
-            for name in kube-apiserver kube-scheduler kube-controller-manager kubectl; do
+            for name in kube-apiserver kube-scheduler kube-controller-manager kubectl kubelet kube-proxy; do
                 printf '#!/bin/sh\necho %s\n' $name >$name
                 sha256sum $name | cut -c1-64 >$name.sha256
             done
@@ -83,6 +83,16 @@ fn releases_are_downloaded_once_and_can_be_run() {
     run(Command::new("etcd").env("PATH", path.trim()), "").succeeded();
     let again = machine.run("scripts/tools", &[]).succeeded();
     assert_eq!((again.out, again.err), (path, String::new()));
+}
+
+#[test]
+fn a_nodes_programs_are_a_set_of_their_own() {
+    let machine = BareMachine::new();
+    machine.publish("rm SHA256SUMS");
+    let path = machine.run("scripts/tools", &["node"]).succeeded().out;
+    for program in ["kubelet", "kube-proxy"] {
+        assert_eq!(run(Command::new(program).env("PATH", path.trim()), "").out.trim(), program);
+    }
 }
 
 #[test]
