@@ -1,10 +1,6 @@
 //! berth is never the reason that a cluster is down.
 
-use std::{
-    collections::BTreeSet,
-    sync::atomic::{AtomicBool, AtomicUsize, Ordering},
-    thread,
-};
+use std::{collections::BTreeSet, thread};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
@@ -13,27 +9,12 @@ use crate::support::*;
 
 /// Creates annotated pods from two threads for as long as `during` runs. Each must be admitted and rewritten.
 fn while_creating_pods(plane: &Plane, during: impl FnOnce()) {
-    struct Stop<'a>(&'a AtomicBool);
-    impl Drop for Stop<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Ordering::Relaxed);
-        }
-    }
-    let (stopped, created) = (AtomicBool::new(false), AtomicUsize::new(0));
-    thread::scope(|scope| {
-        let _stop = Stop(&stopped);
-        for _ in 0..2 {
-            scope.spawn(|| {
-                while !stopped.load(Ordering::Relaxed) {
-                    let name = format!("pod-{}", created.fetch_add(1, Ordering::Relaxed));
-                    let made = plane.try_create(&pod(&name).annotated("berth/spread", "zone")).unwrap();
-                    assert!(made["spec"]["affinity"].is_object(), "{name} missed its rewrite");
-                }
-            });
-        }
-        during();
-    });
-    assert!(created.into_inner() > 20);
+    let create = |number| {
+        let name = format!("pod-{number}");
+        let made = plane.try_create(&pod(&name).annotated("berth/spread", "zone")).unwrap();
+        assert!(made["spec"]["affinity"].is_object(), "{name} missed its rewrite");
+    };
+    assert!(under_load(create, during) > 20);
 }
 
 /// Started together, with no Secret yet.

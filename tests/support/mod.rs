@@ -5,6 +5,7 @@ mod command;
 mod costly;
 mod dice;
 mod install;
+mod load;
 mod objects;
 mod plane;
 mod proxy;
@@ -18,7 +19,8 @@ use std::{
 };
 
 pub use self::{
-    audit::*, command::*, costly::*, dice::*, install::*, objects::*, plane::*, proxy::*, scheduler::*, server::*,
+    audit::*, command::*, costly::*, dice::*, install::*, load::*, objects::*, plane::*, proxy::*, scheduler::*,
+    server::*,
 };
 
 /// A path from the root of the repository.
