@@ -6,5 +6,6 @@ mod image;
 mod integrations;
 mod layers;
 mod manual;
+mod refusals;
 mod schema;
 mod tools;
