@@ -1,6 +1,7 @@
-.PHONY: help demo test lint image release check-install manual manifests certs differential fuzz soak bench bench-live bench-micro
+.PHONY: help demo debug-image test test-kubelet lint image release check-install manual manifests certs differential fuzz soak bench bench-live bench-micro
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
+DEBUG_IMAGE = $(TARGET)/debug/berth.oci.tar
 SCRIPTS = .ci/run certs/generate $(wildcard scripts/*)
 BENCH = cargo bench --locked --features internals --bench
 STATIC = --locked --bin berth -- -C target-feature=+crt-static
@@ -12,11 +13,20 @@ demo: ## Watch a real kube-apiserver call berth
 	cargo build --locked --bin berth
 	@scripts/demo "$(TARGET)/debug/berth"
 
-test: ## Run every test, those behind a real control plane too
-	cargo test --locked
+debug-image:
 	cargo rustc $(STATIC)
-	scripts/image "$(TARGET)/debug/berth" "$(TARGET)/debug/berth.oci.tar"
-	IMAGE="$(TARGET)/debug/berth.oci.tar" cargo test --locked --test main project::image -- --ignored
+	scripts/image "$(TARGET)/debug/berth" "$(DEBUG_IMAGE)"
+
+test: debug-image ## Run every test that needs no root, those behind a real control plane too
+	cargo test --locked
+	IMAGE="$(DEBUG_IMAGE)" cargo test --locked --test main project::image -- --ignored
+
+test-kubelet: ## Run the image and the chart under a real kubelet; needs root
+	@scripts/node --check
+	@scripts/tools helm >/dev/null
+	@$(MAKE) --no-print-directory debug-image
+	released="$$(scripts/released "$(TARGET)")" && RELEASED="$$released" IMAGE="$(DEBUG_IMAGE)" \
+	  cargo test --locked --test main kubelet:: -- --ignored --test-threads 1
 
 lint: ## Check the format, and run clippy and shellcheck
 	cargo fmt --check

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{Edit, Ran, root, run, tool, trusting, until};
 
 pub struct Plane {
-    script: Mutex<(Child, BufReader<ChildStdout>)>,
+    script: Option<Mutex<(Child, BufReader<ChildStdout>)>>,
     pub dir: PathBuf,
     server: String,
     token: String,
@@ -28,25 +28,30 @@ impl Plane {
         let (mut answers, mut dir) = (BufReader::new(child.stdout.take().unwrap()), String::new());
         answers.read_line(&mut dir).unwrap();
         assert!(!dir.is_empty(), "the control plane did not start");
-        let dir = PathBuf::from(dir.trim());
-        let config: Value = serde_json::from_slice(&std::fs::read(dir.join("kubeconfig")).unwrap()).unwrap();
-        let text = |pointer| config.pointer(pointer).unwrap().as_str().unwrap().to_owned();
-        let plane = Self {
-            script: Mutex::new((child, answers)),
-            server: text("/clusters/0/cluster/server"),
-            token: text("/users/0/user/token"),
-            client: trusting(&std::fs::read(dir.join("certs/apiserver.crt")).unwrap()).build().unwrap(),
-            dir,
-        };
+        let mut plane = Self::running_in(dir.trim().into());
+        plane.script = Some(Mutex::new((child, answers)));
         for part in parts {
             plane.command(&format!("start {part}"));
         }
         plane
     }
 
+    /// One that a script has started already, with its files in `dir`.
+    pub fn running_in(dir: PathBuf) -> Self {
+        let config: Value = serde_json::from_slice(&std::fs::read(dir.join("kubeconfig")).unwrap()).unwrap();
+        let text = |pointer| config.pointer(pointer).unwrap().as_str().unwrap().to_owned();
+        Self {
+            script: None,
+            server: text("/clusters/0/cluster/server"),
+            token: text("/users/0/user/token"),
+            client: trusting(&std::fs::read(dir.join("certs/apiserver.crt")).unwrap()).build().unwrap(),
+            dir,
+        }
+    }
+
     /// See `scripts/control-plane`.
     pub fn command(&self, line: &str) {
-        let (child, answers) = &mut *self.script.lock().unwrap();
+        let (child, answers) = &mut *self.script.as_ref().unwrap().lock().unwrap();
         writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap();
         assert_eq!(answers.lines().next().unwrap().unwrap(), "ok");
     }
@@ -156,7 +161,7 @@ impl Plane {
 impl Drop for Plane {
     fn drop(&mut self) {
         // Waiting closes its standard input, which stops it.
-        let _ = self.script.get_mut().map(|(child, _)| child.wait());
+        let _ = self.script.as_mut().map(|script| script.get_mut().map(|(child, _)| child.wait()));
     }
 }
 

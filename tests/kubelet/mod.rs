@@ -1,0 +1,8 @@
+//! The image and the chart under a real kubelet, containerd and kube-proxy. `make test-kubelet` runs these, as root.
+
+mod audit;
+mod cluster;
+mod failures;
+mod install;
+mod replica;
+mod upgrade;
