@@ -2,6 +2,7 @@
 
 mod audit;
 mod cluster;
+mod costly;
 mod failures;
 mod install;
 mod replica;
