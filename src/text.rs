@@ -77,6 +77,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates
         .into_iter()
         .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= reach)
+        .inspect(|candidate| crate::work::charge(8 + candidate.len() * word.len() / 4))
         .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_ascii_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= reach && *distance < word.len())
         .min_by_key(|&(distance, candidate)| (distance, Reverse(common_start(word, candidate)), candidate))

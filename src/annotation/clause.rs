@@ -20,7 +20,7 @@ pub fn requirement(clause: &Clause<'_>, config: &Config) -> Result<Requirement, 
         Relation::IsNot => (Operator::NotIn, label_values(clause)?),
         Relation::Above | Relation::AtLeast | Relation::Below | Relation::AtMost => comparison(clause)?,
     };
-    Ok(Requirement { key, operator, values })
+    Ok(Requirement { key, operator, values: values.into() })
 }
 
 pub fn label_key(word: Word<'_>) -> Result<Name, SyntaxError> {

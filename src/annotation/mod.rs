@@ -13,7 +13,7 @@ use self::syntax::{AfterComma, Clause, Relation, SyntaxError};
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
     model::{Config, LabelSelector, Level, Map, Mode, Name, Operator, Requirement},
-    text,
+    text, work,
 };
 
 pub const PREFIX: &str = "berth/";
@@ -60,6 +60,7 @@ impl Placement {
     pub fn read(annotations: &Map<Name>, author: Author, config: &Config) -> Result<Self, Diagnostic> {
         let mut placement = Self::default();
         for (key, value) in annotations.iter().filter(|(key, _)| key.starts_with(PREFIX)) {
+            work::charge(100 + value.len());
             let Some(key) = KEYS.into_iter().find(|known| known == key) else {
                 let near = text::suggest(&key[PREFIX.len()..], KEYS.map(|known| &known[PREFIX.len()..]));
                 let near = near.replace("did you mean ", "did you mean berth/");
@@ -158,7 +159,7 @@ impl Placement {
                 return Err(weight.error(format!("a weight belongs in {PREFER}; move the clause there.")));
             }
             // A chart can write `zone={{ .Values.zone }}` and leave the value unset.
-            (NODE_SELECTOR, _, Some(_)) if requirement.operator == Operator::In && requirement.values == [""] => {
+            (NODE_SELECTOR, _, Some(_)) if requirement.operator == Operator::In && *requirement.values == [""] => {
                 return Ok(());
             }
             (NODE_SELECTOR, _, Some(weight)) => Strength::Preferred(weight),

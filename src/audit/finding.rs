@@ -18,6 +18,7 @@ pub enum Rule {
     Spread,
     Pending,
     Denied,
+    Unchecked,
 }
 
 impl Rule {
@@ -32,6 +33,7 @@ impl Rule {
             Self::Spread => "spread",
             Self::Pending => "pending",
             Self::Denied => "denied",
+            Self::Unchecked => "unchecked",
         }
     }
 }

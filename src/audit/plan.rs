@@ -108,12 +108,7 @@ impl<'a> Plan<'a> {
             finding.destination = Some(placed.node.clone());
             self.put(&pod.key(), Some(placed));
         } else if verdict == Verdict::Waits {
-            if !self
-                .cluster
-                .pods
-                .nominated()
-                .any(|(name, _, its)| *name == pod.name && its.namespace == *pod.namespace())
-            {
+            if !self.cluster.pods.is_nominated(pod.namespace(), &pod.name) {
                 self.put(&pod.key(), preempting);
             }
             self.waiting.push(pod);

@@ -2,13 +2,19 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Rule, Setting, Severity, bunching, finding::Violation};
+use super::{
+    Rule, Setting, Severity,
+    bunching::{self, Bunch},
+    finding::Violation,
+};
 use crate::{
+    decide::Judge,
     fit::{Changes, Clashes, Question},
     index::{Cluster, NodeId},
-    model::{Amounts, Check, Effect, PodRecord, Taint},
+    model::{Amounts, Check, Effect, Pod, PodRecord, Taint},
     mutate::{self, Rewrite},
     text,
+    work::Limit,
 };
 
 pub struct Suspect<'a> {
@@ -58,17 +64,40 @@ impl<'a> Setting<'a> {
                     None => {}
                 }
             }
-            let (requests, changes) = (Amounts::default(), Changes::default());
-            let question = judge.question(template, &requests, &changes);
-            self.examine(question, &placed, &mut note);
-            if self.audit.scope.holds(&template.metadata) {
-                bunches.extend(bunching::worst(judge, question, &placed, &self.ready));
+            let (violations, bunch) = self.examine_within_limit(judge, template, &placed);
+            for (pod, violation) in violations {
+                note(pod, violation);
             }
+            bunches.extend(bunch);
         }
         for (pod, violation) in bunching::one_a_workload(bunches) {
             note(pod, violation);
         }
         found.into_values().collect()
+    }
+
+    /// Past the limit on work, all that is said is that the pods were not examined.
+    fn examine_within_limit(
+        &self,
+        judge: Judge<'_>,
+        template: &Pod,
+        placed: &[(&'a PodRecord, NodeId)],
+    ) -> (Vec<(&'a PodRecord, Violation)>, Option<Bunch<'a>>) {
+        let (requests, changes) = (Amounts::default(), Changes::default());
+        let question = judge.question(template, &requests, &changes);
+        let examined = Limit::FULL.run(|| {
+            let mut violations = Vec::new();
+            self.examine(question, placed, &mut |pod, violation| violations.push((pod, violation)));
+            violations
+        });
+        let Ok(violations) = examined else {
+            let text = "was not examined: that takes more work than berth's limit allows".into();
+            let mend = Some("Shorten its affinity, or check it by hand.".into());
+            let unchecked = Violation { mend, ..Violation::new(Rule::Unchecked, Severity::Advisory, text) };
+            return (placed.iter().map(|(pod, _)| (*pod, unchecked.clone())).collect(), None);
+        };
+        let bunching = || Limit::FULL.run(|| bunching::worst(judge, question, placed, &self.ready)).ok()?;
+        (violations, self.audit.scope.holds(&template.metadata).then(bunching).flatten())
     }
 
     fn examine(

@@ -1,10 +1,15 @@
 //! One workload's first pod, weighed against the nodes and the pools.
 
-use super::{Audience, Judge, template::Made};
+use super::{
+    Audience, Judge,
+    template::{Made, REVISION},
+};
 use crate::{
+    annotation::Placement,
     diagnostic::Diagnostic,
     fit::{Changes, Fit, Question, Wishes, diagnosis::Diagnosis},
     model::{Amounts, Autoscaler, Controller, Pod, Pool, PoolSource, Taint, Workload},
+    work::{Exceeded, Limit},
 };
 
 #[derive(Clone, Copy)]
@@ -16,13 +21,26 @@ pub struct Case<'a> {
     pub pools: &'a [&'a Pool],
 }
 
+/// Why a workload has no answer.
+pub enum Unjudged {
+    BrokenAnnotation(Diagnostic),
+    OverLimit,
+}
+
 impl<'a> Judge<'a> {
-    /// Fails for a broken annotation.
-    pub(super) fn with_case<T>(&self, workload: &Workload, then: impl FnOnce(Case<'_>) -> T) -> Result<T, Diagnostic> {
-        Ok(self.with_pod(workload, &self.make(workload, 0, super::template::REVISION)?, then))
+    /// There is no other way to a case than this and the next, so all that is asked of one is under the limit on work.
+    pub(super) fn with_case<T>(&self, workload: &Workload, then: impl FnOnce(Case<'_>) -> T) -> Result<T, Unjudged> {
+        let answer = Limit::FULL.run(|| Ok(self.weigh(workload, &self.make(workload, 0, REVISION)?, then)));
+        answer.map_err(|Exceeded| Unjudged::OverLimit)?.map_err(Unjudged::BrokenAnnotation)
     }
 
-    pub(super) fn with_pod<T>(&self, workload: &Workload, made: &Made, then: impl FnOnce(Case<'_>) -> T) -> T {
+    /// The scheduler takes a stored pod as it is, whatever its annotations say.
+    pub(super) fn with_stored_pod<T>(&self, pod: Pod, then: impl FnOnce(Case<'_>) -> T) -> Result<T, Exceeded> {
+        let made = Made { pod: pod.clone(), placement: Placement::default(), is_admitted: true };
+        Limit::FULL.run(|| self.weigh(&pod.into(), &made, then))
+    }
+
+    fn weigh<T>(&self, workload: &Workload, made: &Made, then: impl FnOnce(Case<'_>) -> T) -> T {
         let owner = Controller { kind: workload.kind.name().into(), name: workload.metadata.name.clone() };
         let changes = Changes::without_pods_of(owner, &workload.metadata.namespace, self.cluster);
         let (requests, starting) = (made.pod.spec.requests(), self.starting_nodes());
@@ -51,7 +69,7 @@ impl<'a> Judge<'a> {
             cluster: self.cluster,
             config: self.config,
             now: self.now,
-            nominees_of: None,
+            counts_nominees: false,
         }
     }
 

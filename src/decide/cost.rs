@@ -1,6 +1,6 @@
 //! What a workload costs, and what its constraints do.
 
-use super::{Case, Judge};
+use super::{Case, Judge, case::Unjudged};
 use crate::{
     diagnostic::Diagnostic,
     fit::Rule,
@@ -21,7 +21,13 @@ pub struct Cost {
 impl Judge<'_> {
     /// Fails for a broken annotation.
     pub fn cost(&self, workload: &Workload, pricer: Pricer<'_>) -> Result<Cost, Diagnostic> {
-        self.with_case(workload, |case| case.cost(pricer))
+        match self.with_case(workload, |case| case.cost(pricer)) {
+            Ok(cost) => Ok(cost),
+            Err(Unjudged::BrokenAnnotation(broken)) => Err(broken),
+            Err(Unjudged::OverLimit) => {
+                Ok(Cost { pod: None, replicas: workload.replicas, cheapest: None, cheapest_unconstrained: None })
+            }
+        }
     }
 }
 

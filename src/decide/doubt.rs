@@ -24,7 +24,7 @@ impl Case<'_> {
         if self.fit.offered.is_empty() && self.pools.is_empty() {
             return Some(Doubt { why: "the cluster has no nodes and no known pools".into(), nodes_are_known: false });
         }
-        let why = self.about_the_pod(fits).or_else(|| {
+        let why = self.about_the_pod(fits).or_else(|| self.about_truncated_pods(finding)).or_else(|| {
             let key = cluster.unreadable().find(|key| !fits && self.could_mend(key))?;
             let name = if self.diagnosis().may_name(&key.namespace) { &key.name } else { "of another namespace" };
             Some(format!("{} {name} could not be read", key.kind.name()))
@@ -53,6 +53,16 @@ impl Case<'_> {
             let resource = question.requests.keys().find(|resource| objects.has_device_class_for(resource))?;
             Some(format!("a DeviceClass provides {resource}, and berth does not allocate devices"))
         }
+    }
+
+    /// No pod makes a node unsuitable for good, so `never` is not in doubt.
+    fn about_truncated_pods(&self, finding: &Finding) -> Option<String> {
+        let other = match finding {
+            Finding::Fits => self.fit.truncated_obstacle(),
+            Finding::Waits(..) => self.fit.truncated_peer(),
+            Finding::Never(_) | Finding::Unknown(_) => None,
+        };
+        Some(format!("{} is too large for berth to keep whole", self.diagnosis().who([other?])))
     }
 
     pub(super) fn missing_runtime_class(&self) -> Option<&str> {

@@ -11,7 +11,7 @@ mod replicas;
 mod template;
 mod verdict;
 
-use self::case::Case;
+use self::case::{Case, Unjudged};
 pub use self::{
     advice::misplaced_annotations,
     cost::Cost,
@@ -21,11 +21,17 @@ pub use self::{
     verdict::Verdict,
 };
 use crate::{
+    annotation::FIT,
     diagnostic::Diagnostic,
     fit::Report,
     index::Cluster,
     model::{Config, Mode, Timestamp, Workload},
+    work::Limit,
 };
+
+const OVER_LIMIT: &str = "fit not checked: judging it takes more work than berth's limit allows.";
+const ADVICE_OVER_LIMIT: &str =
+    "some replicas and warnings were not checked: that takes more work than berth's limit allows.";
 
 /// Who reads the answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,8 +69,16 @@ pub struct Decision {
     /// Why it does not fit. Its field is a path from the root of the workload.
     pub cause: Option<Diagnostic>,
     pub warnings: Vec<String>,
+    pub dropped: Option<Dropped>,
     /// Only for an operator.
     pub details: Details,
+}
+
+/// What a decision lacks because it met the limit on work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dropped {
+    Advice,
+    Verdict,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -76,19 +90,63 @@ pub struct Details {
 }
 
 impl Decision {
+    fn new(verdict: Verdict, mode: Mode, action: Action, cause: Option<Diagnostic>) -> Self {
+        Self { verdict, mode, action, cause, warnings: Vec::new(), dropped: None, details: Details::default() }
+    }
+
     pub fn is_denied(&self) -> bool {
         self.action == Action::Deny
+    }
+
+    /// Whether a node or a pool that the view lacks could overturn a denial, or a warning of one.
+    pub fn rests_on_a_current_view(&self) -> bool {
+        self.action != Action::Allow && self.verdict != Verdict::Unknown
+    }
+
+    /// Takes an objection back, for a reason that has come up since.
+    pub fn withdraw(&mut self, why: &str) {
+        self.cause = self.cause.take().map(|cause| verdict::with_doubt(cause, &format!("Not denied: {why}.")));
+        self.warnings = self.cause.iter().map(|cause| cause.message.clone()).collect();
+        (self.verdict, self.action) = (Verdict::Unknown, Action::Allow);
     }
 }
 
 impl Judge<'_> {
     /// `old` is the stored object, on an update.
     pub fn decide(&self, workload: &Workload, old: Option<&Workload>) -> Decision {
-        let decided = self.with_case(workload, |case| case.decide(old));
-        let mut decision = decided.unwrap_or_else(|broken| self.refuse_annotation(broken, workload, old));
-        decision.warnings.extend(advice::on_annotations(workload, self.config));
+        // The verdict is kept out here, so that it stands if the advice meets the limit.
+        let mut reached = None;
+        let finished = self.with_case(workload, |case| case.advise(reached.insert(case.decide(old))));
+        let mut decision = match (reached, finished) {
+            (Some(decision), Ok(())) => decision,
+            (Some(decision), Err(_)) => self.without_advice(decision),
+            (None, Err(Unjudged::BrokenAnnotation(broken))) => self.refuse_annotation(broken, workload, old),
+            (None, _) => {
+                let of_pod = workload.template.metadata.annotations.get(FIT);
+                self.unchecked(&workload.metadata.namespace, of_pod.and_then(|name| Mode::named(name).ok()))
+            }
+        };
+        decision.warnings.extend(Limit::FULL.run(|| advice::on_annotations(workload, self.config)).unwrap_or_default());
         decision.cause = decision.cause.map(|cause| cause.under(&workload.kind.template_path()));
         decision
+    }
+
+    /// For a workload that is too costly to judge, or even to read.
+    pub fn unchecked(&self, namespace: &str, of_pod: Option<Mode>) -> Decision {
+        let (mode, _) = self.mode(namespace, of_pod);
+        Decision {
+            warnings: (mode != Mode::Skip).then(|| OVER_LIMIT.into()).into_iter().collect(),
+            dropped: Some(Dropped::Verdict),
+            ..Decision::new(Verdict::Unknown, mode, Action::Allow, Some(Diagnostic::new(OVER_LIMIT)))
+        }
+    }
+
+    /// An operator is shown a count of replicas, and must know that it is not the whole.
+    fn without_advice(&self, mut decision: Decision) -> Decision {
+        if self.audience != Audience::Admission {
+            decision.warnings.push(ADVICE_OVER_LIMIT.into());
+        }
+        Decision { dropped: Some(Dropped::Advice), ..decision }
     }
 }
 
@@ -97,19 +155,24 @@ impl Case<'_> {
         let (mode, mode_warning) = self.mode();
         let mut decision = self.apply_mode(self.find(), mode, old);
         decision.warnings.extend(self.made.placement.warnings.iter().cloned().chain(mode_warning));
-
-        let advises = mode != Mode::Skip && !decision.is_denied() && self.takes_advice();
-        let is_operator = self.judge.audience != Audience::Admission;
-        if advises || is_operator {
-            let placed = self.place_replicas();
-            decision.warnings.extend(advises.then(|| self.advice(&placed)).into_iter().flatten());
-            decision.details.replicas = placed.replicas;
-        }
         if let Audience::Operator { node } = self.judge.audience {
-            decision.details.report = self.fit.report();
-            decision.details.on_node =
-                node.and_then(|name| self.judge.cluster.nodes.id(name)).map(|node| self.diagnosis().reasons_on(node));
+            let node = node.and_then(|name| self.judge.cluster.nodes.id(name));
+            let wanted = self.workload.replicas;
+            decision.details = Details {
+                report: self.fit.report(),
+                replicas: Replicas { wanted, fit: wanted.min(usize::from(!self.fit.feasible.is_empty())) },
+                on_node: node.map(|node| self.diagnosis().reasons_on(node)),
+            };
         }
         decision
+    }
+
+    fn advise(&self, decision: &mut Decision) {
+        let advises = decision.mode != Mode::Skip && !decision.is_denied() && self.takes_advice();
+        if advises || self.judge.audience != Audience::Admission {
+            let placed = self.place_replicas();
+            decision.details.replicas = placed.replicas;
+            decision.warnings.extend(advises.then(|| self.advice(&placed)).into_iter().flatten());
+        }
     }
 }

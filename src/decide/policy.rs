@@ -1,7 +1,8 @@
 //! What a verdict leads to: a denial, a warning or nothing.
 
 use super::{
-    Action, Case, Decision, Details, Judge, Verdict,
+    Action, Case, Decision, Judge, Verdict,
+    case::Unjudged,
     verdict::{Finding, Relief},
 };
 use crate::{
@@ -10,18 +11,18 @@ use crate::{
     model::{Mode, Workload, WorkloadKind},
 };
 
-impl Case<'_> {
+impl Judge<'_> {
     /// The pod's own, else its namespace's, else the configured one. With it comes a warning, if one of them is ignored.
-    pub(super) fn mode(&self) -> (Mode, Option<String>) {
-        let (config, namespace) = (self.judge.config, &self.workload.metadata.namespace);
-        let labelled = self.judge.cluster.objects.namespace(namespace).and_then(|namespace| namespace.labels.get(FIT));
+    pub(super) fn mode(&self, namespace: &str, of_pod: Option<Mode>) -> (Mode, Option<String>) {
+        let config = self.config;
+        let labelled = self.cluster.objects.namespace(namespace).and_then(|namespace| namespace.labels.get(FIT));
         let (usual, warning) = match labelled.map(|name| Mode::named(name)) {
             Some(Err(fault)) => {
                 (config.fit, Some(format!("the {FIT} label of namespace {namespace} is ignored: {fault}")))
             }
             mode => (mode.and_then(Result::ok).unwrap_or(config.fit), None),
         };
-        match self.made.placement.mode {
+        match of_pod {
             Some(own) if own < usual && !config.pods_may_weaken_fit => (
                 usual,
                 Some(format!(
@@ -32,6 +33,12 @@ impl Case<'_> {
             ),
             own => (own.unwrap_or(usual), warning),
         }
+    }
+}
+
+impl Case<'_> {
+    pub(super) fn mode(&self) -> (Mode, Option<String>) {
+        self.judge.mode(&self.workload.metadata.namespace, self.made.placement.mode)
     }
 
     pub(super) fn apply_mode(&self, finding: Finding, mode: Mode, old: Option<&Workload>) -> Decision {
@@ -57,7 +64,7 @@ impl Case<'_> {
             Action::LetThrough => Some(format!("would be denied in enforce mode: {}", cause.message)),
             Action::Deny => None,
         });
-        Decision { verdict, mode, action, cause, warnings: warning.into_iter().collect(), details: Details::default() }
+        Decision { warnings: warning.into_iter().collect(), ..Decision::new(verdict, mode, action, cause) }
     }
 
     /// It is normal for a DaemonSet to suit no node.
@@ -82,11 +89,16 @@ impl Judge<'_> {
             let decision = (case.mode().0 != Mode::Skip).then(|| case.apply_mode(case.find(), Mode::Enforce, None))?;
             decision.cause.filter(|_| decision.action == Action::Deny)
         });
-        objection.unwrap_or_else(|broken| (!workload.metadata.deleting).then_some(broken))
+        objection.unwrap_or_else(|unjudged| match unjudged {
+            Unjudged::BrokenAnnotation(broken) => (!workload.metadata.deleting).then_some(broken),
+            Unjudged::OverLimit => None,
+        })
     }
 
+    /// One that is too costly to judge may have been.
     fn was_never(&self, old: &Workload) -> bool {
-        self.with_case(old, |case| matches!(case.find(), Finding::Never(_))).unwrap_or(false)
+        let was_never = self.with_case(old, |case| matches!(case.find(), Finding::Never(_)));
+        was_never.unwrap_or_else(|unjudged| matches!(unjudged, Unjudged::OverLimit))
     }
 
     /// Running without the constraint would be worse than not running. But an object that is already stored with
@@ -97,20 +109,16 @@ impl Judge<'_> {
         workload: &Workload,
         old: Option<&Workload>,
     ) -> Decision {
-        let is_stored =
-            old.is_some_and(|old| self.make(old, 0, super::template::REVISION).err().as_ref() == Some(&broken));
+        let is_stored = old.is_some_and(|old| match self.with_case(old, |_| ()) {
+            Err(Unjudged::BrokenAnnotation(stored)) => stored == broken,
+            Err(Unjudged::OverLimit) => true,
+            Ok(()) => false,
+        });
         let (action, warnings) = if is_stored || workload.metadata.deleting {
             (Action::Allow, vec![broken.message.clone()])
         } else {
             (Action::Deny, Vec::new())
         };
-        Decision {
-            verdict: Verdict::Unknown,
-            mode: self.config.fit,
-            action,
-            cause: Some(broken),
-            warnings,
-            details: Details::default(),
-        }
+        Decision { warnings, ..Decision::new(Verdict::Unknown, self.config.fit, action, Some(broken)) }
     }
 }

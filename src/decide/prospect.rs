@@ -1,8 +1,7 @@
 //! Where a pod of the cluster could go: one that is Pending, or the replacement of one that runs.
 
-use super::{Case, Judge, Verdict, template::Made, verdict::Finding};
+use super::{Case, Judge, OVER_LIMIT, Verdict, case::Unjudged, verdict::Finding};
 use crate::{
-    annotation::Placement,
     diagnostic::Diagnostic,
     index::{NodeId, NodeSet},
     model::{CPU, Footprint, Pod, Resident, VolumeSource, Workload},
@@ -27,11 +26,16 @@ pub struct Prospect {
     pub preempting: Option<Resident>,
 }
 
+impl Prospect {
+    fn unknown() -> Self {
+        let obstacle = Some(OVER_LIMIT.into());
+        Self { verdict: Verdict::Unknown, obstacle, feasible: NodeSet::default(), placed: None, preempting: None }
+    }
+}
+
 impl Judge<'_> {
-    /// The scheduler takes a stored pod as it is, whatever its annotations say.
     pub fn prospect_of_pending(&self, pod: Pod, search: Search<'_>) -> Prospect {
-        let made = Made { pod: pod.clone(), placement: Placement::default(), is_admitted: true };
-        self.with_pod(&pod.into(), &made, |case| case.prospect(case.find(), search))
+        self.with_stored_pod(pod, |case| case.prospect(case.find(), search)).unwrap_or_else(|_| Prospect::unknown())
     }
 
     /// The pod itself is counted as gone. Fails for a broken annotation.
@@ -40,7 +44,7 @@ impl Judge<'_> {
         for volume in pod.spec.volumes.iter_mut().filter(|volume| matches!(volume.source, VolumeSource::Ephemeral(_))) {
             volume.name = format!("{}-(new)", volume.name).into();
         }
-        self.with_case(&Workload::from(pod), |case| {
+        let prospect = self.with_case(&Workload::from(pod), |case| {
             if !case.fit.feasible.is_empty() {
                 return case.prospect(case.find(), search);
             }
@@ -59,7 +63,12 @@ impl Judge<'_> {
                 placed: None,
                 preempting,
             }
-        })
+        });
+        match prospect {
+            Ok(prospect) => Ok(prospect),
+            Err(Unjudged::BrokenAnnotation(broken)) => Err(broken),
+            Err(Unjudged::OverLimit) => Ok(Prospect::unknown()),
+        }
     }
 }
 

@@ -44,7 +44,7 @@ impl Ranking {
 }
 
 impl Judge<'_> {
-    /// Empty for a broken annotation, which [`Judge::decide`] explains.
+    /// Empty for a broken annotation and past the limit on work, which [`Judge::decide`] explains.
     pub fn rank(&self, workload: &Workload, scoring: Scoring<'_>) -> Ranking {
         self.with_case(workload, |case| case.rank(scoring)).unwrap_or_default()
     }

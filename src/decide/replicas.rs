@@ -7,11 +7,14 @@ use crate::{
     fit::{Changes, score::Scorer},
     index::NodeId,
     model::{Footprint, WorkloadKind},
+    work,
 };
 
 /// Each placement is a whole fit, and the API server waits.
 const PLACED_IN_ADMISSION: usize = 32;
 const PLACED_FOR_OPERATOR: usize = 5000;
+/// An operator's limit on work grows by this with each replica placed. It is twice what one takes on 5,000 nodes.
+const STEPS_A_REPLICA: u32 = 500_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Replicas {
@@ -29,8 +32,14 @@ pub struct Placed {
 }
 
 impl Case<'_> {
-    fn budget(&self) -> usize {
+    fn most_placed(&self) -> usize {
         if self.judge.audience == Audience::Admission { PLACED_IN_ADMISSION } else { PLACED_FOR_OPERATOR }
+    }
+
+    fn allow_for_next_replica(&self) {
+        if self.judge.audience != Audience::Admission {
+            work::refund(STEPS_A_REPLICA);
+        }
     }
 
     /// Counts them, and places them one by one only if it must.
@@ -53,7 +62,9 @@ impl Case<'_> {
         }
         match self.place_in_turn() {
             (changes, Some(stuck)) => Placed { stuck: Some(stuck), ..counted(wanted, changes.added.len()) },
-            (changes, None) if wanted <= self.budget() => Placed { outcome: Some(changes), ..counted(wanted, wanted) },
+            (changes, None) if wanted <= self.most_placed() => {
+                Placed { outcome: Some(changes), ..counted(wanted, wanted) }
+            }
             // The rest are taken to fit, unless there are too few domains.
             _ => counted(wanted, self.fit.domain_limit().map_or(wanted, |(_, domains)| domains.min(wanted))),
         }
@@ -74,15 +85,16 @@ impl Case<'_> {
             scorer.place(node);
             room[node] -= 1;
             feasible.set(node, room[node] > 0);
+            self.allow_for_next_replica();
             Some(node)
         };
-        std::iter::from_fn(next).take(self.workload.replicas.min(self.budget())).collect()
+        std::iter::from_fn(next).take(self.workload.replicas.min(self.most_placed())).collect()
     }
 
     /// The cluster with those that were placed, and why the next was not.
     fn place_in_turn(&self) -> (Changes, Option<String>) {
         let (mut changes, mut scorer) = (Changes::clone(self.fit.question.changes), self.scorer());
-        let stuck = (0..self.workload.replicas.min(self.budget()))
+        let stuck = (0..self.workload.replicas.min(self.most_placed()))
             .try_for_each(|index| self.place(index, &mut changes, &mut scorer))
             .err();
         (changes, stuck)
@@ -103,6 +115,7 @@ impl Case<'_> {
         changes.added.push((node, same.unwrap_or_else(|| Arc::new(Footprint::of(pod)))));
         changes.bound_volumes.extend(volumes);
         scorer.place(node);
+        self.allow_for_next_replica();
         Ok(())
     }
 }

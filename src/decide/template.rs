@@ -1,5 +1,7 @@
 //! A template is not yet its pod. This does to it what its controller, the API server and the rewrite will, in that order.
 
+use foldhash::HashMap;
+
 use super::{Audience, Judge};
 use crate::{
     annotation::Placement,
@@ -85,7 +87,7 @@ fn from_controller(workload: &Workload, index: usize, revision: &str) -> Pod {
     }
     let ordinal = workload.first_ordinal.map(|first| first.saturating_add(index).to_string());
     let mut label = |key: &str, value: &str| {
-        pod.metadata.labels.entry(key.into()).or_insert_with(|| value.into());
+        pod.metadata.labels.insert_if_absent(key, || value.into());
     };
     // No real pod has this name, unless the controller numbers its pods.
     let mut pod_name = format!("{name}-(new)");
@@ -116,16 +118,26 @@ fn from_controller(workload: &Workload, index: usize, revision: &str) -> Pod {
         }
         _ => {}
     }
-    for (template, claim) in &workload.claim_templates {
-        let source = VolumeSource::Templated(format!("{template}-{pod_name}").into(), Box::new(claim.clone()));
-        match pod.spec.volumes.iter_mut().find(|volume| volume.name == *template) {
-            Some(replaced) => replaced.source = source,
-            None => pod.spec.volumes.push(Volume { name: template.clone(), source }),
-        }
-    }
+    add_templated_claims(&mut pod.spec, workload, &pod_name);
     pod.metadata.name = pod_name.into();
     pod.metadata.controller = Some(Controller { kind: workload.kind.name().into(), name: name.clone() });
     pod
+}
+
+/// A claim template replaces the volume of its name.
+fn add_templated_claims(spec: &mut PodSpec, workload: &Workload, pod_name: &str) {
+    if workload.claim_templates.is_empty() {
+        return;
+    }
+    let mut places: HashMap<_, _> = spec.volumes.iter().enumerate().map(|(at, one)| (one.name.clone(), at)).collect();
+    for (template, claim) in &workload.claim_templates {
+        let source = VolumeSource::Templated(format!("{template}-{pod_name}").into(), Box::new(claim.clone()));
+        let place = *places.entry(template.clone()).or_insert(spec.volumes.len());
+        match spec.volumes.get_mut(place) {
+            Some(replaced) => replaced.source = source,
+            None => spec.volumes.push(Volume { name: template.clone(), source }),
+        }
+    }
 }
 
 fn tolerate_as_daemon(spec: &mut PodSpec) {

@@ -150,8 +150,12 @@ impl Case<'_> {
 }
 
 /// What would have been `never`, with the reason that it is not.
-fn unsure(mut cause: Diagnostic, doubt: &str) -> Finding {
+fn unsure(cause: Diagnostic, doubt: &str) -> Finding {
+    Finding::Unknown(with_doubt(cause, doubt))
+}
+
+pub(super) fn with_doubt(mut cause: Diagnostic, doubt: &str) -> Diagnostic {
     cause.message =
         format!("{} {doubt}", text::clip(&cause.message, WARNING_LENGTH.saturating_sub(doubt.len() + 1).max(80)));
-    Finding::Unknown(cause)
+    cause
 }

@@ -21,6 +21,7 @@ pub mod score;
 mod spread;
 mod standing;
 mod taints;
+mod truncated;
 mod volume_binding;
 mod volume_limits;
 mod volume_restrictions;
@@ -34,8 +35,8 @@ pub use self::{
     standing::{Clashes, SoftSpread},
 };
 use crate::{
-    index::{Cluster, NodeId, NodeSet, Nodes},
-    model::{Amounts, Config, Pod, Timestamp},
+    index::{Cluster, NodeSet, Nodes},
+    model::{Amounts, Config, List, Pod, Timestamp},
 };
 
 /// A pod, and what it is weighed against.
@@ -47,8 +48,8 @@ pub struct Question<'a> {
     pub config: &'a Config,
     pub changes: &'a Changes,
     pub now: Timestamp,
-    /// The node whose nominated pods count as being on it. Callers leave it out.
-    pub nominees_of: Option<NodeId>,
+    /// Whether nominated pods count, each on its own node alone. Callers leave it off.
+    pub counts_nominees: bool,
 }
 
 /// The nodes that fail one demand.
@@ -64,7 +65,7 @@ pub struct Rejection<'a> {
 pub struct Fit<'a> {
     pub question: Question<'a>,
     /// In the scheduler's order.
-    pub rejections: Vec<Rejection<'a>>,
+    pub rejections: List<Rejection<'a>>,
     /// The nodes that may be offered at all.
     pub offered: NodeSet,
     /// Those that no lasting reason rejects.
@@ -124,7 +125,7 @@ impl<'a> Question<'a> {
             possible.remove(&rejection.lasting);
             feasible.remove(&rejection.nodes);
         }
-        Fit { question: self, rejections, offered, possible, feasible }
+        Fit { question: self, rejections: rejections.into(), offered, possible, feasible }
     }
 
     fn rejections(self) -> Vec<Rejection<'a>> {

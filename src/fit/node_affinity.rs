@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashSet;
+
 use super::{Clause, Demand, Origin, Question, Rejections};
 use crate::{
     index::{NodeSet, Nodes},
@@ -22,22 +24,15 @@ pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
 
     // A clause that every term has is a demand of its own, so that a diagnosis can single it out.
     let real = || terms.iter().enumerate().filter(|(_, term)| !term.is_empty());
-    let shared = |clause: &Clause<'_>| {
-        real().all(|(_, term)| {
-            let own = if clause.is_on_name() { &term.fields } else { &term.expressions };
-            own.iter().any(|other| other.same_as(&clause.requirement))
-        })
-    };
-    let common: Vec<_> = real().take(1).flat_map(|(index, term)| clauses(index, term)).filter(shared).collect();
-    let mut failing = nodes.all().clone();
-    for (index, term) in real() {
-        let is_common = |clause: &Clause<'_>| {
-            common.iter().any(|other| {
-                other.is_on_name() == clause.is_on_name() && other.requirement.same_as(&clause.requirement)
-            })
-        };
-        let own = clauses(index, term).filter(|clause| !is_common(clause));
-        failing.remove(&own.fold(failing.clone(), |left, clause| clause.meeting(nodes, &left)));
+    let (common, mut failing) = (common_clauses(terms), nodes.all().clone());
+    if real().count() == 1 {
+        failing = NodeSet::default();
+    } else {
+        let shared: HashSet<_> = common.iter().map(Clause::meaning).collect();
+        for (index, term) in real() {
+            let own = clauses(index, term).filter(|clause| shared.is_empty() || !shared.contains(&clause.meaning()));
+            failing.remove(&own.fold(failing.clone(), |left, clause| clause.meeting(nodes, &left)));
+        }
     }
     for clause in common {
         require(clause.requirement, clause.origin);
@@ -48,6 +43,20 @@ pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
         let named = names.iter().filter_map(|name| nodes.id(name)).collect();
         found.passing(Demand::Named { conflict: names.is_empty() }, nodes.all().without(&named));
     }
+}
+
+/// The clauses of the first term that every other term has too. Empty terms do not count.
+fn common_clauses(terms: &[NodeSelectorTerm]) -> Vec<Clause<'_>> {
+    let mut real = terms.iter().enumerate().filter(|(_, term)| !term.is_empty());
+    let mut common: Vec<_> = real.next().into_iter().flat_map(|(index, term)| clauses(index, term)).collect();
+    for (index, term) in real {
+        if common.is_empty() {
+            break;
+        }
+        let meanings: HashSet<_> = clauses(index, term).map(|clause| clause.meaning()).collect();
+        common.retain(|clause| meanings.contains(&clause.meaning()));
+    }
+    common
 }
 
 impl Question<'_> {
@@ -89,8 +98,9 @@ fn named(terms: &[NodeSelectorTerm]) -> Option<Vec<&Name>> {
             .fields
             .iter()
             .filter(|field| field.key == NodeSelectorTerm::NAME_FIELD && field.operator == Operator::In);
-        let first = lists.next()?;
-        names.extend(first.values.iter().filter(|name| lists.clone().all(|other| other.values.contains(name))));
+        let mut in_all = lists.next()?.values.iter().collect();
+        lists.for_each(|other| other.keep_admitted(&mut in_all));
+        names.append(&mut in_all);
     }
     (!terms.is_empty()).then_some(names)
 }
@@ -98,6 +108,13 @@ fn named(terms: &[NodeSelectorTerm]) -> Option<Vec<&Name>> {
 impl Clause<'_> {
     pub fn is_on_name(&self) -> bool {
         matches!(self.origin, Origin::Field { .. })
+    }
+
+    /// Two clauses that mean the same are equal in this, whatever the order of their values.
+    fn meaning(&self) -> (bool, Name, Operator, Vec<Name>) {
+        let Requirement { key, operator, .. } = &*self.requirement;
+        let values = self.requirement.distinct_values().into_iter().cloned().collect();
+        (self.is_on_name(), key.clone(), operator.clone(), values)
     }
 
     /// Why the scheduler cannot parse it, if it cannot.

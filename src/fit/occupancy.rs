@@ -1,11 +1,12 @@
 //! The pods on the nodes, with what a question supposes laid over them. The shared view is never changed.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::RangeBounds, sync::Arc};
 
 use super::Question;
 use crate::{
     index::{Cluster, GroupId, NodeId, Tag},
-    model::{Controller, Footprint, Name, PODS},
+    model::{Controller, Footprint, List, Name, PODS},
+    work,
 };
 
 /// How the cluster is supposed to differ from the view.
@@ -16,9 +17,9 @@ pub struct Changes {
     gone_pod: Option<(GroupId, NodeId, Name)>,
     /// On this node, the pods below this priority.
     pub preempted: Option<(NodeId, i32)>,
-    pub added: Vec<(NodeId, Arc<Footprint>)>,
+    pub added: List<(NodeId, Arc<Footprint>)>,
     /// Persistent volumes that the added pods have taken.
-    pub bound_volumes: Vec<Name>,
+    pub bound_volumes: List<Name>,
 }
 
 impl Changes {
@@ -47,6 +48,8 @@ pub struct Neighbour<'a> {
     pub pod: &'a Footprint,
     /// Absent for one that is only supposed to be there.
     pub name: Option<&'a Name>,
+    /// Then it bears on this node, and not on the rest of its domain.
+    pub is_nominee: bool,
 }
 
 impl<'a> Question<'a> {
@@ -67,46 +70,57 @@ impl<'a> Question<'a> {
                     node: *node,
                     pod: &group.footprint,
                     name: Some(name),
+                    is_nominee: false,
                 }));
             }
         }
         // Replicas follow each other and share a footprint, so one test does for the run.
         let mut last: Option<(&Footprint, bool)> = None;
-        for (node, pod) in self.added() {
+        for (node, pod) in &changes.added {
+            let (node, pod) = (*node, &**pod);
             let passes =
                 last.filter(|(other, _)| std::ptr::eq(*other, pod)).map_or_else(|| test(pod), |(_, passed)| passed);
-            found.extend(passes.then_some(Neighbour { node, pod, name: None }));
+            found.extend(passes.then_some(Neighbour { node, pod, name: None, is_nominee: false }));
             last = Some((pod, passes));
         }
+        let nominees = self.nominees().filter(|(_, pod)| test(pod));
+        found.extend(nominees.map(|(node, pod)| Neighbour { node, pod, name: None, is_nominee: true }));
         found
     }
 
     /// The pods that are only supposed to be there.
     pub(super) fn added(self) -> impl Iterator<Item = (NodeId, &'a Footprint)> {
-        self.changes.added.iter().map(|(node, pod)| (*node, &**pod)).chain(self.counted_nominees())
+        self.changes.added.iter().map(|(node, pod)| (*node, &**pod)).chain(self.nominees())
     }
 
-    pub(super) fn counted_nominees(self) -> impl Iterator<Item = (NodeId, &'a Footprint)> {
-        self.nominees_of.into_iter().flat_map(move |node| self.nominees().filter(move |(there, _)| *there == node))
+    pub(super) fn with_nominees(self) -> Self {
+        Self { counts_nominees: true, ..self }
     }
 
     pub(super) fn without_nominees(self) -> Self {
-        Self { nominees_of: None, ..self }
+        Self { counts_nominees: false, ..self }
     }
 
-    /// The nominated pods to which this one must yield.
+    /// The nominated pods to which this one must yield, if they count.
     pub(super) fn nominees(self) -> impl Iterator<Item = (NodeId, &'a Footprint)> {
+        self.nominees_on(..)
+    }
+
+    fn nominees_on(self, nodes: impl RangeBounds<NodeId>) -> impl Iterator<Item = (NodeId, &'a Footprint)> {
         let (own, priority) = (&self.pod.metadata, self.pod.spec.priority.unwrap_or(0));
-        let others = self.cluster.pods.nominated().filter(move |(name, _, pod)| {
-            pod.priority >= priority && (**name != own.name || pod.namespace != own.namespace)
+        let nominated = self.counts_nominees.then(|| self.cluster.pods.nominated(nodes)).into_iter().flatten();
+        let others = nominated.filter(move |(node, name, pod)| {
+            pod.priority >= priority
+                && (**name != own.name || pod.namespace != own.namespace)
+                && self.nodes().all().contains(*node)
         });
-        others.filter_map(move |(_, node, pod)| Some((self.nodes().id(node)?, &**pod)))
+        others.map(|(node, _, pod)| (node, pod))
     }
 
     pub(super) fn pods_on(self, node: NodeId) -> impl Iterator<Item = &'a Footprint> {
-        let added = self.added().filter(move |(there, _)| *there == node).map(|(_, pod)| pod);
+        let added = self.changes.added.iter().filter(move |(there, _)| *there == node).map(|(_, pod)| &**pod);
         let stays = move |pod: &&Footprint| !self.changes.is_preempted(node, pod);
-        self.kept_on(node).filter(stays).chain(added)
+        self.kept_on(node).filter(stays).chain(added).chain(self.nominees_on(node..=node).map(|(_, pod)| pod))
     }
 
     /// The pods of the view on this node, less those that are supposed gone.
@@ -139,8 +153,10 @@ impl<'a> Question<'a> {
     /// What is free of a resource, on just the nodes where the changes bear on it.
     pub(super) fn changed_free(self, resource: &str) -> BTreeMap<NodeId, i128> {
         let mut free = BTreeMap::new();
-        for (node, pod, sign) in self.changed() {
-            *free.entry(node).or_insert_with(|| self.nodes().free(node, resource)) -= sign * request(pod, resource);
+        let changes = self.changed().map(|(node, pod, sign)| (node, sign * request(pod, resource)));
+        for (node, taken) in changes.filter(|(_, taken)| *taken != 0) {
+            work::charge(6);
+            *free.entry(node).or_insert_with(|| self.nodes().free(node, resource)) -= taken;
         }
         free
     }

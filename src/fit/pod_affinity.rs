@@ -4,6 +4,7 @@ use super::{Demand, Neighbour, Question, Rejections};
 use crate::{
     index::{GroupId, NodeSet, Tag},
     model::{Footprint, Labels, Name, PodAffinityTerm},
+    work,
 };
 
 pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
@@ -14,7 +15,7 @@ pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
     }
     // The scheduler skips this rule unless the pod or a running one has a term that counts. A nominee's does not.
     let has_terms = !spec.required_affinity().is_empty() || !spec.required_anti_affinity().is_empty();
-    if question.nominees_of.is_none() || has_terms || !barred(question.without_nominees(), |_| true).is_empty() {
+    if !question.counts_nominees || has_terms || !barred(question.without_nominees(), |_| true).is_empty() {
         found.passing(Demand::Welcome, barred(question, |_| true));
     }
 }
@@ -38,7 +39,10 @@ fn require_peers<'a>(question: Question<'a>, terms: &'a [PodAffinityTerm], found
     let peers = question.neighbours(candidates(question, first), |pod| matches_all(&pod.namespace, &pod.labels));
     let near: Vec<_> = terms.iter().map(|term| domains(question, &peers, &term.topology_key)).collect();
     // The first pod of a group that is to stay together may go anywhere.
-    let is_first = near.iter().all(NodeSet::is_empty) && matches_all(&own.namespace, &own.labels);
+    let placed = || peers.iter().filter(|peer| !peer.is_nominee);
+    let is_in_a_domain =
+        |term: &PodAffinityTerm| placed().any(|peer| nodes.domain(peer.node, &term.topology_key).is_some());
+    let is_first = !terms.iter().any(is_in_a_domain) && matches_all(&own.namespace, &own.labels);
     for ((index, term), near) in terms.iter().enumerate().zip(near) {
         let unlabelled = nodes.all().without(&nodes.labels().with_key(&term.topology_key));
         let failing = if is_first { unlabelled.clone() } else { nodes.all().without(&near) };
@@ -84,23 +88,31 @@ pub(super) fn own_term_selects(
     namespace: &Name,
     labels: &Labels,
 ) -> bool {
+    work::charge(1);
+    term.selects(labels) && own_term_covers(question, term, namespace)
+}
+
+pub(super) fn own_term_covers(question: Question<'_>, term: &PodAffinityTerm, namespace: &Name) -> bool {
     let home = &question.pod.metadata.namespace;
     // In a new pod's terms, a selector that would match a namespace with no labels takes in every namespace.
-    term.selects(labels)
-        && (term.covers(home, namespace, &Labels::new())
-            || term.namespace_selector.is_some()
-                && term.covers(home, namespace, &question.cluster.objects.namespace_labels(namespace)))
+    term.covers(home, namespace, &Labels::new())
+        || term.namespace_selector.is_some()
+            && term.covers(home, namespace, &question.cluster.objects.namespace_labels(namespace))
 }
 
 /// The nodes that share a domain with any of `pods`.
 fn domains<'a>(question: Question<'_>, pods: impl IntoIterator<Item = &'a Neighbour<'a>>, key: &str) -> NodeSet {
-    let mut nodes = NodeSet::default();
+    let (mut nodes, mut of_nominees) = (NodeSet::default(), NodeSet::default());
     for pod in pods {
-        if !nodes.contains(pod.node)
-            && let Some(domain) = question.nodes().domain(pod.node, key)
-        {
-            domain.add_to(&mut nodes);
+        if nodes.contains(pod.node) {
+            continue;
+        }
+        match question.nodes().domain(pod.node, key) {
+            Some(_) if pod.is_nominee => of_nominees.set(pod.node, true),
+            Some(domain) => domain.add_to(&mut nodes),
+            None => {}
         }
     }
+    nodes.add(&of_nominees);
     nodes
 }

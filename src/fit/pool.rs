@@ -2,8 +2,12 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashMap;
+
 use super::{Question, claims, node_affinity::clauses};
-use crate::model::{Name, NodeSelectorTerm, Operator, PersistentVolume, Pool, PoolSource, Requirement, Taint, label};
+use crate::model::{
+    List, Name, NodeSelectorTerm, Operator, PersistentVolume, Pool, PoolSource, Requirement, Taint, label,
+};
 
 /// Terms multiply with volumes. After this many tries, the pool gets the benefit of the doubt.
 const TRIES: usize = 2000;
@@ -21,7 +25,7 @@ pub enum Refusal<'a> {
 /// Requirements of which all must hold. For a volume's, a pool's nodes may also have labels that it does not list,
 /// since the volume's driver adds its own.
 struct Alternative<'a> {
-    requirements: Vec<Cow<'a, Requirement>>,
+    requirements: List<Cow<'a, Requirement>>,
     of_volume: bool,
 }
 
@@ -49,7 +53,7 @@ impl<'a> Wishes<'a> {
     }
 
     pub fn refusal(&self, pool: &'a Pool) -> Option<Refusal<'a>> {
-        let mut search = Search { pool, chosen: Vec::new(), tries: 0, obstacle: None };
+        let mut search = Search::of(pool);
         if !search.finds(&self.choices) {
             return Some(search.obstacle.map_or(Refusal::Terms, Refusal::Label));
         }
@@ -68,7 +72,7 @@ impl<'a> Wishes<'a> {
 
     /// Whether no node at all could meet them.
     pub fn contradict_each_other(&self) -> bool {
-        !Search { pool: &Pool::universal(), chosen: Vec::new(), tries: 0, obstacle: None }.finds(&self.choices)
+        !Search::of(&Pool::universal()).finds(&self.choices)
     }
 }
 
@@ -81,31 +85,41 @@ fn alternative(term: &NodeSelectorTerm) -> Option<Alternative<'_>> {
 
 fn places<'a>(volume: &'a PersistentVolume) -> impl Iterator<Item = Vec<Alternative<'a>>> {
     let all_of = |requirements| Alternative { requirements, of_volume: true };
-    let by_term = move |terms: &'a Vec<NodeSelectorTerm>| {
+    let by_term = move |terms: &'a List<NodeSelectorTerm>| {
         terms.iter().map(|term| all_of(term.expressions.iter().map(Cow::Borrowed).collect())).collect()
     };
     // A volume's zone labels do not bind a node that has none.
-    let absent =
-        |key: &Name| Cow::Owned(Requirement { key: key.clone(), operator: Operator::DoesNotExist, values: Vec::new() });
+    let absent = |key: &Name| {
+        Cow::Owned(Requirement { key: key.clone(), operator: Operator::DoesNotExist, values: List::new() })
+    };
     let by_label =
-        volume.zones().map(move |zone| vec![all_of(vec![absent(&zone.key)]), all_of(vec![Cow::Owned(zone)])]);
+        volume.zones().map(move |zone| vec![all_of([absent(&zone.key)].into()), all_of([Cow::Owned(zone)].into())]);
     volume.affinity.iter().map(by_term).chain(by_label)
 }
 
 struct Search<'a> {
     pool: &'a Pool,
-    chosen: Vec<&'a Requirement>,
+    /// By label.
+    chosen: HashMap<&'a str, List<&'a Requirement>>,
+    /// The label of each, in the order of choosing, so that the latest can be taken back.
+    trail: Vec<&'a str>,
     tries: usize,
     /// The first requirement that could not be met.
     obstacle: Option<Requirement>,
 }
 
 impl<'a> Search<'a> {
+    fn of(pool: &'a Pool) -> Self {
+        Self { pool, chosen: HashMap::default(), trail: Vec::new(), tries: 0, obstacle: None }
+    }
+
     fn finds(&mut self, choices: &'a [Vec<Alternative<'_>>]) -> bool {
         let Some((choice, rest)) = choices.split_first() else { return true };
-        let before = self.chosen.len();
+        let before = self.trail.len();
         choice.iter().any(|alternative| {
-            self.chosen.truncate(before);
+            for label in self.trail.drain(before..) {
+                self.chosen.get_mut(label).and_then(|chosen| chosen.pop());
+            }
             self.tries += 1;
             self.tries > TRIES
                 || alternative.requirements.iter().all(|one| self.admits(one, alternative.of_volume))
@@ -114,8 +128,10 @@ impl<'a> Search<'a> {
     }
 
     fn admits(&mut self, requirement: &'a Requirement, of_volume: bool) -> bool {
-        self.chosen.push(requirement);
         let (pool, is_any_node) = (self.pool, self.pool.labels.is_empty());
+        let label = if is_any_node { &requirement.key } else { label::current(&requirement.key) };
+        self.chosen.entry(label).or_default().push(requirement);
+        self.trail.push(label);
         let key = match requirement.key.as_str() {
             // A node's name is as unknown as its hostname, unless the node is there already.
             NodeSelectorTerm::NAME_FIELD if pool.source == PoolSource::StartingNode => {
@@ -124,10 +140,7 @@ impl<'a> Search<'a> {
             NodeSelectorTerm::NAME_FIELD if !is_any_node => label::HOSTNAME,
             key => key,
         };
-        let same_key = |other: &&Requirement| {
-            if is_any_node { other.key == key } else { label::current(&other.key) == label::current(&requirement.key) }
-        };
-        let together: Vec<_> = self.chosen.iter().copied().filter(same_key).chain(pool.requirements_on(key)).collect();
+        let together: Vec<_> = self.chosen[label].iter().copied().chain(pool.requirements_on(key)).collect();
         let admitted = if pool.may_have_label(key) || of_volume {
             Requirement::can_all_hold(&together)
         } else {

@@ -11,5 +11,7 @@ pub(super) fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
 
 pub(super) fn holders<'a>(question: Question<'a>, port: &Port) -> Vec<Neighbour<'a>> {
     let groups = question.cluster.pods.tagged([Tag::HostPort(port.host)]);
-    question.neighbours(groups, |pod| pod.ports.iter().any(|taken| taken.clashes_with(port)))
+    question.neighbours(groups, |pod| {
+        pod.ports.with_key(&port.host, |taken| taken.host).iter().any(|taken| taken.clashes_with(port))
+    })
 }

@@ -72,7 +72,7 @@ impl<'a> Clashes<'a> {
     pub fn of(&self, name: &Name, node: NodeId) -> Option<(Neighbour<'a>, &'a Name)> {
         let (labels, namespace) = (&self.question.nodes().get(node).labels, &self.question.pod.metadata.namespace);
         self.terms.iter().find_map(|(label, domains)| {
-            let others = domains.get(labels.get(*label)?)?.iter();
+            let others = domains.get(labels.get(label)?)?.iter();
             let others = others.filter(|other| other.name != Some(name) || other.pod.namespace != *namespace);
             Some((*others.min_by_key(|other| (&other.pod.namespace, other.name))?, *label))
         })

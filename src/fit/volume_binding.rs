@@ -6,7 +6,9 @@ use super::{
 };
 use crate::{
     index::{NodeId, NodeSet, Nodes},
-    model::{Claim, ClaimReference, Name, NodeSelectorTerm, PersistentVolume, Requirement, StorageClass, VolumeSource},
+    model::{
+        Claim, ClaimReference, List, Name, NodeSelectorTerm, PersistentVolume, Requirement, StorageClass, VolumeSource,
+    },
 };
 
 pub(super) fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
@@ -33,7 +35,7 @@ pub(super) fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found:
         undecided.keep(&selected);
     }
     open.sort_by_key(|one| one.claim.terms.bytes);
-    let mut taken = Vec::new();
+    let mut taken = List::new();
     let mut unmatched = vec![all.clone(); chosen.len()];
     unmatched.extend(open.iter().map(|one| match_volumes(question, one, &mut taken)));
     chosen.append(&mut open);
@@ -52,7 +54,7 @@ pub(super) fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found:
 
 /// The existing volumes that the claims which are this pod's alone would be bound to on a node.
 pub(super) fn taken_on(question: Question<'_>, node: NodeId) -> Vec<Name> {
-    let (mut own, mut taken) = (claims::look_up(question).0, Vec::new());
+    let (mut own, mut taken) = (claims::look_up(question).0, List::new());
     own.retain(|one| {
         one.awaits_node() && !matches!(question.pod.spec.volumes[one.at.index].source, VolumeSource::Claim(_))
     });
@@ -66,9 +68,10 @@ pub(super) fn taken_on(question: Question<'_>, node: NodeId) -> Vec<Name> {
 /// The nodes from which a volume can be used.
 fn reach(question: Question<'_>, volume: &PersistentVolume, bound: bool) -> NodeSet {
     let nodes = question.nodes();
-    let reached =
-        |terms: Option<&[NodeSelectorTerm]>| terms.map_or_else(|| nodes.all().clone(), |terms| matching(nodes, terms));
-    let mut usual = reached(volume.affinity.as_deref());
+    let reached = |terms: Option<&List<NodeSelectorTerm>>| {
+        terms.map_or_else(|| nodes.all().clone(), |terms| matching(nodes, terms))
+    };
+    let mut usual = reached(volume.affinity.as_ref());
     if let Some(migration) = volume.migration().filter(|_| bound) {
         let has_migrated = |node: &usize| {
             question
@@ -99,7 +102,7 @@ fn meeting_all(nodes: &Nodes, requirements: &[Requirement]) -> NodeSet {
 
 /// Gives the claim the smallest free volume on each node, and returns the nodes that have none. `taken` holds the nodes
 /// on which each volume went to an earlier claim.
-fn match_volumes<'a>(question: Question<'a>, one: &Claimed<'_>, taken: &mut Vec<(&'a Name, NodeSet)>) -> NodeSet {
+fn match_volumes<'a>(question: Question<'a>, one: &Claimed<'_>, taken: &mut List<(&'a Name, NodeSet)>) -> NodeSet {
     let claim = &*one.claim;
     let names_claim = |owner: &ClaimReference| {
         owner.name == one.at.name
@@ -131,7 +134,7 @@ fn match_volumes<'a>(question: Question<'a>, one: &Claimed<'_>, taken: &mut Vec<
     let mut still_open = unmatched.clone();
     for (name, volume) in suitable {
         let mut gone = NodeSet::default();
-        for (_, there) in taken[..earlier].iter().filter(|(other, _)| *other == name) {
+        for (_, there) in taken.iter().take(earlier).filter(|(other, _)| *other == name) {
             gone.add(there);
         }
         let here = reach(question, volume, false).and(&unmatched).and(&still_open).without(&gone);

@@ -6,6 +6,7 @@ use super::{Demand, Question, Rejections, claims::Claimed};
 use crate::{
     index::{NodeId, NodeSet, Objects},
     model::{Claim, CsiNode, Disk, Footprint, Migration, Name, PersistentVolume, Plugin, Volume},
+    work,
 };
 
 /// One volume, as a driver counts it.
@@ -88,6 +89,7 @@ pub(super) fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found:
             {
                 continue;
             }
+            work::charge_sorting(own.len());
             let own: Vec<_> = own.iter().filter(|volume| volume.counts_on(csi)).collect();
             let (mounted, lingering) = in_use(question, node, csi, driver);
             let new = own.iter().filter(|volume| !mounted.contains(&volume.handle)).count();

@@ -11,13 +11,16 @@ pub(super) fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found:
     for disk in disks() {
         found.passing(Demand::Disk(disk), disk_holders(question, disk).iter().map(|holder| holder.node).collect());
     }
+    // The scheduler looks at nominees only if a disk has made it run this rule, and then not at their namespace.
+    let heeds_nominees = disks().any(|disk| disk.plugin.is_exclusive());
     for one in claimed.iter().filter(|one| one.claim.is_for_one_pod() && !one.ephemeral) {
-        // The scheduler looks at nominees only if a disk has made it run this rule, and then not at their namespace.
-        let nominee_has_it = disks().any(|disk| disk.plugin.is_exclusive())
-            && question.counted_nominees().any(|(_, pod)| pod.claims.contains(&one.at.name));
-        if nominee_has_it || !claim_holders(question.without_nominees(), &one.at.name).is_empty() {
-            found.passing(Demand::SoleUse(one.at.clone()), question.nodes().all().clone());
-        }
+        let barred = if claim_holders(question.without_nominees(), &one.at.name).is_empty() {
+            let holders = question.nominees().filter(|(_, pod)| heeds_nominees && pod.claims.contains(&one.at.name));
+            holders.map(|(node, _)| node).collect()
+        } else {
+            question.nodes().all().clone()
+        };
+        found.passing(Demand::SoleUse(one.at.clone()), barred);
     }
 }
 

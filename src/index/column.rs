@@ -1,6 +1,7 @@
 //! One number for each node, laid out so that a comparison over all nodes is quick.
 
 use super::{NodeId, NodeSet};
+use crate::work::charge;
 
 const WIDTH: usize = usize::BITS as usize;
 
@@ -85,6 +86,7 @@ impl Column {
 
     /// The greatest value among `nodes`.
     pub fn max_in(&self, nodes: &NodeSet) -> i64 {
+        charge(self.0.len());
         self.0.iter().zip(nodes.words()).fold(0, |max, (block, word)| {
             if block.sorted[0] <= max {
                 max

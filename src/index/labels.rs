@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{NodeId, NodeSet, Posting};
-use crate::model::{LabelSelector, Labels, Name, Operator, Requirement};
+use super::{NodeId, NodeSet, Posting, TREE_STEPS};
+use crate::{
+    model::{LabelSelector, Labels, Name, Operator, Requirement},
+    work::charge,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct LabelIndex(BTreeMap<Name, Key>);
@@ -31,19 +34,25 @@ impl LabelIndex {
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Name> {
-        self.0.keys()
+        self.0.keys().inspect(|_| charge(1))
     }
 
     pub fn values(&self, key: &str) -> impl Iterator<Item = (&Name, &Posting)> + use<'_> {
-        self.0.get(key).into_iter().flat_map(|key| &key.values)
+        self.key(key).into_iter().flat_map(|key| &key.values).inspect(|_| charge(1))
     }
 
     pub fn with_key(&self, key: &str) -> NodeSet {
-        self.0.get(key).map(|key| key.any.to_set()).unwrap_or_default()
+        self.key(key).map(|key| key.any.to_set()).unwrap_or_default()
     }
 
     pub fn with_value(&self, key: &str, value: &str) -> Option<&Posting> {
-        self.0.get(key)?.values.get(value)
+        charge(TREE_STEPS);
+        self.key(key)?.values.get(value)
+    }
+
+    fn key(&self, key: &str) -> Option<&Key> {
+        charge(TREE_STEPS);
+        self.0.get(key)
     }
 
     /// Those of `nodes` that the selector selects.

@@ -23,7 +23,13 @@ pub use self::{
     records::Records,
     set::{NodeId, NodeSet, Posting},
 };
-use crate::model::{Autoscaler, Detail, Entry, Kind, Object, ObjectKey, Timestamp};
+use crate::{
+    model::{Autoscaler, Detail, Entry, Kind, Object, ObjectKey, Timestamp},
+    work,
+};
+
+/// What looking a name up in a tree is charged. Every query of the index is charged to the limit on work.
+const TREE_STEPS: usize = 6;
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
@@ -98,8 +104,8 @@ impl Cluster {
         self.signs.keys().copied()
     }
 
-    pub fn unreadable(&self) -> impl Iterator<Item = &ObjectKey> {
-        self.unreadable.iter()
+    pub fn unreadable(&self) -> impl ExactSizeIterator<Item = &ObjectKey> {
+        self.unreadable.iter().inspect(|_| work::charge(1))
     }
 
     pub fn set_gap(&mut self, kind: Kind, gap: Option<Gap>) {

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use slab::Slab;
 
-use super::{Column, LabelIndex, NodeId, NodeSet, Posting};
-use crate::model::{Footprint, Load, Map, Name, Node, PODS, Taint};
+use super::{Column, LabelIndex, NodeId, NodeSet, Posting, TREE_STEPS};
+use crate::{
+    model::{Footprint, Load, Name, Node, PODS, Taint},
+    work::charge,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Nodes {
@@ -24,8 +28,10 @@ pub struct Nodes {
 #[derive(Clone, Debug, Default)]
 struct Slot {
     node: Node,
-    requested: Map<Requested>,
+    requested: HashMap<Name, Requested>,
     load: Load,
+    /// How many Pending pods are nominated for it.
+    nominees: usize,
 }
 
 /// Wide enough that no sum overflows, so taking a pod away undoes adding it.
@@ -54,10 +60,12 @@ impl Nodes {
     }
 
     pub fn get(&self, id: NodeId) -> &Node {
+        charge(1);
         &self.slots[id].node
     }
 
     pub fn id(&self, name: &str) -> Option<NodeId> {
+        charge(TREE_STEPS);
         self.ids.get(name).copied().filter(|id| self.all.contains(*id))
     }
 
@@ -70,9 +78,11 @@ impl Nodes {
         self.in_order(nodes).map(|id| &self.get(id).name)
     }
 
-    /// Every node's id is below this.
+    /// Every node's id is below this. It is charged as a table by node, which is what it is asked for.
     pub fn slots(&self) -> usize {
-        self.slots.capacity().min(self.all.words().len() * usize::BITS as usize)
+        let slots = self.slots.capacity().min(self.all.words().len() * usize::BITS as usize);
+        charge(slots / 8);
+        slots
     }
 
     pub fn load(&self, id: NodeId) -> Load {
@@ -98,14 +108,15 @@ impl Nodes {
     }
 
     pub fn taints(&self) -> impl Iterator<Item = (&Taint, &Posting)> {
-        self.taints.iter()
+        self.taints.iter().inspect(|_| charge(1))
     }
 
     pub fn resources(&self) -> impl Iterator<Item = &Name> {
-        self.rooms.keys()
+        self.rooms.keys().inspect(|_| charge(1))
     }
 
     pub fn room(&self, resource: &str) -> &Room {
+        charge(TREE_STEPS);
         self.rooms.get(resource).unwrap_or(&NO_ROOM)
     }
 
@@ -147,7 +158,7 @@ impl Nodes {
     }
 
     /// Counts a pod in, or with a `sign` of -1 out.
-    pub(super) fn charge(&mut self, id: NodeId, pod: &Footprint, sign: i128) {
+    pub(super) fn count_pod(&mut self, id: NodeId, pod: &Footprint, sign: i128) {
         self.slots[id].load.add(pod.load, sign);
         for (resource, amount) in pod.requests.iter().chain([(&Name::new_static(PODS), &1)]) {
             let (requested, amount) = (&mut self.slots[id].requested, sign * i128::from(*amount));
@@ -164,6 +175,12 @@ impl Nodes {
         self.release(id);
     }
 
+    /// Counts a nominated pod in, or with a `sign` of -1 out.
+    pub(super) fn nominate(&mut self, id: NodeId, sign: isize) {
+        self.slots[id].nominees = self.slots[id].nominees.saturating_add_signed(sign);
+        self.release(id);
+    }
+
     fn update_free(&mut self, id: NodeId, resource: &str) {
         let Some(room) = self.rooms.get_mut(resource) else { return };
         let used = self.slots[id].requested.get(resource).copied().unwrap_or_default();
@@ -174,7 +191,7 @@ impl Nodes {
     }
 
     fn release(&mut self, id: NodeId) {
-        if !self.all.contains(id) && self.slots[id].requested.is_empty() {
+        if !self.all.contains(id) && self.slots[id].requested.is_empty() && self.slots[id].nominees == 0 {
             self.ids.remove(&self.slots.remove(id).node.name);
         }
     }

@@ -4,9 +4,14 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use foldhash::HashMap;
 
-use crate::model::{
-    Budget, Claim, Controller, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name, Namespace, Object, ObjectKey,
-    PersistentVolume, Pool, PriorityClass, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment, label,
+use super::TREE_STEPS;
+use crate::{
+    model::{
+        Budget, Claim, Controller, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name, Namespace, Object,
+        ObjectKey, PersistentVolume, Pool, PriorityClass, RuntimeClass, StorageCapacity, StorageClass,
+        VolumeAttachment, label,
+    },
+    work::charge,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,11 +32,12 @@ macro_rules! as_a {
 
 impl Objects {
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
+        charge(3 * TREE_STEPS);
         self.some_of(kind)?.get(&ObjectKey::new(kind, namespace, name))
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (&ObjectKey, &Object)> {
-        self.all[kind as usize].iter()
+        self.all[kind as usize].iter().inspect(|_| charge(2))
     }
 
     fn some_of(&self, kind: Kind) -> Option<&BTreeMap<ObjectKey, Object>> {
@@ -51,7 +57,10 @@ impl Objects {
     fn within<'a>(&'a self, kind: Kind, namespace: &'a str) -> impl Iterator<Item = &'a Object> {
         let from_here =
             self.some_of(kind).into_iter().flat_map(move |all| all.range(ObjectKey::new(kind, namespace, "")..));
-        from_here.take_while(move |(key, _)| key.namespace == namespace).map(|(_, object)| object)
+        from_here
+            .take_while(move |(key, _)| key.namespace == namespace)
+            .map(|(_, object)| object)
+            .inspect(|_| charge(2))
     }
 
     pub fn limit_ranges<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a LimitRange> {
@@ -126,11 +135,12 @@ impl Objects {
     }
 
     pub fn csi_node(&self, node: &str) -> Option<&CsiNode> {
+        charge(4);
         self.csi_nodes.get(node)
     }
 
     pub fn attachments(&self, node: &str) -> impl Iterator<Item = &VolumeAttachment> + use<'_> {
-        self.attachments.get(node).into_iter().flat_map(BTreeMap::values)
+        self.attachments.get(node).into_iter().flat_map(BTreeMap::values).inspect(|_| charge(1))
     }
 
     pub fn budgets(&self) -> impl Iterator<Item = (&ObjectKey, &Budget)> {

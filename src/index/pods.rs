@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, hash_map},
+    ops::RangeBounds,
     sync::Arc,
 };
 
@@ -9,7 +10,10 @@ use foldhash::HashMap;
 use slab::Slab;
 
 use super::{NodeId, Nodes};
-use crate::model::{Controller, Footprint, LabelSelector, Name, Operator, PodAffinityTerm, Requirement, Resident};
+use crate::{
+    model::{Controller, Footprint, LabelSelector, List, Name, Operator, PodAffinityTerm, Resident},
+    work::{charge, charge_sorting},
+};
 
 pub type GroupId = usize;
 
@@ -21,22 +25,25 @@ pub struct Pods {
     places: HashMap<Name, HashMap<Name, (GroupId, NodeId)>>,
     tagged: HashMap<Tag, BTreeSet<GroupId>>,
     on_node: Vec<OnNode>,
+    count: usize,
     /// How many groups have each priority.
     priorities: BTreeMap<i32, usize>,
-    nominated: BTreeMap<(Name, Name), (Name, Arc<Footprint>)>,
+    /// By node, and then by namespace and name.
+    nominees: BTreeMap<NodeId, BTreeMap<(Name, Name), Footprint>>,
+    nominated_nodes: HashMap<(Name, Name), NodeId>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Group {
     pub footprint: Arc<Footprint>,
     /// Each pod's node and name.
-    pub members: Vec<(NodeId, Name)>,
+    pub members: List<(NodeId, Name)>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct OnNode {
     /// One for each pod.
-    pub groups: Vec<GroupId>,
+    pub groups: List<GroupId>,
     /// Their claims and disks, a shared one counted for each.
     pub volumes: usize,
 }
@@ -52,11 +59,13 @@ pub enum Tag {
     Disk(Name),
     /// It has an anti-affinity term that selects only pods with this label.
     Repels(Name, Name),
-    /// It has one that asks for no particular label.
+    /// It has one that asks for no particular label, or for one of many values.
     RepelsAny,
     /// The same two, for the terms that bear only on scores.
     Weighs(Name, Name),
     WeighsAny,
+    /// It was too large to keep whole.
+    Truncated,
 }
 
 fn tags(pod: &Footprint) -> Vec<Tag> {
@@ -68,8 +77,9 @@ fn tags(pod: &Footprint) -> Vec<Tag> {
     tags.extend(pod.ports.iter().map(|port| Tag::HostPort(port.host)));
     tags.extend(pod.claims.iter().map(|claim| Tag::Claim(namespace(), claim.clone())));
     tags.extend(pod.disks.iter().map(|disk| Tag::Disk(disk.id.clone())));
+    tags.extend(pod.truncation.is_some().then_some(Tag::Truncated));
     let mut by_what_it_selects =
-        |term: &PodAffinityTerm, tag: fn(Name, Name) -> Tag, any| match term.selector.iter().flat_map(listing).next() {
+        |term: &PodAffinityTerm, tag: fn(Name, Name) -> Tag, any| match term.indexed_requirement() {
             Some(one) => tags.extend(one.values.iter().map(|value| tag(one.key.clone(), value.clone()))),
             None => tags.push(any),
         };
@@ -82,12 +92,9 @@ fn tags(pod: &Footprint) -> Vec<Tag> {
     tags
 }
 
-fn listing(selector: &LabelSelector) -> impl Iterator<Item = &Requirement> {
-    selector.requirements().iter().filter(|requirement| requirement.operator == Operator::In)
-}
-
 impl Pods {
     pub fn group(&self, id: GroupId) -> &Group {
+        charge(4);
         &self.groups[id]
     }
 
@@ -96,45 +103,56 @@ impl Pods {
     }
 
     pub fn on_node(&self, node: NodeId) -> &OnNode {
-        static NONE: OnNode = OnNode { groups: Vec::new(), volumes: 0 };
+        static NONE: OnNode = OnNode { groups: List::new(), volumes: 0 };
         self.on_node.get(node).unwrap_or(&NONE)
     }
 
     pub fn count(&self) -> usize {
-        self.places.values().map(HashMap::len).sum()
+        self.count
     }
 
     pub fn lowest_priority(&self) -> Option<i32> {
         self.priorities.keys().next().copied()
     }
 
-    /// Each pod's name, its nominated node and its footprint.
-    pub fn nominated(&self) -> impl Iterator<Item = (&Name, &Name, &Arc<Footprint>)> {
-        self.nominated.iter().map(|((_, name), (node, footprint))| (name, node, footprint))
+    /// Each pod that is nominated for one of `nodes`, with its node and its name.
+    pub fn nominated(&self, nodes: impl RangeBounds<NodeId>) -> impl Iterator<Item = (NodeId, &Name, &Footprint)> {
+        let pods = self.nominees.range(nodes).flat_map(|(node, pods)| pods.iter().map(|pod| (*node, pod)));
+        pods.map(|(node, ((_, name), footprint))| (node, name, footprint)).inspect(|_| charge(2))
+    }
+
+    pub fn is_nominated(&self, namespace: &Name, name: &Name) -> bool {
+        self.nominated_nodes.contains_key(&(namespace.clone(), name.clone()))
     }
 
     /// The groups that have any of `tags`, in order.
     pub fn tagged(&self, tags: impl IntoIterator<Item = Tag>) -> Vec<GroupId> {
-        union(tags.into_iter().filter_map(|tag| self.tagged.get(&tag)))
+        union(tags.into_iter().filter_map(|tag| self.groups_with(&tag)))
+    }
+
+    fn groups_with(&self, tag: &Tag) -> Option<&BTreeSet<GroupId>> {
+        charge(4);
+        self.tagged.get(tag)
     }
 
     /// A short list that holds every group which `selector` selects in `namespaces`, and perhaps others.
     pub fn candidates(&self, selector: &LabelSelector, namespaces: Option<&[Name]>) -> Vec<GroupId> {
         let sets =
-            |tags: &mut dyn Iterator<Item = Tag>| tags.filter_map(|tag| self.tagged.get(&tag)).collect::<Vec<_>>();
-        let by_label = listing(selector)
-            .map(|one| sets(&mut one.values.iter().map(|value| Tag::Label(one.key.clone(), value.clone()))));
+            |tags: &mut dyn Iterator<Item = Tag>| tags.filter_map(|tag| self.groups_with(&tag)).collect::<Vec<_>>();
+        let listing = selector.requirements().iter().filter(|requirement| requirement.operator == Operator::In);
+        let by_label =
+            listing.map(|one| sets(&mut one.values.iter().map(|value| Tag::Label(one.key.clone(), value.clone()))));
         let by_namespace = namespaces.map(|names| sets(&mut names.iter().cloned().map(Tag::Namespace)));
         match by_label.chain(by_namespace).min_by_key(|sets| sets.iter().map(|set| set.len()).sum::<usize>()) {
             Some(fewest) => union(fewest.into_iter()),
-            None => self.groups.iter().map(|(id, _)| id).collect(),
+            None => self.groups.iter().map(|(id, _)| id).inspect(|_| charge(1)).collect(),
         }
     }
 
     /// Each pod's namespace and name.
     pub(super) fn names(&self) -> impl Iterator<Item = (&Name, &Name)> {
         let placed = self.places.iter().flat_map(|(namespace, pods)| pods.keys().map(move |name| (namespace, name)));
-        placed.chain(self.nominated.keys().map(|(namespace, name)| (namespace, name)))
+        placed.chain(self.nominated_nodes.keys().map(|(namespace, name)| (namespace, name)))
     }
 
     pub(super) fn set(&mut self, nodes: &mut Nodes, namespace: &Name, name: &Name, pod: Option<Resident>) {
@@ -147,30 +165,43 @@ impl Pods {
             }
             self.remove(nodes, name, group, node);
         }
-        self.nominated.remove(&(namespace.clone(), name.clone()));
+        let key = (namespace.clone(), name.clone());
+        self.withdraw_nomination(nodes, &key);
         match pod {
             Some(pod) if pod.nominated => {
-                drop(self.nominated.insert((namespace.clone(), name.clone()), (pod.node, pod.footprint.into())));
+                let node = nodes.slot(&pod.node);
+                nodes.nominate(node, 1);
+                self.nominated_nodes.insert(key.clone(), node);
+                self.nominees.entry(node).or_default().insert(key, pod.footprint);
             }
             Some(pod) => self.insert(nodes, name, pod),
             None => {}
         }
     }
 
+    fn withdraw_nomination(&mut self, nodes: &mut Nodes, key: &(Name, Name)) {
+        let Some(node) = self.nominated_nodes.remove(key) else { return };
+        if self.nominees.get_mut(&node).is_some_and(|pods| pods.remove(key).is_some() && pods.is_empty()) {
+            self.nominees.remove(&node);
+        }
+        nodes.nominate(node, -1);
+    }
+
     fn insert(&mut self, nodes: &mut Nodes, name: &Name, pod: Resident) {
         let node = nodes.slot(&pod.node);
-        nodes.charge(node, &pod.footprint, 1);
+        nodes.count_pod(node, &pod.footprint, 1);
         let id = self.ids.get(&pod.footprint).copied().unwrap_or_else(|| self.add_group(pod.footprint.into()));
         let group = &mut self.groups[id];
         group.members.push((node, name.clone()));
         self.places.entry(group.footprint.namespace.clone()).or_default().insert(name.clone(), (id, node));
         self.on_node.resize_with(self.on_node.len().max(node + 1), OnNode::default);
         self.on_node[node].groups.push(id);
+        self.count += 1;
         self.on_node[node].volumes += group.footprint.claims.len() + group.footprint.disks.len();
     }
 
     fn add_group(&mut self, footprint: Arc<Footprint>) -> GroupId {
-        let id = self.groups.insert(Group { footprint: footprint.clone(), members: Vec::with_capacity(1) });
+        let id = self.groups.insert(Group { footprint: footprint.clone(), members: Vec::with_capacity(1).into() });
         for tag in tags(&footprint) {
             self.tagged.entry(tag).or_default().insert(id);
         }
@@ -185,6 +216,7 @@ impl Pods {
         if let Some(position) = on_node.groups.iter().position(|other| *other == id) {
             on_node.groups.swap_remove(position);
         }
+        self.count -= 1;
         on_node.volumes -= group.footprint.claims.len() + group.footprint.disks.len();
         if let hash_map::Entry::Occupied(mut pods) = self.places.entry(group.footprint.namespace.clone()) {
             pods.get_mut().remove(name);
@@ -192,7 +224,7 @@ impl Pods {
                 pods.remove();
             }
         }
-        nodes.charge(node, &group.footprint, -1);
+        nodes.count_pod(node, &group.footprint, -1);
         if group.members.is_empty() {
             self.remove_group(id);
         }
@@ -217,8 +249,11 @@ impl Pods {
 }
 
 fn union<'a>(sets: impl Iterator<Item = &'a BTreeSet<GroupId>>) -> Vec<GroupId> {
-    let mut groups: Vec<_> = sets.flatten().copied().collect();
-    groups.sort_unstable();
+    let mut groups: Vec<_> = sets.inspect(|set| charge(set.len())).flatten().copied().collect();
+    if !groups.is_sorted() {
+        charge_sorting(groups.len() / 4);
+        groups.sort_unstable();
+    }
     groups.dedup();
     groups
 }

@@ -2,27 +2,44 @@
 
 use fixedbitset::FixedBitSet;
 
+use crate::work::charge;
+
 /// A node's slot in the index.
 pub type NodeId = usize;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct NodeSet(FixedBitSet);
 
+impl Clone for NodeSet {
+    fn clone(&self) -> Self {
+        Self(self.bits().clone())
+    }
+}
+
 impl NodeSet {
+    /// Charges one pass over the words.
+    fn bits(&self) -> &FixedBitSet {
+        charge(1 + self.0.len() / 2048);
+        &self.0
+    }
+
     /// Each word holds one bit a slot, lowest first.
     pub fn from_words(words: impl ExactSizeIterator<Item = usize>) -> Self {
+        charge(words.len());
         Self(FixedBitSet::with_capacity_and_blocks(words.len() * usize::BITS as usize, words))
     }
 
     pub fn words(&self) -> &[usize] {
-        self.0.as_slice()
+        self.bits().as_slice()
     }
 
     pub fn contains(&self, node: NodeId) -> bool {
+        charge(1);
         self.0.contains(node)
     }
 
     pub fn set(&mut self, node: NodeId, present: bool) {
+        charge(1);
         if present {
             if node >= self.0.len() {
                 // In steps, or a set that is filled node by node would be moved again and again.
@@ -35,27 +52,28 @@ impl NodeSet {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_clear()
+        self.bits().is_clear()
     }
 
     pub fn len(&self) -> usize {
-        self.0.count_ones(..)
+        charge(self.0.len() / 512);
+        self.bits().count_ones(..)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = NodeId> {
-        self.0.ones()
+        self.bits().ones().inspect(|_| charge(1))
     }
 
     pub fn add(&mut self, other: &Self) {
-        self.0.union_with(&other.0);
+        self.0.union_with(other.bits());
     }
 
     pub fn remove(&mut self, other: &Self) {
-        self.0.difference_with(&other.0);
+        self.0.difference_with(other.bits());
     }
 
     pub fn keep(&mut self, other: &Self) {
-        self.0.intersect_with(&other.0);
+        self.0.intersect_with(other.bits());
     }
 
     pub fn and(&self, other: &Self) -> Self {
@@ -71,11 +89,12 @@ impl NodeSet {
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        !self.0.is_disjoint(&other.0)
+        !self.0.is_disjoint(other.bits())
     }
 
     pub fn count_in(&self, other: &Self) -> usize {
-        self.0.intersection_count(&other.0)
+        charge(self.0.len() / 512);
+        self.0.intersection_count(other.bits())
     }
 }
 

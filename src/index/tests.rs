@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Cluster, NodeSet, Tag};
 use crate::model::{
-    Autoscaler, CsiNode, Effect, Entry, Footprint, Kind, Labels, Name, Node, Object, ObjectKey, PodAffinityTerm,
+    Autoscaler, CsiNode, Effect, Entry, Footprint, Kind, Labels, List, Name, Node, Object, ObjectKey, PodAffinityTerm,
     Requirement, Resident, Taint, VolumeAttachment,
 };
 
@@ -52,14 +52,14 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
             let mut footprint =
                 Footprint { namespace: key.namespace.clone(), labels: labels(random), ..Footprint::default() };
             if random.bool() {
-                (footprint.requests, footprint.claims) = (amounts(random), vec![word(random, 2)]);
+                (footprint.requests, footprint.claims) = (amounts(random), [word(random, 2)].into());
                 (footprint.priority, footprint.tied_to_node) = (random.i32(0..3), random.bool());
                 footprint.load.assumed = [random.i128(0..3), 1];
-                footprint.anti_affinity = vec![PodAffinityTerm { selector, ..PodAffinityTerm::default() }];
+                footprint.anti_affinity = [PodAffinityTerm { selector, ..PodAffinityTerm::default() }].into();
             }
             Object::Pod(Box::new(Resident { node: word(random, 40), nominated: random.u8(..8) == 0, footprint }))
         }
-        Kind::CsiNode => Object::CsiNode(CsiNode { limits: amounts(random), migrated_plugins: Vec::new() }),
+        Kind::CsiNode => Object::CsiNode(CsiNode { limits: amounts(random), migrated_plugins: List::new() }),
         _ => Object::VolumeAttachment(VolumeAttachment {
             node: word(random, 3),
             driver: word(random, 2),
@@ -88,7 +88,7 @@ fn contents(cluster: &Cluster) -> Vec<String> {
         "{:?} {:?} {signs:?} {unreadable:?} {:?}",
         nodes.entries(),
         pods.entries(),
-        pods.nominated().collect_vec()
+        pods.nominated(..).map(|(node, name, pod)| format!("{} {name} {pod:?}", nodes.get(node).name)).sorted()
     )];
     lines.push(format!(
         "{} {} {:?}",

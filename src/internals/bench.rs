@@ -53,7 +53,7 @@ impl Engine {
             config: &self.1,
             changes,
             now: 0,
-            nominees_of: None,
+            counts_nominees: false,
         };
         question.fit().feasible.len()
     }

@@ -1,6 +1,6 @@
 //! A pod's `spec.affinity`. Absent parts stay absent, because a patch must know which parents exist.
 
-use super::{LabelSelector, Labels, Name, NodeSelectorTerm, Operator};
+use super::{INDEXED_VALUES, LabelSelector, Labels, List, Name, NodeSelectorTerm, Operator, Requirement};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Affinity {
@@ -12,14 +12,14 @@ pub struct Affinity {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeAffinity {
     /// Alternatives: a node must match one.
-    pub required: Option<Vec<NodeSelectorTerm>>,
-    pub preferred: Vec<Weighted<NodeSelectorTerm>>,
+    pub required: Option<List<NodeSelectorTerm>>,
+    pub preferred: List<Weighted<NodeSelectorTerm>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodAffinity {
-    pub required: Vec<PodAffinityTerm>,
-    pub preferred: Vec<Weighted<PodAffinityTerm>>,
+    pub required: List<PodAffinityTerm>,
+    pub preferred: List<Weighted<PodAffinityTerm>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,10 +33,10 @@ pub struct PodAffinityTerm {
     pub topology_key: Name,
     /// Absent, it selects no pod.
     pub selector: Option<LabelSelector>,
-    pub namespaces: Vec<Name>,
+    pub namespaces: List<Name>,
     pub namespace_selector: Option<LabelSelector>,
-    pub match_label_keys: Vec<Name>,
-    pub mismatch_label_keys: Vec<Name>,
+    pub match_label_keys: List<Name>,
+    pub mismatch_label_keys: List<Name>,
 }
 
 impl PodAffinityTerm {
@@ -65,6 +65,12 @@ impl PodAffinityTerm {
         self.namespace_selector.is_none().then_some(listed)
     }
 
+    /// A label that every pod which it selects must have, with so few values that the term can be found by each.
+    pub fn indexed_requirement(&self) -> Option<&Requirement> {
+        let mut requirements = self.selector.as_ref()?.requirements().iter();
+        requirements.find(|one| one.operator == Operator::In && one.values.len() <= INDEXED_VALUES)
+    }
+
     pub fn selects(&self, labels: &Labels) -> bool {
         self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
     }
@@ -79,7 +85,7 @@ pub struct SpreadConstraint {
     pub hard: bool,
     /// Absent, it selects no pod.
     pub selector: Option<LabelSelector>,
-    pub match_label_keys: Vec<Name>,
+    pub match_label_keys: List<Name>,
     pub min_domains: usize,
     /// Whether nodes outside the pod's node affinity, or with taints against it, are left out of the counts.
     pub honors_affinity: bool,

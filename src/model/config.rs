@@ -1,6 +1,6 @@
 //! What a platform team can configure, already checked.
 
-use super::{CustomKind, Name, OwnPrices, Pool, Toleration, WorkloadKind, label};
+use super::{CustomKind, List, Name, OwnPrices, Pool, Toleration, WorkloadKind, label};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
@@ -61,7 +61,7 @@ pub struct Config {
     pub autoscaler_declared: bool,
     pub workloads: Vec<CustomKind>,
     /// What another webhook adds to every pod.
-    pub added_tolerations: Vec<Toleration>,
+    pub added_tolerations: List<Toleration>,
     pub pods_may_weaken_fit: bool,
     /// Admission answers show no node's labels or taints.
     pub brief_messages: bool,
@@ -88,7 +88,7 @@ impl Default for Config {
             pools: Vec::new(),
             autoscaler_declared: false,
             workloads: Vec::new(),
-            added_tolerations: Vec::new(),
+            added_tolerations: List::new(),
             pods_may_weaken_fit: true,
             brief_messages: false,
             read_pods: true,

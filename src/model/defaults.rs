@@ -1,12 +1,12 @@
 //! Objects from which the API server fills in a pod.
 
-use super::{Labels, ResourceList, Toleration};
+use super::{Labels, List, ResourceList, Toleration};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Namespace {
     pub labels: Labels,
     /// What the `PodTolerationRestriction` plugin adds, where it is switched on.
-    pub default_tolerations: Vec<Toleration>,
+    pub default_tolerations: List<Toleration>,
 }
 
 /// The requests that a container gets if it has none.
@@ -36,5 +36,5 @@ impl PriorityClass {
 pub struct RuntimeClass {
     pub overhead: ResourceList,
     pub node_selector: Labels,
-    pub tolerations: Vec<Toleration>,
+    pub tolerations: List<Toleration>,
 }

@@ -1,5 +1,7 @@
 //! Well-known labels, and the rules for keys and values.
 
+use crate::work;
+
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const REGION: &str = "topology.kubernetes.io/region";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
@@ -37,6 +39,7 @@ pub fn current(key: &str) -> &str {
 
 /// Fails with the rule that `key` breaks.
 pub fn check_key(key: &str) -> Result<(), &'static str> {
+    work::charge(key.len() / 8);
     let name = match key.split_once('/') {
         Some((_, name)) if name.contains('/') => return Err("it may hold only one '/'"),
         Some((prefix, _)) if prefix.len() > 253 => return Err("the part before '/' must be at most 253 characters"),
@@ -51,6 +54,7 @@ pub fn check_key(key: &str) -> Result<(), &'static str> {
 
 /// Fails with the rule that `value` breaks.
 pub fn check_value(value: &str) -> Result<(), &'static str> {
+    work::charge(value.len() / 8);
     if !value.bytes().all(|c| c.is_ascii_alphanumeric() || matches!(c, b'-' | b'_' | b'.')) {
         Err("it may hold only letters, digits, '-', '_' and '.'")
     } else if value.len() > 63 {
@@ -60,6 +64,13 @@ pub fn check_value(value: &str) -> Result<(), &'static str> {
     } else {
         Ok(())
     }
+}
+
+/// The value as `Gt` and `Lt` read it.
+pub fn number(value: &str) -> Option<i64> {
+    // It may begin with any number of zeros.
+    work::charge(value.len() / 8);
+    value.parse().ok()
 }
 
 fn is_dns_label(part: &str) -> bool {

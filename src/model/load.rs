@@ -51,11 +51,7 @@ impl PodSpec {
         let mut spec = Self { containers, init_containers, resources, overhead, ..Self::default() };
         for container in spec.all_containers_mut() {
             for ((resource, stand_in), _) in RESOURCES.into_iter().zip(stand_ins).filter(|(_, applies)| *applies) {
-                container
-                    .resources
-                    .requests
-                    .entry(resource.into())
-                    .or_insert_with(|| stand_in.parse().unwrap_or_default());
+                container.resources.requests.insert_if_absent(resource, || stand_in.parse().unwrap_or_default());
             }
         }
         let requests = spec.requests();

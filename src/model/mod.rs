@@ -6,7 +6,9 @@ mod config;
 mod defaults;
 mod eviction;
 pub mod label;
+mod list;
 mod load;
+mod map;
 mod node;
 mod object;
 mod pod;
@@ -19,19 +21,18 @@ mod resources;
 mod selector;
 mod storage;
 mod taint;
+mod truncation;
 mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, budget::*, config::*, defaults::*, eviction::*, load::*, node::*, object::*, pod::*, pool::*, port::*,
-    price::*, record::*, resident::*, resources::*, selector::*, storage::*, taint::*, volume::*, workload::*,
+    affinity::*, budget::*, config::*, defaults::*, eviction::*, list::*, load::*, map::*, node::*, object::*, pod::*,
+    pool::*, port::*, price::*, record::*, resident::*, resources::*, selector::*, storage::*, taint::*, truncation::*,
+    volume::*, workload::*,
 };
 
 /// A name, key or value. Most are short enough to need no allocation.
 pub type Name = smol_str::SmolStr;
-
-/// A small map in key order.
-pub type Map<V> = litemap::LiteMap<Name, V>;
 
 pub type Labels = Map<Name>;
 

@@ -2,13 +2,13 @@
 
 use std::hash::BuildHasher;
 
-use super::{Amounts, Labels, Map, Name, Taint, Timestamp};
+use super::{Amounts, Labels, List, Map, Name, Taint, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
     pub name: Name,
     pub labels: Labels,
-    pub taints: Vec<Taint>,
+    pub taints: List<Taint>,
     pub cordoned: bool,
     /// Its Ready condition is there, and not true. The scheduler heeds only the taint that follows.
     pub unready: bool,
@@ -21,14 +21,14 @@ pub struct Node {
     /// Only those that bear on its price.
     pub annotations: Map<Name>,
     /// Each with its size in bytes, in order.
-    pub images: Vec<(Image, i64)>,
+    pub images: List<(Image, i64)>,
 }
 
 impl Node {
     pub const GCE_ANNOTATIONS: &str = "cluster-autoscaler/gce/";
 
     pub fn image_bytes(&self, image: Image) -> Option<i64> {
-        self.images.binary_search_by_key(&image, |(own, _)| *own).ok().map(|at| self.images[at].1)
+        self.images.with_key(&image, |(own, _)| *own).first().map(|(_, bytes)| *bytes)
     }
 }
 

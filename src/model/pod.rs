@@ -1,12 +1,13 @@
 //! A pod that is yet to be placed, and what it asks of a node.
 
-use std::ops::Add;
+use std::{collections::BTreeMap, ops::Add};
 
 use super::{
-    Affinity, Amounts, CPU, Labels, MEMORY, Map, Name, NodeSelectorTerm, Operator, PodAffinityTerm, Port, ResourceList,
-    Resources, SOURCE_ANNOTATION, SpreadConstraint, Toleration, Volume, Weighted, amounts, combine, fill_from,
-    is_huge_pages, is_scheduled, label,
+    Affinity, Amounts, CPU, Labels, List, MEMORY, Map, Name, NodeSelectorTerm, Operator, PodAffinityTerm, Port,
+    ResourceList, Resources, SOURCE_ANNOTATION, SpreadConstraint, Toleration, Volume, Weighted, amounts, combine,
+    fill_from, is_huge_pages, is_scheduled, label,
 };
+use crate::{quantity::Quantity, work};
 
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
@@ -71,14 +72,14 @@ pub struct PodSpec {
     pub gated: bool,
     pub node_selector: Labels,
     pub affinity: Option<Affinity>,
-    pub tolerations: Vec<Toleration>,
-    pub containers: Vec<Container>,
-    pub init_containers: Vec<Container>,
+    pub tolerations: List<Toleration>,
+    pub containers: List<Container>,
+    pub init_containers: List<Container>,
     /// Pod-level resources.
     pub resources: Resources,
     pub overhead: ResourceList,
-    pub spread: Vec<SpreadConstraint>,
-    pub volumes: Vec<Volume>,
+    pub spread: List<SpreadConstraint>,
+    pub volumes: List<Volume>,
     pub host_network: bool,
     pub os: Option<Name>,
     pub runtime_class: Option<Name>,
@@ -97,7 +98,7 @@ pub struct Container {
     /// An init container that keeps running.
     pub sidecar: bool,
     pub image: Name,
-    pub ports: Vec<Port>,
+    pub ports: List<Port>,
 }
 
 impl Pod {
@@ -120,8 +121,8 @@ impl Pod {
 }
 
 impl PodSpec {
-    pub fn required_node_terms(&self) -> Option<&[NodeSelectorTerm]> {
-        self.affinity.as_ref()?.node.as_ref()?.required.as_deref()
+    pub fn required_node_terms(&self) -> Option<&List<NodeSelectorTerm>> {
+        self.affinity.as_ref()?.node.as_ref()?.required.as_ref()
     }
 
     pub fn preferred_node_terms(&self) -> &[Weighted<NodeSelectorTerm>] {
@@ -181,30 +182,30 @@ impl PodSpec {
 
     /// The most that the containers need at any one time.
     pub fn container_requests(&self) -> ResourceList {
-        let (mut running, mut peak) = (ResourceList::new(), ResourceList::new());
-        for init in &self.init_containers {
-            if init.sidecar {
-                combine(&mut running, &init.resources.requests, Add::add);
-            } else {
-                // It runs beside the sidecars that are listed before it.
-                let mut starting = running.clone();
-                combine(&mut starting, &init.resources.requests, Add::add);
-                combine(&mut peak, &starting, Ord::max);
+        // For each resource: what the containers that keep running need so far, and the most that a start needed.
+        let mut needs = BTreeMap::<&Name, (Quantity, Quantity)>::new();
+        let init = self.init_containers.iter().map(|container| (container, container.sidecar));
+        for (container, keeps_running) in init.chain(self.containers.iter().map(|container| (container, true))) {
+            work::charge_sorting(container.resources.requests.len());
+            for (resource, request) in &container.resources.requests {
+                let (running, peak) = needs.entry(resource).or_default();
+                if keeps_running {
+                    *running = *running + *request;
+                } else {
+                    // It runs beside the sidecars that are listed before it.
+                    *peak = (*running + *request).max(*peak);
+                }
             }
         }
-        for container in &self.containers {
-            combine(&mut running, &container.resources.requests, Add::add);
-        }
-        combine(&mut running, &peak, Ord::max);
-        running
+        needs.into_iter().map(|(resource, (running, peak))| (resource.clone(), running.max(peak))).collect()
     }
 
     /// What the scheduler sets aside for the pod. It rounds once, after summing.
     pub fn requests(&self) -> Amounts {
         let mut total = self.container_requests();
-        for (name, quantity) in self.resources.requests.iter().filter(|(name, _)| is_pod_level(name)) {
-            total.insert(name.clone(), *quantity);
-        }
+        let mut pod_level = self.resources.requests.clone();
+        pod_level.retain(|name, _| is_pod_level(name));
+        combine(&mut total, &pod_level, |_, of_pod| of_pod);
         combine(&mut total, &self.overhead, Add::add);
         let mut requests = amounts(&total);
         requests.retain(|name, amount| *amount > 0 && is_scheduled(name));

@@ -1,7 +1,7 @@
 //! Nodes that do not exist yet.
 
 use super::{
-    Amounts, Labels, Name, Node, Operator, Requirement, Taint, is_extended, is_huge_pages, key_matches, label,
+    Amounts, Labels, List, Name, Node, Operator, Requirement, Taint, is_extended, is_huge_pages, key_matches, label,
 };
 
 /// A set of nodes that could come, whoever makes them. Whatever is not known about them is left open.
@@ -12,12 +12,12 @@ pub struct Pool {
     pub namespace: Name,
     pub source: PoolSource,
     /// What holds for the labels of each node.
-    pub labels: Vec<Requirement>,
+    pub labels: List<Requirement>,
     /// Beyond those that every cloud sets, labels that may be there with any value. A trailing `*` matches any ending.
-    pub open_labels: Vec<Name>,
-    pub taints: Vec<Taint>,
+    pub open_labels: List<Name>,
+    pub taints: List<Taint>,
     /// The keys of taints that its nodes lose once they have started.
-    pub startup_taints: Vec<Name>,
+    pub startup_taints: List<Name>,
     /// The most that one node has.
     pub most: Amounts,
     /// Whether its nodes lack each device that `most` does not list.
@@ -65,7 +65,7 @@ impl Pool {
                 labels.push(Requirement::one_of(key, values.iter().copied()));
             }
         }
-        Self { labels, ..Self::default() }
+        Self { labels: labels.into(), ..Self::default() }
     }
 
     pub fn labelled(labels: &Labels) -> Self {
@@ -85,7 +85,7 @@ impl Pool {
 
     /// Every node that could ever be.
     pub fn universal() -> Self {
-        Self { open_labels: vec!["*".into()], ..Self::default() }
+        Self { open_labels: ["*".into()].into(), ..Self::default() }
     }
 
     pub fn requirements_on<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a Requirement> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Controller, Kind, Name, ObjectKey, Pod, Timestamp, VolumeSource, Workload};
+use super::{Controller, Kind, List, Name, ObjectKey, Pod, Timestamp, VolumeSource, Workload};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
@@ -36,13 +36,13 @@ pub struct Template {
     /// Without a name or a node.
     pub pod: Pod,
     /// All of them, and not only its controller.
-    pub owners: Vec<Controller>,
+    pub owners: List<Controller>,
     /// It has an `emptyDir` or a `hostPath`.
     pub local_storage: bool,
 }
 
 impl Template {
-    pub fn of(pod: &Pod, owners: Vec<Controller>, local_storage: bool) -> Self {
+    pub fn of(pod: &Pod, owners: List<Controller>, local_storage: bool) -> Self {
         let mut pod = pod.clone();
         pod.metadata.name = Name::default();
         // Each pod's service account token is a volume with a random name.

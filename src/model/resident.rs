@@ -1,6 +1,10 @@
 //! A pod that has a node, or is about to.
 
-use super::{Amounts, Controller, Disk, Labels, Load, Name, Pod, PodAffinityTerm, Port, Volume, Weighted};
+use itertools::Itertools;
+
+use super::{
+    Amounts, Controller, Disk, Labels, List, Load, Name, Pod, PodAffinityTerm, Port, Truncation, Volume, Weighted,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resident {
@@ -21,20 +25,23 @@ pub struct Footprint {
     pub deleting: bool,
     pub priority: i32,
     pub requests: Amounts,
-    pub ports: Vec<Port>,
-    pub claims: Vec<Name>,
-    pub disks: Vec<Disk>,
-    pub anti_affinity: Vec<PodAffinityTerm>,
+    /// In the order of their host ports.
+    pub ports: List<Port>,
+    pub claims: List<Name>,
+    pub disks: List<Disk>,
+    pub anti_affinity: List<PodAffinityTerm>,
     /// These two bear only on scores. A required affinity draws other pods with a weight of 1.
-    pub attractions: Vec<Weighted<PodAffinityTerm>>,
+    pub attractions: List<Weighted<PodAffinityTerm>>,
     pub load: Load,
+    /// Only for a pod that was too large to keep whole.
+    pub truncation: Option<Box<Truncation>>,
 }
 
 impl Footprint {
     pub fn of(Pod { metadata, spec }: &Pod) -> Self {
-        let mut anti_affinity = spec.required_anti_affinity().to_vec();
+        let mut anti_affinity: List<_> = spec.required_anti_affinity().iter().cloned().collect();
         let weighted = spec.preferred_peers().chain(spec.required_affinity().iter().map(|term| (1, term)));
-        let mut attractions: Vec<_> = weighted.map(|(weight, term)| Weighted { weight, term: term.clone() }).collect();
+        let mut attractions: List<_> = weighted.map(|(weight, term)| Weighted { weight, term: term.clone() }).collect();
         let requests = spec.requests();
         for term in anti_affinity.iter_mut().chain(attractions.iter_mut().map(|one| &mut one.term)) {
             term.merge_label_keys(&metadata.labels);
@@ -49,10 +56,11 @@ impl Footprint {
             load: spec.load(&requests),
             requests,
             attractions,
-            ports: spec.host_ports().cloned().collect(),
+            ports: spec.host_ports().sorted_by_key(|port| port.host).cloned().collect(),
             claims: spec.volumes.iter().filter_map(|volume| volume.claim_name(&metadata.name)).collect(),
             disks: spec.volumes.iter().filter_map(Volume::disk).cloned().collect(),
             anti_affinity,
+            truncation: None,
         }
     }
 }

@@ -31,9 +31,15 @@ pub fn amounts(list: &ResourceList) -> Amounts {
 
 /// Folds `other` into `total`, resource by resource.
 pub fn combine(total: &mut ResourceList, other: &ResourceList, fold: fn(Quantity, Quantity) -> Quantity) {
+    let mut missing = Vec::new();
     for (name, quantity) in other {
-        let folded = total.get(name).map_or(*quantity, |own| fold(*own, *quantity));
-        total.insert(name.clone(), folded);
+        match total.get_mut(name) {
+            Some(own) => *own = fold(*own, *quantity),
+            None => missing.push((name.clone(), *quantity)),
+        }
+    }
+    if !missing.is_empty() {
+        total.extend(missing);
     }
 }
 

@@ -2,8 +2,13 @@
 
 use std::fmt;
 
-use super::{Labels, Name, label};
-use crate::text;
+use foldhash::HashSet;
+
+use super::{Labels, List, Name, label};
+use crate::{text, work};
+
+/// Up to this many values, looking through them costs less than making a set of them.
+const FEW_VALUES: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Operator {
@@ -42,12 +47,12 @@ impl Operator {
 pub struct Requirement {
     pub key: Name,
     pub operator: Operator,
-    pub values: Vec<Name>,
+    pub values: List<Name>,
 }
 
 impl Requirement {
     pub fn equals(key: impl Into<Name>, value: impl Into<Name>) -> Self {
-        Self { key: key.into(), operator: Operator::In, values: vec![value.into()] }
+        Self { key: key.into(), operator: Operator::In, values: [value.into()].into() }
     }
 
     pub fn one_of<V: Into<Name>>(key: impl Into<Name>, values: impl IntoIterator<Item = V>) -> Self {
@@ -55,7 +60,7 @@ impl Requirement {
     }
 
     pub fn exists(key: impl Into<Name>) -> Self {
-        Self { key: key.into(), operator: Operator::Exists, values: Vec::new() }
+        Self { key: key.into(), operator: Operator::Exists, values: List::new() }
     }
 
     /// Why the scheduler cannot parse this requirement, if it cannot. Such a one matches nothing.
@@ -78,7 +83,7 @@ impl Requirement {
     /// Whether a label with this value, or without one, meets the requirement.
     pub fn admits(&self, value: Option<&str>) -> bool {
         let listed = || value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
-        let numbers = || value.and_then(|value| value.parse::<i64>().ok()).zip(self.bound());
+        let numbers = || value.and_then(label::number).zip(self.bound());
         match self.operator {
             Operator::In => listed(),
             Operator::NotIn => !listed(),
@@ -96,28 +101,51 @@ impl Requirement {
 
     /// Equality, whatever the order of the values.
     pub fn same_as(&self, other: &Self) -> bool {
-        let within = |a: &Self, b: &Self| a.values.iter().all(|value| b.values.contains(value));
         self.key == other.key
             && self.operator == other.operator
-            && (self.values == other.values || within(self, other) && within(other, self))
+            && (self.values == other.values || self.distinct_values() == other.distinct_values())
+    }
+
+    /// In order, and each once.
+    pub fn distinct_values(&self) -> Vec<&Name> {
+        work::charge_sorting(self.values.len());
+        let mut values: Vec<_> = self.values.iter().collect();
+        values.sort_unstable();
+        values.dedup();
+        values
+    }
+
+    /// Keeps those of `values` that meet the requirement, in one pass over each list.
+    pub fn keep_admitted(&self, values: &mut Vec<&Name>) {
+        work::charge(values.len());
+        if values.len() > FEW_VALUES && matches!(self.operator, Operator::In | Operator::NotIn) {
+            let listed: HashSet<_> = self.values.iter().collect();
+            values.retain(|value| listed.contains(value) == (self.operator == Operator::In));
+        } else {
+            values.retain(|value| self.admits(Some(value)));
+        }
     }
 
     pub fn bound(&self) -> Option<i64> {
         match self.values.as_slice() {
-            [only] => only.parse().ok(),
+            [only] => label::number(only),
             _ => None,
         }
     }
 
     /// Whether one label, present or absent, could meet all of `requirements`, which share a key.
     pub fn can_all_hold(requirements: &[&Self]) -> bool {
-        let all_admit = |value: Option<&str>| requirements.iter().all(|requirement| requirement.admits(value));
+        work::charge(requirements.len());
         let with = |operator: Operator| requirements.iter().filter(move |other| other.operator == operator);
-        if let Some(listing) = with(Operator::In).next() {
-            return listing.values.iter().any(|value| all_admit(Some(value)));
+        if let Some(shortest) = with(Operator::In).min_by_key(|listing| listing.values.len()) {
+            let mut values = shortest.values.iter().collect();
+            for requirement in requirements {
+                requirement.keep_admitted(&mut values);
+            }
+            return !values.is_empty();
         }
         if with(Operator::DoesNotExist).next().is_some() {
-            return all_admit(None);
+            return requirements.iter().all(|requirement| requirement.admits(None));
         }
         // A label is never negative, and `NotIn` cannot exhaust a range, since 7 can also be spelt 07.
         let above = with(Operator::Gt).filter_map(|other| other.bound()).max().unwrap_or(-1);
@@ -147,10 +175,10 @@ impl fmt::Display for Requirement {
 
 /// Requirements that must all hold. With none, it selects everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LabelSelector(Vec<Requirement>);
+pub struct LabelSelector(List<Requirement>);
 
 impl LabelSelector {
-    pub fn requirements(&self) -> &[Requirement] {
+    pub fn requirements(&self) -> &List<Requirement> {
         &self.0
     }
 
@@ -160,8 +188,15 @@ impl LabelSelector {
 
     /// Adds `key operator (value)` for each key that `labels` has, as the API server does for `matchLabelKeys`.
     pub fn merge(&mut self, keys: &[Name], operator: &Operator, labels: &Labels) {
+        if keys.is_empty() {
+            return;
+        }
         let added = keys.iter().filter_map(|key| {
-            Some(Requirement { key: key.clone(), operator: operator.clone(), values: vec![labels.get(key)?.clone()] })
+            Some(Requirement {
+                key: key.clone(),
+                operator: operator.clone(),
+                values: [labels.get(key)?.clone()].into(),
+            })
         });
         *self = self.0.drain(..).chain(added).collect();
     }
@@ -170,7 +205,8 @@ impl LabelSelector {
 /// Sorted and without repeats, so that selectors compare by content.
 impl FromIterator<Requirement> for LabelSelector {
     fn from_iter<I: IntoIterator<Item = Requirement>>(requirements: I) -> Self {
-        let mut requirements: Vec<_> = requirements.into_iter().collect();
+        let mut requirements: List<_> = requirements.into_iter().collect();
+        work::charge_sorting(requirements.len());
         requirements.sort_unstable();
         requirements.dedup();
         Self(requirements)
@@ -188,16 +224,16 @@ impl fmt::Display for LabelSelector {
 /// One alternative of a node selector. An empty one matches no node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeSelectorTerm {
-    pub expressions: Vec<Requirement>,
-    pub fields: Vec<Requirement>,
+    pub expressions: List<Requirement>,
+    pub fields: List<Requirement>,
 }
 
 impl NodeSelectorTerm {
     /// The only field that a term can test.
     pub const NAME_FIELD: &str = "metadata.name";
 
-    pub fn of(expressions: Vec<Requirement>) -> Self {
-        Self { expressions, fields: Vec::new() }
+    pub fn of(expressions: List<Requirement>) -> Self {
+        Self { expressions, fields: List::new() }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{
-    Disk, LabelSelector, Labels, Map, Migration, Name, NodeSelectorTerm, Operator, Requirement, Timestamp, label,
+    Disk, LabelSelector, Labels, List, Map, Migration, Name, NodeSelectorTerm, Operator, Requirement, Timestamp, label,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ pub struct Claim {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct VolumeTerms {
     pub bytes: i64,
-    pub access_modes: Vec<Name>,
+    pub access_modes: List<Name>,
     pub block: bool,
     pub attributes_class: Name,
 }
@@ -45,7 +45,7 @@ pub struct PersistentVolume {
     pub labels: Labels,
     pub class: Name,
     pub terms: VolumeTerms,
-    pub affinity: Option<Vec<NodeSelectorTerm>>,
+    pub affinity: Option<List<NodeSelectorTerm>>,
     pub claim: Option<ClaimReference>,
     pub available: bool,
     pub deleting: bool,
@@ -65,7 +65,7 @@ impl PersistentVolume {
     /// Its zone and region labels, each as the values that a node may have.
     pub fn zones(&self) -> impl Iterator<Item = Requirement> {
         label::ZONAL.into_iter().filter_map(|key| {
-            let values: Vec<Name> = self.labels.get(key)?.split("__").map(|value| value.trim().into()).collect();
+            let values: List<Name> = self.labels.get(key)?.split("__").map(|value| value.trim().into()).collect();
             values.iter().all(|value| !value.is_empty()).then(|| Requirement {
                 key: key.into(),
                 operator: Operator::In,
@@ -79,16 +79,16 @@ impl PersistentVolume {
     }
 
     /// Its affinity on a node where a CSI driver has taken over its plugin, and has a zone label of its own.
-    pub fn migrated_affinity(&self) -> Option<Cow<'_, [NodeSelectorTerm]>> {
+    pub fn migrated_affinity(&self) -> Option<Cow<'_, List<NodeSelectorTerm>>> {
         let Some(own_label) = self.migration().and_then(|migration| migration.zone_label) else {
-            return self.affinity.as_deref().map(Cow::Borrowed);
+            return self.affinity.as_ref().map(Cow::Borrowed);
         };
         let mut terms = self.affinity.clone().unwrap_or_default();
         let in_terms = |key: &&str| terms.iter().flat_map(|term| &term.expressions).any(|one| one.key == *key);
         let keys = [label::ZONE, label::BETA_ZONE];
         let required = keys.into_iter().find(in_terms);
         let zone =
-            required.or_else(|| keys.into_iter().find(|key| self.labels.contains_key(*key))).unwrap_or(label::ZONE);
+            required.or_else(|| keys.into_iter().find(|key| self.labels.contains_key(key))).unwrap_or(label::ZONE);
         for requirement in terms.iter_mut().flat_map(|term| &mut term.expressions) {
             if requirement.key == zone {
                 requirement.key = own_label.into();
@@ -97,12 +97,14 @@ impl PersistentVolume {
             }
         }
         if let Some(labelled) = self.zones().find(|one| required.is_none() && one.key == zone) {
-            terms.resize(terms.len().max(1), NodeSelectorTerm::default());
+            if terms.is_empty() {
+                terms.push(NodeSelectorTerm::default());
+            }
             for term in &mut terms {
                 term.expressions.push(Requirement { key: own_label.into(), ..labelled.clone() });
             }
         }
-        (!terms.is_empty()).then_some(terms.into())
+        (!terms.is_empty()).then_some(Cow::Owned(terms))
     }
 }
 
@@ -111,7 +113,7 @@ pub struct StorageClass {
     pub provisioner: Name,
     pub waits_for_consumer: bool,
     /// With none, it provisions anywhere.
-    pub topologies: Vec<NodeSelectorTerm>,
+    pub topologies: List<NodeSelectorTerm>,
     pub is_default: bool,
     pub created: Option<Timestamp>,
 }
@@ -126,7 +128,7 @@ impl StorageClass {
 pub struct CsiNode {
     /// The most volumes that each driver attaches.
     pub limits: Map<i64>,
-    pub migrated_plugins: Vec<Name>,
+    pub migrated_plugins: List<Name>,
 }
 
 impl CsiNode {

@@ -1,6 +1,6 @@
 //! A pod's volumes, as far as they bear on where it can go.
 
-use super::{Claim, Name};
+use super::{Claim, List, Name};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Volume {
@@ -39,7 +39,7 @@ pub struct Disk {
     pub plugin: Plugin,
     pub id: Name,
     /// Ceph's, for RBD.
-    pub monitors: Vec<Name>,
+    pub monitors: List<Name>,
     pub read_only: bool,
 }
 

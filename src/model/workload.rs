@@ -1,6 +1,6 @@
 //! Whatever makes pods, a bare Pod included.
 
-use super::{Claim, Kind, Metadata, Name, Pod, VolumeSource};
+use super::{Claim, Kind, List, Metadata, Name, Pod, VolumeSource};
 use crate::diagnostic::FieldPath;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,9 +48,11 @@ impl WorkloadKind {
 
     /// The `apiVersion` and `kind` that these misspell, if they do. A custom resource's group has a dot, and is left alone.
     pub fn meant_by(group: &str, kind: &str) -> Option<(&'static str, &'static str)> {
-        let near = crate::text::nearest(kind, BUILT_IN.iter().map(|(.., name)| *name));
-        let meant =
-            BUILT_IN.iter().find(|(.., name)| *name == kind || Some(*name) == near).filter(|_| !group.contains('.'))?;
+        let near = crate::text::nearest(kind.trim(), BUILT_IN.iter().map(|(.., name)| *name));
+        let meant = BUILT_IN
+            .iter()
+            .find(|(.., name)| *name == kind.trim() || Some(*name) == near)
+            .filter(|_| !group.contains('.'))?;
         Some((meant.1, meant.2))
     }
 
@@ -116,13 +118,13 @@ pub struct Workload {
     pub suspended: bool,
     /// The first ordinal, if its pods are numbered.
     pub first_ordinal: Option<usize>,
-    pub claim_templates: Vec<(Name, Claim)>,
+    pub claim_templates: List<(Name, Claim)>,
     /// A rolling update may take no old pod down until a new one runs.
     pub must_surge: bool,
     /// A Job in the cluster that fails for good if it loses a pod.
     pub on_last_try: bool,
     /// `berth/` keys that are written where they do nothing.
-    pub misplaced: Vec<FieldPath>,
+    pub misplaced: List<FieldPath>,
 }
 
 impl From<Pod> for Workload {
@@ -135,10 +137,10 @@ impl From<Pod> for Workload {
             replicas: 1,
             suspended: false,
             first_ordinal: None,
-            claim_templates: Vec::new(),
+            claim_templates: List::new(),
             must_surge: false,
             on_last_try: false,
-            misplaced: Vec::new(),
+            misplaced: List::new(),
         }
     }
 }

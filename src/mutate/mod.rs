@@ -3,30 +3,29 @@
 mod contradiction;
 pub mod patch;
 mod peers;
+mod size;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
 pub use self::contradiction::contradictions;
+use self::size::AddedSize;
 use crate::{
-    annotation::{self, Author, Placement, Strength},
-    diagnostic::{Diagnostic, FieldPath},
+    annotation::{Author, Placement, Strength},
+    diagnostic::Diagnostic,
     model::{
-        Affinity, Config, Labels, Metadata, NodeSelectorTerm, PodAffinity, PodAffinityTerm, Requirement, Weighted,
-        Workload, WorkloadKind, label,
+        Affinity, Config, Labels, List, Metadata, NodeSelectorTerm, PodAffinity, PodAffinityTerm, Requirement,
+        Weighted, Workload, WorkloadKind, label,
     },
 };
-
-/// Clauses multiply with terms, and the API server stores no object over about 1.5 MiB.
-const MAX_ADDED_BYTES: usize = 512 * 1024;
 
 /// What is missing from an affinity. Nothing is ever changed or removed.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Additions {
     /// By the index of the required node term that they join. A pod with no term gets its first.
-    required: BTreeMap<usize, Vec<Requirement>>,
-    preferred: Vec<Weighted<NodeSelectorTerm>>,
+    required: BTreeMap<usize, List<Requirement>>,
+    preferred: List<Weighted<NodeSelectorTerm>>,
     pod_anti: PodAffinity,
 }
 
@@ -52,7 +51,7 @@ impl Rewrite {
         match workload.kind {
             WorkloadKind::Pod => return Self::of_pod(&pod, affinity, config),
             // Any value will do: the terms will name only the key.
-            WorkloadKind::Deployment => drop(pod.labels.insert(label::POD_TEMPLATE_HASH.into(), "?".into())),
+            WorkloadKind::Deployment => pod.labels.insert(label::POD_TEMPLATE_HASH.into(), "?".into()),
             WorkloadKind::Job if pod.labels.is_empty() && !name.is_empty() => {
                 pod.labels.insert(label::JOB_NAME.into(), name.clone());
             }
@@ -73,7 +72,7 @@ impl Rewrite {
         config: &Config,
     ) -> Result<Self, Diagnostic> {
         let placement = Placement::read(&pod.annotations, author, config)?;
-        let mut additions = Additions::default();
+        let (mut additions, mut size) = (Additions::default(), AddedSize::default());
         let mut required: Vec<_> = placement.required().map(|clause| clause.requirement.clone()).collect();
 
         if let Some(peers) = peers::selector(pod, &placement)? {
@@ -87,6 +86,7 @@ impl Rewrite {
                 if own.is_some_and(|own| already_spreads(own, &term, spread.strength, pod)) {
                     continue;
                 }
+                size.count_spread(&peers, &spread.label)?;
                 required.extend(spread.node_requirement());
                 match spread.strength {
                     Strength::Required => additions.pod_anti.required.push(term),
@@ -96,9 +96,12 @@ impl Rewrite {
         }
 
         let node = affinity.and_then(|affinity| affinity.node.as_ref());
-        additions.require(&required, node.and_then(|node| node.required.as_deref()).unwrap_or_default())?;
+        let terms = node.and_then(|node| node.required.as_deref()).map_or(&[][..], Vec::as_slice);
+        size.count_required(&required, terms.len())?;
+        additions.require(&required, terms);
         for clause in &placement.node_clauses {
             if let Strength::Preferred(weight) = clause.strength {
+                size.count_preferred(&clause.requirement)?;
                 additions.prefer(&clause.requirement, weight, node.map_or(&[], |node| &node.preferred));
             }
         }
@@ -137,19 +140,7 @@ impl Additions {
         }
     }
 
-    fn require(&mut self, requirements: &[Requirement], terms: &[NodeSelectorTerm]) -> Result<(), Diagnostic> {
-        let size = |requirement: &Requirement| {
-            50 + requirement.key.len() + requirement.values.iter().map(|value| value.len() + 3).sum::<usize>()
-        };
-        if requirements.iter().map(size).sum::<usize>().saturating_mul(terms.len()) > MAX_ADDED_BYTES {
-            let message = format!(
-                "{}: its clauses, copied into each of {} node selector terms, would add over {} KiB; use fewer terms.",
-                annotation::REQUIRE,
-                terms.len(),
-                MAX_ADDED_BYTES / 1024
-            );
-            return Err(Diagnostic::new(message).at(FieldPath::of("spec.affinity.nodeAffinity")));
-        }
+    fn require(&mut self, requirements: &[Requirement], terms: &[NodeSelectorTerm]) {
         let mut join = |index: usize, term: &NodeSelectorTerm| {
             for requirement in requirements.iter().filter(|requirement| !term.has(requirement)) {
                 let added = self.required.entry(index).or_default();
@@ -163,7 +154,6 @@ impl Additions {
         }
         // An empty term matches no node, so filling it would widen the affinity.
         terms.iter().enumerate().filter(|(_, term)| !term.is_empty()).for_each(|(index, term)| join(index, term));
-        Ok(())
     }
 
     fn prefer(&mut self, requirement: &Requirement, weight: i32, own: &[Weighted<NodeSelectorTerm>]) {
@@ -171,7 +161,7 @@ impl Additions {
             *other == weight && term.fields.is_empty() && term.expressions.len() == 1 && term.has(requirement)
         };
         if !own.iter().chain(&self.preferred).any(same) {
-            self.preferred.push(Weighted { weight, term: NodeSelectorTerm::of(vec![requirement.clone()]) });
+            self.preferred.push(Weighted { weight, term: NodeSelectorTerm::of([requirement.clone()].into()) });
         }
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Additions;
 use crate::{
-    model::{Affinity, NodeAffinity, NodeSelectorTerm, PodAffinity},
+    model::{Affinity, List, NodeAffinity, NodeSelectorTerm, PodAffinity},
     wire::{self, affinity as shape},
 };
 
@@ -33,7 +33,8 @@ struct Patch(Vec<u8>);
 
 impl Patch {
     fn node_affinity(&mut self, own: Option<&NodeAffinity>, Additions { required, preferred, .. }: &Additions) {
-        let first_term = || required.get(&0).map(|requirements| vec![NodeSelectorTerm::of(requirements.clone())]);
+        let first_term =
+            || required.get(&0).map(|requirements| List::from([NodeSelectorTerm::of(requirements.clone())]));
         let Some(own) = own else {
             if !required.is_empty() || !preferred.is_empty() {
                 let whole = NodeAffinity { required: first_term(), preferred: preferred.clone() };
@@ -43,7 +44,7 @@ impl Patch {
         };
         let path = format!("/nodeAffinity/{REQUIRED}");
         match &own.required {
-            None => first_term().iter().for_each(|terms| self.add(&path, shape::NodeSelector::from(&terms[..]))),
+            None => first_term().iter().for_each(|terms| self.add(&path, shape::NodeSelector::from(terms))),
             Some(terms) if terms.is_empty() => {
                 self.append::<_, shape::Term>(
                     &format!("{path}/nodeSelectorTerms"),

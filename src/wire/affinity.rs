@@ -2,9 +2,9 @@
 
 use super::{
     each, or_default,
-    scalar::{Strings, Text},
+    scalar::{Strings, Text, bounded},
 };
-use crate::model::{self, Name, Operator, Weighted};
+use crate::model::{self, List, Name, Operator, Weighted};
 
 shapes! {
     pub struct Affinity {
@@ -15,22 +15,22 @@ shapes! {
 
     pub struct NodeAffinity {
         required_during_scheduling_ignored_during_execution: NodeSelector,
-        preferred_during_scheduling_ignored_during_execution: Vec<Preference>,
+        preferred_during_scheduling_ignored_during_execution: List<Preference>,
     }
 
     pub struct NodeSelector {
-        node_selector_terms: Vec<Option<Term>>,
+        node_selector_terms: List<Option<Term>>,
     }
 
     pub struct Term {
-        match_expressions: Vec<Requirement>,
-        match_fields: Vec<Requirement>,
+        match_expressions: List<Requirement>,
+        match_fields: List<Requirement>,
     }
 
     pub struct Requirement {
         key: Name,
         operator: Name,
-        values: Vec<Text>,
+        values: List<Text>,
     }
 
     pub struct Preference {
@@ -39,8 +39,8 @@ shapes! {
     }
 
     pub struct PodAffinity {
-        required_during_scheduling_ignored_during_execution: Vec<PodTerm>,
-        preferred_during_scheduling_ignored_during_execution: Vec<WeightedPodTerm>,
+        required_during_scheduling_ignored_during_execution: List<PodTerm>,
+        preferred_during_scheduling_ignored_during_execution: List<WeightedPodTerm>,
     }
 
     pub struct WeightedPodTerm {
@@ -50,9 +50,9 @@ shapes! {
 
     pub struct PodTerm {
         label_selector: LabelSelector,
-        match_label_keys: Vec<Name>,
-        mismatch_label_keys: Vec<Name>,
-        namespaces: Vec<Name>,
+        match_label_keys: List<Name>,
+        mismatch_label_keys: List<Name>,
+        namespaces: List<Name>,
         namespace_selector: LabelSelector,
         topology_key: Name,
     }
@@ -62,7 +62,7 @@ shapes! {
         topology_key: Name,
         when_unsatisfiable: Name,
         label_selector: LabelSelector,
-        match_label_keys: Vec<Name>,
+        match_label_keys: List<Name>,
         min_domains: usize,
         node_affinity_policy: Name,
         node_taints_policy: Name,
@@ -70,7 +70,7 @@ shapes! {
 
     pub struct LabelSelector {
         match_labels: Strings,
-        match_expressions: Vec<Requirement>,
+        match_expressions: List<Requirement>,
     }
 }
 
@@ -87,7 +87,7 @@ impl From<Affinity> for model::Affinity {
     }
 }
 
-impl From<NodeSelector> for Vec<model::NodeSelectorTerm> {
+impl From<NodeSelector> for List<model::NodeSelectorTerm> {
     fn from(shape: NodeSelector) -> Self {
         shape.node_selector_terms.into_iter().flatten().map(or_default).collect()
     }
@@ -102,9 +102,9 @@ impl From<Term> for model::NodeSelectorTerm {
 impl From<Requirement> for model::Requirement {
     fn from(shape: Requirement) -> Self {
         Self {
-            key: shape.key.unwrap_or_default(),
+            key: bounded(shape.key.unwrap_or_default()),
             operator: Operator::named(&shape.operator.unwrap_or_default()),
-            values: shape.values.into_iter().flatten().map(|value| value.0).collect(),
+            values: shape.values.into_iter().flatten().map(|value| bounded(value.0)).collect(),
         }
     }
 }
@@ -133,7 +133,7 @@ impl From<WeightedPodTerm> for Weighted<model::PodAffinityTerm> {
 impl From<PodTerm> for model::PodAffinityTerm {
     fn from(shape: PodTerm) -> Self {
         Self {
-            topology_key: shape.topology_key.unwrap_or_default(),
+            topology_key: bounded(shape.topology_key.unwrap_or_default()),
             selector: shape.label_selector.map(Into::into),
             namespaces: shape.namespaces.unwrap_or_default(),
             namespace_selector: shape.namespace_selector.map(Into::into),
@@ -146,7 +146,7 @@ impl From<PodTerm> for model::PodAffinityTerm {
 impl From<SpreadConstraint> for model::SpreadConstraint {
     fn from(shape: SpreadConstraint) -> Self {
         Self {
-            topology_key: shape.topology_key.unwrap_or_default(),
+            topology_key: bounded(shape.topology_key.unwrap_or_default()),
             max_skew: shape.max_skew.unwrap_or(1).max(1),
             hard: shape.when_unsatisfiable.is_some_and(|when| when == "DoNotSchedule"),
             selector: shape.label_selector.map(Into::into),
@@ -161,17 +161,17 @@ impl From<SpreadConstraint> for model::SpreadConstraint {
 impl From<LabelSelector> for model::LabelSelector {
     fn from(shape: LabelSelector) -> Self {
         let pairs = shape.match_labels.into_iter().flat_map(|labels| labels.0);
-        let pairs = pairs.map(|(key, value)| model::Requirement::equals(key, value.0));
+        let pairs = pairs.map(|(key, value)| model::Requirement::equals(bounded(key), bounded(value.0)));
         pairs.chain(each(shape.match_expressions)).collect()
     }
 }
 
-fn unless_empty<'a, T: 'a, Shape: From<&'a T>>(items: impl IntoIterator<Item = &'a T>) -> Option<Vec<Shape>> {
-    Some(items.into_iter().map(Shape::from).collect::<Vec<_>>()).filter(|shapes| !shapes.is_empty())
+fn unless_empty<'a, T: 'a, Shape: From<&'a T>>(items: impl IntoIterator<Item = &'a T>) -> Option<List<Shape>> {
+    Some(items.into_iter().map(Shape::from).collect::<List<_>>()).filter(|shapes| !shapes.is_empty())
 }
 
-fn names(names: &[Name]) -> Option<Vec<Name>> {
-    (!names.is_empty()).then(|| names.to_vec())
+fn names(names: &List<Name>) -> Option<List<Name>> {
+    (!names.is_empty()).then(|| names.clone())
 }
 
 impl From<&model::Affinity> for Affinity {
@@ -187,14 +187,14 @@ impl From<&model::Affinity> for Affinity {
 impl From<&model::NodeAffinity> for NodeAffinity {
     fn from(node: &model::NodeAffinity) -> Self {
         Self {
-            required_during_scheduling_ignored_during_execution: node.required.as_deref().map(Into::into),
+            required_during_scheduling_ignored_during_execution: node.required.as_ref().map(Into::into),
             preferred_during_scheduling_ignored_during_execution: unless_empty(&node.preferred),
         }
     }
 }
 
-impl From<&[model::NodeSelectorTerm]> for NodeSelector {
-    fn from(terms: &[model::NodeSelectorTerm]) -> Self {
+impl From<&List<model::NodeSelectorTerm>> for NodeSelector {
+    fn from(terms: &List<model::NodeSelectorTerm>) -> Self {
         Self { node_selector_terms: Some(terms.iter().map(|term| Some(term.into())).collect()) }
     }
 }

@@ -6,8 +6,8 @@ use super::{DecodeError, each, metadata::Metadata, node::Taint, object::Shape, o
 use crate::{
     diagnostic::FieldPath,
     model::{
-        self, Amounts, Autoscaler, CPU, EPHEMERAL_STORAGE, Effect, Entry, Labels, MEMORY, Object, ObjectKey, PODS,
-        Pool, PoolSource,
+        self, Amounts, Autoscaler, CPU, EPHEMERAL_STORAGE, Effect, Entry, Labels, List, MEMORY, Object, ObjectKey,
+        PODS, Pool, PoolSource,
     },
     text::quoted,
 };
@@ -34,7 +34,7 @@ shapes! {
     }
 
     pub struct MachineSpec {
-        taints: Vec<Taint>,
+        taints: List<Taint>,
     }
 }
 
@@ -63,7 +63,7 @@ impl Shape for NodeGroup {
             key.split('/').next().is_some_and(|domain| SYNCED.iter().any(|synced| domain.ends_with(synced)))
         });
         labels.extend(listed(&metadata, "labels").map(pair).map(|(key, value)| (key.into(), value.into())));
-        let mut taints: Vec<model::Taint> = each(template.spec.and_then(|spec| spec.taints));
+        let mut taints: List<model::Taint> = each(template.spec.and_then(|spec| spec.taints));
         for written in listed(&metadata, "taints") {
             taints.push(
                 taint(written)

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     diagnostic::FieldPath,
-    model::{self, Level, Mode, Name, label},
+    model::{self, Level, List, Mode, Name, label},
     text::quoted,
 };
 
@@ -23,7 +23,7 @@ shapes! {
         pools: Vec<Pool>,
         autoscaler: Autoscaler,
         workloads: Vec<Workload>,
-        added_tolerations: Vec<Toleration>,
+        added_tolerations: List<Toleration>,
         pods_may_weaken_fit: bool,
         brief_messages: bool,
         read_pods: bool,
@@ -34,7 +34,7 @@ shapes! {
     struct Pool {
         name: Name,
         labels: Strings,
-        taints: Vec<Taint>,
+        taints: List<Taint>,
         allocatable: Quantities,
     }
 

@@ -8,7 +8,7 @@ use super::{
     or_default,
     scalar::{Quantities, Strings},
 };
-use crate::model::{self, Entry, Name, Object, ObjectKey, ResourceList, fill_from, label};
+use crate::model::{self, Entry, List, Name, Object, ObjectKey, ResourceList, fill_from, label};
 
 pub const TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
 
@@ -22,7 +22,7 @@ shapes! {
     }
 
     pub struct LimitRangeSpec {
-        limits: Vec<Limit>,
+        limits: List<Limit>,
     }
 
     pub struct Limit {
@@ -50,7 +50,7 @@ shapes! {
 
     pub struct Scheduling {
         node_selector: Strings,
-        tolerations: Vec<Toleration>,
+        tolerations: List<Toleration>,
     }
 
     pub struct DeviceClass {
@@ -66,7 +66,7 @@ impl Shape for Namespace {
     fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
         // The plugin refuses every pod while this is broken, and without the plugin it means nothing.
-        let tolerations = metadata.annotation(TOLERATIONS).and_then(|json| decode::<Vec<Toleration>>(json).ok());
+        let tolerations = metadata.annotation(TOLERATIONS).and_then(|json| decode::<List<Toleration>>(json).ok());
         let mut labels: model::Labels = or_default(metadata.labels);
         labels.insert(label::NAMESPACE_NAME.into(), key.name.clone());
         Ok(Object::Namespace(model::Namespace { labels, default_tolerations: each(tolerations) }).into())

@@ -1,7 +1,7 @@
 //! Whether a Job outlives the eviction of a pod.
 
 use super::{DecodeError, decode};
-use crate::model::Name;
+use crate::model::{List, Name};
 
 shapes! {
     struct Job {
@@ -20,12 +20,12 @@ shapes! {
     }
 
     struct Policy {
-        rules: Vec<Rule>,
+        rules: List<Rule>,
     }
 
     struct Rule {
         action: Name,
-        on_pod_conditions: Vec<Pattern>,
+        on_pod_conditions: List<Pattern>,
     }
 
     struct Pattern {

@@ -8,8 +8,8 @@ use super::{
 use crate::{
     diagnostic::FieldPath,
     model::{
-        self, Amounts, CPU, Entry, Labels, MEMORY, Name, Object, ObjectKey, Operator, Pool, PoolSource, Requirement,
-        label,
+        self, Amounts, CPU, Entry, Labels, List, MEMORY, Name, Object, ObjectKey, Operator, Pool, PoolSource,
+        Requirement, label,
     },
 };
 
@@ -36,9 +36,9 @@ shapes! {
     }
 
     pub struct NodeSpec {
-        requirements: Vec<RequirementShape>,
-        taints: Vec<Taint>,
-        startup_taints: Vec<Taint>,
+        requirements: List<RequirementShape>,
+        taints: List<Taint>,
+        startup_taints: List<Taint>,
         node_class_ref: NodeClass,
     }
 
@@ -104,7 +104,7 @@ fn requirement((index, shape): (usize, RequirementShape)) -> Result<Requirement,
         _ => None,
     };
     if let Some((operator, bound)) = strict {
-        (requirement.operator, requirement.values) = (operator, vec![bound.to_string().into()]);
+        (requirement.operator, requirement.values) = (operator, [bound.to_string().into()].into());
     }
     match requirement.operator {
         Operator::Unknown(_) => Err(DecodeError::new(

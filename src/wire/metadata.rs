@@ -2,15 +2,17 @@
 
 use super::{
     autoscaler, cluster_api, defaults, or_default,
-    scalar::{Entries, Keep, Strings, Text},
+    scalar::{Entries, Keep, Strings, Text, bounded},
     storage,
 };
-use crate::model::{self, Name};
+use crate::model::{self, List, Name};
 
 /// Other annotations can be large, and can hold secrets.
 pub struct ReadAnnotations;
 
 impl Keep for ReadAnnotations {
+    const HAS_LONG_VALUES: bool = true;
+
     fn keeps(key: &str) -> bool {
         const PREFIXES: [&str; 6] = [
             "berth/",
@@ -43,7 +45,7 @@ shapes! {
         uid: Name,
         labels: Strings,
         annotations: Entries<Text, ReadAnnotations>,
-        owner_references: Vec<Owner>,
+        owner_references: List<Owner>,
         creation_timestamp: Name,
         deletion_timestamp: Name,
     }
@@ -87,7 +89,7 @@ fn if_readable<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Opti
 
 impl Condition {
     /// `None` if there is no condition of this type.
-    pub fn holds(conditions: Option<&[Self]>, r#type: &str) -> Option<bool> {
+    pub fn holds(conditions: Option<&List<Self>>, r#type: &str) -> Option<bool> {
         let condition = conditions?.iter().find(|one| one.r#type.as_deref() == Some(r#type))?;
         Some(condition.status.as_deref() == Some("True"))
     }
@@ -126,8 +128,8 @@ impl Metadata {
     pub fn in_namespace(self, default: &str) -> model::Metadata {
         let controller = self.owner_references.into_iter().flatten().find(|owner| owner.controller == Some(true));
         model::Metadata {
-            name: self.name.unwrap_or_default(),
-            namespace: super::non_empty(self.namespace).unwrap_or_else(|| default.into()),
+            name: bounded(self.name.unwrap_or_default()),
+            namespace: bounded(super::non_empty(self.namespace).unwrap_or_else(|| default.into())),
             labels: or_default(self.labels),
             annotations: or_default(self.annotations),
             controller: controller.map(|owner| model::Controller {

@@ -35,6 +35,8 @@ mod resident;
 mod scalar;
 mod selector;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod volume;
 mod workload;
 
@@ -48,7 +50,9 @@ pub use self::{
     prices::PRICE_LISTS,
     workload::workload,
 };
-use crate::{diagnostic::FieldPath, text};
+use crate::{diagnostic::FieldPath, model::List, text, work};
+
+const BYTES_A_STEP: usize = 8;
 
 /// A field that does not hold what it should.
 #[derive(Debug, thiserror::Error)]
@@ -66,6 +70,7 @@ impl DecodeError {
 
 /// Tracking the path is slow, so only a second pass does it, after a failure.
 pub fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, DecodeError> {
+    work::charge(json.len() / BYTES_A_STEP);
     serde_json::from_str(json).map_err(|error| {
         let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
         explain(&error, tracked.err().as_ref().map(serde_path_to_error::Error::path))
@@ -120,7 +125,7 @@ pub fn group(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-fn each<Shape: Into<T>, T>(list: Option<Vec<Shape>>) -> Vec<T> {
+fn each<Shape: Into<T>, T>(list: Option<List<Shape>>) -> List<T> {
     list.unwrap_or_default().into_iter().map(Into::into).collect()
 }
 

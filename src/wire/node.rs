@@ -9,7 +9,7 @@ use super::{
     or_default,
     scalar::Quantities,
 };
-use crate::model::{self, Effect, Name, ValueTest};
+use crate::model::{self, Effect, List, Name, ValueTest};
 
 shapes! {
     pub struct Node {
@@ -20,7 +20,7 @@ shapes! {
 
     pub struct NodeSpec {
         unschedulable: bool,
-        taints: Vec<Taint>,
+        taints: List<Taint>,
         #[serde(rename = "providerID")]
         provider_id: Name,
     }
@@ -28,12 +28,12 @@ shapes! {
     pub struct NodeStatus {
         allocatable: Quantities,
         capacity: Quantities,
-        images: Vec<Image>,
-        conditions: Vec<Condition>,
+        images: List<Image>,
+        conditions: List<Condition>,
     }
 
     pub struct Image {
-        names: Vec<Name>,
+        names: List<Name>,
         size_bytes: i64,
     }
 
@@ -87,7 +87,7 @@ impl From<Node> for model::Node {
                 .flatten()
                 .map(move |name| (model::Image::named(&name), image.size_bytes.unwrap_or(0)))
         };
-        let mut images: Vec<_> = status.images.into_iter().flatten().flat_map(named).collect();
+        let mut images: List<_> = status.images.into_iter().flatten().flat_map(named).collect();
         images.sort_unstable();
         images.shrink_to_fit();
         let created = metadata.created();
@@ -95,7 +95,7 @@ impl From<Node> for model::Node {
         annotations.retain(|key, _| key.starts_with(Self::GCE_ANNOTATIONS));
         Self {
             images,
-            unready: Condition::holds(status.conditions.as_deref(), "Ready") == Some(false),
+            unready: Condition::holds(status.conditions.as_ref(), "Ready") == Some(false),
             annotations,
             cloud: spec
                 .provider_id

@@ -10,10 +10,12 @@ use super::{
 use crate::{
     diagnostic::FieldPath,
     model::{Detail, Entry, Kind, Object, ObjectKey, Record},
+    work::{self, Limit},
 };
 
 /// In a snapshot, it stands for an object that could not be decoded.
 const UNREADABLE: &str = "berth/unreadable";
+const KEPT_BYTES: i64 = 128 << 10;
 
 /// The fields of one kind that berth reads. Written out again, they are that object in a snapshot.
 pub trait Shape: DeserializeOwned + Serialize {
@@ -84,11 +86,27 @@ pub fn entry(key: &ObjectKey, json: &str, detail: Detail) -> Result<Entry, Decod
     {
         return Ok(Object::Unreadable.into());
     }
+    if detail == Detail::Footprints {
+        return within_limits(key, || (codec(key.kind).entry)(key, json, detail));
+    }
     let mut entry = (codec(key.kind).entry)(key, json, detail)?;
-    if detail == Detail::Records && key.kind != Kind::Pod {
+    if key.kind != Kind::Pod {
         entry.record = workload::record(key, json)?.map(|workload| Record::Workload(Box::new(workload)));
     }
     Ok(entry)
+}
+
+/// A pod has a cap of its own, and is truncated. Any other object that a tenant can write is kept whole or not at all.
+fn within_limits(key: &ObjectKey, read: impl FnOnce() -> Result<Entry, DecodeError>) -> Result<Entry, DecodeError> {
+    let too_large = || DecodeError::new(FieldPath::default(), "it is too large for berth to keep");
+    let before = work::bytes_held();
+    let mut entry = Limit::FULL.run(read).map_err(|_| too_large())??;
+    if work::bytes_held() - before > KEPT_BYTES / 8 {
+        // A list keeps the room of elements that were dropped from it, and a copy does not.
+        entry = entry.clone();
+    }
+    let is_capped = key.kind == Kind::Namespace || key.kind.is_namespaced() && key.kind != Kind::Pod;
+    if is_capped && work::bytes_held() - before > KEPT_BYTES { Err(too_large()) } else { Ok(entry) }
 }
 
 /// The object with only the fields that berth reads, or `None` if it tells berth nothing.

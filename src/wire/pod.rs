@@ -10,7 +10,7 @@ use super::{
     scalar::{Quantities, Strings},
     volume::Volume,
 };
-use crate::model::{self, Name};
+use crate::model::{self, List, Name};
 
 shapes! {
     pub struct Pod {
@@ -21,23 +21,23 @@ shapes! {
     pub struct PodSpec {
         node_name: Name,
         scheduler_name: Name,
-        scheduling_gates: Vec<Named>,
+        scheduling_gates: List<Named>,
         node_selector: Strings,
         affinity: Affinity,
-        tolerations: Vec<Toleration>,
-        containers: Vec<Container>,
-        init_containers: Vec<Container>,
+        tolerations: List<Toleration>,
+        containers: List<Container>,
+        init_containers: List<Container>,
         resources: Resources,
         overhead: Quantities,
-        topology_spread_constraints: Vec<SpreadConstraint>,
-        volumes: Vec<Volume>,
+        topology_spread_constraints: List<SpreadConstraint>,
+        volumes: List<Volume>,
         host_network: bool,
         os: Named,
         runtime_class_name: Name,
         priority_class_name: Name,
         priority: i32,
         preemption_policy: Name,
-        resource_claims: Vec<Named>,
+        resource_claims: List<Named>,
         workload_ref: Named,
         scheduling_group: Named,
     }
@@ -51,7 +51,7 @@ shapes! {
         resources: Resources,
         restart_policy: Name,
         image: Name,
-        ports: Vec<Port>,
+        ports: List<Port>,
     }
 
     pub struct Port {

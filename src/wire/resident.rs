@@ -1,5 +1,7 @@
 //! Pods that are in the cluster.
 
+use foldhash::HashMap;
+
 use super::{
     DecodeError, autoscaler,
     metadata::{Condition, Metadata, Owner, timestamp},
@@ -10,7 +12,7 @@ use super::{
     scalar::Quantities,
 };
 use crate::model::{
-    self, Controller, Detail, Entry, Footprint, Health, Name, Object, ObjectKey, PodRecord, Record, Resident,
+    self, Controller, Detail, Entry, Footprint, Health, List, Name, Object, ObjectKey, PodRecord, Record, Resident,
     ResourceList, Template, combine,
 };
 
@@ -25,9 +27,9 @@ shapes! {
         phase: Name,
         start_time: Name,
         nominated_node_name: Name,
-        conditions: Vec<Condition>,
-        container_statuses: Vec<ContainerStatus>,
-        init_container_statuses: Vec<ContainerStatus>,
+        conditions: List<Condition>,
+        container_statuses: List<ContainerStatus>,
+        init_container_statuses: List<ContainerStatus>,
     }
 
     pub struct ContainerStatus {
@@ -63,7 +65,12 @@ impl Pod {
         let node = pod.spec.node_name.take().or(non_empty(status.nominated_node_name.take()));
         let record = record.map(|finish| Record::Pod(finish(&pod)));
         status.hold_resizes(&mut pod.spec);
-        let resident = node.map(|node| Resident { node, nominated, footprint: Footprint::of(&pod) });
+        let resident = node.map(|node| {
+            let whole = Footprint::of(&pod);
+            // An audit keeps every pod in full anyway, and must not evict one on a guess.
+            let footprint = if detail == Detail::Records || whole.is_within_cap() { whole } else { whole.truncated() };
+            Resident { node, nominated, footprint }
+        });
         Entry { object: resident.map(|resident| Object::Pod(Box::new(resident))), sign_of, record }
     }
 }
@@ -83,7 +90,7 @@ impl Status {
         let owners = metadata.owner_references.iter().flatten().map(owner).collect();
         let local_storage = spec.volumes.iter().flatten().any(|one| one.empty_dir.is_some() || one.host_path.is_some());
         let (name, uid, node) = (key.name.clone(), non_empty(metadata.uid.clone()), non_empty(spec.node_name.clone()));
-        let health = match Condition::holds(self.conditions.as_deref(), "Ready") {
+        let health = match Condition::holds(self.conditions.as_ref(), "Ready") {
             _ if self.phase.as_deref() == Some("Pending") => Health::Starting,
             Some(false) => Health::Unready,
             // Only a pod that was written by hand runs without the condition.
@@ -106,17 +113,15 @@ impl Status {
             one.r#type.as_deref() == Some("PodResizePending") && one.reason.as_deref() == Some("Infeasible")
         };
         let infeasible = self.conditions.iter().flatten().any(is_refusal);
-        for status in [self.container_statuses, self.init_container_statuses].into_iter().flatten().flatten() {
-            let sidecars = spec.init_containers.iter_mut().filter(|container| container.sidecar);
-            let container = spec
-                .containers
-                .iter_mut()
-                .chain(sidecars)
-                .find(|container| Some(&container.name) == status.name.as_ref());
-            let (Some(container), Some(actual)) = (container, status.resources) else { continue };
+        let statuses = [self.container_statuses, self.init_container_statuses].into_iter().flatten().flatten();
+        let mut by_name: HashMap<_, _> = statuses.filter_map(|status| Some((status.name.clone()?, status))).collect();
+        let sidecars = spec.init_containers.iter_mut().filter(|container| container.sidecar);
+        for container in spec.containers.iter_mut().chain(sidecars) {
+            let Some(status) = by_name.remove(&container.name) else { continue };
+            let Some(actual) = status.resources else { continue };
             let requests = &mut container.resources.requests;
             if infeasible {
-                requests.clear();
+                *requests = ResourceList::new();
             }
             for list in [actual.requests, status.allocated_resources] {
                 combine(requests, &or_default::<_, ResourceList>(list), Ord::max);

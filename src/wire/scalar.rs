@@ -1,6 +1,6 @@
 //! Strings, quantities and maps of them, read as the API server reads them.
 
-use std::{fmt, marker::PhantomData};
+use std::{fmt, hash::BuildHasher, marker::PhantomData};
 
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
@@ -9,9 +9,22 @@ use serde::{
 use serde_json::value::RawValue;
 
 use crate::{
-    model::{self, Labels, Map, Name, ResourceList},
+    model::{self, Labels, List, Map, Name, ResourceList},
     quantity, text,
 };
+
+/// No valid name, label key or label value is longer.
+const NAME_BYTES: usize = 320;
+
+/// A step of the limit on work may compare or hash a name, so none may be long. One that is too long to be valid stays
+/// so, and stays equal to just what it was equal to.
+pub fn bounded(name: Name) -> Name {
+    if name.len() <= NAME_BYTES {
+        return name;
+    }
+    let hash = foldhash::quality::FixedState::default().hash_one(&name);
+    format!("{}...{hash:x}", &name[..name.floor_char_boundary(NAME_BYTES)]).into()
+}
 
 /// A string in a map, where `null` is the empty one.
 #[derive(Serialize)]
@@ -71,6 +84,8 @@ impl Serialize for Quantity {
 
 /// Which keys of a map are worth reading.
 pub trait Keep {
+    const HAS_LONG_VALUES: bool = false;
+
     fn keeps(key: &str) -> bool;
 }
 
@@ -83,7 +98,7 @@ impl Keep for EveryKey {
 }
 
 /// A JSON object, less the keys that `K` drops.
-pub struct Entries<V, K = EveryKey>(pub Vec<(Name, V)>, PhantomData<K>);
+pub struct Entries<V, K = EveryKey>(pub List<(Name, V)>, PhantomData<K>);
 
 pub type Strings = Entries<Text>;
 pub type Quantities = Entries<Quantity>;
@@ -94,7 +109,7 @@ impl<V, K> Entries<V, K> {
     }
 
     fn into_map<T>(self, convert: impl Fn(V) -> T) -> Map<T> {
-        self.0.into_iter().map(|(key, value)| (key, convert(value))).collect()
+        self.0.into_iter().map(|(key, value)| (bounded(key), convert(value))).collect()
     }
 }
 
@@ -106,7 +121,7 @@ impl<V, K> FromIterator<(Name, V)> for Entries<V, K> {
 
 impl<'de, V: Deserialize<'de>, K: Keep> Deserialize<'de> for Entries<V, K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new(), PhantomData))
+        deserializer.deserialize_map(Self(List::new(), PhantomData))
     }
 }
 
@@ -135,9 +150,9 @@ impl<V: Serialize, K> Serialize for Entries<V, K> {
     }
 }
 
-impl<K> From<Entries<Text, K>> for Labels {
+impl<K: Keep> From<Entries<Text, K>> for Labels {
     fn from(entries: Entries<Text, K>) -> Self {
-        entries.into_map(|text| text.0)
+        entries.into_map(|text| if K::HAS_LONG_VALUES { text.0 } else { bounded(text.0) })
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
     scalar::{Quantities, Quantity},
     volume::{Disk, disk},
 };
-use crate::model::{self, Entry, Name, NodeSelectorTerm, Object, ObjectKey, Requirement, VolumeTerms};
+use crate::model::{self, Entry, List, Name, NodeSelectorTerm, Object, ObjectKey, Requirement, VolumeTerms};
 
 pub const CLASS: &str = "volume.beta.kubernetes.io/storage-class";
 pub const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
@@ -30,7 +30,7 @@ shapes! {
 
     pub struct ClaimSpec {
         storage_class_name: Name,
-        access_modes: Vec<Name>,
+        access_modes: List<Name>,
         volume_mode: Name,
         volume_attributes_class_name: Name,
         resources: Resources,
@@ -50,7 +50,7 @@ shapes! {
 
     pub struct VolumeSpec {
         storage_class_name: Name,
-        access_modes: Vec<Name>,
+        access_modes: List<Name>,
         volume_mode: Name,
         volume_attributes_class_name: Name,
         capacity: Quantities,
@@ -83,16 +83,16 @@ shapes! {
         metadata: Metadata,
         provisioner: Name,
         volume_binding_mode: Name,
-        allowed_topologies: Vec<Topology>,
+        allowed_topologies: List<Topology>,
     }
 
     pub struct Topology {
-        match_label_expressions: Vec<TopologyValues>,
+        match_label_expressions: List<TopologyValues>,
     }
 
     pub struct TopologyValues {
         key: Name,
-        values: Vec<Name>,
+        values: List<Name>,
     }
 
     pub struct CsiNode {
@@ -101,7 +101,7 @@ shapes! {
     }
 
     pub struct CsiNodeSpec {
-        drivers: Vec<NodeDriver>,
+        drivers: List<NodeDriver>,
     }
 
     pub struct NodeDriver {
@@ -145,7 +145,7 @@ shapes! {
 
 fn terms(
     amounts: Option<&Quantities>,
-    access_modes: Option<Vec<Name>>,
+    access_modes: Option<List<Name>>,
     mode: Option<&str>,
     attributes: Option<Name>,
 ) -> VolumeTerms {

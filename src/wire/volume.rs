@@ -1,7 +1,7 @@
 //! A pod's volumes, and the disks that a PersistentVolume can name too.
 
 use super::storage::Claim;
-use crate::model::{self, Name, Plugin, VolumeSource};
+use crate::model::{self, List, Name, Plugin, VolumeSource};
 
 shapes! {
     pub struct Volume {
@@ -39,7 +39,7 @@ shapes! {
         iqn: Name,
         pool: Name,
         image: Name,
-        monitors: Vec<Name>,
+        monitors: List<Name>,
         read_only: bool,
     }
 }

@@ -9,11 +9,12 @@ use super::{
     metadata::{Condition, Metadata},
     non_empty,
     pod::Pod,
+    scalar::bounded,
     storage::Claim,
 };
 use crate::{
     diagnostic::{FieldPath, Step},
-    model::{self, CustomKind, Name, WorkloadKind},
+    model::{self, CustomKind, List, Name, WorkloadKind},
 };
 
 shapes! {
@@ -28,7 +29,7 @@ shapes! {
     }
 
     struct Status {
-        conditions: Vec<Condition>,
+        conditions: List<Condition>,
     }
 
     struct Custom {
@@ -45,7 +46,7 @@ shapes! {
         completion_mode: Name,
         job_template: Workload,
         ordinals: Ordinals,
-        volume_claim_templates: Vec<Claim>,
+        volume_claim_templates: List<Claim>,
         strategy: Strategy,
     }
 
@@ -82,7 +83,8 @@ pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<Optio
     };
     let metadata = metadata.unwrap_or_default();
     let mut misplaced = berth_keys(&metadata, &FieldPath::default(), kind != WorkloadKind::Pod);
-    let display_name = non_empty(metadata.name.clone()).or_else(|| metadata.generate_name.clone()).unwrap_or_default();
+    let display_name = non_empty(metadata.name.clone()).or_else(|| metadata.generate_name.clone());
+    let display_name = bounded(display_name.unwrap_or_default());
     let metadata = metadata.in_namespace(namespace);
 
     let mut suspended = spec.suspend == Some(true);
@@ -129,8 +131,7 @@ pub(super) fn record(key: &model::ObjectKey, json: &str) -> Result<Option<model:
     let Stored { spec, status } = decode(json)?;
     let has_template = spec.is_some_and(|spec| spec.template.is_some() || spec.job_template.is_some());
     let conditions = status.and_then(|status| status.conditions);
-    let is_finished =
-        ["Complete", "Failed"].iter().any(|end| Condition::holds(conditions.as_deref(), end) == Some(true));
+    let is_finished = ["Complete", "Failed"].iter().any(|end| Condition::holds(conditions.as_ref(), end) == Some(true));
     if !has_template || is_finished {
         return Ok(None);
     }
@@ -200,7 +201,7 @@ fn field<'a>(json: &'a str, path: &FieldPath) -> Option<&'a str> {
 }
 
 /// Where `metadata` has a `berth/` label, and with `annotations` also such an annotation.
-fn berth_keys(metadata: &Metadata, object: &FieldPath, annotations: bool) -> Vec<FieldPath> {
+fn berth_keys(metadata: &Metadata, object: &FieldPath, annotations: bool) -> List<FieldPath> {
     let labels = metadata.labels.iter().flat_map(|labels| &labels.0).map(|(key, _)| ("metadata.labels", key));
     let keys =
         labels.chain(metadata.annotation_keys().filter(|_| annotations).map(|key| ("metadata.annotations", key)));

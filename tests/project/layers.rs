@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs};
 
 use crate::support::root;
 
-const LAST_PURE_LAYER: usize = 5;
+const LAST_PURE_LAYER: usize = 6;
 const IMPURE: [&str; 11] =
     ["tokio", "kube::", "axum", "clap", "tracing", "std::fs", "std::io", "std::net", "std::time", "std::env", "::now("];
 
@@ -81,5 +81,18 @@ fn the_core_knows_no_runtime_no_clock_and_no_json() {
         for name in IMPURE.into_iter().chain(json) {
             assert!(!code.contains(name), "{file} names {name}");
         }
+    }
+}
+
+/// A `Vec` would let a rule loop over what a tenant wrote without being charged for it.
+#[test]
+fn no_model_or_shape_of_a_kubernetes_object_has_a_vec() {
+    let is_berths_own =
+        |file: &str| ["config", "price", "eviction", "policy", "near_miss"].iter().any(|own| file.contains(own));
+    for (file, _, code) in
+        files().iter().filter(|(file, module, _)| ["model", "wire"].contains(&module.as_str()) && !is_berths_own(file))
+    {
+        let is_field = |line: &&str| line.ends_with(',') && !line.contains("fn ") && line.contains(": ");
+        assert_eq!(code.lines().filter(is_field).find(|line| line.contains("Vec<")), None, "{file}");
     }
 }

@@ -87,7 +87,7 @@ impl Diagnosis<'_> {
             };
         }
         let hint = match requirement.operator {
-            Operator::In if requirement.values == [""] => ": the value is empty, perhaps an unset variable.".into(),
+            Operator::In if *requirement.values == [""] => ": the value is empty, perhaps an unset variable.".into(),
             Operator::In => text::did_you_mean(
                 requirement
                     .values

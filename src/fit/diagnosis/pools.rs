@@ -74,7 +74,7 @@ impl Diagnosis<'_> {
 
     fn clause_for<'a>(&'a self, requirement: &'a Requirement) -> Option<Clause<'a>> {
         let spec = &self.fit.question.pod.spec;
-        if spec.node_selector.get(&requirement.key).is_some_and(|value| requirement.values == [value.clone()]) {
+        if spec.node_selector.get(&requirement.key).is_some_and(|value| *requirement.values == [value.clone()]) {
             return Some(Clause { requirement: Cow::Borrowed(requirement), origin: Origin::NodeSelector });
         }
         let terms = spec.required_node_terms()?.iter().enumerate();

@@ -238,7 +238,7 @@ impl Diagnosis<'_> {
         (self.who(best.map(|(pod, _)| pod)), best.map_or(label::HOSTNAME, |(_, key)| key))
     }
 
-    fn who<'p>(&self, pods: impl IntoIterator<Item = Neighbour<'p>>) -> String {
+    pub fn who<'p>(&self, pods: impl IntoIterator<Item = Neighbour<'p>>) -> String {
         match pods.into_iter().min_by_key(|pod| self.rank(pod)) {
             Some(Neighbour { pod, .. }) if !self.may_name(&pod.namespace) => "a pod of another namespace".into(),
             Some(Neighbour { pod, name: Some(name), .. }) => format!("pod {}/{name}", pod.namespace),

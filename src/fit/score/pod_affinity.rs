@@ -13,6 +13,7 @@ use crate::{
     fit::{Question, pod_affinity},
     index::{NodeId, Nodes, Tag},
     model::{Footprint, Name, PodAffinityTerm},
+    work,
 };
 
 pub struct Attraction<'a> {
@@ -34,6 +35,7 @@ impl<'a> Attraction<'a> {
         let (mut weights, mut of_a_copy) = (BTreeMap::<(Name, &Name), (NodeId, i64)>::new(), BTreeMap::new());
         let mut weigh = |node: NodeId, key: &Name, weight: i32| {
             if let Some(value) = nodes.get(node).labels.get(key) {
+                work::charge(12);
                 weights.entry((key.clone(), value)).or_insert((node, 0)).1 += i64::from(weight);
             }
         };

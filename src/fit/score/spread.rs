@@ -10,7 +10,8 @@ use super::{MOST, range, remembering};
 use crate::{
     fit::{Fit, spread},
     index::{NodeId, NodeSet},
-    model::{LabelSelector, SpreadConstraint, label},
+    model::{LabelSelector, List, SpreadConstraint, label},
+    work,
 };
 
 /// The domain of the nodes that lack the label.
@@ -45,7 +46,7 @@ impl Spread {
                 max_skew,
                 hard: false,
                 selector,
-                match_label_keys: Vec::new(),
+                match_label_keys: List::new(),
                 min_domains: 1,
                 honors_affinity: true,
                 honors_taints: false,
@@ -98,6 +99,7 @@ impl Spread {
         }
         let scored: Vec<_> =
             nodes.iter().copied().enumerate().filter(|(_, node)| self.scored.contains(*node)).collect();
+        work::charge(self.constraints.len() * (1 + nodes.len() / 3));
         let mut sums = vec![0.0; scored.len()];
         for counts in &self.constraints {
             let domains = if counts.is_by_host {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::arguments;
 use crate::{
     diagnostic::FieldPath,
-    model::{self, Check, Name, Scope, Strategy, TaintFilter},
+    model::{self, Check, List, Name, Scope, Strategy, TaintFilter},
     wire::{DecodeError, affinity, scalar::Strings},
 };
 
@@ -39,7 +39,7 @@ shapes! {
     #[serde(deny_unknown_fields)]
     pub struct Selector {
         match_labels: Strings,
-        match_expressions: Vec<affinity::Requirement>,
+        match_expressions: List<affinity::Requirement>,
     }
 }
 
