@@ -125,7 +125,7 @@ impl Serve {
         if !(Duration::from_secs(10)..=Duration::from_hours(87_600)).contains(&self.tls.cert_lifetime) {
             bail!("--cert-lifetime must be from 10s to 87600h");
         }
-        let view = runtime.block_on(async { cluster::watch_all(&api, config) });
+        let view = runtime.block_on(cluster::watch_all(&api, config));
         if makes_certificate {
             runtime.spawn(
                 Managed {

@@ -11,7 +11,7 @@ use super::{
     tell,
 };
 use crate::{
-    cluster::{self, Api, ApiError},
+    cluster::{self, Api, ApiError, Listed},
     manifest,
     model::{Config, Kind, ObjectKey},
     wire::{self, DecodeError},
@@ -45,7 +45,8 @@ impl Objects {
         for kind in
             cluster::kinds(config).into_iter().chain(Kind::ALL.iter().copied().filter(|kind| !kind.bears_on_verdicts()))
         {
-            let add = |api_version: &str, json: &str| {
+            let add = |api_version: &str, listed: Listed<'_>| {
+                let Listed::Item(json) = listed else { return self.0.retain(|key, _| key.kind != kind) };
                 if let Some(key) = cluster::key_of(kind, json) {
                     let name = format!("{} {}", kind.name(), key.name);
                     self.add(key, api_version, json, |error| format!("{name}: {error}"));

@@ -78,14 +78,16 @@ impl Opened<'_> {
             Self::Live(api, runtime) => (api, runtime, View::of(Cluster::new(detail))),
             Self::Files(paths) => return Ok(read_files(paths, detail)?),
         };
-        let lists = runtime
-            .block_on(with_progress(&view, join_all(kinds.iter().map(|kind| cluster::list_into(api, *kind, &view)))));
+        let lists = runtime.block_on(with_progress(
+            &view,
+            join_all(kinds.iter().map(|kind| cluster::list_into(api, *kind, detail, &view))),
+        ));
         let mut forbidden = Vec::new();
         for (kind, error) in kinds.iter().zip(lists).filter_map(|(kind, listed)| Some((*kind, listed.err()?))) {
             if !matches!(error, ApiError::Forbidden(_)) {
                 return Err(unlisted(api, kind, &error));
             }
-            view.mark_failed(kind, &error);
+            cluster::mark_forbidden(kind, &view);
             forbidden.push((kind, error));
         }
         if let Some((_, first)) = forbidden.first() {
@@ -98,7 +100,7 @@ impl Opened<'_> {
                 ),
             );
         }
-        let cluster = view.take();
+        let cluster = runtime.block_on(view.take());
         for key in cluster.unreadable() {
             tell("warning", format_args!("{} {} could not be read, and is left out", key.kind.name(), key.name));
         }
@@ -116,12 +118,8 @@ async fn with_progress<T>(view: &View, loading: impl Future<Output = T>) -> T {
     let ticking = async {
         loop {
             tokio::time::sleep(PROGRESS_PERIOD).await;
-            let cluster = view.read();
-            show(format_args!(
-                "Reading the cluster: {} nodes, {} pods",
-                cluster.nodes.all().len(),
-                cluster.pods.count()
-            ));
+            let status = view.status();
+            show(format_args!("Reading the cluster: {} nodes, {} pods", status.nodes, status.pods));
         }
     };
     let loaded = tokio::select! {

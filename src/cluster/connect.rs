@@ -37,7 +37,7 @@ pub async fn connect(kubeconfig: Option<&Path>, context: Option<String>) -> Resu
                 .map_err(|error| unusable(&error))?
         }
     };
-    // The watches back off by themselves, and must learn of a failure at once.
+    // berth retries by itself: a watch must learn of a failure at once, and not every write may be repeated.
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(10));
     let server = config.cluster_url.to_string();

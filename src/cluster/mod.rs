@@ -1,52 +1,35 @@
 //! The live cluster: connecting to it, listing it, and keeping a view of it current.
 
+mod absent;
 mod api;
 mod connect;
 mod discovery;
+mod events;
 mod eviction;
+mod indexer;
+mod list;
 mod pages;
+mod request;
+mod retry;
 mod stored;
+#[cfg(test)]
+mod tests;
+mod view;
 mod watch;
 
-use std::sync::Arc;
-
-use parking_lot::{RwLock, RwLockReadGuard};
-
 pub use self::{
-    api::{Api, ApiError},
+    api::Api,
     connect::connect,
     discovery::kinds,
     eviction::Evictions,
+    list::{key_of, list_into, mark_forbidden},
+    pages::Listed,
+    request::ApiError,
     stored::Query,
-    watch::{key_of, list_into, watch_all},
+    view::{Pace, Revision, View},
+    watch::watch_all,
 };
-use crate::{
-    index::{Cluster, Gap},
-    model::Timestamp,
-};
-
-/// The index, shared between the watches that write it and the requests that read it.
-#[derive(Clone, Default)]
-pub struct View(Arc<RwLock<Cluster>>);
-
-impl View {
-    pub fn of(cluster: Cluster) -> Self {
-        Self(Arc::new(RwLock::new(cluster)))
-    }
-
-    pub fn read(&self) -> RwLockReadGuard<'_, Cluster> {
-        self.0.read()
-    }
-
-    pub fn take(&self) -> Cluster {
-        std::mem::take(&mut self.0.write())
-    }
-
-    /// Whether every first list is in, or has failed.
-    pub fn is_settled(&self) -> bool {
-        self.read().gaps().all(|(_, gap)| gap != Gap::NotListedYet)
-    }
-}
+use crate::model::Timestamp;
 
 pub fn now() -> Timestamp {
     jiff::Timestamp::now().as_second()

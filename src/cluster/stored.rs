@@ -5,7 +5,7 @@ use kube::{api::ListParams, core::Request};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{json, value::RawValue};
 
-use super::{Api, ApiError, discovery::root_of};
+use super::{Api, ApiError, Listed, discovery::root_of};
 use crate::model::WorkloadKind;
 
 const NOT_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
@@ -35,7 +35,11 @@ impl Api {
             return Ok(object.ok_or(ApiError::Absent)?.get().into());
         }
         let mut items = Vec::new();
-        self.list_pages(&Request::new(path), ListParams::default(), |json| items.push(json.to_owned())).await?;
+        let keep = |listed: Listed<'_>| match listed {
+            Listed::Start => items.clear(),
+            Listed::Item(json) => items.push(json.to_owned()),
+        };
+        self.list_pages(&Request::new(path), &ListParams::default(), keep).await?;
         Ok(format!(
             r#"{{"apiVersion":{},"kind":{},"items":[{}]}}"#,
             json!(version),

@@ -1,119 +1,144 @@
-//! Keeps the view of one kind current, and marks it with a gap whenever it may not be.
+//! Keeps the view of one kind current, as client-go's reflector does, and marks it with a gap whenever it may not be.
 
-use std::time::Duration;
+use std::panic::AssertUnwindSafe;
 
-use itertools::Itertools;
+use futures::FutureExt;
 use tokio::time::{Instant, sleep};
 
-use super::{Api, ApiError, View, api::Event, discovery::Collection, now};
+use super::{
+    Api, ApiError, View,
+    discovery::Collection,
+    events::{Event, Length},
+    indexer::Update,
+    list::{decode, key_of, list_into},
+    now,
+    request::other,
+    retry::Backoff,
+};
 use crate::{
-    index::Gap,
-    model::{Config, Detail, Entry, Kind, Object, ObjectKey},
-    wire::{self, Header},
+    index::{Cluster, Gap},
+    model::{Config, Detail, Entry, Kind, Timestamp},
 };
 
-const FIRST_RETRY: Duration = Duration::from_millis(200);
-const LAST_RETRY: Duration = Duration::from_secs(5);
-/// How often to look for an API that is not installed.
-const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
-
 /// Starts a task for each kind.
-pub fn watch_all(api: &Api, config: &Config) -> View {
-    let view = View::default();
-    for kind in super::kinds(config) {
-        view.0.write().set_gap(kind, Some(Gap::NotListedYet));
-        tokio::spawn(watch(api.clone(), kind, view.clone()));
+pub async fn watch_all(api: &Api, config: &Config) -> View {
+    let (view, kinds) = (View::of(Cluster::default()), super::kinds(config));
+    for kind in &kinds {
+        view.update(*kind, Update::Gap(Gap::NotListedYet, now()));
+    }
+    view.flush().await;
+    for kind in kinds {
+        tokio::spawn(Reflector::new(api.clone(), kind, view.clone()).run());
     }
     view
 }
 
-async fn watch(api: Api, kind: Kind, view: View) {
-    let mut retry = FIRST_RETRY;
-    loop {
-        let began = Instant::now();
-        let error = match list_into(&api, kind, &view).await {
-            Ok(Some((collection, version))) => follow(&api, &collection, &view, version).await,
-            Ok(None) => {
-                sleep(DISCOVERY_PERIOD).await;
-                continue;
-            }
-            Err(error) => error,
-        };
-        view.mark_failed(kind, &error);
-        tracing::warn!(resource = kind.resource(), %error, "lost track; listing again");
-        retry = if began.elapsed() > 6 * LAST_RETRY { FIRST_RETRY } else { (retry * 2).min(LAST_RETRY) };
-        sleep(retry).await;
-    }
+struct Reflector {
+    api: Api,
+    kind: Kind,
+    view: View,
+    /// Where to watch from. Without it, a list comes next.
+    place: Option<(Collection, String)>,
+    gap: Option<Gap>,
+    /// When the view was last known to be current.
+    confirmed: Timestamp,
+    /// The API server has been down since the last event, so its data may be from a backup.
+    has_seen_an_outage: bool,
+    backoff: Backoff,
 }
 
-/// Returns where to watch from, or `None` if the cluster does not have this kind.
-pub async fn list_into(api: &Api, kind: Kind, view: &View) -> Result<Option<(Collection, String)>, ApiError> {
-    let (mut unlisted, detail) = {
-        let cluster = view.read();
-        (cluster.keys(kind), cluster.detail())
-    };
-    let listed = api
-        .list(kind, |_, json| {
-            if let Some((key, entry)) = decode(kind, json, detail) {
-                unlisted.remove(&key);
-                view.0.write().set(&key, entry);
-            }
-        })
-        .await?;
-    for key in unlisted.into_iter().sorted() {
-        view.0.write().set(&key, Entry::default());
-    }
-    let mut cluster = view.0.write();
-    if kind == Kind::NodePool {
-        let (key, json) = wire::karpenter_definition();
-        cluster.set(&key, listed.as_ref().and_then(|_| wire::entry(&key, json, detail).ok()).unwrap_or_default());
-    }
-    cluster.set_gap(kind, None);
-    Ok(listed)
-}
-
-async fn follow(api: &Api, collection: &Collection, view: &View, mut version: String) -> ApiError {
-    loop {
-        let began = Instant::now();
-        let apply = |event: Event<'_>| {
-            let change = match event {
-                Event::Changed(json) => decode(collection.kind, json, Detail::Footprints),
-                Event::Deleted(json) => key_of(collection.kind, json).map(|key| (key, Entry::default())),
-            };
-            if let Some((key, entry)) = change {
-                view.0.write().set(&key, entry);
-            }
-        };
-        if let Err(error) = api.watch(collection, &mut version, apply).await {
-            return error;
+impl Reflector {
+    fn new(api: Api, kind: Kind, view: View) -> Self {
+        Self {
+            api,
+            kind,
+            view,
+            place: None,
+            gap: Some(Gap::NotListedYet),
+            confirmed: now(),
+            has_seen_an_outage: false,
+            backoff: Backoff::default(),
         }
-        // A proxy that ends every watch at once must not be hammered.
-        sleep(FIRST_RETRY.saturating_sub(began.elapsed())).await;
     }
-}
 
-pub fn key_of(kind: Kind, json: &str) -> Option<ObjectKey> {
-    Some(wire::decode::<Header<'_>>(json).ok()?.metadata?.key(kind, ""))
-}
+    async fn run(mut self) {
+        loop {
+            // A step holds its place while it runs, so after a panic there is none, and a list comes next.
+            let outcome = AssertUnwindSafe(self.step()).catch_unwind().await;
+            if let Err(error) = outcome.unwrap_or_else(|_| Err(other("berth failed; see the line before"))) {
+                self.mark_gap(&error);
+                sleep(self.backoff.after(&error)).await;
+            }
+        }
+    }
 
-fn decode(kind: Kind, json: &str, detail: Detail) -> Option<(ObjectKey, Entry)> {
-    let key = key_of(kind, json)?;
-    let entry = wire::entry(&key, json, detail).unwrap_or_else(|error| {
-        tracing::warn!(kind = kind.name(), namespace = %key.namespace, name = %key.name, %error, "left out an object");
-        Object::Unreadable.into()
-    });
-    Some((key, entry))
-}
-
-impl View {
-    pub fn mark_failed(&self, kind: Kind, error: &ApiError) {
-        let mut cluster = self.0.write();
-        let gap = match (error, cluster.gaps().find(|(other, _)| *other == kind)) {
-            (ApiError::Forbidden(_), _) => Gap::Forbidden,
-            (_, None) => Gap::StaleSince(now()),
-            (_, Some((_, stale @ Gap::StaleSince(_)))) => stale,
-            _ => Gap::ListFailed,
+    async fn step(&mut self) -> Result<(), ApiError> {
+        let Some((collection, mut version)) = self.place.take().filter(|_| !self.view.has_lost(self.kind)) else {
+            return self.list().await;
         };
-        cluster.set_gap(kind, Some(gap));
+        let outcome = self.watch(&collection, &mut version).await;
+        if !outcome.as_ref().is_err_and(ApiError::needs_a_new_list) {
+            self.place = Some((collection, version));
+        }
+        outcome
+    }
+
+    async fn list(&mut self) -> Result<(), ApiError> {
+        let began = Instant::now();
+        self.place = list_into(&self.api, self.kind, Detail::Footprints, &self.view).await?;
+        (self.gap, self.confirmed, self.has_seen_an_outage) = (None, now(), false);
+        if self.place.is_some() {
+            self.view.absent_kinds().forget(self.kind);
+        } else {
+            self.backoff = Backoff::default();
+            self.view.absent_kinds().await_next_look(self.kind, began).await;
+        }
+        Ok(())
+    }
+
+    async fn watch(&mut self, collection: &Collection, version: &mut String) -> Result<(), ApiError> {
+        let (api, kind) = (self.api.clone(), self.kind);
+        if self.has_seen_an_outage {
+            api.check_has_reached(version).await?;
+            self.has_seen_an_outage = false;
+        }
+        let length = if self.gap.is_some() { Length::Short } else { Length::Usual };
+        let each = |event: Event<'_>| {
+            let object = match event {
+                Event::Changed(json) => decode(kind, json, Detail::Footprints),
+                Event::Deleted(json) => key_of(kind, json).map(|key| (key, Entry::default())),
+                Event::CaughtUp => return self.close_gap(),
+            };
+            self.view.update(kind, Update::Objects(object.into_iter().collect()));
+            // While a gap is open, the events are old ones.
+            if self.gap.is_none() {
+                self.confirmed = now();
+            }
+        };
+        api.watch(collection, version, length, each).await
+    }
+
+    fn close_gap(&mut self) {
+        (self.confirmed, self.backoff) = (now(), Backoff::default());
+        if self.gap.take().is_some() {
+            self.view.update(self.kind, Update::Current);
+            tracing::info!(resource = self.kind.resource(), "caught up");
+        }
+    }
+
+    fn mark_gap(&mut self, error: &ApiError) {
+        // One failure is only a broken connection.
+        self.has_seen_an_outage |= self.gap.is_some() && error.is_an_outage();
+        let gap = match (error, self.gap) {
+            (ApiError::Forbidden(_), _) => Gap::Forbidden,
+            (_, Some(Gap::NotListedYet | Gap::ListFailed)) => Gap::ListFailed,
+            (_, Some(Gap::Forbidden)) if self.place.is_none() => Gap::ListFailed,
+            _ => Gap::StaleSince(self.confirmed),
+        };
+        self.gap = Some(gap);
+        self.view.update(self.kind, Update::Gap(gap, self.confirmed));
+        self.view.absent_kinds().forget(self.kind);
+        let next = if self.place.is_some() { "watching again" } else { "listing again" };
+        tracing::warn!(resource = self.kind.resource(), %error, "lost track; {next}");
     }
 }

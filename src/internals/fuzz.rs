@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::{
     annotation::{self, Author},
-    cluster::View,
+    cluster::{Pace, View},
     index::Cluster,
     model::{Config, Kind, Metadata, ObjectKey},
     mutate::Rewrite,
@@ -64,7 +64,7 @@ pub fn review(body: &[u8]) {
         Webhook::new(View::of(cluster), config.expect("a sound configuration"), "berth".into(), Arc::default())
     });
     for route in [Route::Mutate, Route::Validate] {
-        if let Ok((_, answer)) = WEBHOOK.answer(route, body) {
+        if let Ok((_, answer)) = WEBHOOK.review(route, body, Pace::Quick).map(|reviewed| WEBHOOK.conclude(reviewed)) {
             assert!(serde_json::from_slice::<serde_json::Value>(&answer).is_ok());
         }
     }

@@ -1,4 +1,4 @@
-//! `/healthz`, `/readyz` and `/metrics`.
+//! `/healthz`, `/readyz` and `/metrics`. None of them reads the index, so none waits for a review.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use axum::{
 };
 
 use super::{Webhook, metrics::Readings};
-use crate::{cluster, index::Gap};
+use crate::cluster;
 
 /// The rewrite needs no cluster data, so a slow first list must not keep annotated pods out for long.
 const FIRST_LIST_SECONDS: i64 = 15;
@@ -29,7 +29,7 @@ async fn ready(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
         (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
     } else if webhook.certificate.expiry().is_none_or(|expiry| expiry <= cluster::now()) {
         (StatusCode::SERVICE_UNAVAILABLE, "no valid certificate\n")
-    } else if webhook.view.is_settled() || cluster::now() - webhook.started >= FIRST_LIST_SECONDS {
+    } else if webhook.view.status().is_settled() || cluster::now() - webhook.started >= FIRST_LIST_SECONDS {
         (StatusCode::OK, "ok\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "listing the cluster\n")
@@ -37,13 +37,11 @@ async fn ready(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
-    let view = webhook.view.read();
-    let since =
-        view.gaps().map(|(_, gap)| if let Gap::StaleSince(since) = gap { since } else { webhook.started }).min();
+    let view = webhook.view.status();
     let readings = Readings {
-        view_age: since.map_or(0, |since| (cluster::now() - since).max(1)),
-        nodes: view.nodes.all().len(),
-        unreadable: view.unreadable().count(),
+        view_age: view.gaps.values().map(|(_, since)| (cluster::now() - since).max(1)).max().unwrap_or(0),
+        nodes: view.nodes,
+        unreadable: view.unreadable,
         certificate_expiry: webhook.certificate.expiry().unwrap_or(0),
     };
     (

@@ -1,6 +1,6 @@
 //! Prometheus metrics. Every label has a fixed set of values, so no request can add a series.
 
-use std::time::Duration;
+use std::time::Instant;
 
 use http::StatusCode;
 use prometheus_client::{
@@ -14,7 +14,10 @@ use prometheus_client::{
 };
 
 use super::review::Answer;
-use crate::{decide::Verdict, model::Mode};
+use crate::{
+    decide::{Dropped, Verdict},
+    model::Mode,
+};
 
 #[derive(Clone, Copy)]
 pub enum Route {
@@ -30,6 +33,8 @@ pub enum Outcome {
     Invalid,
     OverLimit,
     Failed,
+    /// The caller went away first.
+    Abandoned,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,8 +45,27 @@ pub enum Objection {
     LetThrough,
 }
 
+/// Why berth closed a connection.
+#[derive(Clone, Copy)]
+pub enum Closure {
+    /// To give its place to a new one.
+    Idle,
+    /// To free the bytes that it held.
+    Stalled,
+    /// It was new, and no other could give way.
+    Full,
+}
+
+impl Closure {
+    const ALL: [Self; 3] = [Self::Idle, Self::Stalled, Self::Full];
+
+    pub fn name(self) -> &'static str {
+        ["idle", "stalled", "full"][self as usize]
+    }
+}
+
 const ROUTES: [&str; 2] = ["mutate", "validate"];
-const OUTCOMES: [&str; 6] = ["allowed", "patched", "denied", "invalid", "over_limit", "failed"];
+const OUTCOMES: [&str; 7] = ["allowed", "patched", "denied", "invalid", "over_limit", "failed", "abandoned"];
 
 impl Outcome {
     pub fn of_status(status: StatusCode) -> Self {
@@ -72,7 +96,7 @@ pub struct Readings {
 }
 
 const GAUGES: [(&str, &str); 4] = [
-    ("view_age_seconds", "For how long some list or watch has been missing; 0 while the view is current"),
+    ("view_age_seconds", "Time since the view was last known to be current; 0 while it is"),
     ("view_nodes", "Nodes in the view"),
     ("view_unreadable_objects", "Objects that could not be decoded"),
     ("certificate_expiry_timestamp_seconds", "When the serving certificate expires; 0 while there is none"),
@@ -85,7 +109,49 @@ pub struct Metrics {
     durations: [Histogram; ROUTES.len()],
     verdicts: [[Counter; Mode::ALL.len()]; Verdict::ALL.len()],
     objections: [Counter; 3],
+    dropped: [Counter; 2],
     gauges: [Gauge; GAUGES.len()],
+    pub review_port: ConnectionMetrics,
+    pub admin_port: ConnectionMetrics,
+}
+
+#[derive(Clone)]
+pub struct ConnectionMetrics {
+    pub open: Gauge,
+    closures: [Counter; Closure::ALL.len()],
+}
+
+/// Counts a request when it is dropped, so that one whose caller has gone is counted too.
+pub struct RequestCount<'a> {
+    metrics: &'a Metrics,
+    route: Route,
+    pub began: Instant,
+    pub outcome: Outcome,
+}
+
+impl ConnectionMetrics {
+    fn register(registry: &mut Registry) -> [Self; 2] {
+        let (open, closed) = (Family::<Labels<1>, Gauge>::default(), Family::<Labels<2>, Counter>::default());
+        registry.register("connections", "Open connections", open.clone());
+        registry.register("connections_closed", "Connections closed to make room for other clients", closed.clone());
+        ["reviews", "admin"].map(|port| Self {
+            open: open.get_or_create_owned(&[("port", port)]),
+            closures: Closure::ALL.map(|why| closed.get_or_create_owned(&[("port", port), ("reason", why.name())])),
+        })
+    }
+
+    pub fn count_closure(&self, why: Closure) {
+        self.closures[why as usize].inc();
+    }
+}
+
+impl Drop for RequestCount<'_> {
+    fn drop(&mut self) {
+        self.metrics.requests[self.route as usize][self.outcome as usize].inc();
+        if !matches!(self.outcome, Outcome::Abandoned) {
+            self.metrics.durations[self.route as usize].observe(self.began.elapsed().as_secs_f64());
+        }
+    }
 }
 
 impl Metrics {
@@ -106,6 +172,13 @@ impl Metrics {
             let_through.clone(),
         );
         let [annotation, fit] = ["annotation", "fit"].map(|cause| denials.get_or_create_owned(&[("cause", cause)]));
+        let dropped = Family::<Labels<1>, Counter>::default();
+        registry.register(
+            "decisions_over_limit",
+            "Decisions that met the limit on work, by what was dropped",
+            dropped.clone(),
+        );
+        let [review_port, admin_port] = ConnectionMetrics::register(&mut registry);
         let gauges = GAUGES.map(|(name, help)| {
             let gauge = Gauge::default();
             registry.register(name, help, gauge.clone());
@@ -114,6 +187,9 @@ impl Metrics {
         Self {
             registry,
             gauges,
+            review_port,
+            admin_port,
+            dropped: ["advice", "verdict"].map(|part| dropped.get_or_create_owned(&[("dropped", part)])),
             objections: [annotation, fit, let_through],
             requests: ROUTES.map(|route| {
                 OUTCOMES.map(|outcome| requests.get_or_create_owned(&[("route", route), ("outcome", outcome)]))
@@ -126,9 +202,12 @@ impl Metrics {
         }
     }
 
-    pub fn count_request(&self, route: Route, outcome: Outcome, took: Duration) {
-        self.requests[route as usize][outcome as usize].inc();
-        self.durations[route as usize].observe(took.as_secs_f64());
+    pub fn begin_request(&self, route: Route) -> RequestCount<'_> {
+        RequestCount { metrics: self, route, began: Instant::now(), outcome: Outcome::Abandoned }
+    }
+
+    pub fn count_dropped(&self, dropped: Dropped) {
+        self.dropped[dropped as usize].inc();
     }
 
     pub fn count_verdict(&self, verdict: Verdict, mode: Mode) {

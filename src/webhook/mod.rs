@@ -2,6 +2,9 @@
 
 mod admin;
 mod admit;
+mod body;
+mod clients;
+mod lanes;
 mod limits;
 mod metrics;
 mod review;
@@ -15,8 +18,8 @@ use std::sync::{
 };
 
 use parking_lot::RwLock;
-use tokio::sync::Semaphore;
 
+use self::lanes::Lanes;
 #[cfg(feature = "internals")]
 pub use self::metrics::Route;
 pub use self::{server::Server, workers::Workers};
@@ -33,7 +36,8 @@ pub struct Webhook {
     own_namespace: Name,
     certificate: Arc<Serving>,
     metrics: metrics::Metrics,
-    bytes_in_flight: Semaphore,
+    /// By route.
+    lanes: [Lanes; 2],
     started: Timestamp,
     draining: AtomicBool,
 }
@@ -46,7 +50,7 @@ impl Webhook {
             own_namespace,
             certificate,
             metrics: metrics::Metrics::new(),
-            bytes_in_flight: Semaphore::new(limits::BYTES_IN_FLIGHT),
+            lanes: [Lanes::start(), Lanes::start()],
             started: cluster::now(),
             draining: AtomicBool::new(false),
         }

@@ -8,6 +8,8 @@ use crate::{model::Name, render::admission, wire};
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
+/// It is written back. The API server sends 36 bytes.
+const UID_BYTES: usize = 4096;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a map")]
@@ -47,6 +49,9 @@ impl<'a, Object: Deserialize<'a>> Request<'a, Object> {
         let Review { api_version, kind, request } = wire::decode(body).map_err(|error| error.to_string())?;
         if api_version != API_VERSION || kind != KIND {
             return Err(format!("apiVersion and kind must be {API_VERSION} and {KIND}"));
+        }
+        if request.uid.len() > UID_BYTES {
+            return Err(format!("request.uid is over {UID_BYTES} bytes"));
         }
         if request.object.is_none() && matches!(request.operation.as_str(), "CREATE" | "UPDATE") {
             return Err("request.object is missing".into());

@@ -1,49 +1,56 @@
 //! `POST /mutate` and `POST /validate`.
 
 use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use axum::{
-    Router,
+    Extension, Router,
     body::Body,
     response::{IntoResponse, Response},
     routing::post,
 };
 use http::{HeaderValue, StatusCode, header};
+use tokio::time::timeout;
 
 use super::{
     Webhook,
-    limits::{self, Refusal},
+    admit::{Finding, Reviewed},
+    body::{self, Received},
+    clients::Client,
+    limits::Refusal,
     metrics::{Outcome, Route},
-    review::Request,
 };
-use crate::{text, wire};
+use crate::{decide::Verdict, text};
+
+/// How long a denial may wait for the view to catch up.
+const CATCHING_UP: Duration = Duration::from_secs(1);
 
 pub fn router(webhook: &Arc<Webhook>) -> Router {
     let handler = |route| {
         let webhook = webhook.clone();
-        post(move |body: Body| async move { webhook.respond(route, body).await })
+        post(move |Extension(client): Extension<Client>, body: Body| async move {
+            webhook.respond(route, body, &client).await
+        })
     };
     Router::new().route("/mutate", handler(Route::Mutate)).route("/validate", handler(Route::Validate)).with_state(())
 }
 
 impl Webhook {
-    async fn respond(&self, route: Route, body: Body) -> Response {
-        let received = limits::receive(body, &self.bytes_in_flight).await;
-        let began = Instant::now();
-        let answered = received.and_then(|body| {
-            let answer = || contained(|| self.answer(route, &body.bytes));
-            // A large body takes milliseconds, and the connections that share this thread should not wait for it.
-            if body.bytes.len() > 8 * limits::ALLOWANCE { tokio::task::block_in_place(answer) } else { answer() }
-        });
-        let (outcome, mut response) = match answered {
+    async fn respond(self: &Arc<Self>, route: Route, body: Body, client: &Client) -> Response {
+        let mut count = self.metrics.begin_request(route);
+        let received = body::receive(body, client).await;
+        count.began = Instant::now();
+        let answered = async {
+            let reviewed = self.review_on_a_current_view(route, &received?.into()).await?;
+            let (outcome, json) = Refusal::on_panic(|| Ok(self.conclude(reviewed)))?;
+            Ok((outcome, body::send(json, client)?))
+        };
+        let (outcome, mut response) = match answered.await {
             Ok((outcome, json)) => (
                 outcome,
-                ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], Body::from(json))
-                    .into_response(),
+                ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response(),
             ),
             Err(Refusal(status, why)) => {
                 // The API server tries again after a 503, if it is told when.
@@ -55,49 +62,26 @@ impl Webhook {
             // This moves the API server's pooled connections to other replicas while none is in use.
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
-        self.metrics.count_request(route, outcome, began.elapsed());
+        count.outcome = outcome;
         response
     }
 
-    pub fn answer(&self, route: Route, body: &[u8]) -> Result<(Outcome, Vec<u8>), Refusal> {
-        let config = self.config.read().clone();
-        // A sound pod is read in the same pass as its review. Anything else takes a second, which tells what is wrong.
-        if let Route::Mutate = route
-            && let Ok(mut request) = Request::decode(body)
+    /// A new node may still be queued behind a slow review, or an autoscaler may just have been installed.
+    async fn review_on_a_current_view(
+        self: &Arc<Self>,
+        route: Route,
+        body: &Arc<Received>,
+    ) -> Result<Reviewed, Refusal> {
+        let mut reviewed = self.review_in_turn(route, body).await?;
+        if let Finding::Decided(_, decision, revision) = &mut reviewed.finding
+            && decision.rests_on_a_current_view()
         {
-            let answer = self.mutate(&mut request, Ok, &config);
-            return Ok((Outcome::of(&answer), answer.encode(&request.uid)));
+            match timeout(CATCHING_UP, self.view.catch_up(*revision, decision.verdict == Verdict::Waits)).await {
+                Ok(true) => return self.review_in_turn(route, body).await,
+                Ok(false) => {}
+                Err(_) => decision.withdraw("berth could not confirm in time that its view is current"),
+            }
         }
-        let mut request: Request<'_> = Request::decode(body)
-            .map_err(|why| Refusal(StatusCode::BAD_REQUEST, format!("the body is not an AdmissionReview: {why}")))?;
-        let answer = match route {
-            Route::Mutate => self.mutate(&mut request, |pod| wire::decode(pod.get()), &config),
-            Route::Validate => self.validate(&mut request, &config),
-        };
-        Ok((Outcome::of(&answer), answer.encode(&request.uid)))
-    }
-}
-
-/// A request only reads what is shared, so its panic can leave nothing half changed.
-fn contained<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, "berth failed on this review; see its log".into()))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::cluster::View;
-
-    #[test]
-    fn a_panic_fails_its_own_request_and_releases_the_view() {
-        let view = View::default();
-        let failed = contained::<()>(|| {
-            let _held = view.read();
-            panic!("a bug")
-        });
-        assert!(matches!(failed, Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, _))));
-        assert!(view.take().nodes.all().is_empty());
+        Ok(reviewed)
     }
 }

@@ -9,7 +9,11 @@ use std::{
 };
 
 use axum::Router;
-use hyper::service::{Service, service_fn};
+use http::Request;
+use hyper::{
+    body::Incoming,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::{
@@ -22,13 +26,19 @@ use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
     runtime::Handle,
-    sync::Semaphore,
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{Webhook, admin, limits, routes};
+use super::{
+    Webhook, admin,
+    clients::{Client, Clients},
+    limits, routes,
+};
 use crate::tls;
+
+/// `EMFILE`, on every Unix.
+const TOO_MANY_OPEN_FILES: i32 = 24;
 
 pub struct Server {
     pub listener: TcpListener,
@@ -42,14 +52,20 @@ pub struct Server {
 impl Server {
     /// `stop` gives the time for which to go on serving, unready, while the Service takes this replica out.
     pub async fn run(self, webhook: Arc<Webhook>, stop: impl Future<Output = Duration>) {
+        // Some container runtimes allow fewer open files than there are places for connections.
+        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+            tracing::warn!(%error, "could not raise the limit on open files");
+        }
         let (admin, never_drained) = (admin::router(webhook.clone()), GracefulShutdown::new());
-        tokio::spawn(accept(self.admin_listener, vec![Handle::current()], move |stream| {
-            serve(stream, admin.clone(), never_drained.watcher(), false)
+        let admin_clients = Clients::new(limits::ADMIN_CONNECTIONS, webhook.metrics.admin_port.clone());
+        tokio::spawn(accept(self.admin_listener, admin_clients, vec![Handle::current()], move |stream, client| {
+            serve(stream, client, admin.clone(), never_drained.watcher(), false)
         }));
 
         let (acceptor, reviews, connections) =
             (TlsAcceptor::from(Arc::new(self.tls)), routes::router(&webhook), GracefulShutdown::new());
-        let serve_reviews = accept(self.listener, self.workers, |stream| {
+        let clients = Clients::new(limits::CONNECTIONS, webhook.metrics.review_port.clone());
+        let serve_reviews = accept(self.listener, clients, self.workers, |stream, client| {
             let (acceptor, router, watcher, client_name) =
                 (acceptor.clone(), reviews.clone(), connections.watcher(), self.client_name.clone());
             async move {
@@ -64,7 +80,7 @@ impl Server {
                     return tracing::warn!(client = presented(), "refused a client by its name");
                 }
                 let is_http2 = session.alpn_protocol() == Some(b"h2");
-                serve(stream, router, watcher, is_http2).await;
+                serve(stream, client, router, watcher, is_http2).await;
             }
         });
         let drain = async {
@@ -86,26 +102,32 @@ impl Server {
 /// Each connection gets a task at once, or one slow handshake would hold up every other client.
 async fn accept<Served: Future<Output = ()> + Send + 'static>(
     listener: TcpListener,
+    clients: Arc<Clients>,
     workers: Vec<Handle>,
-    serve: impl Fn(TcpStream) -> Served,
+    serve: impl Fn(TcpStream, Client) -> Served,
 ) {
-    let places = Arc::new(Semaphore::new(limits::CONNECTIONS));
     for worker in workers.iter().cycle() {
-        let moved = listener.accept().await.and_then(|(stream, _)| {
+        let moved = listener.accept().await.and_then(|(stream, peer)| {
             stream.set_nodelay(true)?;
             let (stream, _within) = (stream.into_std()?, worker.enter());
-            TcpStream::from_std(stream)
+            Ok((TcpStream::from_std(stream)?, peer))
         });
-        match (moved, places.clone().try_acquire_owned()) {
-            (Ok(stream), Ok(place)) => {
-                let served = serve(stream);
+        match moved {
+            Ok((stream, peer)) => {
+                let Some(place) = clients.admit(peer) else { continue };
+                let served = serve(stream, place.client.clone());
                 worker.spawn(async move {
-                    served.await;
-                    drop(place);
+                    tokio::select! {
+                        biased;
+                        () = served => {}
+                        () = place.lost() => {}
+                    }
                 });
             }
-            (Ok(_), Err(_)) => tracing::debug!("closed a connection that was one too many"),
-            (Err(error), _) => {
+            Err(error) if error.raw_os_error() == Some(TOO_MANY_OPEN_FILES) && clients.close_idlest() => {
+                sleep(Duration::from_millis(1)).await;
+            }
+            Err(error) => {
                 tracing::warn!(%error, "could not accept a connection");
                 sleep(Duration::from_millis(100)).await;
             }
@@ -115,17 +137,20 @@ async fn accept<Served: Future<Output = ()> + Send + 'static>(
 
 async fn serve(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    client: Client,
     router: Router,
     watcher: Watcher,
     is_http2: bool,
 ) {
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().max_buf_size(limits::READ_BUFFER);
+    builder.http1().max_buf_size(limits::READ_BUFFER as usize);
     builder.http2().timer(TokioTimer::new()).max_concurrent_streams(limits::STREAMS_A_CONNECTION);
+    builder.http2().initial_connection_window_size(limits::READ_BUFFER);
     let builder = if is_http2 { builder.http2_only() } else { builder.http1_only() };
 
     let (router, was_asked) = (TowerToHyperService::new(router), AtomicBool::new(false));
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(client.clone());
         was_asked.store(true, Ordering::Relaxed);
         router.call(request)
     });

@@ -15,7 +15,7 @@ pub struct Workers(Vec<Runtime>);
 impl Workers {
     pub fn start() -> io::Result<Self> {
         let count = thread::available_parallelism().map_or(1, NonZero::get).min(MOST);
-        // Not `new_current_thread`: this kind can hand its other tasks on while one of them blocks.
+        // Not `new_current_thread`: this kind starts its thread by itself.
         (0..count)
             .map(|_| Builder::new_multi_thread().worker_threads(1).enable_all().build())
             .collect::<Result<_, _>>()

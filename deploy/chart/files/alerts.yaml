@@ -20,6 +20,16 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: berth fails on some reviews or refuses them for their size.}
+      - alert: BerthOverLimit
+        expr: sum(rate(berth_decisions_over_limit_total{dropped="verdict"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: berth keeps admitting workloads that are too costly to check. Its log names them.}
+      - alert: BerthCrowded
+        expr: sum(rate(berth_connections_closed_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: berth keeps closing idle or stalled connections to make room. Its log names the clients.}
       - alert: BerthSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(berth_request_duration_seconds_bucket[5m]))) > 0.1
         for: 10m
