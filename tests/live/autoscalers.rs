@@ -1,16 +1,8 @@
 //! Autoscalers whose APIs come and go.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
-
-/// It has Karpenter's names, and no schema.
-fn node_pool_definition() -> Value {
-    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "nodepools.karpenter.sh").annotated("api-approved.kubernetes.io", "unapproved").spec(json!({
-        "group": "karpenter.sh", "scope": "Cluster", "names": {"plural": "nodepools", "kind": "NodePool"},
-        "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}],
-    }))
-}
 
 #[test]
 fn a_gpu_deployment_follows_the_pools_as_they_come_and_go() {

@@ -46,10 +46,14 @@ fn on_nodes(terms: &[Value]) -> Value {
     one_to_a_host().with(json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}))
 }
 
+/// A Deployment with so many anti-affinity terms, of which each is tested against every pod.
+pub fn wide_selectors(terms: usize) -> Value {
+    deployment(32, anti_affinity(words(terms).map(|word| everywhere(&word, &format!("k{word}")))))
+}
+
 /// Each with its name.
 pub fn costly_objects() -> Vec<(&'static str, Value)> {
     let not_in = |values: Value| json!([{"key": "a", "operator": "NotIn", "values": values}]);
-    let wide_terms = words(100).map(|word| everywhere(&word, &format!("k{word}")));
     let preferences: Value =
         words(100).map(|word| json!({"weight": 1, "podAffinityTerm": everywhere(&word, HOST)})).collect();
     let preferences = one_to_a_host().with(json!({"affinity": {"podAntiAffinity": {PREFERRED: preferences}}}));
@@ -64,7 +68,7 @@ pub fn costly_objects() -> Vec<(&'static str, Value)> {
     let levels: Vec<_> = (0..256).map(|number| format!("a/{number}")).collect();
     let labelled = tenant_pod("x").with(json!({"metadata": {"labels": map_of(words(10_000), "")}}));
     vec![
-        ("wide-selectors", deployment(32, anti_affinity(wide_terms))),
+        ("wide-selectors", wide_selectors(100)),
         ("wide-preferences", deployment(2, preferences)),
         ("empty-selectors", deployment(32, anti_affinity(empty_terms))),
         ("values", deployment(32, on_nodes(&values))),

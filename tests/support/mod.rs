@@ -4,6 +4,8 @@ mod audit;
 mod command;
 mod costly;
 mod dice;
+mod gateway;
+mod growth;
 mod install;
 mod load;
 mod objects;
@@ -19,8 +21,8 @@ use std::{
 };
 
 pub use self::{
-    audit::*, command::*, costly::*, dice::*, install::*, load::*, objects::*, plane::*, proxy::*, scheduler::*,
-    server::*,
+    audit::*, command::*, costly::*, dice::*, gateway::*, growth::*, install::*, load::*, objects::*, plane::*,
+    proxy::*, scheduler::*, server::*,
 };
 
 /// A path from the root of the repository.

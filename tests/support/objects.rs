@@ -200,3 +200,11 @@ pub fn node_group(name: &str, capacity: &[(&str, &str)]) -> Value {
         group.annotated(&format!("capacity.cluster-autoscaler.kubernetes.io/{key}"), value)
     })
 }
+
+/// It has Karpenter's names, and no schema.
+pub fn node_pool_definition() -> Value {
+    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "nodepools.karpenter.sh").annotated("api-approved.kubernetes.io", "unapproved").spec(json!({
+        "group": "karpenter.sh", "scope": "Cluster", "names": {"plural": "nodepools", "kind": "NodePool"},
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}],
+    }))
+}

@@ -2,13 +2,19 @@
 
 use std::{
     fs,
+    net::TcpStream,
     path::{Path, PathBuf},
     process::{Child, Command},
+    sync::Arc,
 };
 
 use reqwest::{
     Certificate,
     blocking::{Client, ClientBuilder},
+};
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned,
+    pki_types::{CertificateDer, pem::PemObject},
 };
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
@@ -16,6 +22,8 @@ use tempfile::{NamedTempFile, TempDir};
 use super::{berth_command, eventually, file, list, path, root, run, until};
 
 pub const SERVICE: &str = "berth.berth.svc";
+
+pub type Connection = StreamOwned<ClientConnection, TcpStream>;
 
 /// A development CA and its serving pair, in a folder.
 pub struct Pki(TempDir);
@@ -96,6 +104,20 @@ impl Server {
     /// It reaches this server under the name of berth's Service.
     pub fn client_trusting(&self, ca: &[u8]) -> ClientBuilder {
         trusting(ca).resolve(SERVICE, self.address.parse().unwrap())
+    }
+
+    /// For a client that writes the protocol itself. `protocol` is its name in ALPN.
+    pub fn connect(&self, protocol: &str) -> Connection {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(&self.ca()).unwrap()).unwrap();
+        let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+        let mut config =
+            config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
+        config.alpn_protocols.push(protocol.into());
+        let session = ClientConnection::new(Arc::new(config), SERVICE.try_into().unwrap()).unwrap();
+        let stream = TcpStream::connect(&self.address).unwrap();
+        stream.set_nodelay(true).unwrap();
+        StreamOwned::new(session, stream)
     }
 
     pub fn ca(&self) -> Vec<u8> {

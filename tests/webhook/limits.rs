@@ -3,18 +3,11 @@
 use std::{
     io::{Read, Write},
     net::TcpStream,
-    sync::Arc,
 };
 
-use rustls::{
-    ClientConfig, ClientConnection, RootCertStore, StreamOwned,
-    pki_types::{CertificateDer, pem::PemObject},
-};
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-type Connection = StreamOwned<ClientConnection, TcpStream>;
 
 fn server() -> Server {
     Server::on_files(&usual_cluster(), &Value::Null)
@@ -22,13 +15,7 @@ fn server() -> Server {
 
 /// Sends the head of a request, and leaves its body to the caller.
 fn begin(server: &Server, framing: &str) -> Connection {
-    let mut roots = RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_slice(&server.ca()).unwrap()).unwrap();
-    let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    let config =
-        config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
-    let session = ClientConnection::new(Arc::new(config), SERVICE.try_into().unwrap()).unwrap();
-    let mut connection = StreamOwned::new(session, TcpStream::connect(&server.address).unwrap());
+    let mut connection = server.connect("http/1.1");
     write!(connection, "POST /mutate HTTP/1.1\r\nhost: berth\r\n{framing}\r\n\r\n").unwrap();
     connection
 }

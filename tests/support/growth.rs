@@ -1,0 +1,169 @@
+//! Objects that have every list and map which berth reads, and a way to grow those to the API server's size limit.
+
+use serde_json::{Value, json};
+
+use super::{Dice, Edit, HOST, PREFERRED, REQUIRED, ZONE, claim, object, pod, stateful};
+
+/// What etcd stores at most.
+pub const OBJECT_BYTES: usize = 1_500_000;
+
+/// The fields whose keys are the writer's own.
+const MAPS: [&str; 9] = [
+    "labels",
+    "annotations",
+    "matchLabels",
+    "nodeSelector",
+    "requests",
+    "limits",
+    "overhead",
+    "allocatedResources",
+    "default",
+];
+/// The fields that tell one element of a list from the next.
+const NAMES: [&str; 6] = ["name", "key", "topologyKey", "claimName", "pdName", "image"];
+
+fn selector() -> Value {
+    json!({"matchLabels": {"tier": "web"}, "matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["v"]}]})
+}
+
+fn pod_affinity(key: &str) -> Value {
+    let term = json!({
+        "topologyKey": key, "labelSelector": selector(), "namespaces": ["team-1"], "matchLabelKeys": ["a"],
+        "mismatchLabelKeys": ["b"],
+        "namespaceSelector": {"matchExpressions": [{"key": "n", "operator": "NotIn", "values": ["v"]}]},
+    });
+    json!({REQUIRED: [term], PREFERRED: [{"weight": 1, "podAffinityTerm": term}]})
+}
+
+fn full_pod() -> Value {
+    let resources = json!({"requests": {"cpu": "1m"}, "limits": {"memory": "1Mi"}});
+    let container = |name: &str, port: u16| json!({"name": name, "image": "example/app", "resources": resources, "ports": [{"containerPort": port, "hostPort": port}]});
+    let node_term = json!({
+        "matchExpressions": [{"key": "a", "operator": "NotIn", "values": ["v"]}],
+        "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["v"]}],
+    });
+    let mut anti_affinity = pod_affinity(HOST);
+    anti_affinity[REQUIRED][0]["labelSelector"]["matchLabels"] = json!({"a": "1"});
+    let metadata = json!({"labels": {"tier": "web", "a": "1", "b": "1"}, "annotations": {"berth/spread": "zone"}});
+    pod("grown").within("team-1").with(json!({"metadata": metadata})).spec(json!({
+        "containers": [container("c", 1)],
+        "initContainers": [container("i", 2).with(json!({"restartPolicy": "Always"})), container("j", 3)],
+        "resources": resources,
+        "overhead": {"cpu": "1m"},
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "tolerations": [{"key": "t", "operator": "Exists"}],
+        "affinity": {
+            "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [node_term]}, PREFERRED: [{"weight": 1, "preference": node_term}]},
+            "podAffinity": pod_affinity(ZONE),
+            "podAntiAffinity": anti_affinity,
+        },
+        "topologySpreadConstraints": [
+            {"maxSkew": 1000, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector(), "matchLabelKeys": ["a"]},
+            {"maxSkew": 1, "topologyKey": HOST, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": {"matchLabels": {"a": "1"}}},
+        ],
+        "volumes": [
+            {"name": "disk", "gcePersistentDisk": {"pdName": "d"}},
+            {"name": "ceph", "rbd": {"monitors": ["m"], "image": "i"}},
+            {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": full_claim()["spec"]}}},
+        ],
+    }))
+}
+
+fn full_claim() -> Value {
+    claim("grown").within("team-1").spec(json!({"storageClassName": "zonal", "selector": selector()}))
+}
+
+/// It fits a cluster that has Linux nodes in zones, pods of the `web` tier, and the storage class `zonal`.
+pub fn full_workload() -> Value {
+    let owners = json!({"metadata": {"ownerReferences": [{"kind": "Shop", "name": "o"}], "labels": {"a": "1"}}});
+    stateful(32, &full_pod(), Some("zonal")).spec(json!({"selector": null})).with(owners)
+}
+
+/// What a tenant can store, and berth keeps.
+pub fn full_stored_objects(node: &str) -> [Value; 4] {
+    let status = json!({"name": "c", "resources": {"requests": {"cpu": "1m"}}, "allocatedResources": {"cpu": "1m"}});
+    let status =
+        json!({"status": {"containerStatuses": [status], "conditions": [{"type": "Ready", "status": "True"}]}});
+    let limits = json!({"limits": [{"type": "Container", "default": {"cpu": "1m"}}]});
+    [
+        full_pod().spec(json!({"nodeName": node})).with(status),
+        full_claim(),
+        object("v1", "LimitRange", "grown").within("team-1").spec(limits),
+        object("v1", "Namespace", "team-1").with(json!({"metadata": {"labels": {"a": "1"}}})),
+    ]
+}
+
+/// A JSON pointer to each list and map.
+pub fn collections(value: &Value) -> Vec<String> {
+    let under = |step: String, inner: &Value| {
+        let is_one = inner.is_array() || inner.is_object() && MAPS.contains(&step.as_str());
+        let pointers = is_one.then(String::new).into_iter().chain(collections(inner));
+        pointers.map(|rest| format!("/{step}{rest}")).collect::<Vec<_>>()
+    };
+    match value {
+        Value::Array(items) => items.iter().enumerate().flat_map(|(at, item)| under(at.to_string(), item)).collect(),
+        Value::Object(fields) => fields.iter().flat_map(|(key, field)| under(key.clone(), field)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The object at the size limit, which the collections share. One that lies within another is grown first, and a little.
+pub fn grown(object: &Value, pointers: &[&str], dice: &Dice) -> Value {
+    let (mut object, mut pointers) = (object.clone(), pointers.to_vec());
+    pointers.sort_by_key(|pointer| std::cmp::Reverse(pointer.len()));
+    for (done, pointer) in pointers.iter().enumerate() {
+        let is_inner = pointers[done + 1..].iter().any(|outer| pointer.starts_with(outer));
+        let left = OBJECT_BYTES.saturating_sub(object.to_string().len()) / (pointers.len() - done);
+        grow(object.pointer_mut(pointer).unwrap(), pointer, if is_inner { 5000 } else { left }, dice);
+    }
+    object
+}
+
+fn grow(collection: &mut Value, pointer: &str, bytes: usize, dice: &Dice) {
+    // Copies that differ defeat what merges equal ones, and equal ones what stops at the first that fails.
+    let (are_distinct, mut added) = (dice.chance(75), 0);
+    let prefix = match pointer.rsplit('/').next() {
+        Some("annotations") => "berth/",
+        Some("labels" | "matchLabels" | "nodeSelector") => "",
+        _ => "a.b/",
+    };
+    let originals = collection.as_array().cloned().unwrap_or_default();
+    for number in 0.. {
+        let word = format!("{number:x}");
+        let size = if let Some(map) = collection.as_object_mut() {
+            map.insert(format!("{prefix}{word}"), "1".into());
+            prefix.len() + word.len() + 7
+        } else {
+            let mut copy = originals[number % originals.len()].clone();
+            if are_distinct {
+                rename(&mut copy, &word, number);
+            }
+            let size = copy.to_string().len() + 1;
+            collection.as_array_mut().unwrap().push(copy);
+            size
+        };
+        added += size;
+        if added + size >= bytes {
+            break;
+        }
+    }
+}
+
+fn rename(element: &mut Value, word: &str, number: usize) {
+    match element {
+        Value::String(text) => text.push_str(word),
+        Value::Array(items) => {
+            items.iter_mut().filter(|item| item.is_object()).for_each(|item| rename(item, word, number));
+        }
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                if key == "hostPort" {
+                    *field = (10 + number % 65_000).into();
+                } else if NAMES.contains(&key.as_str()) && field != "metadata.name" || !field.is_string() {
+                    rename(field, word, number);
+                }
+            }
+        }
+        _ => {}
+    }
+}
