@@ -13,6 +13,7 @@ mod audit;
 mod cluster;
 mod files;
 mod http;
+mod limits;
 mod live;
 mod measure;
 mod replay;
@@ -22,7 +23,7 @@ mod scale;
 mod support;
 
 fn main() {
-    let parts: [(&str, fn()); 9] = [
+    let parts: [(&str, fn()); 10] = [
         ("http", http::run),
         ("replay", replay::run),
         ("audit", audit::run),
@@ -32,6 +33,7 @@ fn main() {
         ("spread", live::spread_throughput),
         ("scale", scale::run),
         ("hard", scale::hard),
+        ("limits", limits::run),
     ];
     measure::comparisons();
     for (_, run) in parts.into_iter().filter(|(name, _)| std::env::args().any(|chosen| chosen == *name)) {
