@@ -1,10 +1,5 @@
 //! Costly objects behind a real API server, where watches write the view that reviews read.
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering},
-    thread,
-};
-
 use serde_json::json;
 
 use crate::support::*;
@@ -30,25 +25,15 @@ fn while_slow_reviews_hold_the_view_it_takes_in_changes_and_nothing_else_waits()
     let plane = Plane::start(&[]);
     let pods: Vec<_> = (0..300).map(|number| running(&format!("p{number}"), "a1")).collect();
     plane.create(&usual_cluster_with(&pods));
-    let (berth, is_over, costly) = (plane.install(&[]), AtomicBool::new(false), review(&wide_selectors(1500), None));
-    thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| {
-                while !is_over.load(Ordering::Relaxed) {
-                    let _ = berth.client.post(berth.url("/validate")).json(&costly).send();
-                }
-            });
+    let (berth, costly) = (plane.install(&[]), review(&wide_selectors(1500), None));
+    let flood = |_| drop(berth.client.post(berth.url("/validate")).json(&costly).send());
+    under_load(flood, || {
+        until("slow reviews", || berth.metric(r#"berth_decisions_over_limit_total{dropped="verdict"}"#) != "0");
+        for number in 1..=5 {
+            plane.create(&[node(&format!("late-{number}"), json!({}))]);
+            let rewritten = plane.dry_run(&requiring("disktype=ssd")).unwrap();
+            assert!(rewritten["spec"]["affinity"].is_object());
+            until("the node to be seen", || berth.metric("berth_view_nodes") == (8 + number).to_string());
         }
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            for number in 1..=5 {
-                plane.create(&[node(&format!("late-{number}"), json!({}))]);
-                let rewritten = plane.dry_run(&requiring("disktype=ssd")).unwrap();
-                assert!(rewritten["spec"]["affinity"].is_object());
-                until("the node to be seen", || berth.metric("berth_view_nodes") == (8 + number).to_string());
-            }
-            until("slow reviews", || berth.metric(r#"berth_verdicts_total{verdict="unknown",mode="enforce"}"#) != "0");
-        }));
-        is_over.store(true, Ordering::Relaxed);
-        outcome.unwrap();
     });
 }

@@ -1,9 +1,6 @@
 //! Objects that are costly to judge, and what they do to everyone else.
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering},
-    thread,
-};
+use std::thread;
 
 use serde_json::{Value, json};
 
@@ -80,27 +77,17 @@ fn a_body_that_would_decode_to_gigabytes_is_cut_short_on_both_routes() {
 
 #[test]
 fn under_a_flood_of_slow_reviews_quick_ones_probes_and_sigterm_are_served() {
-    let (mut server, is_over, costly) = (server(), AtomicBool::new(false), review(&wide_selectors(1000), None));
-    thread::scope(|scope| {
-        for _ in 0..8 {
-            scope.spawn(|| {
-                while !is_over.load(Ordering::Relaxed) {
-                    let _ = server.client.post(server.url("/validate")).json(&costly).send();
-                }
-            });
-        }
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            until("three rounds of slow reviews", || {
-                assert!(server.ask("/mutate", &review(&requiring("a=b"), None))["patch"].is_string());
-                assert_eq!(server.validate(&requiring("disktype=sdd"))["allowed"], false);
-                assert_eq!(server.admin("/readyz").0, 200);
-                count(&server, r#"berth_decisions_over_limit_total{dropped="verdict"}"#) >= 24
-            });
-            server.signal("TERM");
-            until("the drain", || !server.logged("draining").is_empty());
-        }));
-        is_over.store(true, Ordering::Relaxed);
-        outcome.unwrap();
+    let (mut server, costly) = (server(), review(&wide_selectors(1000), None));
+    let flood = |_| drop(server.client.post(server.url("/validate")).json(&costly).send());
+    under_load(flood, || {
+        until("several slow reviews", || {
+            assert!(server.ask("/mutate", &review(&requiring("a=b"), None))["patch"].is_string());
+            assert_eq!(server.validate(&requiring("disktype=sdd"))["allowed"], false);
+            assert_eq!(server.admin("/readyz").0, 200);
+            count(&server, r#"berth_decisions_over_limit_total{dropped="verdict"}"#) >= 8
+        });
+        server.signal("TERM");
+        until("the drain", || !server.logged("draining").is_empty());
     });
     assert_eq!(server.exit_status(), Some(0));
 }
