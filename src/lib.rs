@@ -23,9 +23,13 @@ mod index;
 mod wire;
 
 // Layer 4: the rules.
-mod fit;
 mod mutate;
 mod price;
+mod scheduler;
+
+mod autoscaler;
+
+mod explain;
 
 // Layer 5: answers.
 mod decide;

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::{Rule, Severity, finding::Violation};
 use crate::{
     decide::{Judge, Search, Verdict},
-    fit::{Question, SoftSpread},
     index::{NodeId, NodeSet, Nodes},
     model::{Name, PodRecord},
+    scheduler::{Question, SoftSpread},
 };
 
 pub struct Bunch<'a> {

@@ -15,9 +15,9 @@ use super::{
 };
 use crate::{
     decide::{Prospect, Search, Verdict},
-    fit::Changes,
     index::{Cluster, NodeId, NodeSet},
     model::{Amounts, Kind, Name, Object, ObjectKey, Outcome, PodRecord, Resident},
+    scheduler::Changes,
     text,
 };
 

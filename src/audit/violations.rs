@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{
     decide::Judge,
-    fit::{Changes, Clashes, Question},
     index::{Cluster, NodeId},
     model::{Amounts, Check, Effect, Pod, PodRecord, Taint},
     mutate::{self, Rewrite},
+    scheduler::{Changes, Clashes, Question},
     text,
     work::Limit,
 };

@@ -6,9 +6,11 @@ use super::{
 };
 use crate::{
     annotation::Placement,
+    autoscaler::Wishes,
     diagnostic::Diagnostic,
-    fit::{Changes, Fit, Question, Wishes, diagnosis::Diagnosis},
+    explain::Diagnosis,
     model::{Amounts, Autoscaler, Controller, Pod, Pool, PoolSource, Taint, Workload},
+    scheduler::{Changes, Fit, Question},
     work::{Exceeded, Limit},
 };
 

@@ -3,10 +3,10 @@
 use super::{Case, Judge, case::Unjudged};
 use crate::{
     diagnostic::Diagnostic,
-    fit::Rule,
     index::NodeSet,
     model::{Name, Workload, WorkloadKind},
     price::{Price, Pricer},
+    scheduler::Rule,
 };
 
 pub struct Cost {

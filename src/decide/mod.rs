@@ -23,9 +23,9 @@ pub use self::{
 use crate::{
     annotation::FIT,
     diagnostic::Diagnostic,
-    fit::Report,
     index::Cluster,
     model::{Config, Mode, Timestamp, Workload},
+    scheduler::Report,
     work::Limit,
 };
 

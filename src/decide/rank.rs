@@ -2,10 +2,10 @@
 
 use super::{Case, Judge};
 use crate::{
-    fit::score::{self, CLASSIC_PARTS, PLUGINS, Scorer},
     index::NodeId,
     model::{Kind, LabelSelector, Name, Requirement, Workload, WorkloadKind},
     price::{Price, Pricer},
+    scheduler::score::{self, CLASSIC_PARTS, PLUGINS, Scorer},
 };
 
 #[derive(Clone, Copy)]

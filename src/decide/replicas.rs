@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Audience, Case, template::REVISION};
 use crate::{
-    fit::{Changes, score::Scorer},
     index::NodeId,
     model::{Footprint, WorkloadKind},
+    scheduler::{Changes, score::Scorer},
     work,
 };
 

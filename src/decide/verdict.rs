@@ -2,8 +2,9 @@
 
 use super::Case;
 use crate::{
+    autoscaler::Wishes,
     diagnostic::Diagnostic,
-    fit::{Wishes, diagnosis::Diagnosis},
+    explain::Diagnosis,
     model::{Effect, Toleration, WorkloadKind, is_extended},
     text::{self, WARNING_LENGTH},
 };

@@ -6,11 +6,11 @@ use crate::{
     audit::{Audit, Change, WhatIf},
     cli, cluster,
     decide::{Audience, Judge, Scoring},
-    fit::{Changes, Question},
     index::Cluster,
     model::{self, Config},
     mutate::{Rewrite, patch},
     render::admission,
+    scheduler::{Changes, Question},
     wire::{self, Header},
 };
 

@@ -9,8 +9,8 @@ use crate::{
         replicas::Placed,
         template::{NEXT_REVISION, REVISION},
     },
-    fit::Changes,
     model::{WorkloadKind, label},
+    scheduler::Changes,
     text,
 };
 

@@ -1,0 +1,17 @@
+//! The kubelet refuses a pod for another operating system. The scheduler does not look.
+
+use crate::{
+    model::{Requirement, label},
+    scheduler::{Demand, Question, Rejections},
+};
+
+pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
+    let (pod, nodes) = (question.pod, question.nodes());
+    for os in pod.spec.os.iter().chain(pod.metadata.labels.get(label::OS)) {
+        let known = nodes.labels().with_key(label::OS);
+        found.lasting(
+            Demand::Os(os),
+            known.without(&nodes.labels().meeting(&Requirement::equals(label::OS, os.clone()), &known)),
+        );
+    }
+}
