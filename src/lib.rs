@@ -18,9 +18,12 @@ mod text;
 mod model;
 
 // Layer 3: into the model, and over it.
-mod annotation;
 mod index;
 mod wire;
+
+mod config;
+
+mod annotation;
 
 // Layer 4: the rules.
 mod mutate;

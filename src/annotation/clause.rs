@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::syntax::{Clause, Relation, SyntaxError, Word};
 use crate::{
-    model::{Config, Name, Operator, Requirement, label},
+    config::Config,
+    model::{Name, Operator, Requirement, label},
     text::quoted,
 };
 

@@ -11,8 +11,9 @@ use itertools::Itertools;
 pub use self::spread::{PeerLabel, Spread, Strength};
 use self::syntax::{AfterComma, Clause, Relation, SyntaxError};
 use crate::{
+    config::{Config, Level, Mode},
     diagnostic::{Diagnostic, FieldPath},
-    model::{Config, LabelSelector, Level, Map, Mode, Name, Operator, Requirement},
+    model::{LabelSelector, Map, Name, Operator, Requirement},
     text, work,
 };
 

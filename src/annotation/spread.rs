@@ -5,7 +5,8 @@ use super::{
     syntax::{Clause, Relation, SyntaxError, Word},
 };
 use crate::{
-    model::{Config, Level, Name},
+    config::{Config, Level},
+    model::Name,
     text::{self, quoted},
 };
 

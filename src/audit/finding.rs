@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
+use super::Outcome;
 use crate::{
     diagnostic::Diagnostic,
-    model::{Controller, Name, Outcome, PodRecord, Taint},
+    model::{Controller, Name, PodRecord, Taint},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

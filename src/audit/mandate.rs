@@ -1,9 +1,16 @@
 //! Whether the policy evicts a pod: some plugin must take up one of its violations, and its evictor must agree.
 
-use super::{Rule, Setting, budgets::Budgets, finding::Violation, outlook::Outlook, violations::Suspect};
+use super::{
+    Rule, Setting,
+    budgets::Budgets,
+    finding::Violation,
+    outlook::Outlook,
+    policy::{Check, Evictor, Strategy},
+    violations::Suspect,
+};
 use crate::{
     index::{Cluster, NodeId},
-    model::{Check, Effect, Evictor, Strategy},
+    model::Effect,
 };
 
 /// Why a pod is kept. Of several plugins' reasons, the last in this order says most.

@@ -7,8 +7,10 @@ mod budgets;
 mod bunching;
 mod finding;
 mod mandate;
+mod outcome;
 mod outlook;
 mod plan;
+pub mod policy;
 mod protections;
 mod violations;
 mod what_if;
@@ -17,12 +19,15 @@ use self::{budgets::Budgets, plan::Plan, what_if::Pretended};
 pub use self::{
     budgets::Strain,
     finding::{Finding, Rule, Severity},
+    outcome::Outcome,
     what_if::{Change, WhatIf},
 };
 use crate::{
+    audit::policy::{Policy, Scope},
+    config::{Config, Mode},
     decide::{Audience, Judge},
     index::{Cluster, NodeSet, Records},
-    model::{Config, Controller, Mode, Outcome, PodRecord, Policy, Scope, Timestamp},
+    model::{Controller, PodRecord, Timestamp},
     text,
 };
 

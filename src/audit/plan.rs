@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
 
 use super::{
-    Executor, Finding, Rule, Setting, Severity,
+    Executor, Finding, Outcome, Rule, Setting, Severity,
     budgets::Budgets,
     finding::Violation,
     mandate::{self, Hearing, Stay},
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     decide::{Prospect, Search, Verdict},
     index::{Cluster, NodeId, NodeSet},
-    model::{Amounts, Kind, Name, Object, ObjectKey, Outcome, PodRecord, Resident},
+    model::{Amounts, Kind, Name, Object, ObjectKey, PodRecord, Resident},
     scheduler::Changes,
     text,
 };

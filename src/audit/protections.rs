@@ -1,12 +1,13 @@
 //! The descheduler's `DefaultEvictor`: the pods that are left alone, whatever they break.
 
-use super::{Setting, budgets::Budgets};
+use super::{
+    Setting,
+    budgets::Budgets,
+    policy::{Evictor, Policy, Protection, Threshold},
+};
 use crate::{
     index::Cluster,
-    model::{
-        EVICT_ANNOTATION, Evictor, NO_EVICTION_ANNOTATION, PodRecord, Policy, Protection, Template, Threshold,
-        VolumeSource,
-    },
+    model::{EVICT_ANNOTATION, NO_EVICTION_ANNOTATION, PodRecord, Template, VolumeSource},
     text,
 };
 

@@ -6,11 +6,12 @@ use super::{
     Rule, Setting, Severity,
     bunching::{self, Bunch},
     finding::Violation,
+    policy::Check,
 };
 use crate::{
     decide::Judge,
     index::{Cluster, NodeId},
-    model::{Amounts, Check, Effect, Pod, PodRecord, Taint},
+    model::{Amounts, Effect, Pod, PodRecord, Taint},
     mutate::{self, Rewrite},
     scheduler::{Changes, Clashes, Question},
     text,

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::{
     annotation,
+    config::Config,
     index::{Cluster, NodeId, Nodes},
-    model::{Config, Effect, Kind, Name, Object, ObjectKey, Taint, label},
+    model::{Effect, Kind, Name, Object, ObjectKey, Taint, label},
     text::{self, quoted},
 };
 

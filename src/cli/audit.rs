@@ -14,11 +14,14 @@ use super::{
 };
 use crate::{
     annotation,
-    audit::{self, Change, Executor, WhatIf},
+    audit::{
+        self, Change, Executor, Outcome, WhatIf,
+        policy::{Policy, Scope, file::Reader},
+    },
     cluster::{self, Evictions},
-    model::{Config, Detail, Effect, Kind, LabelSelector, Outcome, Policy, Scope},
+    config::Config,
+    model::{Detail, Effect, Kind, LabelSelector},
     render::audit as render,
-    wire::policy::Reader,
 };
 
 /// Find running pods that break their constraints, and say what to do about each

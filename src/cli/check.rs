@@ -4,11 +4,13 @@ use clap::{Args, ValueEnum};
 
 use super::{Status, print, remarks::Remarks, show, source::ClusterSource, targets::Targets, workloads};
 use crate::{
+    config::Config,
     decide::{Audience, Judge},
     manifest::{Item, Location, Position},
-    model::{Config, Kind, Name, Workload},
+    model::{Kind, Name, Workload},
     render::{
-        check::{self as render, Checked, Place},
+        check as render,
+        check::{Checked, Place},
         ci::{self, Note},
     },
     text,

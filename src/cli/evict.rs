@@ -10,9 +10,9 @@ use tokio::{
 
 use super::tell;
 use crate::{
-    audit::Executor,
+    audit::{Executor, Outcome},
     cluster::Evictions,
-    model::{Outcome, PodRecord},
+    model::PodRecord,
 };
 
 pub struct Evictor<'a> {

@@ -6,17 +6,19 @@ use anyhow::bail;
 
 use super::{remarks::Remarks, tell};
 use crate::{
+    config::Config,
     diagnostic::FieldPath,
     index::Cluster,
-    manifest::{Document, FileError, Item, Source},
-    model::{Config, Detail, Entry, Kind, Object, ObjectKey, Workload, WorkloadKind},
+    manifest::{Document, FileError, Item, NearMisses, Source},
+    model::{Detail, Entry, Kind, Object, ObjectKey, Workload, WorkloadKind},
     text,
-    wire::{self, DecodeError, NearMisses},
+    wire::{self, DecodeError},
 };
 
 pub fn config(path: Option<&Path>) -> anyhow::Result<Config> {
     let Some(path) = path else { return Ok(Config::default()) };
-    let read = |document: &Document<'_>| wire::config::config(document.json()?).map_err(|error| document.error(&error));
+    let read =
+        |document: &Document<'_>| crate::config::file::config(document.json()?).map_err(|error| document.error(&error));
     Ok(only_document(path, "the configuration", read)?.unwrap_or_default())
 }
 
@@ -75,7 +77,7 @@ pub fn workload(item: &Item<'_>, namespace: &str, config: &Config) -> Result<Opt
 pub fn report_near_misses(item: &Item<'_>, config: &Config, is_strict: bool, remarks: &mut Remarks) -> bool {
     // The API server has vetted what it stores.
     let Some(kind) = config.workload_kind(item.group(), &item.kind).filter(|_| !item.is_stored()) else { return true };
-    let NearMisses { errors, warnings } = wire::near_misses(&kind, item.json);
+    let NearMisses { errors, warnings } = crate::manifest::near_misses(&kind, item.json);
     for (found, is_error) in [(&errors, is_strict), (&warnings, false)] {
         found.iter().take(10).for_each(|miss| remarks.add(item.error(miss), is_error));
     }
@@ -89,7 +91,7 @@ pub fn key(item: &Item<'_>, namespace: &str) -> Option<ObjectKey> {
 
 /// An object that cannot be decoded is reported, and marked as such.
 pub fn entry(key: &ObjectKey, item: &Item<'_>, detail: Detail) -> Entry {
-    wire::entry(key, item.json, detail).unwrap_or_else(|error| {
+    crate::cluster::decode::entry(key, item.json, detail).unwrap_or_else(|error| {
         tell("warning", format_args!("{}; it is left out", item.error(&error)));
         Object::Unreadable.into()
     })

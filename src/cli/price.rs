@@ -10,10 +10,10 @@ use super::{
     tell, workloads,
 };
 use crate::{
-    model::{Config, Kind, Provider},
-    price::Pricer,
+    config::Config,
+    model::Kind,
+    price::{PRICE_LISTS, Pricer, Provider},
     render::price::Bill,
-    wire::PRICE_LISTS,
 };
 
 /// Tell what the nodes cost, and the workloads in any files

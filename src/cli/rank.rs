@@ -7,9 +7,10 @@ use super::{
     workloads,
 };
 use crate::{
+    config::Config,
     decide::Scoring,
-    model::{Config, Kind},
-    render::rank::{self as render, RankedWorkload},
+    model::Kind,
+    render::{rank as render, rank::RankedWorkload},
 };
 
 /// List the nodes that each workload fits, best first, and show where its replicas would land

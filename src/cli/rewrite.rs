@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use super::{Status, fail, inputs, print, print_verbatim, remarks::Remarks, tell, workloads};
 use crate::{
+    config::Config,
     decide,
     diagnostic::{Diagnostic, FieldPath},
     manifest::{self, Document, Item, Source},
-    model::Config,
     mutate::{self, patch},
     text::printable_json,
 };

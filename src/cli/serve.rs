@@ -16,7 +16,8 @@ use super::{
 };
 use crate::{
     cluster::{self, View},
-    model::{Config, Detail},
+    config::Config,
+    model::Detail,
     render::Printable,
     tls::{Files, Managed, Serving},
     webhook::{Server, Webhook, Workers},

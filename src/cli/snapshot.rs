@@ -12,9 +12,10 @@ use super::{
 };
 use crate::{
     cluster::{self, Api, ApiError, Listed},
+    config::Config,
     manifest,
-    model::{Config, Kind, ObjectKey},
-    wire::{self, DecodeError},
+    model::{Kind, ObjectKey},
+    wire::DecodeError,
 };
 
 /// Print the cluster, as far as berth reads it, as a v1 List for --cluster
@@ -60,7 +61,7 @@ impl Objects {
                 listed => listed.map_err(|error| source::unlisted(api, kind, &error))?,
             };
             if kind == Kind::NodePool && listed.is_some() {
-                let (key, json) = wire::karpenter_definition();
+                let (key, json) = crate::cluster::decode::karpenter_definition();
                 self.add(key, "apiextensions.k8s.io/v1", json, ToString::to_string);
             }
         }
@@ -68,9 +69,9 @@ impl Objects {
     }
 
     fn add(&mut self, key: ObjectKey, api_version: &str, json: &str, describe: impl FnOnce(&DecodeError) -> String) {
-        let slim = wire::slim(&key, api_version, json).unwrap_or_else(|error| {
+        let slim = crate::cluster::decode::slim(&key, api_version, json).unwrap_or_else(|error| {
             tell("warning", format_args!("{}; it is marked as unreadable", describe(&error)));
-            Some(wire::unreadable(&key, api_version))
+            Some(crate::cluster::decode::unreadable(&key, api_version))
         });
         match slim {
             Some(slim) => self.0.insert(key, slim.to_string()),

@@ -151,7 +151,7 @@ fn stream(path: &Path, cluster: &mut Cluster) -> Option<()> {
             return None;
         };
         if let Some(key) = Kind::named(wire::group(&api_version), &kind).map(|kind| identity.key(kind, "default")) {
-            cluster.set(&key, wire::entry(&key, json, cluster.detail()).ok()?);
+            cluster.set(&key, crate::cluster::decode::entry(&key, json, cluster.detail()).ok()?);
         }
         Some(())
     })

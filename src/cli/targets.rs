@@ -14,8 +14,9 @@ use super::{
 use crate::{
     annotation,
     cluster::{ApiError, Query},
+    config::Config,
     manifest::{self, Origin, Source},
-    model::{Config, LabelSelector, Name, Workload, WorkloadKind},
+    model::{LabelSelector, Name, Workload, WorkloadKind},
     text,
 };
 

@@ -3,10 +3,11 @@
 use super::{Status, inputs, remarks::Remarks, source::Opened, targets::Targets, tell};
 use crate::{
     cluster,
+    config::Config,
     decide::{Audience, Judge},
     diagnostic::Diagnostic,
     manifest::{Item, Source},
-    model::{Config, Detail, Kind, Workload},
+    model::{Detail, Kind, Workload},
 };
 
 /// Reads the workloads, and then as much of the cluster as they need, and `also` these kinds.

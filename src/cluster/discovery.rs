@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::core::Request;
 
 use super::{Api, ApiError};
-use crate::model::{Config, Kind};
+use crate::{config::Config, model::Kind};
 
 /// One kind's objects, in every namespace.
 pub struct Collection {

@@ -5,10 +5,7 @@ use kube::core::Status;
 use serde_json::json;
 
 use super::{Api, ApiError};
-use crate::{
-    model::{Outcome, PodRecord},
-    text,
-};
+use crate::{audit::Outcome, model::PodRecord, text};
 
 pub struct Evictions<'a> {
     pub api: &'a Api,

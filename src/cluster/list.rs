@@ -35,8 +35,8 @@ pub async fn list_into(
         view.update(kind, Update::ListBegins);
     }
     if kind == Kind::NodePool {
-        let (key, json) = wire::karpenter_definition();
-        let sign = listed.as_ref().and_then(|_| wire::entry(&key, json, detail).ok());
+        let (key, json) = crate::cluster::decode::karpenter_definition();
+        let sign = listed.as_ref().and_then(|_| crate::cluster::decode::entry(&key, json, detail).ok());
         objects.push((key, sign.unwrap_or_default()));
     }
     view.update(kind, Update::Objects(objects));
@@ -54,7 +54,7 @@ pub fn key_of(kind: Kind, json: &str) -> Option<ObjectKey> {
 
 pub(super) fn decode(kind: Kind, json: &str, detail: Detail) -> Option<(ObjectKey, Entry)> {
     let key = key_of(kind, json)?;
-    let entry = wire::entry(&key, json, detail).unwrap_or_else(|error| {
+    let entry = crate::cluster::decode::entry(&key, json, detail).unwrap_or_else(|error| {
         tracing::warn!(kind = kind.name(), namespace = %key.namespace, name = %key.name, %error, "left out an object");
         Object::Unreadable.into()
     });

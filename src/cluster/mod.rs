@@ -3,6 +3,7 @@
 mod absent;
 mod api;
 mod connect;
+pub mod decode;
 mod discovery;
 mod events;
 mod eviction;

@@ -16,8 +16,9 @@ use futures::stream;
 
 use super::{Api, Pace, View, indexer::Update, watch_all};
 use crate::{
+    config::Config,
     index::{Cluster, Gap},
-    model::{Config, Entry, Footprint, Kind, Load, Node, Object, ObjectKey, Resident},
+    model::{Entry, Footprint, Kind, Load, Node, Object, ObjectKey, Resident},
 };
 
 async fn until(mut holds: impl FnMut() -> bool) {

@@ -16,8 +16,9 @@ use super::{
     retry::Backoff,
 };
 use crate::{
+    config::Config,
     index::{Cluster, Gap},
-    model::{Config, Detail, Entry, Kind, Timestamp},
+    model::{Detail, Entry, Kind, Timestamp},
 };
 
 /// Starts a task for each kind.

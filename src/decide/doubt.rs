@@ -2,8 +2,9 @@
 
 use super::{Case, verdict::Finding};
 use crate::{
+    config::Mode,
     index::Gap,
-    model::{Kind, Mode, ObjectKey},
+    model::{Kind, ObjectKey},
     text,
 };
 

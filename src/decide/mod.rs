@@ -22,9 +22,10 @@ pub use self::{
 };
 use crate::{
     annotation::FIT,
+    config::{Config, Mode},
     diagnostic::Diagnostic,
     index::Cluster,
-    model::{Config, Mode, Timestamp, Workload},
+    model::{Timestamp, Workload},
     scheduler::Report,
     work::Limit,
 };

@@ -7,8 +7,9 @@ use super::{
 };
 use crate::{
     annotation::FIT,
+    config::Mode,
     diagnostic::Diagnostic,
-    model::{Mode, Workload, WorkloadKind},
+    model::{Workload, WorkloadKind},
 };
 
 impl Judge<'_> {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use crate::{
     audit::{Audit, Change, WhatIf},
     cli, cluster,
+    config::Config,
     decide::{Audience, Judge, Scoring},
     index::Cluster,
-    model::{self, Config},
+    model,
     mutate::{Rewrite, patch},
     render::admission,
     scheduler::{Changes, Question},
@@ -95,7 +96,8 @@ impl Auditor {
     pub fn audit(self, gone: Option<&str>) -> usize {
         let what_ifs: Vec<_> =
             gone.map(|nodes| WhatIf { nodes: nodes.into(), change: Change::Gone }).into_iter().collect();
-        let (config, policy, scope) = (&Config::default(), &model::Policy::berths_own(), &model::Scope::default());
+        let (config, policy, scope) =
+            (&Config::default(), &crate::audit::policy::Policy::berths_own(), &crate::audit::policy::Scope::default());
         let report = Audit { config, policy, scope, what_ifs: &what_ifs, now: cluster::now() }.run(self.0, None);
         report.expect("a sound what-if").findings.len()
     }

@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock};
 use crate::{
     annotation::{self, Author},
     cluster::{Pace, View},
+    config::Config,
     index::Cluster,
-    model::{Config, Kind, Metadata, ObjectKey},
+    model::{Kind, Metadata, ObjectKey},
     mutate::Rewrite,
     quantity::{self, Quantity},
     webhook::{Route, Webhook},
@@ -56,9 +57,12 @@ pub fn review(body: &[u8]) {
             let text = |pointer| item.pointer(pointer).and_then(|value| value.as_str()).unwrap_or_default();
             let kind = Kind::named(wire::group(text("/apiVersion")), text("/kind")).expect("a known kind");
             let key = ObjectKey::new(kind, text("/metadata/namespace"), text("/metadata/name"));
-            cluster.set(&key, wire::entry(&key, &item.to_string(), cluster.detail()).expect("a sound object"));
+            cluster.set(
+                &key,
+                crate::cluster::decode::entry(&key, &item.to_string(), cluster.detail()).expect("a sound object"),
+            );
         }
-        let config = wire::config::config(
+        let config = crate::config::file::config(
             r#"{"pools": [{"name": "gpu", "labels": {"pool": "gpu"}, "allocatable": {"cpu": 4}}]}"#,
         );
         Webhook::new(View::of(cluster), config.expect("a sound configuration"), "berth".into(), Arc::default())

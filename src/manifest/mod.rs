@@ -2,6 +2,7 @@
 
 mod document;
 mod lines;
+mod lint;
 mod source;
 mod stream;
 mod yaml;
@@ -10,6 +11,7 @@ use std::fmt;
 
 pub use self::{
     document::{Document, Item},
+    lint::{NearMisses, near_misses},
     source::{Origin, Source, is_manifest},
     stream::each_listed,
     yaml::{reads_as_yaml, to_yaml},

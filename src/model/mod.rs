@@ -2,9 +2,7 @@
 
 mod affinity;
 mod budget;
-mod config;
 mod defaults;
-mod eviction;
 pub mod label;
 mod list;
 mod load;
@@ -14,7 +12,6 @@ mod object;
 mod pod;
 mod pool;
 mod port;
-mod price;
 mod record;
 mod resident;
 mod resources;
@@ -26,9 +23,8 @@ mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, budget::*, config::*, defaults::*, eviction::*, list::*, load::*, map::*, node::*, object::*, pod::*,
-    pool::*, port::*, price::*, record::*, resident::*, resources::*, selector::*, storage::*, taint::*, truncation::*,
-    volume::*, workload::*,
+    affinity::*, budget::*, defaults::*, list::*, load::*, map::*, node::*, object::*, pod::*, pool::*, port::*,
+    record::*, resident::*, resources::*, selector::*, storage::*, taint::*, truncation::*, volume::*, workload::*,
 };
 
 /// A name, key or value. Most are short enough to need no allocation.

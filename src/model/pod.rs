@@ -4,11 +4,15 @@ use std::{collections::BTreeMap, ops::Add};
 
 use super::{
     Affinity, Amounts, CPU, Labels, List, MEMORY, Map, Name, NodeSelectorTerm, Operator, PodAffinityTerm, Port,
-    ResourceList, Resources, SOURCE_ANNOTATION, SpreadConstraint, Toleration, Volume, Weighted, amounts, combine,
-    fill_from, is_huge_pages, is_scheduled, label,
+    ResourceList, Resources, SpreadConstraint, Toleration, Volume, Weighted, amounts, combine, fill_from,
+    is_huge_pages, is_scheduled, label,
 };
 use crate::{quantity::Quantity, work};
 
+pub const EVICT_ANNOTATION: &str = "descheduler.alpha.kubernetes.io/evict";
+pub const NO_EVICTION_ANNOTATION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
+/// Any value but `api` marks a static pod.
+pub const SOURCE_ANNOTATION: &str = "kubernetes.io/config.source";
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

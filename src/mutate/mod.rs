@@ -13,10 +13,11 @@ pub use self::contradiction::contradictions;
 use self::size::AddedSize;
 use crate::{
     annotation::{Author, Placement, Strength},
+    config::Config,
     diagnostic::Diagnostic,
     model::{
-        Affinity, Config, Labels, List, Metadata, NodeSelectorTerm, PodAffinity, PodAffinityTerm, Requirement,
-        Weighted, Workload, WorkloadKind, label,
+        Affinity, Labels, List, Metadata, NodeSelectorTerm, PodAffinity, PodAffinityTerm, Requirement, Weighted,
+        Workload, WorkloadKind, label,
     },
 };
 

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Rewrite, patch};
 use crate::{
-    model::{Affinity, Config, Labels, NodeSelectorTerm, Requirement},
+    config::Config,
+    model::{Affinity, Labels, NodeSelectorTerm, Requirement},
     wire,
 };
 

@@ -1,7 +1,7 @@
 //! cluster-autoscaler's model of Compute Engine's prices.
 
-use super::{GPU, HOURS_A_MONTH, instance_type, size, units};
-use crate::model::{Amounts, CPU, EPHEMERAL_STORAGE, GcePrices, MEMORY, Name, Node, Offer, Rates};
+use super::{GPU, GcePrices, HOURS_A_MONTH, Offer, Rates, instance_type, size, units};
+use crate::model::{Amounts, CPU, EPHEMERAL_STORAGE, MEMORY, Name, Node};
 
 /// The machine, its local SSDs, its boot disk and its GPUs. `None` for one of unknown type and no size.
 pub fn node(prices: &GcePrices, node: &Node) -> Option<f64> {

@@ -1,10 +1,15 @@
 //! What a node or a pod costs an hour. A price that is not known is `None`, and never zero.
 
 mod gce;
+mod lists;
 
-use crate::model::{
-    Amounts, CPU, EPHEMERAL_STORAGE, Labels, MEMORY, Name, Node, OwnPrices, Pool, PoolSource, PriceLists, Provider,
-    is_extended, is_huge_pages, label,
+pub use self::lists::*;
+use crate::{
+    config::OwnPrices,
+    model::{
+        Amounts, CPU, EPHEMERAL_STORAGE, Labels, MEMORY, Name, Node, Pool, PoolSource, is_extended, is_huge_pages,
+        label,
+    },
 };
 
 pub const HOURS_A_MONTH: f64 = 720.0;

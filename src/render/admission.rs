@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use crate::{
+    config::Config,
     decide::{Decision, Verdict},
     diagnostic::Diagnostic,
-    model::Config,
     text::{WARNING_LENGTH, clip, one_line},
 };
 

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use super::Tone;
 use crate::{
-    audit::{Finding, Report, Rule, Severity, Strain},
-    model::Outcome,
+    audit::{Finding, Outcome, Report, Rule, Severity, Strain},
     text,
 };
 

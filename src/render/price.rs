@@ -8,8 +8,8 @@ use tabwriter::TabWriter;
 
 use crate::{
     decide::Cost,
-    model::{Name, Node, PriceLists, Provenance, Provider, Workload},
-    price::{HOURS_A_MONTH, Price, instance_type},
+    model::{Name, Node, Workload},
+    price::{HOURS_A_MONTH, Price, PriceLists, Provenance, Provider, instance_type},
     text::one_line,
 };
 

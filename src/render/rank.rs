@@ -12,8 +12,9 @@ use serde_json::{Map, Value, json};
 
 use super::check::{self, Checked};
 use crate::{
+    config::Level,
     decide::Ranking,
-    model::{Level, Node, label},
+    model::{Node, label},
     text::{self, one_line},
 };
 

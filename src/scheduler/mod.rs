@@ -23,8 +23,9 @@ pub use self::{
     simulation::{Changes, Neighbour},
 };
 use crate::{
+    config::Config,
     index::{Cluster, NodeSet, Nodes},
-    model::{Amounts, Config, List, Pod, Timestamp},
+    model::{Amounts, List, Pod, Timestamp},
 };
 
 /// A pod, and what it is weighed against.

@@ -12,9 +12,10 @@ use super::{
 };
 use crate::{
     cluster::{self, Pace, Revision},
+    config::Config,
     decide::{Action, Audience, Decision, Dropped, Judge, Verdict},
     diagnostic::Diagnostic,
-    model::{Config, Name, WorkloadKind},
+    model::{Name, WorkloadKind},
     mutate::{Rewrite, patch},
     render::admission,
     text,

@@ -15,8 +15,8 @@ use prometheus_client::{
 
 use super::review::Answer;
 use crate::{
+    config::Mode,
     decide::{Dropped, Verdict},
-    model::Mode,
 };
 
 #[derive(Clone, Copy)]

@@ -25,7 +25,8 @@ pub use self::metrics::Route;
 pub use self::{server::Server, workers::Workers};
 use crate::{
     cluster::{self, View},
-    model::{Config, Name, Timestamp},
+    config::Config,
+    model::{Name, Timestamp},
     tls::Serving,
 };
 

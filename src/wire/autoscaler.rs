@@ -1,6 +1,6 @@
 //! The signs that an autoscaler leaves. None of them tells what its nodes look like, so no more of them is read.
 
-use super::{DecodeError, metadata::Metadata, object::Shape, pod::PodSpec};
+use super::{DecodeError, Shape, metadata::Metadata, pod::PodSpec};
 use crate::model::{Autoscaler, Entry, Kind, Node, ObjectKey};
 
 pub const NODE_ANNOTATIONS: &str = "cluster-autoscaler.kubernetes.io/";

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{DecodeError, affinity::LabelSelector, object::Shape};
+use super::{DecodeError, Shape, affinity::LabelSelector};
 use crate::{
     diagnostic::FieldPath,
     model::{self, Entry, Name, Object, ObjectKey, Share},

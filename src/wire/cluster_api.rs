@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, de::IntoDeserializer};
 
-use super::{DecodeError, each, metadata::Metadata, node::Taint, object::Shape, or_default};
+use super::{DecodeError, Shape, each, metadata::Metadata, node::Taint, or_default};
 use crate::{
     diagnostic::FieldPath,
     model::{

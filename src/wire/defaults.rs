@@ -1,10 +1,9 @@
 //! Namespaces, LimitRanges, and the classes that a pod can name.
 
 use super::{
-    DecodeError, decode, each,
+    DecodeError, Shape, decode, each,
     metadata::Metadata,
     node::Toleration,
-    object::Shape,
     or_default,
     scalar::{Quantities, Strings},
 };

@@ -48,6 +48,6 @@ pub(super) fn is_on_last_try(json: &str) -> Result<bool, DecodeError> {
     })
 }
 
-pub(super) fn slim(json: &str) -> Result<serde_json::Value, DecodeError> {
+pub fn slim(json: &str) -> Result<serde_json::Value, DecodeError> {
     Ok(serde_json::json!(decode::<Job>(json)?))
 }

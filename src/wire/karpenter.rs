@@ -2,8 +2,8 @@
 //! known only as far as its requirements bound it.
 
 use super::{
-    DecodeError, affinity::Requirement as RequirementShape, each, metadata::Metadata, node::Taint, object::Shape,
-    or_default, scalar::Quantities,
+    DecodeError, Shape, affinity::Requirement as RequirementShape, each, metadata::Metadata, node::Taint, or_default,
+    scalar::Quantities,
 };
 use crate::{
     diagnostic::FieldPath,

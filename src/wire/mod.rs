@@ -14,40 +14,35 @@ macro_rules! shapes {
         }
     )*};
 }
+pub(crate) use shapes;
 
 pub mod affinity;
-mod autoscaler;
-mod budget;
-mod cluster_api;
-pub mod config;
-mod defaults;
-mod job;
-mod karpenter;
-mod metadata;
-mod near_miss;
-mod node;
-mod object;
-mod pod;
-pub mod policy;
-mod prices;
+pub mod autoscaler;
+pub mod budget;
+pub mod cluster_api;
+pub mod defaults;
+pub mod job;
+pub mod karpenter;
+pub mod metadata;
+pub mod node;
+pub mod pod;
 pub mod protobuf;
-mod resident;
-mod scalar;
-mod selector;
-mod storage;
+pub mod resident;
+pub mod scalar;
+pub mod selector;
+mod shape;
+pub mod storage;
 #[cfg(test)]
 mod tests;
-mod volume;
-mod workload;
+pub mod volume;
+pub mod workload;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::{
     metadata::{Header, Identity},
-    near_miss::{NearMisses, near_misses},
-    object::{entry, karpenter_definition, slim, unreadable},
     pod::PlacementFields,
-    prices::PRICE_LISTS,
+    shape::Shape,
     workload::workload,
 };
 use crate::{diagnostic::FieldPath, model::List, text, work};
@@ -125,15 +120,15 @@ pub fn group(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-fn each<Shape: Into<T>, T>(list: Option<List<Shape>>) -> List<T> {
+pub fn each<Shape: Into<T>, T>(list: Option<List<Shape>>) -> List<T> {
     list.unwrap_or_default().into_iter().map(Into::into).collect()
 }
 
-fn or_default<Shape: Into<T>, T: Default>(shape: Option<Shape>) -> T {
+pub fn or_default<Shape: Into<T>, T: Default>(shape: Option<Shape>) -> T {
     shape.map(Into::into).unwrap_or_default()
 }
 
 /// Go writes an unset string as "".
-fn non_empty(name: Option<crate::model::Name>) -> Option<crate::model::Name> {
+pub fn non_empty(name: Option<crate::model::Name>) -> Option<crate::model::Name> {
     name.filter(|name| !name.is_empty())
 }

@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DecodeError, autoscaler, each,
+    DecodeError, Shape, autoscaler, each,
     metadata::{Condition, Metadata},
-    object::Shape,
     or_default,
     scalar::Quantities,
 };

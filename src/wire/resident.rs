@@ -3,11 +3,9 @@
 use foldhash::HashMap;
 
 use super::{
-    DecodeError, autoscaler,
+    DecodeError, Shape, autoscaler,
     metadata::{Condition, Metadata, Owner, timestamp},
-    non_empty,
-    object::Shape,
-    or_default,
+    non_empty, or_default,
     pod::{PodSpec, Resources},
     scalar::Quantities,
 };

@@ -1,6 +1,6 @@
 //! Services and controllers, of which only the selector is read: the scheduler spreads the pods that they select.
 
-use super::{DecodeError, affinity::LabelSelector, object::Shape, scalar::Strings};
+use super::{DecodeError, Shape, affinity::LabelSelector, scalar::Strings};
 use crate::model::{Entry, Object, ObjectKey};
 
 shapes! {

@@ -1,12 +1,10 @@
 //! Claims, persistent volumes, storage classes and the CSI objects.
 
 use super::{
-    DecodeError,
+    DecodeError, Shape,
     affinity::{LabelSelector, NodeSelector},
     metadata::Metadata,
-    non_empty,
-    object::Shape,
-    or_default,
+    non_empty, or_default,
     pod::Resources,
     scalar::{Quantities, Quantity},
     volume::{Disk, disk},

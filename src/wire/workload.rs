@@ -126,7 +126,7 @@ pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<Optio
 }
 
 /// A workload in the cluster that may make pods.
-pub(super) fn record(key: &model::ObjectKey, json: &str) -> Result<Option<model::Workload>, DecodeError> {
+pub fn record(key: &model::ObjectKey, json: &str) -> Result<Option<model::Workload>, DecodeError> {
     let Some(kind) = WorkloadKind::built_in(key.kind.group(), key.kind.name()) else { return Ok(None) };
     let Stored { spec, status } = decode(json)?;
     let has_template = spec.is_some_and(|spec| spec.template.is_some() || spec.job_template.is_some());
@@ -146,7 +146,7 @@ pub(super) fn record(key: &model::ObjectKey, json: &str) -> Result<Option<model:
     Ok(workload.map(|workload| model::Workload { on_last_try, ..workload }))
 }
 
-pub(super) fn slim(json: &str) -> Result<serde_json::Value, DecodeError> {
+pub fn slim(json: &str) -> Result<serde_json::Value, DecodeError> {
     Ok(serde_json::json!(decode::<Workload>(json)?))
 }
 

@@ -2,8 +2,9 @@
 
 use crate::{
     annotation::{SPREAD, SPREAD_BY, Strength},
+    config::Config,
     diagnostic::FieldPath,
-    model::{Config, Workload, WorkloadKind},
+    model::{Workload, WorkloadKind},
     mutate::Rewrite,
     text,
 };

@@ -1,30 +1,20 @@
 //! From a kind to its shape.
 
-use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{
-    DecodeError, autoscaler, budget, cluster_api, decode, defaults, job, karpenter, node, resident, selector, storage,
-    volume, workload,
-};
 use crate::{
     diagnostic::FieldPath,
     model::{Detail, Entry, Kind, Object, ObjectKey, Record},
+    wire::{
+        DecodeError, Shape, autoscaler, budget, cluster_api, decode, defaults, job, karpenter, node, resident,
+        selector, storage, volume, workload,
+    },
     work::{self, Limit},
 };
 
 /// In a snapshot, it stands for an object that could not be decoded.
 const UNREADABLE: &str = "berth/unreadable";
 const KEPT_BYTES: i64 = 128 << 10;
-
-/// The fields of one kind that berth reads. Written out again, they are that object in a snapshot.
-pub trait Shape: DeserializeOwned + Serialize {
-    fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError>;
-
-    fn entry_with_record(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
-        self.entry(key)
-    }
-}
 
 struct Codec {
     entry: fn(&ObjectKey, &str, Detail) -> Result<Entry, DecodeError>,
@@ -63,13 +53,6 @@ fn codec(kind: Kind) -> Codec {
         Kind::NodePool => of::<karpenter::NodePool>(),
         Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => of::<cluster_api::NodeGroup>(),
         Kind::ComputeClass | Kind::ConfigMap | Kind::Lease | Kind::Definition => of::<autoscaler::Sign>(),
-    }
-}
-
-/// Of such a kind, there is nothing to read but its record.
-impl Shape for volume::Present {
-    fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(Entry::default())
     }
 }
 

@@ -1,26 +1,22 @@
 //! Prices, in US dollars an hour unless their name says otherwise.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::Deserialize;
 
-use super::{Labels, Map, Name};
+use crate::{model::Name, wire::decode};
+
+pub static PRICE_LISTS: LazyLock<PriceLists> = LazyLock::new(|| PriceLists {
+    gce: decode(include_str!("../../data/prices/gce.json")).expect("the tests read this list"),
+    aws: decode(include_str!("../../data/prices/aws.json")).expect("the tests read this list"),
+    azure: decode(include_str!("../../data/prices/azure.json")).expect("the tests read this list"),
+});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Provider {
     Gce,
     Aws,
     Azure,
-}
-
-/// From the configuration.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct OwnPrices {
-    /// For a node with all of these labels. The first that matches counts.
-    pub nodes: Vec<(Labels, f64)>,
-    pub instance_types: Map<f64>,
-    /// For a core, a GiB, or one of anything else.
-    pub resources: Map<f64>,
 }
 
 /// The providers' list prices.

@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{DecodeError, decode};
+use crate::{audit::policy, wire::shapes};
 use crate::{
     diagnostic::FieldPath,
-    model::{self, LabelSelector, Name},
+    model::{LabelSelector, Name},
     text,
+    wire::{DecodeError, decode},
 };
 
 const EVICTOR: &str = "DefaultEvictor";
@@ -88,7 +89,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn policy(&mut self, json: &str) -> Result<model::Policy, DecodeError> {
+    pub fn policy(&mut self, json: &str) -> Result<policy::Policy, DecodeError> {
         let shape = decode::<Policy>(json)?;
         for (field, written, wanted) in
             [("kind", shape.kind, "DeschedulerPolicy"), ("apiVersion", shape.api_version, "descheduler/v1alpha2")]
@@ -99,7 +100,7 @@ impl Reader {
         }
         self.pass_over(shape.rest, &FieldPath::default())?;
         let profiles = shape.profiles.into_iter().flatten().enumerate();
-        let policy = model::Policy {
+        let policy = policy::Policy {
             profiles: profiles
                 .map(|(index, one)| self.profile(one, &FieldPath::of("profiles").index(index)))
                 .collect::<Result<_, _>>()?,
@@ -119,7 +120,7 @@ impl Reader {
         Ok(policy)
     }
 
-    fn profile(&mut self, shape: Profile, at: &FieldPath) -> Result<model::Profile, DecodeError> {
+    fn profile(&mut self, shape: Profile, at: &FieldPath) -> Result<policy::Profile, DecodeError> {
         self.pass_over(shape.rest, at)?;
         let (mut evictor, mut configured) = (None, BTreeMap::new());
         for (index, PluginConfig { name, args, rest }) in shape.plugin_config.into_iter().flatten().enumerate() {
@@ -162,7 +163,7 @@ impl Reader {
                 }
             }
         }
-        Ok(model::Profile { evictor: evictor.unwrap_or_default(), plugins })
+        Ok(policy::Profile { evictor: evictor.unwrap_or_default(), plugins })
     }
 
     /// Outside `args` the descheduler ignores an unknown key. But a misspelt limit would be no limit at all.

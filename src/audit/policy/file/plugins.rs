@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::arguments;
+use crate::wire::shapes;
 use crate::{
+    audit::policy::{Check, Scope, Strategy, TaintFilter},
     diagnostic::FieldPath,
-    model::{self, Check, List, Name, Scope, Strategy, TaintFilter},
+    model::{self, List, Name},
     wire::{DecodeError, affinity, scalar::Strings},
 };
 

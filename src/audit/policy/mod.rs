@@ -1,11 +1,8 @@
-//! Which pods an audit may evict, in the descheduler's terms, and how an eviction can end.
+//! Which pods an audit may evict, in the descheduler's terms.
 
-use super::{Effect, LabelSelector, Metadata, Name, Taint};
+pub mod file;
 
-pub const EVICT_ANNOTATION: &str = "descheduler.alpha.kubernetes.io/evict";
-pub const NO_EVICTION_ANNOTATION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
-/// Any value but `api` marks a static pod.
-pub const SOURCE_ANNOTATION: &str = "kubernetes.io/config.source";
+use crate::model::{Effect, LabelSelector, Metadata, Name, Taint};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -147,26 +144,4 @@ impl Protection {
 pub enum Threshold {
     Value(i32),
     Class(Name),
-}
-
-/// What came of asking the API server to evict a pod.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Evicted,
-    /// A server-side dry run passed.
-    DryRun,
-    /// By a disruption budget.
-    Refused(String),
-    /// It was deleted, or another pod has taken its name.
-    Gone,
-    Failed(String),
-    /// No clear answer came, so the pod may have been evicted.
-    Unknown(String),
-    NotTried(String),
-}
-
-impl Outcome {
-    pub fn is_error(&self) -> bool {
-        matches!(self, Self::Failed(_) | Self::Unknown(_) | Self::NotTried(_))
-    }
 }

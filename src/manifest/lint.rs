@@ -3,11 +3,11 @@
 
 use serde_json::Value;
 
-use super::DecodeError;
 use crate::{
     diagnostic::FieldPath,
     model::{self, WorkloadKind},
     text::{self, quoted},
+    wire::DecodeError,
 };
 
 #[derive(Default)]

@@ -1,22 +1,25 @@
-//! The price lists in `data/prices`, and the prices in the configuration.
+//! The prices in the configuration.
 
-use std::sync::LazyLock;
-
-use super::{
-    DecodeError, decode, or_default,
-    scalar::{Entries, Strings},
-};
+use crate::wire::shapes;
 use crate::{
     diagnostic::FieldPath,
-    model::{self, Map, PriceLists},
+    model::{self, Labels, Map},
     text,
+    wire::{
+        DecodeError, or_default,
+        scalar::{Entries, Strings},
+    },
 };
 
-pub static PRICE_LISTS: LazyLock<PriceLists> = LazyLock::new(|| PriceLists {
-    gce: decode(include_str!("../../data/prices/gce.json")).expect("the tests read this list"),
-    aws: decode(include_str!("../../data/prices/aws.json")).expect("the tests read this list"),
-    azure: decode(include_str!("../../data/prices/azure.json")).expect("the tests read this list"),
-});
+/// From the configuration.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct OwnPrices {
+    /// For a node with all of these labels. The first that matches counts.
+    pub nodes: Vec<(Labels, f64)>,
+    pub instance_types: Map<f64>,
+    /// For a core, a GiB, or one of anything else.
+    pub resources: Map<f64>,
+}
 
 shapes! {
     #[serde(deny_unknown_fields)]
@@ -33,7 +36,7 @@ shapes! {
     }
 }
 
-pub fn own(shape: Prices) -> Result<model::OwnPrices, DecodeError> {
+pub fn own(shape: Prices) -> Result<OwnPrices, DecodeError> {
     let place = |list| FieldPath::of("prices").field(list);
     let checked = |field: FieldPath, price: Option<f64>| {
         price.filter(|price| *price >= 0.0).ok_or_else(|| DecodeError::new(field, "a price must be a number from 0 up"))
@@ -57,5 +60,5 @@ pub fn own(shape: Prices) -> Result<model::OwnPrices, DecodeError> {
         ));
     }
     let nodes = shape.nodes.into_iter().flatten().enumerate().map(node).collect::<Result<_, DecodeError>>()?;
-    Ok(model::OwnPrices { nodes, instance_types: map("instanceTypes", shape.instance_types)?, resources })
+    Ok(OwnPrices { nodes, instance_types: map("instanceTypes", shape.instance_types)?, resources })
 }

@@ -1,15 +1,17 @@
 //! The configuration file. Unlike an API object, it may hold no unknown key.
 
-use super::{
-    DecodeError, decode, each,
-    node::{Taint, Toleration},
-    or_default,
-    scalar::{Quantities, Strings},
-};
+use super::{Level, Mode};
+use crate::wire::{non_empty, shapes};
 use crate::{
     diagnostic::FieldPath,
-    model::{self, Level, List, Mode, Name, label},
+    model::{self, List, Name, label},
     text::quoted,
+    wire::{
+        DecodeError, decode, each,
+        node::{Taint, Toleration},
+        or_default,
+        scalar::{Quantities, Strings},
+    },
 };
 
 shapes! {
@@ -89,11 +91,11 @@ enum Autoscaler {
     Declared,
 }
 
-pub fn config(json: &str) -> Result<model::Config, DecodeError> {
+pub fn config(json: &str) -> Result<super::Config, DecodeError> {
     decode::<Strictly>(json)?;
-    let (shape, defaults) = (decode::<Config>(json)?, model::Config::default());
+    let (shape, defaults) = (decode::<Config>(json)?, super::Config::default());
     let fit = shape.fit.map(|mode| Mode::named(&mode).map_err(|error| DecodeError::new(FieldPath::of("fit"), error)));
-    Ok(model::Config {
+    Ok(super::Config {
         fit: fit.transpose()?.unwrap_or(defaults.fit),
         topology: shape.topology.map(levels).transpose()?.unwrap_or(defaults.topology),
         ignore_nodes: shape.ignore_nodes.unwrap_or_default(),
@@ -112,8 +114,8 @@ pub fn config(json: &str) -> Result<model::Config, DecodeError> {
 
 fn pool((index, shape): (usize, Pool)) -> Result<model::Pool, DecodeError> {
     let place = |field| FieldPath::of("pools").index(index).field(field);
-    let name = super::non_empty(shape.name)
-        .ok_or_else(|| DecodeError::new(place("name"), "it is missing; a pool needs a name"))?;
+    let name =
+        non_empty(shape.name).ok_or_else(|| DecodeError::new(place("name"), "it is missing; a pool needs a name"))?;
     let labels: model::Labels = or_default(shape.labels);
     for (key, value) in &labels {
         let checked = label::check_key(key).and_then(|()| label::check_value(value));
@@ -136,9 +138,8 @@ fn pool((index, shape): (usize, Pool)) -> Result<model::Pool, DecodeError> {
 
 fn workload((index, shape): (usize, Workload)) -> Result<model::CustomKind, DecodeError> {
     let error = |field, message| DecodeError::new(FieldPath::of("workloads").index(index).field(field), message);
-    let needed = |field, value| {
-        super::non_empty(value).ok_or_else(|| error(field, "it is missing; give the group and the kind"))
-    };
+    let needed =
+        |field, value| non_empty(value).ok_or_else(|| error(field, "it is missing; give the group and the kind"));
     let (group, kind) = (needed("group", shape.group)?, needed("kind", shape.kind)?);
     if group.contains('/') {
         return Err(error("group", "leave out the version, as in argoproj.io"));

@@ -1,6 +1,10 @@
 //! What a platform team can configure, already checked.
 
-use super::{CustomKind, List, Name, OwnPrices, Pool, Toleration, WorkloadKind, label};
+pub mod file;
+mod prices;
+
+pub use self::prices::OwnPrices;
+use crate::model::{CustomKind, List, Name, Pool, Toleration, WorkloadKind, label};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {

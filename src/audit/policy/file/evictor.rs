@@ -6,9 +6,11 @@ use super::{
     Reader, arguments,
     plugins::{Selector, selector},
 };
+use crate::wire::shapes;
 use crate::{
+    audit::policy::{Evictor, Protection, Threshold},
     diagnostic::FieldPath,
-    model::{Evictor, Name, Protection, Threshold},
+    model::Name,
     wire::{DecodeError, non_empty},
 };
 
