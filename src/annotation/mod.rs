@@ -11,7 +11,7 @@ use itertools::Itertools;
 pub use self::spread::{PeerLabel, Spread, Strength};
 use self::syntax::{AfterComma, Clause, Relation, SyntaxError};
 use crate::{
-    config::{Config, Level, Mode},
+    config::{Config, Mode, TopologyLevel},
     diagnostic::{Diagnostic, FieldPath},
     model::{LabelSelector, Map, Name, Operator, Requirement},
     text, work,
@@ -155,7 +155,7 @@ impl Placement {
         let level_weight = config.level(clause.key.text).map(|level| level.weight);
         let strength = match (annotation, clause.weight, level_weight) {
             (PREFER, Some(weight), _) => Strength::Preferred(clause::weight(weight)?),
-            (PREFER, None, weight) => Strength::Preferred(weight.unwrap_or(Level::DEFAULT_WEIGHT)),
+            (PREFER, None, weight) => Strength::Preferred(weight.unwrap_or(TopologyLevel::DEFAULT_WEIGHT)),
             (_, Some(weight), _) => {
                 return Err(weight.error(format!("a weight belongs in {PREFER}; move the clause there.")));
             }
@@ -184,7 +184,7 @@ impl Placement {
             let (first, annotation) = same_key[0];
             let annotations = same_key.iter().map(|(_, annotation)| annotation).unique().join(" and ");
             let clauses = text::some_of(requirements.iter(), 4);
-            let mend = if requirements.iter().all(|requirement| requirement.operator == Operator::In) {
+            let fix = if requirements.iter().all(|requirement| requirement.operator == Operator::In) {
                 let values = requirements.iter().flat_map(|requirement| &requirement.values).unique().take(4).join(",");
                 format!("For any one of these values, write {}={values}", first.key)
             } else {
@@ -192,7 +192,7 @@ impl Placement {
             };
             let message =
                 format!("{annotations}: these clauses contradict each other, so no node can meet them: {clauses}.");
-            return Err(Diagnostic::new(message).help(mend).at(FieldPath::annotation(annotation)));
+            return Err(Diagnostic::new(message).help(fix).at(FieldPath::annotation(annotation)));
         }
         Ok(())
     }

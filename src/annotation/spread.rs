@@ -5,7 +5,7 @@ use super::{
     syntax::{Clause, Relation, SyntaxError, Word},
 };
 use crate::{
-    config::{Config, Level},
+    config::{Config, TopologyLevel},
     model::Name,
     text::{self, quoted},
 };
@@ -50,7 +50,7 @@ pub fn levels(
         } else if matches!(key.text, "all" | "true") {
             config.topology.iter().map(|level| spread(&level.label, level.weight, false)).collect()
         } else if key.text.contains('/') {
-            vec![spread(&clause::label_key(key)?, Level::DEFAULT_WEIGHT, true)]
+            vec![spread(&clause::label_key(key)?, TopologyLevel::DEFAULT_WEIGHT, true)]
         } else if given == Some(Strength::Required) {
             return Err(unknown_level(key, config));
         } else {

@@ -15,12 +15,12 @@ struct Tally {
     lets_unready_go: bool,
     /// What the plan has not yet spent.
     spare: i64,
-    strain: Strain,
+    strain: BudgetPressure,
 }
 
 /// What a drain asks of one budget.
 #[derive(Clone)]
-pub struct Strain {
+pub struct BudgetPressure {
     pub namespace: Name,
     pub name: Name,
     /// How many disruptions it allows at once.
@@ -32,7 +32,7 @@ pub struct Strain {
     pub overlaps: bool,
 }
 
-impl Strain {
+impl BudgetPressure {
     /// A pod that moves gives its disruption back once it is ready again. One with nowhere to go never does.
     pub fn blocks(&self) -> bool {
         self.overlaps || self.pods > self.allowed && self.stranded >= self.allowed
@@ -64,7 +64,7 @@ impl Budgets {
                 })
             });
             let (namespace, name, allowed) = (key.namespace.clone(), key.name.clone(), spare.try_into().unwrap_or(0));
-            let strain = Strain { namespace, name, allowed, pods: 0, stranded: 0, overlaps: false };
+            let strain = BudgetPressure { namespace, name, allowed, pods: 0, stranded: 0, overlaps: false };
             let tally = Tally { selector, lets_unready_go: budget.lets_unready_go, spare, strain };
             budgets.entry(key.namespace.clone()).or_default().push(tally);
         }
@@ -110,7 +110,7 @@ impl Budgets {
     }
 
     /// Those that would not let all their drained pods go at once.
-    pub fn strains(self) -> Vec<Strain> {
+    pub fn strains(self) -> Vec<BudgetPressure> {
         let strains = self.0.into_values().flatten().map(|tally| tally.strain);
         strains.filter(|strain| strain.overlaps || strain.pods > strain.allowed).collect()
     }

@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::{Rule, Severity, finding::Violation};
 use crate::{
-    decide::{Judge, Search, Verdict},
+    decide::{Evaluator, NodeSearch, Verdict},
     index::{NodeId, NodeSet, Nodes},
     model::{Name, PodRecord},
-    scheduler::{Question, SoftSpread},
+    scheduler::{FilterContext, SoftSpread},
 };
 
 pub struct Bunch<'a> {
@@ -55,13 +55,13 @@ impl<'a> Counted<'a> {
 
 /// The replica with the most peers beside it, of those that would be better off elsewhere.
 pub fn worst<'a>(
-    judge: Judge<'_>,
-    question: Question<'_>,
+    evaluator: Evaluator<'_>,
+    context: FilterContext<'_>,
     placed: &[(&'a PodRecord, NodeId)],
     ready: &NodeSet,
 ) -> Option<Bunch<'a>> {
-    let nodes = question.nodes();
-    let levels: Vec<_> = question.soft_spreads().into_iter().map(|spread| Counted::new(spread, nodes)).collect();
+    let nodes = context.nodes();
+    let levels: Vec<_> = context.soft_spreads().into_iter().map(|spread| Counted::new(spread, nodes)).collect();
     let bunch = |level: &Counted<'_>| {
         let &(pod, node) = placed.iter().max_by_key(|(pod, node)| (level.at(*node), &pod.name))?;
         let (peers, SoftSpread { label, skew, .. }) = (level.at(node), &level.spread);
@@ -72,18 +72,19 @@ pub fn worst<'a>(
             better.keep(&nodes.labels().with_key(other.spread.label));
             better.remove(&other.holding(other.at(node), Some(node)));
         }
-        for (_, preferred) in question.preferred_nodes().filter(|(_, preferred)| preferred.contains(node)) {
+        for (_, preferred) in context.preferred_nodes().filter(|(_, preferred)| preferred.contains(node)) {
             better.keep(&preferred);
         }
         if better.is_empty() {
             return None;
         }
-        let prospect = judge.prospect_of_replacement(pod.to_pod(), Search { among: &better, scored: false }).ok()?;
+        let prospect =
+            evaluator.schedule_replacement(pod.to_pod(), NodeSearch { among: &better, scored: false }).ok()?;
         let there = prospect.placed.filter(|_| prospect.verdict == Verdict::Fits)?.node;
-        let (name, value, all) = (judge.config.level_name(label), level.value(node)?, level.spread.peers.len());
+        let (name, value, all) = (evaluator.config.level_name(label), level.value(node)?, level.spread.peers.len());
         let text = format!("has bunched up: {peers} of {all} replicas share {name} {value}, against their soft spread");
-        let mend = format!("This is only advice. One of them could move to {there}.");
-        let violation = Violation { mend: Some(mend), ..Violation::new(Rule::Spread, Severity::Advisory, text) };
+        let fix = format!("This is only advice. One of them could move to {there}.");
+        let violation = Violation { fix: Some(fix), ..Violation::new(Rule::Spread, Severity::Advisory, text) };
         Some(Bunch { pod, peers, violation })
     };
     // Of equal ones the last, which is the narrower level.

@@ -67,12 +67,12 @@ pub(super) struct Violation {
     pub text: String,
     pub taint: Option<Taint>,
     /// What to do about it, where that is not to move the pod.
-    pub mend: Option<String>,
+    pub fix: Option<String>,
 }
 
 impl Violation {
     pub fn new(rule: Rule, severity: Severity, text: String) -> Self {
-        Self { rule, severity, text, taint: None, mend: None }
+        Self { rule, severity, text, taint: None, fix: None }
     }
 }
 

@@ -1,10 +1,10 @@
 //! Whether the policy evicts a pod: some plugin must take up one of its violations, and its evictor must agree.
 
 use super::{
-    Rule, Setting,
+    AuditContext, Rule,
     budgets::Budgets,
     finding::Violation,
-    outlook::Outlook,
+    outlook::Replacement,
     policy::{Check, Evictor, Strategy},
     violations::Suspect,
 };
@@ -15,7 +15,7 @@ use crate::{
 
 /// Why a pod is kept. Of several plugins' reasons, the last in this order says most.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stay {
+pub enum KeepReason {
     /// No plugin takes up what it breaks.
     NoGrounds,
     Outside(&'static str),
@@ -23,10 +23,10 @@ pub enum Stay {
     Nowhere,
 }
 
-pub struct Hearing<'a> {
+pub struct EvictionCandidate<'a> {
     pub suspect: &'a Suspect<'a>,
     pub node: NodeId,
-    pub outlook: &'a Outlook,
+    pub outlook: &'a Replacement,
     pub cluster: &'a Cluster,
     pub budgets: &'a Budgets,
 }
@@ -45,9 +45,9 @@ pub fn takes_up(plugin: &Strategy, Suspect { pod, violations }: &Suspect<'_>) ->
     violations.iter().any(covers)
 }
 
-impl Setting<'_> {
-    pub(super) fn mandate(&self, hearing: &Hearing<'_>) -> Result<(), Stay> {
-        let mut stay = Stay::NoGrounds;
+impl AuditContext<'_> {
+    pub(super) fn mandate(&self, hearing: &EvictionCandidate<'_>) -> Result<(), KeepReason> {
+        let mut stay = KeepReason::NoGrounds;
         for (evictor, plugin) in self.audit.policy.plugins().filter(|(_, plugin)| takes_up(plugin, hearing.suspect)) {
             match self.ask(evictor, plugin, hearing) {
                 Ok(()) => return Ok(()),
@@ -57,35 +57,35 @@ impl Setting<'_> {
         Err(stay)
     }
 
-    fn ask(&self, evictor: &Evictor, plugin: &Strategy, hearing: &Hearing<'_>) -> Result<(), Stay> {
-        let &Hearing { suspect: Suspect { pod, .. }, node, outlook, cluster, budgets } = hearing;
+    fn ask(&self, evictor: &Evictor, plugin: &Strategy, hearing: &EvictionCandidate<'_>) -> Result<(), KeepReason> {
+        let &EvictionCandidate { suspect: Suspect { pod, .. }, node, outlook, cluster, budgets } = hearing;
         let is_own = plugin.check == Check::BerthsOwn;
         if !is_own && self.visited.len() < 2 {
-            return Err(Stay::Outside("The descheduler does nothing with fewer than two ready nodes."));
+            return Err(KeepReason::Outside("The descheduler does nothing with fewer than two ready nodes."));
         } else if !is_own && !self.visited.contains(node) {
-            return Err(Stay::Outside("Its node is not ready, or is outside the policy's nodeSelector."));
+            return Err(KeepReason::Outside("Its node is not ready, or is outside the policy's nodeSelector."));
         } else if !self.ready.contains(node) {
-            return Err(Stay::Outside("Its node is not ready, so nothing could confirm that it has stopped."));
+            return Err(KeepReason::Outside("Its node is not ready, so nothing could confirm that it has stopped."));
         } else if !plugin.scope.holds(&pod.template.pod.metadata) {
-            return Err(Stay::Outside("It is outside the plugin's namespaces or labelSelector."));
+            return Err(KeepReason::Outside("It is outside the plugin's namespaces or labelSelector."));
         }
         if let Some(protection) = self.protection(evictor, pod, cluster, budgets) {
-            return Err(Stay::Protected(protection));
+            return Err(KeepReason::Protected(protection));
         }
         if evictor.node_fit && self.is_pinned(pod) {
-            return Err(Stay::Protected("its template sets nodeName, so it would come straight back".into()));
+            return Err(KeepReason::Protected("its template sets nodeName, so it would come straight back".into()));
         }
         // The descheduler goes by its own fit, even for a pod that another scheduler will place or nothing will make again.
         if is_own && !(outlook.is_sure && outlook.placed.is_some()) {
-            return Err(Stay::Nowhere);
+            return Err(KeepReason::Nowhere);
         }
         let mut open = outlook.open.clone();
         if matches!(plugin.check, Check::RequiredAffinity | Check::PreferredAffinity) && !open.overlaps(&self.visited) {
-            return Err(Stay::Nowhere);
+            return Err(KeepReason::Nowhere);
         }
         open.set(node, false);
         if evictor.node_fit && cluster.nodes.labels().selected(&evictor.nodes, &open).is_empty() {
-            return Err(Stay::Nowhere);
+            return Err(KeepReason::Nowhere);
         }
         Ok(())
     }

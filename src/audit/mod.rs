@@ -15,17 +15,17 @@ mod protections;
 mod violations;
 mod what_if;
 
-use self::{budgets::Budgets, plan::Plan, what_if::Pretended};
 pub use self::{
-    budgets::Strain,
+    budgets::BudgetPressure,
     finding::{Finding, Rule, Severity},
     outcome::Outcome,
     what_if::{Change, WhatIf},
 };
+use self::{budgets::Budgets, plan::Plan, what_if::Pretended};
 use crate::{
     audit::policy::{Policy, Scope},
     config::{Config, Mode},
-    decide::{Audience, Judge},
+    decide::{Audience, Evaluator},
     index::{Cluster, NodeSet, Records},
     model::{Controller, PodRecord, Timestamp},
     text,
@@ -53,7 +53,7 @@ pub struct Report {
     /// By namespace, workload and name.
     pub findings: Vec<Finding>,
     /// The budgets that a drain of the nodes that are gone would run into.
-    pub strains: Vec<Strain>,
+    pub strains: Vec<BudgetPressure>,
     pub pods: usize,
     pub nodes: usize,
     /// Why nothing may be evicted, if the view is not whole.
@@ -61,7 +61,7 @@ pub struct Report {
 }
 
 /// What stays the same while the plan changes the cluster.
-struct Setting<'a> {
+struct AuditContext<'a> {
     audit: Audit<'a>,
     records: &'a Records,
     pretended: Pretended,
@@ -83,7 +83,7 @@ impl Audit<'_> {
         let pretended = what_if::pretend(self.what_ifs, &mut cluster, config)?;
         let ready = cluster.nodes.all().iter().filter(|node| !cluster.nodes.get(*node).unready).collect();
         let visited = cluster.nodes.labels().selected(&self.policy.nodes, &ready);
-        let setting = Setting { audit: Audit { config, ..self }, records, pretended, ready, visited, incomplete };
+        let setting = AuditContext { audit: Audit { config, ..self }, records, pretended, ready, visited, incomplete };
 
         let mut findings: Vec<_> = setting.denials(&cluster).collect();
         let (suspects, mut budgets) = (setting.suspects(&cluster), Budgets::of(&cluster, records));
@@ -94,10 +94,10 @@ impl Audit<'_> {
     }
 }
 
-impl Setting<'_> {
-    fn judge<'a>(&'a self, cluster: &'a Cluster) -> Judge<'a> {
+impl AuditContext<'_> {
+    fn evaluator<'a>(&'a self, cluster: &'a Cluster) -> Evaluator<'a> {
         let Audit { config, now, .. } = self.audit;
-        Judge { cluster, config, now, audience: Audience::Operator { node: None }, own_namespace: "berth" }
+        Evaluator { cluster, config, now, audience: Audience::Operator { node: None }, own_namespace: "berth" }
     }
 
     fn denials<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = Finding> {
@@ -105,7 +105,7 @@ impl Setting<'_> {
         let workloads = self.records.workloads().filter(|workload| workload.metadata.controller.is_none());
         let workloads = workloads.filter(|workload| self.audit.scope.holds(&workload.template.metadata));
         workloads.filter_map(move |workload| {
-            let mut cause = self.judge(cluster).objection(workload)?;
+            let mut cause = self.evaluator(cluster).objection(workload)?;
             if !self.audit.what_ifs.is_empty() {
                 cause.message = text::without_suggestion(&cause.message);
             }
@@ -116,7 +116,7 @@ impl Setting<'_> {
 }
 
 fn hole_in(cluster: &Cluster) -> Option<String> {
-    let unlisted = cluster.gaps().next().map(|(kind, _)| format!("the {} could not be listed", kind.resource()));
+    let unlisted = cluster.sync_errors().next().map(|(kind, _)| format!("the {} could not be listed", kind.resource()));
     unlisted.or_else(|| {
         cluster.unreadable().next().map(|key| format!("{} {} could not be read", key.kind.name(), key.name))
     })

@@ -1,39 +1,45 @@
 //! What would become of a pod that left its node: whether anything makes it again, and where that pod could go.
 
-use super::Setting;
+use super::AuditContext;
 use crate::{
-    decide::{Prospect, Search, Verdict},
+    decide::{NodeSearch, SchedulingResult, Verdict},
     index::{Cluster, NodeId, NodeSet},
-    model::{Pod, PodRecord, Resident, Workload, WorkloadKind},
+    model::{AssignedPod, Pod, PodRecord, Workload, WorkloadKind},
 };
 
 #[derive(Default)]
-pub struct Outlook {
+pub struct Replacement {
     /// The ready nodes that would take the next pod and keep it, its own among them.
     pub open: NodeSet,
     /// berth has no doubt of that.
     pub is_sure: bool,
     /// The next pod, on the best other node.
-    pub placed: Option<Resident>,
+    pub placed: Option<AssignedPod>,
     pub sentence: String,
 }
 
-impl Outlook {
+impl Replacement {
     fn nowhere(why: &str) -> Self {
         Self { sentence: format!("Nowhere to move: {why}"), ..Self::default() }
     }
 }
 
-impl Setting<'_> {
+impl AuditContext<'_> {
     /// `node` is absent if it is gone. With `scored`, the scheduler's scores choose among the open nodes.
-    pub(super) fn outlook(&self, cluster: &Cluster, pod: &PodRecord, node: Option<NodeId>, scored: bool) -> Outlook {
+    pub(super) fn outlook(
+        &self,
+        cluster: &Cluster,
+        pod: &PodRecord,
+        node: Option<NodeId>,
+        scored: bool,
+    ) -> Replacement {
         let ending = self.ending(pod);
         match self.place_for_copy(cluster, pod, node, scored) {
-            Ok(Outlook { open, is_sure, .. }) if let Some(why) = ending => {
-                Outlook { open, is_sure, ..Outlook::nowhere(why) }
+            Ok(Replacement { open, is_sure, .. }) if let Some(why) = ending => {
+                Replacement { open, is_sure, ..Replacement::nowhere(why) }
             }
             Ok(outlook) => outlook,
-            Err(why) => Outlook::nowhere(ending.unwrap_or(&why)),
+            Err(why) => Replacement::nowhere(ending.unwrap_or(&why)),
         }
     }
 
@@ -43,9 +49,9 @@ impl Setting<'_> {
         pod: &PodRecord,
         node: Option<NodeId>,
         scored: bool,
-    ) -> Result<Outlook, String> {
+    ) -> Result<Replacement, String> {
         let ask = |next: Pod, among: &NodeSet, scored| {
-            let prospect = self.judge(cluster).prospect_of_replacement(next, Search { among, scored });
+            let prospect = self.evaluator(cluster).schedule_replacement(next, NodeSearch { among, scored });
             prospect.map_err(|broken| format!("its replacement would be denied: {}", broken.message))
         };
         let mut open = self.ready.without(cluster.nodes.cordoned());
@@ -56,7 +62,8 @@ impl Setting<'_> {
         let mut is_sure = true;
         // The running pod shows what webhooks add, and the template what was edited since. Both must fit.
         if let Some(owner) = self.owner(pod).filter(|owner| has_editable_template(owner) && !self.is_pinned(pod)) {
-            let Prospect { verdict, feasible, obstacle, .. } = ask(remade(pod, owner), &NodeSet::default(), false)?;
+            let SchedulingResult { verdict, feasible, obstacle, .. } =
+                ask(remade(pod, owner), &NodeSet::default(), false)?;
             if let Some(why) = obstacle.filter(|_| feasible.is_empty()) {
                 return Err(format!("as its {} would make it now, {why}", owner.kind.name()));
             }
@@ -65,18 +72,20 @@ impl Setting<'_> {
         }
         let mut others = open.clone();
         node.inspect(|node| others.set(*node, false));
-        let Prospect { verdict, obstacle, feasible, placed, .. } = ask(pod.to_pod(), &others, scored)?;
+        let SchedulingResult { verdict, obstacle, feasible, placed, .. } = ask(pod.to_pod(), &others, scored)?;
         open.keep(&feasible);
         is_sure &= verdict == Verdict::Fits;
         let sentence = match (&placed, obstacle) {
-            (None, why) => Outlook::nowhere(why.as_deref().unwrap_or("no other ready node would keep it.")).sentence,
+            (None, why) => {
+                Replacement::nowhere(why.as_deref().unwrap_or("no other ready node would keep it.")).sentence
+            }
             (Some(there), Some(doubt)) => format!("It might go to {}, but {doubt}", there.node),
             (Some(there), None) if node.is_some_and(|node| feasible.contains(node)) => {
                 format!("It can go to {}, though the scheduler may put it back.", there.node)
             }
             (Some(there), None) => format!("It can go to {}.", there.node),
         };
-        Ok(Outlook { open, is_sure, placed, sentence })
+        Ok(Replacement { open, is_sure, placed, sentence })
     }
 
     /// Why no pod would take its place on another node, however much room there is.

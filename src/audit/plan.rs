@@ -6,18 +6,18 @@ use foldhash::{HashMap, HashSet};
 use itertools::{Either, Itertools};
 
 use super::{
-    Executor, Finding, Outcome, Rule, Setting, Severity,
+    AuditContext, Executor, Finding, Outcome, Rule, Severity,
     budgets::Budgets,
     finding::Violation,
-    mandate::{self, Hearing, Stay},
-    outlook::Outlook,
+    mandate::{self, EvictionCandidate, KeepReason},
+    outlook::Replacement,
     violations::{self, Suspect},
 };
 use crate::{
-    decide::{Prospect, Search, Verdict},
+    decide::{NodeSearch, SchedulingResult, Verdict},
     index::{Cluster, NodeId, NodeSet},
-    model::{Amounts, Kind, Name, Object, ObjectKey, PodRecord, Resident},
-    scheduler::Changes,
+    model::{Amounts, AssignedPod, Kind, Name, Object, ObjectKey, PodRecord},
+    scheduler::Simulation,
     text,
 };
 
@@ -25,7 +25,7 @@ use crate::{
 const SCORES: usize = 500_000;
 
 pub struct Plan<'a> {
-    setting: &'a Setting<'a>,
+    setting: &'a AuditContext<'a>,
     cluster: Cluster,
     budgets: &'a mut Budgets,
     scores_left: usize,
@@ -39,7 +39,7 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(setting: &'a Setting<'a>, cluster: Cluster, budgets: &'a mut Budgets) -> Self {
+    pub fn new(setting: &'a AuditContext<'a>, cluster: Cluster, budgets: &'a mut Budgets) -> Self {
         let (evicted_from, evicted_in) = (HashMap::default(), HashMap::default());
         let (waiting, vacated) = (Vec::new(), NodeSet::default());
         Self { setting, cluster, budgets, scores_left: SCORES, waiting, vacated, evicted_from, evicted_in, evicted: 0 }
@@ -86,14 +86,14 @@ impl<'a> Plan<'a> {
         self.scores_left > 0
     }
 
-    fn put(&mut self, key: &ObjectKey, placed: Option<Resident>) {
+    fn put(&mut self, key: &ObjectKey, placed: Option<AssignedPod>) {
         self.cluster.set(key, placed.map(|placed| Object::Pod(Box::new(placed))).into());
     }
 
     fn pending(&mut self, pod: &'a PodRecord) -> Finding {
-        let search = Search { among: &self.setting.ready, scored: self.may_score() };
-        let Prospect { verdict, obstacle, feasible, placed, preempting } =
-            self.setting.judge(&self.cluster).prospect_of_pending(pod.to_pod(), search);
+        let search = NodeSearch { among: &self.setting.ready, scored: self.may_score() };
+        let SchedulingResult { verdict, obstacle, feasible, placed, preempting } =
+            self.setting.evaluator(&self.cluster).schedule_pending(pod.to_pod(), search);
         let (severity, state) = match verdict {
             Verdict::Never => (Severity::Critical, ", and can never be placed"),
             Verdict::Waits => (Severity::Warning, ", and waits"),
@@ -117,7 +117,7 @@ impl<'a> Plan<'a> {
     }
 
     /// A pod that waits takes freed room before any replacement can, so it is offered first.
-    fn outlook(&mut self, pod: &PodRecord, node: Option<NodeId>) -> Outlook {
+    fn outlook(&mut self, pod: &PodRecord, node: Option<NodeId>) -> Replacement {
         loop {
             let scored = self.may_score();
             let outlook = self.setting.outlook(&self.cluster, pod, node, scored);
@@ -137,8 +137,8 @@ impl<'a> Plan<'a> {
             if refused.contains(&Arc::as_ptr(&pod.template)) {
                 return true;
             }
-            let search = Search { among: &among, scored: false };
-            let Some(placed) = self.setting.judge(&self.cluster).prospect_of_pending(pod.to_pod(), search).placed
+            let search = NodeSearch { among: &among, scored: false };
+            let Some(placed) = self.setting.evaluator(&self.cluster).schedule_pending(pod.to_pod(), search).placed
             else {
                 return refused.insert(Arc::as_ptr(&pod.template));
             };
@@ -155,7 +155,7 @@ impl<'a> Plan<'a> {
         while !suspects.is_empty() {
             let mut has_moved = false;
             suspects.retain(|&Suspect { pod, ref violations }| {
-                let (Outlook { placed, sentence, .. }, spec) = (self.outlook(pod, None), &pod.template.pod.spec);
+                let (Replacement { placed, sentence, .. }, spec) = (self.outlook(pod, None), &pod.template.pod.spec);
                 let needs_others = !spec.required_affinity().is_empty() || spec.hard_spread().next().is_some();
                 if placed.is_none() && needs_others && !is_last_round {
                     return true;
@@ -183,30 +183,35 @@ impl<'a> Plan<'a> {
         executor: &mut Option<&mut dyn Executor>,
     ) {
         let pod = suspect.pod;
-        let mut notes: Vec<_> = suspect.violations.iter().filter_map(|one| one.mend.clone()).collect();
+        let mut notes: Vec<_> = suspect.violations.iter().filter_map(|one| one.fix.clone()).collect();
         if finding.rules.contains(&Rule::AntiAffinity) && !self.still_clashes(pod, node) {
             suspect.violations.retain(|one| one.rule != Rule::AntiAffinity);
             notes.insert(0, "Moving the other pod ends the clash.".into());
         }
-        if suspect.violations.iter().all(|one| one.mend.is_some()) {
+        if suspect.violations.iter().all(|one| one.fix.is_some()) {
             finding.why = notes.join(" ");
             return;
         }
         let outlook = self.outlook(pod, Some(node));
-        let hearing =
-            Hearing { suspect: &suspect, node, outlook: &outlook, cluster: &self.cluster, budgets: self.budgets };
+        let hearing = EvictionCandidate {
+            suspect: &suspect,
+            node,
+            outlook: &outlook,
+            cluster: &self.cluster,
+            budgets: self.budgets,
+        };
         let kept = match self.setting.mandate(&hearing) {
             _ if !self.setting.audit.scope.holds(&pod.template.pod.metadata) => None,
-            Err(Stay::NoGrounds) if suspect.is_forced_out() => None,
-            Err(Stay::NoGrounds) if finding.severity == Severity::Advisory => Some("This is only advice.".into()),
-            Err(Stay::NoGrounds) => Some("The policy does not evict for this.".into()),
-            Err(Stay::Outside(why)) => Some(why.into()),
-            Err(Stay::Protected(why)) => Some(format!("Protected: {why}.")),
-            Err(Stay::Nowhere) => (outlook.is_sure && outlook.placed.is_some())
+            Err(KeepReason::NoGrounds) if suspect.is_forced_out() => None,
+            Err(KeepReason::NoGrounds) if finding.severity == Severity::Advisory => Some("This is only advice.".into()),
+            Err(KeepReason::NoGrounds) => Some("The policy does not evict for this.".into()),
+            Err(KeepReason::Outside(why)) => Some(why.into()),
+            Err(KeepReason::Protected(why)) => Some(format!("Protected: {why}.")),
+            Err(KeepReason::Nowhere) => (outlook.is_sure && outlook.placed.is_some())
                 .then(|| "No node that the policy selects takes it.".into()),
             Ok(()) => self.evict(pod, finding, executor).err(),
         };
-        let Outlook { placed, sentence, .. } = outlook;
+        let Replacement { placed, sentence, .. } = outlook;
         let is_expelled = suspect.is_forced_out() && !finding.evicts;
         let expelled = is_expelled.then(|| "Kubernetes itself deletes it for the NoExecute taint.".to_owned());
         finding.why = kept.into_iter().chain(expelled).chain([sentence]).chain(notes).join(" ");
@@ -222,9 +227,9 @@ impl<'a> Plan<'a> {
 
     /// An earlier move may have taken the other pod away.
     fn still_clashes(&self, pod: &PodRecord, node: NodeId) -> bool {
-        let (requests, changes) = (Amounts::default(), Changes::default());
-        let question = self.setting.judge(&self.cluster).question(&pod.template.pod, &requests, &changes);
-        violations::of_clash(question, &question.clashes(), pod, node).is_some()
+        let (requests, simulation) = (Amounts::default(), Simulation::default());
+        let context = self.setting.evaluator(&self.cluster).context(&pod.template.pod, &requests, &simulation);
+        violations::of_clash(context, &context.clashes(), pod, node).is_some()
     }
 
     /// Fails with why the pod stays after all.
@@ -239,11 +244,11 @@ impl<'a> Plan<'a> {
         }
         let policy = self.setting.audit.policy;
         let counts = [
-            (&mut self.evicted, policy.most_in_total, "maxNoOfPodsToEvictTotal"),
-            (self.evicted_from.entry(pod.node.clone()).or_default(), policy.most_a_node, "maxNoOfPodsToEvictPerNode"),
+            (&mut self.evicted, policy.max_total, "maxNoOfPodsToEvictTotal"),
+            (self.evicted_from.entry(pod.node.clone()).or_default(), policy.max_per_node, "maxNoOfPodsToEvictPerNode"),
             (
                 self.evicted_in.entry(pod.namespace().clone()).or_default(),
-                policy.most_a_namespace,
+                policy.max_per_namespace,
                 "maxNoOfPodsToEvictPerNamespace",
             ),
         ];

@@ -1,7 +1,7 @@
 //! The descheduler's `DefaultEvictor`: the pods that are left alone, whatever they break.
 
 use super::{
-    Setting,
+    AuditContext,
     budgets::Budgets,
     policy::{Evictor, Policy, Protection, Threshold},
 };
@@ -37,7 +37,7 @@ fn threshold(evictor: &Evictor, cluster: &Cluster) -> Result<i32, String> {
     Ok(value.min(SYSTEM_CRITICAL))
 }
 
-impl Setting<'_> {
+impl AuditContext<'_> {
     /// What protects the pod, if anything does.
     pub(super) fn protection(
         &self,

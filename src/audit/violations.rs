@@ -3,17 +3,17 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Rule, Setting, Severity,
+    AuditContext, Rule, Severity,
     bunching::{self, Bunch},
     finding::Violation,
     policy::Check,
 };
 use crate::{
-    decide::Judge,
+    decide::Evaluator,
     index::{Cluster, NodeId},
     model::{Amounts, Effect, Pod, PodRecord, Taint},
     mutate::{self, Rewrite},
-    scheduler::{Changes, Clashes, Question},
+    scheduler::{AntiAffinityConflicts, FilterContext, Simulation},
     text,
     work::Limit,
 };
@@ -38,12 +38,12 @@ impl Suspect<'_> {
 
     /// Moving the other pod would mend all that it must not break.
     pub fn only_clashes(&self) -> bool {
-        let mut grounds = self.violations.iter().filter(|one| one.severity > Severity::Advisory && one.mend.is_none());
+        let mut grounds = self.violations.iter().filter(|one| one.severity > Severity::Advisory && one.fix.is_none());
         grounds.all(|one| one.rule == Rule::AntiAffinity)
     }
 }
 
-impl<'a> Setting<'a> {
+impl<'a> AuditContext<'a> {
     pub(super) fn suspects(&self, cluster: &Cluster) -> Vec<Suspect<'a>> {
         let stays = |pod: &&PodRecord| pod.node.is_some() && !pod.template.pod.metadata.deleting;
         let mut pods: Vec<_> = self.records.pods().filter(stays).collect();
@@ -54,7 +54,7 @@ impl<'a> Setting<'a> {
             suspect.violations.push(violation);
         };
         for replicas in pods.chunk_by(|a, b| Arc::ptr_eq(&a.template, &b.template)) {
-            let (template, judge) = (&replicas[0].template.pod, self.judge(cluster));
+            let (template, evaluator) = (&replicas[0].template.pod, self.evaluator(cluster));
             let mut placed = Vec::new();
             for (pod, node) in replicas.iter().filter_map(|pod| Some((*pod, pod.node.as_ref()?))) {
                 match cluster.nodes.id(node) {
@@ -65,7 +65,7 @@ impl<'a> Setting<'a> {
                     None => {}
                 }
             }
-            let (violations, bunch) = self.examine_within_limit(judge, template, &placed);
+            let (violations, bunch) = self.examine_within_limit(evaluator, template, &placed);
             for (pod, violation) in violations {
                 note(pod, violation);
             }
@@ -80,38 +80,38 @@ impl<'a> Setting<'a> {
     /// Past the limit on work, all that is said is that the pods were not examined.
     fn examine_within_limit(
         &self,
-        judge: Judge<'_>,
+        evaluator: Evaluator<'_>,
         template: &Pod,
         placed: &[(&'a PodRecord, NodeId)],
     ) -> (Vec<(&'a PodRecord, Violation)>, Option<Bunch<'a>>) {
-        let (requests, changes) = (Amounts::default(), Changes::default());
-        let question = judge.question(template, &requests, &changes);
+        let (requests, simulation) = (Amounts::default(), Simulation::default());
+        let context = evaluator.context(template, &requests, &simulation);
         let examined = Limit::FULL.run(|| {
             let mut violations = Vec::new();
-            self.examine(question, placed, &mut |pod, violation| violations.push((pod, violation)));
+            self.examine(context, placed, &mut |pod, violation| violations.push((pod, violation)));
             violations
         });
         let Ok(violations) = examined else {
             let text = "was not examined: that takes more work than berth's limit allows".into();
-            let mend = Some("Shorten its affinity, or check it by hand.".into());
-            let unchecked = Violation { mend, ..Violation::new(Rule::Unchecked, Severity::Advisory, text) };
+            let fix = Some("Shorten its affinity, or check it by hand.".into());
+            let unchecked = Violation { fix, ..Violation::new(Rule::Unchecked, Severity::Advisory, text) };
             return (placed.iter().map(|(pod, _)| (*pod, unchecked.clone())).collect(), None);
         };
-        let bunching = || Limit::FULL.run(|| bunching::worst(judge, question, placed, &self.ready)).ok()?;
+        let bunching = || Limit::FULL.run(|| bunching::worst(evaluator, context, placed, &self.ready)).ok()?;
         (violations, self.audit.scope.holds(&template.metadata).then(bunching).flatten())
     }
 
     fn examine(
         &self,
-        question: Question<'_>,
+        context: FilterContext<'_>,
         placed: &[(&'a PodRecord, NodeId)],
         note: &mut impl FnMut(&'a PodRecord, Violation),
     ) {
         let Some((first, _)) = placed.first() else { return };
-        let (unmet, clashes, unapplied) = (question.unmet_node_affinity(), question.clashes(), self.unapplied(first));
-        let preferences = self.preferences(question);
+        let (unmet, clashes, unapplied) = (context.unmet_node_affinity(), context.clashes(), self.unapplied(first));
+        let preferences = self.preferences(context);
         for &(pod, node) in placed {
-            let taints = question.nodes().get(node).taints.iter().filter_map(|taint| self.of_taint(question, taint));
+            let taints = context.nodes().get(node).taints.iter().filter_map(|taint| self.of_taint(context, taint));
             let wanted: Vec<_> =
                 unmet.iter().filter(|(_, failing)| failing.contains(node)).map(|(wanted, _)| wanted).collect();
             let affinity = (!wanted.is_empty()).then(|| {
@@ -127,18 +127,18 @@ impl<'a> Setting<'a> {
                     );
                     Violation::new(Rule::Preference, Severity::Advisory, text)
                 });
-            let others = [affinity, of_clash(question, &clashes, pod, node), preference, unapplied.clone()];
+            let others = [affinity, of_clash(context, &clashes, pod, node), preference, unapplied.clone()];
             for violation in taints.chain(others.into_iter().flatten()) {
                 note(pod, violation);
             }
         }
     }
 
-    fn of_taint(&self, question: Question<'_>, taint: &Taint) -> Option<Violation> {
-        let (pod, is_expelled) = (question.pod, taint.expels(&question.pod.spec.tolerations));
+    fn of_taint(&self, context: FilterContext<'_>, taint: &Taint) -> Option<Violation> {
+        let (pod, is_expelled) = (context.pod, taint.expels(&context.pod.spec.tolerations));
         let is_tolerated = taint.tolerated_by(&pod.spec.tolerations);
         let counts = || {
-            !question.will_lift(taint)
+            !context.is_transient(taint)
                 || is_expelled && self.pretended.taints.contains(taint)
                 || self.audit.policy.plugins().any(|(_, plugin)| {
                     plugin.scope.holds(&pod.metadata)
@@ -165,16 +165,16 @@ impl<'a> Setting<'a> {
 
     /// The sum of the preferred weights by node, and the greatest of them. An unmet preference is no fault, unless the
     /// policy makes it one.
-    fn preferences(&self, question: Question<'_>) -> Option<(Vec<i64>, i64)> {
+    fn preferences(&self, context: FilterContext<'_>) -> Option<(Vec<i64>, i64)> {
         let mut plugins = self.audit.policy.plugins();
-        if question.pod.spec.preferred_node_terms().is_empty()
+        if context.pod.spec.preferred_node_terms().is_empty()
             || !plugins.any(|(_, plugin)| {
-                plugin.check == Check::PreferredAffinity && plugin.scope.holds(&question.pod.metadata)
+                plugin.check == Check::PreferredAffinity && plugin.scope.holds(&context.pod.metadata)
             })
         {
             return None;
         }
-        let weights = question.preference_by_node();
+        let weights = context.preference_by_node();
         let most = self.visited.iter().map(|node| weights[node]).max()?;
         Some((weights, most))
     }
@@ -183,7 +183,7 @@ impl<'a> Setting<'a> {
     fn unapplied(&self, pod: &PodRecord) -> Option<Violation> {
         let (mut metadata, affinity) = (pod.template.pod.metadata.clone(), pod.template.pod.spec.affinity.as_ref());
         metadata.name = pod.name.clone();
-        let mend = match Rewrite::plan(&metadata, affinity, mutate::author(&metadata), self.audit.config) {
+        let fix = match Rewrite::plan(&metadata, affinity, mutate::author(&metadata), self.audit.config) {
             Ok(rewrite) if rewrite.additions.is_empty() => return None,
             Ok(_) if metadata.is_tied_to_node() => {
                 "The webhook leaves such pods alone; write the affinity out with berth rewrite.".into()
@@ -194,13 +194,18 @@ impl<'a> Setting<'a> {
             Err(broken) => format!("Mend them before it is made again: {}", broken.message),
         };
         let text = "has berth/ annotations that were never applied".into();
-        Some(Violation { mend: Some(mend), ..Violation::new(Rule::NotApplied, Severity::Warning, text) })
+        Some(Violation { fix: Some(fix), ..Violation::new(Rule::NotApplied, Severity::Warning, text) })
     }
 }
 
-pub fn of_clash(question: Question<'_>, clashes: &Clashes<'_>, pod: &PodRecord, node: NodeId) -> Option<Violation> {
+pub fn of_clash(
+    context: FilterContext<'_>,
+    clashes: &AntiAffinityConflicts<'_>,
+    pod: &PodRecord,
+    node: NodeId,
+) -> Option<Violation> {
     let (other, label) = clashes.of(&pod.name, node)?;
-    let level = question.config.level_name(label);
+    let level = context.config.level_name(label);
     let text = format!(
         "breaks its required anti-affinity: it shares a {level} with pod {}/{}",
         other.pod.namespace, other.name?

@@ -2,4 +2,4 @@
 
 mod pool_fit;
 
-pub use self::pool_fit::{Refusal, Wishes};
+pub use self::pool_fit::{PodRequirements, PoolMismatch};

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::{
     model::{List, Name, NodeSelectorTerm, Operator, PersistentVolume, Pool, PoolSource, Requirement, Taint, label},
     scheduler::{
-        Question,
+        FilterContext,
         filter::{claims, node_affinity::clauses},
     },
 };
@@ -17,7 +17,7 @@ const TRIES: usize = 2000;
 
 /// Why no node of a pool would do.
 #[derive(Clone, Debug)]
-pub enum Refusal<'a> {
+pub enum PoolMismatch<'a> {
     Label(Requirement),
     Taints(Vec<&'a Taint>),
     Resource(&'a str, i64),
@@ -33,14 +33,14 @@ struct Alternative<'a> {
 }
 
 /// What a pod asks of a node's labels: one alternative from each of the choices.
-pub struct Wishes<'a> {
-    question: Question<'a>,
+pub struct PodRequirements<'a> {
+    context: FilterContext<'a>,
     choices: Vec<Vec<Alternative<'a>>>,
 }
 
-impl<'a> Wishes<'a> {
-    pub fn of(question: Question<'a>) -> Self {
-        let spec = &question.pod.spec;
+impl<'a> PodRequirements<'a> {
+    pub fn of(context: FilterContext<'a>) -> Self {
+        let spec = &context.pod.spec;
         let keys = spec
             .hard_spread()
             .map(|(_, one)| &one.topology_key)
@@ -49,28 +49,29 @@ impl<'a> Wishes<'a> {
         let requirements = selector.chain(keys.cloned().map(Requirement::exists)).map(Cow::Owned).collect();
         let mut choices = vec![vec![Alternative { requirements, of_volume: false }]];
         choices.extend(spec.required_node_terms().map(|terms| terms.iter().filter_map(alternative).collect()));
-        for one in claims::look_up(question).0 {
+        for one in claims::look_up(context).0 {
             choices.extend(one.volume.filter(|_| one.claim.bound_volume().is_some()).into_iter().flat_map(places));
         }
-        Self { question, choices }
+        Self { context, choices }
     }
 
-    pub fn refusal(&self, pool: &'a Pool) -> Option<Refusal<'a>> {
+    pub fn refusal(&self, pool: &'a Pool) -> Option<PoolMismatch<'a>> {
         let mut search = Search::of(pool);
         if !search.finds(&self.choices) {
-            return Some(search.obstacle.map_or(Refusal::Terms, Refusal::Label));
+            return Some(search.obstacle.map_or(PoolMismatch::Terms, PoolMismatch::Label));
         }
         let too_large = self
-            .question
-            .demanded()
-            .find(|(resource, amount)| pool.most_of(resource).is_some_and(|most| most < *amount));
+            .context
+            .requested()
+            .find(|(resource, amount)| pool.max_of(resource).is_some_and(|most| most < *amount));
         let repels = |taint: &&Taint| {
-            taint.repels(&self.question.pod.spec.tolerations) && !taint.is_passing(&self.question.config.passing_taints)
+            taint.repels(&self.context.pod.spec.tolerations)
+                && !taint.is_transient(&self.context.config.transient_taints)
         };
         let taints: Vec<_> = pool.taints.iter().filter(repels).collect();
         too_large
-            .map(|(resource, amount)| Refusal::Resource(resource, amount))
-            .or((!taints.is_empty()).then_some(Refusal::Taints(taints)))
+            .map(|(resource, amount)| PoolMismatch::Resource(resource, amount))
+            .or((!taints.is_empty()).then_some(PoolMismatch::Taints(taints)))
     }
 
     /// Whether no node at all could meet them.

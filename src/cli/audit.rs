@@ -118,7 +118,7 @@ impl Audit {
         for what_if in what_ifs.iter().filter(|_| self.policy.is_none()) {
             if let Change::Taint(taint) = &what_if.change
                 && taint.effect != Effect::NoExecute
-                && taint.is_passing(&config.passing_taints)
+                && taint.is_transient(&config.transient_taints)
             {
                 tell(
                     "warning",
@@ -134,7 +134,7 @@ impl Audit {
         };
         let kinds: Vec<_> = Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Definition).collect();
         let cluster = source.load(&kinds, Detail::Records)?;
-        let is_blind = cluster.gaps().any(|(kind, _)| matches!(kind, Kind::Node | Kind::Pod));
+        let is_blind = cluster.sync_errors().any(|(kind, _)| matches!(kind, Kind::Node | Kind::Pod));
         if let Some(name) = self.namespace.as_deref() {
             inputs::warn_of_unknown_namespace(name, &cluster);
         }
@@ -143,7 +143,7 @@ impl Audit {
 
         let evictor = live.map(|(api, runtime)| {
             let evictions = Evictions { api, dry_run: self.dry_run.is_some(), grace_seconds: policy.grace_seconds };
-            Evictor::new(evictions, runtime, policy.records_failures)
+            Evictor::new(evictions, runtime, policy.emit_failure_events)
         });
         let mut evictor = evictor.transpose()?;
         let audit = audit::Audit { config, policy: &policy, scope: &scope, what_ifs: &what_ifs, now: cluster::now() };

@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 use super::{Status, print, remarks::Remarks, show, source::ClusterSource, targets::Targets, workloads};
 use crate::{
     config::Config,
-    decide::{Audience, Judge},
+    decide::{Audience, Evaluator},
     manifest::{Item, Location, Position},
     model::{Kind, Name, Workload},
     render::{
@@ -54,17 +54,23 @@ impl Check {
         self.targets.require_some()?;
         let (node, source) = (self.node.as_deref(), self.cluster.open()?);
         let (mut remarks, mut results) = (Remarks::default(), Vec::new());
-        let status =
-            workloads::judge(&self.targets, &source, &[Kind::Node], config, &mut remarks, |judge, workloads| {
-                let nodes = &judge.cluster.nodes;
+        let status = workloads::evaluate(
+            &self.targets,
+            &source,
+            &[Kind::Node],
+            config,
+            &mut remarks,
+            |evaluator, workloads| {
+                let nodes = &evaluator.cluster.nodes;
                 if let Some(name) = node.filter(|name| nodes.id(name).is_none()) {
                     let near = text::nearest(name, nodes.names(nodes.all()).map(Name::as_str));
                     anyhow::bail!("--node: no node is named {name}{}", text::did_you_mean(near));
                 }
-                let judge = Judge { audience: Audience::Operator { node }, ..judge };
-                results.extend(workloads.into_iter().map(|(workload, item)| check(judge, workload, &item)));
+                let evaluator = Evaluator { audience: Audience::Operator { node }, ..evaluator };
+                results.extend(workloads.into_iter().map(|(workload, item)| check(evaluator, workload, &item)));
                 Ok(Status::Clean)
-            })?;
+            },
+        )?;
         let mut notes: Vec<_> = remarks.0.into_iter().chain(results.iter().flat_map(Note::all_of)).collect();
         for note in &mut notes {
             note.is_error |= self.warnings_as_errors;
@@ -80,8 +86,8 @@ impl Check {
     }
 }
 
-pub fn check(judge: Judge<'_>, workload: Workload, item: &Item<'_>) -> Checked {
-    let decision = judge.decide(&workload, None);
+pub fn check(evaluator: Evaluator<'_>, workload: Workload, item: &Item<'_>) -> Checked {
+    let decision = evaluator.decide(&workload, None);
     let field = decision.cause.as_ref().and_then(|cause| cause.field.clone()).unwrap_or_default();
     let Location { file, position } = item.locate(&field);
     Checked {

@@ -18,17 +18,17 @@ use crate::{
 pub struct Evictor<'a> {
     evictions: Evictions<'a>,
     runtime: &'a Runtime,
-    records_failures: bool,
+    emit_failure_events: bool,
     /// They are caught, so that the report of what was done is still printed.
     signals: [Signal; 2],
     stopped: Option<&'static str>,
 }
 
 impl<'a> Evictor<'a> {
-    pub fn new(evictions: Evictions<'a>, runtime: &'a Runtime, records_failures: bool) -> io::Result<Self> {
+    pub fn new(evictions: Evictions<'a>, runtime: &'a Runtime, emit_failure_events: bool) -> io::Result<Self> {
         let _within = runtime.enter();
         let signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
-        Ok(Self { evictions, runtime, records_failures, signals, stopped: None })
+        Ok(Self { evictions, runtime, emit_failure_events, signals, stopped: None })
     }
 
     async fn ask(&mut self, pod: &PodRecord, violation: &str) -> Outcome {
@@ -44,7 +44,7 @@ impl<'a> Evictor<'a> {
         let (r#type, reason, message) = match &outcome {
             _ if self.evictions.dry_run => return outcome,
             Outcome::Evicted => ("Normal", "Evicted", format!("berth evicted it from {node}: it {violation}.")),
-            Outcome::Refused(why) | Outcome::Failed(why) if self.records_failures => {
+            Outcome::Refused(why) | Outcome::Failed(why) if self.emit_failure_events => {
                 ("Warning", "EvictionFailed", format!("berth could not evict it from {node}: {why}"))
             }
             Outcome::Unknown(_) => {

@@ -106,7 +106,7 @@ pub fn add_to(cluster: &mut Cluster, item: &Item<'_>, namespace: &str) {
     {
         return;
     }
-    let mut entry = entry(&key, item, Detail::Footprints);
+    let mut entry = entry(&key, item, Detail::PodInfo);
     if let Some(Object::Claim(claim)) = &mut entry.object {
         claim.class = claim.class.take().or_else(|| cluster.objects.default_storage_class().cloned());
     }

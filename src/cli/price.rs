@@ -81,21 +81,28 @@ impl Price {
             }
             source => source?,
         };
-        workloads::judge(&self.targets, &source, &[Kind::Node], config, &mut Remarks::default(), |judge, workloads| {
-            let (nodes, mut status) = (&judge.cluster.nodes, Status::Clean);
-            let nodes = nodes.in_order(nodes.all()).map(|id| (nodes.get(id), pricer.node(nodes.get(id)))).collect();
-            let mut bill = Bill { nodes, workloads: Vec::new(), hours: self.hours, lists: pricer.lists };
-            for (workload, item) in workloads {
-                match judge.cost(&workload, pricer) {
-                    Ok(cost) => bill.workloads.push((workload, cost)),
-                    Err(broken) => status = workloads::refuse(&workload, &item, broken),
+        workloads::evaluate(
+            &self.targets,
+            &source,
+            &[Kind::Node],
+            config,
+            &mut Remarks::default(),
+            |evaluator, workloads| {
+                let (nodes, mut status) = (&evaluator.cluster.nodes, Status::Clean);
+                let nodes = nodes.in_order(nodes.all()).map(|id| (nodes.get(id), pricer.node(nodes.get(id)))).collect();
+                let mut bill = Bill { nodes, workloads: Vec::new(), hours: self.hours, lists: pricer.lists };
+                for (workload, item) in workloads {
+                    match evaluator.cost(&workload, pricer) {
+                        Ok(cost) => bill.workloads.push((workload, cost)),
+                        Err(broken) => status = workloads::refuse(&workload, &item, broken),
+                    }
                 }
-            }
-            print(|out| match self.output {
-                Format::Text => bill.text(out),
-                Format::Json => bill.json(out),
-            })?;
-            Ok(status)
-        })
+                print(|out| match self.output {
+                    Format::Text => bill.text(out),
+                    Format::Json => bill.json(out),
+                })?;
+                Ok(status)
+            },
+        )
     }
 }

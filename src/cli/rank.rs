@@ -57,17 +57,17 @@ impl Rank {
             Scheme::Classic => Scoring::Classic,
             Scheme::Price => Scoring::Price(self.provider.pricer(config)),
         };
-        workloads::judge(
+        workloads::evaluate(
             &self.targets,
             &self.cluster.open()?,
             &Kind::SELECTORS,
             config,
             &mut Remarks::default(),
-            |judge, workloads| {
+            |evaluator, workloads| {
                 let rank = |(workload, item)| {
-                    let (ranking, landing) = (judge.rank(&workload, scoring), judge.land(&workload));
-                    let landing = landing.into_iter().map(|node| judge.cluster.nodes.get(node)).collect();
-                    RankedWorkload { checked: check::check(judge, workload, &item), ranking, landing }
+                    let (ranking, landing) = (evaluator.rank(&workload, scoring), evaluator.land(&workload));
+                    let landing = landing.into_iter().map(|node| evaluator.cluster.nodes.get(node)).collect();
+                    RankedWorkload { checked: check::check(evaluator, workload, &item), ranking, landing }
                 };
                 let results: Vec<_> = workloads.into_iter().map(rank).collect();
                 match self.output {

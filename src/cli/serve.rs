@@ -121,7 +121,7 @@ impl Serve {
             Opened::Files(_) if makes_certificate => {
                 bail!("with --cluster there is no Secret to keep a certificate in; give --tls-cert and --tls-key")
             }
-            Opened::Files(paths) => return Ok(View::of(source::read_files(paths, Detail::Footprints)?)),
+            Opened::Files(paths) => return Ok(View::of(source::read_files(paths, Detail::PodInfo)?)),
         };
         if !(Duration::from_secs(10)..=Duration::from_hours(87_600)).contains(&self.tls.cert_lifetime) {
             bail!("--cert-lifetime must be from 10s to 87600h");

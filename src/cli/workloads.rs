@@ -4,20 +4,20 @@ use super::{Status, inputs, remarks::Remarks, source::Opened, targets::Targets, 
 use crate::{
     cluster,
     config::Config,
-    decide::{Audience, Judge},
+    decide::{Audience, Evaluator},
     diagnostic::Diagnostic,
     manifest::{Item, Source},
     model::{Detail, Kind, Workload},
 };
 
 /// Reads the workloads, and then as much of the cluster as they need, and `also` these kinds.
-pub fn judge(
+pub fn evaluate(
     targets: &Targets,
     source: &Opened<'_>,
     also: &[Kind],
     config: &Config,
     remarks: &mut Remarks,
-    then: impl FnOnce(Judge<'_>, Vec<(Workload, Item<'_>)>) -> anyhow::Result<Status>,
+    then: impl FnOnce(Evaluator<'_>, Vec<(Workload, Item<'_>)>) -> anyhow::Result<Status>,
 ) -> anyhow::Result<Status> {
     let (sources, namespace) = (targets.read(source, config, remarks)?, targets.namespace(source));
     if sources.is_empty() && remarks.status() != Status::Clean {
@@ -41,20 +41,20 @@ pub fn judge(
 
     let mut kinds = cluster::kinds(config);
     kinds.retain(|kind| !also.contains(kind) && workloads.iter().any(|(workload, _)| workload.depends_on(*kind)));
-    let mut cluster = source.load(&[also, &kinds].concat(), Detail::Footprints)?;
+    let mut cluster = source.load(&[also, &kinds].concat(), Detail::PodInfo)?;
     // A claim takes the default class, which may come later in the files.
     others.sort_by_key(|item| item.kind == "PersistentVolumeClaim");
     for item in &others {
         inputs::add_to(&mut cluster, item, namespace);
     }
-    let judge = Judge {
+    let evaluator = Evaluator {
         cluster: &cluster,
         config,
         now: cluster::now(),
         audience: Audience::Operator { node: None },
         own_namespace: "berth",
     };
-    Ok(remarks.status().max(then(judge, workloads)?))
+    Ok(remarks.status().max(then(evaluator, workloads)?))
 }
 
 /// Reports a broken annotation, for a command that gives no verdicts.

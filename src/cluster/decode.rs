@@ -6,8 +6,8 @@ use crate::{
     diagnostic::FieldPath,
     model::{Detail, Entry, Kind, Object, ObjectKey, Record},
     wire::{
-        DecodeError, Shape, autoscaler, budget, cluster_api, decode, defaults, job, karpenter, node, resident,
-        selector, storage, volume, workload,
+        DecodeError, Shape, autoscaler, budget, cluster_api, decode, defaults, job, karpenter, node, selector, storage,
+        stored_pod, volume, workload,
     },
     work::{self, Limit},
 };
@@ -25,7 +25,7 @@ fn codec(kind: Kind) -> Codec {
     fn of<S: Shape>() -> Codec {
         Codec {
             entry: |key, json, detail| match detail {
-                Detail::Footprints => decode::<S>(json)?.entry(key),
+                Detail::PodInfo => decode::<S>(json)?.entry(key),
                 Detail::Records => decode::<S>(json)?.entry_with_record(key),
             },
             slim: |json| Ok(json!(decode::<S>(json)?)),
@@ -33,7 +33,7 @@ fn codec(kind: Kind) -> Codec {
     }
     match kind {
         Kind::Node => of::<node::Node>(),
-        Kind::Pod => of::<resident::Pod>(),
+        Kind::Pod => of::<stored_pod::Pod>(),
         Kind::Namespace => of::<defaults::Namespace>(),
         Kind::LimitRange => of::<defaults::LimitRange>(),
         Kind::PriorityClass => of::<defaults::PriorityClass>(),
@@ -69,7 +69,7 @@ pub fn entry(key: &ObjectKey, json: &str, detail: Detail) -> Result<Entry, Decod
     {
         return Ok(Object::Unreadable.into());
     }
-    if detail == Detail::Footprints {
+    if detail == Detail::PodInfo {
         return within_limits(key, || (codec(key.kind).entry)(key, json, detail));
     }
     let mut entry = (codec(key.kind).entry)(key, json, detail)?;
@@ -95,7 +95,7 @@ fn within_limits(key: &ObjectKey, read: impl FnOnce() -> Result<Entry, DecodeErr
 /// The object with only the fields that berth reads, or `None` if it tells berth nothing.
 pub fn slim(key: &ObjectKey, api_version: &str, json: &str) -> Result<Option<Value>, DecodeError> {
     match entry(key, json, Detail::Records)? {
-        Entry { object: None, sign_of: None, record: None } => Ok(None),
+        Entry { object: None, autoscaler: None, record: None } => Ok(None),
         Entry { object: Some(Object::Unreadable), .. } => Ok(Some(unreadable(key, api_version))),
         Entry { record, .. } => {
             let mut fields = (codec(key.kind).slim)(json)?;

@@ -16,7 +16,7 @@ use super::{
     view::{Revision, Shared, Status},
 };
 use crate::{
-    index::{Cluster, Gap},
+    index::{Cluster, SyncError},
     model::{Entry, Kind, ObjectKey, Timestamp},
 };
 
@@ -33,7 +33,7 @@ pub enum Update {
     /// A watch has caught up.
     Current,
     /// With the time at which the kind was last known to be current.
-    Gap(Gap, Timestamp),
+    SyncError(SyncError, Timestamp),
 }
 
 pub struct Indexer {
@@ -91,7 +91,7 @@ impl Indexer {
                 self.set_gap(kind, None);
             }
             Update::Current => self.set_gap(kind, None),
-            Update::Gap(gap, since) => self.set_gap(kind, Some((gap, since))),
+            Update::SyncError(gap, since) => self.set_gap(kind, Some((gap, since))),
         }
     }
 
@@ -106,11 +106,11 @@ impl Indexer {
         }
     }
 
-    fn set_gap(&mut self, kind: Kind, gap: Option<(Gap, Timestamp)>) {
+    fn set_gap(&mut self, kind: Kind, gap: Option<(SyncError, Timestamp)>) {
         self.shared.cluster.write().set_gap(kind, gap.map(|(gap, _)| gap));
         match gap {
-            Some(gap) => self.status.gaps.insert(kind, gap),
-            None => self.status.gaps.remove(&kind),
+            Some(gap) => self.status.sync_errors.insert(kind, gap),
+            None => self.status.sync_errors.remove(&kind),
         };
     }
 
@@ -120,8 +120,8 @@ impl Indexer {
         *cluster = Cluster::new(cluster.detail());
         self.status.lost.extend(&self.kinds);
         for kind in &self.status.lost {
-            cluster.set_gap(*kind, Some(Gap::ListFailed));
-            self.status.gaps.insert(*kind, (Gap::ListFailed, now()));
+            cluster.set_gap(*kind, Some(SyncError::ListFailed));
+            self.status.sync_errors.insert(*kind, (SyncError::ListFailed, now()));
         }
     }
 

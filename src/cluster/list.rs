@@ -2,7 +2,7 @@
 
 use super::{Api, ApiError, View, discovery::Collection, indexer::Update, now, pages::Listed};
 use crate::{
-    index::Gap,
+    index::SyncError,
     model::{Detail, Entry, Kind, Object, ObjectKey},
     wire::{self, Header},
 };
@@ -45,7 +45,7 @@ pub async fn list_into(
 }
 
 pub fn mark_forbidden(kind: Kind, view: &View) {
-    view.update(kind, Update::Gap(Gap::Forbidden, now()));
+    view.update(kind, Update::SyncError(SyncError::Forbidden, now()));
 }
 
 pub fn key_of(kind: Kind, json: &str) -> Option<ObjectKey> {

@@ -17,8 +17,8 @@ use futures::stream;
 use super::{Api, Pace, View, indexer::Update, watch_all};
 use crate::{
     config::Config,
-    index::{Cluster, Gap},
-    model::{Entry, Footprint, Kind, Load, Node, Object, ObjectKey, Resident},
+    index::{Cluster, SyncError},
+    model::{AssignedPod, Entry, Kind, Load, Node, Object, ObjectKey, PodInfo},
 };
 
 async fn until(mut holds: impl FnMut() -> bool) {
@@ -54,9 +54,9 @@ async fn a_watch_that_panics_marks_its_gap_and_lists_again() {
     let api = Api { client: kube::Client::new(server, "default"), server: String::new() };
     let view = watch_all(&api, &Config::default()).await;
 
-    until(|| matches!(view.status().gaps.get(&Kind::Node), Some((Gap::StaleSince(_), _)))).await;
+    until(|| matches!(view.status().sync_errors.get(&Kind::Node), Some((SyncError::StaleSince(_), _)))).await;
     go_on.send_replace(true);
-    until(|| view.status().gaps.is_empty()).await;
+    until(|| view.status().sync_errors.is_empty()).await;
     assert_eq!(lists.load(Ordering::Relaxed), 2);
 }
 
@@ -64,8 +64,8 @@ async fn a_watch_that_panics_marks_its_gap_and_lists_again() {
 #[cfg(debug_assertions)]
 async fn after_a_panic_in_the_indexer_each_kind_has_a_gap_until_it_is_listed_again() {
     let overflowing = |name: &str| {
-        let footprint = Footprint { load: Load { assumed: [i128::MAX; 2], ..Load::default() }, ..Footprint::default() };
-        let pod = Object::Pod(Resident { node: "a".into(), nominated: false, footprint }.into());
+        let info = PodInfo { load: Load { assumed: [i128::MAX; 2], ..Load::default() }, ..PodInfo::default() };
+        let pod = Object::Pod(AssignedPod { node: "a".into(), nominated: false, info }.into());
         (ObjectKey::new(Kind::Pod, "default", name), Entry::from(pod))
     };
     let view = View::of(Cluster::default());
@@ -73,14 +73,14 @@ async fn after_a_panic_in_the_indexer_each_kind_has_a_gap_until_it_is_listed_aga
     view.update(Kind::Pod, Update::Objects(vec![overflowing("one"), overflowing("two")]));
     view.update(Kind::Node, Update::Current);
     view.flush().await;
-    assert_eq!(view.read(Pace::Quick, |cluster| cluster.gaps().count()), 2);
+    assert_eq!(view.read(Pace::Quick, |cluster| cluster.sync_errors().count()), 2);
     assert!(view.has_lost(Kind::Node));
 
     for update in [Update::ListBegins, node("a"), Update::ListEnds] {
         view.update(Kind::Node, update);
     }
     view.flush().await;
-    assert_eq!((view.status().nodes, view.status().gaps.len(), view.has_lost(Kind::Node)), (1, 1, false));
+    assert_eq!((view.status().nodes, view.status().sync_errors.len(), view.has_lost(Kind::Node)), (1, 1, false));
 }
 
 #[tokio::test]

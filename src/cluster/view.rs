@@ -21,7 +21,7 @@ use super::{
     indexer::{Indexer, Update},
 };
 use crate::{
-    index::{Cluster, Gap},
+    index::{Cluster, SyncError},
     model::{Kind, Timestamp},
 };
 
@@ -60,7 +60,7 @@ pub struct Status {
     pub pods: usize,
     pub unreadable: usize,
     /// Each with the time at which its kind was last known to be current.
-    pub gaps: BTreeMap<Kind, (Gap, Timestamp)>,
+    pub sync_errors: BTreeMap<Kind, (SyncError, Timestamp)>,
     pub revision: Revision,
     /// The kinds that the indexer had to throw away.
     pub(super) lost: BTreeSet<Kind>,
@@ -69,7 +69,7 @@ pub struct Status {
 impl Status {
     /// Whether every first list is in, or has failed.
     pub fn is_settled(&self) -> bool {
-        self.gaps.values().all(|(gap, _)| *gap != Gap::NotListedYet)
+        self.sync_errors.values().all(|(gap, _)| *gap != SyncError::NotListedYet)
     }
 }
 
@@ -137,7 +137,7 @@ impl View {
     /// It never waits. All updates come from one thread, so they are queued in the order of their numbers.
     pub(super) fn update(&self, kind: Kind, update: Update) {
         let revision = self.shared.last_queued.fetch_add(1, Ordering::Relaxed) + 1;
-        let has_a_sign = matches!(&update, Update::Objects(all) if all.iter().any(|(_, one)| one.sign_of.is_some()));
+        let has_a_sign = matches!(&update, Update::Objects(all) if all.iter().any(|(_, one)| one.autoscaler.is_some()));
         if kind != Kind::Pod || has_a_sign {
             self.shared.last_queued_beside_pods.store(revision, Ordering::Relaxed);
         }

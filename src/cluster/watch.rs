@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config::Config,
-    index::{Cluster, Gap},
+    index::{Cluster, SyncError},
     model::{Detail, Entry, Kind, Timestamp},
 };
 
@@ -25,7 +25,7 @@ use crate::{
 pub async fn watch_all(api: &Api, config: &Config) -> View {
     let (view, kinds) = (View::of(Cluster::default()), super::kinds(config));
     for kind in &kinds {
-        view.update(*kind, Update::Gap(Gap::NotListedYet, now()));
+        view.update(*kind, Update::SyncError(SyncError::NotListedYet, now()));
     }
     view.flush().await;
     for kind in kinds {
@@ -40,7 +40,7 @@ struct Reflector {
     view: View,
     /// Where to watch from. Without it, a list comes next.
     place: Option<(Collection, String)>,
-    gap: Option<Gap>,
+    gap: Option<SyncError>,
     /// When the view was last known to be current.
     confirmed: Timestamp,
     /// The API server has been down since the last event, so its data may be from a backup.
@@ -55,7 +55,7 @@ impl Reflector {
             kind,
             view,
             place: None,
-            gap: Some(Gap::NotListedYet),
+            gap: Some(SyncError::NotListedYet),
             confirmed: now(),
             has_seen_an_outage: false,
             backoff: Backoff::default(),
@@ -86,7 +86,7 @@ impl Reflector {
 
     async fn list(&mut self) -> Result<(), ApiError> {
         let began = Instant::now();
-        self.place = list_into(&self.api, self.kind, Detail::Footprints, &self.view).await?;
+        self.place = list_into(&self.api, self.kind, Detail::PodInfo, &self.view).await?;
         (self.gap, self.confirmed, self.has_seen_an_outage) = (None, now(), false);
         if self.place.is_some() {
             self.view.absent_kinds().forget(self.kind);
@@ -106,7 +106,7 @@ impl Reflector {
         let length = if self.gap.is_some() { Length::Short } else { Length::Usual };
         let each = |event: Event<'_>| {
             let object = match event {
-                Event::Changed(json) => decode(kind, json, Detail::Footprints),
+                Event::Changed(json) => decode(kind, json, Detail::PodInfo),
                 Event::Deleted(json) => key_of(kind, json).map(|key| (key, Entry::default())),
                 Event::CaughtUp => return self.close_gap(),
             };
@@ -131,13 +131,13 @@ impl Reflector {
         // One failure is only a broken connection.
         self.has_seen_an_outage |= self.gap.is_some() && error.is_an_outage();
         let gap = match (error, self.gap) {
-            (ApiError::Forbidden(_), _) => Gap::Forbidden,
-            (_, Some(Gap::NotListedYet | Gap::ListFailed)) => Gap::ListFailed,
-            (_, Some(Gap::Forbidden)) if self.place.is_none() => Gap::ListFailed,
-            _ => Gap::StaleSince(self.confirmed),
+            (ApiError::Forbidden(_), _) => SyncError::Forbidden,
+            (_, Some(SyncError::NotListedYet | SyncError::ListFailed)) => SyncError::ListFailed,
+            (_, Some(SyncError::Forbidden)) if self.place.is_none() => SyncError::ListFailed,
+            _ => SyncError::StaleSince(self.confirmed),
         };
         self.gap = Some(gap);
-        self.view.update(self.kind, Update::Gap(gap, self.confirmed));
+        self.view.update(self.kind, Update::SyncError(gap, self.confirmed));
         self.view.absent_kinds().forget(self.kind);
         let next = if self.place.is_some() { "watching again" } else { "listing again" };
         tracing::warn!(resource = self.kind.resource(), %error, "lost track; {next}");

@@ -1,6 +1,6 @@
 //! The configuration file. Unlike an API object, it may hold no unknown key.
 
-use super::{Level, Mode};
+use super::{Mode, TopologyLevel};
 use crate::wire::{non_empty, shapes};
 use crate::{
     diagnostic::FieldPath,
@@ -99,7 +99,7 @@ pub fn config(json: &str) -> Result<super::Config, DecodeError> {
         fit: fit.transpose()?.unwrap_or(defaults.fit),
         topology: shape.topology.map(levels).transpose()?.unwrap_or(defaults.topology),
         ignore_nodes: shape.ignore_nodes.unwrap_or_default(),
-        passing_taints: shape.passing_taints.unwrap_or_default(),
+        transient_taints: shape.passing_taints.unwrap_or_default(),
         scheduler_names: shape.scheduler_names.unwrap_or_default(),
         pools: shape.pools.into_iter().flatten().enumerate().map(pool).collect::<Result<_, _>>()?,
         autoscaler_declared: shape.autoscaler == Some(Autoscaler::Declared),
@@ -124,13 +124,13 @@ fn pool((index, shape): (usize, Pool)) -> Result<model::Pool, DecodeError> {
     }
     let (lists_every_device, most) = (shape.allocatable.is_some(), or_default::<_, model::Amounts>(shape.allocatable));
     if let Some(unknown) = most.keys().find(|resource| !model::is_scheduled(resource) && *resource != model::PODS) {
-        let mend = crate::text::suggest(
+        let fix = crate::text::suggest(
             unknown,
             [model::CPU, model::MEMORY, model::EPHEMERAL_STORAGE, model::PODS, "nvidia.com/gpu"],
         );
         return Err(DecodeError::new(
             place("allocatable").key(unknown),
-            format!("unknown resource {}{mend}", quoted(unknown)),
+            format!("unknown resource {}{fix}", quoted(unknown)),
         ));
     }
     Ok(model::Pool { name, taints: each(shape.taints), most, lists_every_device, ..model::Pool::labelled(&labels) })
@@ -155,8 +155,8 @@ fn workload((index, shape): (usize, Workload)) -> Result<model::CustomKind, Deco
     Ok(model::CustomKind { group, kind, template, replicas })
 }
 
-fn levels(shapes: Vec<LevelShape>) -> Result<Vec<Level>, DecodeError> {
-    let mut levels: Vec<Level> = Vec::new();
+fn levels(shapes: Vec<LevelShape>) -> Result<Vec<TopologyLevel>, DecodeError> {
+    let mut levels: Vec<TopologyLevel> = Vec::new();
     for (index, shape) in shapes.into_iter().enumerate() {
         let error =
             |field, message: String| DecodeError::new(FieldPath::of("topology").index(index).field(field), message);
@@ -169,14 +169,14 @@ fn levels(shapes: Vec<LevelShape>) -> Result<Vec<Level>, DecodeError> {
             Ok(word)
         };
         let (name, label) = (word("name", shape.name)?, word("label", shape.label)?);
-        let weight = shape.weight.unwrap_or(Level::DEFAULT_WEIGHT);
+        let weight = shape.weight.unwrap_or(TopologyLevel::DEFAULT_WEIGHT);
         if matches!(name.as_str(), "all" | "true") {
             return Err(error("name", format!("{name} means every level; choose another name")));
         }
         if !(1..=100).contains(&weight) {
             return Err(error("weight", format!("{weight} must be from 1 to 100")));
         }
-        levels.push(Level { name, label, weight });
+        levels.push(TopologyLevel { name, label, weight });
     }
     Ok(levels)
 }

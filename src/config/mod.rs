@@ -41,13 +41,13 @@ impl Mode {
 
 /// A failure domain, such as a zone.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Level {
+pub struct TopologyLevel {
     pub name: Name,
     pub label: Name,
     pub weight: i32,
 }
 
-impl Level {
+impl TopologyLevel {
     /// For a preference or a spread that is on no configured level.
     pub const DEFAULT_WEIGHT: i32 = 50;
 }
@@ -56,9 +56,9 @@ impl Level {
 #[expect(clippy::struct_excessive_bools, reason = "each is a key of its own in the file")]
 pub struct Config {
     pub fit: Mode,
-    pub topology: Vec<Level>,
+    pub topology: Vec<TopologyLevel>,
     pub ignore_nodes: Vec<Name>,
-    pub passing_taints: Vec<Name>,
+    pub transient_taints: Vec<Name>,
     pub scheduler_names: Vec<Name>,
     pub pools: Vec<Pool>,
     /// The nodes and the known pools are all that there can be.
@@ -84,10 +84,10 @@ impl Default for Config {
         Self {
             fit: Mode::default(),
             topology: levels
-                .map(|(name, label, weight)| Level { name: name.into(), label: label.into(), weight })
+                .map(|(name, label, weight)| TopologyLevel { name: name.into(), label: label.into(), weight })
                 .into(),
             ignore_nodes: Vec::new(),
-            passing_taints: Vec::new(),
+            transient_taints: Vec::new(),
             scheduler_names: Vec::new(),
             pools: Vec::new(),
             autoscaler_declared: false,
@@ -103,7 +103,7 @@ impl Default for Config {
 
 impl Config {
     /// A level's name and its label mean the same.
-    pub fn level(&self, name_or_label: &str) -> Option<&Level> {
+    pub fn level(&self, name_or_label: &str) -> Option<&TopologyLevel> {
         self.topology.iter().find(|level| level.name == name_or_label || level.label == name_or_label)
     }
 

@@ -53,10 +53,10 @@ pub fn own(shape: Prices) -> Result<OwnPrices, DecodeError> {
     };
     let resources = map("resources", shape.resources)?;
     if let Some(unknown) = resources.keys().find(|resource| !model::is_scheduled(resource)) {
-        let mend = text::suggest(unknown, [model::CPU, model::MEMORY, model::EPHEMERAL_STORAGE, "nvidia.com/gpu"]);
+        let fix = text::suggest(unknown, [model::CPU, model::MEMORY, model::EPHEMERAL_STORAGE, "nvidia.com/gpu"]);
         return Err(DecodeError::new(
             place("resources").key(unknown),
-            format!("unknown resource {}{mend}", text::quoted(unknown)),
+            format!("unknown resource {}{fix}", text::quoted(unknown)),
         ));
     }
     let nodes = shape.nodes.into_iter().flatten().enumerate().map(node).collect::<Result<_, DecodeError>>()?;

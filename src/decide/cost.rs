@@ -1,12 +1,12 @@
 //! What a workload costs, and what its constraints do.
 
-use super::{Case, Judge, case::Unjudged};
+use super::{Evaluation, Evaluator, evaluation::EvaluationError};
 use crate::{
     diagnostic::Diagnostic,
     index::NodeSet,
     model::{Name, Workload, WorkloadKind},
     price::{Price, Pricer},
-    scheduler::Rule,
+    scheduler::FilterPlugin,
 };
 
 pub struct Cost {
@@ -18,26 +18,29 @@ pub struct Cost {
     pub cheapest_unconstrained: Option<(Name, Price)>,
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// Fails for a broken annotation.
     pub fn cost(&self, workload: &Workload, pricer: Pricer<'_>) -> Result<Cost, Diagnostic> {
-        match self.with_case(workload, |case| case.cost(pricer)) {
+        match self.evaluate(workload, |evaluation| evaluation.cost(pricer)) {
             Ok(cost) => Ok(cost),
-            Err(Unjudged::BrokenAnnotation(broken)) => Err(broken),
-            Err(Unjudged::OverLimit) => {
+            Err(EvaluationError::BrokenAnnotation(broken)) => Err(broken),
+            Err(EvaluationError::OverLimit) => {
                 Ok(Cost { pod: None, replicas: workload.replicas, cheapest: None, cheapest_unconstrained: None })
             }
         }
     }
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     fn cost(&self, pricer: Pricer<'_>) -> Cost {
-        let (nodes, fit) = (&self.judge.cluster.nodes, self.fit);
+        let (nodes, fit) = (&self.evaluator.cluster.nodes, self.fit);
         let mut unconstrained = fit.offered.clone();
-        for rejection in fit.rejections.iter().filter(|one| matches!(one.demand.rule(), Rule::Resources | Rule::Taints))
+        for rejection in fit
+            .rejections
+            .iter()
+            .filter(|one| matches!(one.constraint.plugin(), FilterPlugin::Resources | FilterPlugin::Taints))
         {
-            unconstrained.remove(&rejection.lasting);
+            unconstrained.remove(&rejection.permanent);
         }
         let cheapest = |some: &NodeSet| {
             let of_nodes = nodes
@@ -49,11 +52,11 @@ impl Case<'_> {
         // A pod that fits nowhere still has a price, where the cluster's provider prices by the resource.
         let by_resource = || {
             let provider = nodes.in_order(&fit.offered).find_map(|id| pricer.provider_of(nodes.get(id)));
-            Pricer { provider: pricer.provider.or(provider), ..pricer }.pod(fit.question.requests, std::iter::empty())
+            Pricer { provider: pricer.provider.or(provider), ..pricer }.pod(fit.context.requests, std::iter::empty())
         };
         Cost {
             pod: pricer
-                .pod(fit.question.requests, nodes.in_order(&fit.possible).map(|id| nodes.get(id)))
+                .pod(fit.context.requests, nodes.in_order(&fit.possible).map(|id| nodes.get(id)))
                 .or_else(|| fit.possible.is_empty().then(by_resource)?),
             replicas: if self.workload.kind == WorkloadKind::DaemonSet {
                 fit.possible.len()

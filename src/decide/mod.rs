@@ -1,23 +1,23 @@
-//! The only path to a verdict: the webhook and every command come through [`Judge::decide`].
+//! The only path to a verdict: the webhook and every command come through [`Evaluator::decide`].
 
 mod advice;
-mod case;
 mod cost;
-mod doubt;
+mod effective_pod;
+mod evaluation;
 mod policy;
-mod prospect;
 mod rank;
 mod replicas;
-mod template;
+mod scheduling;
+mod uncertainty;
 mod verdict;
 
-use self::case::{Case, Unjudged};
+use self::evaluation::{Evaluation, EvaluationError};
 pub use self::{
     advice::misplaced_annotations,
     cost::Cost,
-    prospect::{Prospect, Search},
     rank::{Ranking, Scoring},
     replicas::Replicas,
+    scheduling::{NodeSearch, SchedulingResult},
     verdict::Verdict,
 };
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
     diagnostic::Diagnostic,
     index::Cluster,
     model::{Timestamp, Workload},
-    scheduler::Report,
+    scheduler::FilterSummary,
     work::Limit,
 };
 
@@ -44,7 +44,7 @@ pub enum Audience<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Judge<'a> {
+pub struct Evaluator<'a> {
     pub cluster: &'a Cluster,
     pub config: &'a Config,
     pub now: Timestamp,
@@ -84,7 +84,7 @@ pub enum Dropped {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Details {
-    pub report: Report,
+    pub report: FilterSummary,
     pub replicas: Replicas,
     /// Every reason against the node that was asked about, each with whether it lasts.
     pub on_node: Option<Vec<(String, bool)>>,
@@ -112,16 +112,16 @@ impl Decision {
     }
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// `old` is the stored object, on an update.
     pub fn decide(&self, workload: &Workload, old: Option<&Workload>) -> Decision {
         // The verdict is kept out here, so that it stands if the advice meets the limit.
         let mut reached = None;
-        let finished = self.with_case(workload, |case| case.advise(reached.insert(case.decide(old))));
+        let finished = self.evaluate(workload, |evaluation| evaluation.advise(reached.insert(evaluation.decide(old))));
         let mut decision = match (reached, finished) {
             (Some(decision), Ok(())) => decision,
             (Some(decision), Err(_)) => self.without_advice(decision),
-            (None, Err(Unjudged::BrokenAnnotation(broken))) => self.refuse_annotation(broken, workload, old),
+            (None, Err(EvaluationError::BrokenAnnotation(broken))) => self.refuse_annotation(broken, workload, old),
             (None, _) => {
                 let of_pod = workload.template.metadata.annotations.get(FIT);
                 self.unchecked(&workload.metadata.namespace, of_pod.and_then(|name| Mode::named(name).ok()))
@@ -151,13 +151,13 @@ impl Judge<'_> {
     }
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     fn decide(&self, old: Option<&Workload>) -> Decision {
         let (mode, mode_warning) = self.mode();
         let mut decision = self.apply_mode(self.find(), mode, old);
-        decision.warnings.extend(self.made.placement.warnings.iter().cloned().chain(mode_warning));
-        if let Audience::Operator { node } = self.judge.audience {
-            let node = node.and_then(|name| self.judge.cluster.nodes.id(name));
+        decision.warnings.extend(self.effective.placement.warnings.iter().cloned().chain(mode_warning));
+        if let Audience::Operator { node } = self.evaluator.audience {
+            let node = node.and_then(|name| self.evaluator.cluster.nodes.id(name));
             let wanted = self.workload.replicas;
             decision.details = Details {
                 report: self.fit.report(),
@@ -170,7 +170,7 @@ impl Case<'_> {
 
     fn advise(&self, decision: &mut Decision) {
         let advises = decision.mode != Mode::Skip && !decision.is_denied() && self.takes_advice();
-        if advises || self.judge.audience != Audience::Admission {
+        if advises || self.evaluator.audience != Audience::Admission {
             let placed = self.place_replicas();
             decision.details.replicas = placed.replicas;
             decision.warnings.extend(advises.then(|| self.advice(&placed)).into_iter().flatten());

@@ -1,8 +1,8 @@
 //! What a verdict leads to: a denial, a warning or nothing.
 
 use super::{
-    Action, Case, Decision, Judge, Verdict,
-    case::Unjudged,
+    Action, Decision, Evaluation, Evaluator, Verdict,
+    evaluation::EvaluationError,
     verdict::{Finding, Relief},
 };
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     model::{Workload, WorkloadKind},
 };
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// The pod's own, else its namespace's, else the configured one. With it comes a warning, if one of them is ignored.
     pub(super) fn mode(&self, namespace: &str, of_pod: Option<Mode>) -> (Mode, Option<String>) {
         let config = self.config;
@@ -37,9 +37,9 @@ impl Judge<'_> {
     }
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     pub(super) fn mode(&self) -> (Mode, Option<String>) {
-        self.judge.mode(&self.workload.metadata.namespace, self.made.placement.mode)
+        self.evaluator.mode(&self.workload.metadata.namespace, self.effective.placement.mode)
     }
 
     pub(super) fn apply_mode(&self, finding: Finding, mode: Mode, old: Option<&Workload>) -> Decision {
@@ -48,7 +48,7 @@ impl Case<'_> {
         let is_replacement = self.workload.metadata.controller.is_some();
         let objectionable = match verdict {
             Verdict::Never => {
-                (!is_replacement || mode == Mode::Strict) && !old.is_some_and(|old| self.judge.was_never(old))
+                (!is_replacement || mode == Mode::Strict) && !old.is_some_and(|old| self.evaluator.was_never(old))
             }
             Verdict::Waits => mode == Mode::Strict && relief == Relief::NoneInSight && !is_replacement && old.is_none(),
             Verdict::Fits | Verdict::Unknown => false,
@@ -79,27 +79,28 @@ impl Case<'_> {
             || workload.suspended
             || workload.replicas == 0
             || workload.metadata.deleting
-            || ["kube-system", self.judge.own_namespace].contains(&workload.metadata.namespace.as_str())
+            || ["kube-system", self.evaluator.own_namespace].contains(&workload.metadata.namespace.as_str())
     }
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// Why `enforce` would deny the workload if it were created now.
     pub fn objection(&self, workload: &Workload) -> Option<Diagnostic> {
-        let objection = self.with_case(workload, |case| {
-            let decision = (case.mode().0 != Mode::Skip).then(|| case.apply_mode(case.find(), Mode::Enforce, None))?;
+        let objection = self.evaluate(workload, |evaluation| {
+            let decision = (evaluation.mode().0 != Mode::Skip)
+                .then(|| evaluation.apply_mode(evaluation.find(), Mode::Enforce, None))?;
             decision.cause.filter(|_| decision.action == Action::Deny)
         });
         objection.unwrap_or_else(|unjudged| match unjudged {
-            Unjudged::BrokenAnnotation(broken) => (!workload.metadata.deleting).then_some(broken),
-            Unjudged::OverLimit => None,
+            EvaluationError::BrokenAnnotation(broken) => (!workload.metadata.deleting).then_some(broken),
+            EvaluationError::OverLimit => None,
         })
     }
 
     /// One that is too costly to judge may have been.
     fn was_never(&self, old: &Workload) -> bool {
-        let was_never = self.with_case(old, |case| matches!(case.find(), Finding::Never(_)));
-        was_never.unwrap_or_else(|unjudged| matches!(unjudged, Unjudged::OverLimit))
+        let was_never = self.evaluate(old, |evaluation| matches!(evaluation.find(), Finding::Never(_)));
+        was_never.unwrap_or_else(|unjudged| matches!(unjudged, EvaluationError::OverLimit))
     }
 
     /// Running without the constraint would be worse than not running. But an object that is already stored with
@@ -110,9 +111,9 @@ impl Judge<'_> {
         workload: &Workload,
         old: Option<&Workload>,
     ) -> Decision {
-        let is_stored = old.is_some_and(|old| match self.with_case(old, |_| ()) {
-            Err(Unjudged::BrokenAnnotation(stored)) => stored == broken,
-            Err(Unjudged::OverLimit) => true,
+        let is_stored = old.is_some_and(|old| match self.evaluate(old, |_| ()) {
+            Err(EvaluationError::BrokenAnnotation(stored)) => stored == broken,
+            Err(EvaluationError::OverLimit) => true,
             Ok(()) => false,
         });
         let (action, warnings) = if is_stored || workload.metadata.deleting {

@@ -1,6 +1,6 @@
 //! The places that a workload fits, best first, and where its replicas would land.
 
-use super::{Case, Judge};
+use super::{Evaluation, Evaluator};
 use crate::{
     index::NodeId,
     model::{Kind, LabelSelector, Name, Requirement, Workload, WorkloadKind},
@@ -43,22 +43,22 @@ impl Ranking {
     }
 }
 
-impl Judge<'_> {
-    /// Empty for a broken annotation and past the limit on work, which [`Judge::decide`] explains.
+impl Evaluator<'_> {
+    /// Empty for a broken annotation and past the limit on work, which [`Evaluator::decide`] explains.
     pub fn rank(&self, workload: &Workload, scoring: Scoring<'_>) -> Ranking {
-        self.with_case(workload, |case| case.rank(scoring)).unwrap_or_default()
+        self.evaluate(workload, |evaluation| evaluation.rank(scoring)).unwrap_or_default()
     }
 
     /// The node of each replica that can run, in the order in which they are placed.
     pub fn land(&self, workload: &Workload) -> Vec<NodeId> {
-        self.with_case(workload, |case| case.land()).unwrap_or_default()
+        self.evaluate(workload, |evaluation| evaluation.land()).unwrap_or_default()
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> Evaluation<'a> {
     #[expect(clippy::cast_precision_loss, reason = "scores are small")]
     fn rank(&self, scoring: Scoring<'_>) -> Ranking {
-        let (nodes, mut ranking) = (&self.judge.cluster.nodes, Ranking::default());
+        let (nodes, mut ranking) = (&self.evaluator.cluster.nodes, Ranking::default());
         match scoring {
             Scoring::Scheduler => {
                 ranking.part_names.extend(PLUGINS.map(|(name, _)| name));
@@ -86,7 +86,7 @@ impl<'a> Case<'a> {
 
     /// The cheapest scores 100, and one at twice its price 50.
     fn rank_by_price(&self, pricer: Pricer<'_>, ranking: &mut Ranking) {
-        let nodes = &self.judge.cluster.nodes;
+        let nodes = &self.evaluator.cluster.nodes;
         let of_nodes =
             nodes.in_order(&self.fit.feasible).map(|node| (nodes.get(node).name.clone(), pricer.node(nodes.get(node))));
         let places: Vec<_> =
@@ -106,13 +106,13 @@ impl<'a> Case<'a> {
     }
 
     fn selecting(&self, kind: Kind) -> impl Iterator<Item = &'a LabelSelector> {
-        let own = &self.made.pod.metadata;
-        self.judge.cluster.objects.selectors(kind, &own.namespace).filter(|selector| selector.matches(&own.labels))
+        let own = &self.effective.pod.metadata;
+        self.evaluator.cluster.objects.selectors(kind, &own.namespace).filter(|selector| selector.matches(&own.labels))
     }
 
     /// By default, the scheduler spreads a pod from those that its Services and its controller all select.
     pub(super) fn scorer(&self) -> Scorer<'a> {
-        let (own, objects) = (&self.made.pod.metadata, &self.judge.cluster.objects);
+        let (own, objects) = (&self.effective.pod.metadata, &self.evaluator.cluster.objects);
         let mut requirements: Vec<_> =
             self.selecting(Kind::Service).flat_map(LabelSelector::requirements).cloned().collect();
         match self.workload.kind {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Audience, Case, template::REVISION};
+use super::{Audience, Evaluation, effective_pod::REVISION};
 use crate::{
     index::NodeId,
-    model::{Footprint, WorkloadKind},
-    scheduler::{Changes, score::Scorer},
+    model::{PodInfo, WorkloadKind},
+    scheduler::{Simulation, score::Scorer},
     work,
 };
 
@@ -28,16 +28,16 @@ pub struct Placed {
     /// Why the next one cannot run, without a full stop.
     pub stuck: Option<String>,
     /// The cluster with all of them on it, if each was placed.
-    pub outcome: Option<Changes>,
+    pub outcome: Option<Simulation>,
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     fn most_placed(&self) -> usize {
-        if self.judge.audience == Audience::Admission { PLACED_IN_ADMISSION } else { PLACED_FOR_OPERATOR }
+        if self.evaluator.audience == Audience::Admission { PLACED_IN_ADMISSION } else { PLACED_FOR_OPERATOR }
     }
 
     fn allow_for_next_replica(&self) {
-        if self.judge.audience != Audience::Admission {
+        if self.evaluator.audience != Audience::Admission {
             work::refund(STEPS_A_REPLICA);
         }
     }
@@ -61,9 +61,9 @@ impl Case<'_> {
             return counted(wanted, self.fit.room_for_copies().into_iter().fold(0, usize::saturating_add).min(wanted));
         }
         match self.place_in_turn() {
-            (changes, Some(stuck)) => Placed { stuck: Some(stuck), ..counted(wanted, changes.added.len()) },
-            (changes, None) if wanted <= self.most_placed() => {
-                Placed { outcome: Some(changes), ..counted(wanted, wanted) }
+            (simulation, Some(stuck)) => Placed { stuck: Some(stuck), ..counted(wanted, simulation.added.len()) },
+            (simulation, None) if wanted <= self.most_placed() => {
+                Placed { outcome: Some(simulation), ..counted(wanted, wanted) }
             }
             // The rest are taken to fit, unless there are too few domains.
             _ => counted(wanted, self.fit.domain_limit().map_or(wanted, |(_, domains)| domains.min(wanted))),
@@ -72,7 +72,7 @@ impl Case<'_> {
 
     pub(super) fn land(&self) -> Vec<NodeId> {
         if self.workload.kind == WorkloadKind::DaemonSet {
-            return self.judge.cluster.nodes.in_order(&self.fit.feasible).collect();
+            return self.evaluator.cluster.nodes.in_order(&self.fit.feasible).collect();
         }
         if !self.fit.has_independent_copies() {
             return self.place_in_turn().0.added.into_iter().map(|(node, _)| node).collect();
@@ -92,28 +92,28 @@ impl Case<'_> {
     }
 
     /// The cluster with those that were placed, and why the next was not.
-    fn place_in_turn(&self) -> (Changes, Option<String>) {
-        let (mut changes, mut scorer) = (Changes::clone(self.fit.question.changes), self.scorer());
+    fn place_in_turn(&self) -> (Simulation, Option<String>) {
+        let (mut simulation, mut scorer) = (Simulation::clone(self.fit.context.simulation), self.scorer());
         let stuck = (0..self.workload.replicas.min(self.most_placed()))
-            .try_for_each(|index| self.place(index, &mut changes, &mut scorer))
+            .try_for_each(|index| self.place(index, &mut simulation, &mut scorer))
             .err();
-        (changes, stuck)
+        (simulation, stuck)
     }
 
-    fn place(&self, index: usize, changes: &mut Changes, scorer: &mut Scorer<'_>) -> Result<(), String> {
+    fn place(&self, index: usize, simulation: &mut Simulation, scorer: &mut Scorer<'_>) -> Result<(), String> {
         let numbered = self
             .workload
             .first_ordinal
-            .map(|_| self.judge.make(self.workload, index, REVISION))
+            .map(|_| self.evaluator.make(self.workload, index, REVISION))
             .transpose()
             .map_err(|broken| broken.message)?;
-        let pod = &numbered.as_ref().unwrap_or(self.made).pod;
-        let fit = self.judge.fit(pod, self.fit.question.requests, changes);
-        let node = scorer.best(&fit.feasible).ok_or_else(|| Case { fit: &fit, ..*self }.why_nowhere())?;
+        let pod = &numbered.as_ref().unwrap_or(self.effective).pod;
+        let fit = self.evaluator.fit(pod, self.fit.context.requests, simulation);
+        let node = scorer.best(&fit.feasible).ok_or_else(|| Evaluation { fit: &fit, ..*self }.why_nowhere())?;
         let volumes = fit.volumes_taken_on(node);
-        let same = changes.added.last().filter(|_| numbered.is_none()).map(|(_, footprint)| footprint.clone());
-        changes.added.push((node, same.unwrap_or_else(|| Arc::new(Footprint::of(pod)))));
-        changes.bound_volumes.extend(volumes);
+        let same = simulation.added.last().filter(|_| numbered.is_none()).map(|(_, info)| info.clone());
+        simulation.added.push((node, same.unwrap_or_else(|| Arc::new(PodInfo::of(pod)))));
+        simulation.bound_volumes.extend(volumes);
         scorer.place(node);
         self.allow_for_next_replica();
         Ok(())

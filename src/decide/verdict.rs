@@ -1,8 +1,8 @@
 //! From a fit to a verdict. `never` is what is left when nothing else could be true.
 
-use super::Case;
+use super::Evaluation;
 use crate::{
-    autoscaler::Wishes,
+    autoscaler::PodRequirements,
     diagnostic::Diagnostic,
     explain::Diagnosis,
     model::{Effect, Toleration, WorkloadKind, is_extended},
@@ -59,7 +59,7 @@ pub enum Relief {
     Routine,
 }
 
-impl Case<'_> {
+impl Evaluation<'_> {
     pub(super) fn find(&self) -> Finding {
         let finding = self.weigh();
         match (self.doubt(&finding), finding) {
@@ -82,10 +82,11 @@ impl Case<'_> {
         if !self.fit.feasible.is_empty() {
             return Finding::Fits;
         }
-        let (wishes, mut diagnosis) = (std::cell::LazyCell::new(|| Wishes::of(self.fit.question)), self.diagnosis());
+        let (requirements, mut diagnosis) =
+            (std::cell::LazyCell::new(|| PodRequirements::of(self.fit.context)), self.diagnosis());
         let mut serving = None;
         for pool in self.pools {
-            match wishes.refusal(pool) {
+            match requirements.refusal(pool) {
                 Some(refusal) => diagnosis.refusals.push((pool, refusal)),
                 None => serving = serving.or(Some(diagnosis.pool_name(pool))),
             }
@@ -100,7 +101,7 @@ impl Case<'_> {
             );
         }
         let cause = diagnosis.never();
-        if let Some(autoscaler) = self.unseen_autoscaler().filter(|_| !wishes.contradict_each_other()) {
+        if let Some(autoscaler) = self.unseen_autoscaler().filter(|_| !requirements.contradict_each_other()) {
             let name = autoscaler.name();
             return unsure(
                 cause,
@@ -118,7 +119,7 @@ impl Case<'_> {
         let (outlook, relief) = if diagnosis.waits_for_provisioning() {
             ("pods will wait for it".into(), Relief::Routine)
         } else if let Some(node) = self.fit.preemption() {
-            let node = &self.judge.cluster.nodes.get(node).name;
+            let node = &self.evaluator.cluster.nodes.get(node).name;
             (format!("preemption would place it, on {node} for one"), Relief::Coming)
         } else if self.fit.is_stopped_by_a_claim() {
             ("pods will wait".into(), Relief::NoneInSight)
@@ -138,15 +139,15 @@ impl Case<'_> {
     /// The `ExtendedResourceToleration` plugin tolerates a taint that is named after a resource which the pod requests.
     /// It has already acted on a Pod, and whether it is switched on cannot be seen.
     fn would_do_with_device_tolerations(&self) -> bool {
-        let question = self.fit.question;
-        let mut devices = question.requests.keys().filter(|resource| is_extended(resource)).peekable();
+        let context = self.fit.context;
+        let mut devices = context.requests.keys().filter(|resource| is_extended(resource)).peekable();
         if self.workload.kind == WorkloadKind::Pod || devices.peek().is_none() {
             return false;
         }
-        let mut pod = question.pod.clone();
+        let mut pod = context.pod.clone();
         pod.spec.tolerations.extend(devices.map(|resource| Toleration::of_key(resource, Some(Effect::NoSchedule))));
-        let fit = self.judge.fit(&pod, question.requests, question.changes);
-        !fit.possible.is_empty() || !Case { fit: &fit, ..*self }.serving_pools().is_empty()
+        let fit = self.evaluator.fit(&pod, context.requests, context.simulation);
+        !fit.possible.is_empty() || !Evaluation { fit: &fit, ..*self }.serving_pools().is_empty()
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     index::NodeSet,
     model::{Name, NodeSelectorTerm, Operator, Pool, Requirement},
-    scheduler::{Clause, Demand, filter::node_affinity::clauses},
+    scheduler::{Constraint, NodeRequirement, filter::node_affinity::clauses},
     text,
 };
 
@@ -17,24 +17,24 @@ impl Diagnosis<'_> {
     pub(super) fn unmatched(&self, causes: &[Cause<'_>]) -> Diagnostic {
         let offered = &self.fit.offered;
         match causes {
-            [Cause { demand: Demand::Label(clause), .. }] => self.unmet(clause),
-            [Cause { demand: Demand::AnyTerm(terms), .. }] => self.no_term(terms),
-            [Cause { demand: Demand::NodeName(name), .. }, Cause { demand, .. }] => {
-                let own = match (demand, self.nodes().id(name)) {
-                    (Demand::Label(Clause { requirement, .. }), Some(node)) => {
+            [Cause { constraint: Constraint::Label(clause), .. }] => self.unmet(clause),
+            [Cause { constraint: Constraint::AnyTerm(terms), .. }] => self.no_term(terms),
+            [Cause { constraint: Constraint::NodeName(name), .. }, Cause { constraint, .. }] => {
+                let own = match (constraint, self.nodes().id(name)) {
+                    (Constraint::Label(NodeRequirement { requirement, .. }), Some(node)) => {
                         Some(&requirement.key).zip(self.nodes().get(node).labels.get(&requirement.key))
                     }
                     _ => None,
                 };
                 let own = own.map_or_else(String::new, |(key, value)| format!("; it has {key}={value}"));
-                Diagnostic::new(format!("node {name} does not have {}{own}.", Self::wanted(demand)))
-                    .at(self.field_of(demand))
+                Diagnostic::new(format!("node {name} does not have {}{own}.", Self::wanted(constraint)))
+                    .at(self.field_of(constraint))
             }
             _ => {
                 let mut parts = causes.iter().take(4).map(|cause| {
                     format!(
                         "{} ({})",
-                        Self::wanted(cause.demand),
+                        Self::wanted(cause.constraint),
                         text::count(offered.without(&cause.nodes).len(), "node")
                     )
                 });
@@ -43,14 +43,15 @@ impl Diagnosis<'_> {
                     ..=4 => format!("no node has all of {}.", parts.join(", ")),
                     count => format!("no node has all of {} and {} more.", parts.join(", "), count - 4),
                 };
-                let field = causes.last().map_or_else(|| FieldPath::of("spec"), |cause| self.field_of(cause.demand));
+                let field =
+                    causes.last().map_or_else(|| FieldPath::of("spec"), |cause| self.field_of(cause.constraint));
                 Diagnostic::new(message).help("Remove or widen one of them.").at(field)
             }
         }
     }
 
     /// One clause that no node meets.
-    pub(super) fn unmet(&self, clause: &Clause<'_>) -> Diagnostic {
+    pub(super) fn unmet(&self, clause: &NodeRequirement<'_>) -> Diagnostic {
         let requirement = &*clause.requirement;
         let message = if let Some(flaw) = clause.flaw() {
             format!("{requirement} can match no node: {flaw}.")
@@ -141,7 +142,7 @@ impl Diagnosis<'_> {
             return Diagnostic::new(message).at(FieldPath::of(TERMS));
         }
         let mut each = terms.iter().enumerate().filter(|(_, term)| !term.is_empty()).map(|(index, term)| {
-            let meeting = |clause: &Clause<'_>| -> NodeSet { clause.meeting(self.nodes(), &self.fit.offered) };
+            let meeting = |clause: &NodeRequirement<'_>| -> NodeSet { clause.meeting(self.nodes(), &self.fit.offered) };
             match clauses(index, term).find(|clause| meeting(clause).is_empty()) {
                 Some(clause) => (index, self.unmet(&clause).message),
                 None => (index, format!("no node has all of {term}.")),

@@ -13,11 +13,11 @@ use itertools::Itertools;
 
 use crate::{
     annotation::Placement,
-    autoscaler::Refusal,
+    autoscaler::PoolMismatch,
     diagnostic::{Diagnostic, FieldPath},
     index::{NodeSet, Nodes},
     model::{Name, PODS, Pool, is_extended, label},
-    scheduler::{Demand, Fit, Rejection},
+    scheduler::{Constraint, Fit, Rejection},
     text,
 };
 
@@ -26,7 +26,7 @@ pub struct Diagnosis<'a> {
     /// Tells which clauses came from annotations.
     pub placement: &'a Placement,
     /// The pools that would not help, and why.
-    pub refusals: Vec<(&'a Pool, Refusal<'a>)>,
+    pub refusals: Vec<(&'a Pool, PoolMismatch<'a>)>,
     /// For a reader who has time, and may see every namespace.
     pub thorough: bool,
     /// For a reader who may not see the nodes' labels and taints.
@@ -35,7 +35,7 @@ pub struct Diagnosis<'a> {
 
 /// A demand in a cover, with the nodes that fail it. All taints count as one, or each tainted pool would add a cause.
 struct Cause<'a> {
-    demand: &'a Demand<'a>,
+    constraint: &'a Constraint<'a>,
     nodes: NodeSet,
 }
 
@@ -54,21 +54,21 @@ impl Those {
 
 impl<'a> Diagnosis<'a> {
     fn nodes(&self) -> &'a Nodes {
-        self.fit.question.nodes()
+        self.fit.context.nodes()
     }
 
     /// An admission answer names no object of another namespace.
     pub fn may_name(&self, namespace: &str) -> bool {
-        self.thorough || namespace.is_empty() || self.fit.question.pod.metadata.namespace == namespace
+        self.thorough || namespace.is_empty() || self.fit.context.pod.metadata.namespace == namespace
     }
 
     /// For a pod that every node rejects for good.
     pub fn never(&self) -> Diagnostic {
-        let mut causes = self.smallest_cover(&self.fit.offered, |rejection| &rejection.lasting);
-        causes.sort_by_key(|cause| blame(cause.demand));
+        let mut causes = self.smallest_cover(&self.fit.offered, |rejection| &rejection.permanent);
+        causes.sort_by_key(|cause| blame(cause.constraint));
         if self.brief {
-            let rules = causes.iter().map(|cause| cause.demand.rule().name()).unique().join(" and ");
-            let field = causes.last().map_or_else(|| FieldPath::of("spec"), |cause| self.field_of(cause.demand));
+            let rules = causes.iter().map(|cause| cause.constraint.plugin().name()).unique().join(" and ");
+            let field = causes.last().map_or_else(|| FieldPath::of("spec"), |cause| self.field_of(cause.constraint));
             return Diagnostic::new(format!(
                 "no node or pool suits this pod{}{rules}.",
                 if rules.is_empty() { "" } else { "'s " }
@@ -90,26 +90,28 @@ impl<'a> Diagnosis<'a> {
                 text::did_you_mean(near)
             ))
         };
-        let mut diagnostic = match *blamed.demand {
-            Demand::NodeName(name) => self.absent_node(name),
-            Demand::Toleration(_) => self.untolerated(&those),
-            Demand::Resource(resource, amount) => self.too_large(resource, amount, &those),
-            Demand::Os(os) => Diagnostic::new(format!("{} another operating system than {os}.", those.have())),
-            Demand::Attachments(driver, count) => {
+        let mut diagnostic = match *blamed.constraint {
+            Constraint::NodeName(name) => self.absent_node(name),
+            Constraint::Toleration(_) => self.untolerated(&those),
+            Constraint::Resource(resource, amount) => self.too_large(resource, amount, &those),
+            Constraint::Os(os) => Diagnostic::new(format!("{} another operating system than {os}.", those.have())),
+            Constraint::Attachments(driver, count) => {
                 Diagnostic::new(format!("needs {count} {driver} volumes, but {} a lower limit.", those.have()))
             }
-            Demand::VolumeZone(ref at, ref zone) => self.out_of_reach(at, std::slice::from_ref(zone), others, &those),
-            Demand::VolumeAffinity(ref at, volume) => {
+            Constraint::VolumeZone(ref at, ref zone) => {
+                self.out_of_reach(at, std::slice::from_ref(zone), others, &those)
+            }
+            Constraint::VolumeAffinity(ref at, volume) => {
                 let ties = volume.affinity.iter().flatten().flat_map(|term| term.expressions.iter().cloned());
                 self.out_of_reach(at, &ties.collect_vec(), others, &those)
             }
-            Demand::SpreadLabel(_, constraint) => lacking(&constraint.topology_key, "topology spread constraint"),
-            Demand::Near(_, term) => lacking(&term.topology_key, "pod affinity"),
+            Constraint::SpreadLabel(_, constraint) => lacking(&constraint.topology_key, "topology spread constraint"),
+            Constraint::Near(_, term) => lacking(&term.topology_key, "pod affinity"),
             _ => self.unmatched(&causes),
         };
-        diagnostic.field.get_or_insert_with(|| self.field_of(blamed.demand));
+        diagnostic.field.get_or_insert_with(|| self.field_of(blamed.constraint));
         diagnostic.help.extend(self.other_pools());
-        if self.fit.question.is_for_kubelet() {
+        if self.fit.context.bypasses_scheduler() {
             return diagnostic.help("spec.nodeName bypasses the scheduler: only that node is judged, by its kubelet.");
         }
         diagnostic
@@ -118,23 +120,25 @@ impl<'a> Diagnosis<'a> {
     fn smallest_cover(&self, nodes: &NodeSet, rejected: impl Fn(&'a Rejection<'a>) -> &'a NodeSet) -> Vec<Cause<'a>> {
         let mut causes: Vec<Cause<'a>> = Vec::new();
         for rejection in self.fit.rejections.iter().filter(|rejection| rejected(rejection).overlaps(nodes)) {
-            match (causes.last_mut(), &rejection.demand) {
-                (Some(Cause { demand: Demand::Toleration(_), nodes }), Demand::Toleration(_)) => {
+            match (causes.last_mut(), &rejection.constraint) {
+                (Some(Cause { constraint: Constraint::Toleration(_), nodes }), Constraint::Toleration(_)) => {
                     nodes.add(rejected(rejection));
                 }
-                (_, demand) => causes.push(Cause { demand, nodes: rejected(rejection).clone() }),
+                (_, constraint) => causes.push(Cause { constraint, nodes: rejected(rejection).clone() }),
             }
         }
         // Of equal covers, prefer what the pod asks for to what it lacks: a toleration is seldom the right mend.
         // Nor is a label to blame that a pool offers.
-        causes.sort_by_cached_key(|cause| match cause.demand {
-            Demand::Toleration(_) => usize::MAX,
-            Demand::Label(clause) => self.refusals.iter().filter(|(pool, _)| pool.admits(&clause.requirement)).count(),
+        causes.sort_by_cached_key(|cause| match cause.constraint {
+            Constraint::Toleration(_) => usize::MAX,
+            Constraint::Label(clause) => {
+                self.refusals.iter().filter(|(pool, _)| pool.admits(&clause.requirement)).count()
+            }
             _ => 0,
         });
         let sets: Vec<_> = causes.iter_mut().map(|cause| std::mem::take(&mut cause.nodes)).collect();
         let chosen = cover::smallest(&sets, nodes).into_iter();
-        chosen.map(|index| Cause { demand: causes[index].demand, nodes: sets[index].clone() }).collect()
+        chosen.map(|index| Cause { constraint: causes[index].constraint, nodes: sets[index].clone() }).collect()
     }
 
     /// The nodes that meet all of `causes`.
@@ -143,9 +147,9 @@ impl<'a> Diagnosis<'a> {
         for cause in causes {
             nodes.remove(&cause.nodes);
         }
-        let traits = text::some_of(causes.iter().map(|cause| Self::wanted(cause.demand)), 3);
-        let subject = match (nodes.len(), causes.first().map(|cause| cause.demand)) {
-            (_, Some(Demand::NodeName(name))) => format!("node {name}"),
+        let traits = text::some_of(causes.iter().map(|cause| Self::wanted(cause.constraint)), 3);
+        let subject = match (nodes.len(), causes.first().map(|cause| cause.constraint)) {
+            (_, Some(Constraint::NodeName(name))) => format!("node {name}"),
             (1, None) => "the only node".into(),
             (count, None) => format!("all {count} nodes"),
             (1, _) => format!("the only node with {traits}"),
@@ -155,19 +159,19 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// What a node that meets the demand has.
-    pub(super) fn wanted(demand: &Demand<'_>) -> String {
-        match demand {
-            Demand::NodeName(name) => format!("the name {name}"),
-            Demand::Label(clause) => clause.requirement.to_string(),
-            Demand::AnyTerm(terms) => terms.iter().take(3).map(|term| format!("({term})")).join(" or "),
-            Demand::Toleration(_) => "no taint against this pod".into(),
-            Demand::Resource(resource, amount) => resources::amount_of(resource, *amount),
-            Demand::Os(os) => format!("the operating system {os}"),
-            Demand::VolumeAffinity(at, _) | Demand::VolumeZone(at, _) => format!("access to PVC {}", at.name),
-            Demand::Attachments(driver, count) => format!("room for {count} {driver} volumes"),
-            Demand::SpreadLabel(_, constraint) => format!("a {} label", constraint.topology_key),
-            Demand::Near(_, term) => format!("a {} label", term.topology_key),
-            _ => format!("a pass on {}", demand.rule().name()),
+    pub(super) fn wanted(constraint: &Constraint<'_>) -> String {
+        match constraint {
+            Constraint::NodeName(name) => format!("the name {name}"),
+            Constraint::Label(clause) => clause.requirement.to_string(),
+            Constraint::AnyTerm(terms) => terms.iter().take(3).map(|term| format!("({term})")).join(" or "),
+            Constraint::Toleration(_) => "no taint against this pod".into(),
+            Constraint::Resource(resource, amount) => resources::amount_of(resource, *amount),
+            Constraint::Os(os) => format!("the operating system {os}"),
+            Constraint::VolumeAffinity(at, _) | Constraint::VolumeZone(at, _) => format!("access to PVC {}", at.name),
+            Constraint::Attachments(driver, count) => format!("room for {count} {driver} volumes"),
+            Constraint::SpreadLabel(_, constraint) => format!("a {} label", constraint.topology_key),
+            Constraint::Near(_, term) => format!("a {} label", term.topology_key),
+            _ => format!("a pass on {}", constraint.plugin().name()),
         }
     }
 
@@ -183,14 +187,14 @@ impl<'a> Diagnosis<'a> {
 }
 
 /// In a cover, the demand that ranks highest is the one to mend. The others only say which nodes are meant.
-fn blame(demand: &Demand<'_>) -> u8 {
-    match demand {
-        Demand::NodeName(_) => 0,
-        Demand::Label(_) | Demand::AnyTerm(_) => 1,
+fn blame(constraint: &Constraint<'_>) -> u8 {
+    match constraint {
+        Constraint::NodeName(_) => 0,
+        Constraint::Label(_) | Constraint::AnyTerm(_) => 1,
         // Asking for a GPU picks nodes, as a label does.
-        Demand::Resource(resource, _) if is_extended(resource) || *resource == PODS => 3,
-        Demand::Toleration(_) => 4,
-        Demand::Resource(..) | Demand::Attachments(..) => 5,
+        Constraint::Resource(resource, _) if is_extended(resource) || *resource == PODS => 3,
+        Constraint::Toleration(_) => 4,
+        Constraint::Resource(..) | Constraint::Attachments(..) => 5,
         _ => 2,
     }
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use super::{Cause, Diagnosis, resources, taints};
 use crate::{
-    autoscaler::Refusal,
+    autoscaler::PoolMismatch,
     diagnostic::{Diagnostic, FieldPath},
     model::{Pool, PoolSource, Requirement, format_amount, is_extended},
-    scheduler::{Clause, Demand, Origin, filter::node_affinity::clauses},
+    scheduler::{Constraint, NodeRequirement, Origin, filter::node_affinity::clauses},
     text,
 };
 
@@ -23,26 +23,26 @@ impl Diagnosis<'_> {
     /// Where the pod selects a pool that has no node yet, what is wrong with that pool is the cause.
     pub(super) fn selected_pool(&self, causes: &[Cause<'_>]) -> Option<Diagnostic> {
         let selects = |pool: &Pool| {
-            causes.iter().all(|cause| match *cause.demand {
-                Demand::Label(ref clause) => pool.admits(&clause.requirement),
-                Demand::Resource(resource, _) => is_extended(resource) && pool.most_of(resource) != Some(0),
+            causes.iter().all(|cause| match *cause.constraint {
+                Constraint::Label(ref clause) => pool.admits(&clause.requirement),
+                Constraint::Resource(resource, _) => is_extended(resource) && pool.max_of(resource) != Some(0),
                 _ => false,
             })
         };
-        let nearness = |refusal: &Refusal<'_>| match refusal {
-            Refusal::Taints(_) => 0,
-            Refusal::Resource(..) => 1,
-            Refusal::Label(requirement) => {
+        let nearness = |refusal: &PoolMismatch<'_>| match refusal {
+            PoolMismatch::Taints(_) => 0,
+            PoolMismatch::Resource(..) => 1,
+            PoolMismatch::Label(requirement) => {
                 2 + usize::from(self.refusals.iter().any(|(pool, _)| pool.admits(requirement)))
             }
-            Refusal::Terms => 4,
+            PoolMismatch::Terms => 4,
         };
         let (pool, refusal) =
             self.refusals.iter().filter(|(pool, _)| selects(pool)).min_by_key(|(_, refusal)| nearness(refusal))?;
-        let (name, spec) = (self.pool_name(pool), &self.fit.question.pod.spec);
+        let (name, spec) = (self.pool_name(pool), &self.fit.context.pod.spec);
         Some(match refusal {
-            Refusal::Taints(taints) => taints::untolerated(&format!("{name} has"), taints, &spec.tolerations),
-            Refusal::Resource(resource, amount) => {
+            PoolMismatch::Taints(taints) => taints::untolerated(&format!("{name} has"), taints, &spec.tolerations),
+            PoolMismatch::Resource(resource, amount) => {
                 let message = format!(
                     "needs {}, but {name} {}.",
                     resources::amount_of(resource, *amount),
@@ -50,7 +50,7 @@ impl Diagnosis<'_> {
                 );
                 Diagnostic::new(message).at(resources::largest_request(spec, resource))
             }
-            Refusal::Label(requirement) => match self.clause_for(requirement) {
+            PoolMismatch::Label(requirement) => match self.clause_for(requirement) {
                 Some(clause)
                     if nearness(refusal) == 2 && clause.meeting(self.nodes(), &self.fit.offered).is_empty() =>
                 {
@@ -61,7 +61,7 @@ impl Diagnosis<'_> {
                     Diagnostic::new(format!("no node suits it, and {name} {}.", shortfall(pool, refusal))).at(field)
                 }
             },
-            Refusal::Terms => self.no_term(spec.required_node_terms().filter(|_| causes.is_empty())?),
+            PoolMismatch::Terms => self.no_term(spec.required_node_terms().filter(|_| causes.is_empty())?),
         })
     }
 
@@ -73,24 +73,24 @@ impl Diagnosis<'_> {
         (!self.refusals.is_empty()).then(|| format!("No pool helps: {}.", text::some_of(each, 3)))
     }
 
-    fn clause_for<'a>(&'a self, requirement: &'a Requirement) -> Option<Clause<'a>> {
-        let spec = &self.fit.question.pod.spec;
+    fn clause_for<'a>(&'a self, requirement: &'a Requirement) -> Option<NodeRequirement<'a>> {
+        let spec = &self.fit.context.pod.spec;
         if spec.node_selector.get(&requirement.key).is_some_and(|value| *requirement.values == [value.clone()]) {
-            return Some(Clause { requirement: Cow::Borrowed(requirement), origin: Origin::NodeSelector });
+            return Some(NodeRequirement { requirement: Cow::Borrowed(requirement), origin: Origin::NodeSelector });
         }
         let terms = spec.required_node_terms()?.iter().enumerate();
         terms.flat_map(|(index, term)| clauses(index, term)).find(|clause| *clause.requirement == *requirement)
     }
 }
 
-fn shortfall(pool: &Pool, refusal: &Refusal<'_>) -> String {
+fn shortfall(pool: &Pool, refusal: &PoolMismatch<'_>) -> String {
     match refusal {
-        Refusal::Label(requirement) => format!("adds no node with {requirement}"),
-        Refusal::Taints(taints) => format!("has taint {}", text::some_of(taints.iter(), 1)),
-        Refusal::Resource(resource, _) => match pool.most_of(resource).unwrap_or(0) {
+        PoolMismatch::Label(requirement) => format!("adds no node with {requirement}"),
+        PoolMismatch::Taints(taints) => format!("has taint {}", text::some_of(taints.iter(), 1)),
+        PoolMismatch::Resource(resource, _) => match pool.max_of(resource).unwrap_or(0) {
             0 => format!("adds no node with {}", resources::noun(resource)),
             most => format!("adds nodes with at most {} {}", format_amount(resource, most), resources::noun(resource)),
         },
-        Refusal::Terms => "matches no term".into(),
+        PoolMismatch::Terms => "matches no term".into(),
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     index::NodeSet,
     model::{self, CPU, Name, PODS, PodSpec, ResourceList, format_amount},
-    scheduler::{Demand, Rule},
+    scheduler::{Constraint, FilterPlugin},
     text,
 };
 
@@ -25,7 +25,7 @@ pub fn noun(resource: &str) -> String {
 
 impl Diagnosis<'_> {
     pub(super) fn too_large(&self, resource: &str, amount: i64, those: &Those) -> Diagnostic {
-        let (column, spec) = (&self.nodes().room(resource).allocatable, &self.fit.question.pod.spec);
+        let (column, spec) = (&self.nodes().room(resource).allocatable, &self.fit.context.pod.spec);
         let needs = format!("needs {}", amount_of(resource, amount));
         let largest = column.max_in(&self.usable_but_for(resource, &those.nodes));
         if largest > 0 {
@@ -42,14 +42,22 @@ impl Diagnosis<'_> {
 
     /// The nodes that the pod could use if it asked for less. Failing any, those that it selects.
     fn usable_but_for(&self, resource: &str, nodes: &NodeSet) -> NodeSet {
-        let passing = |counts: &dyn Fn(&Demand<'_>) -> bool| {
+        let passing = |counts: &dyn Fn(&Constraint<'_>) -> bool| {
             let mut left = nodes.clone();
-            self.fit.rejections.iter().filter(|one| counts(&one.demand)).for_each(|one| left.remove(&one.lasting));
+            self.fit
+                .rejections
+                .iter()
+                .filter(|one| counts(&one.constraint))
+                .for_each(|one| left.remove(&one.permanent));
             Some(left).filter(|left| !left.is_empty())
         };
-        passing(&|demand| !matches!(demand, Demand::Resource(other, _) if *other == resource))
-            .or_else(|| passing(&|demand| demand.rule() < Rule::Resources))
-            .or_else(|| passing(&|demand| matches!(demand.rule(), Rule::NodeName | Rule::NodeAffinity)))
+        passing(&|constraint| !matches!(constraint, Constraint::Resource(other, _) if *other == resource))
+            .or_else(|| passing(&|constraint| constraint.plugin() < FilterPlugin::Resources))
+            .or_else(|| {
+                passing(&|constraint| {
+                    matches!(constraint.plugin(), FilterPlugin::NodeName | FilterPlugin::NodeAffinity)
+                })
+            })
             .unwrap_or_else(|| nodes.clone())
     }
 }

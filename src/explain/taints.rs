@@ -7,7 +7,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     index::NodeSet,
     model::{Taint, Toleration, ValueTest},
-    scheduler::Demand,
+    scheduler::Constraint,
     text,
 };
 
@@ -16,11 +16,11 @@ impl Diagnosis<'_> {
         let mut suitable = those.nodes.clone();
         let mut taints: Vec<(&Taint, &NodeSet)> = Vec::new();
         for rejection in &self.fit.rejections {
-            match rejection.demand {
-                Demand::Toleration(taint) => {
-                    taints.extend(rejection.lasting.overlaps(&those.nodes).then_some((taint, &rejection.lasting)));
+            match rejection.constraint {
+                Constraint::Toleration(taint) => {
+                    taints.extend(rejection.permanent.overlaps(&those.nodes).then_some((taint, &rejection.permanent)));
                 }
-                _ => suitable.remove(&rejection.lasting),
+                _ => suitable.remove(&rejection.permanent),
             }
         }
         // Offer tolerations that open a node which the pod could use, one common taint at a time.
@@ -52,7 +52,7 @@ impl Diagnosis<'_> {
                 if opened.len() == 1 { "has" } else { "have" }
             )
         };
-        untolerated(&subject, &named, &self.fit.question.pod.spec.tolerations)
+        untolerated(&subject, &named, &self.fit.context.pod.spec.tolerations)
     }
 }
 

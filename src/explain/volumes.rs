@@ -5,7 +5,7 @@ use crate::{
     diagnostic::Diagnostic,
     model::{Operator, Requirement, label},
     scheduler::{
-        Demand,
+        Constraint,
         filter::claims::{self, ClaimAt, Unready},
     },
     text,
@@ -20,13 +20,13 @@ impl Diagnosis<'_> {
         others: &[Cause<'_>],
         those: &Those,
     ) -> Diagnostic {
-        let (claim, labels, config) = (&at.name, self.nodes().labels(), self.fit.question.config);
+        let (claim, labels, config) = (&at.name, self.nodes().labels(), self.fit.context.config);
         let place = |tie: &Requirement| match (config.level(label::current(&tie.key)), &tie.operator) {
             (Some(level), Operator::In) => format!("{} {}", level.name, text::some_of(tie.values.iter(), 3)),
             _ => tie.to_string(),
         };
         let clash = others.iter().find_map(|other| {
-            let Demand::Label(clause) = other.demand else { return None };
+            let Constraint::Label(clause) = other.constraint else { return None };
             Some((clause, ties.iter().find(|tie| label::current(&tie.key) == label::current(&clause.requirement.key))?))
         });
         let unmet = ties.iter().find(|tie| labels.meeting(tie, &self.fit.offered).is_empty());
@@ -54,11 +54,11 @@ impl Diagnosis<'_> {
     }
 
     fn volume_of(&self, at: &ClaimAt) -> &str {
-        let question = self.fit.question;
-        question
+        let context = self.fit.context;
+        context
             .cluster
             .objects
-            .claim(&question.pod.metadata.namespace, &at.name)
+            .claim(&context.pod.metadata.namespace, &at.name)
             .and_then(|claim| claim.volume.as_deref())
             .unwrap_or_default()
     }
@@ -78,7 +78,7 @@ impl Diagnosis<'_> {
     }
 
     pub(super) fn why_no_volume(&self, at: &ClaimAt) -> String {
-        let claimed = claims::look_up(self.fit.question).0;
+        let claimed = claims::look_up(self.fit.context).0;
         let Some(one) = claimed.iter().find(|one| one.at.index == at.index) else { return "it does not exist".into() };
         let name = one.claim.class.as_deref().unwrap_or_default();
         match (one.class, &one.claim.volume, &one.claim.selected_node) {

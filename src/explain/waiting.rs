@@ -8,7 +8,7 @@ use crate::{
     index::{NodeId, NodeSet},
     model::{Name, PODS, PodAffinityTerm, format_amount, is_extended, label},
     scheduler::{
-        Demand, Neighbour, Rule,
+        Constraint, ExistingPod, FilterPlugin,
         filter::{claims::Unready, pod_affinity, ports, volume_restrictions},
     },
     text,
@@ -24,31 +24,29 @@ impl Diagnosis<'_> {
         } else {
             self.wait_for(&causes)
         });
-        diagnostic.field = causes.first().map(|cause| self.field_of(cause.demand));
+        diagnostic.field = causes.first().map(|cause| self.field_of(cause.constraint));
         if self.brief || !self.thorough {
             return diagnostic;
         }
-        let selecting = self
-            .fit
-            .rejections
-            .iter()
-            .filter(|one| one.demand.rule() != Rule::Taints && one.lasting.overlaps(&self.fit.offered));
-        let selecting = selecting.map(|one| Self::wanted(&one.demand)).collect_vec();
+        let selecting =
+            self.fit.rejections.iter().filter(|one| {
+                one.constraint.plugin() != FilterPlugin::Taints && one.permanent.overlaps(&self.fit.offered)
+            });
+        let selecting = selecting.map(|one| Self::wanted(&one.constraint)).collect_vec();
         if !selecting.is_empty() {
             diagnostic.help.push(format!("A matching node is one with {}.", text::some_of(selecting.iter(), 4)));
         }
-        diagnostic.help.extend(causes.iter().take(3).filter_map(|cause| self.advice_on(cause.demand)));
+        diagnostic.help.extend(causes.iter().take(3).filter_map(|cause| self.advice_on(cause.constraint)));
         diagnostic
     }
 
     /// Whether all that it waits for is a volume that is being made.
     pub fn waits_for_provisioning(&self) -> bool {
         let mut left = self.fit.possible.clone();
-        for one in self
-            .fit
-            .rejections
-            .iter()
-            .filter(|one| !matches!(one.demand, Demand::ReadyClaim(_, Unready::Unbound { provisioning: true })))
+        for one in
+            self.fit.rejections.iter().filter(|one| {
+                !matches!(one.constraint, Constraint::ReadyClaim(_, Unready::Unbound { provisioning: true }))
+            })
         {
             left.remove(&one.nodes);
         }
@@ -62,10 +60,10 @@ impl Diagnosis<'_> {
             .fit
             .rejections
             .iter()
-            .filter(|one| one.nodes.contains(node) && !matches!(one.demand, Demand::Named { .. }));
-        let describe = |demand: &Demand<'_>| match *demand {
-            Demand::Toleration(taint) => format!("{name} is tainted {taint}"),
-            Demand::Resource(resource, amount) if resource != PODS => {
+            .filter(|one| one.nodes.contains(node) && !matches!(one.constraint, Constraint::Named { .. }));
+        let describe = |constraint: &Constraint<'_>| match *constraint {
+            Constraint::Toleration(taint) => format!("{name} is tainted {taint}"),
+            Constraint::Resource(resource, amount) if resource != PODS => {
                 let room = self.nodes().room(resource);
                 let [allocatable, beside] =
                     [&room.allocatable, &room.beside_daemons].map(|column| format_amount(resource, column.get(node)));
@@ -75,24 +73,26 @@ impl Diagnosis<'_> {
                     "{name} is short of {wanted}: {allocatable} allocatable, {beside} beside DaemonSets, {free} free"
                 )
             }
-            _ => self.about_the_pod(demand).unwrap_or_else(|| format!("{name} is {}", self.state(demand, only))),
+            _ => {
+                self.about_the_pod(constraint).unwrap_or_else(|| format!("{name} is {}", self.state(constraint, only)))
+            }
         };
         let ignored = (!self.fit.offered.contains(node)).then(|| (format!("{name} is listed under ignoreNodes"), true));
-        let lasts = |demand: &Demand<'_>| {
-            self.fit.rejections.iter().any(|one| one.lasting.contains(node) && one.demand == *demand)
+        let lasts = |constraint: &Constraint<'_>| {
+            self.fit.rejections.iter().any(|one| one.permanent.contains(node) && one.constraint == *constraint)
         };
-        ignored.into_iter().chain(here.map(|one| (describe(&one.demand), lasts(&one.demand)))).collect()
+        ignored.into_iter().chain(here.map(|one| (describe(&one.constraint), lasts(&one.constraint)))).collect()
     }
 
     fn wait_for(&self, causes: &[Cause<'_>]) -> String {
         let (possible, count) = (&self.fit.possible, self.fit.possible.len());
-        if let [Cause { demand, .. }] = causes {
+        if let [Cause { constraint, .. }] = causes {
             let subject = match possible.iter().next().filter(|_| count == 1) {
                 Some(only) => format!("the only matching node, {}, is", self.nodes().get(only).name),
                 None => format!("all {count} matching nodes are"),
             };
-            let whole = self.about_the_pod(demand).or_else(|| self.beside_daemons(demand));
-            return whole.unwrap_or_else(|| format!("{subject} {}", self.state(demand, possible)));
+            let whole = self.about_the_pod(constraint).or_else(|| self.beside_daemons(constraint));
+            return whole.unwrap_or_else(|| format!("{subject} {}", self.state(constraint, possible)));
         }
         let mut left = possible.clone();
         let parts = causes.iter().map(|cause| {
@@ -102,26 +102,26 @@ impl Diagnosis<'_> {
                 "{} {} {}",
                 nodes.len(),
                 if nodes.len() == 1 { "is" } else { "are" },
-                self.state(cause.demand, &nodes)
+                self.state(cause.constraint, &nodes)
             )
         });
         format!("of the {count} matching nodes, {}", text::some_of(parts, 3))
     }
 
     /// For what has nothing to do with any one node.
-    fn about_the_pod(&self, demand: &Demand<'_>) -> Option<String> {
-        match demand {
-            Demand::ReadyClaim(at, why) => Some(self.unready(at, why)),
-            Demand::SoleUse(at) => {
-                let user = self.who(volume_restrictions::claim_holders(self.fit.question, &at.name));
+    fn about_the_pod(&self, constraint: &Constraint<'_>) -> Option<String> {
+        match constraint {
+            Constraint::ReadyClaim(at, why) => Some(self.unready(at, why)),
+            Constraint::SoleUse(at) => {
+                let user = self.who(volume_restrictions::claim_holders(self.fit.context, &at.name));
                 Some(format!("PVC {} is ReadWriteOncePod, and in use by {user}", at.name))
             }
             _ => None,
         }
     }
 
-    fn beside_daemons(&self, demand: &Demand<'_>) -> Option<String> {
-        let Demand::Resource(resource, amount) = *demand else { return None };
+    fn beside_daemons(&self, constraint: &Constraint<'_>) -> Option<String> {
+        let Constraint::Resource(resource, amount) = *constraint else { return None };
         let room = self.nodes().room(resource);
         let most = room.beside_daemons.max_in(&self.fit.possible);
         (most < amount && room.allocatable.max_in(&self.fit.possible) >= amount).then(|| {
@@ -131,66 +131,71 @@ impl Diagnosis<'_> {
     }
 
     /// Completes "these nodes are ...".
-    fn state(&self, demand: &Demand<'_>, nodes: &NodeSet) -> String {
-        let question = self.fit.question;
-        let here = |pods: Vec<Neighbour<'_>>| self.who(pods.into_iter().filter(|pod| nodes.contains(pod.node)));
-        match *demand {
-            Demand::Uncordoned => "cordoned".into(),
-            Demand::Toleration(_) => {
+    fn state(&self, constraint: &Constraint<'_>, nodes: &NodeSet) -> String {
+        let context = self.fit.context;
+        let here = |pods: Vec<ExistingPod<'_>>| self.who(pods.into_iter().filter(|pod| nodes.contains(pod.node)));
+        match *constraint {
+            Constraint::Uncordoned => "cordoned".into(),
+            Constraint::Toleration(_) => {
                 let taints = self.fit.rejections.iter().filter(|rejection| rejection.nodes.overlaps(nodes));
-                let keys = taints
-                    .filter_map(|one| if let Demand::Toleration(taint) = one.demand { Some(&taint.key) } else { None });
+                let keys = taints.filter_map(|one| {
+                    if let Constraint::Toleration(taint) = one.constraint { Some(&taint.key) } else { None }
+                });
                 format!("tainted {}", text::some_of(keys.unique().collect_vec().into_iter(), 2))
             }
-            Demand::Resource(PODS, _) => "out of pod slots".into(),
-            Demand::Resource(resource, amount)
+            Constraint::Resource(PODS, _) => "out of pod slots".into(),
+            Constraint::Resource(resource, amount)
                 if is_extended(resource) && self.nodes().room(resource).allocatable.max_in(nodes) < amount =>
             {
                 format!("yet to advertise {}", resources::amount_of(resource, amount))
             }
-            Demand::Resource(resource, amount) => {
+            Constraint::Resource(resource, amount) => {
                 let free = format_amount(resource, self.most_free(resource, nodes));
                 format!("short of {} (at most {free} free)", resources::amount_of(resource, amount))
             }
-            Demand::Port(port) => format!("using {port} for {}", here(ports::holders(question, port))),
-            Demand::Disk(disk) => format!(
+            Constraint::Port(port) => format!("using {port} for {}", here(ports::holders(context, port))),
+            Constraint::Disk(disk) => format!(
                 "using disk {} for {}",
                 text::clip(&disk.id, 100),
-                here(volume_restrictions::disk_holders(question, disk))
+                here(volume_restrictions::disk_holders(context, disk))
             ),
-            Demand::Attachments(driver, _) => format!("at the limit of {driver} volumes"),
-            Demand::Volume(ref at) | Demand::ExistingVolume(ref at) => format!("without a volume for PVC {}", at.name),
-            Demand::Storage(ref at) => format!("short of storage for PVC {}", at.name),
-            Demand::Skew(_, constraint) => {
+            Constraint::Attachments(driver, _) => format!("at the limit of {driver} volumes"),
+            Constraint::Volume(ref at) | Constraint::ExistingVolume(ref at) => {
+                format!("without a volume for PVC {}", at.name)
+            }
+            Constraint::Storage(ref at) => format!("short of storage for PVC {}", at.name),
+            Constraint::Skew(_, constraint) => {
                 format!("{} that would exceed maxSkew {}", self.within(&constraint.topology_key), constraint.max_skew)
             }
-            Demand::Near(_, term) if nodes.overlaps(&self.nodes().labels().with_key(&term.topology_key)) => {
+            Constraint::Near(_, term) if nodes.overlaps(&self.nodes().labels().with_key(&term.topology_key)) => {
                 format!(
                     "{} without a pod that has {}, which its pod affinity needs",
                     self.within(&term.topology_key),
                     peers(term)
                 )
             }
-            Demand::Apart(_, term) => {
+            Constraint::Apart(_, term) => {
                 let key = &term.topology_key;
                 let (who, _) =
-                    self.nearest_of(pod_affinity::avoided(question, term).into_iter().map(|pod| (pod, key)), nodes);
+                    self.nearest_of(pod_affinity::avoided(context, term).into_iter().map(|pod| (pod, key)), nodes);
                 format!("{} with {who}, which its anti-affinity avoids", self.within(key))
             }
-            Demand::Welcome => {
-                let (who, key) = self.nearest_of(pod_affinity::repellers(question).into_iter(), nodes);
+            Constraint::ExistingPodsAntiAffinity => {
+                let (who, key) = self.nearest_of(pod_affinity::repellers(context).into_iter(), nodes);
                 format!("{} with {who}, whose anti-affinity repels this pod", self.within(key))
             }
-            _ => format!("without {}", Self::wanted(demand)),
+            _ => format!("without {}", Self::wanted(constraint)),
         }
     }
 
-    fn advice_on(&self, demand: &Demand<'_>) -> Option<String> {
-        match demand {
-            Demand::Volume(at) => Some(format!("No free PV suits PVC {}, and {}.", at.name, self.why_no_volume(at))),
-            Demand::Near(_, term) => {
+    fn advice_on(&self, constraint: &Constraint<'_>) -> Option<String> {
+        match constraint {
+            Constraint::Volume(at) => {
+                Some(format!("No free PV suits PVC {}, and {}.", at.name, self.why_no_volume(at)))
+            }
+            Constraint::Near(_, term) => {
                 let peer =
-                    pod_affinity::avoided(self.fit.question, term).into_iter().min_by_key(|pod| self.rank(pod))?;
+                    pod_affinity::avoided(self.fit.context, term).into_iter().min_by_key(|pod| self.rank(pod))?;
                 let mut reasons = self.reasons_on(peer.node).into_iter();
                 Some(format!("That would be {}, but {}.", self.who([peer]), reasons.next()?.0))
             }
@@ -199,7 +204,7 @@ impl Diagnosis<'_> {
     }
 
     fn most_free(&self, resource: &str, nodes: &NodeSet) -> i64 {
-        let changed = self.fit.question.changed_free(resource);
+        let changed = self.fit.context.changed_free(resource);
         let unchanged = self.nodes().room(resource).free.max_in(&nodes.without(&changed.keys().copied().collect()));
         changed
             .iter()
@@ -212,22 +217,22 @@ impl Diagnosis<'_> {
         if key == label::HOSTNAME {
             "on a host".into()
         } else {
-            format!("in a {}", self.fit.question.config.level_name(key))
+            format!("in a {}", self.fit.context.config.level_name(key))
         }
     }
 
     /// The same pod is named whatever the order of the index, and one that the reader may see comes first.
-    fn rank<'p>(&self, pod: &Neighbour<'p>) -> (bool, &'p Name, Option<&'p Name>) {
-        (pod.pod.namespace != self.fit.question.pod.metadata.namespace, &pod.pod.namespace, pod.name)
+    fn rank<'p>(&self, pod: &ExistingPod<'p>) -> (bool, &'p Name, Option<&'p Name>) {
+        (pod.pod.namespace != self.fit.context.pod.metadata.namespace, &pod.pod.namespace, pod.name)
     }
 
     /// One of `pods` whose domain holds some of `nodes`, and the label of that domain.
     fn nearest_of<'p>(
         &self,
-        pods: impl Iterator<Item = (Neighbour<'p>, &'p Name)>,
+        pods: impl Iterator<Item = (ExistingPod<'p>, &'p Name)>,
         nodes: &NodeSet,
     ) -> (String, &'p str) {
-        let mut best: Option<(Neighbour<'p>, &Name)> = None;
+        let mut best: Option<(ExistingPod<'p>, &Name)> = None;
         for (pod, key) in pods {
             let is_better =
                 best.is_none_or(|(other, other_key)| (self.rank(&pod), key) < (self.rank(&other), other_key));
@@ -241,10 +246,10 @@ impl Diagnosis<'_> {
         (self.who(best.map(|(pod, _)| pod)), best.map_or(label::HOSTNAME, |(_, key)| key))
     }
 
-    pub fn who<'p>(&self, pods: impl IntoIterator<Item = Neighbour<'p>>) -> String {
+    pub fn who<'p>(&self, pods: impl IntoIterator<Item = ExistingPod<'p>>) -> String {
         match pods.into_iter().min_by_key(|pod| self.rank(pod)) {
-            Some(Neighbour { pod, .. }) if !self.may_name(&pod.namespace) => "a pod of another namespace".into(),
-            Some(Neighbour { pod, name: Some(name), .. }) => format!("pod {}/{name}", pod.namespace),
+            Some(ExistingPod { pod, .. }) if !self.may_name(&pod.namespace) => "a pod of another namespace".into(),
+            Some(ExistingPod { pod, name: Some(name), .. }) => format!("pod {}/{name}", pod.namespace),
             _ => "another pod that is to run there".into(),
         }
     }

@@ -19,7 +19,7 @@ pub use self::{
     labels::LabelIndex,
     nodes::Nodes,
     objects::Objects,
-    pods::{GroupId, Pods, Tag},
+    pods::{GroupId, IndexKey, Pods},
     records::Records,
     set::{NodeId, NodeSet, Posting},
 };
@@ -40,12 +40,12 @@ pub struct Cluster {
     pub records: Option<Records>,
     signs: BTreeMap<Autoscaler, BTreeSet<ObjectKey>>,
     unreadable: BTreeSet<ObjectKey>,
-    gaps: BTreeMap<Kind, Gap>,
+    sync_errors: BTreeMap<Kind, SyncError>,
 }
 
 /// Why the objects of one kind cannot be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gap {
+pub enum SyncError {
     NotListedYet,
     Forbidden,
     ListFailed,
@@ -58,16 +58,16 @@ impl Cluster {
     }
 
     pub fn detail(&self) -> Detail {
-        if self.records.is_some() { Detail::Records } else { Detail::Footprints }
+        if self.records.is_some() { Detail::Records } else { Detail::PodInfo }
     }
 
     /// Adds or replaces one object. An empty entry removes it.
-    pub fn set(&mut self, key: &ObjectKey, Entry { object, sign_of, record }: Entry) {
+    pub fn set(&mut self, key: &ObjectKey, Entry { object, autoscaler, record }: Entry) {
         if let Some(records) = &mut self.records {
             records.set(key, record);
         }
         self.signs.retain(|_, keys| !(keys.remove(key) && keys.is_empty()));
-        if let Some(autoscaler) = sign_of {
+        if let Some(autoscaler) = autoscaler {
             self.signs.entry(autoscaler).or_default().insert(key.clone());
         }
         self.unreadable.remove(key);
@@ -108,14 +108,14 @@ impl Cluster {
         self.unreadable.iter().inspect(|_| work::charge(1))
     }
 
-    pub fn set_gap(&mut self, kind: Kind, gap: Option<Gap>) {
+    pub fn set_gap(&mut self, kind: Kind, gap: Option<SyncError>) {
         match gap {
-            Some(gap) => self.gaps.insert(kind, gap),
-            None => self.gaps.remove(&kind),
+            Some(gap) => self.sync_errors.insert(kind, gap),
+            None => self.sync_errors.remove(&kind),
         };
     }
 
-    pub fn gaps(&self) -> impl Iterator<Item = (Kind, Gap)> {
-        self.gaps.iter().map(|(kind, gap)| (*kind, *gap))
+    pub fn sync_errors(&self) -> impl Iterator<Item = (Kind, SyncError)> {
+        self.sync_errors.iter().map(|(kind, gap)| (*kind, *gap))
     }
 }

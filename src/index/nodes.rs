@@ -7,7 +7,7 @@ use slab::Slab;
 
 use super::{Column, LabelIndex, NodeId, NodeSet, Posting, TREE_STEPS};
 use crate::{
-    model::{Footprint, Load, Name, Node, PODS, Taint},
+    model::{Load, Name, Node, PODS, PodInfo, Taint},
     work::charge,
 };
 
@@ -158,7 +158,7 @@ impl Nodes {
     }
 
     /// Counts a pod in, or with a `sign` of -1 out.
-    pub(super) fn count_pod(&mut self, id: NodeId, pod: &Footprint, sign: i128) {
+    pub(super) fn count_pod(&mut self, id: NodeId, pod: &PodInfo, sign: i128) {
         self.slots[id].load.add(pod.load, sign);
         for (resource, amount) in pod.requests.iter().chain([(&Name::new_static(PODS), &1)]) {
             let (requested, amount) = (&mut self.slots[id].requested, sign * i128::from(*amount));

@@ -11,7 +11,7 @@ use slab::Slab;
 
 use super::{NodeId, Nodes};
 use crate::{
-    model::{Controller, Footprint, LabelSelector, List, Name, Operator, PodAffinityTerm, Resident},
+    model::{AssignedPod, Controller, LabelSelector, List, Name, Operator, PodAffinityTerm, PodInfo},
     work::{charge, charge_sorting},
 };
 
@@ -20,22 +20,22 @@ pub type GroupId = usize;
 #[derive(Clone, Debug, Default)]
 pub struct Pods {
     groups: Slab<Group>,
-    ids: HashMap<Arc<Footprint>, GroupId>,
+    ids: HashMap<Arc<PodInfo>, GroupId>,
     /// By namespace, then by name.
     places: HashMap<Name, HashMap<Name, (GroupId, NodeId)>>,
-    tagged: HashMap<Tag, BTreeSet<GroupId>>,
+    with_keys: HashMap<IndexKey, BTreeSet<GroupId>>,
     on_node: Vec<OnNode>,
     count: usize,
     /// How many groups have each priority.
     priorities: BTreeMap<i32, usize>,
     /// By node, and then by namespace and name.
-    nominees: BTreeMap<NodeId, BTreeMap<(Name, Name), Footprint>>,
+    nominees: BTreeMap<NodeId, BTreeMap<(Name, Name), PodInfo>>,
     nominated_nodes: HashMap<(Name, Name), NodeId>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Group {
-    pub footprint: Arc<Footprint>,
+    pub info: Arc<PodInfo>,
     /// Each pod's node and name.
     pub members: List<(NodeId, Name)>,
 }
@@ -50,7 +50,7 @@ pub struct OnNode {
 
 /// Something by which groups can be found.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Tag {
+pub enum IndexKey {
     Namespace(Name),
     Label(Name, Name),
     Owner(Name, Controller),
@@ -68,26 +68,26 @@ pub enum Tag {
     Truncated,
 }
 
-fn tags(pod: &Footprint) -> Vec<Tag> {
+fn tags(pod: &PodInfo) -> Vec<IndexKey> {
     let namespace = || pod.namespace.clone();
-    let mut tags = vec![Tag::Namespace(namespace())];
-    tags.extend(pod.labels.iter().map(|(key, value)| Tag::Label(key.clone(), value.clone())));
+    let mut tags = vec![IndexKey::Namespace(namespace())];
+    tags.extend(pod.labels.iter().map(|(key, value)| IndexKey::Label(key.clone(), value.clone())));
     let owners = pod.controller.iter().flat_map(|controller| controller.and_above(&pod.labels));
-    tags.extend(owners.map(|owner| Tag::Owner(namespace(), owner)));
-    tags.extend(pod.ports.iter().map(|port| Tag::HostPort(port.host)));
-    tags.extend(pod.claims.iter().map(|claim| Tag::Claim(namespace(), claim.clone())));
-    tags.extend(pod.disks.iter().map(|disk| Tag::Disk(disk.id.clone())));
-    tags.extend(pod.truncation.is_some().then_some(Tag::Truncated));
+    tags.extend(owners.map(|owner| IndexKey::Owner(namespace(), owner)));
+    tags.extend(pod.ports.iter().map(|port| IndexKey::HostPort(port.host)));
+    tags.extend(pod.claims.iter().map(|claim| IndexKey::Claim(namespace(), claim.clone())));
+    tags.extend(pod.disks.iter().map(|disk| IndexKey::Disk(disk.id.clone())));
+    tags.extend(pod.truncation.is_some().then_some(IndexKey::Truncated));
     let mut by_what_it_selects =
-        |term: &PodAffinityTerm, tag: fn(Name, Name) -> Tag, any| match term.indexed_requirement() {
+        |term: &PodAffinityTerm, tag: fn(Name, Name) -> IndexKey, any| match term.indexed_requirement() {
             Some(one) => tags.extend(one.values.iter().map(|value| tag(one.key.clone(), value.clone()))),
             None => tags.push(any),
         };
     for term in &pod.anti_affinity {
-        by_what_it_selects(term, Tag::Repels, Tag::RepelsAny);
+        by_what_it_selects(term, IndexKey::Repels, IndexKey::RepelsAny);
     }
     for one in &pod.attractions {
-        by_what_it_selects(&one.term, Tag::Weighs, Tag::WeighsAny);
+        by_what_it_selects(&one.term, IndexKey::Weighs, IndexKey::WeighsAny);
     }
     tags
 }
@@ -116,9 +116,9 @@ impl Pods {
     }
 
     /// Each pod that is nominated for one of `nodes`, with its node and its name.
-    pub fn nominated(&self, nodes: impl RangeBounds<NodeId>) -> impl Iterator<Item = (NodeId, &Name, &Footprint)> {
+    pub fn nominated(&self, nodes: impl RangeBounds<NodeId>) -> impl Iterator<Item = (NodeId, &Name, &PodInfo)> {
         let pods = self.nominees.range(nodes).flat_map(|(node, pods)| pods.iter().map(|pod| (*node, pod)));
-        pods.map(|(node, ((_, name), footprint))| (node, name, footprint)).inspect(|_| charge(2))
+        pods.map(|(node, ((_, name), info))| (node, name, info)).inspect(|_| charge(2))
     }
 
     pub fn is_nominated(&self, namespace: &Name, name: &Name) -> bool {
@@ -126,23 +126,24 @@ impl Pods {
     }
 
     /// The groups that have any of `tags`, in order.
-    pub fn tagged(&self, tags: impl IntoIterator<Item = Tag>) -> Vec<GroupId> {
+    pub fn with_keys(&self, tags: impl IntoIterator<Item = IndexKey>) -> Vec<GroupId> {
         union(tags.into_iter().filter_map(|tag| self.groups_with(&tag)))
     }
 
-    fn groups_with(&self, tag: &Tag) -> Option<&BTreeSet<GroupId>> {
+    fn groups_with(&self, tag: &IndexKey) -> Option<&BTreeSet<GroupId>> {
         charge(4);
-        self.tagged.get(tag)
+        self.with_keys.get(tag)
     }
 
     /// A short list that holds every group which `selector` selects in `namespaces`, and perhaps others.
     pub fn candidates(&self, selector: &LabelSelector, namespaces: Option<&[Name]>) -> Vec<GroupId> {
-        let sets =
-            |tags: &mut dyn Iterator<Item = Tag>| tags.filter_map(|tag| self.groups_with(&tag)).collect::<Vec<_>>();
+        let sets = |tags: &mut dyn Iterator<Item = IndexKey>| {
+            tags.filter_map(|tag| self.groups_with(&tag)).collect::<Vec<_>>()
+        };
         let listing = selector.requirements().iter().filter(|requirement| requirement.operator == Operator::In);
-        let by_label =
-            listing.map(|one| sets(&mut one.values.iter().map(|value| Tag::Label(one.key.clone(), value.clone()))));
-        let by_namespace = namespaces.map(|names| sets(&mut names.iter().cloned().map(Tag::Namespace)));
+        let by_label = listing
+            .map(|one| sets(&mut one.values.iter().map(|value| IndexKey::Label(one.key.clone(), value.clone()))));
+        let by_namespace = namespaces.map(|names| sets(&mut names.iter().cloned().map(IndexKey::Namespace)));
         match by_label.chain(by_namespace).min_by_key(|sets| sets.iter().map(|set| set.len()).sum::<usize>()) {
             Some(fewest) => union(fewest.into_iter()),
             None => self.groups.iter().map(|(id, _)| id).inspect(|_| charge(1)).collect(),
@@ -155,11 +156,11 @@ impl Pods {
         placed.chain(self.nominated_nodes.keys().map(|(namespace, name)| (namespace, name)))
     }
 
-    pub(super) fn set(&mut self, nodes: &mut Nodes, namespace: &Name, name: &Name, pod: Option<Resident>) {
+    pub(super) fn set(&mut self, nodes: &mut Nodes, namespace: &Name, name: &Name, pod: Option<AssignedPod>) {
         if let Some((group, node)) = self.place_of(namespace, name) {
             // Most events of a pod change nothing that is kept here.
             if pod.as_ref().is_some_and(|pod| {
-                !pod.nominated && nodes.get(node).name == pod.node && *self.groups[group].footprint == pod.footprint
+                !pod.nominated && nodes.get(node).name == pod.node && *self.groups[group].info == pod.info
             }) {
                 return;
             }
@@ -172,7 +173,7 @@ impl Pods {
                 let node = nodes.slot(&pod.node);
                 nodes.nominate(node, 1);
                 self.nominated_nodes.insert(key.clone(), node);
-                self.nominees.entry(node).or_default().insert(key, pod.footprint);
+                self.nominees.entry(node).or_default().insert(key, pod.info);
             }
             Some(pod) => self.insert(nodes, name, pod),
             None => {}
@@ -187,26 +188,26 @@ impl Pods {
         nodes.nominate(node, -1);
     }
 
-    fn insert(&mut self, nodes: &mut Nodes, name: &Name, pod: Resident) {
+    fn insert(&mut self, nodes: &mut Nodes, name: &Name, pod: AssignedPod) {
         let node = nodes.slot(&pod.node);
-        nodes.count_pod(node, &pod.footprint, 1);
-        let id = self.ids.get(&pod.footprint).copied().unwrap_or_else(|| self.add_group(pod.footprint.into()));
+        nodes.count_pod(node, &pod.info, 1);
+        let id = self.ids.get(&pod.info).copied().unwrap_or_else(|| self.add_group(pod.info.into()));
         let group = &mut self.groups[id];
         group.members.push((node, name.clone()));
-        self.places.entry(group.footprint.namespace.clone()).or_default().insert(name.clone(), (id, node));
+        self.places.entry(group.info.namespace.clone()).or_default().insert(name.clone(), (id, node));
         self.on_node.resize_with(self.on_node.len().max(node + 1), OnNode::default);
         self.on_node[node].groups.push(id);
         self.count += 1;
-        self.on_node[node].volumes += group.footprint.claims.len() + group.footprint.disks.len();
+        self.on_node[node].volumes += group.info.claims.len() + group.info.disks.len();
     }
 
-    fn add_group(&mut self, footprint: Arc<Footprint>) -> GroupId {
-        let id = self.groups.insert(Group { footprint: footprint.clone(), members: Vec::with_capacity(1).into() });
-        for tag in tags(&footprint) {
-            self.tagged.entry(tag).or_default().insert(id);
+    fn add_group(&mut self, info: Arc<PodInfo>) -> GroupId {
+        let id = self.groups.insert(Group { info: info.clone(), members: Vec::with_capacity(1).into() });
+        for tag in tags(&info) {
+            self.with_keys.entry(tag).or_default().insert(id);
         }
-        *self.priorities.entry(footprint.priority).or_default() += 1;
-        self.ids.insert(footprint, id);
+        *self.priorities.entry(info.priority).or_default() += 1;
+        self.ids.insert(info, id);
         id
     }
 
@@ -217,34 +218,34 @@ impl Pods {
             on_node.groups.swap_remove(position);
         }
         self.count -= 1;
-        on_node.volumes -= group.footprint.claims.len() + group.footprint.disks.len();
-        if let hash_map::Entry::Occupied(mut pods) = self.places.entry(group.footprint.namespace.clone()) {
+        on_node.volumes -= group.info.claims.len() + group.info.disks.len();
+        if let hash_map::Entry::Occupied(mut pods) = self.places.entry(group.info.namespace.clone()) {
             pods.get_mut().remove(name);
             if pods.get().is_empty() {
                 pods.remove();
             }
         }
-        nodes.count_pod(node, &group.footprint, -1);
+        nodes.count_pod(node, &group.info, -1);
         if group.members.is_empty() {
             self.remove_group(id);
         }
     }
 
     fn remove_group(&mut self, id: GroupId) {
-        let footprint = self.groups.remove(id).footprint;
-        self.ids.remove(&footprint);
-        for tag in tags(&footprint) {
-            if self.tagged.get_mut(&tag).is_some_and(|groups| groups.remove(&id) && groups.is_empty()) {
-                self.tagged.remove(&tag);
+        let info = self.groups.remove(id).info;
+        self.ids.remove(&info);
+        for tag in tags(&info) {
+            if self.with_keys.get_mut(&tag).is_some_and(|groups| groups.remove(&id) && groups.is_empty()) {
+                self.with_keys.remove(&tag);
             }
         }
-        *self.priorities.entry(footprint.priority).or_default() -= 1;
+        *self.priorities.entry(info.priority).or_default() -= 1;
         self.priorities.retain(|_, groups| *groups > 0);
     }
 
     #[cfg(test)]
     pub(super) fn entries(&self) -> [usize; 5] {
-        [self.groups.len(), self.ids.len(), self.places.len(), self.tagged.len(), self.priorities.len()]
+        [self.groups.len(), self.ids.len(), self.places.len(), self.with_keys.len(), self.priorities.len()]
     }
 }
 

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::{Cluster, NodeSet, Tag};
+use super::{Cluster, IndexKey, NodeSet};
 use crate::model::{
-    Autoscaler, CsiNode, Effect, Entry, Footprint, Kind, Labels, List, Name, Node, Object, ObjectKey, PodAffinityTerm,
-    Requirement, Resident, Taint, VolumeAttachment,
+    AssignedPod, Autoscaler, CsiNode, Effect, Entry, Kind, Labels, List, Name, Node, Object, ObjectKey,
+    PodAffinityTerm, PodInfo, Requirement, Taint, VolumeAttachment,
 };
 
 const KINDS: [Kind; 6] = [Kind::Node, Kind::Pod, Kind::Pod, Kind::Pod, Kind::CsiNode, Kind::VolumeAttachment];
@@ -49,15 +49,14 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
         Kind::Pod => {
             let selector =
                 Some(labels(random).into_iter().map(|(key, value)| Requirement::equals(key, value)).collect());
-            let mut footprint =
-                Footprint { namespace: key.namespace.clone(), labels: labels(random), ..Footprint::default() };
+            let mut info = PodInfo { namespace: key.namespace.clone(), labels: labels(random), ..PodInfo::default() };
             if random.bool() {
-                (footprint.requests, footprint.claims) = (amounts(random), [word(random, 2)].into());
-                (footprint.priority, footprint.tied_to_node) = (random.i32(0..3), random.bool());
-                footprint.load.assumed = [random.i128(0..3), 1];
-                footprint.anti_affinity = [PodAffinityTerm { selector, ..PodAffinityTerm::default() }].into();
+                (info.requests, info.claims) = (amounts(random), [word(random, 2)].into());
+                (info.priority, info.tied_to_node) = (random.i32(0..3), random.bool());
+                info.load.assumed = [random.i128(0..3), 1];
+                info.anti_affinity = [PodAffinityTerm { selector, ..PodAffinityTerm::default() }].into();
             }
-            Object::Pod(Box::new(Resident { node: word(random, 40), nominated: random.u8(..8) == 0, footprint }))
+            Object::Pod(Box::new(AssignedPod { node: word(random, 40), nominated: random.u8(..8) == 0, info }))
         }
         Kind::CsiNode => Object::CsiNode(CsiNode { limits: amounts(random), migrated_plugins: List::new() }),
         _ => Object::VolumeAttachment(VolumeAttachment {
@@ -69,7 +68,7 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
     Entry {
         record: None,
         object: Some(object).filter(|_| random.u8(..4) > 0),
-        sign_of: (random.u8(..30) == 0).then_some(Autoscaler::Fargate),
+        autoscaler: (random.u8(..30) == 0).then_some(Autoscaler::Fargate),
     }
 }
 
@@ -80,7 +79,7 @@ fn contents(cluster: &Cluster) -> Vec<String> {
     let group = |id| {
         format!(
             "{:?} {:?}",
-            pods.group(id).footprint,
+            pods.group(id).info,
             pods.group(id).members.iter().map(|(node, name)| (&nodes.get(*node).name, name)).sorted()
         )
     };
@@ -120,13 +119,13 @@ fn contents(cluster: &Cluster) -> Vec<String> {
     lines.extend(nodes.taints().map(|(taint, some)| format!("{taint} {}", names(&some.to_set()))));
     for (a, b) in ["w0", "w1"].into_iter().cartesian_product(["w0", "w1"]) {
         for tag in [
-            Tag::Namespace(a.into()),
-            Tag::Label(a.into(), b.into()),
-            Tag::Claim(a.into(), b.into()),
-            Tag::Repels(a.into(), b.into()),
-            Tag::RepelsAny,
+            IndexKey::Namespace(a.into()),
+            IndexKey::Label(a.into(), b.into()),
+            IndexKey::Claim(a.into(), b.into()),
+            IndexKey::Repels(a.into(), b.into()),
+            IndexKey::RepelsAny,
         ] {
-            lines.extend(pods.tagged([tag]).into_iter().map(group).sorted());
+            lines.extend(pods.with_keys([tag]).into_iter().map(group).sorted());
         }
     }
     lines

@@ -6,12 +6,12 @@ use crate::{
     audit::{Audit, Change, WhatIf},
     cli, cluster,
     config::Config,
-    decide::{Audience, Judge, Scoring},
+    decide::{Audience, Evaluator, Scoring},
     index::Cluster,
     model,
     mutate::{Rewrite, patch},
     render::admission,
-    scheduler::{Changes, Question},
+    scheduler::{FilterContext, Simulation},
     wire::{self, Header},
 };
 
@@ -32,7 +32,7 @@ impl Workload {
 impl Engine {
     #[must_use]
     pub fn load(files: &[PathBuf]) -> Self {
-        Self(cli::read_files(files, model::Detail::Footprints).expect("a sound cluster"), Config::default())
+        Self(cli::read_files(files, model::Detail::PodInfo).expect("a sound cluster"), Config::default())
     }
 
     #[must_use]
@@ -46,39 +46,39 @@ impl Engine {
     /// How many nodes pass the rules.
     #[must_use]
     pub fn filter(&self, Workload(workload): &Workload) -> usize {
-        let (pod, changes) = (&workload.template, &Changes::default());
-        let question = Question {
+        let (pod, simulation) = (&workload.template, &Simulation::default());
+        let context = FilterContext {
             pod,
             requests: &pod.spec.requests(),
             cluster: &self.0,
             config: &self.1,
-            changes,
+            simulation,
             now: 0,
             counts_nominees: false,
         };
-        question.fit().feasible.len()
+        context.fit().feasible.len()
     }
 
-    fn judge(&self, audience: Audience<'static>) -> Judge<'_> {
-        Judge { cluster: &self.0, config: &self.1, now: cluster::now(), audience, own_namespace: "berth" }
+    fn evaluator(&self, audience: Audience<'static>) -> Evaluator<'_> {
+        Evaluator { cluster: &self.0, config: &self.1, now: cluster::now(), audience, own_namespace: "berth" }
     }
 
     /// How many nodes it ranked.
     #[must_use]
     pub fn rank(&self, Workload(workload): &Workload) -> usize {
-        self.judge(Audience::Operator { node: None }).rank(workload, Scoring::Scheduler).places.len()
+        self.evaluator(Audience::Operator { node: None }).rank(workload, Scoring::Scheduler).places.len()
     }
 
     /// How many replicas it placed.
     #[must_use]
     pub fn land(&self, Workload(workload): &Workload) -> usize {
-        self.judge(Audience::Operator { node: None }).land(workload).len()
+        self.evaluator(Audience::Operator { node: None }).land(workload).len()
     }
 
     /// The verdict, and the denial or warnings, as the webhook gives them.
     #[must_use]
     pub fn decide(&self, Workload(workload): &Workload) -> (&'static str, Option<String>, Vec<String>) {
-        let decision = self.judge(Audience::Admission).decide(workload, None);
+        let decision = self.evaluator(Audience::Admission).decide(workload, None);
         (decision.verdict.name(), admission::denial_of(&decision, &self.1), admission::warnings(&decision.warnings))
     }
 }

@@ -225,9 +225,9 @@ impl Search {
                     self.error(at(), format!("a nodeSelector holds the labels themselves; remove {key}"));
                 }
                 "requests" | "limits" if !model::is_scheduled(key) => {
-                    let mend =
+                    let fix =
                         text::suggest(key, [model::CPU, model::MEMORY, model::EPHEMERAL_STORAGE, "nvidia.com/gpu"]);
-                    self.error(at(), format!("unknown resource {}{mend}", quoted(key)));
+                    self.error(at(), format!("unknown resource {}{fix}", quoted(key)));
                 }
                 _ => {}
             }
@@ -253,14 +253,14 @@ impl Search {
         } else if let Some(near) = near {
             self.error(at, format!("unknown field {}; did you mean {near}?", quoted(name)));
         } else if let Some(others) = level.others {
-            let mend = if others.is_empty() {
+            let fix = if others.is_empty() {
                 text::suggest(name, names())
             } else {
                 "; check its spelling and its indentation.".into()
             };
             self.found
                 .warnings
-                .push(DecodeError::new(at, format!("unknown field {}, which is ignored{mend}", quoted(name))));
+                .push(DecodeError::new(at, format!("unknown field {}, which is ignored{fix}", quoted(name))));
         }
     }
 

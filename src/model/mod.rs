@@ -10,10 +10,10 @@ mod map;
 mod node;
 mod object;
 mod pod;
+mod pod_info;
 mod pool;
 mod port;
 mod record;
-mod resident;
 mod resources;
 mod selector;
 mod storage;
@@ -23,8 +23,8 @@ mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, budget::*, defaults::*, list::*, load::*, map::*, node::*, object::*, pod::*, pool::*, port::*,
-    record::*, resident::*, resources::*, selector::*, storage::*, taint::*, truncation::*, volume::*, workload::*,
+    affinity::*, budget::*, defaults::*, list::*, load::*, map::*, node::*, object::*, pod::*, pod_info::*, pool::*,
+    port::*, record::*, resources::*, selector::*, storage::*, taint::*, truncation::*, volume::*, workload::*,
 };
 
 /// A name, key or value. Most are short enough to need no allocation.

@@ -1,8 +1,8 @@
 //! The objects that make up berth's view of a cluster.
 
 use super::{
-    Autoscaler, Budget, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace, Node, PersistentVolume, Pool,
-    PriorityClass, Record, Resident, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment,
+    AssignedPod, Autoscaler, Budget, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace, Node,
+    PersistentVolume, Pool, PriorityClass, Record, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment,
 };
 
 macro_rules! kinds {
@@ -110,7 +110,7 @@ impl ObjectKey {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Object {
     Node(Box<Node>),
-    Pod(Box<Resident>),
+    Pod(Box<AssignedPod>),
     Namespace(Namespace),
     LimitRange(LimitRange),
     PriorityClass(PriorityClass),
@@ -137,7 +137,7 @@ pub enum Object {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entry {
     pub object: Option<Object>,
-    pub sign_of: Option<Autoscaler>,
+    pub autoscaler: Option<Autoscaler>,
     /// Only with [`Detail::Records`].
     pub record: Option<Record>,
 }
@@ -147,7 +147,7 @@ pub struct Entry {
 pub enum Detail {
     /// What they mean to other pods.
     #[default]
-    Footprints,
+    PodInfo,
     /// What they ask for themselves too.
     Records,
 }
@@ -166,6 +166,6 @@ impl From<Object> for Entry {
 
 impl From<Autoscaler> for Entry {
     fn from(autoscaler: Autoscaler) -> Self {
-        Self { sign_of: Some(autoscaler), ..Self::default() }
+        Self { autoscaler: Some(autoscaler), ..Self::default() }
     }
 }

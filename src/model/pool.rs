@@ -72,11 +72,11 @@ impl Pool {
         Self::with_labels(labels.iter().map(|(key, value)| Requirement::equals(key.clone(), value.clone())))
     }
 
-    pub fn of_starting(node: &Node, is_passing: impl Fn(&Taint) -> bool) -> Self {
+    pub fn of_starting(node: &Node, is_transient: impl Fn(&Taint) -> bool) -> Self {
         Self {
             name: node.name.clone(),
             source: PoolSource::StartingNode,
-            taints: node.taints.iter().filter(|taint| !is_passing(taint)).cloned().collect(),
+            taints: node.taints.iter().filter(|taint| !is_transient(taint)).cloned().collect(),
             most: node.allocatable.clone(),
             lists_every_device: true,
             ..Self::labelled(&node.labels)
@@ -112,7 +112,7 @@ impl Pool {
     }
 
     /// `None` if nothing bounds it.
-    pub fn most_of(&self, resource: &str) -> Option<i64> {
+    pub fn max_of(&self, resource: &str) -> Option<i64> {
         let is_device = is_extended(resource) || is_huge_pages(resource);
         self.most.get(resource).copied().or((self.lists_every_device && is_device).then_some(0))
     }

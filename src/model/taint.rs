@@ -87,7 +87,7 @@ impl Taint {
             && tolerations.iter().find(|toleration| toleration.tolerates(self)).is_none_or(|first| first.expires)
     }
 
-    pub fn is_passing(&self, also_passing: &[Name]) -> bool {
+    pub fn is_transient(&self, also_passing: &[Name]) -> bool {
         PASSING.iter().copied().chain(also_passing.iter().map(Name::as_str)).any(|known| key_matches(known, &self.key))
     }
 }

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use itertools::Itertools;
 
 use super::{
-    CPU, EPHEMERAL_STORAGE, Footprint, LabelSelector, List, MEMORY, Operator, PodAffinityTerm, Requirement, label,
+    CPU, EPHEMERAL_STORAGE, LabelSelector, List, MEMORY, Operator, PodAffinityTerm, PodInfo, Requirement, label,
 };
 
 const FOOTPRINT_BYTES: usize = 64 << 10;
@@ -31,7 +31,7 @@ pub struct Truncation {
     pub terms: bool,
 }
 
-impl Footprint {
+impl PodInfo {
     /// Keeps what fits within the cap, beginning with what matters most.
     pub fn truncated(self) -> Self {
         let mut room = Room(FOOTPRINT_BYTES);

@@ -50,11 +50,11 @@ pub fn selector(pod: &Metadata, placement: &Placement) -> Result<Option<LabelSel
 fn chosen_label(peer: &PeerLabel, pod: &Metadata) -> Result<Requirement, Diagnostic> {
     let value = peer.value.as_ref().or_else(|| pod.labels.get(&peer.key)).ok_or_else(|| {
         let key = &peer.key;
-        let mend = match text::nearest(key, pod.labels.keys().map(Name::as_str)) {
+        let fix = match text::nearest(key, pod.labels.keys().map(Name::as_str)) {
             Some(near) => format!("did you mean {near}?"),
             None => format!("add it, or write {key}=VALUE."),
         };
-        Diagnostic::new(format!("{SPREAD_BY}: the pod has no label {key}; {mend}")).at(FieldPath::annotation(SPREAD_BY))
+        Diagnostic::new(format!("{SPREAD_BY}: the pod has no label {key}; {fix}")).at(FieldPath::annotation(SPREAD_BY))
     })?;
     Ok(Requirement::equals(peer.key.clone(), value.clone()))
 }

@@ -25,8 +25,8 @@ impl AddedSize {
         let labels = peers.requirements();
         self.count(TERM_BYTES + level.len() + labels.iter().map(pair).sum::<usize>(), |over| {
             let labels = text::count(labels.len(), "peer label");
-            let mend = format!("use fewer levels, or name the labels in {SPREAD_BY}");
-            Diagnostic::new(format!("{SPREAD}: {labels}, copied for each level, {over}; {mend}."))
+            let fix = format!("use fewer levels, or name the labels in {SPREAD_BY}");
+            Diagnostic::new(format!("{SPREAD}: {labels}, copied for each level, {over}; {fix}."))
                 .at(FieldPath::annotation(SPREAD))
         })
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Tone;
 use crate::{
-    audit::{Finding, Outcome, Report, Rule, Severity, Strain},
+    audit::{BudgetPressure, Finding, Outcome, Report, Rule, Severity},
     text,
 };
 
@@ -40,7 +40,7 @@ pub fn json(out: &mut dyn Write, report: &Report) -> io::Result<()> {
         });
         write!(out, "{}\n  {fields}", if index > 0 { "," } else { "" })?;
     }
-    let budgets = report.strains.iter().map(|strain @ Strain { namespace, name, allowed, pods, stranded, .. }| {
+    let budgets = report.strains.iter().map(|strain @ BudgetPressure { namespace, name, allowed, pods, stranded, .. }| {
         json!({"namespace": namespace, "name": name, "allowed": allowed, "pods": pods, "stranded": stranded, "blocks": strain.blocks()})
     });
     writeln!(out, "\n], \"budgets\": {}, \"complete\": {}}}", budgets.collect::<Value>(), report.incomplete.is_none())
@@ -74,7 +74,9 @@ pub fn text(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     Tone::Plain.line(out, &summary(report))
 }
 
-fn of_strain(strain @ Strain { namespace, name, allowed, pods, stranded, overlaps }: &Strain) -> String {
+fn of_strain(
+    strain @ BudgetPressure { namespace, name, allowed, pods, stranded, overlaps }: &BudgetPressure,
+) -> String {
     let effect = if strain.blocks() { "block" } else { "slow" };
     let why = if *overlaps {
         "another budget selects the same pod, and the Eviction API refuses such a pod".into()

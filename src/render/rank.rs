@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::check::{self, Checked};
 use crate::{
-    config::Level,
+    config::TopologyLevel,
     decide::Ranking,
     model::{Node, label},
     text::{self, one_line},
@@ -48,7 +48,12 @@ pub fn json(out: &mut dyn Write, results: &[RankedWorkload<'_>]) -> io::Result<(
     writeln!(out, "{:#}", json!({"results": results.iter().map(result).collect::<Value>()}))
 }
 
-pub fn text(out: &mut dyn Write, results: &[RankedWorkload<'_>], levels: &[Level], top: usize) -> io::Result<()> {
+pub fn text(
+    out: &mut dyn Write,
+    results: &[RankedWorkload<'_>],
+    levels: &[TopologyLevel],
+    top: usize,
+) -> io::Result<()> {
     for RankedWorkload { checked, ranking, landing } in results {
         check::write_one(out, checked)?;
         let mut lines = bars(ranking, top);
@@ -99,7 +104,7 @@ fn bars(ranking: &Ranking, top: usize) -> Vec<String> {
     lines
 }
 
-fn tree(landing: &[&Node], wanted: usize, levels: &[Level]) -> Vec<String> {
+fn tree(landing: &[&Node], wanted: usize, levels: &[TopologyLevel]) -> Vec<String> {
     let mut lines = vec![format!(
         "  Where {} of {wanted} replicas would land. The scheduler breaks ties at random, so this is one outcome.",
         landing.len()
@@ -124,7 +129,7 @@ fn tree(landing: &[&Node], wanted: usize, levels: &[Level]) -> Vec<String> {
 }
 
 /// With no level, by node.
-fn by<'a>(nodes: &[&'a Node], level: Option<&Level>) -> BTreeMap<&'a str, Vec<&'a Node>> {
+fn by<'a>(nodes: &[&'a Node], level: Option<&TopologyLevel>) -> BTreeMap<&'a str, Vec<&'a Node>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for node in nodes {
         let name = level.map_or(Some(&node.name), |level| node.labels.get(&level.label));
@@ -133,7 +138,7 @@ fn by<'a>(nodes: &[&'a Node], level: Option<&Level>) -> BTreeMap<&'a str, Vec<&'
     groups
 }
 
-fn branch(nodes: &[&Node], levels: &[&Level], indent: &str, lines: &mut Vec<String>) {
+fn branch(nodes: &[&Node], levels: &[&TopologyLevel], indent: &str, lines: &mut Vec<String>) {
     let (level, groups) = (levels.first().copied(), by(nodes, levels.first().copied()));
     for (index, (name, members)) in groups.iter().enumerate() {
         let (fork, below) = if index + 1 == groups.len() { ("└── ", "    ") } else { ("├── ", "│   ") };

@@ -9,7 +9,7 @@ use crate::model::{
 
 /// kube-scheduler's filters, in its order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rule {
+pub enum FilterPlugin {
     /// What the scheduler settles before it looks at any node.
     PreFilter,
     Cordon,
@@ -26,7 +26,7 @@ pub enum Rule {
     PodAffinity,
 }
 
-impl Rule {
+impl FilterPlugin {
     pub fn name(self) -> &'static str {
         match self {
             Self::PreFilter => "pre-filter",
@@ -52,7 +52,7 @@ impl Rule {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Demand<'a> {
+pub enum Constraint<'a> {
     /// Every term names nodes, and this node is none of them.
     Named {
         conflict: bool,
@@ -60,7 +60,7 @@ pub enum Demand<'a> {
     Uncordoned,
     NodeName(&'a str),
     Toleration(&'a Taint),
-    Label(Clause<'a>),
+    Label(NodeRequirement<'a>),
     /// One of several terms, beyond the clauses that they share.
     AnyTerm(&'a [NodeSelectorTerm]),
     Os(&'a str),
@@ -84,12 +84,12 @@ pub enum Demand<'a> {
     Near(usize, &'a PodAffinityTerm),
     Apart(usize, &'a PodAffinityTerm),
     /// No pod there has an anti-affinity against this one.
-    Welcome,
+    ExistingPodsAntiAffinity,
 }
 
 /// A requirement that every node must meet, whichever term it matches.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Clause<'a> {
+pub struct NodeRequirement<'a> {
     pub requirement: Cow<'a, Requirement>,
     pub origin: Origin,
 }
@@ -101,24 +101,24 @@ pub enum Origin {
     Field { term: usize, index: usize },
 }
 
-impl Demand<'_> {
-    pub fn rule(&self) -> Rule {
+impl Constraint<'_> {
+    pub fn plugin(&self) -> FilterPlugin {
         match self {
-            Self::Named { .. } | Self::ReadyClaim(..) => Rule::PreFilter,
-            Self::Uncordoned => Rule::Cordon,
-            Self::NodeName(_) => Rule::NodeName,
-            Self::Toleration(_) => Rule::Taints,
-            Self::Label(_) | Self::AnyTerm(_) | Self::Os(_) => Rule::NodeAffinity,
-            Self::Port(_) => Rule::Ports,
-            Self::Resource(..) => Rule::Resources,
-            Self::Disk(_) | Self::SoleUse(_) => Rule::VolumeRestrictions,
-            Self::Attachments(..) => Rule::VolumeLimits,
+            Self::Named { .. } | Self::ReadyClaim(..) => FilterPlugin::PreFilter,
+            Self::Uncordoned => FilterPlugin::Cordon,
+            Self::NodeName(_) => FilterPlugin::NodeName,
+            Self::Toleration(_) => FilterPlugin::Taints,
+            Self::Label(_) | Self::AnyTerm(_) | Self::Os(_) => FilterPlugin::NodeAffinity,
+            Self::Port(_) => FilterPlugin::Ports,
+            Self::Resource(..) => FilterPlugin::Resources,
+            Self::Disk(_) | Self::SoleUse(_) => FilterPlugin::VolumeRestrictions,
+            Self::Attachments(..) => FilterPlugin::VolumeLimits,
             Self::VolumeAffinity(..) | Self::ExistingVolume(_) | Self::Volume(_) | Self::Storage(_) => {
-                Rule::VolumeBinding
+                FilterPlugin::VolumeBinding
             }
-            Self::VolumeZone(..) => Rule::VolumeZone,
-            Self::SpreadLabel(..) | Self::Skew(..) => Rule::Spread,
-            Self::Near(..) | Self::Apart(..) | Self::Welcome => Rule::PodAffinity,
+            Self::VolumeZone(..) => FilterPlugin::VolumeZone,
+            Self::SpreadLabel(..) | Self::Skew(..) => FilterPlugin::Spread,
+            Self::Near(..) | Self::Apart(..) | Self::ExistingPodsAntiAffinity => FilterPlugin::PodAffinity,
         }
     }
 
@@ -159,7 +159,7 @@ impl Demand<'_> {
             Self::Skew(..) => "node(s) didn't match pod topology spread constraints",
             Self::Near(..) => "node(s) didn't match pod affinity rules",
             Self::Apart(..) => "node(s) didn't match pod anti-affinity rules",
-            Self::Welcome => "node(s) didn't satisfy existing pods anti-affinity rules",
+            Self::ExistingPodsAntiAffinity => "node(s) didn't satisfy existing pods anti-affinity rules",
             Self::Resource(PODS, _) => "Too many pods",
             Self::Resource(name, _) => return format!("Insufficient {name}").into(),
         })

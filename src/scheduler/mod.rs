@@ -17,10 +17,10 @@ use self::filter::{
     volume_limits, volume_restrictions, volume_zone,
 };
 pub use self::{
-    constraint::{Clause, Demand, Origin, Rule},
-    report::Report,
-    running_pods::{Clashes, SoftSpread},
-    simulation::{Changes, Neighbour},
+    constraint::{Constraint, FilterPlugin, NodeRequirement, Origin},
+    report::FilterSummary,
+    running_pods::{AntiAffinityConflicts, SoftSpread},
+    simulation::{ExistingPod, Simulation},
 };
 use crate::{
     config::Config,
@@ -30,12 +30,12 @@ use crate::{
 
 /// A pod, and what it is weighed against.
 #[derive(Clone, Copy)]
-pub struct Question<'a> {
+pub struct FilterContext<'a> {
     pub pod: &'a Pod,
     pub requests: &'a Amounts,
     pub cluster: &'a Cluster,
     pub config: &'a Config,
-    pub changes: &'a Changes,
+    pub simulation: &'a Simulation,
     pub now: Timestamp,
     /// Whether nominated pods count, each on its own node alone. Callers leave it off.
     pub counts_nominees: bool,
@@ -44,15 +44,15 @@ pub struct Question<'a> {
 /// The nodes that fail one demand.
 #[derive(Clone, Debug)]
 pub struct Rejection<'a> {
-    pub demand: Demand<'a>,
+    pub constraint: Constraint<'a>,
     pub nodes: NodeSet,
     /// Those that would fail it in an empty and healthy cluster too.
-    pub lasting: NodeSet,
+    pub permanent: NodeSet,
 }
 
 #[derive(Clone)]
 pub struct Fit<'a> {
-    pub question: Question<'a>,
+    pub context: FilterContext<'a>,
     /// In the scheduler's order.
     pub rejections: List<Rejection<'a>>,
     /// The nodes that may be offered at all.
@@ -66,7 +66,7 @@ pub struct Fit<'a> {
 impl Fit<'_> {
     /// Then no node would help, new or old.
     pub fn is_stopped_by_a_claim(&self) -> bool {
-        self.rejections.iter().any(|one| matches!(one.demand, Demand::ReadyClaim(..) | Demand::SoleUse(_)))
+        self.rejections.iter().any(|one| matches!(one.constraint, Constraint::ReadyClaim(..) | Constraint::SoleUse(_)))
     }
 }
 
@@ -74,28 +74,28 @@ impl Fit<'_> {
 pub struct Rejections<'a>(Vec<Rejection<'a>>);
 
 impl<'a> Rejections<'a> {
-    fn push(&mut self, demand: Demand<'a>, nodes: NodeSet, lasting: NodeSet) {
+    fn push(&mut self, constraint: Constraint<'a>, nodes: NodeSet, permanent: NodeSet) {
         if !nodes.is_empty() {
-            self.0.push(Rejection { demand, nodes, lasting });
+            self.0.push(Rejection { constraint, nodes, permanent });
         }
     }
 
-    fn passing(&mut self, demand: Demand<'a>, nodes: NodeSet) {
-        self.push(demand, nodes, NodeSet::default());
+    fn transient(&mut self, constraint: Constraint<'a>, nodes: NodeSet) {
+        self.push(constraint, nodes, NodeSet::default());
     }
 
-    fn lasting(&mut self, demand: Demand<'a>, nodes: NodeSet) {
-        self.push(demand, nodes.clone(), nodes);
+    fn permanent(&mut self, constraint: Constraint<'a>, nodes: NodeSet) {
+        self.push(constraint, nodes.clone(), nodes);
     }
 }
 
-impl<'a> Question<'a> {
+impl<'a> FilterContext<'a> {
     pub fn nodes(&self) -> &'a Nodes {
         &self.cluster.nodes
     }
 
     /// A pod with `nodeName` bypasses the scheduler, and only that node's kubelet judges it.
-    pub fn is_for_kubelet(&self) -> bool {
+    pub fn bypasses_scheduler(&self) -> bool {
         self.pod.spec.node_name.is_some()
     }
 
@@ -104,17 +104,17 @@ impl<'a> Question<'a> {
         self.yield_to_nominated(&mut rejections);
         // A claim that is not ready rejects the pod before the scheduler narrows the nodes by name.
         rejections.sort_by_key(|rejection| {
-            (rejection.demand.rule(), matches!(rejection.demand, Demand::Named { conflict: false }))
+            (rejection.constraint.plugin(), matches!(rejection.constraint, Constraint::Named { conflict: false }))
         });
 
         let mut offered = self.nodes().all().clone();
         self.config.ignore_nodes.iter().filter_map(|name| self.nodes().id(name)).for_each(|id| offered.set(id, false));
         let (mut possible, mut feasible) = (offered.clone(), offered.clone());
         for rejection in &rejections {
-            possible.remove(&rejection.lasting);
+            possible.remove(&rejection.permanent);
             feasible.remove(&rejection.nodes);
         }
-        Fit { question: self, rejections: rejections.into(), offered, possible, feasible }
+        Fit { context: self, rejections: rejections.into(), offered, possible, feasible }
     }
 
     fn rejections(self) -> Vec<Rejection<'a>> {
@@ -124,7 +124,7 @@ impl<'a> Question<'a> {
         node_affinity::reject(self, found);
         ports::reject(self, found);
         resources::reject(self, found);
-        if self.is_for_kubelet() {
+        if self.bypasses_scheduler() {
             os::reject(self, found);
         } else {
             cordon::reject(self, found);

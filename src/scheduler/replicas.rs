@@ -1,7 +1,7 @@
 //! What can be told about copies of a pod without placing them one by one.
 
 use super::{
-    Demand, Fit,
+    Constraint, Fit,
     filter::{pod_affinity, volume_binding},
 };
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 impl<'a> Fit<'a> {
     /// Whether copies of the pod keep each other off a node only by the room that they take.
     pub fn has_independent_copies(&self) -> bool {
-        let spec = &self.question.pod.spec;
+        let spec = &self.context.pod.spec;
         spec.required_affinity().is_empty()
             && spec.required_anti_affinity().is_empty()
             && spec.hard_spread().next().is_none()
@@ -22,11 +22,11 @@ impl<'a> Fit<'a> {
 
     /// For how many copies each node has room, by node.
     pub fn room_for_copies(&self) -> Vec<usize> {
-        let (question, nodes) = (self.question, self.question.nodes());
+        let (context, nodes) = (self.context, self.context.nodes());
         let mut copies: Vec<_> =
             (0..nodes.slots()).map(|node| if self.feasible.contains(node) { usize::MAX } else { 0 }).collect();
-        for (resource, amount) in question.demanded() {
-            let (free, changed) = (&nodes.room(resource).free, question.changed_free(resource));
+        for (resource, amount) in context.requested() {
+            let (free, changed) = (&nodes.room(resource).free, context.changed_free(resource));
             for node in self.feasible.iter() {
                 let free = changed.get(&node).map_or(free.get(node), |free| i64::try_from(*free).unwrap_or(0));
                 copies[node] = copies[node].min(usize::try_from(free / amount).unwrap_or(0).max(1));
@@ -37,11 +37,11 @@ impl<'a> Fit<'a> {
 
     /// The label of which the pod allows one copy for each value, and how many values there are. Of several, the scarcest.
     pub fn domain_limit(&self) -> Option<(&'a Name, usize)> {
-        let (question, own) = (self.question, &self.question.pod.metadata);
-        let labels = question.nodes().labels();
-        let terms = question.pod.spec.required_anti_affinity().iter();
+        let (context, own) = (self.context, &self.context.pod.metadata);
+        let labels = context.nodes().labels();
+        let terms = context.pod.spec.required_anti_affinity().iter();
         let keys = terms
-            .filter(|term| pod_affinity::own_term_selects(question, term, &own.namespace, &own.labels))
+            .filter(|term| pod_affinity::own_term_selects(context, term, &own.namespace, &own.labels))
             .map(|term| &term.topology_key);
         // A node without the label takes any number.
         let binding = keys.filter(|key| self.possible.without(&labels.with_key(key)).is_empty());
@@ -53,15 +53,20 @@ impl<'a> Fit<'a> {
     /// Whether other pods keep it off every node, by more than the room that they take. With `beyond_hosts`, only
     /// what a new node would not mend counts.
     pub fn is_crowded_out(&self, beyond_hosts: bool) -> bool {
-        let (question, mut left) = (self.question, self.possible.clone());
+        let (context, mut left) = (self.context, self.possible.clone());
         for rejection in &self.rejections {
-            match rejection.demand {
-                Demand::Apart(_, term) if term.topology_key != label::HOSTNAME => left.remove(&rejection.nodes),
-                Demand::SoleUse(_) => left.remove(&rejection.nodes),
-                Demand::Welcome if beyond_hosts => {
-                    left.remove(&pod_affinity::barred(question, |key| key != label::HOSTNAME));
+            match rejection.constraint {
+                Constraint::Apart(_, term) if term.topology_key != label::HOSTNAME => left.remove(&rejection.nodes),
+                Constraint::SoleUse(_) => left.remove(&rejection.nodes),
+                Constraint::ExistingPodsAntiAffinity if beyond_hosts => {
+                    left.remove(&pod_affinity::barred(context, |key| key != label::HOSTNAME));
                 }
-                Demand::Apart(..) | Demand::Welcome | Demand::Port(_) | Demand::Disk(_) if !beyond_hosts => {
+                Constraint::Apart(..)
+                | Constraint::ExistingPodsAntiAffinity
+                | Constraint::Port(_)
+                | Constraint::Disk(_)
+                    if !beyond_hosts =>
+                {
                     left.remove(&rejection.nodes);
                 }
                 _ => {}
@@ -72,6 +77,6 @@ impl<'a> Fit<'a> {
 
     /// The existing volumes that the pod's own claims would take on a node, and so leave to no other replica.
     pub fn volumes_taken_on(&self, node: NodeId) -> Vec<Name> {
-        volume_binding::taken_on(self.question, node)
+        volume_binding::taken_on(self.context, node)
     }
 }

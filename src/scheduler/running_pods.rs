@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{
-    Demand, Neighbour, Question, Rejections,
+    Constraint, ExistingPod, FilterContext, Rejections,
     filter::{node_affinity, pod_affinity, spread},
 };
 use crate::{
@@ -13,9 +13,9 @@ use crate::{
 };
 
 /// For each required anti-affinity term, the pods that it selects, by their domain.
-pub struct Clashes<'a> {
-    question: Question<'a>,
-    terms: Vec<(&'a Name, HashMap<&'a Name, Vec<Neighbour<'a>>>)>,
+pub struct AntiAffinityConflicts<'a> {
+    context: FilterContext<'a>,
+    terms: Vec<(&'a Name, HashMap<&'a Name, Vec<ExistingPod<'a>>>)>,
 }
 
 /// A level over which the pod would rather be apart from its own kind.
@@ -27,16 +27,16 @@ pub struct SoftSpread<'a> {
     pub skew: usize,
 }
 
-impl<'a> Question<'a> {
+impl<'a> FilterContext<'a> {
     /// Each part of the node selector and the required node affinity, in words, with the nodes that fail it.
     pub fn unmet_node_affinity(self) -> Vec<(String, NodeSet)> {
         let mut found = Rejections::default();
         node_affinity::reject(self, &mut found);
-        let parts = found.0.into_iter().filter(|one| !matches!(one.demand, Demand::Named { .. }));
-        parts.map(|one| (Diagnosis::wanted(&one.demand), one.nodes)).collect()
+        let parts = found.0.into_iter().filter(|one| !matches!(one.constraint, Constraint::Named { .. }));
+        parts.map(|one| (Diagnosis::wanted(&one.constraint), one.nodes)).collect()
     }
 
-    pub fn clashes(self) -> Clashes<'a> {
+    pub fn clashes(self) -> AntiAffinityConflicts<'a> {
         let terms = self.pod.spec.required_anti_affinity().iter().map(|term| {
             let mut domains: HashMap<_, Vec<_>> = HashMap::default();
             for other in pod_affinity::avoided(self, term).into_iter().filter(|other| !other.pod.deleting) {
@@ -46,7 +46,7 @@ impl<'a> Question<'a> {
             }
             (&term.topology_key, domains)
         });
-        Clashes { question: self, terms: terms.collect() }
+        AntiAffinityConflicts { context: self, terms: terms.collect() }
     }
 
     pub fn soft_spreads(self) -> Vec<SoftSpread<'a>> {
@@ -71,10 +71,10 @@ impl<'a> Question<'a> {
     }
 }
 
-impl<'a> Clashes<'a> {
+impl<'a> AntiAffinityConflicts<'a> {
     /// For the replica of this name on this node: a pod that it should be apart from, and the label that they share.
-    pub fn of(&self, name: &Name, node: NodeId) -> Option<(Neighbour<'a>, &'a Name)> {
-        let (labels, namespace) = (&self.question.nodes().get(node).labels, &self.question.pod.metadata.namespace);
+    pub fn of(&self, name: &Name, node: NodeId) -> Option<(ExistingPod<'a>, &'a Name)> {
+        let (labels, namespace) = (&self.context.nodes().get(node).labels, &self.context.pod.metadata.namespace);
         self.terms.iter().find_map(|(label, domains)| {
             let others = domains.get(labels.get(label)?)?.iter();
             let others = others.filter(|other| other.name != Some(name) || other.pod.namespace != *namespace);

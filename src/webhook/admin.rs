@@ -39,7 +39,7 @@ async fn ready(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
 async fn metrics(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
     let view = webhook.view.status();
     let readings = Readings {
-        view_age: view.gaps.values().map(|(_, since)| (cluster::now() - since).max(1)).max().unwrap_or(0),
+        view_age: view.sync_errors.values().map(|(_, since)| (cluster::now() - since).max(1)).max().unwrap_or(0),
         nodes: view.nodes,
         unreadable: view.unreadable,
         certificate_expiry: webhook.certificate.expiry().unwrap_or(0),

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     cluster::{self, Pace, Revision},
     config::Config,
-    decide::{Action, Audience, Decision, Dropped, Judge, Verdict},
+    decide::{Action, Audience, Decision, Dropped, Evaluator, Verdict},
     diagnostic::Diagnostic,
     model::{Name, WorkloadKind},
     mutate::{Rewrite, patch},
@@ -97,10 +97,10 @@ impl Webhook {
         let revision = self.view.revision();
         self.view.read(pace, |cluster| {
             let (now, audience) = (cluster::now(), Audience::Admission);
-            let judge = Judge { cluster, config, now, audience, own_namespace: &self.own_namespace };
+            let evaluator = Evaluator { cluster, config, now, audience, own_namespace: &self.own_namespace };
             let (name, decision) = match &workloads {
-                Some((workload, old)) => (workload.display_name.clone(), judge.decide(workload, old.as_ref())),
-                None => (Name::default(), judge.unchecked(request.namespace(), None)),
+                Some((workload, old)) => (workload.display_name.clone(), evaluator.decide(workload, old.as_ref())),
+                None => (Name::default(), evaluator.unchecked(request.namespace(), None)),
             };
             Finding::Decided(name, decision.into(), revision)
         })
@@ -174,8 +174,8 @@ fn mutate<Pod>(
         }
     };
     Limit::FULL.run(rewrite).unwrap_or_else(|_| {
-        let mend = "shorten its affinity and labels, or remove its berth/ annotations";
-        refuse(format!("rewriting this pod takes more work than berth's limit allows; {mend}."))
+        let fix = "shorten its affinity and labels, or remove its berth/ annotations";
+        refuse(format!("rewriting this pod takes more work than berth's limit allows; {fix}."))
     })
 }
 

@@ -27,11 +27,11 @@ pub mod metadata;
 pub mod node;
 pub mod pod;
 pub mod protobuf;
-pub mod resident;
 pub mod scalar;
 pub mod selector;
 mod shape;
 pub mod storage;
+pub mod stored_pod;
 #[cfg(test)]
 mod tests;
 pub mod volume;

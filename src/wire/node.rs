@@ -68,7 +68,7 @@ impl Shape for Node {
         let annotated = self.metadata.as_ref().and_then(autoscaler::of_node_annotations);
         let node = model::Node::from(self);
         Ok(model::Entry {
-            sign_of: autoscaler::of_node(&node).or(annotated),
+            autoscaler: autoscaler::of_node(&node).or(annotated),
             ..model::Object::Node(Box::new(node)).into()
         })
     }

@@ -65,12 +65,12 @@ impl<'de> Deserialize<'de> for Quantity {
             raw => raw.trim_matches('"'),
         };
         let value = written.parse().map_err(|error| {
-            let mend = match quantity::meant_by(written) {
+            let fix = match quantity::meant_by(written) {
                 _ if written.contains("{{") => text::UNRENDERED.into(),
                 Some(meant) => format!("write {meant}, with no space and no B"),
                 None => format!("{error}"),
             };
-            de::Error::custom(format!("{} is not a quantity: {mend}", text::quoted(written)))
+            de::Error::custom(format!("{} is not a quantity: {fix}", text::quoted(written)))
         })?;
         Ok(Self { value, written: written.into() })
     }

@@ -15,7 +15,7 @@ fn bytes_kept(labels: &Value, mut spec: Value) -> i64 {
     let json = json!({"metadata": {"labels": labels}, "spec": spec}).to_string();
     let (key, mut cluster) = (ObjectKey::new(Kind::Pod, "default", "large"), Cluster::default());
     let before = work::bytes_held();
-    cluster.set(&key, crate::cluster::decode::entry(&key, &json, Detail::Footprints).unwrap());
+    cluster.set(&key, crate::cluster::decode::entry(&key, &json, Detail::PodInfo).unwrap());
     assert_eq!(cluster.pods.count(), 1);
     work::bytes_held() - before
 }

@@ -9,12 +9,12 @@ pub struct Policy {
     pub profiles: Vec<Profile>,
     /// The nodes whose pods it looks at.
     pub nodes: LabelSelector,
-    pub most_a_node: Option<usize>,
-    pub most_a_namespace: Option<usize>,
-    pub most_in_total: Option<usize>,
+    pub max_per_node: Option<usize>,
+    pub max_per_namespace: Option<usize>,
+    pub max_total: Option<usize>,
     pub grace_seconds: Option<i64>,
     /// An eviction that fails gets an Event too.
-    pub records_failures: bool,
+    pub emit_failure_events: bool,
 }
 
 impl Policy {

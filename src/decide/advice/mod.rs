@@ -6,18 +6,18 @@ mod replicas;
 mod spread;
 
 pub use self::annotations::{misplaced_annotations, on_annotations};
-use super::{Case, replicas::Placed};
+use super::{Evaluation, replicas::Placed};
 use crate::{model::Kind, text};
 
-impl Case<'_> {
+impl Evaluation<'_> {
     /// Only a person reads it, and only about a cluster that berth can see.
     pub(super) fn takes_advice(&self) -> bool {
-        let (spec, cluster) = (&self.made.pod.spec, self.judge.cluster);
+        let (spec, cluster) = (&self.effective.pod.spec, self.evaluator.cluster);
         self.workload.metadata.controller.is_none()
             && !self.workload.metadata.deleting
             && !self.is_tied_to_nodes()
-            && spec.scheduler_name.as_ref().is_none_or(|name| self.judge.config.schedules_as_default(name))
-            && cluster.gaps().all(|(kind, _)| kind == Kind::Pod || !kind.bears_on_verdicts())
+            && spec.scheduler_name.as_ref().is_none_or(|name| self.evaluator.config.schedules_as_default(name))
+            && cluster.sync_errors().all(|(kind, _)| kind == Kind::Pod || !kind.bears_on_verdicts())
     }
 
     pub(super) fn advice(&self, placed: &Placed) -> Vec<String> {
@@ -36,8 +36,9 @@ impl Case<'_> {
 
     /// The API server takes such a template, and then refuses each of its pods.
     fn missing_classes(&self) -> impl Iterator<Item = String> {
-        let spec = &self.made.pod.spec;
-        let priority = spec.priority_class.as_deref().filter(|_| spec.priority.is_none() && !self.made.is_admitted);
+        let spec = &self.effective.pod.spec;
+        let priority =
+            spec.priority_class.as_deref().filter(|_| spec.priority.is_none() && !self.effective.is_admitted);
         let runtime = self.missing_runtime_class().filter(|_| !self.fit.feasible.is_empty());
         let missing = [("PriorityClass", priority), ("RuntimeClass", runtime)].into_iter();
         missing.filter_map(|(kind, name)| {

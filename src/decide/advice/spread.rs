@@ -2,19 +2,19 @@
 
 use crate::{
     annotation::{SPREAD, Spread, Strength},
-    decide::Case,
+    decide::Evaluation,
     model::{Pool, PoolSource, WorkloadKind, label},
     text,
 };
 
-impl Case<'_> {
+impl Evaluation<'_> {
     fn soft_levels(&self) -> impl Iterator<Item = &Spread> {
-        self.made.placement.spread.iter().filter(|spread| spread.strength != Strength::Required)
+        self.effective.placement.spread.iter().filter(|spread| spread.strength != Strength::Required)
     }
 
     /// A node without the label is in no domain, so no peer repels a pod from it.
     pub(super) fn unlabelled_nodes(&self) -> impl Iterator<Item = String> {
-        let (nodes, possible) = (&self.judge.cluster.nodes, &self.fit.possible);
+        let (nodes, possible) = (&self.evaluator.cluster.nodes, &self.fit.possible);
         self.soft_levels().filter_map(move |Spread { label, named, .. }| {
             let lacking = possible.without(&nodes.labels().with_key(label));
             let names = || text::some_of(nodes.names(&lacking).collect::<Vec<_>>().into_iter(), 3);
@@ -52,7 +52,7 @@ impl Case<'_> {
         let (met, unmet): (Vec<_>, Vec<_>) = self.soft_levels().partition(can_vary);
         let lightest = unmet.iter().map(|spread| spread.strength).min().filter(|_| !pools.is_empty())?;
         let names = |levels: Vec<&Spread>| {
-            levels.iter().map(|spread| self.judge.config.level_name(&spread.label)).collect::<Vec<_>>().join(", ")
+            levels.iter().map(|spread| self.evaluator.config.level_name(&spread.label)).collect::<Vec<_>>().join(", ")
         };
         let lost = names(met.iter().copied().filter(|spread| spread.strength >= lightest).collect());
         (!lost.is_empty()).then(|| {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::{
     model::{Claim, Name, PersistentVolume, StorageClass, VolumeSource},
-    scheduler::{Demand, Question, Rejections},
+    scheduler::{Constraint, FilterContext, Rejections},
 };
 
 pub struct Claimed<'a> {
@@ -57,8 +57,8 @@ impl Claimed<'_> {
 }
 
 /// The claims that exist, or that will be made from a template.
-pub fn look_up(question: Question<'_>) -> (Vec<Claimed<'_>>, Vec<ClaimAt>) {
-    let (pod, objects) = (question.pod, &question.cluster.objects);
+pub fn look_up(context: FilterContext<'_>) -> (Vec<Claimed<'_>>, Vec<ClaimAt>) {
+    let (pod, objects) = (context.pod, &context.cluster.objects);
     let (mut claimed, mut missing) = (Vec::new(), Vec::new());
     for (index, volume) in pod.spec.volumes.iter().enumerate() {
         let Some(name) = volume.claim_name(&pod.metadata.name) else { continue };
@@ -84,7 +84,12 @@ pub fn look_up(question: Question<'_>) -> (Vec<Claimed<'_>>, Vec<ClaimAt>) {
     (claimed, missing)
 }
 
-pub fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], missing: Vec<ClaimAt>, found: &mut Rejections<'a>) {
+pub fn reject<'a>(
+    context: FilterContext<'a>,
+    claimed: &[Claimed<'a>],
+    missing: Vec<ClaimAt>,
+    found: &mut Rejections<'a>,
+) {
     let missing = missing.into_iter().map(|at| (at, Unready::Missing));
     let mut unready: Vec<_> =
         missing.chain(claimed.iter().filter_map(|one| Some((one.at.clone(), one.unready()?)))).collect();
@@ -96,6 +101,6 @@ pub fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], missing: Vec<
         Unready::VolumeMissing(_) => 4,
     });
     for (at, why) in unready {
-        found.passing(Demand::ReadyClaim(at, why), question.nodes().all().clone());
+        found.transient(Constraint::ReadyClaim(at, why), context.nodes().all().clone());
     }
 }

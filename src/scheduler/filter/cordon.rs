@@ -2,11 +2,11 @@
 
 use crate::{
     model::Taint,
-    scheduler::{Demand, Question, Rejections},
+    scheduler::{Constraint, FilterContext, Rejections},
 };
 
-pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
-    if !Taint::CORDON.tolerated_by(&question.pod.spec.tolerations) {
-        found.passing(Demand::Uncordoned, question.nodes().cordoned().clone());
+pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
+    if !Taint::CORDON.tolerated_by(&context.pod.spec.tolerations) {
+        found.transient(Constraint::Uncordoned, context.nodes().cordoned().clone());
     }
 }

@@ -7,15 +7,15 @@ use foldhash::HashSet;
 use crate::{
     index::{NodeSet, Nodes},
     model::{Name, NodeSelectorTerm, Operator, Requirement},
-    scheduler::{Clause, Demand, Origin, Question, Rejections},
+    scheduler::{Constraint, FilterContext, NodeRequirement, Origin, Rejections},
 };
 
-pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
-    let (nodes, spec) = (question.nodes(), &question.pod.spec);
+pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
+    let (nodes, spec) = (context.nodes(), &context.pod.spec);
     let mut require = |requirement: Cow<'a, Requirement>, origin| {
-        let clause = Clause { requirement, origin };
+        let clause = NodeRequirement { requirement, origin };
         let failing = nodes.all().without(&clause.meeting(nodes, nodes.all()));
-        found.lasting(Demand::Label(clause), failing);
+        found.permanent(Constraint::Label(clause), failing);
     };
     for (key, value) in &spec.node_selector {
         require(Cow::Owned(Requirement::equals(key.clone(), value.clone())), Origin::NodeSelector);
@@ -28,7 +28,7 @@ pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
     if real().count() == 1 {
         failing = NodeSet::default();
     } else {
-        let shared: HashSet<_> = common.iter().map(Clause::meaning).collect();
+        let shared: HashSet<_> = common.iter().map(NodeRequirement::meaning).collect();
         for (index, term) in real() {
             let own = clauses(index, term).filter(|clause| shared.is_empty() || !shared.contains(&clause.meaning()));
             failing.remove(&own.fold(failing.clone(), |left, clause| clause.meeting(nodes, &left)));
@@ -37,16 +37,16 @@ pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
     for clause in common {
         require(clause.requirement, clause.origin);
     }
-    found.lasting(Demand::AnyTerm(terms), failing);
+    found.permanent(Constraint::AnyTerm(terms), failing);
 
-    if let Some(names) = named(terms).filter(|_| !question.is_for_kubelet()) {
+    if let Some(names) = named(terms).filter(|_| !context.bypasses_scheduler()) {
         let named = names.iter().filter_map(|name| nodes.id(name)).collect();
-        found.passing(Demand::Named { conflict: names.is_empty() }, nodes.all().without(&named));
+        found.transient(Constraint::Named { conflict: names.is_empty() }, nodes.all().without(&named));
     }
 }
 
 /// The clauses of the first term that every other term has too. Empty terms do not count.
-fn common_clauses(terms: &[NodeSelectorTerm]) -> Vec<Clause<'_>> {
+fn common_clauses(terms: &[NodeSelectorTerm]) -> Vec<NodeRequirement<'_>> {
     let mut real = terms.iter().enumerate().filter(|(_, term)| !term.is_empty());
     let mut common: Vec<_> = real.next().into_iter().flat_map(|(index, term)| clauses(index, term)).collect();
     for (index, term) in real {
@@ -59,7 +59,7 @@ fn common_clauses(terms: &[NodeSelectorTerm]) -> Vec<Clause<'_>> {
     common
 }
 
-impl Question<'_> {
+impl FilterContext<'_> {
     /// By node, the sum of the weights of the preferred terms that it meets.
     pub fn preference_by_node(self) -> Vec<i64> {
         let mut sums = vec![0; self.nodes().slots()];
@@ -83,11 +83,13 @@ impl Question<'_> {
     }
 }
 
-pub fn clauses(term: usize, of: &NodeSelectorTerm) -> impl Iterator<Item = Clause<'_>> {
+pub fn clauses(term: usize, of: &NodeSelectorTerm) -> impl Iterator<Item = NodeRequirement<'_>> {
     let expressions =
         of.expressions.iter().enumerate().map(move |(index, one)| (one, Origin::Expression { term, index }));
     let fields = of.fields.iter().enumerate().map(move |(index, one)| (one, Origin::Field { term, index }));
-    expressions.chain(fields).map(|(requirement, origin)| Clause { requirement: Cow::Borrowed(requirement), origin })
+    expressions
+        .chain(fields)
+        .map(|(requirement, origin)| NodeRequirement { requirement: Cow::Borrowed(requirement), origin })
 }
 
 /// The only nodes that the scheduler looks at, if every term names some.
@@ -105,7 +107,7 @@ fn named(terms: &[NodeSelectorTerm]) -> Option<Vec<&Name>> {
     (!terms.is_empty()).then_some(names)
 }
 
-impl Clause<'_> {
+impl NodeRequirement<'_> {
     pub fn is_on_name(&self) -> bool {
         matches!(self.origin, Origin::Field { .. })
     }

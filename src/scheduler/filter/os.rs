@@ -2,15 +2,15 @@
 
 use crate::{
     model::{Requirement, label},
-    scheduler::{Demand, Question, Rejections},
+    scheduler::{Constraint, FilterContext, Rejections},
 };
 
-pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
-    let (pod, nodes) = (question.pod, question.nodes());
+pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
+    let (pod, nodes) = (context.pod, context.nodes());
     for os in pod.spec.os.iter().chain(pod.metadata.labels.get(label::OS)) {
         let known = nodes.labels().with_key(label::OS);
-        found.lasting(
-            Demand::Os(os),
+        found.permanent(
+            Constraint::Os(os),
             known.without(&nodes.labels().meeting(&Requirement::equals(label::OS, os.clone()), &known)),
         );
     }

@@ -3,21 +3,21 @@
 use crate::{
     index::NodeSet,
     model::{PODS, is_extended},
-    scheduler::{Demand, Question, Rejections},
+    scheduler::{Constraint, FilterContext, Rejections},
 };
 
 /// For this long after a node is created, its device plugins may still be starting.
 const NEW_FOR_SECONDS: i64 = 15 * 60;
 
-pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
-    let nodes = question.nodes();
-    for (resource, amount) in question.demanded() {
+pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
+    let nodes = context.nodes();
+    for (resource, amount) in context.requested() {
         let room = nodes.room(resource);
         let mut short = nodes.all().without(&room.free.at_least(amount));
-        for (node, free) in question.changed_free(resource) {
+        for (node, free) in context.changed_free(resource) {
             short.set(node, free < amount.into());
         }
-        if question.is_for_kubelet() && is_extended(resource) {
+        if context.bypasses_scheduler() && is_extended(resource) {
             // The kubelet drops a request for an extended resource that its node does not list.
             short = short.iter().filter(|node| nodes.get(*node).allocatable.contains_key(resource)).collect();
         }
@@ -26,15 +26,15 @@ pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
         }
         let mut too_small = short.without(&room.allocatable.at_least(amount));
         if is_extended(resource) {
-            too_small.remove(&question.awaiting_devices(resource, amount));
+            too_small.remove(&context.awaiting_devices(resource, amount));
         }
-        found.push(Demand::Resource(resource, amount), short, too_small);
+        found.push(Constraint::Resource(resource, amount), short, too_small);
     }
 }
 
-impl<'a> Question<'a> {
+impl<'a> FilterContext<'a> {
     /// The pod's requests, and the one slot that every pod takes.
-    pub fn demanded(self) -> impl Iterator<Item = (&'a str, i64)> {
+    pub fn requested(self) -> impl Iterator<Item = (&'a str, i64)> {
         [(PODS, 1)].into_iter().chain(self.requests.iter().map(|(resource, amount)| (resource.as_str(), *amount)))
     }
 

@@ -5,14 +5,14 @@ use itertools::Itertools;
 
 use crate::{
     index::{NodeId, NodeSet, Posting},
-    model::{Footprint, LabelSelector, SpreadConstraint},
-    scheduler::{Demand, Question, Rejection, Rejections, Rule},
+    model::{LabelSelector, PodInfo, SpreadConstraint},
+    scheduler::{Constraint, FilterContext, FilterPlugin, Rejection, Rejections},
     work,
 };
 
 /// Runs after the node affinity rule, whose rejections it reads.
-pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
-    let (nodes, spec) = (question.nodes(), &question.pod.spec);
+pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
+    let (nodes, spec) = (context.nodes(), &context.pod.spec);
     let mut with_every_key = None;
     for (index, constraint) in spec.hard_spread() {
         let counted = with_every_key
@@ -22,11 +22,11 @@ pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
             })
             .clone();
         let counted = taking_part(constraint, counted, &found.0);
-        found.lasting(
-            Demand::SpreadLabel(index, constraint),
+        found.permanent(
+            Constraint::SpreadLabel(index, constraint),
             nodes.all().without(&nodes.labels().with_key(&constraint.topology_key)),
         );
-        found.passing(Demand::Skew(index, constraint), skewed(question, constraint, &counted));
+        found.transient(Constraint::Skew(index, constraint), skewed(context, constraint, &counted));
     }
 }
 
@@ -34,8 +34,9 @@ pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
 pub fn taking_part(constraint: &SpreadConstraint, mut nodes: NodeSet, rejections: &[Rejection<'_>]) -> NodeSet {
     work::charge(rejections.len());
     for rejection in rejections {
-        let rule = rejection.demand.rule();
-        if rule == Rule::NodeAffinity && constraint.honors_affinity || rule == Rule::Taints && constraint.honors_taints
+        let rule = rejection.constraint.plugin();
+        if rule == FilterPlugin::NodeAffinity && constraint.honors_affinity
+            || rule == FilterPlugin::Taints && constraint.honors_taints
         {
             nodes.remove(&rejection.nodes);
         }
@@ -44,36 +45,35 @@ pub fn taking_part(constraint: &SpreadConstraint, mut nodes: NodeSet, rejections
 }
 
 /// The node of each pod that the constraint counts, nominees aside.
-pub fn peers(question: Question<'_>, constraint: &SpreadConstraint) -> Vec<NodeId> {
+pub fn peers(context: FilterContext<'_>, constraint: &SpreadConstraint) -> Vec<NodeId> {
     // Here, unlike everywhere else, an empty selector counts no pod. Only nominees escape that rule.
     let Some(selector) = constraint.selector.as_ref().filter(|selector| !selector.requirements().is_empty()) else {
         return Vec::new();
     };
-    let namespace = &question.pod.metadata.namespace;
-    let groups = question.cluster.pods.candidates(selector, Some(std::slice::from_ref(namespace)));
-    let peers = question.without_nominees().neighbours(groups, |pod| is_peer(question, selector, pod));
+    let namespace = &context.pod.metadata.namespace;
+    let groups = context.cluster.pods.candidates(selector, Some(std::slice::from_ref(namespace)));
+    let peers = context.without_nominees().existing_pods(groups, |pod| is_peer(context, selector, pod));
     peers.iter().map(|peer| peer.node).collect()
 }
 
-fn is_peer(question: Question<'_>, selector: &LabelSelector, pod: &Footprint) -> bool {
-    !pod.deleting && pod.namespace == question.pod.metadata.namespace && selector.matches(&pod.labels)
+fn is_peer(context: FilterContext<'_>, selector: &LabelSelector, pod: &PodInfo) -> bool {
+    !pod.deleting && pod.namespace == context.pod.metadata.namespace && selector.matches(&pod.labels)
 }
 
 /// `counted` are the nodes that take part.
-fn skewed(question: Question<'_>, constraint: &SpreadConstraint, counted: &NodeSet) -> NodeSet {
-    let (nodes, key) = (question.nodes(), constraint.topology_key.as_str());
+fn skewed(context: FilterContext<'_>, constraint: &SpreadConstraint, counted: &NodeSet) -> NodeSet {
+    let (nodes, key) = (context.nodes(), constraint.topology_key.as_str());
     let Some(selector) = &constraint.selector else { return NodeSet::default() };
-    let itself = usize::from(selector.matches(&question.pod.metadata.labels));
+    let itself = usize::from(selector.matches(&context.pod.metadata.labels));
     let is_skewed = |count: usize, least: usize| count + itself - least > constraint.max_skew;
-    let domains = PeerCounts::of(question, constraint, counted);
+    let domains = PeerCounts::of(context, constraint, counted);
 
     let least = domains.least();
     let too_full = domains.occupied.values().filter(|(_, count)| is_skewed(*count, least));
     let mut skewed = union(too_full.map(|(domain, _)| *domain));
 
     // Each nominee counts for its own node alone. Those of one node come together.
-    let nominees =
-        question.nominees().filter(|(node, pod)| counted.contains(*node) && is_peer(question, selector, pod));
+    let nominees = context.nominees().filter(|(node, pod)| counted.contains(*node) && is_peer(context, selector, pod));
     for (added, node) in nominees.map(|(node, _)| node).dedup_with_count() {
         let Some((value, domain)) = nodes.get(node).labels.get(key).zip(nodes.domain(node, key)) else { continue };
         let before = domains.occupied.get(value.as_str()).map_or(0, |(_, count)| *count);
@@ -102,10 +102,10 @@ struct PeerCounts<'a> {
 }
 
 impl<'a> PeerCounts<'a> {
-    fn of(question: Question<'a>, constraint: &SpreadConstraint, counted: &NodeSet) -> Self {
-        let (nodes, key) = (question.nodes(), constraint.topology_key.as_str());
+    fn of(context: FilterContext<'a>, constraint: &SpreadConstraint, counted: &NodeSet) -> Self {
+        let (nodes, key) = (context.nodes(), constraint.topology_key.as_str());
         let mut counts: HashMap<&str, usize> = HashMap::default();
-        for peer in peers(question, constraint).into_iter().filter(|peer| counted.contains(*peer)) {
+        for peer in peers(context, constraint).into_iter().filter(|peer| counted.contains(*peer)) {
             nodes.get(peer).labels.get(key).inspect(|value| *counts.entry(value.as_str()).or_default() += 1);
         }
         let with_nodes = |(value, count)| Some((value, (nodes.labels().with_value(key, value)?, count)));

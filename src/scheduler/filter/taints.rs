@@ -2,28 +2,28 @@
 
 use crate::{
     model::{Effect, Taint},
-    scheduler::{Demand, Question, Rejections},
+    scheduler::{Constraint, FilterContext, Rejections},
 };
 
-pub fn reject<'a>(question: Question<'a>, found: &mut Rejections<'a>) {
-    let pod = question.pod;
-    for (taint, nodes) in question.nodes().taints() {
+pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
+    let pod = context.pod;
+    for (taint, nodes) in context.nodes().taints() {
         let kubelet_admits = taint.effect != Effect::NoExecute || pod.metadata.is_mirror();
-        if !taint.repels(&pod.spec.tolerations) || question.is_for_kubelet() && kubelet_admits {
+        if !taint.repels(&pod.spec.tolerations) || context.bypasses_scheduler() && kubelet_admits {
             continue;
         }
-        if question.will_lift(taint) {
-            found.passing(Demand::Toleration(taint), nodes.to_set());
+        if context.is_transient(taint) {
+            found.transient(Constraint::Toleration(taint), nodes.to_set());
         } else {
-            found.lasting(Demand::Toleration(taint), nodes.to_set());
+            found.permanent(Constraint::Toleration(taint), nodes.to_set());
         }
     }
 }
 
-impl Question<'_> {
+impl FilterContext<'_> {
     /// A passing taint, or one that a pool's nodes start with.
-    pub fn will_lift(self, taint: &Taint) -> bool {
-        taint.is_passing(&self.config.passing_taints)
+    pub fn is_transient(self, taint: &Taint) -> bool {
+        taint.is_transient(&self.config.transient_taints)
             || self.cluster.objects.pools().any(|pool| pool.startup_taints.contains(&taint.key))
     }
 }

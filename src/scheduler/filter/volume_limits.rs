@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::claims::Claimed;
 use crate::{
     index::{NodeId, NodeSet, Objects},
-    model::{Claim, CsiNode, Disk, Footprint, Migration, Name, PersistentVolume, Plugin, Volume},
-    scheduler::{Demand, Question, Rejections},
+    model::{Claim, CsiNode, Disk, Migration, Name, PersistentVolume, Plugin, PodInfo, Volume},
+    scheduler::{Constraint, FilterContext, Rejections},
     work,
 };
 
@@ -65,8 +65,8 @@ impl<'a> Attachable<'a> {
     }
 }
 
-pub fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
-    let (pod, objects, nodes) = (question.pod, &question.cluster.objects, question.nodes());
+pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
+    let (pod, objects, nodes) = (context.pod, &context.cluster.objects, context.nodes());
     let of_claims = claimed
         .iter()
         .filter_map(|one| Attachable::of_claim(objects, &pod.metadata.namespace, &one.at.name, &one.claim));
@@ -74,7 +74,7 @@ pub fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found: &mut R
     for volume in of_claims.chain(pod.spec.volumes.iter().filter_map(Volume::disk).filter_map(Attachable::of_disk)) {
         by_driver.entry(volume.driver).or_default().insert(volume);
     }
-    let supposed: NodeSet = question.added().map(|(node, _)| node).collect();
+    let supposed: NodeSet = context.added().map(|(node, _)| node).collect();
     for (driver, own) in by_driver {
         let (mut over, mut too_few) = (NodeSet::default(), NodeSet::default());
         for node in nodes.all().iter() {
@@ -85,14 +85,14 @@ pub fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found: &mut R
             };
             let limit = usize::try_from(limit).unwrap_or(0);
             // Most nodes are far from their limit, and this bound spares looking up their pods' volumes.
-            if own.len() + question.cluster.pods.on_node(node).volumes + objects.attachments(name).count() <= limit
+            if own.len() + context.cluster.pods.on_node(node).volumes + objects.attachments(name).count() <= limit
                 && !supposed.contains(node)
             {
                 continue;
             }
             work::charge_sorting(own.len());
             let own: Vec<_> = own.iter().filter(|volume| volume.counts_on(csi)).collect();
-            let (mounted, lingering) = in_use(question, node, csi, driver);
+            let (mounted, lingering) = in_use(context, node, csi, driver);
             let new = own.iter().filter(|volume| !mounted.contains(&volume.handle)).count();
             if new > 0 && mounted.len() + lingering + new > limit {
                 over.set(node, true);
@@ -101,24 +101,24 @@ pub fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found: &mut R
                     .set(node, own.iter().filter(|volume| matches!(volume.handle, Handle::Known(_))).count() > limit);
             }
         }
-        found.push(Demand::Attachments(driver, own.len()), over, too_few);
+        found.push(Constraint::Attachments(driver, own.len()), over, too_few);
     }
 }
 
 /// The driver's volumes that pods on the node use, and how many more are still attached to it.
-fn in_use<'a>(question: Question<'a>, node: NodeId, csi: &CsiNode, driver: &str) -> (BTreeSet<Handle<'a>>, usize) {
-    let objects = &question.cluster.objects;
-    let volumes = |pod: &'a Footprint| {
+fn in_use<'a>(context: FilterContext<'a>, node: NodeId, csi: &CsiNode, driver: &str) -> (BTreeSet<Handle<'a>>, usize) {
+    let objects = &context.cluster.objects;
+    let volumes = |pod: &'a PodInfo| {
         let of_claims = pod.claims.iter().filter_map(move |name| {
             Attachable::of_claim(objects, &pod.namespace, name, objects.claim(&pod.namespace, name)?)
         });
         of_claims.chain(pod.disks.iter().filter_map(Attachable::of_disk))
     };
     let used =
-        question.pods_on(node).flat_map(volumes).filter(|volume| volume.driver == driver && volume.counts_on(csi));
+        context.pods_on(node).flat_map(volumes).filter(|volume| volume.driver == driver && volume.counts_on(csi));
     let mounted: BTreeSet<_> = used.map(|volume| volume.handle).collect();
     let attached =
-        objects.attachments(&question.nodes().get(node).name).filter(|attachment| attachment.driver == driver);
+        objects.attachments(&context.nodes().get(node).name).filter(|attachment| attachment.driver == driver);
     let attached =
         attached.filter_map(|attachment| Some(Handle::Known(&objects.volume(&attachment.volume)?.csi.as_ref()?.1)));
     let lingering = attached.filter(|handle| !mounted.contains(handle)).collect::<BTreeSet<_>>().len();

@@ -2,36 +2,36 @@
 
 use super::claims::Claimed;
 use crate::{
-    index::Tag,
+    index::IndexKey,
     model::{Disk, Name, Volume},
-    scheduler::{Demand, Neighbour, Question, Rejections},
+    scheduler::{Constraint, ExistingPod, FilterContext, Rejections},
 };
 
-pub fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
-    let disks = || question.pod.spec.volumes.iter().filter_map(Volume::disk);
+pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
+    let disks = || context.pod.spec.volumes.iter().filter_map(Volume::disk);
     for disk in disks() {
-        found.passing(Demand::Disk(disk), disk_holders(question, disk).iter().map(|holder| holder.node).collect());
+        found.transient(Constraint::Disk(disk), disk_holders(context, disk).iter().map(|holder| holder.node).collect());
     }
     // The scheduler looks at nominees only if a disk has made it run this rule, and then not at their namespace.
     let heeds_nominees = disks().any(|disk| disk.plugin.is_exclusive());
     for one in claimed.iter().filter(|one| one.claim.is_for_one_pod() && !one.ephemeral) {
-        let barred = if claim_holders(question.without_nominees(), &one.at.name).is_empty() {
-            let holders = question.nominees().filter(|(_, pod)| heeds_nominees && pod.claims.contains(&one.at.name));
+        let barred = if claim_holders(context.without_nominees(), &one.at.name).is_empty() {
+            let holders = context.nominees().filter(|(_, pod)| heeds_nominees && pod.claims.contains(&one.at.name));
             holders.map(|(node, _)| node).collect()
         } else {
-            question.nodes().all().clone()
+            context.nodes().all().clone()
         };
-        found.passing(Demand::SoleUse(one.at.clone()), barred);
+        found.transient(Constraint::SoleUse(one.at.clone()), barred);
     }
 }
 
-pub fn disk_holders<'a>(question: Question<'a>, disk: &Disk) -> Vec<Neighbour<'a>> {
-    let groups = question.cluster.pods.tagged([Tag::Disk(disk.id.clone())]);
-    question.neighbours(groups, |pod| pod.disks.iter().any(|other| other.clashes_with(disk)))
+pub fn disk_holders<'a>(context: FilterContext<'a>, disk: &Disk) -> Vec<ExistingPod<'a>> {
+    let groups = context.cluster.pods.with_keys([IndexKey::Disk(disk.id.clone())]);
+    context.existing_pods(groups, |pod| pod.disks.iter().any(|other| other.clashes_with(disk)))
 }
 
-pub fn claim_holders<'a>(question: Question<'a>, claim: &Name) -> Vec<Neighbour<'a>> {
-    let namespace = &question.pod.metadata.namespace;
-    let groups = question.cluster.pods.tagged([Tag::Claim(namespace.clone(), claim.clone())]);
-    question.neighbours(groups, |pod| pod.namespace == *namespace && pod.claims.contains(claim))
+pub fn claim_holders<'a>(context: FilterContext<'a>, claim: &Name) -> Vec<ExistingPod<'a>> {
+    let namespace = &context.pod.metadata.namespace;
+    let groups = context.cluster.pods.with_keys([IndexKey::Claim(namespace.clone(), claim.clone())]);
+    context.existing_pods(groups, |pod| pod.namespace == *namespace && pod.claims.contains(claim))
 }

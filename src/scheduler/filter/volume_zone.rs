@@ -4,11 +4,11 @@ use super::claims::Claimed;
 use crate::{
     index::NodeSet,
     model::{Requirement, label},
-    scheduler::{Demand, Question, Rejections},
+    scheduler::{Constraint, FilterContext, Rejections},
 };
 
-pub fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
-    let labels = question.nodes().labels();
+pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
+    let labels = context.nodes().labels();
     for one in claimed.iter().filter(|one| !one.ephemeral) {
         for zone in one.volume.iter().flat_map(|volume| volume.zones()) {
             let mut elsewhere = NodeSet::default();
@@ -20,7 +20,7 @@ pub fn reject<'a>(question: Question<'a>, claimed: &[Claimed<'a>], found: &mut R
             let by_current = labels.meeting(&current, &elsewhere.without(&labels.with_key(&zone.key)));
             elsewhere.remove(&labels.meeting(&zone, &elsewhere));
             elsewhere.remove(&by_current);
-            found.lasting(Demand::VolumeZone(one.at.clone(), zone), elsewhere);
+            found.permanent(Constraint::VolumeZone(one.at.clone(), zone), elsewhere);
         }
     }
 }

@@ -4,8 +4,8 @@
 
 use super::resources::Resources;
 use crate::{
-    index::{NodeId, Tag},
-    model::{Footprint, LabelSelector},
+    index::{IndexKey, NodeId},
+    model::{LabelSelector, PodInfo},
     scheduler::Fit,
 };
 
@@ -13,16 +13,18 @@ pub const CLASSIC_PARTS: [&str; 3] = ["least_requested", "balanced_allocation", 
 
 /// In the order of the nodes' names. Peers are the pods of its own controller, and of those whose `selectors` match it.
 pub fn classic(fit: &Fit<'_>, selectors: &[&LabelSelector]) -> Vec<(NodeId, [f64; 3])> {
-    let (question, own) = (fit.question, &fit.question.pod.metadata);
-    let is_peer = |pod: &Footprint| {
+    let (context, own) = (fit.context, &fit.context.pod.metadata);
+    let is_peer = |pod: &PodInfo| {
         own.controller.is_some() && pod.controller == own.controller
             || selectors.iter().any(|selector| selector.matches(&pod.labels))
     };
-    let mut peers = vec![0_u32; question.nodes().slots()];
-    for peer in question.neighbours(question.cluster.pods.tagged([Tag::Namespace(own.namespace.clone())]), is_peer) {
+    let mut peers = vec![0_u32; context.nodes().slots()];
+    for peer in
+        context.existing_pods(context.cluster.pods.with_keys([IndexKey::Namespace(own.namespace.clone())]), is_peer)
+    {
         peers[peer.node] += 1;
     }
-    let (resources, most) = (Resources::new(question), f64::from(peers.iter().copied().fold(1, u32::max)));
+    let (resources, most) = (Resources::new(context), f64::from(peers.iter().copied().fold(1, u32::max)));
     let score = |node: NodeId| {
         let share = |index: usize| {
             (resources.loads[node].assumed[index] + resources.asked.assumed[index]) as f64
@@ -32,5 +34,5 @@ pub fn classic(fit: &Fit<'_>, selectors: &[&LabelSelector]) -> Vec<(NodeId, [f64
         let balanced = if cpu.max(memory) < 1.0 { 10.0 - 10.0 * (cpu - memory).abs() } else { 0.0 };
         (node, [5.0 * (2.0 - cpu - memory), balanced, 10.0 * (most - f64::from(peers[node])) / most])
     };
-    question.nodes().in_order(&fit.feasible).map(score).collect()
+    context.nodes().in_order(&fit.feasible).map(score).collect()
 }

@@ -7,14 +7,14 @@
 )]
 
 use super::MOST;
-use crate::{model::Image, scheduler::Question};
+use crate::{model::Image, scheduler::FilterContext};
 
 const LEAST_BYTES: i64 = 23 << 20;
 const MOST_BYTES_A_CONTAINER: i64 = 1000 << 20;
 
 /// By node, or empty if no node has any.
-pub fn scores(question: Question<'_>) -> Vec<i64> {
-    let (nodes, spec) = (question.nodes(), &question.pod.spec);
+pub fn scores(context: FilterContext<'_>) -> Vec<i64> {
+    let (nodes, spec) = (context.nodes(), &context.pod.spec);
     let (mut sums, mut most) = (Vec::new(), 0);
     for container in spec.containers.iter().chain(&spec.init_containers) {
         let wanted = Image::wanted_as(&container.image);

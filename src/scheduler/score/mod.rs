@@ -40,14 +40,14 @@ pub struct Scorer<'a> {
 impl<'a> Scorer<'a> {
     /// `peers` are the pods that the scheduler spreads this one from, unless it has constraints of its own.
     pub fn new(fit: &Fit<'a>, peers: Option<&LabelSelector>) -> Self {
-        let question = fit.question;
+        let context = fit.context;
         Self {
-            order: question.nodes().in_order(&fit.offered).collect(),
-            preferences: preferences::Preferences::new(question),
-            resources: resources::Resources::new(question),
+            order: context.nodes().in_order(&fit.offered).collect(),
+            preferences: preferences::Preferences::new(context),
+            resources: resources::Resources::new(context),
             spread: spread::Spread::new(fit, peers),
-            pod_affinity: pod_affinity::Attraction::new(question),
-            images: images::scores(question),
+            pod_affinity: pod_affinity::Attraction::new(context),
+            images: images::scores(context),
         }
     }
 

@@ -10,9 +10,9 @@ use std::collections::BTreeMap;
 
 use super::{MOST, range, remembering};
 use crate::{
-    index::{NodeId, Nodes, Tag},
-    model::{Footprint, Name, PodAffinityTerm},
-    scheduler::{Question, filter::pod_affinity},
+    index::{IndexKey, NodeId, Nodes},
+    model::{Name, PodAffinityTerm, PodInfo},
+    scheduler::{FilterContext, filter::pod_affinity},
     work,
 };
 
@@ -25,9 +25,9 @@ pub struct Attraction<'a> {
 }
 
 impl<'a> Attraction<'a> {
-    pub fn new(question: Question<'a>) -> Self {
-        let (own, nodes) = (&question.pod.metadata, question.nodes());
-        let namespace_labels = question.cluster.objects.namespace_labels(&own.namespace);
+    pub fn new(context: FilterContext<'a>) -> Self {
+        let (own, nodes) = (&context.pod.metadata, context.nodes());
+        let namespace_labels = context.cluster.objects.namespace_labels(&own.namespace);
         let selects_it = |home: &Name, term: &PodAffinityTerm| {
             term.selects(&own.labels) && term.covers(home, &own.namespace, &namespace_labels)
         };
@@ -39,20 +39,23 @@ impl<'a> Attraction<'a> {
                 weights.entry((key.clone(), value)).or_insert((node, 0)).1 += i64::from(weight);
             }
         };
-        for (weight, term) in question.pod.spec.preferred_peers() {
-            for pod in pod_affinity::avoided(question, term) {
+        for (weight, term) in context.pod.spec.preferred_peers() {
+            for pod in pod_affinity::avoided(context, term) {
                 weigh(pod.node, &term.topology_key, weight);
             }
-            if pod_affinity::own_term_selects(question, term, &own.namespace, &own.labels) {
+            if pod_affinity::own_term_selects(context, term, &own.namespace, &own.labels) {
                 *of_a_copy.entry(term.topology_key.clone()).or_default() += i64::from(weight);
             }
         }
-        for one in Footprint::of(question.pod).attractions.iter().filter(|one| selects_it(&own.namespace, &one.term)) {
+        for one in PodInfo::of(context.pod).attractions.iter().filter(|one| selects_it(&own.namespace, &one.term)) {
             *of_a_copy.entry(one.term.topology_key.clone()).or_default() += i64::from(one.weight);
         }
-        let tags =
-            own.labels.iter().map(|(key, value)| Tag::Weighs(key.clone(), value.clone())).chain([Tag::WeighsAny]);
-        for other in question.neighbours(question.cluster.pods.tagged(tags), |pod| {
+        let tags = own
+            .labels
+            .iter()
+            .map(|(key, value)| IndexKey::Weighs(key.clone(), value.clone()))
+            .chain([IndexKey::WeighsAny]);
+        for other in context.existing_pods(context.cluster.pods.with_keys(tags), |pod| {
             pod.attractions.iter().any(|one| selects_it(&pod.namespace, &one.term))
         }) {
             for one in other.pod.attractions.iter().filter(|one| selects_it(&other.pod.namespace, &one.term)) {

@@ -1,7 +1,7 @@
 //! `TaintToleration` and `NodeAffinity`: what the pod would rather avoid and rather have. Neither changes as pods come.
 
 use super::{MOST, remembering};
-use crate::{index::NodeId, model::Effect, scheduler::Question};
+use crate::{index::NodeId, model::Effect, scheduler::FilterContext};
 
 /// Each is by node, or empty if nothing counts.
 pub struct Preferences {
@@ -10,8 +10,8 @@ pub struct Preferences {
 }
 
 impl Preferences {
-    pub fn new(question: Question<'_>) -> Self {
-        let (nodes, spec) = (question.nodes(), &question.pod.spec);
+    pub fn new(context: FilterContext<'_>) -> Self {
+        let (nodes, spec) = (context.nodes(), &context.pod.spec);
         let mut taints = Vec::new();
         for (_, some) in nodes
             .taints()
@@ -20,7 +20,7 @@ impl Preferences {
             taints.resize(nodes.slots(), 0);
             some.to_set().iter().for_each(|node| taints[node] += 1);
         }
-        let weights = if spec.preferred_node_terms().is_empty() { Vec::new() } else { question.preference_by_node() };
+        let weights = if spec.preferred_node_terms().is_empty() { Vec::new() } else { context.preference_by_node() };
         Self { taints, weights }
     }
 

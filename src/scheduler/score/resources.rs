@@ -10,7 +10,7 @@ use super::MOST;
 use crate::{
     index::{Column, NodeId},
     model::{CPU, Load, MEMORY},
-    scheduler::Question,
+    scheduler::FilterContext,
 };
 
 pub struct Resources<'a> {
@@ -24,13 +24,13 @@ pub struct Resources<'a> {
 }
 
 impl<'a> Resources<'a> {
-    pub fn new(question: Question<'a>) -> Self {
-        let (nodes, spec) = (question.nodes(), &question.pod.spec);
+    pub fn new(context: FilterContext<'a>) -> Self {
+        let (nodes, spec) = (context.nodes(), &context.pod.spec);
         let mut loads: Vec<_> = (0..nodes.slots()).map(|node| nodes.load(node)).collect();
-        for (node, pod, sign) in question.changed() {
+        for (node, pod, sign) in context.changed() {
             loads[node].add(pod.load, sign);
         }
-        let placed = spec.load(question.requests);
+        let placed = spec.load(context.requests);
         // For the new pod alone, the scheduler overlooks pod-level requests here.
         let asked = Load { assumed: spec.assumed_requests(false, [true; 2]).map(Into::into), ..placed };
         let allocatable = [CPU, MEMORY].map(|resource| &nodes.room(resource).allocatable);

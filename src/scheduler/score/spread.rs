@@ -37,8 +37,8 @@ struct Counts {
 
 impl Spread {
     pub fn new(fit: &Fit<'_>, peers: Option<&LabelSelector>) -> Self {
-        let (question, own) = (fit.question, &fit.question.pod.spec.spread);
-        let nodes = question.nodes();
+        let (context, own) = (fit.context, &fit.context.pod.spec.spread);
+        let nodes = context.nodes();
         let usual = |(key, max_skew): (&str, _)| {
             let selector = Some(peers.filter(|_| own.is_empty())?.clone());
             Some(SpreadConstraint {
@@ -73,13 +73,13 @@ impl Spread {
                 spread::taking_part(constraint, scored.clone(), &fit.rejections)
             };
             let selects_itself = |selector: &LabelSelector| {
-                !selector.requirements().is_empty() && selector.matches(&question.pod.metadata.labels)
+                !selector.requirements().is_empty() && selector.matches(&context.pod.metadata.labels)
             };
             let (peers, selects_copies) =
                 (vec![0; nodes.slots() + 1], constraint.selector.as_ref().is_some_and(selects_itself));
             let mut counts =
                 Counts { domains, peers, counted, selects_copies, is_by_host, max_skew: constraint.max_skew as f64 };
-            for node in spread::peers(question, constraint) {
+            for node in spread::peers(context, constraint) {
                 counts.add(node);
             }
             counts

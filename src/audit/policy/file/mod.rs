@@ -105,11 +105,11 @@ impl Reader {
                 .map(|(index, one)| self.profile(one, &FieldPath::of("profiles").index(index)))
                 .collect::<Result<_, _>>()?,
             nodes: self.node_selector(shape.node_selector.as_deref())?,
-            most_a_node: shape.max_no_of_pods_to_evict_per_node,
-            most_a_namespace: shape.max_no_of_pods_to_evict_per_namespace,
-            most_in_total: shape.max_no_of_pods_to_evict_total,
+            max_per_node: shape.max_no_of_pods_to_evict_per_node,
+            max_per_namespace: shape.max_no_of_pods_to_evict_per_namespace,
+            max_total: shape.max_no_of_pods_to_evict_total,
             grace_seconds: shape.grace_period_seconds,
-            records_failures: shape.eviction_failure_event_notification == Some(true),
+            emit_failure_events: shape.eviction_failure_event_notification == Some(true),
         };
         if policy.plugins().next().is_none() {
             self.warnings.push(DecodeError::new(

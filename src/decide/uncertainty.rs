@@ -1,43 +1,47 @@
 //! When berth cannot tell. A denied pod never becomes Pending, so doubt must never end in a denial.
 
-use super::{Case, verdict::Finding};
+use super::{Evaluation, verdict::Finding};
 use crate::{
     config::Mode,
-    index::Gap,
+    index::SyncError,
     model::{Kind, ObjectKey},
     text,
 };
 
-pub struct Doubt {
+pub struct Uncertainty {
     pub why: String,
     /// So a diagnosis about them is still worth giving.
     pub nodes_are_known: bool,
 }
 
-impl Case<'_> {
-    pub(super) fn doubt(&self, finding: &Finding) -> Option<Doubt> {
-        let (cluster, fits) = (self.judge.cluster, matches!(finding, Finding::Fits));
-        if let Some((kind, gap)) =
-            cluster.gaps().find(|(kind, _)| if fits { self.could_spoil_a_fit(*kind) } else { kind.bears_on_verdicts() })
+impl Evaluation<'_> {
+    pub(super) fn doubt(&self, finding: &Finding) -> Option<Uncertainty> {
+        let (cluster, fits) = (self.evaluator.cluster, matches!(finding, Finding::Fits));
+        if let Some((kind, gap)) = cluster
+            .sync_errors()
+            .find(|(kind, _)| if fits { self.could_spoil_a_fit(*kind) } else { kind.bears_on_verdicts() })
         {
-            return Some(Doubt { why: self.describe(kind, gap), nodes_are_known: kind != Kind::Node });
+            return Some(Uncertainty { why: self.describe(kind, gap), nodes_are_known: kind != Kind::Node });
         }
         if self.fit.offered.is_empty() && self.pools.is_empty() {
-            return Some(Doubt { why: "the cluster has no nodes and no known pools".into(), nodes_are_known: false });
+            return Some(Uncertainty {
+                why: "the cluster has no nodes and no known pools".into(),
+                nodes_are_known: false,
+            });
         }
         let why = self.about_the_pod(fits).or_else(|| self.about_truncated_pods(finding)).or_else(|| {
             let key = cluster.unreadable().find(|key| !fits && self.could_mend(key))?;
             let name = if self.diagnosis().may_name(&key.namespace) { &key.name } else { "of another namespace" };
             Some(format!("{} {name} could not be read", key.kind.name()))
         })?;
-        Some(Doubt { why, nodes_are_known: true })
+        Some(Uncertainty { why, nodes_are_known: true })
     }
 
     fn about_the_pod(&self, fits: bool) -> Option<String> {
-        let (question, objects) = (self.fit.question, &self.judge.cluster.objects);
-        let (spec, is_scheduled) = (&question.pod.spec, !question.is_for_kubelet());
+        let (context, objects) = (self.fit.context, &self.evaluator.cluster.objects);
+        let (spec, is_scheduled) = (&context.pod.spec, !context.bypasses_scheduler());
         if let Some(other) =
-            spec.scheduler_name.as_ref().filter(|name| is_scheduled && !question.config.schedules_as_default(name))
+            spec.scheduler_name.as_ref().filter(|name| is_scheduled && !context.config.schedules_as_default(name))
         {
             Some(format!("berth does not know the rules of scheduler {}", text::quoted(other)))
         } else if spec.gated {
@@ -51,7 +55,7 @@ impl Case<'_> {
         } else if let Some(class) = self.missing_runtime_class() {
             Some(format!("RuntimeClass {} does not exist yet, and may add tolerations", text::quoted(class)))
         } else {
-            let resource = question.requests.keys().find(|resource| objects.has_device_class_for(resource))?;
+            let resource = context.requests.keys().find(|resource| objects.has_device_class_for(resource))?;
             Some(format!("a DeviceClass provides {resource}, and berth does not allocate devices"))
         }
     }
@@ -67,8 +71,8 @@ impl Case<'_> {
     }
 
     pub(super) fn missing_runtime_class(&self) -> Option<&str> {
-        let class = self.made.pod.spec.runtime_class.as_deref()?;
-        (!self.made.is_admitted && self.judge.cluster.objects.runtime_class(class).is_none()).then_some(class)
+        let class = self.effective.pod.spec.runtime_class.as_deref()?;
+        (!self.effective.is_admitted && self.evaluator.cluster.objects.runtime_class(class).is_none()).then_some(class)
     }
 
     fn could_spoil_a_fit(&self, kind: Kind) -> bool {
@@ -77,7 +81,7 @@ impl Case<'_> {
 
     /// Whether an object that could not be read might be what lets the pod run.
     fn could_mend(&self, key: &ObjectKey) -> bool {
-        let pod = &self.made.pod;
+        let pod = &self.effective.pod;
         let is_near = key.namespace.is_empty() || key.namespace == pod.metadata.namespace;
         match key.kind {
             Kind::Pod | Kind::PriorityClass => self.mode().0 == Mode::Strict && !self.fit.possible.is_empty(),
@@ -89,14 +93,14 @@ impl Case<'_> {
         }
     }
 
-    fn describe(&self, kind: Kind, gap: Gap) -> String {
+    fn describe(&self, kind: Kind, gap: SyncError) -> String {
         let resource = kind.resource();
         match gap {
-            Gap::NotListedYet => format!("berth has not yet listed the {resource}"),
-            Gap::Forbidden => format!("berth is forbidden to list or watch {resource}"),
-            Gap::ListFailed => format!("berth could not list the {resource}"),
-            Gap::StaleSince(since) => {
-                let seconds = usize::try_from(self.judge.now - since).unwrap_or(0);
+            SyncError::NotListedYet => format!("berth has not yet listed the {resource}"),
+            SyncError::Forbidden => format!("berth is forbidden to list or watch {resource}"),
+            SyncError::ListFailed => format!("berth could not list the {resource}"),
+            SyncError::StaleSince(since) => {
+                let seconds = usize::try_from(self.evaluator.now - since).unwrap_or(0);
                 let age =
                     if seconds < 120 { text::count(seconds, "second") } else { text::count(seconds / 60, "minute") };
                 format!("the watch is cut off, and {} data is {age} old", kind.name().to_lowercase())

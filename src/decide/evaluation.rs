@@ -1,73 +1,77 @@
 //! One workload's first pod, weighed against the nodes and the pools.
 
 use super::{
-    Audience, Judge,
-    template::{Made, REVISION},
+    Audience, Evaluator,
+    effective_pod::{EffectivePod, REVISION},
 };
 use crate::{
     annotation::Placement,
-    autoscaler::Wishes,
+    autoscaler::PodRequirements,
     diagnostic::Diagnostic,
     explain::Diagnosis,
     model::{Amounts, Autoscaler, Controller, Pod, Pool, PoolSource, Taint, Workload},
-    scheduler::{Changes, Fit, Question},
+    scheduler::{FilterContext, Fit, Simulation},
     work::{Exceeded, Limit},
 };
 
 #[derive(Clone, Copy)]
-pub struct Case<'a> {
-    pub judge: Judge<'a>,
+pub struct Evaluation<'a> {
+    pub evaluator: Evaluator<'a>,
     pub workload: &'a Workload,
-    pub made: &'a Made,
+    pub effective: &'a EffectivePod,
     pub fit: &'a Fit<'a>,
     pub pools: &'a [&'a Pool],
 }
 
 /// Why a workload has no answer.
-pub enum Unjudged {
+pub enum EvaluationError {
     BrokenAnnotation(Diagnostic),
     OverLimit,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Evaluator<'a> {
     /// There is no other way to a case than this and the next, so all that is asked of one is under the limit on work.
-    pub(super) fn with_case<T>(&self, workload: &Workload, then: impl FnOnce(Case<'_>) -> T) -> Result<T, Unjudged> {
+    pub(super) fn evaluate<T>(
+        &self,
+        workload: &Workload,
+        then: impl FnOnce(Evaluation<'_>) -> T,
+    ) -> Result<T, EvaluationError> {
         let answer = Limit::FULL.run(|| Ok(self.weigh(workload, &self.make(workload, 0, REVISION)?, then)));
-        answer.map_err(|Exceeded| Unjudged::OverLimit)?.map_err(Unjudged::BrokenAnnotation)
+        answer.map_err(|Exceeded| EvaluationError::OverLimit)?.map_err(EvaluationError::BrokenAnnotation)
     }
 
     /// The scheduler takes a stored pod as it is, whatever its annotations say.
-    pub(super) fn with_stored_pod<T>(&self, pod: Pod, then: impl FnOnce(Case<'_>) -> T) -> Result<T, Exceeded> {
-        let made = Made { pod: pod.clone(), placement: Placement::default(), is_admitted: true };
-        Limit::FULL.run(|| self.weigh(&pod.into(), &made, then))
+    pub(super) fn with_stored_pod<T>(&self, pod: Pod, then: impl FnOnce(Evaluation<'_>) -> T) -> Result<T, Exceeded> {
+        let effective = EffectivePod { pod: pod.clone(), placement: Placement::default(), is_admitted: true };
+        Limit::FULL.run(|| self.weigh(&pod.into(), &effective, then))
     }
 
-    fn weigh<T>(&self, workload: &Workload, made: &Made, then: impl FnOnce(Case<'_>) -> T) -> T {
+    fn weigh<T>(&self, workload: &Workload, effective: &EffectivePod, then: impl FnOnce(Evaluation<'_>) -> T) -> T {
         let owner = Controller { kind: workload.kind.name().into(), name: workload.metadata.name.clone() };
-        let changes = Changes::without_pods_of(owner, &workload.metadata.namespace, self.cluster);
-        let (requests, starting) = (made.pod.spec.requests(), self.starting_nodes());
-        let fit = self.fit(&made.pod, &requests, &changes);
+        let simulation = Simulation::without_pods_of(owner, &workload.metadata.namespace, self.cluster);
+        let (requests, starting) = (effective.pod.spec.requests(), self.starting_nodes());
+        let fit = self.fit(&effective.pod, &requests, &simulation);
         // A new node is of no use to a pod that names its node.
         let pools = self.config.pools.iter().chain(self.cluster.objects.pools()).chain(&starting);
-        let pools: Vec<_> = pools.filter(|_| !fit.question.is_for_kubelet()).collect();
-        then(Case { judge: *self, workload, made, fit: &fit, pools: &pools })
+        let pools: Vec<_> = pools.filter(|_| !fit.context.bypasses_scheduler()).collect();
+        then(Evaluation { evaluator: *self, workload, effective, fit: &fit, pools: &pools })
     }
 
-    pub(super) fn fit<'b>(&self, pod: &'b Pod, requests: &'b Amounts, changes: &'b Changes) -> Fit<'b>
+    pub(super) fn fit<'b>(&self, pod: &'b Pod, requests: &'b Amounts, simulation: &'b Simulation) -> Fit<'b>
     where
         'a: 'b,
     {
-        self.question(pod, requests, changes).fit()
+        self.context(pod, requests, simulation).fit()
     }
 
-    pub fn question<'b>(&self, pod: &'b Pod, requests: &'b Amounts, changes: &'b Changes) -> Question<'b>
+    pub fn context<'b>(&self, pod: &'b Pod, requests: &'b Amounts, simulation: &'b Simulation) -> FilterContext<'b>
     where
         'a: 'b,
     {
-        Question {
+        FilterContext {
             pod,
             requests,
-            changes,
+            simulation,
             cluster: self.cluster,
             config: self.config,
             now: self.now,
@@ -82,15 +86,15 @@ impl<'a> Judge<'a> {
         let starting =
             starting.flat_map(|(_, some)| nodes.in_order(&some.to_set()).collect::<Vec<_>>()).map(|id| nodes.get(id));
         let offered = starting.filter(|node| !config.ignore_nodes.contains(&node.name));
-        offered.map(|node| Pool::of_starting(node, |taint| taint.is_passing(&config.passing_taints))).collect()
+        offered.map(|node| Pool::of_starting(node, |taint| taint.is_transient(&config.transient_taints))).collect()
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> Evaluation<'a> {
     pub fn diagnosis(&self) -> Diagnosis<'a> {
-        let thorough = self.judge.audience != Audience::Admission;
-        let brief = self.judge.config.brief_messages && !thorough;
-        Diagnosis { fit: self.fit, placement: &self.made.placement, refusals: Vec::new(), thorough, brief }
+        let thorough = self.evaluator.audience != Audience::Admission;
+        let brief = self.evaluator.config.brief_messages && !thorough;
+        Diagnosis { fit: self.fit, placement: &self.effective.placement, refusals: Vec::new(), thorough, brief }
     }
 
     /// Why no node takes the pod now, without a full stop.
@@ -102,24 +106,24 @@ impl<'a> Case<'a> {
 
     /// The pools that could add a node for the pod.
     pub fn serving_pools(&self) -> Vec<&'a Pool> {
-        let wishes = (!self.pools.is_empty()).then(|| Wishes::of(self.fit.question));
+        let requirements = (!self.pools.is_empty()).then(|| PodRequirements::of(self.fit.context));
         self.pools
             .iter()
             .copied()
-            .filter(|pool| wishes.as_ref().is_some_and(|wishes| wishes.refusal(pool).is_none()))
+            .filter(|pool| requirements.as_ref().is_some_and(|requirements| requirements.refusal(pool).is_none()))
             .collect()
     }
 
     /// An autoscaler that may add nodes of any shape.
     pub fn unseen_autoscaler(&self) -> Option<Autoscaler> {
-        let Judge { cluster, config, .. } = self.judge;
+        let Evaluator { cluster, config, .. } = self.evaluator;
         let shows_its_pools = |one: &Autoscaler| {
             *one == Autoscaler::Karpenter && cluster.objects.pools().any(|pool| pool.source == PoolSource::Karpenter)
         };
         cluster
             .autoscalers()
             .find(|one| !shows_its_pools(one))
-            .filter(|_| !config.autoscaler_declared && !self.fit.question.is_for_kubelet())
+            .filter(|_| !config.autoscaler_declared && !self.fit.context.bypasses_scheduler())
     }
 
     pub fn can_grow(&self) -> bool {

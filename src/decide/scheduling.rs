@@ -1,63 +1,64 @@
 //! Where a pod of the cluster could go: one that is Pending, or the replacement of one that runs.
 
-use super::{Case, Judge, OVER_LIMIT, Verdict, case::Unjudged, verdict::Finding};
+use super::{Evaluation, Evaluator, OVER_LIMIT, Verdict, evaluation::EvaluationError, verdict::Finding};
 use crate::{
     diagnostic::Diagnostic,
     index::{NodeId, NodeSet},
-    model::{CPU, Footprint, Pod, Resident, VolumeSource, Workload},
+    model::{AssignedPod, CPU, Pod, PodInfo, VolumeSource, Workload},
     text,
 };
 
 #[derive(Clone, Copy)]
-pub struct Search<'a> {
+pub struct NodeSearch<'a> {
     pub among: &'a NodeSet,
     /// Scores cost a pass over the nodes. Without them, the node with the most free CPU is taken.
     pub scored: bool,
 }
 
-pub struct Prospect {
+pub struct SchedulingResult {
     pub verdict: Verdict,
     /// Why it fits no node, or why berth cannot tell.
     pub obstacle: Option<String>,
     pub feasible: NodeSet,
     /// The pod on the best node of the search.
-    pub placed: Option<Resident>,
+    pub placed: Option<AssignedPod>,
     /// If it fits no node: the pod, nominated for one that preemption would clear.
-    pub preempting: Option<Resident>,
+    pub preempting: Option<AssignedPod>,
 }
 
-impl Prospect {
+impl SchedulingResult {
     fn unknown() -> Self {
         let obstacle = Some(OVER_LIMIT.into());
         Self { verdict: Verdict::Unknown, obstacle, feasible: NodeSet::default(), placed: None, preempting: None }
     }
 }
 
-impl Judge<'_> {
-    pub fn prospect_of_pending(&self, pod: Pod, search: Search<'_>) -> Prospect {
-        self.with_stored_pod(pod, |case| case.prospect(case.find(), search)).unwrap_or_else(|_| Prospect::unknown())
+impl Evaluator<'_> {
+    pub fn schedule_pending(&self, pod: Pod, search: NodeSearch<'_>) -> SchedulingResult {
+        self.with_stored_pod(pod, |evaluation| evaluation.prospect(evaluation.find(), search))
+            .unwrap_or_else(|_| SchedulingResult::unknown())
     }
 
     /// The pod itself is counted as gone. Fails for a broken annotation.
-    pub fn prospect_of_replacement(&self, mut pod: Pod, search: Search<'_>) -> Result<Prospect, Diagnostic> {
+    pub fn schedule_replacement(&self, mut pod: Pod, search: NodeSearch<'_>) -> Result<SchedulingResult, Diagnostic> {
         // Such a claim is deleted with its pod, so the next one is made afresh.
         for volume in pod.spec.volumes.iter_mut().filter(|volume| matches!(volume.source, VolumeSource::Ephemeral(_))) {
             volume.name = format!("{}-(new)", volume.name).into();
         }
-        let prospect = self.with_case(&Workload::from(pod), |case| {
-            if !case.fit.feasible.is_empty() {
-                return case.prospect(case.find(), search);
+        let prospect = self.evaluate(&Workload::from(pod), |evaluation| {
+            if !evaluation.fit.feasible.is_empty() {
+                return evaluation.prospect(evaluation.find(), search);
             }
             // What it asks for has placed it once.
-            let (grows, why) = (case.can_grow(), text::without_suggestion(&case.why_nowhere()));
-            let preempting = case.preempting();
+            let (grows, why) = (evaluation.can_grow(), text::without_suggestion(&evaluation.why_nowhere()));
+            let preempting = evaluation.preempting();
             let relief = match &preempting {
                 Some(there) => format!("; it could preempt pods on {}", there.node),
                 None if grows => "; an autoscaler may add a node".into(),
                 None => String::new(),
             };
-            Prospect {
-                verdict: if grows || !case.fit.possible.is_empty() { Verdict::Waits } else { Verdict::Never },
+            SchedulingResult {
+                verdict: if grows || !evaluation.fit.possible.is_empty() { Verdict::Waits } else { Verdict::Never },
                 obstacle: Some(format!("{}{relief}.", why.trim_end_matches('.'))),
                 feasible: NodeSet::default(),
                 placed: None,
@@ -66,16 +67,16 @@ impl Judge<'_> {
         });
         match prospect {
             Ok(prospect) => Ok(prospect),
-            Err(Unjudged::BrokenAnnotation(broken)) => Err(broken),
-            Err(Unjudged::OverLimit) => Ok(Prospect::unknown()),
+            Err(EvaluationError::BrokenAnnotation(broken)) => Err(broken),
+            Err(EvaluationError::OverLimit) => Ok(SchedulingResult::unknown()),
         }
     }
 }
 
-impl Case<'_> {
-    fn prospect(&self, finding: Finding, search: Search<'_>) -> Prospect {
+impl Evaluation<'_> {
+    fn prospect(&self, finding: Finding, search: NodeSearch<'_>) -> SchedulingResult {
         let (verdict, cause, _) = finding.into_parts();
-        Prospect {
+        SchedulingResult {
             verdict,
             obstacle: cause.map(|cause| cause.message),
             feasible: self.fit.feasible.clone(),
@@ -84,18 +85,18 @@ impl Case<'_> {
         }
     }
 
-    fn preempting(&self) -> Option<Resident> {
+    fn preempting(&self) -> Option<AssignedPod> {
         let node = self.fit.feasible.is_empty().then(|| self.fit.preemption())??;
-        Some(Resident { nominated: true, ..self.on(node) })
+        Some(AssignedPod { nominated: true, ..self.on(node) })
     }
 
-    fn on(&self, node: NodeId) -> Resident {
-        let node = self.judge.cluster.nodes.get(node).name.clone();
-        Resident { node, nominated: false, footprint: Footprint::of(&self.made.pod) }
+    fn on(&self, node: NodeId) -> AssignedPod {
+        let node = self.evaluator.cluster.nodes.get(node).name.clone();
+        AssignedPod { node, nominated: false, info: PodInfo::of(&self.effective.pod) }
     }
 
-    fn choose(&self, Search { among, scored }: Search<'_>) -> Option<NodeId> {
-        let (nodes, open) = (&self.judge.cluster.nodes, self.fit.feasible.and(among));
+    fn choose(&self, NodeSearch { among, scored }: NodeSearch<'_>) -> Option<NodeId> {
+        let (nodes, open) = (&self.evaluator.cluster.nodes, self.fit.feasible.and(among));
         if scored && open.len() > 1 {
             return self.scorer().best(&open);
         }

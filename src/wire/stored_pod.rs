@@ -10,7 +10,7 @@ use super::{
     scalar::Quantities,
 };
 use crate::model::{
-    self, Controller, Detail, Entry, Footprint, Health, List, Name, Object, ObjectKey, PodRecord, Record, Resident,
+    self, AssignedPod, Controller, Detail, Entry, Health, List, Name, Object, ObjectKey, PodInfo, PodRecord, Record,
     ResourceList, Template, combine,
 };
 
@@ -39,7 +39,7 @@ shapes! {
 
 impl Shape for Pod {
     fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(self.read(key, Detail::Footprints))
+        Ok(self.read(key, Detail::PodInfo))
     }
 
     fn entry_with_record(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
@@ -54,7 +54,7 @@ impl Pod {
         if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
             return Entry::default();
         }
-        let sign_of = autoscaler::of_pod(&metadata, &spec);
+        let autoscaler = autoscaler::of_pod(&metadata, &spec);
         let record = (detail == Detail::Records).then(|| status.record(key, &metadata, &spec));
         let mut pod = model::Pod { metadata: metadata.in_namespace(&key.namespace), spec: spec.into() };
         // A stored pod has these already, but one that was written by hand may not.
@@ -64,12 +64,12 @@ impl Pod {
         let record = record.map(|finish| Record::Pod(finish(&pod)));
         status.hold_resizes(&mut pod.spec);
         let resident = node.map(|node| {
-            let whole = Footprint::of(&pod);
+            let whole = PodInfo::of(&pod);
             // An audit keeps every pod in full anyway, and must not evict one on a guess.
-            let footprint = if detail == Detail::Records || whole.is_within_cap() { whole } else { whole.truncated() };
-            Resident { node, nominated, footprint }
+            let info = if detail == Detail::Records || whole.is_within_cap() { whole } else { whole.truncated() };
+            AssignedPod { node, nominated, info }
         });
-        Entry { object: resident.map(|resident| Object::Pod(Box::new(resident))), sign_of, record }
+        Entry { object: resident.map(|resident| Object::Pod(Box::new(resident))), autoscaler, record }
     }
 }
 

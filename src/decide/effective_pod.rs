@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Audience, Judge};
+use super::{Audience, Evaluator};
 use crate::{
     annotation::Placement,
     diagnostic::Diagnostic,
@@ -17,16 +17,16 @@ use crate::{
 pub const REVISION: &str = "new";
 pub const NEXT_REVISION: &str = "next";
 
-pub struct Made {
+pub struct EffectivePod {
     pub pod: Pod,
     pub placement: Placement,
     /// The API server and every mutating webhook have had their turn.
     pub is_admitted: bool,
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// The workload's pod number `index`. Fails for a broken annotation.
-    pub(super) fn make(&self, workload: &Workload, index: usize, revision: &str) -> Result<Made, Diagnostic> {
+    pub(super) fn make(&self, workload: &Workload, index: usize, revision: &str) -> Result<EffectivePod, Diagnostic> {
         let is_admitted = workload.kind == WorkloadKind::Pod && self.audience == Audience::Admission;
         let mut pod = from_controller(workload, index, revision);
         pod.spec.apply_defaults();
@@ -42,7 +42,7 @@ impl Judge<'_> {
             additions.apply(&mut pod.spec.affinity);
         }
         pod.merge_label_keys();
-        Ok(Made { pod, placement, is_admitted })
+        Ok(EffectivePod { pod, placement, is_admitted })
     }
 
     /// The API server's own admission plugins.

@@ -7,16 +7,16 @@ use super::{
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Resident {
+pub struct AssignedPod {
     pub node: Name,
     /// It is still Pending, while preemption clears its node.
     pub nominated: bool,
-    pub footprint: Footprint,
+    pub info: PodInfo,
 }
 
 /// All that a pod means to other pods. Most replicas have the same one, and the index keeps it once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Footprint {
+pub struct PodInfo {
     pub namespace: Name,
     pub labels: Labels,
     pub controller: Option<Controller>,
@@ -37,7 +37,7 @@ pub struct Footprint {
     pub truncation: Option<Box<Truncation>>,
 }
 
-impl Footprint {
+impl PodInfo {
     pub fn of(Pod { metadata, spec }: &Pod) -> Self {
         let mut anti_affinity: List<_> = spec.required_anti_affinity().iter().cloned().collect();
         let weighted = spec.preferred_peers().chain(spec.required_affinity().iter().map(|term| (1, term)));
