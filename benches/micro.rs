@@ -18,17 +18,26 @@ use support::*;
 
 static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let limit = json!({"drivers": [{"name": "limited.example.com", "allocatable": {"count": 25}}]});
-    let limits = (0..5000)
-        .map(|number| object("storage.k8s.io/v1", "CSINode", &format!("node-{number:05}")).spec(limit.clone()));
+    let limits = (0..5000).map(|number| {
+        object("storage.k8s.io/v1", "CSINode", &format!("node-{number:05}")).spec(limit.clone())
+    });
     let claims = ["bound", "zonal", "limited"].into_iter().flat_map(|name| {
         let [claim, volume] = bound_claim(name, ZONE, "eu-1a");
-        let (labels, driver) = (json!({ZONE: (name == "zonal").then_some("eu-1a")}), format!("{name}.example.com"));
+        let (labels, driver) = (
+            json!({ZONE: (name == "zonal").then_some("eu-1a")}),
+            format!("{name}.example.com"),
+        );
         [
             claim.within("team-1"),
-            volume.with(json!({"metadata": {"labels": labels}, "spec": {"csi": {"driver": driver}}})),
+            volume
+                .with(json!({"metadata": {"labels": labels}, "spec": {"csi": {"driver": driver}}})),
         ]
     });
-    Engine::load(&[cluster::write(cluster::objects(5000).chain(limits).chain(claims)).path().into()])
+    Engine::load(&[
+        cluster::write(cluster::objects(5000).chain(limits).chain(claims))
+            .path()
+            .into(),
+    ])
 });
 
 fn captured_pod() -> String {
@@ -49,7 +58,10 @@ fn rewrite(bencher: Bencher) {
 
 #[divan::bench(args = cluster::probes().map(|(name, ..)| name))]
 fn decision(bencher: Bencher, name: &str) {
-    let (_, probe, _) = cluster::probes().into_iter().find(|probe| probe.0 == name).unwrap();
+    let (_, probe, _) = cluster::probes()
+        .into_iter()
+        .find(|probe| probe.0 == name)
+        .unwrap();
     let (engine, pod) = (&*ENGINE, Workload::parse(&probe.to_string()));
     bencher.bench(|| engine.decide(&pod));
 }
@@ -77,7 +89,10 @@ fn asking_for(rule: &str) -> Value {
     "volume binding", "volume zone", "spread", "pod affinity", "pod anti-affinity",
 ])]
 fn rule(bencher: Bencher, rule: &str) {
-    let (engine, pod) = (&*ENGINE, Workload::parse(&cluster::probe("500m").spec(asking_for(rule)).to_string()));
+    let (engine, pod) = (
+        &*ENGINE,
+        Workload::parse(&cluster::probe("500m").spec(asking_for(rule)).to_string()),
+    );
     assert!(engine.filter(&pod) > 0);
     bencher.bench(|| engine.filter(&pod));
 }

@@ -15,7 +15,11 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), help: Vec::new(), field: None }
+        Self {
+            message: message.into(),
+            help: Vec::new(),
+            field: None,
+        }
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
@@ -57,7 +61,12 @@ impl FieldPath {
     }
 
     pub fn field(mut self, dotted: &str) -> Self {
-        self.0.extend(dotted.split('.').filter(|name| !name.is_empty()).map(|name| Step::Field(name.into())));
+        self.0.extend(
+            dotted
+                .split('.')
+                .filter(|name| !name.is_empty())
+                .map(|name| Step::Field(name.into())),
+        );
         self
     }
 
@@ -78,7 +87,9 @@ impl FieldPath {
     /// As a JSON Pointer.
     pub fn pointer(&self) -> String {
         let token = |step: &Step| match step {
-            Step::Field(name) | Step::Key(name) => format!("/{}", name.replace('~', "~0").replace('/', "~1")),
+            Step::Field(name) | Step::Key(name) => {
+                format!("/{}", name.replace('~', "~0").replace('/', "~1"))
+            }
             Step::Index(index) => format!("/{index}"),
         };
         self.0.iter().map(token).collect()
@@ -91,11 +102,14 @@ impl FieldPath {
 
 impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(position, step)| match step {
-            Step::Field(name) if position == 0 => f.write_str(name),
-            Step::Field(name) => write!(f, ".{name}"),
-            Step::Key(key) => write!(f, "[{key}]"),
-            Step::Index(index) => write!(f, "[{index}]"),
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .try_for_each(|(position, step)| match step {
+                Step::Field(name) if position == 0 => f.write_str(name),
+                Step::Field(name) => write!(f, ".{name}"),
+                Step::Key(key) => write!(f, "[{key}]"),
+                Step::Index(index) => write!(f, "[{index}]"),
+            })
     }
 }

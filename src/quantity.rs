@@ -8,7 +8,9 @@ pub struct Quantity(u128);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum QuantityError {
-    #[error("write a number and at most one of the suffixes m, k, M, G, T, P, E, Ki, Mi, Gi, Ti, Pi, Ei")]
+    #[error(
+        "write a number and at most one of the suffixes m, k, M, G, T, P, E, Ki, Mi, Gi, Ti, Pi, Ei"
+    )]
     Malformed,
     #[error("it must not be negative")]
     Negative,
@@ -24,10 +26,15 @@ pub fn meant_by(text: &str) -> Option<String> {
     let suffix = if unit == "m" {
         unit
     } else {
-        let letters = unit.trim_end_matches(['B', 'b']).trim_end_matches(['i', 'I']);
-        BINARY_SUFFIXES.into_iter().find(|suffix| suffix[..1].eq_ignore_ascii_case(letters))?
+        let letters = unit
+            .trim_end_matches(['B', 'b'])
+            .trim_end_matches(['i', 'I']);
+        BINARY_SUFFIXES
+            .into_iter()
+            .find(|suffix| suffix[..1].eq_ignore_ascii_case(letters))?
     };
-    Some(format!("{number}{suffix}")).filter(|meant| !number.is_empty() && meant.parse::<Quantity>().is_ok())
+    Some(format!("{number}{suffix}"))
+        .filter(|meant| !number.is_empty() && meant.parse::<Quantity>().is_ok())
 }
 
 impl Quantity {
@@ -64,7 +71,10 @@ impl FromStr for Quantity {
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), leading_digits);
         let (power_of_ten, power_of_two) = scale(suffix).ok_or(QuantityError::Malformed)?;
 
-        let digits = whole.bytes().chain(fraction.bytes()).map(|digit| u128::from(digit - b'0'));
+        let digits = whole
+            .bytes()
+            .chain(fraction.bytes())
+            .map(|digit| u128::from(digit - b'0'));
         let places = i64::try_from(fraction.len()).map_err(|_| QuantityError::Malformed)?;
         let millis = scale_up(digits, 1 << power_of_two, power_of_ten + 3 - places);
         if millis > 0 && text.starts_with('-') {
@@ -80,7 +90,13 @@ fn leading_digits(text: &str) -> (&str, &str) {
 
 /// The powers of ten and of two that a suffix stands for.
 fn scale(suffix: &str) -> Option<(i64, u32)> {
-    let step = |suffixes: [&str; 6]| suffixes.iter().zip(1u32..).find(|(known, _)| **known == suffix).map(|(_, n)| n);
+    let step = |suffixes: [&str; 6]| {
+        suffixes
+            .iter()
+            .zip(1u32..)
+            .find(|(known, _)| **known == suffix)
+            .map(|(_, n)| n)
+    };
     match suffix {
         "" => Some((0, 0)),
         "m" => Some((-3, 0)),
@@ -89,7 +105,12 @@ fn scale(suffix: &str) -> Option<(i64, u32)> {
         _ => step(BINARY_SUFFIXES)
             .map(|n| (0, 10 * n))
             .or_else(|| step(DECIMAL_SUFFIXES).map(|n| (3 * i64::from(n), 0)))
-            .or_else(|| Some((suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(), 0))),
+            .or_else(|| {
+                Some((
+                    suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(),
+                    0,
+                ))
+            }),
     }
 }
 
@@ -116,7 +137,11 @@ fn scale_up(digits: impl DoubleEndedIterator<Item = u128>, factor: u128, exponen
 
 /// Thousandths as Kubernetes writes them: `4` or `3920m`.
 pub fn format_millis(millis: i64) -> String {
-    if millis % 1000 == 0 { (millis / 1000).to_string() } else { format!("{millis}m") }
+    if millis % 1000 == 0 {
+        (millis / 1000).to_string()
+    } else {
+        format!("{millis}m")
+    }
 }
 
 /// Bytes in the shortest spelling that is exact, so that it can be pasted into a manifest.
@@ -131,8 +156,15 @@ pub fn format_bytes(bytes: i64) -> String {
         }
         format!("{amount}{suffix}")
     };
-    let (binary, decimal) = (largest(1024, BINARY_SUFFIXES), largest(1000, DECIMAL_SUFFIXES));
-    if decimal.len() + 1 < binary.len() { decimal } else { binary }
+    let (binary, decimal) = (
+        largest(1024, BINARY_SUFFIXES),
+        largest(1000, DECIMAL_SUFFIXES),
+    );
+    if decimal.len() + 1 < binary.len() {
+        decimal
+    } else {
+        binary
+    }
 }
 
 #[cfg(test)]
@@ -140,7 +172,8 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Quantity {
-        text.parse().unwrap_or_else(|error| panic!("{text}: {error}"))
+        text.parse()
+            .unwrap_or_else(|error| panic!("{text}: {error}"))
     }
 
     #[test]
@@ -172,7 +205,12 @@ mod tests {
 
     #[test]
     fn units_round_up_and_saturate() {
-        for (text, units) in [("100m", 1), ("1E", 10i64.pow(18)), ("7Ei", 7 << 60), ("9Ei", i64::MAX)] {
+        for (text, units) in [
+            ("100m", 1),
+            ("1E", 10i64.pow(18)),
+            ("7Ei", 7 << 60),
+            ("9Ei", i64::MAX),
+        ] {
             assert_eq!(parse(text).units(), units, "{text}");
         }
         assert_eq!((parse("1e99") + parse("1e2000000000")).units(), i64::MAX);
@@ -180,15 +218,24 @@ mod tests {
 
     #[test]
     fn near_misses_are_refused() {
-        for text in ["", "1K", "1ki", "1e", "1 Gi", "1e3Mi", "1GB", "--1", "1.2.3", "１"] {
-            assert_eq!(text.parse::<Quantity>(), Err(QuantityError::Malformed), "{text}");
+        for text in [
+            "", "1K", "1ki", "1e", "1 Gi", "1e3Mi", "1GB", "--1", "1.2.3", "１",
+        ] {
+            assert_eq!(
+                text.parse::<Quantity>(),
+                Err(QuantityError::Malformed),
+                "{text}"
+            );
         }
         assert_eq!("-1m".parse::<Quantity>(), Err(QuantityError::Negative));
     }
 
     #[test]
     fn what_is_formatted_parses_back() {
-        assert_eq!([15 << 30, 128_000_000_000, 1023, 0].map(format_bytes), ["15Gi", "128G", "1023", "0"]);
+        assert_eq!(
+            [15 << 30, 128_000_000_000, 1023, 0].map(format_bytes),
+            ["15Gi", "128G", "1023", "0"]
+        );
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
             let amount = random.i64(0..5000) << random.u32(0..50);

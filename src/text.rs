@@ -7,8 +7,7 @@ use itertools::Itertools;
 /// The API server cuts a longer warning.
 pub const WARNING_LENGTH: usize = 256;
 
-pub const UNRENDERED: &str =
-    "this is an unrendered template, {{ }}; render it first, as in: helm template CHART | berth check -f -";
+pub const UNRENDERED: &str = "this is an unrendered template, {{ }}; render it first, as in: helm template CHART | berth check -f -";
 
 /// Whether it could break a line, steer a terminal, reorder the text around it, or hide in it. All of these are in the
 /// basic plane, so that one `\u` escape holds each, and they include all that YAML refuses.
@@ -26,10 +25,18 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 /// The same for JSON, or any part of it, whose meaning does not change. JSON itself escapes the controls below the
 /// space in its strings, so any that are left are its layout.
 pub fn printable_json(json: &str) -> Cow<'_, str> {
-    escaped(json, |c| c > '~' && steers(c), |c| format!("\\u{:04x}", u32::from(c)))
+    escaped(
+        json,
+        |c| c > '~' && steers(c),
+        |c| format!("\\u{:04x}", u32::from(c)),
+    )
 }
 
-fn escaped(text: &str, needs_it: impl Fn(char) -> bool, escape: fn(char) -> String) -> Cow<'_, str> {
+fn escaped(
+    text: &str,
+    needs_it: impl Fn(char) -> bool,
+    escape: fn(char) -> String,
+) -> Cow<'_, str> {
     if !text.contains(&needs_it) {
         return text.into();
     }
@@ -49,7 +56,10 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit || text.chars().count() <= limit {
         return text.into();
     }
-    text.chars().take(limit.saturating_sub(3)).chain("...".chars()).collect()
+    text.chars()
+        .take(limit.saturating_sub(3))
+        .chain("...".chars())
+        .collect()
 }
 
 /// A user's word, quoted and short enough for a message.
@@ -66,7 +76,11 @@ pub fn count(n: usize, noun: &str) -> String {
 pub fn some_of<T: Display>(items: impl ExactSizeIterator<Item = T>, limit: usize) -> String {
     let more = items.len().saturating_sub(limit);
     let shown = items.take(limit).join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more") }
+    if more == 0 {
+        shown
+    } else {
+        format!("{shown} and {more} more")
+    }
 }
 
 /// The candidate that `word` most likely misspells. People seldom mistype the start of a word, so that
@@ -78,9 +92,16 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .into_iter()
         .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= reach)
         .inspect(|candidate| crate::work::charge(8 + candidate.len() * word.len() / 4))
-        .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_ascii_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&lower, &candidate.to_ascii_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, _)| *distance <= reach && *distance < word.len())
-        .min_by_key(|&(distance, candidate)| (distance, Reverse(common_start(word, candidate)), candidate))
+        .min_by_key(|&(distance, candidate)| {
+            (distance, Reverse(common_start(word, candidate)), candidate)
+        })
         .map(|(_, candidate)| candidate)
 }
 
@@ -95,9 +116,13 @@ pub fn did_you_mean(near: Option<&str>) -> String {
 
 /// For a value that is known to be no typo.
 pub fn without_suggestion(message: &str) -> String {
-    let parts =
-        message.split_once("; did you mean ").and_then(|(before, rest)| Some((before, rest.split_once('?')?.1)));
-    parts.map_or_else(|| message.into(), |(before, after)| format!("{before}.{after}"))
+    let parts = message
+        .split_once("; did you mean ")
+        .and_then(|(before, rest)| Some((before, rest.split_once('?')?.1)));
+    parts.map_or_else(
+        || message.into(),
+        |(before, after)| format!("{before}.{after}"),
+    )
 }
 
 /// `; did you mean x?` if a candidate is near, else the whole choice.
@@ -114,7 +139,10 @@ mod tests {
 
     #[test]
     fn control_characters_are_shown_and_not_obeyed() {
-        assert_eq!(one_line("a\n\tb\x1b[2J\u{202e}é"), r"a\n\tb\u{1b}[2J\u{202e}é");
+        assert_eq!(
+            one_line("a\n\tb\x1b[2J\u{202e}é"),
+            r"a\n\tb\u{1b}[2J\u{202e}é"
+        );
     }
 
     #[test]

@@ -55,7 +55,10 @@ thread_local! {
 
 impl Limit {
     /// For reading one object, and again for judging it. It is a fifth of a second.
-    pub const FULL: Self = Self { steps: 20_000_000, bytes: 32 << 20 };
+    pub const FULL: Self = Self {
+        steps: 20_000_000,
+        bytes: 32 << 20,
+    };
 
     /// Work that runs within other work counts against both limits.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> Result<T, Exceeded> {
@@ -67,26 +70,45 @@ impl Limit {
         }));
         CEILING.set(outer);
         NEXT_CHECK.set(STEPS.get());
-        outcome.map_err(|payload| if payload.is::<Exceeded>() { Exceeded } else { resume_unwind(payload) })
+        outcome.map_err(|payload| {
+            if payload.is::<Exceeded>() {
+                Exceeded
+            } else {
+                resume_unwind(payload)
+            }
+        })
     }
 
     /// Holds all the runs within `work` to this limit together, and ends them on `stop`. Each fails as if it had met its
     /// own limit, so `work` still gives an answer. With it comes whether more patience might have given a better one.
     pub fn cap<T>(self, stop: Option<Stop>, work: impl FnOnce() -> T) -> (T, bool) {
-        CALLER.set(Some(Caller { ceiling: self.ceiling(), stop, has_interrupted: false }));
+        CALLER.set(Some(Caller {
+            ceiling: self.ceiling(),
+            stop,
+            has_interrupted: false,
+        }));
         let outcome = catch_unwind(AssertUnwindSafe(work));
         let was_interrupted = CALLER.take().is_some_and(|caller| caller.has_interrupted);
-        (outcome.unwrap_or_else(|payload| resume_unwind(payload)), was_interrupted)
+        (
+            outcome.unwrap_or_else(|payload| resume_unwind(payload)),
+            was_interrupted,
+        )
     }
 
     fn ceiling(self) -> Ceiling {
-        Ceiling { steps: STEPS.get() + i64::from(self.steps), bytes: bytes_held() + i64::from(self.bytes) }
+        Ceiling {
+            steps: STEPS.get() + i64::from(self.steps),
+            bytes: bytes_held() + i64::from(self.bytes),
+        }
     }
 }
 
 impl Ceiling {
     fn lowest(self, other: Self) -> Self {
-        Self { steps: self.steps.min(other.steps), bytes: self.bytes.min(other.bytes) }
+        Self {
+            steps: self.steps.min(other.steps),
+            bytes: self.bytes.min(other.bytes),
+        }
     }
 
     fn is_passed(self) -> bool {
@@ -107,7 +129,10 @@ impl Stop {
 /// Counts steps that are about to be taken. Outside [`Limit::run`] it never fails.
 #[inline]
 pub fn charge(steps: usize) {
-    #[expect(clippy::cast_possible_wrap, reason = "it is the length of something in memory")]
+    #[expect(
+        clippy::cast_possible_wrap,
+        reason = "it is the length of something in memory"
+    )]
     let total = STEPS.get() + steps as i64;
     STEPS.set(total);
     if total >= NEXT_CHECK.get() {
@@ -133,12 +158,17 @@ pub fn bytes_held() -> i64 {
 
 #[cold]
 fn check() {
-    let Some(ceiling) = CEILING.get() else { return NEXT_CHECK.set(i64::MAX) };
+    let Some(ceiling) = CEILING.get() else {
+        return NEXT_CHECK.set(i64::MAX);
+    };
     let is_interrupted = |caller: &mut Caller| {
-        caller.has_interrupted |= caller.ceiling.is_passed() || caller.stop.as_ref().is_some_and(Stop::is_signalled);
+        caller.has_interrupted |=
+            caller.ceiling.is_passed() || caller.stop.as_ref().is_some_and(Stop::is_signalled);
         caller.has_interrupted
     };
-    if ceiling.is_passed() || CALLER.with_borrow_mut(|caller| caller.as_mut().is_some_and(is_interrupted)) {
+    if ceiling.is_passed()
+        || CALLER.with_borrow_mut(|caller| caller.as_mut().is_some_and(is_interrupted))
+    {
         // Unlike a panic, this calls no hook and prints nothing.
         resume_unwind(Box::new(Exceeded));
     }
@@ -149,7 +179,10 @@ fn check() {
 mod tests {
     use super::*;
 
-    const SMALL: Limit = Limit { steps: 10_000, bytes: 1 << 20 };
+    const SMALL: Limit = Limit {
+        steps: 10_000,
+        bytes: 1 << 20,
+    };
 
     /// Returns how many steps it took before it was ended.
     fn endless(limit: Limit, mut each: impl FnMut()) -> i64 {
@@ -194,7 +227,9 @@ mod tests {
     #[test]
     fn work_ends_on_the_signal() {
         let stop = Stop::default();
-        let (taken, was_interrupted) = Limit::FULL.cap(Some(stop.clone()), || endless(Limit::FULL, || stop.signal()));
+        let (taken, was_interrupted) = Limit::FULL.cap(Some(stop.clone()), || {
+            endless(Limit::FULL, || stop.signal())
+        });
         assert!(taken <= STEPS_BETWEEN_CHECKS && was_interrupted);
     }
 

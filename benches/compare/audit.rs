@@ -12,12 +12,16 @@ use crate::{
 
 pub fn run() {
     // With owners, or no pod could be moved.
-    let list =
-        cluster::write(cluster::objects(5000).map(|object| match object["metadata"]["labels"]["app"].as_str() {
+    let list = cluster::write(cluster::objects(5000).map(|object| {
+        match object["metadata"]["labels"]["app"].as_str() {
             Some(app) => object.clone().owned_by("ReplicaSet", app),
             None => object,
-        }));
-    for (name, gone) in [("The audit", None), ("The audit, with a zone gone", Some("zone=eu-1a"))] {
+        }
+    }));
+    for (name, gone) in [
+        ("The audit", None),
+        ("The audit, with a zone gone", Some("zone=eu-1a")),
+    ] {
         let [own, loading] = medians(3, || {
             let (began, auditor) = (Instant::now(), Auditor::load(&[list.path().into()]));
             let (loading, began) = (began.elapsed().as_secs_f64(), Instant::now());
@@ -25,7 +29,13 @@ pub fn run() {
             [began.elapsed().as_secs_f64() * 1e3, loading * 1e3]
         });
         compare(name, "ms", own, ("Loading", loading), AtMost(1.0));
-        compare("Its memory, at the peak", "MiB", peak(&list, gone), ("Budget", 200.0), AtMost(1.0));
+        compare(
+            "Its memory, at the peak",
+            "MiB",
+            peak(&list, gone),
+            ("Budget", 200.0),
+            AtMost(1.0),
+        );
     }
 }
 

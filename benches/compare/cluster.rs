@@ -22,20 +22,27 @@ pub fn big_node(number: usize) -> Value {
         "topology.kubernetes.io/region": "eu-1", "kubernetes.io/os": "linux", "kubernetes.io/arch": if pool == 5 { "arm64" } else { "amd64" },
         "pool": format!("pool-{pool}"), "disk": (["hdd", "ssd"][pool % 2]), "node.kubernetes.io/instance-type": format!("n2-standard-{cores}"),
     });
-    let taints =
-        (pool >= 16).then(|| [json!({"key": "dedicated", "value": format!("pool-{pool}"), "effect": "NoSchedule"})]);
+    let taints = (pool >= 16).then(|| {
+        [json!({"key": "dedicated", "value": format!("pool-{pool}"), "effect": "NoSchedule"})]
+    });
     let status = json!({"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]});
-    node(&format!("node-{number:05}"), labels).with(json!({"spec": {"taints": taints}, "status": status}))
+    node(&format!("node-{number:05}"), labels)
+        .with(json!({"spec": {"taints": taints}, "status": status}))
 }
 
 /// In apps of 50 replicas, of which one in 20 has a hard anti-affinity.
 pub fn big_pod(number: usize, nodes: usize) -> Value {
-    let (app, node) = (number / 50, fastrand::Rng::with_seed(number as u64).usize(..nodes));
+    let (app, node) = (
+        number / 50,
+        fastrand::Rng::with_seed(number as u64).usize(..nodes),
+    );
     let (name, requests) = (
         format!("app-{app}"),
         json!({"cpu": format!("{}m", 50 * (1 + app % 4)), "memory": format!("{}Mi", 128 * (1 + app % 5))}),
     );
-    let env: Vec<_> = (0..6).map(|index| json!({"name": format!("VAR_{index}"), "value": "x".repeat(24)})).collect();
+    let env: Vec<_> = (0..6)
+        .map(|index| json!({"name": format!("VAR_{index}"), "value": "x".repeat(24)}))
+        .collect();
     let pod = json!({
         "apiVersion": "v1", "kind": "Pod",
         "metadata": {"name": format!("{name}-{number}"), "namespace": format!("team-{}", app % 50), "labels": {"app": name, "pod-template-hash": format!("h{app:x}"), "tier": "web"}},
@@ -44,19 +51,26 @@ pub fn big_pod(number: usize, nodes: usize) -> Value {
             "containers": [{"name": "app", "image": format!("example/{name}:1"), "env": env, "resources": {"requests": requests}}],
         },
     });
-    if app % 20 == 0 { pod.spec(towards("podAntiAffinity", &name, HOST)) } else { pod }
+    if app % 20 == 0 {
+        pod.spec(towards("podAntiAffinity", &name, HOST))
+    } else {
+        pod
+    }
 }
 
 pub fn objects(nodes: usize) -> impl Iterator<Item = Value> {
     let namespaces = (0..50).map(|number| object("v1", "Namespace", &format!("team-{number}")));
-    namespaces.chain((0..nodes).map(big_node)).chain((0..nodes * PODS_A_NODE).map(move |number| big_pod(number, nodes)))
+    namespaces
+        .chain((0..nodes).map(big_node))
+        .chain((0..nodes * PODS_A_NODE).map(move |number| big_pod(number, nodes)))
 }
 
 pub fn write(objects: impl Iterator<Item = Value>) -> NamedTempFile {
     let list = file(r#"{"apiVersion":"v1","kind":"List","items":["#);
     let mut out = BufWriter::new(list.as_file());
     for (index, object) in objects.enumerate() {
-        out.write_all(if index == 0 { b"\n" } else { b",\n" }).unwrap();
+        out.write_all(if index == 0 { b"\n" } else { b",\n" })
+            .unwrap();
         serde_json::to_writer(&mut out, &object).unwrap();
     }
     out.write_all(b"\n]}").and_then(|()| out.flush()).unwrap();
@@ -78,11 +92,23 @@ pub fn spread_over(key: &str) -> Value {
 /// Each with the verdict that it must get.
 pub fn probes() -> [(&'static str, Value, &'static str); 6] {
     [
-        ("fits", probe("500m").spec(json!({"nodeSelector": {"disk": "ssd"}})), "fits"),
-        ("typo", probe("500m").spec(json!({"nodeSelector": {"disk": "sdd"}})), "never"),
+        (
+            "fits",
+            probe("500m").spec(json!({"nodeSelector": {"disk": "ssd"}})),
+            "fits",
+        ),
+        (
+            "typo",
+            probe("500m").spec(json!({"nodeSelector": {"disk": "sdd"}})),
+            "never",
+        ),
         ("too-big", probe("100"), "never"),
         ("full", probe("63500m"), "waits"),
-        ("anti-affinity", probe("500m").spec(towards("podAntiAffinity", "app-1", ZONE)), "waits"),
+        (
+            "anti-affinity",
+            probe("500m").spec(towards("podAntiAffinity", "app-1", ZONE)),
+            "waits",
+        ),
         ("spread", probe("63500m").spec(spread_over(ZONE)), "waits"),
     ]
 }
@@ -91,18 +117,33 @@ pub fn probes() -> [(&'static str, Value, &'static str); 6] {
 pub fn hard_probes() -> [(&'static str, Value); 5] {
     let term = |number| json!({"matchExpressions": [{"key": RACK, "operator": "In", "values": [format!("rack-0-{number}")]}, {"key": "pool", "operator": "NotIn", "values": [format!("pool-{}", number % 20)]}]});
     let everywhere = |requirement| {
-        let term =
-            json!({"topologyKey": HOST, "namespaceSelector": {}, "labelSelector": {"matchExpressions": [requirement]}});
+        let term = json!({"topologyKey": HOST, "namespaceSelector": {}, "labelSelector": {"matchExpressions": [requirement]}});
         probe("500m").spec(json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}))
     };
     [
-        ("100 node affinity terms", probe("500m").node_terms((0..100).map(term).collect())),
-        ("`NotIn` over all namespaces", everywhere(json!({"key": "app", "operator": "NotIn", "values": ["app-1"]}))),
-        ("`Exists` over all namespaces", everywhere(json!({"key": "tier", "operator": "Exists"}))),
-        ("1,000 replicas", workload("Deployment", 1000, &probe("500m"))),
+        (
+            "100 node affinity terms",
+            probe("500m").node_terms((0..100).map(term).collect()),
+        ),
+        (
+            "`NotIn` over all namespaces",
+            everywhere(json!({"key": "app", "operator": "NotIn", "values": ["app-1"]})),
+        ),
+        (
+            "`Exists` over all namespaces",
+            everywhere(json!({"key": "tier", "operator": "Exists"})),
+        ),
+        (
+            "1,000 replicas",
+            workload("Deployment", 1000, &probe("500m")),
+        ),
         (
             "1,000 replicas, one to a host",
-            workload("Deployment", 1000, &probe("500m").annotated("berth/spread", "host=required")),
+            workload(
+                "Deployment",
+                1000,
+                &probe("500m").annotated("berth/spread", "host=required"),
+            ),
         ),
     ]
 }

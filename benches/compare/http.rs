@@ -17,8 +17,9 @@ fn listening(address: &str, process: Running) -> (String, Running) {
 
 fn nginx(pki: &Pki) -> (String, Running) {
     let (address, dir) = (free_address(), pki.dir().display());
-    let temporary =
-        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {dir};")).concat();
+    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|kind| format!("{kind}_temp_path {dir};"))
+        .concat();
     let reply = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": "0", "allowed": true}});
     // Only root heeds `user`, and would otherwise need a group that not every system has.
     let config = format!(
@@ -28,7 +29,14 @@ fn nginx(pki: &Pki) -> (String, Running) {
             default_type application/json; location / {{ return 200 '{reply}'; }} }} }}"
     );
     fs::write(pki.dir().join("nginx.conf"), config).unwrap();
-    listening(&address, Running::start(peer("nginx").args(["-e", "stderr", "-c"]).arg(pki.dir().join("nginx.conf"))))
+    listening(
+        &address,
+        Running::start(
+            peer("nginx")
+                .args(["-e", "stderr", "-c"])
+                .arg(pki.dir().join("nginx.conf")),
+        ),
+    )
 }
 
 fn opa(pki: &Pki) -> (String, Running) {
@@ -53,27 +61,63 @@ fn opa(pki: &Pki) -> (String, Running) {
 
 pub fn run() {
     let (pki, list) = (Pki::new(), cluster::write(cluster::objects(5000)));
-    let (berth, (floor, _nginx), (policy, _opa)) = (Server::start(&["--cluster", path(&list)]), nginx(&pki), opa(&pki));
+    let (berth, (floor, _nginx), (policy, _opa)) = (
+        Server::start(&["--cluster", path(&list)]),
+        nginx(&pki),
+        opa(&pki),
+    );
     let peak = berth.kibibytes("VmHWM");
 
-    let [mutate, validate] = ["mutate", "validate"].map(|route| format!("https://{}/{route}", berth.address));
+    let [mutate, validate] =
+        ["mutate", "validate"].map(|route| format!("https://{}/{route}", berth.address));
     let captured = read_json("benches/peers/review.json");
     assert!(berth.ask("/mutate", &captured)["patch"].is_string());
-    let [own, fixed, rego] = medians(9, || [&mutate, &floor, &policy].map(|url| requests_a_second(url, &captured)));
-    compare("`/mutate`, 25 connections", "a second", own, ("OPA", rego), AtLeast(10.0));
+    let [own, fixed, rego] = medians(9, || {
+        [&mutate, &floor, &policy].map(|url| requests_a_second(url, &captured))
+    });
+    compare(
+        "`/mutate`, 25 connections",
+        "a second",
+        own,
+        ("OPA", rego),
+        AtLeast(10.0),
+    );
     compare("The same", "a second", own, ("nginx", fixed), AtLeast(0.6));
 
     for (name, probe, verdict) in cluster::probes() {
         let (response, review) = (berth.validate(&probe), review(&probe, None));
         assert_eq!(
-            (response["allowed"] == false, response["warnings"].is_array()),
+            (
+                response["allowed"] == false,
+                response["warnings"].is_array()
+            ),
             (verdict == "never", verdict == "waits"),
             "{response}"
         );
-        let [own, fixed] =
-            medians(9, || [&validate, &floor].map(|url| quantile(round_trips(url, &review, "--requests=4000"), 0.5)));
-        compare(&format!("`/validate` round trip, {name}"), "µs", own, ("nginx", fixed), AtMost(2.0));
+        let [own, fixed] = medians(9, || {
+            [&validate, &floor]
+                .map(|url| quantile(round_trips(url, &review, "--requests=4000"), 0.5))
+        });
+        compare(
+            &format!("`/validate` round trip, {name}"),
+            "µs",
+            own,
+            ("nginx", fixed),
+            AtMost(2.0),
+        );
     }
-    compare("Memory, from a file", "MiB", mebibytes(berth.kibibytes("VmRSS")), ("Budget", 100.0), AtMost(1.0));
-    compare("Memory, at the peak of loading it", "MiB", mebibytes(peak), ("Budget", 200.0), AtMost(1.0));
+    compare(
+        "Memory, from a file",
+        "MiB",
+        mebibytes(berth.kibibytes("VmRSS")),
+        ("Budget", 100.0),
+        AtMost(1.0),
+    );
+    compare(
+        "Memory, at the peak of loading it",
+        "MiB",
+        mebibytes(peak),
+        ("Budget", 200.0),
+        AtMost(1.0),
+    );
 }

@@ -22,35 +22,72 @@ pub fn run() {
     // The first TLS handshake of a process seeds its random numbers.
     server.validate(&cluster::probe("500m"));
 
-    heading(&["Four at once", "Size", "Answer", "Slowest", "`/mutate`", "`/validate`", "`/readyz`", "Peak memory"]);
-    let ordinary = workload("Deployment", 30, &cluster::probe("500m").annotated("berth/spread", "host=required"));
+    heading(&[
+        "Four at once",
+        "Size",
+        "Answer",
+        "Slowest",
+        "`/mutate`",
+        "`/validate`",
+        "`/readyz`",
+        "Peak memory",
+    ]);
+    let ordinary = workload(
+        "Deployment",
+        30,
+        &cluster::probe("500m").annotated("berth/spread", "host=required"),
+    );
     for (name, object) in [("ordinary", ordinary)].into_iter().chain(costly_objects()) {
-        let Crowd { answer, slowest, others: [mutate, validate, ready] } = crowd(&server, &object);
-        let (size, memory) = (object.to_string().len() / 1000, mebibytes(server.kibibytes("VmHWM")));
+        let Crowd {
+            answer,
+            slowest,
+            others: [mutate, validate, ready],
+        } = crowd(&server, &object);
+        let (size, memory) = (
+            object.to_string().len() / 1000,
+            mebibytes(server.kibibytes("VmHWM")),
+        );
         println!(
             "| `{name}` | {size} kB | {answer} | {slowest:.0} ms | {mutate:.0} ms | {validate:.0} ms | {ready:.0} ms | {memory:.0} MiB |"
         );
     }
 
-    let (full, dice, engine) = (full_workload(), Dice::new(1), Engine::load(&[list.path().into()]));
+    let (full, dice, engine) = (
+        full_workload(),
+        Dice::new(1),
+        Engine::load(&[list.path().into()]),
+    );
     let mut grown: Vec<_> = collections(&full)
         .into_iter()
         .map(|pointer| {
             let object = grown(&full, &[&pointer], &dice);
             let workload = Workload::parse(&object.to_string());
-            (milliseconds(|| drop(engine.decide(&workload))), crowd(&server, &object).slowest, pointer)
+            (
+                milliseconds(|| drop(engine.decide(&workload))),
+                crowd(&server, &object).slowest,
+                pointer,
+            )
         })
         .collect();
     grown.sort_by(|a, b| b.0.total_cmp(&a.0));
     heading(&[
-        &format!("The slowest of {} lists and maps, each grown to 1.5 MB", grown.len()),
+        &format!(
+            "The slowest of {} lists and maps, each grown to 1.5 MB",
+            grown.len()
+        ),
         "One decision",
         "Four at once",
     ]);
     for (alone, together, pointer) in &grown[..5] {
-        println!("| `{}` | {alone:.0} ms | {together:.0} ms |", pointer.trim_start_matches("/spec/template"));
+        println!(
+            "| `{}` | {alone:.0} ms | {together:.0} ms |",
+            pointer.trim_start_matches("/spec/template")
+        );
     }
-    let slowest = quantile(grown.iter().map(|(_, together, _)| *together).collect(), 1.0);
+    let slowest = quantile(
+        grown.iter().map(|(_, together, _)| *together).collect(),
+        1.0,
+    );
     println!(
         "\nFour at once took at most {slowest:.0} ms, and memory peaked at {:.0} MiB.",
         mebibytes(server.kibibytes("VmHWM"))
@@ -74,8 +111,20 @@ fn crowd(server: &Server, object: &Value) -> Crowd {
     let (body, is_over) = (review(object, None).to_string(), AtomicBool::new(false));
     let (annotated, probe) = (review(&requiring("disk=ssd"), None), cluster::probe("500m"));
     let ask = || {
-        let (request, began) = (server.client.post(server.url("/validate")).body(body.clone()), Instant::now());
-        let answer = request.send().unwrap().error_for_status().unwrap().text().unwrap();
+        let (request, began) = (
+            server
+                .client
+                .post(server.url("/validate"))
+                .body(body.clone()),
+            Instant::now(),
+        );
+        let answer = request
+            .send()
+            .unwrap()
+            .error_for_status()
+            .unwrap()
+            .text()
+            .unwrap();
         (began.elapsed().as_secs_f64() * 1e3, answer)
     };
     let others = || {
@@ -93,7 +142,9 @@ fn crowd(server: &Server, object: &Value) -> Crowd {
     };
     thread::scope(|scope| {
         let others = scope.spawn(others);
-        let answers = [(); AT_ONCE].map(|()| scope.spawn(ask)).map(|asking| asking.join().unwrap());
+        let answers = [(); AT_ONCE]
+            .map(|()| scope.spawn(ask))
+            .map(|asking| asking.join().unwrap());
         is_over.store(true, Ordering::Relaxed);
         let some_say = |part| answers.iter().any(|(_, answer)| answer.contains(part));
         let answer = match (some_say("fit not checked"), some_say("\"allowed\":false")) {
@@ -102,7 +153,11 @@ fn crowd(server: &Server, object: &Value) -> Crowd {
             _ => "allowed",
         };
         let slowest = quantile(answers.iter().map(|(took, _)| *took).collect(), 1.0);
-        Crowd { answer, slowest, others: others.join().unwrap() }
+        Crowd {
+            answer,
+            slowest,
+            others: others.join().unwrap(),
+        }
     })
 }
 

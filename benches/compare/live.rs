@@ -17,15 +17,20 @@ const NODES: usize = 5000;
 /// The sum of the series of `name` whose labels hold every one of `parts`.
 fn total(metrics: &str, name: &str, parts: &[&str]) -> f64 {
     let series = metrics.lines().filter(|line| {
-        line.strip_prefix(name)
-            .is_some_and(|rest| rest.starts_with('{') && parts.iter().all(|part| rest.contains(part)))
+        line.strip_prefix(name).is_some_and(|rest| {
+            rest.starts_with('{') && parts.iter().all(|part| rest.contains(part))
+        })
     });
-    series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    series
+        .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+        .sum()
 }
 
 fn await_attempt(plane: &Plane, pod: &Value) {
     plane.create(std::slice::from_ref(pod));
-    until("the scheduler's answer", || plane.get(pod).unwrap()["status"]["conditions"].is_array());
+    until("the scheduler's answer", || {
+        plane.get(pod).unwrap()["status"]["conditions"].is_array()
+    });
     plane.delete(pod);
 }
 
@@ -38,15 +43,26 @@ pub fn beside_the_scheduler() {
         for part in 0..6 {
             let plane = &plane;
             scope.spawn(move || {
-                cluster::objects(NODES).skip(50 + part).step_by(6).for_each(|object| plane.create(&[object]));
+                cluster::objects(NODES)
+                    .skip(50 + part)
+                    .step_by(6)
+                    .for_each(|object| plane.create(&[object]));
             });
         }
     });
 
-    let (began, berth) = (Instant::now(), Server::start(&["--kubeconfig", &plane.file("kubeconfig")]));
+    let (began, berth) = (
+        Instant::now(),
+        Server::start(&["--kubeconfig", &plane.file("kubeconfig")]),
+    );
     // Readiness also comes after 15 s with no view, so wait for the view itself.
-    until("berth's view", || berth.metric("berth_view_age_seconds") == "0");
-    let (ready, memory) = (began.elapsed().as_secs_f64(), mebibytes(berth.kibibytes("VmRSS")));
+    until("berth's view", || {
+        berth.metric("berth_view_age_seconds") == "0"
+    });
+    let (ready, memory) = (
+        began.elapsed().as_secs_f64(),
+        mebibytes(berth.kibibytes("VmRSS")),
+    );
     drop(berth);
 
     let config = file(json!({
@@ -65,19 +81,32 @@ pub fn beside_the_scheduler() {
         "--authorization-always-allow-paths",
         "/metrics",
     ]);
-    let (began, scheduler) = (Instant::now(), Running::start(command.args(["--cert-dir", &plane.file("scheduler")])));
+    let (began, scheduler) = (
+        Instant::now(),
+        Running::start(command.args(["--cert-dir", &plane.file("scheduler")])),
+    );
     await_attempt(&plane, &cluster::probes()[1].1);
     compare(
         "From start to a whole view, live",
         "s",
         ready,
-        ("kube-scheduler's first answer", began.elapsed().as_secs_f64()),
+        (
+            "kube-scheduler's first answer",
+            began.elapsed().as_secs_f64(),
+        ),
         AtMost(1.0),
     );
 
-    let client = trusting(&fs::read(plane.file("scheduler/kube-scheduler.crt")).unwrap()).build().unwrap();
+    let client = trusting(&fs::read(plane.file("scheduler/kube-scheduler.crt")).unwrap())
+        .build()
+        .unwrap();
     let spent = || {
-        let metrics = client.get(format!("https://{address}/metrics")).send().unwrap().text().unwrap();
+        let metrics = client
+            .get(format!("https://{address}/metrics"))
+            .send()
+            .unwrap()
+            .text()
+            .unwrap();
         let of = |part, point| {
             total(
                 &metrics,
@@ -85,15 +114,26 @@ pub fn beside_the_scheduler() {
                 &[&format!("extension_point=\"{point}\"")],
             )
         };
-        (of("sum", "PreFilter") + of("sum", "Filter"), of("count", "Filter"))
+        (
+            of("sum", "PreFilter") + of("sum", "Filter"),
+            of("count", "Filter"),
+        )
     };
     let list = cluster::write(cluster::objects(NODES));
     let engine = Engine::load(&[list.path().into()]);
     for (name, probe, verdict) in cluster::probes() {
-        assert_eq!(engine.decide(&Workload::parse(&probe.to_string())).0, verdict);
+        assert_eq!(
+            engine.decide(&Workload::parse(&probe.to_string())).0,
+            verdict
+        );
         let before = spent();
         for number in 0..50 {
-            await_attempt(&plane, &probe.clone().with(json!({"metadata": {"name": format!("{name}-{number}")}})));
+            await_attempt(
+                &plane,
+                &probe
+                    .clone()
+                    .with(json!({"metadata": {"name": format!("{name}-{number}")}})),
+            );
         }
         let after = spent();
         let theirs = (after.0 - before.0) / (after.1 - before.1) * 1e6;
@@ -108,12 +148,21 @@ pub fn beside_the_scheduler() {
             ranking_and_placing(&engine, theirs);
         }
     }
-    compare("Memory, live", "MiB", memory, ("Budget", 100.0), AtMost(1.0));
+    compare(
+        "Memory, live",
+        "MiB",
+        memory,
+        ("Budget", 100.0),
+        AtMost(1.0),
+    );
     compare(
         "The same",
         "MiB",
         memory,
-        ("kube-scheduler", mebibytes(kibibytes_of(scheduler.0.id(), "VmRSS").unwrap())),
+        (
+            "kube-scheduler",
+            mebibytes(kibibytes_of(scheduler.0.id(), "VmRSS").unwrap()),
+        ),
         AtMost(1.0),
     );
 }
@@ -123,17 +172,32 @@ pub fn beside_a_policy() {
     plane.command("stop apiserver");
     plane.command("start apiserver --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true");
     plane.create(&usual_cluster());
-    let small = requiring("disktype=ssd").annotated("berth/spread-by", "app").annotated("berth/spread", "all");
-    let env: Vec<_> = (0..30).map(|number| json!({"name": format!("VAR_{number}"), "value": "x".repeat(24)})).collect();
+    let small = requiring("disktype=ssd")
+        .annotated("berth/spread-by", "app")
+        .annotated("berth/spread", "all");
+    let env: Vec<_> = (0..30)
+        .map(|number| json!({"name": format!("VAR_{number}"), "value": "x".repeat(24)}))
+        .collect();
     let large = small.clone().spec(
         json!({"containers": (["a", "b", "c"].map(|name| json!({"name": name, "image": "example/app", "env": env})))}),
     );
 
     // The policy takes a namespace that berth leaves alone, so that the two can take turns.
-    plane.kubectl(&["create", "-f", "benches/peers/rewrite-policy.yaml"], "").succeeded();
+    plane
+        .kubectl(&["create", "-f", "benches/peers/rewrite-policy.yaml"], "")
+        .succeeded();
     let only = json!({"spec": {"matchResources": {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}}}});
     plane
-        .kubectl(&["patch", "mutatingadmissionpolicybinding/placement", "--type=merge", "-p", &only.to_string()], "")
+        .kubectl(
+            &[
+                "patch",
+                "mutatingadmissionpolicybinding/placement",
+                "--type=merge",
+                "-p",
+                &only.to_string(),
+            ],
+            "",
+        )
         .succeeded();
     let _berth = plane.install(&[]);
 
@@ -141,7 +205,12 @@ pub fn beside_a_policy() {
     let cost = |pod: &Value| {
         let spent = || {
             let metrics = plane.call(Method::GET, "/metrics", None).unwrap_err();
-            ["MutatingAdmissionPolicy", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"].map(|plugin| {
+            [
+                "MutatingAdmissionPolicy",
+                "MutatingAdmissionWebhook",
+                "ValidatingAdmissionWebhook",
+            ]
+            .map(|plugin| {
                 total(
                     &metrics,
                     "apiserver_admission_controller_admission_duration_seconds_sum",
@@ -150,7 +219,13 @@ pub fn beside_a_policy() {
             })
         };
         until("the rewrite", || {
-            plane.dry_run(pod).is_ok_and(|pod| pod["spec"]["affinity"].to_string().matches("topologyKey").count() == 4)
+            plane.dry_run(pod).is_ok_and(|pod| {
+                pod["spec"]["affinity"]
+                    .to_string()
+                    .matches("topologyKey")
+                    .count()
+                    == 4
+            })
         });
         let before = spent();
         for _ in 0..200 {
@@ -160,7 +235,9 @@ pub fn beside_a_policy() {
         [0, 1, 2].map(|index| (after[index] - before[index]) / 200.0 * 1e6)
     };
     for (size, pod) in [("small", small), ("large", large)] {
-        let for_policy = pod.clone().with(json!({"metadata": {"namespace": "kube-system"}}));
+        let for_policy = pod
+            .clone()
+            .with(json!({"metadata": {"namespace": "kube-system"}}));
         let [theirs, mutating, both] = medians(9, || {
             let ([theirs, ..], [_, mutating, validating]) = (cost(&for_policy), cost(&pod));
             [theirs, mutating, mutating + validating]
@@ -172,7 +249,13 @@ pub fn beside_a_policy() {
             ("The policy", theirs),
             AtMost(1.0),
         );
-        compare("The same, with the fit check too", "µs", both, ("The policy", theirs), AtMost(1.0));
+        compare(
+            "The same, with the fit check too",
+            "µs",
+            both,
+            ("The policy", theirs),
+            AtMost(1.0),
+        );
     }
 }
 
@@ -182,18 +265,31 @@ pub fn spread_throughput() {
     plane.create(&cluster::objects(500).take(550).collect::<Vec<_>>());
     let _berth = plane.install(&[]);
     heading(&["300 pods on 500 nodes", "Placed a second"]);
-    for (app, levels) in [("plain", None), ("two", Some("zone, host")), ("all", Some("all"))] {
+    for (app, levels) in [
+        ("plain", None),
+        ("two", Some("zone, host")),
+        ("all", Some("all")),
+    ] {
         let replica = |number| {
             pod(app)
                 .with(json!({"metadata": {"name": format!("{app}-{number}"), "annotations": {"berth/spread": levels}}}))
         };
         plane.create(&(0..300).map(replica).collect::<Vec<_>>());
         plane.command("start scheduler --kube-api-qps 2000 --kube-api-burst 2000");
-        let is_pending = |number| plane.get(&replica(number)).unwrap()["spec"]["nodeName"].is_null();
+        let is_pending =
+            |number| plane.get(&replica(number)).unwrap()["spec"]["nodeName"].is_null();
         until("the first pod", || !(0..300).step_by(100).all(is_pending));
         let began = Instant::now();
-        until("every pod", || plane.items("/api/v1/pods?fieldSelector=spec.nodeName=&limit=1").is_empty());
-        println!("| {} | {:.0} |", levels.unwrap_or("No spread"), 300.0 / began.elapsed().as_secs_f64());
+        until("every pod", || {
+            plane
+                .items("/api/v1/pods?fieldSelector=spec.nodeName=&limit=1")
+                .is_empty()
+        });
+        println!(
+            "| {} | {:.0} |",
+            levels.unwrap_or("No spread"),
+            300.0 / began.elapsed().as_secs_f64()
+        );
         plane.command("stop scheduler");
     }
 }
@@ -208,14 +304,20 @@ fn ranking_and_placing(engine: &Engine, filter_time: f64) {
         ("PreFilter and Filter", filter_time),
         AtMost(0.1),
     );
-    for (name, levels) in [("no spread", None), ("soft spread", Some("all")), ("one to a host", Some("host=required"))]
-    {
+    for (name, levels) in [
+        ("no spread", None),
+        ("soft spread", Some("all")),
+        ("one to a host", Some("host=required")),
+    ] {
         let replicas = workload(
             "Deployment",
             1000,
-            &pod.clone().with(json!({"metadata": {"annotations": {"berth/spread": levels}}})),
+            &pod.clone()
+                .with(json!({"metadata": {"annotations": {"berth/spread": levels}}})),
         );
-        let own = timed(&replicas, |replicas| assert_eq!(engine.land(replicas), 1000));
+        let own = timed(&replicas, |replicas| {
+            assert_eq!(engine.land(replicas), 1000)
+        });
         compare(
             &format!("Placing 1,000 replicas of it, {name}"),
             "ms",

@@ -7,7 +7,11 @@
     clippy::cast_sign_loss,
     reason = "measurements are approximate"
 )]
-#![expect(clippy::wildcard_imports, clippy::enum_glob_use, reason = "as in the tests")]
+#![expect(
+    clippy::wildcard_imports,
+    clippy::enum_glob_use,
+    reason = "as in the tests"
+)]
 
 mod audit;
 mod cluster;
@@ -36,7 +40,10 @@ fn main() {
         ("limits", limits::run),
     ];
     measure::comparisons();
-    for (_, run) in parts.into_iter().filter(|(name, _)| std::env::args().any(|chosen| chosen == *name)) {
+    for (_, run) in parts
+        .into_iter()
+        .filter(|(name, _)| std::env::args().any(|chosen| chosen == *name))
+    {
         run();
     }
 }

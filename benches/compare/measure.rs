@@ -21,20 +21,33 @@ pub struct Running(pub Child);
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
-        Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+        Self(
+            command
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         // Not KILL, or nginx would leave its workers behind.
-        run(Command::new("sh").args(["-c", &format!("kill {}", self.0.id())]), "");
+        run(
+            Command::new("sh").args(["-c", &format!("kill {}", self.0.id())]),
+            "",
+        );
         let _ = self.0.wait();
     }
 }
 
 pub fn free_address() -> String {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .to_string()
 }
 
 pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
@@ -70,26 +83,51 @@ fn h2load(url: &str, body: &Value, args: &[&str]) -> String {
     let body = file(body.to_string());
     let out = run(
         peer("h2load")
-            .args(["--h1", "--header", "content-type: application/json", "--data", path(&body), url])
+            .args([
+                "--h1",
+                "--header",
+                "content-type: application/json",
+                "--data",
+                path(&body),
+                url,
+            ])
             .args(args),
         "",
     )
     .succeeded()
     .out;
-    assert!(out.contains(" 0 failed, 0 errored") && out.contains("0 3xx, 0 4xx, 0 5xx"), "{out}");
+    assert!(
+        out.contains(" 0 failed, 0 errored") && out.contains("0 3xx, 0 4xx, 0 5xx"),
+        "{out}"
+    );
     out
 }
 
 pub fn requests_a_second(url: &str, body: &Value) -> f64 {
     let out = h2load(url, body, &["--clients", "25", "--duration", "2"]);
-    out.split(" req/s").next().unwrap().rsplit(' ').next().unwrap().parse().unwrap()
+    out.split(" req/s")
+        .next()
+        .unwrap()
+        .rsplit(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 /// The microseconds of each request, on one connection. `extent` is h2load's `--requests` or `--duration`.
 pub fn round_trips(url: &str, body: &Value, extent: &str) -> Vec<f64> {
     let log = file("");
-    h2load(url, body, &["--clients", "1", extent, "--log-file", path(&log)]);
-    fs::read_to_string(&log).unwrap().lines().map(|line| line.rsplit('\t').next().unwrap().parse().unwrap()).collect()
+    h2load(
+        url,
+        body,
+        &["--clients", "1", extent, "--log-file", path(&log)],
+    );
+    fs::read_to_string(&log)
+        .unwrap()
+        .lines()
+        .map(|line| line.rsplit('\t').next().unwrap().parse().unwrap())
+        .collect()
 }
 
 pub fn mebibytes(kibibytes: usize) -> f64 {
@@ -97,7 +135,11 @@ pub fn mebibytes(kibibytes: usize) -> f64 {
 }
 
 pub fn heading(columns: &[&str]) {
-    println!("\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+    println!(
+        "\n| {} |\n|{}",
+        columns.join(" | "),
+        "---|".repeat(columns.len())
+    );
 }
 
 #[derive(Clone, Copy)]
@@ -115,13 +157,31 @@ pub fn comparisons() {
 
 pub fn compare(work: &str, unit: &str, own: f64, (peer, theirs): (&str, f64), target: Target) {
     let (ratio, wanted, is_met) = match target {
-        Target::AtLeast(bound) => (format!("{:.2}", own / theirs), format!("at least {bound}"), own / theirs >= bound),
-        Target::AtMost(bound) => (format!("{:.2}", own / theirs), format!("at most {bound}"), own / theirs <= bound),
-        Target::TimesLess(bound) => {
-            (format!("1/{:.0}", theirs / own), format!("at most 1/{bound}"), theirs / own >= bound)
-        }
+        Target::AtLeast(bound) => (
+            format!("{:.2}", own / theirs),
+            format!("at least {bound}"),
+            own / theirs >= bound,
+        ),
+        Target::AtMost(bound) => (
+            format!("{:.2}", own / theirs),
+            format!("at most {bound}"),
+            own / theirs <= bound,
+        ),
+        Target::TimesLess(bound) => (
+            format!("1/{:.0}", theirs / own),
+            format!("at most 1/{bound}"),
+            theirs / own >= bound,
+        ),
     };
-    let [own, theirs] = [own, theirs]
-        .map(|figure| if figure < 20.0 { format!("{figure:.1} {unit}") } else { format!("{figure:.0} {unit}") });
-    println!("| {work} | {own} | {peer}: {theirs} | {ratio} | {wanted} | {} |", if is_met { "yes" } else { "**no**" });
+    let [own, theirs] = [own, theirs].map(|figure| {
+        if figure < 20.0 {
+            format!("{figure:.1} {unit}")
+        } else {
+            format!("{figure:.0} {unit}")
+        }
+    });
+    println!(
+        "| {work} | {own} | {peer}: {theirs} | {ratio} | {wanted} | {} |",
+        if is_met { "yes" } else { "**no**" }
+    );
 }

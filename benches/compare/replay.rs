@@ -42,22 +42,32 @@ struct Replay {
 }
 
 fn pages(objects: &[Value]) -> Vec<Bytes> {
-    let next = |page: usize| Some((page + 1).to_string()).filter(|_| (page + 1) * 500 < objects.len());
+    let next =
+        |page: usize| Some((page + 1).to_string()).filter(|_| (page + 1) * 500 < objects.len());
     objects
         .chunks(500)
         .enumerate()
         .map(|(page, items)| {
-            json!({"metadata": {"resourceVersion": "1", "continue": next(page)}, "items": items}).to_string().into()
+            json!({"metadata": {"resourceVersion": "1", "continue": next(page)}, "items": items})
+                .to_string()
+                .into()
         })
         .collect()
 }
 
 async fn serve(State(replay): State<Arc<Replay>>, uri: Uri) -> Result<Body, StatusCode> {
-    let (resource, query) =
-        (uri.path().rsplit('/').next().unwrap().to_owned(), uri.query().ok_or(StatusCode::NOT_FOUND)?);
+    let (resource, query) = (
+        uri.path().rsplit('/').next().unwrap().to_owned(),
+        uri.query().ok_or(StatusCode::NOT_FOUND)?,
+    );
     if !query.contains("watch=true") {
-        let page = query.split('&').find_map(|pair| pair.strip_prefix("continue=")?.parse().ok()).unwrap_or(0);
-        replay.pod_pages.fetch_add(usize::from(resource == "pods"), Relaxed);
+        let page = query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix("continue=")?.parse().ok())
+            .unwrap_or(0);
+        replay
+            .pod_pages
+            .fetch_add(usize::from(resource == "pods"), Relaxed);
         return Ok(match resource.as_str() {
             "nodes" => replay.nodes[page].clone().into(),
             "pods" => replay.pods[page].clone().into(),
@@ -68,19 +78,23 @@ async fn serve(State(replay): State<Arc<Replay>>, uri: Uri) -> Result<Body, Stat
         tokio::time::Instant::now() + Duration::from_secs(20),
         tokio::time::interval(Duration::from_secs(1) / PODS_A_SECOND),
     );
-    let events = stream::unfold((replay, ticks, resource == "pods"), move |(replay, mut ticks, of_pods)| async move {
-        let event = loop {
-            if !of_pods || ticks.tick().await >= end {
-                tokio::time::sleep_until(end).await;
-                return None;
-            } else if replay.expiring.load(Relaxed) {
-                break Bytes::from("{\"type\": \"ERROR\", \"object\": {\"code\": 410}}\n");
-            } else if replay.churning.load(Relaxed) {
-                break replay.events[replay.sent.fetch_add(1, Relaxed) % replay.events.len()].clone();
-            }
-        };
-        Some((Ok::<_, Infallible>(event), (replay, ticks, of_pods)))
-    });
+    let events = stream::unfold(
+        (replay, ticks, resource == "pods"),
+        move |(replay, mut ticks, of_pods)| async move {
+            let event = loop {
+                if !of_pods || ticks.tick().await >= end {
+                    tokio::time::sleep_until(end).await;
+                    return None;
+                } else if replay.expiring.load(Relaxed) {
+                    break Bytes::from("{\"type\": \"ERROR\", \"object\": {\"code\": 410}}\n");
+                } else if replay.churning.load(Relaxed) {
+                    break replay.events[replay.sent.fetch_add(1, Relaxed) % replay.events.len()]
+                        .clone();
+                }
+            };
+            Some((Ok::<_, Infallible>(event), (replay, ticks, of_pods)))
+        },
+    );
     Ok(Body::from_stream(events))
 }
 
@@ -91,36 +105,78 @@ pub fn run() {
     );
     let replay = Arc::new(Replay {
         nodes: pages(&(0..NODES).map(big_node).collect::<Vec<_>>()),
-        pods: pages(&(0..total).map(|number| big_pod(number, NODES)).collect::<Vec<_>>()),
+        pods: pages(
+            &(0..total)
+                .map(|number| big_pod(number, NODES))
+                .collect::<Vec<_>>(),
+        ),
         events: (0..20_000)
-            .map(|number| format!("{}\n{}\n", event("ADDED", total + number), event("DELETED", 100 + number)).into())
+            .map(|number| {
+                format!(
+                    "{}\n{}\n",
+                    event("ADDED", total + number),
+                    event("DELETED", 100 + number)
+                )
+                .into()
+            })
             .collect(),
         ..Replay::default()
     });
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .unwrap();
+    let listener = runtime
+        .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+        .unwrap();
     let kubeconfig = kubeconfig_for(&listener.local_addr().unwrap().to_string());
-    runtime.spawn(axum::serve(listener, Router::new().fallback(serve).with_state(replay.clone())).into_future());
+    runtime.spawn(
+        axum::serve(
+            listener,
+            Router::new().fallback(serve).with_state(replay.clone()),
+        )
+        .into_future(),
+    );
 
     let berth = Server::start(&["--kubeconfig", path(&kubeconfig)]);
     let is_current = || berth.metric("berth_view_age_seconds") == "0";
-    let (url, review) = (format!("https://{}/validate", berth.address), review(&cluster::probes()[5].1, None));
+    let (url, review) = (
+        format!("https://{}/validate", berth.address),
+        review(&cluster::probes()[5].1, None),
+    );
     let p99_while = |switch: Option<&AtomicBool>| {
         until("the view to be current", is_current);
         switch.inspect(|switch| switch.store(true, Relaxed));
-        until("the relist to begin", || !replay.expiring.load(Relaxed) || !is_current());
+        until("the relist to begin", || {
+            !replay.expiring.load(Relaxed) || !is_current()
+        });
         let trips = round_trips(&url, &review, "--duration=3");
         switch.inspect(|switch| switch.store(false, Relaxed));
         quantile(trips, 0.99)
     };
-    let [quiet, churn, relist] = medians(3, || [None, Some(&replay.churning), Some(&replay.expiring)].map(p99_while));
+    let [quiet, churn, relist] = medians(3, || {
+        [None, Some(&replay.churning), Some(&replay.expiring)].map(p99_while)
+    });
     assert!(
         replay.sent.load(Relaxed) > 8 * PODS_A_SECOND as usize
             && replay.pod_pages.load(Relaxed) > 3 * replay.pods.len()
     );
 
-    compare("p99 of `/validate`, 500 pods a second come and go", "µs", churn, ("Quiet", quiet), AtMost(2.0));
-    compare("p99 of `/validate`, during relists", "µs", relist, ("Quiet", quiet), AtMost(2.0));
+    compare(
+        "p99 of `/validate`, 500 pods a second come and go",
+        "µs",
+        churn,
+        ("Quiet", quiet),
+        AtMost(2.0),
+    );
+    compare(
+        "p99 of `/validate`, during relists",
+        "µs",
+        relist,
+        ("Quiet", quiet),
+        AtMost(2.0),
+    );
     compare(
         "Memory, at the peak of a relist",
         "MiB",

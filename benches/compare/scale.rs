@@ -10,14 +10,27 @@ use crate::{cluster, measure::*, support::*};
 const SIZES: [usize; 4] = [50, 500, 5000, 50_000];
 
 pub fn run() {
-    heading(&["Nodes", "Pods", "Load from a file", "Memory", "Quickest probe", "Slowest probe"]);
+    heading(&[
+        "Nodes",
+        "Pods",
+        "Load from a file",
+        "Memory",
+        "Quickest probe",
+        "Slowest probe",
+    ]);
     let costs = SIZES.map(|nodes| {
         let (list, began) = (cluster::write(cluster::objects(nodes)), Instant::now);
         let (began, server) = (began(), Server::start(&["--cluster", path(&list)]));
-        let (seconds, memory) = (began.elapsed().as_secs_f64(), mebibytes(server.kibibytes("VmRSS")));
+        let (seconds, memory) = (
+            began.elapsed().as_secs_f64(),
+            mebibytes(server.kibibytes("VmRSS")),
+        );
         drop(server);
         let engine = Engine::load(&[list.path().into()]);
-        let times: Vec<_> = cluster::probes().iter().map(|(_, probe, _)| decision(&engine, probe)).collect();
+        let times: Vec<_> = cluster::probes()
+            .iter()
+            .map(|(_, probe, _)| decision(&engine, probe))
+            .collect();
         let (least, most) = (quantile(times.clone(), 0.0), quantile(times, 1.0));
         println!(
             "| {nodes} | {} | {seconds:.2} s | {memory:.0} MiB | {least:.1} µs | {most:.1} µs |",
@@ -31,23 +44,44 @@ pub fn run() {
 pub fn hard() {
     let unique = cluster::objects(5000).map(|object| {
         let own = json!({"metadata": {"labels": {"own": object["metadata"]["name"]}}});
-        if object["kind"] == "Pod" { object.with(own) } else { object }
+        if object["kind"] == "Pod" {
+            object.with(own)
+        } else {
+            object
+        }
     });
-    let lists = [cluster::write(cluster::objects(5000)), cluster::write(unique)];
-    let engines = lists.each_ref().map(|list| Engine::load(&[list.path().into()]));
-    heading(&["Decision at 5,000 nodes", "Usual cluster", "Each pod has a label of its own"]);
+    let lists = [
+        cluster::write(cluster::objects(5000)),
+        cluster::write(unique),
+    ];
+    let engines = lists
+        .each_ref()
+        .map(|list| Engine::load(&[list.path().into()]));
+    heading(&[
+        "Decision at 5,000 nodes",
+        "Usual cluster",
+        "Each pod has a label of its own",
+    ]);
     let usual = cluster::probes().map(|(name, probe, _)| (name, probe));
     for (name, probe) in usual[4..].iter().chain(&cluster::hard_probes()) {
-        println!("| {name} | {:.0} µs | {:.0} µs |", decision(&engines[0], probe), decision(&engines[1], probe));
+        println!(
+            "| {name} | {:.0} µs | {:.0} µs |",
+            decision(&engines[0], probe),
+            decision(&engines[1], probe)
+        );
     }
-    let [usual, unique] =
-        lists.each_ref().map(|list| mebibytes(Server::start(&["--cluster", path(list)]).kibibytes("VmRSS")));
+    let [usual, unique] = lists
+        .each_ref()
+        .map(|list| mebibytes(Server::start(&["--cluster", path(list)]).kibibytes("VmRSS")));
     println!("| Memory | {usual:.0} MiB | {unique:.0} MiB |");
 }
 
 /// Both axes are logarithmic, so growth in step with the cluster is parallel to the dashed line.
 fn plot(costs: &[[f64; 3]; SIZES.len()]) -> String {
-    let (x, y) = (|index: usize| 70 + 130 * index, |value: f64| 190.0 - 55.0 * value.log10());
+    let (x, y) = (
+        |index: usize| 70 + 130 * index,
+        |value: f64| 190.0 - 55.0 * value.log10(),
+    );
     let mut svg = String::from(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 680 360' font-family='sans-serif' font-size='13'>\n",
     );
@@ -63,7 +97,12 @@ fn plot(costs: &[[f64; 3]; SIZES.len()]) -> String {
         .unwrap();
     }
     for (index, nodes) in SIZES.iter().enumerate() {
-        writeln!(svg, "<text x='{}' y='335' text-anchor='middle'>{nodes} nodes</text>", x(index)).unwrap();
+        writeln!(
+            svg,
+            "<text x='{}' y='335' text-anchor='middle'>{nodes} nodes</text>",
+            x(index)
+        )
+        .unwrap();
     }
     let series = [
         ("slowest probe, µs", "#0072b2", "0"),
@@ -72,15 +111,27 @@ fn plot(costs: &[[f64; 3]; SIZES.len()]) -> String {
         ("in step with the cluster", "#777", "5"),
     ];
     for (column, (label, colour, dashes)) in series.into_iter().enumerate() {
-        let value = |index: usize| costs[index].get(column).copied().unwrap_or(SIZES[index] as f64 / 5e4 * 3.0 * 10.0);
-        let points =
-            (0..SIZES.len()).map(|index| format!("{},{:.0}", x(index), y(value(index)))).collect::<Vec<_>>().join(" ");
+        let value = |index: usize| {
+            costs[index]
+                .get(column)
+                .copied()
+                .unwrap_or(SIZES[index] as f64 / 5e4 * 3.0 * 10.0)
+        };
+        let points = (0..SIZES.len())
+            .map(|index| format!("{},{:.0}", x(index), y(value(index))))
+            .collect::<Vec<_>>()
+            .join(" ");
         writeln!(
             svg,
             "<polyline points='{points}' fill='none' stroke='{colour}' stroke-width='2' stroke-dasharray='{dashes}'/>"
         )
         .unwrap();
-        writeln!(svg, "<text x='480' y='{}' fill='{colour}'>{label}</text>", 40 + 22 * column).unwrap();
+        writeln!(
+            svg,
+            "<text x='480' y='{}' fill='{colour}'>{label}</text>",
+            40 + 22 * column
+        )
+        .unwrap();
     }
     svg + "</svg>\n"
 }

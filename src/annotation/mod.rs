@@ -58,19 +58,32 @@ pub enum Author {
 }
 
 impl Placement {
-    pub fn read(annotations: &Map<Name>, author: Author, config: &Config) -> Result<Self, Diagnostic> {
+    pub fn read(
+        annotations: &Map<Name>,
+        author: Author,
+        config: &Config,
+    ) -> Result<Self, Diagnostic> {
         let mut placement = Self::default();
-        for (key, value) in annotations.iter().filter(|(key, _)| key.starts_with(PREFIX)) {
+        for (key, value) in annotations
+            .iter()
+            .filter(|(key, _)| key.starts_with(PREFIX))
+        {
             work::charge(100 + value.len());
             let Some(key) = KEYS.into_iter().find(|known| known == key) else {
-                let near = text::suggest(&key[PREFIX.len()..], KEYS.map(|known| &known[PREFIX.len()..]));
+                let near = text::suggest(
+                    &key[PREFIX.len()..],
+                    KEYS.map(|known| &known[PREFIX.len()..]),
+                );
                 let near = near.replace("did you mean ", "did you mean berth/");
-                let unknown = Diagnostic::new(format!("unknown annotation {}{near}", text::clip(key, 80)));
+                let unknown =
+                    Diagnostic::new(format!("unknown annotation {}{near}", text::clip(key, 80)));
                 placement.let_pass(unknown.at(FieldPath::annotation(key)), author)?;
                 continue;
             };
             let mut unknown_levels = Vec::new();
-            placement.add(key, value, config, &mut unknown_levels).map_err(|error| located(key, value, &error))?;
+            placement
+                .add(key, value, config, &mut unknown_levels)
+                .map_err(|error| located(key, value, &error))?;
             for unknown in unknown_levels {
                 placement.let_pass(located(key, value, &unknown), author)?;
             }
@@ -80,18 +93,26 @@ impl Placement {
     }
 
     pub fn required(&self) -> impl Iterator<Item = &NodeClause> {
-        self.node_clauses.iter().filter(|clause| clause.strength == Strength::Required)
+        self.node_clauses
+            .iter()
+            .filter(|clause| clause.strength == Strength::Required)
     }
 
     /// The annotation that asks for `requirement`, if one does.
     pub fn source_of(&self, requirement: &Requirement) -> Option<&'static str> {
-        let clause = self.required().find(|clause| clause.requirement.same_as(requirement));
-        clause.map(|clause| clause.annotation).or_else(|| self.spread_labels().contains(requirement).then_some(SPREAD))
+        let clause = self
+            .required()
+            .find(|clause| clause.requirement.same_as(requirement));
+        clause
+            .map(|clause| clause.annotation)
+            .or_else(|| self.spread_labels().contains(requirement).then_some(SPREAD))
     }
 
     /// Whether `berth/spread` allows only one pod for each value of this label.
     pub fn requires_spread_over(&self, label: &str) -> bool {
-        self.spread.iter().any(|spread| spread.label == label && spread.strength == Strength::Required)
+        self.spread
+            .iter()
+            .any(|spread| spread.label == label && spread.strength == Strength::Required)
     }
 
     fn spread_labels(&self) -> impl Iterator<Item = Requirement> {
@@ -121,26 +142,49 @@ impl Placement {
             )));
         }
         let about_nodes = matches!(key, NODE_SELECTOR | REQUIRE | PREFER);
-        let clauses = syntax::parse(value, if about_nodes { AfterComma::Value } else { AfterComma::Clause })?;
+        let clauses = syntax::parse(
+            value,
+            if about_nodes {
+                AfterComma::Value
+            } else {
+                AfterComma::Clause
+            },
+        )?;
         if clauses.is_empty() {
-            let hint =
-                if about_nodes { " Quote a value that starts with '!', or YAML takes it for a tag." } else { "" };
-            return Err(whole(format!("it is empty; give it a value or remove it.{hint}")));
+            let hint = if about_nodes {
+                " Quote a value that starts with '!', or YAML takes it for a tag."
+            } else {
+                ""
+            };
+            return Err(whole(format!(
+                "it is empty; give it a value or remove it.{hint}"
+            )));
         }
         if let Some(excess) = clauses.get(MAX_CLAUSES) {
-            return Err(excess.key.error(format!("it has over {MAX_CLAUSES} clauses; list values as k in (a, b).")));
+            return Err(excess.key.error(format!(
+                "it has over {MAX_CLAUSES} clauses; list values as k in (a, b)."
+            )));
         }
         match key {
             SPREAD => self.spread = spread::levels(&clauses, config, unknown)?,
             SPREAD_BY => self.spread_by = Some(spread::peer_labels(&clauses)?),
             FIT => {
                 let word = match clauses.as_slice() {
-                    [Clause { key, relation: Relation::Present, weight: None, .. }] => key.text,
+                    [
+                        Clause {
+                            key,
+                            relation: Relation::Present,
+                            weight: None,
+                            ..
+                        },
+                    ] => key.text,
                     _ => value,
                 };
                 self.mode = Some(Mode::named(word).map_err(whole)?);
             }
-            _ => clauses.iter().try_for_each(|clause| self.add_node_clause(key, clause, config))?,
+            _ => clauses
+                .iter()
+                .try_for_each(|clause| self.add_node_clause(key, clause, config))?,
         }
         Ok(())
     }
@@ -155,44 +199,80 @@ impl Placement {
         let level_weight = config.level(clause.key.text).map(|level| level.weight);
         let strength = match (annotation, clause.weight, level_weight) {
             (PREFER, Some(weight), _) => Strength::Preferred(clause::weight(weight)?),
-            (PREFER, None, weight) => Strength::Preferred(weight.unwrap_or(TopologyLevel::DEFAULT_WEIGHT)),
+            (PREFER, None, weight) => {
+                Strength::Preferred(weight.unwrap_or(TopologyLevel::DEFAULT_WEIGHT))
+            }
             (_, Some(weight), _) => {
-                return Err(weight.error(format!("a weight belongs in {PREFER}; move the clause there.")));
+                return Err(weight.error(format!(
+                    "a weight belongs in {PREFER}; move the clause there."
+                )));
             }
             // A chart can write `zone={{ .Values.zone }}` and leave the value unset.
-            (NODE_SELECTOR, _, Some(_)) if requirement.operator == Operator::In && *requirement.values == [""] => {
+            (NODE_SELECTOR, _, Some(_))
+                if requirement.operator == Operator::In && *requirement.values == [""] =>
+            {
                 return Ok(());
             }
             (NODE_SELECTOR, _, Some(weight)) => Strength::Preferred(weight),
             _ => Strength::Required,
         };
-        self.node_clauses.push(NodeClause { requirement, strength, annotation, open_list: clause.open_list });
+        self.node_clauses.push(NodeClause {
+            requirement,
+            strength,
+            annotation,
+            open_list: clause.open_list,
+        });
         Ok(())
     }
 
     fn check_for_contradiction(&self) -> Result<(), Diagnostic> {
         let spread_labels: Vec<_> = self.spread_labels().collect();
-        let mut required: Vec<_> = self.required().map(|clause| (&clause.requirement, clause.annotation)).collect();
-        required.extend(spread_labels.iter().map(|requirement| (requirement, SPREAD)));
+        let mut required: Vec<_> = self
+            .required()
+            .map(|clause| (&clause.requirement, clause.annotation))
+            .collect();
+        required.extend(
+            spread_labels
+                .iter()
+                .map(|requirement| (requirement, SPREAD)),
+        );
         required.sort_by_key(|(requirement, _)| &requirement.key);
 
         for same_key in required.chunk_by(|(a, _), (b, _)| a.key == b.key) {
-            let requirements: Vec<_> = same_key.iter().map(|(requirement, _)| *requirement).collect();
+            let requirements: Vec<_> = same_key
+                .iter()
+                .map(|(requirement, _)| *requirement)
+                .collect();
             if Requirement::can_all_hold(&requirements) {
                 continue;
             }
             let (first, annotation) = same_key[0];
-            let annotations = same_key.iter().map(|(_, annotation)| annotation).unique().join(" and ");
+            let annotations = same_key
+                .iter()
+                .map(|(_, annotation)| annotation)
+                .unique()
+                .join(" and ");
             let clauses = text::some_of(requirements.iter(), 4);
-            let fix = if requirements.iter().all(|requirement| requirement.operator == Operator::In) {
-                let values = requirements.iter().flat_map(|requirement| &requirement.values).unique().take(4).join(",");
+            let fix = if requirements
+                .iter()
+                .all(|requirement| requirement.operator == Operator::In)
+            {
+                let values = requirements
+                    .iter()
+                    .flat_map(|requirement| &requirement.values)
+                    .unique()
+                    .take(4)
+                    .join(",");
                 format!("For any one of these values, write {}={values}", first.key)
             } else {
                 "Remove or widen one of them.".into()
             };
-            let message =
-                format!("{annotations}: these clauses contradict each other, so no node can meet them: {clauses}.");
-            return Err(Diagnostic::new(message).help(fix).at(FieldPath::annotation(annotation)));
+            let message = format!(
+                "{annotations}: these clauses contradict each other, so no node can meet them: {clauses}."
+            );
+            return Err(Diagnostic::new(message)
+                .help(fix)
+                .at(FieldPath::annotation(annotation)));
         }
         Ok(())
     }
@@ -213,26 +293,45 @@ pub fn selector(text: &str, config: &Config) -> Result<LabelSelector, String> {
         Some(weight) => Err(weight.error("a selector takes no weight.")),
         None => clause::requirement(clause, config),
     };
-    let selector =
-        syntax::parse(text, AfterComma::Clause).and_then(|clauses| clauses.iter().map(requirement).collect());
+    let selector = syntax::parse(text, AfterComma::Clause)
+        .and_then(|clauses| clauses.iter().map(requirement).collect());
     selector.map_err(|error| located(&text::quoted(text), text, &error).message)
 }
 
 /// One in which every word is a label's own key.
 pub fn plain_selector(text: &str) -> Result<LabelSelector, String> {
-    selector(text, &Config { topology: Vec::new(), ..Config::default() })
+    selector(
+        text,
+        &Config {
+            topology: Vec::new(),
+            ..Config::default()
+        },
+    )
 }
 
 fn located(key: &str, value: &str, error: &SyntaxError) -> Diagnostic {
     let before = &value[..error.at];
-    let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+    let column = before
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .count()
+        + 1;
     let place = if value.trim_end().contains('\n') {
-        format!(", line {}, column {column}", before.matches('\n').count() + 1)
+        format!(
+            ", line {}, column {column}",
+            before.matches('\n').count() + 1
+        )
     } else if value.trim().is_empty() {
         String::new()
     } else {
         format!(", column {column}")
     };
-    let message = if value.contains("{{") && value.contains("}}") { text::UNRENDERED } else { &error.message };
+    let message = if value.contains("{{") && value.contains("}}") {
+        text::UNRENDERED
+    } else {
+        &error.message
+    };
     Diagnostic::new(format!("{key}{place}: {message}")).at(FieldPath::annotation(key))
 }

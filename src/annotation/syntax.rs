@@ -11,7 +11,10 @@ pub struct Word<'a> {
 
 impl Word<'_> {
     pub fn error(self, message: impl Into<String>) -> SyntaxError {
-        SyntaxError { at: self.at, message: message.into() }
+        SyntaxError {
+            at: self.at,
+            message: message.into(),
+        }
     }
 }
 
@@ -68,7 +71,13 @@ const ENDS_KEY: [char; 8] = ['=', '!', '<', '>', ':', '(', '[', '{'];
 
 pub fn parse(text: &str, after_comma: AfterComma) -> Result<Vec<Clause<'_>>, SyntaxError> {
     let mut clauses = Vec::new();
-    Scanner { text, at: 0, after_comma, in_object: false }.clauses(&mut clauses)?;
+    Scanner {
+        text,
+        at: 0,
+        after_comma,
+        in_object: false,
+    }
+    .clauses(&mut clauses)?;
     Ok(clauses)
 }
 
@@ -87,7 +96,11 @@ impl<'a> Scanner<'a> {
             let bulleted = self.eat("- ") || self.eat("-\t");
             self.skip_spaces();
             if self.rest().is_empty() {
-                return if self.in_object { Err(self.error("the '{' is never closed; add '}'.")) } else { Ok(()) };
+                return if self.in_object {
+                    Err(self.error("the '{' is never closed; add '}'."))
+                } else {
+                    Ok(())
+                };
             }
             if self.eat(if self.in_object { "}" } else { "{" }) {
                 self.in_object = !self.in_object;
@@ -108,7 +121,12 @@ impl<'a> Scanner<'a> {
         let word = ahead.quoted().ok()??;
         ahead.skip_spaces();
         (ahead.at_clause_end() && holds_clause(word.text)).then(|| {
-            let inner = Self { text: &self.text[..word.at + word.text.len()], at: word.at, in_object: false, ..*self };
+            let inner = Self {
+                text: &self.text[..word.at + word.text.len()],
+                at: word.at,
+                in_object: false,
+                ..*self
+            };
             *self = ahead;
             inner
         })
@@ -122,8 +140,13 @@ impl<'a> Scanner<'a> {
             return Err(self.unexpected("a label key"));
         }
         self.skip_spaces();
-        let mut clause =
-            Clause { key, relation: Relation::Present, values: Vec::new(), open_list: false, weight: None };
+        let mut clause = Clause {
+            key,
+            relation: Relation::Present,
+            values: Vec::new(),
+            open_list: false,
+            weight: None,
+        };
         if negated {
             clause.relation = Relation::Absent;
         } else if let Some((sign, relation)) = SIGNS.into_iter().find(|(sign, _)| self.eat(sign)) {
@@ -131,7 +154,9 @@ impl<'a> Scanner<'a> {
             self.values(&mut clause, sign == ":" && !bulleted)?;
         } else if let Some(relation) = self.set_keyword() {
             clause.relation = relation;
-            clause.values = self.list()?.ok_or_else(|| self.unexpected("a list, such as (a, b)"))?;
+            clause.values = self
+                .list()?
+                .ok_or_else(|| self.unexpected("a list, such as (a, b)"))?;
         }
         self.skip_spaces();
         if self.eat("@") {
@@ -174,8 +199,8 @@ impl<'a> Scanner<'a> {
         }
         if clause.values.is_empty() {
             self.value(&mut clause.values)?;
-            let lists =
-                self.after_comma == AfterComma::Value && matches!(clause.relation, Relation::Is | Relation::IsNot);
+            let lists = self.after_comma == AfterComma::Value
+                && matches!(clause.relation, Relation::Is | Relation::IsNot);
             while lists && let Some(value) = self.value_after_comma() {
                 clause.values.push(value);
                 clause.open_list = true;
@@ -207,8 +232,10 @@ impl<'a> Scanner<'a> {
     fn take_lone_word(&mut self, mut ahead: Self) -> Option<Word<'a>> {
         let word = ahead.key().ok()?;
         ahead.skip_spaces();
-        let lone =
-            !word.text.is_empty() && !word.text.contains('/') && !holds_clause(word.text) && ahead.at_clause_end();
+        let lone = !word.text.is_empty()
+            && !word.text.contains('/')
+            && !holds_clause(word.text)
+            && ahead.at_clause_end();
         lone.then(|| {
             *self = ahead;
             word
@@ -218,7 +245,10 @@ impl<'a> Scanner<'a> {
     /// `(a, b)` or `[a, b]`.
     fn list(&mut self) -> Result<Option<Vec<Word<'a>>>, SyntaxError> {
         let opening = *self;
-        let Some((_, close)) = [("(", ")"), ("[", "]")].into_iter().find(|(open, _)| self.eat(open)) else {
+        let Some((_, close)) = [("(", ")"), ("[", "]")]
+            .into_iter()
+            .find(|(open, _)| self.eat(open))
+        else {
             return Ok(None);
         };
         let mut values = Vec::new();
@@ -234,7 +264,9 @@ impl<'a> Scanner<'a> {
             let start = self.at;
             self.value(&mut values)?;
             self.skip_spaces();
-            if self.at == start || !(self.rest().starts_with([',', '\n', '\r']) || self.rest().starts_with(close)) {
+            if self.at == start
+                || !(self.rest().starts_with([',', '\n', '\r']) || self.rest().starts_with(close))
+            {
                 return Err(self.unexpected(&format!("',' or '{close}'")));
             }
         }
@@ -247,7 +279,14 @@ impl<'a> Scanner<'a> {
         };
         let mut at = word.at;
         for part in word.text.split(',') {
-            values.push(Word { text: if at == word.at { part } else { part.trim_start() }, at });
+            values.push(Word {
+                text: if at == word.at {
+                    part
+                } else {
+                    part.trim_start()
+                },
+                at,
+            });
             at += part.len() + 1;
         }
         Ok(())
@@ -258,11 +297,17 @@ impl<'a> Scanner<'a> {
     }
 
     fn quoted(&mut self) -> Result<Option<Word<'a>>, SyntaxError> {
-        let Some(quote) = self.rest().chars().next().filter(|c| QUOTES.contains(c)) else { return Ok(None) };
+        let Some(quote) = self.rest().chars().next().filter(|c| QUOTES.contains(c)) else {
+            return Ok(None);
+        };
         let inside = &self.rest()[1..];
-        let length =
-            inside.find(quote).ok_or_else(|| self.error(format!("the quote is never closed; add {quote}.")))?;
-        let word = Word { text: &inside[..length], at: self.at + 1 };
+        let length = inside
+            .find(quote)
+            .ok_or_else(|| self.error(format!("the quote is never closed; add {quote}.")))?;
+        let word = Word {
+            text: &inside[..length],
+            at: self.at + 1,
+        };
         self.at += length + 2;
         Ok(Some(word))
     }
@@ -270,24 +315,28 @@ impl<'a> Scanner<'a> {
     fn bare(&mut self, also_ends: &[char]) -> Word<'a> {
         let rest = self.rest();
         let ends = |c: char| c.is_whitespace() || ENDS_VALUE.contains(&c) || also_ends.contains(&c);
-        let word = Word { text: &rest[..rest.find(ends).unwrap_or(rest.len())], at: self.at };
+        let word = Word {
+            text: &rest[..rest.find(ends).unwrap_or(rest.len())],
+            at: self.at,
+        };
         self.at += word.text.len();
         word
     }
 
     fn at_clause_end(&self) -> bool {
-        self.rest()
-            .chars()
-            .next()
-            .is_none_or(|c| matches!(c, ',' | ';' | '\n' | '\r' | '@') || c == '}' && self.in_object)
+        self.rest().chars().next().is_none_or(|c| {
+            matches!(c, ',' | ';' | '\n' | '\r' | '@') || c == '}' && self.in_object
+        })
     }
 
     /// Stays on the line. A `#` inside a word starts no comment: `ssd#1` is a wrong value, not `ssd`.
     fn skip_spaces(&mut self) {
         let is_space = |c: char| c.is_whitespace() && c != '\n' && c != '\r';
         self.at = self.text.len() - self.rest().trim_start_matches(is_space).len();
-        let after_gap =
-            self.text[..self.at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == ',' || c == ';');
+        let after_gap = self.text[..self.at]
+            .chars()
+            .next_back()
+            .is_none_or(|c| c.is_whitespace() || c == ',' || c == ';');
         if after_gap && self.rest().starts_with('#') {
             self.at += self.rest().find(['\n', '\r']).unwrap_or(self.rest().len());
         }
@@ -314,11 +363,18 @@ impl<'a> Scanner<'a> {
     }
 
     fn error(&self, message: impl Into<String>) -> SyntaxError {
-        SyntaxError { at: self.at, message: message.into() }
+        SyntaxError {
+            at: self.at,
+            message: message.into(),
+        }
     }
 
     fn unexpected(&self, expected: &str) -> SyntaxError {
-        let found = self.rest().split_whitespace().next().map_or_else(|| "the end".into(), quoted);
+        let found = self
+            .rest()
+            .split_whitespace()
+            .next()
+            .map_or_else(|| "the end".into(), quoted);
         self.error(format!("expected {expected}, but found {found}."))
     }
 }

@@ -1,7 +1,10 @@
 use super::*;
 
 fn read_as(author: Author, annotations: &[(&str, &str)]) -> Result<Placement, Diagnostic> {
-    let annotations = annotations.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+    let annotations = annotations
+        .iter()
+        .map(|&(key, value)| (key.into(), value.into()))
+        .collect();
     Placement::read(&annotations, author, &Config::default())
 }
 
@@ -32,14 +35,28 @@ fn every_spelling_of_a_clause_is_understood() {
         ("a=\"1, 2\"", "a in (1, 2)"),
         ("a=; b: ''; c: # none", "a=; b=; c="),
         ("a in ('', x)", "a in (, x)"),
-        ("{ssd: true, gen: 010, v: 1.10}", "ssd=true; gen=010; v=1.10"),
-        ("{\n \"x.io\\/a\":\n  [\"1\",\n 2],\n \"b\": \"\"\n}\n", "x.io/a in (1, 2); b="),
+        (
+            "{ssd: true, gen: 010, v: 1.10}",
+            "ssd=true; gen=010; v=1.10",
+        ),
+        (
+            "{\n \"x.io\\/a\":\n  [\"1\",\n 2],\n \"b\": \"\"\n}\n",
+            "x.io/a in (1, 2); b=",
+        ),
         ("a:\n  - 1\n  - 2\nb: 3", "a in (1, 2); b=3"),
         ("- a:\n- b", "a=; b"),
         ("in in (in); notin", "in=in; notin"),
     ] {
-        let placement = read(REQUIRE, written).unwrap_or_else(|error| panic!("{written}: {}", error.message));
-        assert_eq!(placement.required().map(|clause| &clause.requirement).join("; "), meant, "{written}");
+        let placement =
+            read(REQUIRE, written).unwrap_or_else(|error| panic!("{written}: {}", error.message));
+        assert_eq!(
+            placement
+                .required()
+                .map(|clause| &clause.requirement)
+                .join("; "),
+            meant,
+            "{written}"
+        );
     }
 }
 
@@ -47,13 +64,29 @@ fn every_spelling_of_a_clause_is_understood() {
 fn an_error_names_the_annotation_the_place_and_the_mend() {
     let long = format!("a={}", "x".repeat(64));
     for (key, written, message) in [
-        (REQUIRE, " ", "berth/require: it is empty; give it a value or remove it. Quote a value that starts with '!'"),
+        (
+            REQUIRE,
+            " ",
+            "berth/require: it is empty; give it a value or remove it. Quote a value that starts with '!'",
+        ),
         (REQUIRE, "{} # later", "it is empty"),
-        (REQUIRE, "a=1\ndisk=fast ssd", "berth/require, line 2, column 11: expected ';' before the next clause"),
+        (
+            REQUIRE,
+            "a=1\ndisk=fast ssd",
+            "berth/require, line 2, column 11: expected ';' before the next clause",
+        ),
         (REQUIRE, &long, "it must be at most 63 characters"),
-        (REQUIRE, "a=ssd#1", "column 3: \"ssd#1\" is not a valid label value"),
+        (
+            REQUIRE,
+            "a=ssd#1",
+            "column 3: \"ssd#1\" is not a valid label value",
+        ),
         (REQUIRE, "a=\"1;b\"", "\"1;b\" is not a valid label value"),
-        (REQUIRE, "a=1,-2", "column 5: \"-2\" is not a valid label value: it must start and end with a letter"),
+        (
+            REQUIRE,
+            "a=1,-2",
+            "column 5: \"-2\" is not a valid label value: it must start and end with a letter",
+        ),
         (REQUIRE, "X.io/a=1", "must be a lower-case DNS name"),
         (REQUIRE, "=1", "expected a label key"),
         (REQUIRE, "a in b", "expected a list"),
@@ -68,27 +101,63 @@ fn an_error_names_the_annotation_the_place_and_the_mend() {
         (REQUIRE, "a=1; a!=1", "contradict each other"),
         (REQUIRE, "a>3; a<4", "contradict each other"),
         (REQUIRE, "a=x; a>1", "contradict each other"),
-        (REQUIRE, "zone; !topology.kubernetes.io/zone", "contradict each other"),
+        (
+            REQUIRE,
+            "zone; !topology.kubernetes.io/zone",
+            "contradict each other",
+        ),
         (PREFER, "a=1@0", "from 1 to 100"),
-        (SPREAD, "zone, hots", "berth/spread, column 7: unknown level \"hots\"; did you mean host?"),
+        (
+            SPREAD,
+            "zone, hots",
+            "berth/spread, column 7: unknown level \"hots\"; did you mean host?",
+        ),
         (SPREAD, "false", "use one of region, zone, rack, host, all."),
         (SPREAD, "zone=hard", "a weight from 1 to 100, or required"),
         (SPREAD, "zone=1, zone=2", "listed twice"),
-        (SPREAD_BY, "app!=db", "write a peer label as app, or as app=db"),
+        (
+            SPREAD_BY,
+            "app!=db",
+            "write a peer label as app, or as app=db",
+        ),
         (FIT, "wran", "unknown mode \"wran\"; did you mean warn?"),
-        ("berth/nodeSelector", "a", "unknown annotation berth/nodeSelector; did you mean berth/node-selector?"),
+        (
+            "berth/nodeSelector",
+            "a",
+            "unknown annotation berth/nodeSelector; did you mean berth/node-selector?",
+        ),
     ] {
         let error = read(key, written).expect_err(written);
-        assert!(error.message.contains(message), "{written}: {}", error.message);
+        assert!(
+            error.message.contains(message),
+            "{written}: {}",
+            error.message
+        );
         assert_eq!(error.field, Some(FieldPath::annotation(key)));
     }
 }
 
 #[test]
 fn clauses_contradict_across_annotations() {
-    let error = read_as(Author::Person, &[(REQUIRE, "!rack"), (SPREAD, "rack=required")]).unwrap_err();
-    assert!(error.message.starts_with("berth/require and berth/spread: "), "{}", error.message);
-    assert!(read_as(Author::Person, &[(REQUIRE, "zone=a"), (NODE_SELECTOR, "zone=b")]).is_ok());
+    let error = read_as(
+        Author::Person,
+        &[(REQUIRE, "!rack"), (SPREAD, "rack=required")],
+    )
+    .unwrap_err();
+    assert!(
+        error
+            .message
+            .starts_with("berth/require and berth/spread: "),
+        "{}",
+        error.message
+    );
+    assert!(
+        read_as(
+            Author::Person,
+            &[(REQUIRE, "zone=a"), (NODE_SELECTOR, "zone=b")]
+        )
+        .is_ok()
+    );
 }
 
 #[test]
@@ -98,14 +167,22 @@ fn a_named_level_overrides_all() {
         let strengths: Vec<_> = spread.iter().map(|level| level.strength).sorted().collect();
         assert_eq!(
             strengths,
-            [10, 40, 80].map(Strength::Preferred).into_iter().chain([Strength::Required]).collect_vec()
+            [10, 40, 80]
+                .map(Strength::Preferred)
+                .into_iter()
+                .chain([Strength::Required])
+                .collect_vec()
         );
     }
 }
 
 #[test]
 fn a_controller_is_only_warned_of_an_unknown_key_or_soft_level() {
-    let placement = read_as(Author::Controller, &[("berth/future", "x"), (SPREAD, "row, zone")]).unwrap();
+    let placement = read_as(
+        Author::Controller,
+        &[("berth/future", "x"), (SPREAD, "row, zone")],
+    )
+    .unwrap();
     assert_eq!((placement.warnings.len(), placement.spread.len()), (2, 1));
     assert!(read_as(Author::Controller, &[(SPREAD, "row=required")]).is_err());
     assert!(read_as(Author::Controller, &[(REQUIRE, "a b")]).is_err());
@@ -113,22 +190,41 @@ fn a_controller_is_only_warned_of_an_unknown_key_or_soft_level() {
 
 #[test]
 fn limits_are_refused_by_name() {
-    assert!(read(REQUIRE, &"a;".repeat(257)).unwrap_err().message.contains("over 256 clauses"));
-    assert!(read(REQUIRE, &" ".repeat(65537)).unwrap_err().message.contains("over 64 KiB"));
+    assert!(
+        read(REQUIRE, &"a;".repeat(257))
+            .unwrap_err()
+            .message
+            .contains("over 256 clauses")
+    );
+    assert!(
+        read(REQUIRE, &" ".repeat(65537))
+            .unwrap_err()
+            .message
+            .contains("over 64 KiB")
+    );
 }
 
 #[test]
 fn any_text_gives_an_error_or_requirements_that_kubernetes_accepts() {
     let pieces = [
-        "a", "zone", "x.io/b", "1", "é", "=", "!", ":", ">", "<", ",", ";", "\n", "\r", " ", " in ", "(", ")", "[",
-        "]", "{", "}", "\"", "'", "#", "@", "- ", "\\", "\u{a0}", "required",
+        "a", "zone", "x.io/b", "1", "é", "=", "!", ":", ">", "<", ",", ";", "\n", "\r", " ",
+        " in ", "(", ")", "[", "]", "{", "}", "\"", "'", "#", "@", "- ", "\\", "\u{a0}",
+        "required",
     ];
     let (mut random, mut accepted) = (fastrand::Rng::with_seed(2), 0);
     for _ in 0..30_000 {
-        let written: String = (0..random.usize(1..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let written: String = (0..random.usize(1..9))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect();
         if let Ok(placement) = read(KEYS[random.usize(..KEYS.len())], &written) {
             accepted += placement.node_clauses.len();
-            assert!(placement.node_clauses.iter().all(|clause| clause.requirement.flaw().is_none()), "{written:?}");
+            assert!(
+                placement
+                    .node_clauses
+                    .iter()
+                    .all(|clause| clause.requirement.flaw().is_none()),
+                "{written:?}"
+            );
         }
     }
     assert!(accepted > 300, "{accepted}");

@@ -55,18 +55,46 @@ impl Budgets {
     pub fn of(cluster: &Cluster, records: &Records) -> Self {
         let mut budgets: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (key, budget) in cluster.objects.budgets() {
-            let Some(selector) = budget.selector.clone() else { continue };
+            let Some(selector) = budget.selector.clone() else {
+                continue;
+            };
             let spare = budget.spare(|| {
-                let own = records.pods_in(&key.namespace).map(|pod| (pod, &pod.template.pod.metadata));
-                let own = own.filter(|(_, metadata)| !metadata.deleting && selector.matches(&metadata.labels));
+                let own = records
+                    .pods_in(&key.namespace)
+                    .map(|pod| (pod, &pod.template.pod.metadata));
+                let own = own.filter(|(_, metadata)| {
+                    !metadata.deleting && selector.matches(&metadata.labels)
+                });
                 own.fold((0, 0), |(pods, ready), (pod, _)| {
-                    (pods + 1, ready + i64::from(pod.health == Health::Ready && pod.node.is_some()))
+                    (
+                        pods + 1,
+                        ready + i64::from(pod.health == Health::Ready && pod.node.is_some()),
+                    )
                 })
             });
-            let (namespace, name, allowed) = (key.namespace.clone(), key.name.clone(), spare.try_into().unwrap_or(0));
-            let strain = BudgetPressure { namespace, name, allowed, pods: 0, stranded: 0, overlaps: false };
-            let tally = Tally { selector, lets_unready_go: budget.lets_unready_go, spare, strain };
-            budgets.entry(key.namespace.clone()).or_default().push(tally);
+            let (namespace, name, allowed) = (
+                key.namespace.clone(),
+                key.name.clone(),
+                spare.try_into().unwrap_or(0),
+            );
+            let strain = BudgetPressure {
+                namespace,
+                name,
+                allowed,
+                pods: 0,
+                stranded: 0,
+                overlaps: false,
+            };
+            let tally = Tally {
+                selector,
+                lets_unready_go: budget.lets_unready_go,
+                spare,
+                strain,
+            };
+            budgets
+                .entry(key.namespace.clone())
+                .or_default()
+                .push(tally);
         }
         Self(budgets)
     }
@@ -77,14 +105,22 @@ impl Budgets {
     }
 
     fn guarding(&mut self, pod: &PodRecord) -> Vec<&mut Tally> {
-        self.0.get_mut(pod.namespace()).into_iter().flatten().filter(|tally| tally.guards(pod)).collect()
+        self.0
+            .get_mut(pod.namespace())
+            .into_iter()
+            .flatten()
+            .filter(|tally| tally.guards(pod))
+            .collect()
     }
 
     /// Fails with the refusal that the Eviction API would give.
     pub fn spend(&mut self, pod: &PodRecord) -> Result<(), String> {
         match self.guarding(pod).as_mut_slice() {
             [only] if only.charges(pod) && only.spare <= 0 => {
-                return Err(format!("disruption budget {} allows no more evictions now", only.strain.name));
+                return Err(format!(
+                    "disruption budget {} allows no more evictions now",
+                    only.strain.name
+                ));
             }
             [only] if only.charges(pod) => only.spare -= 1,
             [one, other, ..] => {
@@ -102,7 +138,10 @@ impl Budgets {
     pub fn drain(&mut self, pod: &PodRecord, is_stranded: bool) {
         let tallies = self.guarding(pod);
         let overlaps = tallies.len() > 1;
-        for Tally { strain, .. } in tallies.into_iter().filter(|tally| overlaps || tally.charges(pod)) {
+        for Tally { strain, .. } in tallies
+            .into_iter()
+            .filter(|tally| overlaps || tally.charges(pod))
+        {
             strain.pods += 1;
             strain.stranded += usize::from(is_stranded);
             strain.overlaps |= overlaps;
@@ -112,6 +151,8 @@ impl Budgets {
     /// Those that would not let all their drained pods go at once.
     pub fn strains(self) -> Vec<BudgetPressure> {
         let strains = self.0.into_values().flatten().map(|tally| tally.strain);
-        strains.filter(|strain| strain.overlaps || strain.pods > strain.allowed).collect()
+        strains
+            .filter(|strain| strain.overlaps || strain.pods > strain.allowed)
+            .collect()
     }
 }

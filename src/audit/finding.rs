@@ -72,7 +72,13 @@ pub(super) struct Violation {
 
 impl Violation {
     pub fn new(rule: Rule, severity: Severity, text: String) -> Self {
-        Self { rule, severity, text, taint: None, fix: None }
+        Self {
+            rule,
+            severity,
+            text,
+            taint: None,
+            fix: None,
+        }
     }
 }
 
@@ -102,7 +108,11 @@ impl Finding {
             workload: pod.workload(),
             node: pod.node.clone(),
             rules: violations.iter().map(|one| one.rule).dedup().collect(),
-            severity: violations.iter().map(|one| one.severity).max().unwrap_or(Severity::Advisory),
+            severity: violations
+                .iter()
+                .map(|one| one.severity)
+                .max()
+                .unwrap_or(Severity::Advisory),
             violation: violations.iter().map(|one| &one.text).join("; "),
             evicts: false,
             why: String::new(),

@@ -48,7 +48,12 @@ pub fn takes_up(plugin: &Strategy, Suspect { pod, violations }: &Suspect<'_>) ->
 impl AuditContext<'_> {
     pub(super) fn mandate(&self, hearing: &EvictionCandidate<'_>) -> Result<(), KeepReason> {
         let mut stay = KeepReason::NoGrounds;
-        for (evictor, plugin) in self.audit.policy.plugins().filter(|(_, plugin)| takes_up(plugin, hearing.suspect)) {
+        for (evictor, plugin) in self
+            .audit
+            .policy
+            .plugins()
+            .filter(|(_, plugin)| takes_up(plugin, hearing.suspect))
+        {
             match self.ask(evictor, plugin, hearing) {
                 Ok(()) => return Ok(()),
                 Err(reason) => stay = stay.max(reason),
@@ -57,34 +62,65 @@ impl AuditContext<'_> {
         Err(stay)
     }
 
-    fn ask(&self, evictor: &Evictor, plugin: &Strategy, hearing: &EvictionCandidate<'_>) -> Result<(), KeepReason> {
-        let &EvictionCandidate { suspect: Suspect { pod, .. }, node, outlook, cluster, budgets } = hearing;
+    fn ask(
+        &self,
+        evictor: &Evictor,
+        plugin: &Strategy,
+        hearing: &EvictionCandidate<'_>,
+    ) -> Result<(), KeepReason> {
+        let &EvictionCandidate {
+            suspect: Suspect { pod, .. },
+            node,
+            outlook,
+            cluster,
+            budgets,
+        } = hearing;
         let is_own = plugin.check == Check::BerthsOwn;
         if !is_own && self.visited.len() < 2 {
-            return Err(KeepReason::Outside("The descheduler does nothing with fewer than two ready nodes."));
+            return Err(KeepReason::Outside(
+                "The descheduler does nothing with fewer than two ready nodes.",
+            ));
         } else if !is_own && !self.visited.contains(node) {
-            return Err(KeepReason::Outside("Its node is not ready, or is outside the policy's nodeSelector."));
+            return Err(KeepReason::Outside(
+                "Its node is not ready, or is outside the policy's nodeSelector.",
+            ));
         } else if !self.ready.contains(node) {
-            return Err(KeepReason::Outside("Its node is not ready, so nothing could confirm that it has stopped."));
+            return Err(KeepReason::Outside(
+                "Its node is not ready, so nothing could confirm that it has stopped.",
+            ));
         } else if !plugin.scope.holds(&pod.template.pod.metadata) {
-            return Err(KeepReason::Outside("It is outside the plugin's namespaces or labelSelector."));
+            return Err(KeepReason::Outside(
+                "It is outside the plugin's namespaces or labelSelector.",
+            ));
         }
         if let Some(protection) = self.protection(evictor, pod, cluster, budgets) {
             return Err(KeepReason::Protected(protection));
         }
         if evictor.node_fit && self.is_pinned(pod) {
-            return Err(KeepReason::Protected("its template sets nodeName, so it would come straight back".into()));
+            return Err(KeepReason::Protected(
+                "its template sets nodeName, so it would come straight back".into(),
+            ));
         }
         // The descheduler goes by its own fit, even for a pod that another scheduler will place or nothing will make again.
         if is_own && !(outlook.is_sure && outlook.placed.is_some()) {
             return Err(KeepReason::Nowhere);
         }
         let mut open = outlook.open.clone();
-        if matches!(plugin.check, Check::RequiredAffinity | Check::PreferredAffinity) && !open.overlaps(&self.visited) {
+        if matches!(
+            plugin.check,
+            Check::RequiredAffinity | Check::PreferredAffinity
+        ) && !open.overlaps(&self.visited)
+        {
             return Err(KeepReason::Nowhere);
         }
         open.set(node, false);
-        if evictor.node_fit && cluster.nodes.labels().selected(&evictor.nodes, &open).is_empty() {
+        if evictor.node_fit
+            && cluster
+                .nodes
+                .labels()
+                .selected(&evictor.nodes, &open)
+                .is_empty()
+        {
             return Err(KeepReason::Nowhere);
         }
         Ok(())

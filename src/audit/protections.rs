@@ -15,7 +15,11 @@ const SYSTEM_CRITICAL: i32 = 2_000_000_000;
 
 pub fn check_thresholds(policy: &Policy, cluster: &Cluster) -> Result<(), String> {
     let evictors = policy.profiles.iter().map(|profile| &profile.evictor);
-    let mut heeding = evictors.filter(|evictor| evictor.protections.contains(&Protection::SystemCriticalPods));
+    let mut heeding = evictors.filter(|evictor| {
+        evictor
+            .protections
+            .contains(&Protection::SystemCriticalPods)
+    });
     heeding.try_for_each(|evictor| threshold(evictor, cluster).map(drop))
 }
 
@@ -31,7 +35,11 @@ fn threshold(evictor: &Evictor, cluster: &Cluster) -> Result<i32, String> {
                     text::quoted(name)
                 )
             };
-            cluster.objects.priority_class(Some(name)).ok_or_else(missing)?.value
+            cluster
+                .objects
+                .priority_class(Some(name))
+                .ok_or_else(missing)?
+                .value
         }
     };
     Ok(value.min(SYSTEM_CRITICAL))
@@ -47,13 +55,19 @@ impl AuditContext<'_> {
         budgets: &Budgets,
     ) -> Option<String> {
         let metadata = &pod.template.pod.metadata;
-        if !evictor.namespace_labels.matches(&cluster.objects.namespace_labels(pod.namespace())) {
+        if !evictor
+            .namespace_labels
+            .matches(&cluster.objects.namespace_labels(pod.namespace()))
+        {
             return Some("its namespace is outside the policy's namespaceLabelSelector".into());
         }
         if metadata.annotations.contains_key(EVICT_ANNOTATION) {
             return None;
         }
-        let is_young = |least| pod.started.is_none_or(|started| self.audit.now - started < least);
+        let is_young = |least| {
+            pod.started
+                .is_none_or(|started| self.audit.now - started < least)
+        };
         let why = if metadata.is_mirror() {
             "it is a mirror pod"
         } else if metadata.is_static() {
@@ -61,7 +75,9 @@ impl AuditContext<'_> {
         } else if pod.template.owners.is_empty() {
             // Switching FailedBarePods off frees only pods that have failed, and those break nothing.
             "it is a bare pod, which no owner would make again"
-        } else if evictor.heeds_no_eviction && metadata.annotations.contains_key(NO_EVICTION_ANNOTATION) {
+        } else if evictor.heeds_no_eviction
+            && metadata.annotations.contains_key(NO_EVICTION_ANNOTATION)
+        {
             "it is annotated prefer-no-eviction"
         } else if !evictor.labels.matches(&metadata.labels) {
             "it is outside the evictor's labelSelector"
@@ -71,15 +87,23 @@ impl AuditContext<'_> {
             "its owner has fewer pods than minReplicas"
         } else {
             return evictor.protections.iter().find_map(|protection| {
-                Some(format!("{} ({protection:?})", applies(*protection, evictor, pod, cluster, budgets)?))
+                Some(format!(
+                    "{} ({protection:?})",
+                    applies(*protection, evictor, pod, cluster, budgets)?
+                ))
             });
         };
         Some(why.into())
     }
 
     fn has_too_few_replicas(&self, pod: &PodRecord, least: usize) -> bool {
-        let [owner] = pod.template.owners.as_slice() else { return false };
-        let siblings = self.records.pods_in(pod.namespace()).filter(|other| other.template.owners.contains(owner));
+        let [owner] = pod.template.owners.as_slice() else {
+            return false;
+        };
+        let siblings = self
+            .records
+            .pods_in(pod.namespace())
+            .filter(|other| other.template.owners.contains(owner));
         least > 1 && siblings.take(least).count() < least
     }
 }
@@ -91,15 +115,29 @@ fn applies(
     cluster: &Cluster,
     budgets: &Budgets,
 ) -> Option<&'static str> {
-    let Template { pod, owners, local_storage } = &*record.template;
+    let Template {
+        pod,
+        owners,
+        local_storage,
+    } = &*record.template;
     match protection {
-        Protection::DaemonSetPods => {
-            owners.iter().any(|owner| owner.kind == "DaemonSet").then_some("it is a DaemonSet's pod")
-        }
+        Protection::DaemonSetPods => owners
+            .iter()
+            .any(|owner| owner.kind == "DaemonSet")
+            .then_some("it is a DaemonSet's pod"),
         Protection::SystemCriticalPods => {
-            let of_class = || Some(cluster.objects.priority_class(Some(pod.spec.priority_class.as_ref()?))?.value);
+            let of_class = || {
+                Some(
+                    cluster
+                        .objects
+                        .priority_class(Some(pod.spec.priority_class.as_ref()?))?
+                        .value,
+                )
+            };
             let priority = pod.spec.priority.or_else(of_class)?;
-            let is_above = threshold(evictor, cluster).ok().is_none_or(|least| priority >= least);
+            let is_above = threshold(evictor, cluster)
+                .ok()
+                .is_none_or(|least| priority >= least);
             is_above.then_some(if priority >= SYSTEM_CRITICAL {
                 "its priority is system-critical"
             } else {
@@ -107,20 +145,31 @@ fn applies(
             })
         }
         Protection::FailedBarePods => None,
-        Protection::PodsWithLocalStorage => local_storage.then_some("it has local storage, an emptyDir or a hostPath"),
+        Protection::PodsWithLocalStorage => {
+            local_storage.then_some("it has local storage, an emptyDir or a hostPath")
+        }
         Protection::PodsWithPVC => {
             // A claim whose class cannot be told is protected too.
             let is_protected = |claim: &str| {
-                let class = cluster.objects.claim(record.namespace(), claim).and_then(|claim| claim.class.as_ref());
+                let class = cluster
+                    .objects
+                    .claim(record.namespace(), claim)
+                    .and_then(|claim| claim.class.as_ref());
                 evictor.protected_classes.is_empty()
-                    || class.is_none_or(|class| class.is_empty() || evictor.protected_classes.contains(class))
+                    || class.is_none_or(|class| {
+                        class.is_empty() || evictor.protected_classes.contains(class)
+                    })
             };
             let mut volumes = pod.spec.volumes.iter();
             volumes
                 .any(|volume| matches!(&volume.source, VolumeSource::Claim(claim) if is_protected(claim)))
                 .then_some("it has a PVC")
         }
-        Protection::PodsWithoutPDB => (!budgets.cover(record)).then_some("no disruption budget selects it"),
-        Protection::PodsWithResourceClaims => pod.spec.claims_devices.then_some("it has resource claims"),
+        Protection::PodsWithoutPDB => {
+            (!budgets.cover(record)).then_some("no disruption budget selects it")
+        }
+        Protection::PodsWithResourceClaims => {
+            pod.spec.claims_devices.then_some("it has resource claims")
+        }
     }
 }

@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use crate::{
-    model::{List, Name, NodeSelectorTerm, Operator, PersistentVolume, Pool, PoolSource, Requirement, Taint, label},
+    model::{
+        List, Name, NodeSelectorTerm, Operator, PersistentVolume, Pool, PoolSource, Requirement,
+        Taint, label,
+    },
     scheduler::{
         FilterContext,
         filter::{claims, node_affinity::clauses},
@@ -41,16 +44,34 @@ pub struct PodRequirements<'a> {
 impl<'a> PodRequirements<'a> {
     pub fn of(context: FilterContext<'a>) -> Self {
         let spec = &context.pod.spec;
-        let keys = spec
-            .hard_spread()
-            .map(|(_, one)| &one.topology_key)
-            .chain(spec.required_affinity().iter().map(|term| &term.topology_key));
-        let selector = spec.node_selector.iter().map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
-        let requirements = selector.chain(keys.cloned().map(Requirement::exists)).map(Cow::Owned).collect();
-        let mut choices = vec![vec![Alternative { requirements, of_volume: false }]];
-        choices.extend(spec.required_node_terms().map(|terms| terms.iter().filter_map(alternative).collect()));
+        let keys = spec.hard_spread().map(|(_, one)| &one.topology_key).chain(
+            spec.required_affinity()
+                .iter()
+                .map(|term| &term.topology_key),
+        );
+        let selector = spec
+            .node_selector
+            .iter()
+            .map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
+        let requirements = selector
+            .chain(keys.cloned().map(Requirement::exists))
+            .map(Cow::Owned)
+            .collect();
+        let mut choices = vec![vec![Alternative {
+            requirements,
+            of_volume: false,
+        }]];
+        choices.extend(
+            spec.required_node_terms()
+                .map(|terms| terms.iter().filter_map(alternative).collect()),
+        );
         for one in claims::look_up(context).0 {
-            choices.extend(one.volume.filter(|_| one.claim.bound_volume().is_some()).into_iter().flat_map(places));
+            choices.extend(
+                one.volume
+                    .filter(|_| one.claim.bound_volume().is_some())
+                    .into_iter()
+                    .flat_map(places),
+            );
         }
         Self { context, choices }
     }
@@ -58,7 +79,11 @@ impl<'a> PodRequirements<'a> {
     pub fn refusal(&self, pool: &'a Pool) -> Option<PoolMismatch<'a>> {
         let mut search = Search::of(pool);
         if !search.finds(&self.choices) {
-            return Some(search.obstacle.map_or(PoolMismatch::Terms, PoolMismatch::Label));
+            return Some(
+                search
+                    .obstacle
+                    .map_or(PoolMismatch::Terms, PoolMismatch::Label),
+            );
         }
         let too_large = self
             .context
@@ -82,22 +107,40 @@ impl<'a> PodRequirements<'a> {
 
 /// `None` for a term that can match no node.
 fn alternative(term: &NodeSelectorTerm) -> Option<Alternative<'_>> {
-    let requirements = clauses(0, term).map(|clause| clause.flaw().is_none().then_some(clause.requirement));
-    Some(Alternative { requirements: requirements.collect::<Option<_>>()?, of_volume: false })
-        .filter(|_| !term.is_empty())
+    let requirements =
+        clauses(0, term).map(|clause| clause.flaw().is_none().then_some(clause.requirement));
+    Some(Alternative {
+        requirements: requirements.collect::<Option<_>>()?,
+        of_volume: false,
+    })
+    .filter(|_| !term.is_empty())
 }
 
 fn places<'a>(volume: &'a PersistentVolume) -> impl Iterator<Item = Vec<Alternative<'a>>> {
-    let all_of = |requirements| Alternative { requirements, of_volume: true };
+    let all_of = |requirements| Alternative {
+        requirements,
+        of_volume: true,
+    };
     let by_term = move |terms: &'a List<NodeSelectorTerm>| {
-        terms.iter().map(|term| all_of(term.expressions.iter().map(Cow::Borrowed).collect())).collect()
+        terms
+            .iter()
+            .map(|term| all_of(term.expressions.iter().map(Cow::Borrowed).collect()))
+            .collect()
     };
     // A volume's zone labels do not bind a node that has none.
     let absent = |key: &Name| {
-        Cow::Owned(Requirement { key: key.clone(), operator: Operator::DoesNotExist, values: List::new() })
+        Cow::Owned(Requirement {
+            key: key.clone(),
+            operator: Operator::DoesNotExist,
+            values: List::new(),
+        })
     };
-    let by_label =
-        volume.zones().map(move |zone| vec![all_of([absent(&zone.key)].into()), all_of([Cow::Owned(zone)].into())]);
+    let by_label = volume.zones().map(move |zone| {
+        vec![
+            all_of([absent(&zone.key)].into()),
+            all_of([Cow::Owned(zone)].into()),
+        ]
+    });
     volume.affinity.iter().map(by_term).chain(by_label)
 }
 
@@ -114,11 +157,19 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn of(pool: &'a Pool) -> Self {
-        Self { pool, chosen: HashMap::default(), trail: Vec::new(), tries: 0, obstacle: None }
+        Self {
+            pool,
+            chosen: HashMap::default(),
+            trail: Vec::new(),
+            tries: 0,
+            obstacle: None,
+        }
     }
 
     fn finds(&mut self, choices: &'a [Vec<Alternative<'_>>]) -> bool {
-        let Some((choice, rest)) = choices.split_first() else { return true };
+        let Some((choice, rest)) = choices.split_first() else {
+            return true;
+        };
         let before = self.trail.len();
         choice.iter().any(|alternative| {
             for label in self.trail.drain(before..) {
@@ -126,14 +177,21 @@ impl<'a> Search<'a> {
             }
             self.tries += 1;
             self.tries > TRIES
-                || alternative.requirements.iter().all(|one| self.admits(one, alternative.of_volume))
+                || alternative
+                    .requirements
+                    .iter()
+                    .all(|one| self.admits(one, alternative.of_volume))
                     && self.finds(rest)
         })
     }
 
     fn admits(&mut self, requirement: &'a Requirement, of_volume: bool) -> bool {
         let (pool, is_any_node) = (self.pool, self.pool.labels.is_empty());
-        let label = if is_any_node { &requirement.key } else { label::current(&requirement.key) };
+        let label = if is_any_node {
+            &requirement.key
+        } else {
+            label::current(&requirement.key)
+        };
         self.chosen.entry(label).or_default().push(requirement);
         self.trail.push(label);
         let key = match requirement.key.as_str() {
@@ -144,7 +202,11 @@ impl<'a> Search<'a> {
             NodeSelectorTerm::NAME_FIELD if !is_any_node => label::HOSTNAME,
             key => key,
         };
-        let together: Vec<_> = self.chosen[label].iter().copied().chain(pool.requirements_on(key)).collect();
+        let together: Vec<_> = self.chosen[label]
+            .iter()
+            .copied()
+            .chain(pool.requirements_on(key))
+            .collect();
         let admitted = if pool.may_have_label(key) || of_volume {
             Requirement::can_all_hold(&together)
         } else {

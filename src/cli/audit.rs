@@ -75,7 +75,9 @@ enum DryRun {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "What if (NODES is names, as in a1,a2, or a selector, as in zone=eu-1a)")]
+#[command(
+    next_help_heading = "What if (NODES is names, as in a1,a2, or a selector, as in zone=eu-1a)"
+)]
 struct WhatIfs {
     /// Pretend that the nodes get a taint, written KEY=VALUE:EFFECT
     #[arg(long = "if-tainted", num_args = 2, value_names = ["NODES", "TAINT"])]
@@ -93,8 +95,10 @@ struct WhatIfs {
 impl WhatIfs {
     fn read(&self) -> anyhow::Result<Vec<WhatIf>> {
         let mut what_ifs = Vec::new();
-        let flags: [(_, _, fn(&str) -> _); 2] =
-            [("--if-tainted", &self.tainted, Change::taint), ("--if-labelled", &self.labelled, Change::label)];
+        let flags: [(_, _, fn(&str) -> _); 2] = [
+            ("--if-tainted", &self.tainted, Change::taint),
+            ("--if-labelled", &self.labelled, Change::label),
+        ];
         for (flag, words, parse) in flags {
             for [nodes, change] in words.as_chunks().0 {
                 what_ifs.push(WhatIf {
@@ -103,15 +107,22 @@ impl WhatIfs {
                 });
             }
         }
-        what_ifs.extend(self.gone.iter().map(|nodes| WhatIf { nodes: nodes.clone(), change: Change::Gone }));
+        what_ifs.extend(self.gone.iter().map(|nodes| WhatIf {
+            nodes: nodes.clone(),
+            change: Change::Gone,
+        }));
         Ok(what_ifs)
     }
 }
 
 impl Audit {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
-        let (policy, what_ifs) =
-            (self.policy.as_deref().map_or_else(|| Ok(Policy::berths_own()), policy)?, self.what_ifs.read()?);
+        let (policy, what_ifs) = (
+            self.policy
+                .as_deref()
+                .map_or_else(|| Ok(Policy::berths_own()), policy)?,
+            self.what_ifs.read()?,
+        );
         if self.evict && !what_ifs.is_empty() {
             bail!("--evict cannot act on a what-if; leave out one of them");
         }
@@ -122,47 +133,79 @@ impl Audit {
             {
                 tell(
                     "warning",
-                    format_args!("{taint} is a passing taint, which moves no pod; for a drain, use --if-gone"),
+                    format_args!(
+                        "{taint} is a passing taint, which moves no pod; for a drain, use --if-gone"
+                    ),
                 );
             }
         }
         let source = self.cluster.open()?;
         let live = match &source {
-            Opened::Files(_) if self.evict => bail!("--evict needs the live cluster; leave out --cluster"),
+            Opened::Files(_) if self.evict => {
+                bail!("--evict needs the live cluster; leave out --cluster")
+            }
             Opened::Live(api, runtime) if self.evict => Some((api, runtime)),
             _ => None,
         };
-        let kinds: Vec<_> = Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Definition).collect();
+        let kinds: Vec<_> = Kind::ALL
+            .iter()
+            .copied()
+            .filter(|kind| *kind != Kind::Definition)
+            .collect();
         let cluster = source.load(&kinds, Detail::Records)?;
-        let is_blind = cluster.sync_errors().any(|(kind, _)| matches!(kind, Kind::Node | Kind::Pod));
+        let is_blind = cluster
+            .sync_errors()
+            .any(|(kind, _)| matches!(kind, Kind::Node | Kind::Pod));
         if let Some(name) = self.namespace.as_deref() {
             inputs::warn_of_unknown_namespace(name, &cluster);
         }
         let namespaces = self.namespace.iter().map(Into::into).collect();
-        let scope = Scope { namespaces, labels: self.selector.unwrap_or_default(), ..Scope::default() };
+        let scope = Scope {
+            namespaces,
+            labels: self.selector.unwrap_or_default(),
+            ..Scope::default()
+        };
 
         let evictor = live.map(|(api, runtime)| {
-            let evictions = Evictions { api, dry_run: self.dry_run.is_some(), grace_seconds: policy.grace_seconds };
+            let evictions = Evictions {
+                api,
+                dry_run: self.dry_run.is_some(),
+                grace_seconds: policy.grace_seconds,
+            };
             Evictor::new(evictions, runtime, policy.emit_failure_events)
         });
         let mut evictor = evictor.transpose()?;
-        let audit = audit::Audit { config, policy: &policy, scope: &scope, what_ifs: &what_ifs, now: cluster::now() };
+        let audit = audit::Audit {
+            config,
+            policy: &policy,
+            scope: &scope,
+            what_ifs: &what_ifs,
+            now: cluster::now(),
+        };
         let report = audit
-            .run(cluster, evictor.as_mut().map(|evictor| evictor as &mut dyn Executor))
+            .run(
+                cluster,
+                evictor.as_mut().map(|evictor| evictor as &mut dyn Executor),
+            )
             .map_err(anyhow::Error::msg)?;
         match self.output {
             Format::Text => show(|out| render::text(out, &report)),
             Format::Json => print(|out| render::json(out, &report)),
         }?;
 
-        let errors =
-            report.findings.iter().filter(|finding| finding.outcome.as_ref().is_some_and(Outcome::is_error)).count();
+        let errors = report
+            .findings
+            .iter()
+            .filter(|finding| finding.outcome.as_ref().is_some_and(Outcome::is_error))
+            .count();
         Ok(match report.incomplete {
-            Some(hole) if self.evict => fail(format_args!("nothing was evicted, since the view is incomplete: {hole}")),
+            Some(hole) if self.evict => fail(format_args!(
+                "nothing was evicted, since the view is incomplete: {hole}"
+            )),
             Some(hole) if is_blind => fail(format_args!("the audit is incomplete: {hole}")),
-            _ if errors > 0 => {
-                fail(format_args!("{errors} of the evictions failed or were not tried; the report tells which"))
-            }
+            _ if errors > 0 => fail(format_args!(
+                "{errors} of the evictions failed or were not tried; the report tells which"
+            )),
             _ => Status::objected_if(!report.findings.is_empty() && !self.exit_zero),
         })
     }
@@ -170,12 +213,22 @@ impl Audit {
 
 fn policy(path: &Path) -> anyhow::Result<Policy> {
     let read = inputs::only_document(path, "the policy", |document| {
-        let mut reader = Reader { selector: annotation::plain_selector, warnings: Vec::new() };
-        let policy = reader.policy(document.json()?).map_err(|error| document.error(&error))?;
+        let mut reader = Reader {
+            selector: annotation::plain_selector,
+            warnings: Vec::new(),
+        };
+        let policy = reader
+            .policy(document.json()?)
+            .map_err(|error| document.error(&error))?;
         for warning in &reader.warnings {
             tell("warning", document.error(warning));
         }
         Ok(policy)
     });
-    read?.ok_or_else(|| anyhow!("{}: it is empty; write a DeschedulerPolicy, or leave out --policy", path.display()))
+    read?.ok_or_else(|| {
+        anyhow!(
+            "{}: it is empty; write a DeschedulerPolicy, or leave out --policy",
+            path.display()
+        )
+    })
 }

@@ -2,7 +2,9 @@
 
 use clap::{Args, ValueEnum};
 
-use super::{Status, print, remarks::Remarks, show, source::ClusterSource, targets::Targets, workloads};
+use super::{
+    Status, print, remarks::Remarks, show, source::ClusterSource, targets::Targets, workloads,
+};
 use crate::{
     config::Config,
     decide::{Audience, Evaluator},
@@ -64,14 +66,28 @@ impl Check {
                 let nodes = &evaluator.cluster.nodes;
                 if let Some(name) = node.filter(|name| nodes.id(name).is_none()) {
                     let near = text::nearest(name, nodes.names(nodes.all()).map(Name::as_str));
-                    anyhow::bail!("--node: no node is named {name}{}", text::did_you_mean(near));
+                    anyhow::bail!(
+                        "--node: no node is named {name}{}",
+                        text::did_you_mean(near)
+                    );
                 }
-                let evaluator = Evaluator { audience: Audience::Operator { node }, ..evaluator };
-                results.extend(workloads.into_iter().map(|(workload, item)| check(evaluator, workload, &item)));
+                let evaluator = Evaluator {
+                    audience: Audience::Operator { node },
+                    ..evaluator
+                };
+                results.extend(
+                    workloads
+                        .into_iter()
+                        .map(|(workload, item)| check(evaluator, workload, &item)),
+                );
                 Ok(Status::Clean)
             },
         )?;
-        let mut notes: Vec<_> = remarks.0.into_iter().chain(results.iter().flat_map(Note::all_of)).collect();
+        let mut notes: Vec<_> = remarks
+            .0
+            .into_iter()
+            .chain(results.iter().flat_map(Note::all_of))
+            .collect();
         for note in &mut notes {
             note.is_error |= self.warnings_as_errors;
         }
@@ -80,7 +96,9 @@ impl Check {
             Format::Text => show(|out| render::text(out, &results)),
             Format::Json => print(|out| render::json(out, &results)),
             Format::Sarif => print(|out| ci::sarif(out, &notes)),
-            Format::Github => print(|out| ci::github(out, &notes).and_then(|()| render::tally(out, &results))),
+            Format::Github => {
+                print(|out| ci::github(out, &notes).and_then(|()| render::tally(out, &results)))
+            }
         }?;
         Ok(status.max(Status::objected_if(notes.iter().any(|note| note.is_error))))
     }
@@ -88,11 +106,20 @@ impl Check {
 
 pub fn check(evaluator: Evaluator<'_>, workload: Workload, item: &Item<'_>) -> Checked {
     let decision = evaluator.decide(&workload, None);
-    let field = decision.cause.as_ref().and_then(|cause| cause.field.clone()).unwrap_or_default();
+    let field = decision
+        .cause
+        .as_ref()
+        .and_then(|cause| cause.field.clone())
+        .unwrap_or_default();
     let Location { file, position } = item.locate(&field);
     Checked {
         workload,
         decision,
-        place: position.map(|Position { line, column, text }| Place { file, line, column, text }),
+        place: position.map(|Position { line, column, text }| Place {
+            file,
+            line,
+            column,
+            text,
+        }),
     }
 }

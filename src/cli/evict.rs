@@ -25,36 +25,71 @@ pub struct Evictor<'a> {
 }
 
 impl<'a> Evictor<'a> {
-    pub fn new(evictions: Evictions<'a>, runtime: &'a Runtime, emit_failure_events: bool) -> io::Result<Self> {
+    pub fn new(
+        evictions: Evictions<'a>,
+        runtime: &'a Runtime,
+        emit_failure_events: bool,
+    ) -> io::Result<Self> {
         let _within = runtime.enter();
-        let signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
-        Ok(Self { evictions, runtime, emit_failure_events, signals, stopped: None })
+        let signals = [
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        ];
+        Ok(Self {
+            evictions,
+            runtime,
+            emit_failure_events,
+            signals,
+            stopped: None,
+        })
     }
 
     async fn ask(&mut self, pod: &PodRecord, violation: &str) -> Outcome {
         // The runtime learns of a signal only while it runs.
         tokio::task::yield_now().await;
-        if self.signals.iter_mut().any(|signal| signal.recv().now_or_never().is_some()) {
+        if self
+            .signals
+            .iter_mut()
+            .any(|signal| signal.recv().now_or_never().is_some())
+        {
             self.stopped = Some("berth was told to stop.");
         }
         if let Some(why) = self.stopped {
             return Outcome::NotTried(why.into());
         }
-        let (outcome, node) = (self.evictions.evict(pod).await, pod.node.as_deref().unwrap_or_default());
+        let (outcome, node) = (
+            self.evictions.evict(pod).await,
+            pod.node.as_deref().unwrap_or_default(),
+        );
         let (r#type, reason, message) = match &outcome {
             _ if self.evictions.dry_run => return outcome,
-            Outcome::Evicted => ("Normal", "Evicted", format!("berth evicted it from {node}: it {violation}.")),
-            Outcome::Refused(why) | Outcome::Failed(why) if self.emit_failure_events => {
-                ("Warning", "EvictionFailed", format!("berth could not evict it from {node}: {why}"))
-            }
+            Outcome::Evicted => (
+                "Normal",
+                "Evicted",
+                format!("berth evicted it from {node}: it {violation}."),
+            ),
+            Outcome::Refused(why) | Outcome::Failed(why) if self.emit_failure_events => (
+                "Warning",
+                "EvictionFailed",
+                format!("berth could not evict it from {node}: {why}"),
+            ),
             Outcome::Unknown(_) => {
-                self.stopped = Some("an earlier eviction got no clear answer, so the plan may no longer hold.");
+                self.stopped = Some(
+                    "an earlier eviction got no clear answer, so the plan may no longer hold.",
+                );
                 return outcome;
             }
             _ => return outcome,
         };
         if let Err(error) = self.evictions.record(pod, r#type, reason, &message).await {
-            tell("warning", format_args!("no Event was recorded for pod {}/{}: {error}", pod.namespace(), pod.name));
+            tell(
+                "warning",
+                format_args!(
+                    "no Event was recorded for pod {}/{}: {error}",
+                    pod.namespace(),
+                    pod.name
+                ),
+            );
         }
         outcome
     }

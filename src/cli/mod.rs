@@ -82,9 +82,16 @@ enum Format {
 }
 
 pub fn run() -> ExitCode {
-    let is_plugin = std::env::args_os().next().is_some_and(|program| PathBuf::from(program).ends_with("kubectl-berth"));
-    let matches = Cli::command().bin_name(if is_plugin { "kubectl berth" } else { "berth" }).get_matches();
-    let Cli { config: config_file, command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let is_plugin = std::env::args_os()
+        .next()
+        .is_some_and(|program| PathBuf::from(program).ends_with("kubectl-berth"));
+    let matches = Cli::command()
+        .bin_name(if is_plugin { "kubectl berth" } else { "berth" })
+        .get_matches();
+    let Cli {
+        config: config_file,
+        command,
+    } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // It fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let status = inputs::config(config_file.as_deref()).and_then(|config| match command {
@@ -108,9 +115,21 @@ fn fail(error: impl Display) -> Status {
 }
 
 fn tell(severity: &str, message: impl Display) {
-    let (style, message) = (if severity == "error" { Tone::Bad } else { Tone::Caution }.style(), message.to_string());
+    let (style, message) = (
+        if severity == "error" {
+            Tone::Bad
+        } else {
+            Tone::Caution
+        }
+        .style(),
+        message.to_string(),
+    );
     // With standard error gone, there is nowhere left to complain.
-    let _ = writeln!(anstream::stderr(), "{style}{severity}{style:#}: {}", text::one_line(&message));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}{severity}{style:#}: {}",
+        text::one_line(&message)
+    );
 }
 
 /// The escaping is here, so that no format can forget it.
@@ -129,7 +148,10 @@ fn show(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<
 }
 
 /// A reader that has had enough, such as `head`, is no error.
-fn print_to(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+fn print_to(
+    out: impl Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> anyhow::Result<()> {
     let mut out = io::BufWriter::new(out);
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

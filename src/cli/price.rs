@@ -66,17 +66,25 @@ impl ProviderFlag {
             Cloud::Aws => Provider::Aws,
             Cloud::Azure => Provider::Azure,
         });
-        Pricer { lists: &PRICE_LISTS, own: &config.prices, provider }
+        Pricer {
+            lists: &PRICE_LISTS,
+            own: &config.prices,
+            provider,
+        }
     }
 }
 
 impl Price {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
         let pricer = self.provider.pricer(config);
-        let has_rates = pricer.provider == Some(Provider::Gce) || !config.prices.resources.is_empty();
+        let has_rates =
+            pricer.provider == Some(Provider::Gce) || !config.prices.resources.is_empty();
         let source = match self.cluster.open() {
             Err(error) if has_rates && self.targets.has_files() && !self.cluster.is_chosen() => {
-                tell("warning", format_args!("pricing the workloads without a cluster: {error}"));
+                tell(
+                    "warning",
+                    format_args!("pricing the workloads without a cluster: {error}"),
+                );
                 Opened::Files(&[])
             }
             source => source?,
@@ -89,8 +97,16 @@ impl Price {
             &mut Remarks::default(),
             |evaluator, workloads| {
                 let (nodes, mut status) = (&evaluator.cluster.nodes, Status::Clean);
-                let nodes = nodes.in_order(nodes.all()).map(|id| (nodes.get(id), pricer.node(nodes.get(id)))).collect();
-                let mut bill = Bill { nodes, workloads: Vec::new(), hours: self.hours, lists: pricer.lists };
+                let nodes = nodes
+                    .in_order(nodes.all())
+                    .map(|id| (nodes.get(id), pricer.node(nodes.get(id))))
+                    .collect();
+                let mut bill = Bill {
+                    nodes,
+                    workloads: Vec::new(),
+                    hours: self.hours,
+                    lists: pricer.lists,
+                };
                 for (workload, item) in workloads {
                     match evaluator.cost(&workload, pricer) {
                         Ok(cost) => bill.workloads.push((workload, cost)),

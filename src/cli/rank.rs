@@ -3,8 +3,8 @@
 use clap::{Args, ValueEnum};
 
 use super::{
-    Format, Status, check, price::ProviderFlag, print, remarks::Remarks, show, source::ClusterSource, targets::Targets,
-    workloads,
+    Format, Status, check, price::ProviderFlag, print, remarks::Remarks, show,
+    source::ClusterSource, targets::Targets, workloads,
 };
 use crate::{
     config::Config,
@@ -65,16 +65,32 @@ impl Rank {
             &mut Remarks::default(),
             |evaluator, workloads| {
                 let rank = |(workload, item)| {
-                    let (ranking, landing) = (evaluator.rank(&workload, scoring), evaluator.land(&workload));
-                    let landing = landing.into_iter().map(|node| evaluator.cluster.nodes.get(node)).collect();
-                    RankedWorkload { checked: check::check(evaluator, workload, &item), ranking, landing }
+                    let (ranking, landing) = (
+                        evaluator.rank(&workload, scoring),
+                        evaluator.land(&workload),
+                    );
+                    let landing = landing
+                        .into_iter()
+                        .map(|node| evaluator.cluster.nodes.get(node))
+                        .collect();
+                    RankedWorkload {
+                        checked: check::check(evaluator, workload, &item),
+                        ranking,
+                        landing,
+                    }
                 };
                 let results: Vec<_> = workloads.into_iter().map(rank).collect();
                 match self.output {
-                    Format::Text => show(|out| render::text(out, &results, &config.topology, self.top)),
+                    Format::Text => {
+                        show(|out| render::text(out, &results, &config.topology, self.top))
+                    }
                     Format::Json => print(|out| render::json(out, &results)),
                 }?;
-                Ok(Status::objected_if(results.iter().any(|result| result.checked.decision.is_denied())))
+                Ok(Status::objected_if(
+                    results
+                        .iter()
+                        .any(|result| result.checked.decision.is_denied()),
+                ))
             },
         )
     }

@@ -14,7 +14,12 @@ impl Remarks {
         tell(if is_error { "error" } else { "warning" }, &remark);
         let FileError { location, message } = remark;
         let (line, column) = location.position.map_or((1, 1), |at| (at.line, at.column));
-        self.0.push(Note { rule: "file", is_error, lines: vec![message], place: Some((location.file, line, column)) });
+        self.0.push(Note {
+            rule: "file",
+            is_error,
+            lines: vec![message],
+            place: Some((location.file, line, column)),
+        });
     }
 
     pub fn keep<T>(&mut self, result: Result<T, FileError>) -> Option<T> {
@@ -22,7 +27,10 @@ impl Remarks {
     }
 
     /// Goes on past a file that cannot be read.
-    pub fn sources(&mut self, sources: impl Iterator<Item = Result<Source, FileError>>) -> Vec<Source> {
+    pub fn sources(
+        &mut self,
+        sources: impl Iterator<Item = Result<Source, FileError>>,
+    ) -> Vec<Source> {
         sources.filter_map(|source| self.keep(source)).collect()
     }
 
@@ -37,6 +45,10 @@ impl Remarks {
     }
 
     pub fn status(&self) -> Status {
-        if self.0.iter().any(|note| note.is_error) { Status::Failed } else { Status::Clean }
+        if self.0.iter().any(|note| note.is_error) {
+            Status::Failed
+        } else {
+            Status::Clean
+        }
     }
 }

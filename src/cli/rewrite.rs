@@ -54,17 +54,29 @@ struct Planned<'a> {
 
 impl Rewrite {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
-        ensure!(!self.files.is_empty() || !io::stdin().is_terminal(), "give -f FILE, or pipe manifests in");
+        ensure!(
+            !self.files.is_empty() || !io::stdin().is_terminal(),
+            "give -f FILE, or pipe manifests in"
+        );
         let (mut status, mut remarks, stdin) = (Status::Clean, Remarks::default(), ["-".into()]);
-        let sources = remarks.sources(Source::all(if self.files.is_empty() { &stdin } else { &self.files }));
+        let sources = remarks.sources(Source::all(if self.files.is_empty() {
+            &stdin
+        } else {
+            &self.files
+        }));
         let documents: Vec<_> = sources.iter().flat_map(Source::documents).collect();
         let mut plans = Vec::new();
         for document in &documents {
-            let items = remarks.items(document).into_iter().map(|item| self.plan(item, config, &mut remarks));
+            let items = remarks
+                .items(document)
+                .into_iter()
+                .map(|item| self.plan(item, config, &mut remarks));
             plans.push((
                 document,
                 items
-                    .filter_map(|planned| planned.map_err(|failure| status = status.max(failure)).ok())
+                    .filter_map(|planned| {
+                        planned.map_err(|failure| status = status.max(failure)).ok()
+                    })
                     .collect::<Vec<_>>(),
             ));
         }
@@ -72,7 +84,10 @@ impl Rewrite {
         status = status.max(remarks.status());
         if status == Status::Clean {
             match self.output {
-                Format::Yaml => print_verbatim(&as_yaml(&plans, sources.first().is_some_and(|first| first.had_mark))?),
+                Format::Yaml => print_verbatim(&as_yaml(
+                    &plans,
+                    sources.first().is_some_and(|first| first.had_mark),
+                )?),
                 Format::Json => {
                     let list = as_list(plans.iter().flat_map(|(_, items)| items))?;
                     print(|out| out.write_all(list.as_bytes()))
@@ -82,33 +97,57 @@ impl Rewrite {
         Ok(status)
     }
 
-    fn plan<'a>(&self, item: Item<'a>, config: &Config, remarks: &mut Remarks) -> Result<Planned<'a>, Status> {
+    fn plan<'a>(
+        &self,
+        item: Item<'a>,
+        config: &Config,
+        remarks: &mut Remarks,
+    ) -> Result<Planned<'a>, Status> {
         // A slip in a workload that asks nothing of berth is no reason to hold up a release.
         if !inputs::report_near_misses(&item, config, item.json.contains("\"berth/"), remarks) {
             return Err(Status::Failed);
         }
-        let Some(workload) = remarks.keep(inputs::workload(&item, &self.namespace, config)).ok_or(Status::Failed)?
+        let Some(workload) = remarks
+            .keep(inputs::workload(&item, &self.namespace, config))
+            .ok_or(Status::Failed)?
         else {
             return Ok(Planned { item, patch: None });
         };
-        let mutate::Rewrite { placement, additions } = mutate::Rewrite::of_manifest(&workload, config)
+        let mutate::Rewrite {
+            placement,
+            additions,
+        } = mutate::Rewrite::of_manifest(&workload, config)
             .map_err(|broken| workloads::refuse(&workload, &item, broken))?;
-        let ignored =
-            placement.warnings.iter().cloned().chain(decide::misplaced_annotations(&workload)).map(Diagnostic::new);
+        let ignored = placement
+            .warnings
+            .iter()
+            .cloned()
+            .chain(decide::misplaced_annotations(&workload))
+            .map(Diagnostic::new);
         for warning in ignored.chain(mutate::contradictions(&placement, &workload.template.spec)) {
             tell("warning", workloads::placed(&workload, &item, warning));
         }
         let patch = patch::render(additions, workload.template.spec.affinity.as_ref());
-        let patch = patch.map(|patch| serde_json::from_slice(&patch)).transpose().map_err(fail)?;
-        Ok(Planned { item, patch: patch.map(|patch| (workload.kind.template_path(), patch)) })
+        let patch = patch
+            .map(|patch| serde_json::from_slice(&patch))
+            .transpose()
+            .map_err(fail)?;
+        Ok(Planned {
+            item,
+            patch: patch.map(|patch| (workload.kind.template_path(), patch)),
+        })
     }
 }
 
 impl Planned<'_> {
     /// `object` is this item's own JSON.
     fn apply(&self, object: &mut Value) -> anyhow::Result<()> {
-        let Some((template, patch)) = &self.patch else { return Ok(()) };
-        let pod = object.pointer_mut(&template.pointer()).context("the pod template is missing")?;
+        let Some((template, patch)) = &self.patch else {
+            return Ok(());
+        };
+        let pod = object
+            .pointer_mut(&template.pointer())
+            .context("the pod template is missing")?;
         json_patch::patch(pod, patch).with_context(|| self.item.locate(template).to_string())
     }
 }
@@ -116,21 +155,31 @@ impl Planned<'_> {
 fn as_list<'a>(items: impl Iterator<Item = &'a Planned<'a>>) -> anyhow::Result<String> {
     let mut objects = Vec::new();
     for planned @ Planned { item, .. } in items {
-        let mut object: Value =
-            serde_json::from_str(item.json).with_context(|| item.locate(&FieldPath::default()).to_string())?;
+        let mut object: Value = serde_json::from_str(item.json)
+            .with_context(|| item.locate(&FieldPath::default()).to_string())?;
         planned.apply(&mut object)?;
         // An item of a typed list may lack these.
         (object["apiVersion"], object["kind"]) = (json!(item.api_version), json!(item.kind));
         objects.push(object);
     }
-    Ok(format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})))
+    Ok(format!(
+        "{:#}\n",
+        json!({"apiVersion": "v1", "kind": "List", "items": objects})
+    ))
 }
 
 fn as_yaml(plans: &[(&Document<'_>, Vec<Planned<'_>>)], has_mark: bool) -> anyhow::Result<String> {
-    let kept: Vec<_> =
-        plans.iter().filter(|(document, items)| !items.is_empty() || !document.may_be_a_stranger()).collect();
-    let (mut out, is_alone) =
-        (String::new(), kept.iter().filter(|(document, _)| !document.text.trim().is_empty()).count() <= 1);
+    let kept: Vec<_> = plans
+        .iter()
+        .filter(|(document, items)| !items.is_empty() || !document.may_be_a_stranger())
+        .collect();
+    let (mut out, is_alone) = (
+        String::new(),
+        kept.iter()
+            .filter(|(document, _)| !document.text.trim().is_empty())
+            .count()
+            <= 1,
+    );
     for (document, items) in kept {
         let mut text = rewritten(document, items)?;
         if document.is_json && !is_alone && !manifest::reads_as_yaml(&text) {
@@ -147,16 +196,25 @@ fn as_yaml(plans: &[(&Document<'_>, Vec<Planned<'_>>)], has_mark: bool) -> anyho
         }
         out.push_str(&text);
     }
-    Ok(if has_mark { format!("\u{feff}{out}") } else { out })
+    Ok(if has_mark {
+        format!("\u{feff}{out}")
+    } else {
+        out
+    })
 }
 
 fn rewritten(document: &Document<'_>, items: &[Planned<'_>]) -> anyhow::Result<String> {
-    let Some(first) = items.iter().find(|planned| planned.patch.is_some()) else { return Ok(document.text.into()) };
+    let Some(first) = items.iter().find(|planned| planned.patch.is_some()) else {
+        return Ok(document.text.into());
+    };
     let place = || first.item.locate(&FieldPath::default());
     let old: Value = serde_json::from_str(document.json()?).with_context(|| place().to_string())?;
     let mut new = old.clone();
     for planned in items {
-        planned.apply(new.pointer_mut(&planned.item.path.pointer()).context("an item of the List is missing")?)?;
+        planned.apply(
+            new.pointer_mut(&planned.item.path.pointer())
+                .context("an item of the List is missing")?,
+        )?;
     }
     Ok(document.edited(&old, &new).unwrap_or_else(|| {
         tell(

@@ -27,7 +27,9 @@ const CONFIG_PERIOD: Duration = Duration::from_secs(1);
 
 /// Run the admission webhook
 #[derive(Args)]
-#[command(after_help = "Example:\n  berth serve --listen 127.0.0.1:8443 --tls-cert tls.crt --tls-key tls.key")]
+#[command(
+    after_help = "Example:\n  berth serve --listen 127.0.0.1:8443 --tls-cert tls.crt --tls-key tls.key"
+)]
 pub struct Serve {
     /// Where to serve /mutate and /validate over HTTPS
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8443")]
@@ -77,15 +79,24 @@ struct Tls {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|signed| signed.try_into().ok());
+    let parsed = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|signed| signed.try_into().ok());
     parsed.ok_or("write hours, minutes or seconds, as in 720h or 5s")
 }
 
 impl Serve {
-    pub(super) fn run(self, config: Config, config_file: Option<PathBuf>) -> anyhow::Result<Status> {
+    pub(super) fn run(
+        self,
+        config: Config,
+        config_file: Option<PathBuf>,
+    ) -> anyhow::Result<Status> {
         // kube logs whole objects, with their environment, so only berth's own events are ever let out.
-        let level =
-            std::env::var("BERTH_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
+        let level = std::env::var("BERTH_LOG")
+            .ok()
+            .and_then(|level| level.parse().ok())
+            .unwrap_or(tracing::Level::INFO);
         tracing_subscriber::fmt()
             .json()
             .flatten_event(true)
@@ -95,16 +106,26 @@ impl Serve {
         std::panic::set_hook(Box::new(|panic| {
             tracing::error!(at = panic.location().map(ToString::to_string), "panicked");
         }));
-        let (runtime, serving) =
-            (tokio::runtime::Builder::new_current_thread().enable_all().build()?, Arc::new(Serving::default()));
+        let (runtime, serving) = (
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?,
+            Arc::new(Serving::default()),
+        );
         let tls = serving.config(self.tls.client_ca.as_deref())?;
-        if let (Some(certificate), Some(key)) = (self.tls.certificate.clone(), self.tls.key.clone()) {
+        if let (Some(certificate), Some(key)) = (self.tls.certificate.clone(), self.tls.key.clone())
+        {
             let files = Files { certificate, key };
             files.load(&serving)?;
             runtime.spawn(files.follow(serving.clone()));
         }
         let view = self.view(&config, &serving)?;
-        let webhook = Arc::new(Webhook::new(view, config, self.namespace.as_str().into(), serving));
+        let webhook = Arc::new(Webhook::new(
+            view,
+            config,
+            self.namespace.as_str().into(),
+            serving,
+        ));
         if let Some(file) = config_file.filter(|file| file.is_file()) {
             runtime.spawn(follow_config(file, webhook.clone()));
         }
@@ -119,11 +140,17 @@ impl Serve {
         let (api, runtime) = match self.cluster.open()? {
             Opened::Live(api, runtime) => (api, runtime),
             Opened::Files(_) if makes_certificate => {
-                bail!("with --cluster there is no Secret to keep a certificate in; give --tls-cert and --tls-key")
+                bail!(
+                    "with --cluster there is no Secret to keep a certificate in; give --tls-cert and --tls-key"
+                )
             }
-            Opened::Files(paths) => return Ok(View::of(source::read_files(paths, Detail::PodInfo)?)),
+            Opened::Files(paths) => {
+                return Ok(View::of(source::read_files(paths, Detail::PodInfo)?));
+            }
         };
-        if !(Duration::from_secs(10)..=Duration::from_hours(87_600)).contains(&self.tls.cert_lifetime) {
+        if !(Duration::from_secs(10)..=Duration::from_hours(87_600))
+            .contains(&self.tls.cert_lifetime)
+        {
             bail!("--cert-lifetime must be from 10s to 87600h");
         }
         let view = runtime.block_on(cluster::watch_all(&api, config));
@@ -144,10 +171,21 @@ impl Serve {
         Ok(view)
     }
 
-    async fn serve(self, webhook: Arc<Webhook>, tls: rustls::ServerConfig, workers: &Workers) -> anyhow::Result<()> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let bind =
-            async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
+    async fn serve(
+        self,
+        webhook: Arc<Webhook>,
+        tls: rustls::ServerConfig,
+        workers: &Workers,
+    ) -> anyhow::Result<()> {
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
+        let bind = async |address| {
+            TcpListener::bind(address)
+                .await
+                .with_context(|| format!("cannot listen on {address}"))
+        };
         let (listener, admin_listener) = (bind(self.listen).await?, bind(self.admin_listen).await?);
         tracing::info!(listen = %listener.local_addr()?, admin_listen = %admin_listener.local_addr()?, "serving");
         let stop = async {
@@ -156,9 +194,15 @@ impl Serve {
                 _ = interrupt.recv() => Duration::ZERO,
             }
         };
-        Server { listener, admin_listener, tls, workers: workers.handles(), client_name: self.tls.client_name }
-            .run(webhook, stop)
-            .await;
+        Server {
+            listener,
+            admin_listener,
+            tls,
+            workers: workers.handles(),
+            client_name: self.tls.client_name,
+        }
+        .run(webhook, stop)
+        .await;
         Ok(())
     }
 }
@@ -170,7 +214,9 @@ async fn follow_config(file: PathBuf, webhook: Arc<Webhook>) {
         tokio::time::sleep(CONFIG_PERIOD).await;
         let read = inputs::config(Some(&file)).map_err(|error| error.to_string());
         match (&read, last.as_ref() == Some(&read)) {
-            (Ok(config), true) if webhook.configure(config.clone()) => tracing::info!("using a new configuration"),
+            (Ok(config), true) if webhook.configure(config.clone()) => {
+                tracing::info!("using a new configuration")
+            }
             (Err(error), false) => tracing::error!(error, "kept the last good configuration"),
             _ => {}
         }

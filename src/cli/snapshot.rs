@@ -43,11 +43,16 @@ struct Objects(BTreeMap<ObjectKey, String>);
 impl Objects {
     /// A list that bears on verdicts must not fail: a snapshot with such a hole in it would deny what can run.
     async fn list(&mut self, api: &Api, config: &Config) -> anyhow::Result<()> {
-        for kind in
-            cluster::kinds(config).into_iter().chain(Kind::ALL.iter().copied().filter(|kind| !kind.bears_on_verdicts()))
-        {
+        for kind in cluster::kinds(config).into_iter().chain(
+            Kind::ALL
+                .iter()
+                .copied()
+                .filter(|kind| !kind.bears_on_verdicts()),
+        ) {
             let add = |api_version: &str, listed: Listed<'_>| {
-                let Listed::Item(json) = listed else { return self.0.retain(|key, _| key.kind != kind) };
+                let Listed::Item(json) = listed else {
+                    return self.0.retain(|key, _| key.kind != kind);
+                };
                 if let Some(key) = cluster::key_of(kind, json) {
                     let name = format!("{} {}", kind.name(), key.name);
                     self.add(key, api_version, json, |error| format!("{name}: {error}"));
@@ -55,7 +60,10 @@ impl Objects {
             };
             let listed = match api.list(kind, add).await {
                 Err(ApiError::Forbidden(why)) if !kind.bears_on_verdicts() => {
-                    tell("warning", format_args!("{why}; rank and audit will miss them in this snapshot"));
+                    tell(
+                        "warning",
+                        format_args!("{why}; rank and audit will miss them in this snapshot"),
+                    );
                     continue;
                 }
                 listed => listed.map_err(|error| source::unlisted(api, kind, &error))?,
@@ -68,9 +76,18 @@ impl Objects {
         Ok(())
     }
 
-    fn add(&mut self, key: ObjectKey, api_version: &str, json: &str, describe: impl FnOnce(&DecodeError) -> String) {
+    fn add(
+        &mut self,
+        key: ObjectKey,
+        api_version: &str,
+        json: &str,
+        describe: impl FnOnce(&DecodeError) -> String,
+    ) {
         let slim = crate::cluster::decode::slim(&key, api_version, json).unwrap_or_else(|error| {
-            tell("warning", format_args!("{}; it is marked as unreadable", describe(&error)));
+            tell(
+                "warning",
+                format_args!("{}; it is marked as unreadable", describe(&error)),
+            );
             Some(crate::cluster::decode::unreadable(&key, api_version))
         });
         match slim {
@@ -86,20 +103,26 @@ impl Snapshot {
         match self.cluster.open()? {
             Opened::Live(api, runtime) => runtime.block_on(objects.list(&api, config))?,
             Opened::Files(paths) => source::each_object(paths, |key, item| {
-                objects.add(key, &item.api_version, item.json, |error| item.error(error).to_string());
+                objects.add(key, &item.api_version, item.json, |error| {
+                    item.error(error).to_string()
+                });
             })?,
         }
         let items = objects.0.into_values();
         match self.output {
             Format::Json => print(|out| {
                 write!(out, r#"{{"apiVersion":"v1","kind":"List","items":["#)?;
-                items
-                    .enumerate()
-                    .try_for_each(|(index, item)| write!(out, "{}\n{item}", if index > 0 { "," } else { "" }))?;
+                items.enumerate().try_for_each(|(index, item)| {
+                    write!(out, "{}\n{item}", if index > 0 { "," } else { "" })
+                })?;
                 writeln!(out, "\n]}}")
             }),
             Format::Yaml => print(|out| {
-                writeln!(out, "apiVersion: v1\nkind: List\nitems:{}", if items.len() == 0 { " []" } else { "" })?;
+                writeln!(
+                    out,
+                    "apiVersion: v1\nkind: List\nitems:{}",
+                    if items.len() == 0 { " []" } else { "" }
+                )?;
                 for item in items {
                     let yaml = manifest::to_yaml(&Value::Array(vec![serde_json::from_str(&item)?]));
                     out.write_all(yaml.as_bytes())?;

@@ -58,8 +58,16 @@ impl ClusterSource {
         if !self.cluster_files.is_empty() {
             return Ok(Opened::Files(&self.cluster_files));
         }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Opened::Live(runtime.block_on(cluster::connect(self.kubeconfig.as_deref(), self.context.clone()))?, runtime))
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        Ok(Opened::Live(
+            runtime.block_on(cluster::connect(
+                self.kubeconfig.as_deref(),
+                self.context.clone(),
+            ))?,
+            runtime,
+        ))
     }
 }
 
@@ -80,10 +88,18 @@ impl Opened<'_> {
         };
         let lists = runtime.block_on(with_progress(
             &view,
-            join_all(kinds.iter().map(|kind| cluster::list_into(api, *kind, detail, &view))),
+            join_all(
+                kinds
+                    .iter()
+                    .map(|kind| cluster::list_into(api, *kind, detail, &view)),
+            ),
         ));
         let mut forbidden = Vec::new();
-        for (kind, error) in kinds.iter().zip(lists).filter_map(|(kind, listed)| Some((*kind, listed.err()?))) {
+        for (kind, error) in kinds
+            .iter()
+            .zip(lists)
+            .filter_map(|(kind, listed)| Some((*kind, listed.err()?)))
+        {
             if !matches!(error, ApiError::Forbidden(_)) {
                 return Err(unlisted(api, kind, &error));
             }
@@ -102,7 +118,14 @@ impl Opened<'_> {
         }
         let cluster = runtime.block_on(view.take());
         for key in cluster.unreadable() {
-            tell("warning", format_args!("{} {} could not be read, and is left out", key.kind.name(), key.name));
+            tell(
+                "warning",
+                format_args!(
+                    "{} {} could not be read, and is left out",
+                    key.kind.name(),
+                    key.name
+                ),
+            );
         }
         Ok(cluster)
     }
@@ -119,7 +142,10 @@ async fn with_progress<T>(view: &View, loading: impl Future<Output = T>) -> T {
         loop {
             tokio::time::sleep(PROGRESS_PERIOD).await;
             let status = view.status();
-            show(format_args!("Reading the cluster: {} nodes, {} pods", status.nodes, status.pods));
+            show(format_args!(
+                "Reading the cluster: {} nodes, {} pods",
+                status.nodes, status.pods
+            ));
         }
     };
     let loaded = tokio::select! {
@@ -134,10 +160,14 @@ pub fn read_files(paths: &[PathBuf], detail: Detail) -> Result<Cluster, FileErro
     let mut cluster = Cluster::new(detail);
     for path in paths {
         // Setting an object twice does no harm, so the usual way can start again from the top.
-        if !path.metadata().is_ok_and(|file| file.is_file() && file.len() > LARGE_BYTES)
+        if !path
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.len() > LARGE_BYTES)
             || stream(path, &mut cluster).is_none()
         {
-            each_object(std::slice::from_ref(path), |key, item| cluster.set(&key, inputs::entry(&key, item, detail)))?;
+            each_object(std::slice::from_ref(path), |key, item| {
+                cluster.set(&key, inputs::entry(&key, item, detail))
+            })?;
         }
     }
     Ok(cluster)
@@ -145,20 +175,32 @@ pub fn read_files(paths: &[PathBuf], detail: Detail) -> Result<Cluster, FileErro
 
 fn stream(path: &Path, cluster: &mut Cluster) -> Option<()> {
     manifest::each_listed(path, |json| {
-        let Ok(Header { api_version: Some(api_version), kind: Some(kind), metadata: Some(identity), items: None }) =
-            wire::decode(json)
+        let Ok(Header {
+            api_version: Some(api_version),
+            kind: Some(kind),
+            metadata: Some(identity),
+            items: None,
+        }) = wire::decode(json)
         else {
             return None;
         };
-        if let Some(key) = Kind::named(wire::group(&api_version), &kind).map(|kind| identity.key(kind, "default")) {
-            cluster.set(&key, crate::cluster::decode::entry(&key, json, cluster.detail()).ok()?);
+        if let Some(key) =
+            Kind::named(wire::group(&api_version), &kind).map(|kind| identity.key(kind, "default"))
+        {
+            cluster.set(
+                &key,
+                crate::cluster::decode::entry(&key, json, cluster.detail()).ok()?,
+            );
         }
         Some(())
     })
 }
 
 /// Each object in the files that is of a kind which berth reads.
-pub fn each_object(paths: &[PathBuf], mut each: impl FnMut(ObjectKey, &Item<'_>)) -> Result<(), FileError> {
+pub fn each_object(
+    paths: &[PathBuf],
+    mut each: impl FnMut(ObjectKey, &Item<'_>),
+) -> Result<(), FileError> {
     each_item(paths, |item| {
         if let Some(key) = inputs::key(item, "default") {
             each(key, item);

@@ -68,33 +68,58 @@ impl Targets {
     }
 
     pub fn require_some(&self) -> anyhow::Result<()> {
-        ensure!(self.are_named(), "name some workloads: -f FILE, deploy/NAME, or -A for all in the cluster");
+        ensure!(
+            self.are_named(),
+            "name some workloads: -f FILE, deploy/NAME, or -A for all in the cluster"
+        );
         Ok(())
     }
 
     pub fn namespace<'a>(&'a self, source: &'a Opened<'_>) -> &'a str {
-        self.namespace.as_deref().unwrap_or(source.default_namespace())
+        self.namespace
+            .as_deref()
+            .unwrap_or(source.default_namespace())
     }
 
     pub fn include(&self, workload: &Workload) -> bool {
         let takes_all = self.wants_all() || self.words.iter().any(|word| word == "all");
         let selects = |selector: &LabelSelector| {
             selector.requirements().iter().all(|one| {
-                let value = workload.metadata.labels.get(&one.key).or(workload.template.metadata.labels.get(&one.key));
+                let value = workload.metadata.labels.get(&one.key).or(workload
+                    .template
+                    .metadata
+                    .labels
+                    .get(&one.key));
                 one.admits(value.map(Name::as_str))
             })
         };
         // Its controller speaks for it.
-        !(takes_all && workload.metadata.controller.is_some()) && self.selector.as_ref().is_none_or(selects)
+        !(takes_all && workload.metadata.controller.is_some())
+            && self.selector.as_ref().is_none_or(selects)
     }
 
-    pub fn read(&self, source: &Opened<'_>, config: &Config, remarks: &mut Remarks) -> anyhow::Result<Vec<Source>> {
-        let (files, words): (Vec<_>, Vec<_>) = self.words.iter().map(String::as_str).partition(|word| is_file(word));
+    pub fn read(
+        &self,
+        source: &Opened<'_>,
+        config: &Config,
+        remarks: &mut Remarks,
+    ) -> anyhow::Result<Vec<Source>> {
+        let (files, words): (Vec<_>, Vec<_>) = self
+            .words
+            .iter()
+            .map(String::as_str)
+            .partition(|word| is_file(word));
         // This is how a hook or `xargs` passes them, and not each need be a manifest.
-        let found = files.into_iter().map(|file| Ok(Source::read(Path::new(file))?.with_origin(Origin::Found)));
+        let found = files
+            .into_iter()
+            .map(|file| Ok(Source::read(Path::new(file))?.with_origin(Origin::Found)));
         let mut sources = remarks.sources(Source::all(&self.files).chain(found));
         let namespace = (!self.all_namespaces).then(|| self.namespace(source));
-        for query in queries(if self.wants_all() { &["all"] } else { &words }, namespace, config)? {
+        for query in queries(
+            if self.wants_all() { &["all"] } else { &words },
+            namespace,
+            config,
+        )? {
             sources.extend(fetch(&query, source, remarks)?);
         }
         Ok(sources)
@@ -105,18 +130,33 @@ fn queries(words: &[&str], namespace: Option<&str>, config: &Config) -> anyhow::
     let pairs: Vec<_> = match words {
         [] => Vec::new(),
         [types] if !types.contains('/') => vec![(*types, None)],
-        [types, names @ ..] if !types.contains('/') => names.iter().map(|name| (*types, Some(*name))).collect(),
+        [types, names @ ..] if !types.contains('/') => {
+            names.iter().map(|name| (*types, Some(*name))).collect()
+        }
         _ => words
             .iter()
-            .map(|word| word.split_once('/').map_or((*word, None), |(r#type, name)| (r#type, Some(name))))
+            .map(|word| {
+                word.split_once('/')
+                    .map_or((*word, None), |(r#type, name)| (r#type, Some(name)))
+            })
             .collect(),
     };
     let mut queries = Vec::new();
     for (types, name) in pairs {
-        ensure!(name.is_none() || namespace.is_some(), "a name belongs to one namespace; give -n in place of -A");
-        ensure!(name.is_none_or(|name| !name.trim_matches('.').is_empty()), "{types}/ needs a name after the slash");
+        ensure!(
+            name.is_none() || namespace.is_some(),
+            "a name belongs to one namespace; give -n in place of -A"
+        );
+        ensure!(
+            name.is_none_or(|name| !name.trim_matches('.').is_empty()),
+            "{types}/ needs a name after the slash"
+        );
         for kinds in types.split(',').map(|word| kinds_named(word, config)) {
-            let query = |kind| Query { kind, namespace: namespace.map(Into::into), name: name.map(Into::into) };
+            let query = |kind| Query {
+                kind,
+                namespace: namespace.map(Into::into),
+                name: name.map(Into::into),
+            };
             queries.extend(kinds?.into_iter().map(query));
         }
     }
@@ -124,33 +164,50 @@ fn queries(words: &[&str], namespace: Option<&str>, config: &Config) -> anyhow::
 }
 
 fn kinds_named(word: &str, config: &Config) -> anyhow::Result<Vec<WorkloadKind>> {
-    let custom = config.workloads.iter().map(|custom| WorkloadKind::Custom(Box::new(custom.clone())));
-    let (kinds, lower): (Vec<_>, _) = (WorkloadKind::all_built_in().chain(custom).collect(), word.to_ascii_lowercase());
+    let custom = config
+        .workloads
+        .iter()
+        .map(|custom| WorkloadKind::Custom(Box::new(custom.clone())));
+    let (kinds, lower): (Vec<_>, _) = (
+        WorkloadKind::all_built_in().chain(custom).collect(),
+        word.to_ascii_lowercase(),
+    );
     let (name, group) = lower.split_once('.').unwrap_or((&lower, ""));
-    let is_named =
-        |kind: &&WorkloadKind| kind.spellings().contains(name) && (group.is_empty() || group.ends_with(kind.group()));
+    let is_named = |kind: &&WorkloadKind| {
+        kind.spellings().contains(name) && (group.is_empty() || group.ends_with(kind.group()))
+    };
     match kinds.iter().find(is_named) {
         Some(kind) => Ok(vec![kind.clone()]),
         None if word == "all" => Ok(kinds),
         None => {
             let spellings: Vec<_> = kinds.iter().flat_map(WorkloadKind::spellings).collect();
-            let near =
-                text::nearest(name, spellings.iter().map(String::as_str)).map(|near| format!("did you mean {near}?"));
+            let near = text::nearest(name, spellings.iter().map(String::as_str))
+                .map(|near| format!("did you mean {near}?"));
             bail!(
                 "{} is no type of workload; {}",
                 text::quoted(word),
-                near.as_deref().unwrap_or("write one such as deploy/web, or -f FILE")
+                near.as_deref()
+                    .unwrap_or("write one such as deploy/web, or -f FILE")
             )
         }
     }
 }
 
 fn fetch(
-    query @ Query { kind, namespace, name }: &Query,
+    query @ Query {
+        kind,
+        namespace,
+        name,
+    }: &Query,
     source: &Opened<'_>,
     remarks: &mut Remarks,
 ) -> anyhow::Result<Option<Source>> {
-    let title = kind.spellings().nth(1).into_iter().chain(name.clone()).join("/");
+    let title = kind
+        .spellings()
+        .nth(1)
+        .into_iter()
+        .chain(name.clone())
+        .join("/");
     let json = match source {
         Opened::Live(api, runtime) => runtime.block_on(api.stored(query)),
         Opened::Files(paths) => stored_in(paths, query)?.ok_or(ApiError::Absent),
@@ -163,22 +220,45 @@ fn fetch(
         (Err(ApiError::Absent), _) => return Ok(None),
         (Err(ApiError::Forbidden(why)), _) => why,
         (Err(error), _) => {
-            return Err(anyhow!("cannot get {title}: {error}; check the kubeconfig, or give --cluster FILE"));
+            return Err(anyhow!(
+                "cannot get {title}: {error}; check the kubeconfig, or give --cluster FILE"
+            ));
         }
     };
-    remarks.add(manifest::FileError { location: manifest::Location { file: title, position: None }, message }, true);
+    remarks.add(
+        manifest::FileError {
+            location: manifest::Location {
+                file: title,
+                position: None,
+            },
+            message,
+        },
+        true,
+    );
     Ok(None)
 }
 
-fn stored_in(paths: &[PathBuf], Query { kind, namespace, name }: &Query) -> anyhow::Result<Option<String>> {
-    ensure!(paths.iter().all(|path| path != "-"), "standard input can be read only once; give --cluster a file");
+fn stored_in(
+    paths: &[PathBuf],
+    Query {
+        kind,
+        namespace,
+        name,
+    }: &Query,
+) -> anyhow::Result<Option<String>> {
+    ensure!(
+        paths.iter().all(|path| path != "-"),
+        "standard input can be read only once; give --cluster a file"
+    );
     let mut items = Vec::new();
     source::each_item(paths, |item| {
         let own = item.identity.namespace.as_deref().unwrap_or("default");
         // A snapshot keeps only the selector of a ReplicaSet that a Deployment made.
         if (item.group(), item.kind.as_str()) == (kind.group(), kind.name())
             && namespace.as_ref().is_none_or(|namespace| namespace == own)
-            && name.as_ref().is_none_or(|name| item.identity.name.as_deref() == Some(name))
+            && name
+                .as_ref()
+                .is_none_or(|name| item.identity.name.as_deref() == Some(name))
             && item.json.contains("\"containers\"")
         {
             items.push(format!(

@@ -19,7 +19,10 @@ pub fn evaluate(
     remarks: &mut Remarks,
     then: impl FnOnce(Evaluator<'_>, Vec<(Workload, Item<'_>)>) -> anyhow::Result<Status>,
 ) -> anyhow::Result<Status> {
-    let (sources, namespace) = (targets.read(source, config, remarks)?, targets.namespace(source));
+    let (sources, namespace) = (
+        targets.read(source, config, remarks)?,
+        targets.namespace(source),
+    );
     if sources.is_empty() && remarks.status() != Status::Clean {
         return Ok(remarks.status());
     }
@@ -28,8 +31,13 @@ pub fn evaluate(
     for document in &documents {
         for item in remarks.items(document) {
             let is_sound = inputs::report_near_misses(&item, config, true, remarks);
-            match is_sound.then(|| remarks.keep(inputs::workload(&item, namespace, config))).flatten() {
-                Some(Some(workload)) if targets.include(&workload) => workloads.push((workload, item)),
+            match is_sound
+                .then(|| remarks.keep(inputs::workload(&item, namespace, config)))
+                .flatten()
+            {
+                Some(Some(workload)) if targets.include(&workload) => {
+                    workloads.push((workload, item))
+                }
                 Some(None) => others.push(item),
                 _ => {}
             }
@@ -40,7 +48,12 @@ pub fn evaluate(
     }
 
     let mut kinds = cluster::kinds(config);
-    kinds.retain(|kind| !also.contains(kind) && workloads.iter().any(|(workload, _)| workload.depends_on(*kind)));
+    kinds.retain(|kind| {
+        !also.contains(kind)
+            && workloads
+                .iter()
+                .any(|(workload, _)| workload.depends_on(*kind))
+    });
     let mut cluster = source.load(&[also, &kinds].concat(), Detail::PodInfo)?;
     // A claim takes the default class, which may come later in the files.
     others.sort_by_key(|item| item.kind == "PersistentVolumeClaim");
@@ -65,7 +78,16 @@ pub fn refuse(workload: &Workload, item: &Item<'_>, broken: Diagnostic) -> Statu
 
 /// `about` is about the workload's pod.
 pub fn placed(workload: &Workload, item: &Item<'_>, about: Diagnostic) -> String {
-    let place = item.locate(&workload.kind.template_path().join(&about.field.unwrap_or_default()));
-    let lines = [about.message].into_iter().chain(about.help).collect::<Vec<_>>().join(" ");
+    let place = item.locate(
+        &workload
+            .kind
+            .template_path()
+            .join(&about.field.unwrap_or_default()),
+    );
+    let lines = [about.message]
+        .into_iter()
+        .chain(about.help)
+        .collect::<Vec<_>>()
+        .join(" ");
     format!("{place}: {} {}: {lines}", item.kind, workload.display_name)
 }

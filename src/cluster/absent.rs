@@ -27,21 +27,31 @@ impl AbsentKinds {
     /// Returns once each has been found absent just now, or has been listed, or has its gap.
     pub async fn confirm(&self) {
         let since = Instant::now() - FRESH_FOR;
-        let is_fresh = |looked: &BTreeMap<Kind, Instant>| looked.values().all(|began| *began >= since);
+        let is_fresh =
+            |looked: &BTreeMap<Kind, Instant>| looked.values().all(|began| *began >= since);
         if !is_fresh(&self.looked.borrow()) {
-            self.wanted.send_modify(|wanted| *wanted = Some(since).max(*wanted));
+            self.wanted
+                .send_modify(|wanted| *wanted = Some(since).max(*wanted));
             drop(self.looked.subscribe().wait_for(is_fresh).await);
         }
     }
 
     /// Records a look that found nothing, and returns when the next is due.
     pub async fn await_next_look(&self, kind: Kind, began: Instant) {
-        self.looked.send_modify(|looked| _ = looked.insert(kind, began));
+        self.looked
+            .send_modify(|looked| _ = looked.insert(kind, began));
         let mut wanted = self.wanted.subscribe();
-        drop(timeout(with_jitter(PERIOD), wanted.wait_for(|since| *since > Some(began))).await);
+        drop(
+            timeout(
+                with_jitter(PERIOD),
+                wanted.wait_for(|since| *since > Some(began)),
+            )
+            .await,
+        );
     }
 
     pub fn forget(&self, kind: Kind) {
-        self.looked.send_if_modified(|looked| looked.remove(&kind).is_some());
+        self.looked
+            .send_if_modified(|looked| looked.remove(&kind).is_some());
     }
 }

@@ -35,16 +35,28 @@ impl Api {
 
     /// A PATCH is a JSON Patch.
     pub async fn write(&self, method: Method, path: &str, body: &Value) -> Result<(), ApiError> {
-        let media = if method == Method::PATCH { "application/json-patch+json" } else { "application/json" };
+        let media = if method == Method::PATCH {
+            "application/json-patch+json"
+        } else {
+            "application/json"
+        };
         let request = Request::builder()
             .method(method)
-            .uri(format!("{path}{}fieldManager=berth", if path.contains('?') { '&' } else { '?' }))
+            .uri(format!(
+                "{path}{}fieldManager=berth",
+                if path.contains('?') { '&' } else { '?' }
+            ))
             .header(CONTENT_TYPE, media);
-        self.fetch(request.body(body.to_string().into())).await.map(drop)
+        self.fetch(request.body(body.to_string().into()))
+            .await
+            .map(drop)
     }
 
     async fn fetch(&self, request: http::Result<Request<Vec<u8>>>) -> Result<Bytes, ApiError> {
-        self.exchange(&request.map_err(other)?, DEADLINE, |body| async { Ok(body.collect_bytes().await?) }).await
+        self.exchange(&request.map_err(other)?, DEADLINE, |body| async {
+            Ok(body.collect_bytes().await?)
+        })
+        .await
     }
 
     /// Hands over the list with its `apiVersion`. Returns where to watch from, or `None` if the cluster does not have
@@ -56,9 +68,14 @@ impl Api {
     ) -> Result<Option<(Collection, String)>, ApiError> {
         let listing = async {
             let collection = self.discover(kind).await?;
-            let params = ListParams { field_selector: collection.field_selector(), ..ListParams::default() };
+            let params = ListParams {
+                field_selector: collection.field_selector(),
+                ..ListParams::default()
+            };
             let each = |listed: Listed<'_>| each(&collection.api_version, listed);
-            let version = self.list_pages(&collection.request(), &params, each).await?;
+            let version = self
+                .list_pages(&collection.request(), &params, each)
+                .await?;
             Ok(Some((collection, version)))
         };
         match listing.await {

@@ -18,7 +18,10 @@ pub enum ConnectError {
 }
 
 /// Sends nothing yet.
-pub async fn connect(kubeconfig: Option<&Path>, context: Option<String>) -> Result<Api, ConnectError> {
+pub async fn connect(
+    kubeconfig: Option<&Path>,
+    context: Option<String>,
+) -> Result<Api, ConnectError> {
     let unusable = |error: &dyn std::fmt::Display| {
         // A YAML error goes on to quote the file, which holds credentials.
         ConnectError::Kubeconfig(error.to_string().lines().next().unwrap_or_default().into())
@@ -31,7 +34,10 @@ pub async fn connect(kubeconfig: Option<&Path>, context: Option<String>) -> Resu
             Config::incluster().map_err(|error| ConnectError::InCluster(error.to_string()))?
         }
         file => {
-            let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+            let options = KubeConfigOptions {
+                context,
+                ..KubeConfigOptions::default()
+            };
             Config::from_custom_kubeconfig(file.map_err(|error| unusable(&error))?, &options)
                 .await
                 .map_err(|error| unusable(&error))?
@@ -41,5 +47,8 @@ pub async fn connect(kubeconfig: Option<&Path>, context: Option<String>) -> Resu
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(10));
     let server = config.cluster_url.to_string();
-    Ok(Api { client: Client::try_from(config).map_err(|error| unusable(&error))?, server })
+    Ok(Api {
+        client: Client::try_from(config).map_err(|error| unusable(&error))?,
+        server,
+    })
 }

@@ -6,8 +6,8 @@ use crate::{
     diagnostic::FieldPath,
     model::{Detail, Entry, Kind, Object, ObjectKey, Record},
     wire::{
-        DecodeError, Shape, autoscaler, budget, cluster_api, decode, defaults, job, karpenter, node, selector, storage,
-        stored_pod, volume, workload,
+        DecodeError, Shape, autoscaler, budget, cluster_api, decode, defaults, job, karpenter,
+        node, selector, storage, stored_pod, volume, workload,
     },
     work::{self, Limit},
 };
@@ -51,8 +51,12 @@ fn codec(kind: Kind) -> Codec {
         Kind::Deployment | Kind::Job | Kind::CronJob => of::<volume::Present>(),
         Kind::Budget => of::<budget::Budget>(),
         Kind::NodePool => of::<karpenter::NodePool>(),
-        Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => of::<cluster_api::NodeGroup>(),
-        Kind::ComputeClass | Kind::ConfigMap | Kind::Lease | Kind::Definition => of::<autoscaler::Sign>(),
+        Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => {
+            of::<cluster_api::NodeGroup>()
+        }
+        Kind::ComputeClass | Kind::ConfigMap | Kind::Lease | Kind::Definition => {
+            of::<autoscaler::Sign>()
+        }
     }
 }
 
@@ -61,7 +65,10 @@ pub fn entry(key: &ObjectKey, json: &str, detail: Detail) -> Result<Entry, Decod
         return Ok(Entry::default());
     }
     if key.name.is_empty() {
-        return Err(DecodeError::new(FieldPath::of("metadata.name"), "it is missing, or is not a string"));
+        return Err(DecodeError::new(
+            FieldPath::of("metadata.name"),
+            "it is missing, or is not a string",
+        ));
     }
     if json.len() < 1024
         && json.contains(UNREADABLE)
@@ -74,13 +81,17 @@ pub fn entry(key: &ObjectKey, json: &str, detail: Detail) -> Result<Entry, Decod
     }
     let mut entry = (codec(key.kind).entry)(key, json, detail)?;
     if key.kind != Kind::Pod {
-        entry.record = workload::record(key, json)?.map(|workload| Record::Workload(Box::new(workload)));
+        entry.record =
+            workload::record(key, json)?.map(|workload| Record::Workload(Box::new(workload)));
     }
     Ok(entry)
 }
 
 /// A pod has a cap of its own, and is truncated. Any other object that a tenant can write is kept whole or not at all.
-fn within_limits(key: &ObjectKey, read: impl FnOnce() -> Result<Entry, DecodeError>) -> Result<Entry, DecodeError> {
+fn within_limits(
+    key: &ObjectKey,
+    read: impl FnOnce() -> Result<Entry, DecodeError>,
+) -> Result<Entry, DecodeError> {
     let too_large = || DecodeError::new(FieldPath::default(), "it is too large for berth to keep");
     let before = work::bytes_held();
     let mut entry = Limit::FULL.run(read).map_err(|_| too_large())??;
@@ -88,15 +99,27 @@ fn within_limits(key: &ObjectKey, read: impl FnOnce() -> Result<Entry, DecodeErr
         // A list keeps the room of elements that were dropped from it, and a copy does not.
         entry = entry.clone();
     }
-    let is_capped = key.kind == Kind::Namespace || key.kind.is_namespaced() && key.kind != Kind::Pod;
-    if is_capped && work::bytes_held() - before > KEPT_BYTES { Err(too_large()) } else { Ok(entry) }
+    let is_capped =
+        key.kind == Kind::Namespace || key.kind.is_namespaced() && key.kind != Kind::Pod;
+    if is_capped && work::bytes_held() - before > KEPT_BYTES {
+        Err(too_large())
+    } else {
+        Ok(entry)
+    }
 }
 
 /// The object with only the fields that berth reads, or `None` if it tells berth nothing.
 pub fn slim(key: &ObjectKey, api_version: &str, json: &str) -> Result<Option<Value>, DecodeError> {
     match entry(key, json, Detail::Records)? {
-        Entry { object: None, autoscaler: None, record: None } => Ok(None),
-        Entry { object: Some(Object::Unreadable), .. } => Ok(Some(unreadable(key, api_version))),
+        Entry {
+            object: None,
+            autoscaler: None,
+            record: None,
+        } => Ok(None),
+        Entry {
+            object: Some(Object::Unreadable),
+            ..
+        } => Ok(Some(unreadable(key, api_version))),
         Entry { record, .. } => {
             let mut fields = (codec(key.kind).slim)(json)?;
             if matches!(record, Some(Record::Workload(_))) {
@@ -111,17 +134,29 @@ pub fn slim(key: &ObjectKey, api_version: &str, json: &str) -> Result<Option<Val
 }
 
 pub fn unreadable(key: &ObjectKey, api_version: &str) -> Value {
-    identified(key, api_version, &json!({"metadata": {"annotations": {UNREADABLE: "true"}}}))
+    identified(
+        key,
+        api_version,
+        &json!({"metadata": {"annotations": {UNREADABLE: "true"}}}),
+    )
 }
 
 /// Enough of Karpenter's definition to tell that it is installed.
 pub fn karpenter_definition() -> (ObjectKey, &'static str) {
-    (ObjectKey::new(Kind::Definition, "", Kind::Definition.only_name().unwrap_or_default()), "{}")
+    (
+        ObjectKey::new(
+            Kind::Definition,
+            "",
+            Kind::Definition.only_name().unwrap_or_default(),
+        ),
+        "{}",
+    )
 }
 
 fn identified(key: &ObjectKey, api_version: &str, fields: &Value) -> Value {
     let namespace = Some(&key.namespace).filter(|namespace| !namespace.is_empty());
-    let mut object = json!({"apiVersion": api_version, "kind": key.kind.name(), "metadata": {"name": key.name}});
+    let mut object =
+        json!({"apiVersion": api_version, "kind": key.kind.name(), "metadata": {"name": key.name}});
     json_patch::merge(&mut object, fields);
     json_patch::merge(&mut object, &json!({"metadata": {"namespace": namespace}}));
     object

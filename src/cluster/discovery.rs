@@ -18,7 +18,9 @@ pub fn kinds(config: &Config) -> Vec<Kind> {
         .iter()
         .copied()
         .filter(|kind| {
-            *kind != Kind::Definition && kind.bears_on_verdicts() && (*kind != Kind::Pod || config.read_pods)
+            *kind != Kind::Definition
+                && kind.bears_on_verdicts()
+                && (*kind != Kind::Pod || config.read_pods)
         })
         .collect()
 }
@@ -36,22 +38,41 @@ impl Api {
 
     pub(super) async fn preferred_version(&self, group: &str) -> Result<String, ApiError> {
         let served = self.get::<APIGroup>(&format!("/apis/{group}")).await?;
-        Ok(served.and_then(|served| served.preferred_version).ok_or(ApiError::Absent)?.group_version)
+        Ok(served
+            .and_then(|served| served.preferred_version)
+            .ok_or(ApiError::Absent)?
+            .group_version)
     }
 }
 
 impl Collection {
     pub(super) fn request(&self) -> Request {
-        Request::new(format!("{}/{}", root_of(&self.api_version), self.kind.resource()))
+        Request::new(format!(
+            "{}/{}",
+            root_of(&self.api_version),
+            self.kind.resource()
+        ))
     }
 
     /// Asking by name lets RBAC grant that one object and no other.
     pub(super) fn field_selector(&self) -> Option<String> {
-        let by_name = self.kind.only_name().map(|name| format!("metadata.name={name}"));
-        by_name.or_else(|| (self.kind == Kind::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".into()))
+        let by_name = self
+            .kind
+            .only_name()
+            .map(|name| format!("metadata.name={name}"));
+        by_name.or_else(|| {
+            (self.kind == Kind::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".into())
+        })
     }
 }
 
 pub(super) fn root_of(api_version: &str) -> String {
-    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+    format!(
+        "/{}/{api_version}",
+        if api_version.contains('/') {
+            "apis"
+        } else {
+            "api"
+        }
+    )
 }

@@ -49,7 +49,9 @@ impl Api {
     /// Fails with `Expired` if `version` lies in the future, as after etcd is restored. The API server would take a watch
     /// from there, and send nothing. All kinds share one count of versions, so it asks about one that has few objects.
     pub(super) async fn check_has_reached(&self, version: &str) -> Result<(), ApiError> {
-        let latest = self.get::<Versioned>("/apis/node.k8s.io/v1/runtimeclasses?limit=1").await?;
+        let latest = self
+            .get::<Versioned>("/apis/node.k8s.io/v1/runtimeclasses?limit=1")
+            .await?;
         let latest = latest.and_then(|list| list.metadata.resource_version?.parse::<u64>().ok());
         match (latest, version.parse()) {
             (Some(latest), Ok(held)) if latest < held => Err(ApiError::Expired),
@@ -69,10 +71,17 @@ impl Api {
             field_selector: collection.field_selector(),
             ..WatchParams::default().timeout(length as u32)
         };
-        let request = collection.request().watch(&params, version).map_err(other)?;
+        let request = collection
+            .request()
+            .watch(&params, version)
+            .map_err(other)?;
         let seconds = Duration::from_secs(length as u64);
         let follow = async {
-            let body = self.send(request).await?.into_data_stream().map_err(io::Error::other);
+            let body = self
+                .send(request)
+                .await?
+                .into_data_stream()
+                .map_err(io::Error::other);
             let (mut lines, began) = (pin!(body.into_async_read().lines()), Instant::now());
             // Only the first lull tells anything, since a dead line is quiet too.
             let (mut has_caught_up, mut events) = (false, 0);
@@ -83,7 +92,9 @@ impl Api {
                         hand_over(&line.map_err(other)?, version, &mut each)?;
                     }
                     // A proxy that ends every watch at once proves nothing, and must not be hammered.
-                    Ok(None) if began.elapsed() < LULL => return Err(other("the watch ended at once")),
+                    Ok(None) if began.elapsed() < LULL => {
+                        return Err(other("the watch ended at once"));
+                    }
                     Ok(None) => break,
                     Err(_) if has_caught_up => {}
                     Err(_) => {
@@ -98,14 +109,24 @@ impl Api {
             }
             Ok(())
         };
-        timeout(seconds + GRACE, follow).await.map_err(|_| other("the watch fell silent"))?
+        timeout(seconds + GRACE, follow)
+            .await
+            .map_err(|_| other("the watch fell silent"))?
     }
 }
 
-fn hand_over(line: &str, version: &mut String, each: &mut impl FnMut(Event<'_>)) -> Result<(), ApiError> {
+fn hand_over(
+    line: &str,
+    version: &mut String,
+    each: &mut impl FnMut(Event<'_>),
+) -> Result<(), ApiError> {
     let Line { r#type, object } = serde_json::from_str(line).map_err(other)?;
     match r#type {
-        "ERROR" => return Err(serde_json::from_str::<Status>(object.get()).map_err(other)?.into()),
+        "ERROR" => {
+            return Err(serde_json::from_str::<Status>(object.get())
+                .map_err(other)?
+                .into());
+        }
         "ADDED" | "MODIFIED" => each(Event::Changed(object.get())),
         "DELETED" => each(Event::Deleted(object.get())),
         _ => {}

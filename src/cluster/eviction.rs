@@ -22,16 +22,24 @@ impl Evictions<'_> {
         let query = if self.dry_run { "?dryRun=All" } else { "" };
         match self
             .api
-            .write(Method::POST, &format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction{query}"), &eviction)
+            .write(
+                Method::POST,
+                &format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction{query}"),
+                &eviction,
+            )
             .await
         {
             Ok(()) if self.dry_run => Outcome::DryRun,
             Ok(()) => Outcome::Evicted,
             Err(ApiError::Absent | ApiError::Conflict) => Outcome::Gone,
-            Err(ApiError::Refused(status)) if status.code == 429 || status.message.contains("PodDisruptionBudget") => {
+            Err(ApiError::Refused(status))
+                if status.code == 429 || status.message.contains("PodDisruptionBudget") =>
+            {
                 Outcome::Refused(explain(&status))
             }
-            Err(ApiError::Refused(status)) if status.code < 500 => Outcome::Failed(explain(&status)),
+            Err(ApiError::Refused(status)) if status.code < 500 => {
+                Outcome::Failed(explain(&status))
+            }
             Err(ApiError::Forbidden(why)) => Outcome::Failed(format!("{why}.")),
             Err(error) if self.dry_run => Outcome::Failed(format!("{error}.")),
             Err(error) => Outcome::Unknown(format!("{error}.")),
@@ -39,7 +47,13 @@ impl Evictions<'_> {
     }
 
     /// `r#type` is `Normal` or `Warning`.
-    pub async fn record(&self, pod: &PodRecord, r#type: &str, reason: &str, message: &str) -> Result<(), ApiError> {
+    pub async fn record(
+        &self,
+        pod: &PodRecord,
+        r#type: &str,
+        reason: &str,
+        message: &str,
+    ) -> Result<(), ApiError> {
         let (now, namespace) = (jiff::Timestamp::now(), pod.namespace());
         let stem: String = pod.name.chars().take(200).collect();
         let event = json!({
@@ -49,13 +63,23 @@ impl Evictions<'_> {
             "type": r#type, "reason": reason, "message": text::clip(&text::one_line(message), 1000),
             "source": {"component": "berth"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
         });
-        self.api.write(Method::POST, &format!("/api/v1/namespaces/{namespace}/events"), &event).await
+        self.api
+            .write(
+                Method::POST,
+                &format!("/api/v1/namespaces/{namespace}/events"),
+                &event,
+            )
+            .await
     }
 }
 
 /// Only the causes name the budget.
 fn explain(status: &Status) -> String {
-    let causes = status.details.iter().flat_map(|details| &details.causes).map(|cause| &cause.message);
+    let causes = status
+        .details
+        .iter()
+        .flat_map(|details| &details.causes)
+        .map(|cause| &cause.message);
     let sentences = [&status.message]
         .into_iter()
         .chain(causes)

@@ -47,8 +47,12 @@ pub struct Indexer {
 
 impl Indexer {
     pub(super) fn of(shared: Arc<Shared>) -> Self {
-        let mut indexer =
-            Self { shared, unlisted: BTreeMap::new(), kinds: HashSet::default(), status: Status::default() };
+        let mut indexer = Self {
+            shared,
+            unlisted: BTreeMap::new(),
+            kinds: HashSet::default(),
+            status: Status::default(),
+        };
         indexer.publish();
         indexer
     }
@@ -58,7 +62,9 @@ impl Indexer {
         while let Ok(first) = queue.recv() {
             let turns = shared.turns.each_ref().map(Mutex::lock);
             // Only those that are there now, so that a long list does not shut the slow readers out.
-            for (revision, kind, update) in [first].into_iter().chain(queue.try_iter()).collect_vec() {
+            for (revision, kind, update) in
+                [first].into_iter().chain(queue.try_iter()).collect_vec()
+            {
                 if catch_unwind(AssertUnwindSafe(|| self.apply(kind, update))).is_err() {
                     self.start_afresh();
                 }
@@ -74,7 +80,8 @@ impl Indexer {
         match update {
             Update::ListBegins => {
                 self.status.lost.remove(&kind);
-                self.unlisted.insert(kind, self.shared.cluster.read().keys(kind));
+                self.unlisted
+                    .insert(kind, self.shared.cluster.read().keys(kind));
             }
             _ if self.status.lost.contains(&kind) => {}
             Update::Objects(objects) => {
@@ -107,7 +114,10 @@ impl Indexer {
     }
 
     fn set_gap(&mut self, kind: Kind, gap: Option<(SyncError, Timestamp)>) {
-        self.shared.cluster.write().set_gap(kind, gap.map(|(gap, _)| gap));
+        self.shared
+            .cluster
+            .write()
+            .set_gap(kind, gap.map(|(gap, _)| gap));
         match gap {
             Some(gap) => self.status.sync_errors.insert(kind, gap),
             None => self.status.sync_errors.remove(&kind),
@@ -121,7 +131,9 @@ impl Indexer {
         self.status.lost.extend(&self.kinds);
         for kind in &self.status.lost {
             cluster.set_gap(*kind, Some(SyncError::ListFailed));
-            self.status.sync_errors.insert(*kind, (SyncError::ListFailed, now()));
+            self.status
+                .sync_errors
+                .insert(*kind, (SyncError::ListFailed, now()));
         }
     }
 

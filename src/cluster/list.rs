@@ -36,7 +36,9 @@ pub async fn list_into(
     }
     if kind == Kind::NodePool {
         let (key, json) = crate::cluster::decode::karpenter_definition();
-        let sign = listed.as_ref().and_then(|_| crate::cluster::decode::entry(&key, json, detail).ok());
+        let sign = listed
+            .as_ref()
+            .and_then(|_| crate::cluster::decode::entry(&key, json, detail).ok());
         objects.push((key, sign.unwrap_or_default()));
     }
     view.update(kind, Update::Objects(objects));
@@ -49,7 +51,12 @@ pub fn mark_forbidden(kind: Kind, view: &View) {
 }
 
 pub fn key_of(kind: Kind, json: &str) -> Option<ObjectKey> {
-    Some(wire::decode::<Header<'_>>(json).ok()?.metadata?.key(kind, ""))
+    Some(
+        wire::decode::<Header<'_>>(json)
+            .ok()?
+            .metadata?
+            .key(kind, ""),
+    )
 }
 
 pub(super) fn decode(kind: Kind, json: &str, detail: Detail) -> Option<(ObjectKey, Entry)> {

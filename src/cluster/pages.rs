@@ -60,20 +60,32 @@ impl Api {
         params: &ListParams,
         each: &mut impl FnMut(Listed<'_>),
     ) -> Result<String, ApiError> {
-        let most = if is_of_pods(request) { PAGE_OF_PODS } else { PAGE };
+        let most = if is_of_pods(request) {
+            PAGE_OF_PODS
+        } else {
+            PAGE
+        };
         let mut body = self.page(request, params.clone().limit(PAGE)).await?;
         each(Listed::Start);
         loop {
             let (metadata, items) = split(&body)?;
             // If the next objects are like these, they fill half of the bytes.
             let limit = u32::try_from(items.len() * (PAGE_BYTES / 2) / body.len()).unwrap_or(most);
-            let limit = if items.is_empty() { most } else { limit.clamp(1, most) };
+            let limit = if items.is_empty() {
+                most
+            } else {
+                limit.clamp(1, most)
+            };
             let token = metadata.continue_.filter(|token| !token.is_empty());
-            let next = token.map(|token| self.page(request, params.clone().limit(limit).continue_token(&token)));
+            let next = token.map(|token| {
+                self.page(request, params.clone().limit(limit).continue_token(&token))
+            });
             let read = async {
                 for batch in items.chunks(BATCH) {
                     tokio::task::yield_now().await;
-                    batch.iter().try_for_each(|item| item.json().map(|json| each(Listed::Item(&json))))?;
+                    batch
+                        .iter()
+                        .try_for_each(|item| item.json().map(|json| each(Listed::Item(&json))))?;
                 }
                 Ok(())
             };
@@ -87,9 +99,23 @@ impl Api {
     /// Asks for fewer objects until they fit in a page, or are only one.
     async fn page(&self, request: &Request, mut params: ListParams) -> Result<Bytes, ApiError> {
         loop {
-            let fewer = params.limit.filter(|limit| *limit > 1).map(|limit| limit.div_ceil(8));
-            let most_bytes = if fewer.is_some() { PAGE_BYTES } else { usize::MAX };
-            match self.page_within(most_bytes, request.list(&params).map_err(other)?, is_of_pods(request)).await? {
+            let fewer = params
+                .limit
+                .filter(|limit| *limit > 1)
+                .map(|limit| limit.div_ceil(8));
+            let most_bytes = if fewer.is_some() {
+                PAGE_BYTES
+            } else {
+                usize::MAX
+            };
+            match self
+                .page_within(
+                    most_bytes,
+                    request.list(&params).map_err(other)?,
+                    is_of_pods(request),
+                )
+                .await?
+            {
                 Some(page) => return Ok(page),
                 None => params.limit = fewer,
             }
@@ -111,11 +137,17 @@ impl Api {
             }
         };
         if prefers_protobuf {
-            let (mut request, accept) = (request.clone(), format!("{}, application/json", protobuf::MEDIA_TYPE));
-            request.headers_mut().insert(ACCEPT, HeaderValue::try_from(accept).map_err(other)?);
+            let (mut request, accept) = (
+                request.clone(),
+                format!("{}, application/json", protobuf::MEDIA_TYPE),
+            );
+            request
+                .headers_mut()
+                .insert(ACCEPT, HeaderValue::try_from(accept).map_err(other)?);
             match self.exchange(&request, PAGE_DEADLINE, read).await {
                 // The reason comes in protobuf too, so it is asked for again as JSON.
-                Err(error @ (ApiError::Forbidden(_) | ApiError::Refused(_))) if error.retry_after().is_none() => {}
+                Err(error @ (ApiError::Forbidden(_) | ApiError::Refused(_)))
+                    if error.retry_after().is_none() => {}
                 page => return page,
             }
         }
@@ -136,17 +168,25 @@ fn split(body: &[u8]) -> Result<(ListMeta, Vec<Item<'_>>), ApiError> {
     }
     if protobuf::is_protobuf(body) {
         let (metadata, pods) = protobuf::list(body).ok_or_else(unsound)?;
-        return Ok((serde_json::from_str(&metadata).map_err(other)?, pods.into_iter().map(Item::Protobuf).collect()));
+        return Ok((
+            serde_json::from_str(&metadata).map_err(other)?,
+            pods.into_iter().map(Item::Protobuf).collect(),
+        ));
     }
     let Page { metadata, items } = serde_json::from_slice(body).map_err(other)?;
-    Ok((metadata, items.into_iter().flatten().map(Item::Json).collect()))
+    Ok((
+        metadata,
+        items.into_iter().flatten().map(Item::Json).collect(),
+    ))
 }
 
 impl Item<'_> {
     fn json(&self) -> Result<Cow<'_, str>, ApiError> {
         match self {
             Self::Json(json) => Ok(json.get().into()),
-            Self::Protobuf(pod) => protobuf::pod_to_json(pod).map(Cow::Owned).ok_or_else(unsound),
+            Self::Protobuf(pod) => protobuf::pod_to_json(pod)
+                .map(Cow::Owned)
+                .ok_or_else(unsound),
         }
     }
 }

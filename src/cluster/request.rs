@@ -42,7 +42,10 @@ impl Api {
         let attempt = || async { timeout(deadline, attempt()).await.map_err(other)? };
         for _ in 0..RETRIES {
             let answer = attempt().await;
-            let error = answer.as_ref().err().filter(|error| request.method() == Method::GET || error.is_throttling());
+            let error = answer
+                .as_ref()
+                .err()
+                .filter(|error| request.method() == Method::GET || error.is_throttling());
             match error.and_then(ApiError::retry_after) {
                 Some(delay) => sleep(with_jitter(delay)).await,
                 None => return answer,
@@ -54,7 +57,11 @@ impl Api {
     /// One try. Returns the body, unread.
     pub(super) async fn send(&self, request: Request<Vec<u8>>) -> Result<Body, ApiError> {
         let response = self.client.send(request.map(Body::from)).await?;
-        if response.status().is_success() { Ok(response.into_body()) } else { Err(refusal(response).await?.into()) }
+        if response.status().is_success() {
+            Ok(response.into_body())
+        } else {
+            Err(refusal(response).await?.into())
+        }
     }
 }
 
@@ -63,14 +70,24 @@ async fn refusal(response: Response<Body>) -> Result<Status, ApiError> {
     let (head, body) = response.into_parts();
     let body = body.collect_bytes().await?;
     let mut status = serde_json::from_slice(&body).unwrap_or_else(|_| {
-        let words =
-            if protobuf::is_protobuf(&body) { head.status.to_string().into() } else { String::from_utf8_lossy(&body) };
+        let words = if protobuf::is_protobuf(&body) {
+            head.status.to_string().into()
+        } else {
+            String::from_utf8_lossy(&body)
+        };
         Status::failure(words.trim(), "")
     });
     status.code = head.status.as_u16();
-    if let Some(seconds) = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok()) {
+    if let Some(seconds) = head
+        .headers
+        .get(RETRY_AFTER)
+        .and_then(|value| value.to_str().ok()?.parse().ok())
+    {
         let no_details = || serde_json::from_str("{}").expect("every field has a default");
-        status.details.get_or_insert_with(no_details).retry_after_seconds = seconds;
+        status
+            .details
+            .get_or_insert_with(no_details)
+            .retry_after_seconds = seconds;
     }
     Ok(status)
 }
@@ -78,8 +95,13 @@ async fn refusal(response: Response<Body>) -> Result<Status, ApiError> {
 impl ApiError {
     /// How long the server asked to be left alone.
     pub(super) fn retry_after(&self) -> Option<Duration> {
-        let Self::Refused(status) = self else { return None };
-        let seconds = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+        let Self::Refused(status) = self else {
+            return None;
+        };
+        let seconds = status
+            .details
+            .as_ref()
+            .map_or(0, |details| details.retry_after_seconds);
         let is_asked = status.code == 429 || status.code >= 500 && seconds > 0;
         is_asked.then(|| Duration::from_secs(seconds.clamp(1, LONGEST_RETRY_AFTER_SECONDS).into()))
     }
@@ -90,7 +112,8 @@ impl ApiError {
     }
 
     pub(super) fn is_an_outage(&self) -> bool {
-        matches!(self, Self::Other(_)) || matches!(self, Self::Refused(status) if status.code >= 500)
+        matches!(self, Self::Other(_))
+            || matches!(self, Self::Refused(status) if status.code >= 500)
     }
 
     /// Whether a watch can go on only after a new list.
@@ -125,9 +148,11 @@ impl From<kube::Error> for ApiError {
             kube::Error::Api(status) => (*status).into(),
             // The outer errors only name the layers that it passed through.
             error => other(
-                std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
-                    .last()
-                    .unwrap_or(&error),
+                std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+                    error.source()
+                })
+                .last()
+                .unwrap_or(&error),
             ),
         }
     }

@@ -19,19 +19,47 @@ pub struct Query {
 
 impl Api {
     /// The JSON of the object, or of a typed list. Fails with `Absent` if there is no such object or kind.
-    pub async fn stored(&self, Query { kind, namespace, name }: &Query) -> Result<String, ApiError> {
-        let version = if kind.group().is_empty() { "v1".into() } else { self.preferred_version(kind.group()).await? };
-        let served = self.get::<APIResourceList>(&root_of(&version)).await?.unwrap_or_default().resources;
+    pub async fn stored(
+        &self,
+        Query {
+            kind,
+            namespace,
+            name,
+        }: &Query,
+    ) -> Result<String, ApiError> {
+        let version = if kind.group().is_empty() {
+            "v1".into()
+        } else {
+            self.preferred_version(kind.group()).await?
+        };
+        let served = self
+            .get::<APIResourceList>(&root_of(&version))
+            .await?
+            .unwrap_or_default()
+            .resources;
         let resource = served
             .into_iter()
             .find(|one| one.kind == kind.name() && !one.name.contains('/'))
             .ok_or(ApiError::Absent)?;
-        let within =
-            namespace.as_ref().map(|namespace| format!("/namespaces/{}", utf8_percent_encode(namespace, NOT_IN_NAMES)));
-        let path = format!("{}{}/{}", root_of(&version), within.unwrap_or_default(), resource.name);
+        let within = namespace.as_ref().map(|namespace| {
+            format!(
+                "/namespaces/{}",
+                utf8_percent_encode(namespace, NOT_IN_NAMES)
+            )
+        });
+        let path = format!(
+            "{}{}/{}",
+            root_of(&version),
+            within.unwrap_or_default(),
+            resource.name
+        );
         if let Some(name) = name {
-            let object =
-                self.get::<Box<RawValue>>(&format!("{path}/{}", utf8_percent_encode(name, NOT_IN_NAMES))).await?;
+            let object = self
+                .get::<Box<RawValue>>(&format!(
+                    "{path}/{}",
+                    utf8_percent_encode(name, NOT_IN_NAMES)
+                ))
+                .await?;
             return Ok(object.ok_or(ApiError::Absent)?.get().into());
         }
         let mut items = Vec::new();
@@ -39,7 +67,8 @@ impl Api {
             Listed::Start => items.clear(),
             Listed::Item(json) => items.push(json.to_owned()),
         };
-        self.list_pages(&Request::new(path), &ListParams::default(), keep).await?;
+        self.list_pages(&Request::new(path), &ListParams::default(), keep)
+            .await?;
         Ok(format!(
             r#"{{"apiVersion":{},"kind":{},"items":[{}]}}"#,
             json!(version),

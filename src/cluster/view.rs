@@ -69,7 +69,9 @@ pub struct Status {
 impl Status {
     /// Whether every first list is in, or has failed.
     pub fn is_settled(&self) -> bool {
-        self.sync_errors.values().all(|(gap, _)| *gap != SyncError::NotListedYet)
+        self.sync_errors
+            .values()
+            .all(|(gap, _)| *gap != SyncError::NotListedYet)
     }
 }
 
@@ -112,7 +114,11 @@ impl View {
     /// is more than it had at `revision`.
     pub async fn catch_up(&self, revision: Revision, with_pods: bool) -> bool {
         self.shared.absent.confirm().await;
-        let last = if with_pods { &self.shared.last_queued } else { &self.shared.last_queued_beside_pods };
+        let last = if with_pods {
+            &self.shared.last_queued
+        } else {
+            &self.shared.last_queued_beside_pods
+        };
         let wanted = last.load(Ordering::Relaxed);
         self.reach(wanted).await;
         wanted > revision
@@ -125,12 +131,19 @@ impl View {
     }
 
     pub(super) async fn flush(&self) {
-        self.reach(self.shared.last_queued.load(Ordering::Relaxed)).await;
+        self.reach(self.shared.last_queued.load(Ordering::Relaxed))
+            .await;
     }
 
     async fn reach(&self, revision: Revision) {
         if self.revision() < revision {
-            drop(self.shared.status.subscribe().wait_for(|status| status.revision >= revision).await);
+            drop(
+                self.shared
+                    .status
+                    .subscribe()
+                    .wait_for(|status| status.revision >= revision)
+                    .await,
+            );
         }
     }
 
@@ -139,9 +152,13 @@ impl View {
         let revision = self.shared.last_queued.fetch_add(1, Ordering::Relaxed) + 1;
         let has_a_sign = matches!(&update, Update::Objects(all) if all.iter().any(|(_, one)| one.autoscaler.is_some()));
         if kind != Kind::Pod || has_a_sign {
-            self.shared.last_queued_beside_pods.store(revision, Ordering::Relaxed);
+            self.shared
+                .last_queued_beside_pods
+                .store(revision, Ordering::Relaxed);
         }
-        self.updates.send((revision, kind, update)).expect("the indexer outlives every view");
+        self.updates
+            .send((revision, kind, update))
+            .expect("the indexer outlives every view");
     }
 
     pub(super) fn absent_kinds(&self) -> &AbsentKinds {

@@ -66,7 +66,9 @@ impl Reflector {
         loop {
             // A step holds its place while it runs, so after a panic there is none, and a list comes next.
             let outcome = AssertUnwindSafe(self.step()).catch_unwind().await;
-            if let Err(error) = outcome.unwrap_or_else(|_| Err(other("berth failed; see the line before"))) {
+            if let Err(error) =
+                outcome.unwrap_or_else(|_| Err(other("berth failed; see the line before")))
+            {
                 self.mark_gap(&error);
                 sleep(self.backoff.after(&error)).await;
             }
@@ -74,7 +76,9 @@ impl Reflector {
     }
 
     async fn step(&mut self) -> Result<(), ApiError> {
-        let Some((collection, mut version)) = self.place.take().filter(|_| !self.view.has_lost(self.kind)) else {
+        let Some((collection, mut version)) =
+            self.place.take().filter(|_| !self.view.has_lost(self.kind))
+        else {
             return self.list().await;
         };
         let outcome = self.watch(&collection, &mut version).await;
@@ -92,25 +96,37 @@ impl Reflector {
             self.view.absent_kinds().forget(self.kind);
         } else {
             self.backoff = Backoff::default();
-            self.view.absent_kinds().await_next_look(self.kind, began).await;
+            self.view
+                .absent_kinds()
+                .await_next_look(self.kind, began)
+                .await;
         }
         Ok(())
     }
 
-    async fn watch(&mut self, collection: &Collection, version: &mut String) -> Result<(), ApiError> {
+    async fn watch(
+        &mut self,
+        collection: &Collection,
+        version: &mut String,
+    ) -> Result<(), ApiError> {
         let (api, kind) = (self.api.clone(), self.kind);
         if self.has_seen_an_outage {
             api.check_has_reached(version).await?;
             self.has_seen_an_outage = false;
         }
-        let length = if self.gap.is_some() { Length::Short } else { Length::Usual };
+        let length = if self.gap.is_some() {
+            Length::Short
+        } else {
+            Length::Usual
+        };
         let each = |event: Event<'_>| {
             let object = match event {
                 Event::Changed(json) => decode(kind, json, Detail::PodInfo),
                 Event::Deleted(json) => key_of(kind, json).map(|key| (key, Entry::default())),
                 Event::CaughtUp => return self.close_gap(),
             };
-            self.view.update(kind, Update::Objects(object.into_iter().collect()));
+            self.view
+                .update(kind, Update::Objects(object.into_iter().collect()));
             // While a gap is open, the events are old ones.
             if self.gap.is_none() {
                 self.confirmed = now();
@@ -137,9 +153,14 @@ impl Reflector {
             _ => SyncError::StaleSince(self.confirmed),
         };
         self.gap = Some(gap);
-        self.view.update(self.kind, Update::SyncError(gap, self.confirmed));
+        self.view
+            .update(self.kind, Update::SyncError(gap, self.confirmed));
         self.view.absent_kinds().forget(self.kind);
-        let next = if self.place.is_some() { "watching again" } else { "listing again" };
+        let next = if self.place.is_some() {
+            "watching again"
+        } else {
+            "listing again"
+        };
         tracing::warn!(resource = self.kind.resource(), %error, "lost track; {next}");
     }
 }

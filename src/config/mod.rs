@@ -29,13 +29,16 @@ impl Mode {
 
     /// Fails with what to write instead.
     pub fn named(name: &str) -> Result<Self, String> {
-        Self::ALL.into_iter().find(|mode| mode.name() == name).ok_or_else(|| {
-            format!(
-                "unknown mode {}{}",
-                crate::text::quoted(name),
-                crate::text::suggest(name, Self::ALL.map(Self::name))
-            )
-        })
+        Self::ALL
+            .into_iter()
+            .find(|mode| mode.name() == name)
+            .ok_or_else(|| {
+                format!(
+                    "unknown mode {}{}",
+                    crate::text::quoted(name),
+                    crate::text::suggest(name, Self::ALL.map(Self::name))
+                )
+            })
     }
 }
 
@@ -53,7 +56,10 @@ impl TopologyLevel {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a key of its own in the file")]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each is a key of its own in the file"
+)]
 pub struct Config {
     pub fit: Mode,
     pub topology: Vec<TopologyLevel>,
@@ -84,7 +90,11 @@ impl Default for Config {
         Self {
             fit: Mode::default(),
             topology: levels
-                .map(|(name, label, weight)| TopologyLevel { name: name.into(), label: label.into(), weight })
+                .map(|(name, label, weight)| TopologyLevel {
+                    name: name.into(),
+                    label: label.into(),
+                    weight,
+                })
                 .into(),
             ignore_nodes: Vec::new(),
             transient_taints: Vec::new(),
@@ -104,13 +114,20 @@ impl Default for Config {
 impl Config {
     /// A level's name and its label mean the same.
     pub fn level(&self, name_or_label: &str) -> Option<&TopologyLevel> {
-        self.topology.iter().find(|level| level.name == name_or_label || level.label == name_or_label)
+        self.topology
+            .iter()
+            .find(|level| level.name == name_or_label || level.label == name_or_label)
     }
 
     /// `None` for a kind that is not judged.
     pub fn workload_kind(&self, group: &str, kind: &str) -> Option<WorkloadKind> {
-        let custom = || self.workloads.iter().find(|custom| custom.group == group && custom.kind == kind);
-        WorkloadKind::built_in(group, kind).or_else(|| Some(WorkloadKind::Custom(Box::new(custom()?.clone()))))
+        let custom = || {
+            self.workloads
+                .iter()
+                .find(|custom| custom.group == group && custom.kind == kind)
+        };
+        WorkloadKind::built_in(group, kind)
+            .or_else(|| Some(WorkloadKind::Custom(Box::new(custom()?.clone()))))
     }
 
     /// How a message calls a label: by its level's name, if it has one.
@@ -119,7 +136,9 @@ impl Config {
     }
 
     pub fn schedules_as_default(&self, scheduler: &str) -> bool {
-        matches!(scheduler, "default-scheduler" | "gke.io/optimize-utilization-scheduler")
-            || self.scheduler_names.iter().any(|name| name == scheduler)
+        matches!(
+            scheduler,
+            "default-scheduler" | "gke.io/optimize-utilization-scheduler"
+        ) || self.scheduler_names.iter().any(|name| name == scheduler)
     }
 }

@@ -39,7 +39,9 @@ shapes! {
 pub fn own(shape: Prices) -> Result<OwnPrices, DecodeError> {
     let place = |list| FieldPath::of("prices").field(list);
     let checked = |field: FieldPath, price: Option<f64>| {
-        price.filter(|price| *price >= 0.0).ok_or_else(|| DecodeError::new(field, "a price must be a number from 0 up"))
+        price
+            .filter(|price| *price >= 0.0)
+            .ok_or_else(|| DecodeError::new(field, "a price must be a number from 0 up"))
     };
     let map = |list, entries: Option<Entries<f64>>| -> Result<Map<f64>, DecodeError> {
         entries
@@ -49,16 +51,40 @@ pub fn own(shape: Prices) -> Result<OwnPrices, DecodeError> {
             .collect()
     };
     let node = |(index, one): (usize, NodePrice)| {
-        Ok((or_default(one.labels), checked(place("nodes").index(index).field("hourly"), one.hourly)?))
+        Ok((
+            or_default(one.labels),
+            checked(place("nodes").index(index).field("hourly"), one.hourly)?,
+        ))
     };
     let resources = map("resources", shape.resources)?;
-    if let Some(unknown) = resources.keys().find(|resource| !model::is_scheduled(resource)) {
-        let fix = text::suggest(unknown, [model::CPU, model::MEMORY, model::EPHEMERAL_STORAGE, "nvidia.com/gpu"]);
+    if let Some(unknown) = resources
+        .keys()
+        .find(|resource| !model::is_scheduled(resource))
+    {
+        let fix = text::suggest(
+            unknown,
+            [
+                model::CPU,
+                model::MEMORY,
+                model::EPHEMERAL_STORAGE,
+                "nvidia.com/gpu",
+            ],
+        );
         return Err(DecodeError::new(
             place("resources").key(unknown),
             format!("unknown resource {}{fix}", text::quoted(unknown)),
         ));
     }
-    let nodes = shape.nodes.into_iter().flatten().enumerate().map(node).collect::<Result<_, DecodeError>>()?;
-    Ok(OwnPrices { nodes, instance_types: map("instanceTypes", shape.instance_types)?, resources })
+    let nodes = shape
+        .nodes
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .map(node)
+        .collect::<Result<_, DecodeError>>()?;
+    Ok(OwnPrices {
+        nodes,
+        instance_types: map("instanceTypes", shape.instance_types)?,
+        resources,
+    })
 }

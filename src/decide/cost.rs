@@ -24,9 +24,12 @@ impl Evaluator<'_> {
         match self.evaluate(workload, |evaluation| evaluation.cost(pricer)) {
             Ok(cost) => Ok(cost),
             Err(EvaluationError::BrokenAnnotation(broken)) => Err(broken),
-            Err(EvaluationError::OverLimit) => {
-                Ok(Cost { pod: None, replicas: workload.replicas, cheapest: None, cheapest_unconstrained: None })
-            }
+            Err(EvaluationError::OverLimit) => Ok(Cost {
+                pod: None,
+                replicas: workload.replicas,
+                cheapest: None,
+                cheapest_unconstrained: None,
+            }),
         }
     }
 }
@@ -35,11 +38,12 @@ impl Evaluation<'_> {
     fn cost(&self, pricer: Pricer<'_>) -> Cost {
         let (nodes, fit) = (&self.evaluator.cluster.nodes, self.fit);
         let mut unconstrained = fit.offered.clone();
-        for rejection in fit
-            .rejections
-            .iter()
-            .filter(|one| matches!(one.constraint.plugin(), FilterPlugin::Resources | FilterPlugin::Taints))
-        {
+        for rejection in fit.rejections.iter().filter(|one| {
+            matches!(
+                one.constraint.plugin(),
+                FilterPlugin::Resources | FilterPlugin::Taints
+            )
+        }) {
             unconstrained.remove(&rejection.permanent);
         }
         let cheapest = |some: &NodeSet| {
@@ -47,16 +51,27 @@ impl Evaluation<'_> {
                 .in_order(some)
                 .map(|id| nodes.get(id))
                 .filter_map(|node| Some((node.name.clone(), pricer.node(node)?)));
-            of_nodes.chain(self.priced_pools(pricer)).min_by(|a, b| a.1.hourly.total_cmp(&b.1.hourly))
+            of_nodes
+                .chain(self.priced_pools(pricer))
+                .min_by(|a, b| a.1.hourly.total_cmp(&b.1.hourly))
         };
         // A pod that fits nowhere still has a price, where the cluster's provider prices by the resource.
         let by_resource = || {
-            let provider = nodes.in_order(&fit.offered).find_map(|id| pricer.provider_of(nodes.get(id)));
-            Pricer { provider: pricer.provider.or(provider), ..pricer }.pod(fit.context.requests, std::iter::empty())
+            let provider = nodes
+                .in_order(&fit.offered)
+                .find_map(|id| pricer.provider_of(nodes.get(id)));
+            Pricer {
+                provider: pricer.provider.or(provider),
+                ..pricer
+            }
+            .pod(fit.context.requests, std::iter::empty())
         };
         Cost {
             pod: pricer
-                .pod(fit.context.requests, nodes.in_order(&fit.possible).map(|id| nodes.get(id)))
+                .pod(
+                    fit.context.requests,
+                    nodes.in_order(&fit.possible).map(|id| nodes.get(id)),
+                )
                 .or_else(|| fit.possible.is_empty().then(by_resource)?),
             replicas: if self.workload.kind == WorkloadKind::DaemonSet {
                 fit.possible.len()

@@ -36,35 +36,78 @@ impl<'a> Evaluator<'a> {
         workload: &Workload,
         then: impl FnOnce(Evaluation<'_>) -> T,
     ) -> Result<T, EvaluationError> {
-        let answer = Limit::FULL.run(|| Ok(self.weigh(workload, &self.make(workload, 0, REVISION)?, then)));
-        answer.map_err(|Exceeded| EvaluationError::OverLimit)?.map_err(EvaluationError::BrokenAnnotation)
+        let answer =
+            Limit::FULL.run(|| Ok(self.weigh(workload, &self.make(workload, 0, REVISION)?, then)));
+        answer
+            .map_err(|Exceeded| EvaluationError::OverLimit)?
+            .map_err(EvaluationError::BrokenAnnotation)
     }
 
     /// The scheduler takes a stored pod as it is, whatever its annotations say.
-    pub(super) fn with_stored_pod<T>(&self, pod: Pod, then: impl FnOnce(Evaluation<'_>) -> T) -> Result<T, Exceeded> {
-        let effective = EffectivePod { pod: pod.clone(), placement: Placement::default(), is_admitted: true };
+    pub(super) fn with_stored_pod<T>(
+        &self,
+        pod: Pod,
+        then: impl FnOnce(Evaluation<'_>) -> T,
+    ) -> Result<T, Exceeded> {
+        let effective = EffectivePod {
+            pod: pod.clone(),
+            placement: Placement::default(),
+            is_admitted: true,
+        };
         Limit::FULL.run(|| self.weigh(&pod.into(), &effective, then))
     }
 
-    fn weigh<T>(&self, workload: &Workload, effective: &EffectivePod, then: impl FnOnce(Evaluation<'_>) -> T) -> T {
-        let owner = Controller { kind: workload.kind.name().into(), name: workload.metadata.name.clone() };
-        let simulation = Simulation::without_pods_of(owner, &workload.metadata.namespace, self.cluster);
+    fn weigh<T>(
+        &self,
+        workload: &Workload,
+        effective: &EffectivePod,
+        then: impl FnOnce(Evaluation<'_>) -> T,
+    ) -> T {
+        let owner = Controller {
+            kind: workload.kind.name().into(),
+            name: workload.metadata.name.clone(),
+        };
+        let simulation =
+            Simulation::without_pods_of(owner, &workload.metadata.namespace, self.cluster);
         let (requests, starting) = (effective.pod.spec.requests(), self.starting_nodes());
         let fit = self.fit(&effective.pod, &requests, &simulation);
         // A new node is of no use to a pod that names its node.
-        let pools = self.config.pools.iter().chain(self.cluster.objects.pools()).chain(&starting);
-        let pools: Vec<_> = pools.filter(|_| !fit.context.bypasses_scheduler()).collect();
-        then(Evaluation { evaluator: *self, workload, effective, fit: &fit, pools: &pools })
+        let pools = self
+            .config
+            .pools
+            .iter()
+            .chain(self.cluster.objects.pools())
+            .chain(&starting);
+        let pools: Vec<_> = pools
+            .filter(|_| !fit.context.bypasses_scheduler())
+            .collect();
+        then(Evaluation {
+            evaluator: *self,
+            workload,
+            effective,
+            fit: &fit,
+            pools: &pools,
+        })
     }
 
-    pub(super) fn fit<'b>(&self, pod: &'b Pod, requests: &'b Amounts, simulation: &'b Simulation) -> Fit<'b>
+    pub(super) fn fit<'b>(
+        &self,
+        pod: &'b Pod,
+        requests: &'b Amounts,
+        simulation: &'b Simulation,
+    ) -> Fit<'b>
     where
         'a: 'b,
     {
         self.context(pod, requests, simulation).fit()
     }
 
-    pub fn context<'b>(&self, pod: &'b Pod, requests: &'b Amounts, simulation: &'b Simulation) -> FilterContext<'b>
+    pub fn context<'b>(
+        &self,
+        pod: &'b Pod,
+        requests: &'b Amounts,
+        simulation: &'b Simulation,
+    ) -> FilterContext<'b>
     where
         'a: 'b,
     {
@@ -82,11 +125,18 @@ impl<'a> Evaluator<'a> {
     /// A node that its cloud has yet to label may still become what a pod asks for.
     fn starting_nodes(&self) -> Vec<Pool> {
         let (nodes, config) = (&self.cluster.nodes, self.config);
-        let starting = nodes.taints().filter(|(taint, _)| taint.key == Taint::UNINITIALIZED);
-        let starting =
-            starting.flat_map(|(_, some)| nodes.in_order(&some.to_set()).collect::<Vec<_>>()).map(|id| nodes.get(id));
+        let starting = nodes
+            .taints()
+            .filter(|(taint, _)| taint.key == Taint::UNINITIALIZED);
+        let starting = starting
+            .flat_map(|(_, some)| nodes.in_order(&some.to_set()).collect::<Vec<_>>())
+            .map(|id| nodes.get(id));
         let offered = starting.filter(|node| !config.ignore_nodes.contains(&node.name));
-        offered.map(|node| Pool::of_starting(node, |taint| taint.is_transient(&config.transient_taints))).collect()
+        offered
+            .map(|node| {
+                Pool::of_starting(node, |taint| taint.is_transient(&config.transient_taints))
+            })
+            .collect()
     }
 }
 
@@ -94,13 +144,23 @@ impl<'a> Evaluation<'a> {
     pub fn diagnosis(&self) -> Diagnosis<'a> {
         let thorough = self.evaluator.audience != Audience::Admission;
         let brief = self.evaluator.config.brief_messages && !thorough;
-        Diagnosis { fit: self.fit, placement: &self.effective.placement, refusals: Vec::new(), thorough, brief }
+        Diagnosis {
+            fit: self.fit,
+            placement: &self.effective.placement,
+            refusals: Vec::new(),
+            thorough,
+            brief,
+        }
     }
 
     /// Why no node takes the pod now, without a full stop.
     pub fn why_nowhere(&self) -> String {
         let diagnosis = self.diagnosis();
-        let why = if self.fit.possible.is_empty() { diagnosis.never() } else { diagnosis.waits() };
+        let why = if self.fit.possible.is_empty() {
+            diagnosis.never()
+        } else {
+            diagnosis.waits()
+        };
         why.message.trim_end_matches('.').into()
     }
 
@@ -110,15 +170,25 @@ impl<'a> Evaluation<'a> {
         self.pools
             .iter()
             .copied()
-            .filter(|pool| requirements.as_ref().is_some_and(|requirements| requirements.refusal(pool).is_none()))
+            .filter(|pool| {
+                requirements
+                    .as_ref()
+                    .is_some_and(|requirements| requirements.refusal(pool).is_none())
+            })
             .collect()
     }
 
     /// An autoscaler that may add nodes of any shape.
     pub fn unseen_autoscaler(&self) -> Option<Autoscaler> {
-        let Evaluator { cluster, config, .. } = self.evaluator;
+        let Evaluator {
+            cluster, config, ..
+        } = self.evaluator;
         let shows_its_pools = |one: &Autoscaler| {
-            *one == Autoscaler::Karpenter && cluster.objects.pools().any(|pool| pool.source == PoolSource::Karpenter)
+            *one == Autoscaler::Karpenter
+                && cluster
+                    .objects
+                    .pools()
+                    .any(|pool| pool.source == PoolSource::Karpenter)
         };
         cluster
             .autoscalers()

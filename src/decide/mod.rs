@@ -92,7 +92,15 @@ pub struct Details {
 
 impl Decision {
     fn new(verdict: Verdict, mode: Mode, action: Action, cause: Option<Diagnostic>) -> Self {
-        Self { verdict, mode, action, cause, warnings: Vec::new(), dropped: None, details: Details::default() }
+        Self {
+            verdict,
+            mode,
+            action,
+            cause,
+            warnings: Vec::new(),
+            dropped: None,
+            details: Details::default(),
+        }
     }
 
     pub fn is_denied(&self) -> bool {
@@ -106,8 +114,15 @@ impl Decision {
 
     /// Takes an objection back, for a reason that has come up since.
     pub fn withdraw(&mut self, why: &str) {
-        self.cause = self.cause.take().map(|cause| verdict::with_doubt(cause, &format!("Not denied: {why}.")));
-        self.warnings = self.cause.iter().map(|cause| cause.message.clone()).collect();
+        self.cause = self
+            .cause
+            .take()
+            .map(|cause| verdict::with_doubt(cause, &format!("Not denied: {why}.")));
+        self.warnings = self
+            .cause
+            .iter()
+            .map(|cause| cause.message.clone())
+            .collect();
         (self.verdict, self.action) = (Verdict::Unknown, Action::Allow);
     }
 }
@@ -117,18 +132,31 @@ impl Evaluator<'_> {
     pub fn decide(&self, workload: &Workload, old: Option<&Workload>) -> Decision {
         // The verdict is kept out here, so that it stands if the advice meets the limit.
         let mut reached = None;
-        let finished = self.evaluate(workload, |evaluation| evaluation.advise(reached.insert(evaluation.decide(old))));
+        let finished = self.evaluate(workload, |evaluation| {
+            evaluation.advise(reached.insert(evaluation.decide(old)))
+        });
         let mut decision = match (reached, finished) {
             (Some(decision), Ok(())) => decision,
             (Some(decision), Err(_)) => self.without_advice(decision),
-            (None, Err(EvaluationError::BrokenAnnotation(broken))) => self.refuse_annotation(broken, workload, old),
+            (None, Err(EvaluationError::BrokenAnnotation(broken))) => {
+                self.refuse_annotation(broken, workload, old)
+            }
             (None, _) => {
                 let of_pod = workload.template.metadata.annotations.get(FIT);
-                self.unchecked(&workload.metadata.namespace, of_pod.and_then(|name| Mode::named(name).ok()))
+                self.unchecked(
+                    &workload.metadata.namespace,
+                    of_pod.and_then(|name| Mode::named(name).ok()),
+                )
             }
         };
-        decision.warnings.extend(Limit::FULL.run(|| advice::on_annotations(workload, self.config)).unwrap_or_default());
-        decision.cause = decision.cause.map(|cause| cause.under(&workload.kind.template_path()));
+        decision.warnings.extend(
+            Limit::FULL
+                .run(|| advice::on_annotations(workload, self.config))
+                .unwrap_or_default(),
+        );
+        decision.cause = decision
+            .cause
+            .map(|cause| cause.under(&workload.kind.template_path()));
         decision
     }
 
@@ -136,9 +164,17 @@ impl Evaluator<'_> {
     pub fn unchecked(&self, namespace: &str, of_pod: Option<Mode>) -> Decision {
         let (mode, _) = self.mode(namespace, of_pod);
         Decision {
-            warnings: (mode != Mode::Skip).then(|| OVER_LIMIT.into()).into_iter().collect(),
+            warnings: (mode != Mode::Skip)
+                .then(|| OVER_LIMIT.into())
+                .into_iter()
+                .collect(),
             dropped: Some(Dropped::Verdict),
-            ..Decision::new(Verdict::Unknown, mode, Action::Allow, Some(Diagnostic::new(OVER_LIMIT)))
+            ..Decision::new(
+                Verdict::Unknown,
+                mode,
+                Action::Allow,
+                Some(Diagnostic::new(OVER_LIMIT)),
+            )
         }
     }
 
@@ -147,7 +183,10 @@ impl Evaluator<'_> {
         if self.audience != Audience::Admission {
             decision.warnings.push(ADVICE_OVER_LIMIT.into());
         }
-        Decision { dropped: Some(Dropped::Advice), ..decision }
+        Decision {
+            dropped: Some(Dropped::Advice),
+            ..decision
+        }
     }
 }
 
@@ -155,13 +194,23 @@ impl Evaluation<'_> {
     fn decide(&self, old: Option<&Workload>) -> Decision {
         let (mode, mode_warning) = self.mode();
         let mut decision = self.apply_mode(self.find(), mode, old);
-        decision.warnings.extend(self.effective.placement.warnings.iter().cloned().chain(mode_warning));
+        decision.warnings.extend(
+            self.effective
+                .placement
+                .warnings
+                .iter()
+                .cloned()
+                .chain(mode_warning),
+        );
         if let Audience::Operator { node } = self.evaluator.audience {
             let node = node.and_then(|name| self.evaluator.cluster.nodes.id(name));
             let wanted = self.workload.replicas;
             decision.details = Details {
                 report: self.fit.report(),
-                replicas: Replicas { wanted, fit: wanted.min(usize::from(!self.fit.feasible.is_empty())) },
+                replicas: Replicas {
+                    wanted,
+                    fit: wanted.min(usize::from(!self.fit.feasible.is_empty())),
+                },
                 on_node: node.map(|node| self.diagnosis().reasons_on(node)),
             };
         }
@@ -173,7 +222,9 @@ impl Evaluation<'_> {
         if advises || self.evaluator.audience != Audience::Admission {
             let placed = self.place_replicas();
             decision.details.replicas = placed.replicas;
-            decision.warnings.extend(advises.then(|| self.advice(&placed)).into_iter().flatten());
+            decision
+                .warnings
+                .extend(advises.then(|| self.advice(&placed)).into_iter().flatten());
         }
     }
 }

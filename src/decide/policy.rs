@@ -16,11 +16,18 @@ impl Evaluator<'_> {
     /// The pod's own, else its namespace's, else the configured one. With it comes a warning, if one of them is ignored.
     pub(super) fn mode(&self, namespace: &str, of_pod: Option<Mode>) -> (Mode, Option<String>) {
         let config = self.config;
-        let labelled = self.cluster.objects.namespace(namespace).and_then(|namespace| namespace.labels.get(FIT));
+        let labelled = self
+            .cluster
+            .objects
+            .namespace(namespace)
+            .and_then(|namespace| namespace.labels.get(FIT));
         let (usual, warning) = match labelled.map(|name| Mode::named(name)) {
-            Some(Err(fault)) => {
-                (config.fit, Some(format!("the {FIT} label of namespace {namespace} is ignored: {fault}")))
-            }
+            Some(Err(fault)) => (
+                config.fit,
+                Some(format!(
+                    "the {FIT} label of namespace {namespace} is ignored: {fault}"
+                )),
+            ),
             mode => (mode.and_then(Result::ok).unwrap_or(config.fit), None),
         };
         match of_pod {
@@ -39,18 +46,32 @@ impl Evaluator<'_> {
 
 impl Evaluation<'_> {
     pub(super) fn mode(&self) -> (Mode, Option<String>) {
-        self.evaluator.mode(&self.workload.metadata.namespace, self.effective.placement.mode)
+        self.evaluator.mode(
+            &self.workload.metadata.namespace,
+            self.effective.placement.mode,
+        )
     }
 
-    pub(super) fn apply_mode(&self, finding: Finding, mode: Mode, old: Option<&Workload>) -> Decision {
+    pub(super) fn apply_mode(
+        &self,
+        finding: Finding,
+        mode: Mode,
+        old: Option<&Workload>,
+    ) -> Decision {
         let (verdict, cause, relief) = finding.into_parts();
         // A denied replacement pod takes its workload down, and no person sees why.
         let is_replacement = self.workload.metadata.controller.is_some();
         let objectionable = match verdict {
             Verdict::Never => {
-                (!is_replacement || mode == Mode::Strict) && !old.is_some_and(|old| self.evaluator.was_never(old))
+                (!is_replacement || mode == Mode::Strict)
+                    && !old.is_some_and(|old| self.evaluator.was_never(old))
             }
-            Verdict::Waits => mode == Mode::Strict && relief == Relief::NoneInSight && !is_replacement && old.is_none(),
+            Verdict::Waits => {
+                mode == Mode::Strict
+                    && relief == Relief::NoneInSight
+                    && !is_replacement
+                    && old.is_none()
+            }
             Verdict::Fits | Verdict::Unknown => false,
         };
         let action = match mode {
@@ -60,12 +81,21 @@ impl Evaluation<'_> {
             Mode::Enforce | Mode::Strict => Action::Deny,
         };
         let is_quiet = mode == Mode::Skip || relief == Relief::Routine || self.is_tied_to_nodes();
-        let warning = cause.as_ref().filter(|_| !is_quiet).and_then(|cause| match action {
-            Action::Allow => Some(cause.message.clone()),
-            Action::LetThrough => Some(format!("would be denied in enforce mode: {}", cause.message)),
-            Action::Deny => None,
-        });
-        Decision { warnings: warning.into_iter().collect(), ..Decision::new(verdict, mode, action, cause) }
+        let warning = cause
+            .as_ref()
+            .filter(|_| !is_quiet)
+            .and_then(|cause| match action {
+                Action::Allow => Some(cause.message.clone()),
+                Action::LetThrough => Some(format!(
+                    "would be denied in enforce mode: {}",
+                    cause.message
+                )),
+                Action::Deny => None,
+            });
+        Decision {
+            warnings: warning.into_iter().collect(),
+            ..Decision::new(verdict, mode, action, cause)
+        }
     }
 
     /// It is normal for a DaemonSet to suit no node.
@@ -79,7 +109,8 @@ impl Evaluation<'_> {
             || workload.suspended
             || workload.replicas == 0
             || workload.metadata.deleting
-            || ["kube-system", self.evaluator.own_namespace].contains(&workload.metadata.namespace.as_str())
+            || ["kube-system", self.evaluator.own_namespace]
+                .contains(&workload.metadata.namespace.as_str())
     }
 }
 
@@ -92,14 +123,18 @@ impl Evaluator<'_> {
             decision.cause.filter(|_| decision.action == Action::Deny)
         });
         objection.unwrap_or_else(|unjudged| match unjudged {
-            EvaluationError::BrokenAnnotation(broken) => (!workload.metadata.deleting).then_some(broken),
+            EvaluationError::BrokenAnnotation(broken) => {
+                (!workload.metadata.deleting).then_some(broken)
+            }
             EvaluationError::OverLimit => None,
         })
     }
 
     /// One that is too costly to judge may have been.
     fn was_never(&self, old: &Workload) -> bool {
-        let was_never = self.evaluate(old, |evaluation| matches!(evaluation.find(), Finding::Never(_)));
+        let was_never = self.evaluate(old, |evaluation| {
+            matches!(evaluation.find(), Finding::Never(_))
+        });
         was_never.unwrap_or_else(|unjudged| matches!(unjudged, EvaluationError::OverLimit))
     }
 
@@ -121,6 +156,9 @@ impl Evaluator<'_> {
         } else {
             (Action::Deny, Vec::new())
         };
-        Decision { warnings, ..Decision::new(Verdict::Unknown, self.config.fit, action, Some(broken)) }
+        Decision {
+            warnings,
+            ..Decision::new(Verdict::Unknown, self.config.fit, action, Some(broken))
+        }
     }
 }

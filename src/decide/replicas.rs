@@ -33,7 +33,11 @@ pub struct Placed {
 
 impl Evaluation<'_> {
     fn most_placed(&self) -> usize {
-        if self.evaluator.audience == Audience::Admission { PLACED_IN_ADMISSION } else { PLACED_FOR_OPERATOR }
+        if self.evaluator.audience == Audience::Admission {
+            PLACED_IN_ADMISSION
+        } else {
+            PLACED_FOR_OPERATOR
+        }
     }
 
     fn allow_for_next_replica(&self) {
@@ -44,7 +48,10 @@ impl Evaluation<'_> {
 
     /// Counts them, and places them one by one only if it must.
     pub(super) fn place_replicas(&self) -> Placed {
-        let counted = |wanted, fit| Placed { replicas: Replicas { wanted, fit }, ..Placed::default() };
+        let counted = |wanted, fit| Placed {
+            replicas: Replicas { wanted, fit },
+            ..Placed::default()
+        };
         let wanted = self.workload.replicas;
         if self.workload.kind == WorkloadKind::DaemonSet {
             return counted(self.fit.possible.len(), self.fit.feasible.len());
@@ -58,28 +65,58 @@ impl Evaluation<'_> {
             return counted(wanted, wanted);
         }
         if self.fit.has_independent_copies() {
-            return counted(wanted, self.fit.room_for_copies().into_iter().fold(0, usize::saturating_add).min(wanted));
+            return counted(
+                wanted,
+                self.fit
+                    .room_for_copies()
+                    .into_iter()
+                    .fold(0, usize::saturating_add)
+                    .min(wanted),
+            );
         }
         match self.place_in_turn() {
-            (simulation, Some(stuck)) => Placed { stuck: Some(stuck), ..counted(wanted, simulation.added.len()) },
-            (simulation, None) if wanted <= self.most_placed() => {
-                Placed { outcome: Some(simulation), ..counted(wanted, wanted) }
-            }
+            (simulation, Some(stuck)) => Placed {
+                stuck: Some(stuck),
+                ..counted(wanted, simulation.added.len())
+            },
+            (simulation, None) if wanted <= self.most_placed() => Placed {
+                outcome: Some(simulation),
+                ..counted(wanted, wanted)
+            },
             // The rest are taken to fit, unless there are too few domains.
-            _ => counted(wanted, self.fit.domain_limit().map_or(wanted, |(_, domains)| domains.min(wanted))),
+            _ => counted(
+                wanted,
+                self.fit
+                    .domain_limit()
+                    .map_or(wanted, |(_, domains)| domains.min(wanted)),
+            ),
         }
     }
 
     pub(super) fn land(&self) -> Vec<NodeId> {
         if self.workload.kind == WorkloadKind::DaemonSet {
-            return self.evaluator.cluster.nodes.in_order(&self.fit.feasible).collect();
+            return self
+                .evaluator
+                .cluster
+                .nodes
+                .in_order(&self.fit.feasible)
+                .collect();
         }
         if !self.fit.has_independent_copies() {
-            return self.place_in_turn().0.added.into_iter().map(|(node, _)| node).collect();
+            return self
+                .place_in_turn()
+                .0
+                .added
+                .into_iter()
+                .map(|(node, _)| node)
+                .collect();
         }
         // Such a copy takes a node from the others only by filling it, so the rules need not run again.
-        let (mut scorer, mut feasible, mut room) =
-            (self.scorer(), self.fit.feasible.clone(), self.fit.room_for_copies());
+        let (mut scorer, mut feasible, mut room) = (
+            self.scorer(),
+            self.fit.feasible.clone(),
+            self.fit.room_for_copies(),
+        );
         let next = || {
             let node = scorer.best(&feasible)?;
             scorer.place(node);
@@ -88,19 +125,29 @@ impl Evaluation<'_> {
             self.allow_for_next_replica();
             Some(node)
         };
-        std::iter::from_fn(next).take(self.workload.replicas.min(self.most_placed())).collect()
+        std::iter::from_fn(next)
+            .take(self.workload.replicas.min(self.most_placed()))
+            .collect()
     }
 
     /// The cluster with those that were placed, and why the next was not.
     fn place_in_turn(&self) -> (Simulation, Option<String>) {
-        let (mut simulation, mut scorer) = (Simulation::clone(self.fit.context.simulation), self.scorer());
+        let (mut simulation, mut scorer) = (
+            Simulation::clone(self.fit.context.simulation),
+            self.scorer(),
+        );
         let stuck = (0..self.workload.replicas.min(self.most_placed()))
             .try_for_each(|index| self.place(index, &mut simulation, &mut scorer))
             .err();
         (simulation, stuck)
     }
 
-    fn place(&self, index: usize, simulation: &mut Simulation, scorer: &mut Scorer<'_>) -> Result<(), String> {
+    fn place(
+        &self,
+        index: usize,
+        simulation: &mut Simulation,
+        scorer: &mut Scorer<'_>,
+    ) -> Result<(), String> {
         let numbered = self
             .workload
             .first_ordinal
@@ -108,11 +155,21 @@ impl Evaluation<'_> {
             .transpose()
             .map_err(|broken| broken.message)?;
         let pod = &numbered.as_ref().unwrap_or(self.effective).pod;
-        let fit = self.evaluator.fit(pod, self.fit.context.requests, simulation);
-        let node = scorer.best(&fit.feasible).ok_or_else(|| Evaluation { fit: &fit, ..*self }.why_nowhere())?;
+        let fit = self
+            .evaluator
+            .fit(pod, self.fit.context.requests, simulation);
+        let node = scorer
+            .best(&fit.feasible)
+            .ok_or_else(|| Evaluation { fit: &fit, ..*self }.why_nowhere())?;
         let volumes = fit.volumes_taken_on(node);
-        let same = simulation.added.last().filter(|_| numbered.is_none()).map(|(_, info)| info.clone());
-        simulation.added.push((node, same.unwrap_or_else(|| Arc::new(PodInfo::of(pod)))));
+        let same = simulation
+            .added
+            .last()
+            .filter(|_| numbered.is_none())
+            .map(|(_, info)| info.clone());
+        simulation
+            .added
+            .push((node, same.unwrap_or_else(|| Arc::new(PodInfo::of(pod)))));
         simulation.bound_volumes.extend(volumes);
         scorer.place(node);
         self.allow_for_next_replica();

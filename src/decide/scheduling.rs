@@ -1,6 +1,8 @@
 //! Where a pod of the cluster could go: one that is Pending, or the replacement of one that runs.
 
-use super::{Evaluation, Evaluator, OVER_LIMIT, Verdict, evaluation::EvaluationError, verdict::Finding};
+use super::{
+    Evaluation, Evaluator, OVER_LIMIT, Verdict, evaluation::EvaluationError, verdict::Finding,
+};
 use crate::{
     diagnostic::Diagnostic,
     index::{NodeId, NodeSet},
@@ -29,20 +31,37 @@ pub struct SchedulingResult {
 impl SchedulingResult {
     fn unknown() -> Self {
         let obstacle = Some(OVER_LIMIT.into());
-        Self { verdict: Verdict::Unknown, obstacle, feasible: NodeSet::default(), placed: None, preempting: None }
+        Self {
+            verdict: Verdict::Unknown,
+            obstacle,
+            feasible: NodeSet::default(),
+            placed: None,
+            preempting: None,
+        }
     }
 }
 
 impl Evaluator<'_> {
     pub fn schedule_pending(&self, pod: Pod, search: NodeSearch<'_>) -> SchedulingResult {
-        self.with_stored_pod(pod, |evaluation| evaluation.prospect(evaluation.find(), search))
-            .unwrap_or_else(|_| SchedulingResult::unknown())
+        self.with_stored_pod(pod, |evaluation| {
+            evaluation.prospect(evaluation.find(), search)
+        })
+        .unwrap_or_else(|_| SchedulingResult::unknown())
     }
 
     /// The pod itself is counted as gone. Fails for a broken annotation.
-    pub fn schedule_replacement(&self, mut pod: Pod, search: NodeSearch<'_>) -> Result<SchedulingResult, Diagnostic> {
+    pub fn schedule_replacement(
+        &self,
+        mut pod: Pod,
+        search: NodeSearch<'_>,
+    ) -> Result<SchedulingResult, Diagnostic> {
         // Such a claim is deleted with its pod, so the next one is made afresh.
-        for volume in pod.spec.volumes.iter_mut().filter(|volume| matches!(volume.source, VolumeSource::Ephemeral(_))) {
+        for volume in pod
+            .spec
+            .volumes
+            .iter_mut()
+            .filter(|volume| matches!(volume.source, VolumeSource::Ephemeral(_)))
+        {
             volume.name = format!("{}-(new)", volume.name).into();
         }
         let prospect = self.evaluate(&Workload::from(pod), |evaluation| {
@@ -50,7 +69,10 @@ impl Evaluator<'_> {
                 return evaluation.prospect(evaluation.find(), search);
             }
             // What it asks for has placed it once.
-            let (grows, why) = (evaluation.can_grow(), text::without_suggestion(&evaluation.why_nowhere()));
+            let (grows, why) = (
+                evaluation.can_grow(),
+                text::without_suggestion(&evaluation.why_nowhere()),
+            );
             let preempting = evaluation.preempting();
             let relief = match &preempting {
                 Some(there) => format!("; it could preempt pods on {}", there.node),
@@ -58,7 +80,11 @@ impl Evaluator<'_> {
                 None => String::new(),
             };
             SchedulingResult {
-                verdict: if grows || !evaluation.fit.possible.is_empty() { Verdict::Waits } else { Verdict::Never },
+                verdict: if grows || !evaluation.fit.possible.is_empty() {
+                    Verdict::Waits
+                } else {
+                    Verdict::Never
+                },
                 obstacle: Some(format!("{}{relief}.", why.trim_end_matches('.'))),
                 feasible: NodeSet::default(),
                 placed: None,
@@ -86,13 +112,24 @@ impl Evaluation<'_> {
     }
 
     fn preempting(&self) -> Option<AssignedPod> {
-        let node = self.fit.feasible.is_empty().then(|| self.fit.preemption())??;
-        Some(AssignedPod { nominated: true, ..self.on(node) })
+        let node = self
+            .fit
+            .feasible
+            .is_empty()
+            .then(|| self.fit.preemption())??;
+        Some(AssignedPod {
+            nominated: true,
+            ..self.on(node)
+        })
     }
 
     fn on(&self, node: NodeId) -> AssignedPod {
         let node = self.evaluator.cluster.nodes.get(node).name.clone();
-        AssignedPod { node, nominated: false, info: PodInfo::of(&self.effective.pod) }
+        AssignedPod {
+            node,
+            nominated: false,
+            info: PodInfo::of(&self.effective.pod),
+        }
     }
 
     fn choose(&self, NodeSearch { among, scored }: NodeSearch<'_>) -> Option<NodeId> {

@@ -68,10 +68,16 @@ impl Evaluation<'_> {
                 unsure(cause, &format!("Not denied: {}.", doubt.why))
             }
             (Some(doubt), _) => {
-                let (mut cause, fit) = (Diagnostic::new(format!("fit not checked: {}.", doubt.why)), self.fit);
+                let (mut cause, fit) = (
+                    Diagnostic::new(format!("fit not checked: {}.", doubt.why)),
+                    self.fit,
+                );
                 if doubt.nodes_are_known {
                     let nodes = text::count(fit.offered.len(), "node");
-                    cause.help.push(format!("By labels, taints and size, it suits {} of {nodes}.", fit.possible.len()));
+                    cause.help.push(format!(
+                        "By labels, taints and size, it suits {} of {nodes}.",
+                        fit.possible.len()
+                    ));
                 }
                 Finding::Unknown(cause)
             }
@@ -82,8 +88,10 @@ impl Evaluation<'_> {
         if !self.fit.feasible.is_empty() {
             return Finding::Fits;
         }
-        let (requirements, mut diagnosis) =
-            (std::cell::LazyCell::new(|| PodRequirements::of(self.fit.context)), self.diagnosis());
+        let (requirements, mut diagnosis) = (
+            std::cell::LazyCell::new(|| PodRequirements::of(self.fit.context)),
+            self.diagnosis(),
+        );
         let mut serving = None;
         for pool in self.pools {
             match requirements.refusal(pool) {
@@ -101,15 +109,23 @@ impl Evaluation<'_> {
             );
         }
         let cause = diagnosis.never();
-        if let Some(autoscaler) = self.unseen_autoscaler().filter(|_| !requirements.contradict_each_other()) {
+        if let Some(autoscaler) = self
+            .unseen_autoscaler()
+            .filter(|_| !requirements.contradict_each_other())
+        {
             let name = autoscaler.name();
             return unsure(
                 cause,
-                &format!("{name} may add such a node; to be sure, configure pools and autoscaler: declared."),
+                &format!(
+                    "{name} may add such a node; to be sure, configure pools and autoscaler: declared."
+                ),
             );
         }
         if self.would_do_with_device_tolerations() {
-            return unsure(cause, "Not denied: managed clusters add that toleration to pods.");
+            return unsure(
+                cause,
+                "Not denied: managed clusters add that toleration to pods.",
+            );
         }
         Finding::Never(cause)
     }
@@ -120,7 +136,10 @@ impl Evaluation<'_> {
             ("pods will wait for it".into(), Relief::Routine)
         } else if let Some(node) = self.fit.preemption() {
             let node = &self.evaluator.cluster.nodes.get(node).name;
-            (format!("preemption would place it, on {node} for one"), Relief::Coming)
+            (
+                format!("preemption would place it, on {node} for one"),
+                Relief::Coming,
+            )
         } else if self.fit.is_stopped_by_a_claim() {
             ("pods will wait".into(), Relief::NoneInSight)
         } else if let Some(pool) = pool {
@@ -128,11 +147,20 @@ impl Evaluation<'_> {
         } else {
             (
                 "pods will wait".into(),
-                if self.unseen_autoscaler().is_some() { Relief::Coming } else { Relief::NoneInSight },
+                if self.unseen_autoscaler().is_some() {
+                    Relief::Coming
+                } else {
+                    Relief::NoneInSight
+                },
             )
         };
-        cause.message =
-            format!("{}; {outlook}.", text::clip(&cause.message, WARNING_LENGTH.saturating_sub(outlook.len() + 3)));
+        cause.message = format!(
+            "{}; {outlook}.",
+            text::clip(
+                &cause.message,
+                WARNING_LENGTH.saturating_sub(outlook.len() + 3)
+            )
+        );
         Finding::Waits(cause, relief)
     }
 
@@ -140,13 +168,21 @@ impl Evaluation<'_> {
     /// It has already acted on a Pod, and whether it is switched on cannot be seen.
     fn would_do_with_device_tolerations(&self) -> bool {
         let context = self.fit.context;
-        let mut devices = context.requests.keys().filter(|resource| is_extended(resource)).peekable();
+        let mut devices = context
+            .requests
+            .keys()
+            .filter(|resource| is_extended(resource))
+            .peekable();
         if self.workload.kind == WorkloadKind::Pod || devices.peek().is_none() {
             return false;
         }
         let mut pod = context.pod.clone();
-        pod.spec.tolerations.extend(devices.map(|resource| Toleration::of_key(resource, Some(Effect::NoSchedule))));
-        let fit = self.evaluator.fit(&pod, context.requests, context.simulation);
+        pod.spec
+            .tolerations
+            .extend(devices.map(|resource| Toleration::of_key(resource, Some(Effect::NoSchedule))));
+        let fit = self
+            .evaluator
+            .fit(&pod, context.requests, context.simulation);
         !fit.possible.is_empty() || !Evaluation { fit: &fit, ..*self }.serving_pools().is_empty()
     }
 }
@@ -157,7 +193,12 @@ fn unsure(cause: Diagnostic, doubt: &str) -> Finding {
 }
 
 pub(super) fn with_doubt(mut cause: Diagnostic, doubt: &str) -> Diagnostic {
-    cause.message =
-        format!("{} {doubt}", text::clip(&cause.message, WARNING_LENGTH.saturating_sub(doubt.len() + 1).max(80)));
+    cause.message = format!(
+        "{} {doubt}",
+        text::clip(
+            &cause.message,
+            WARNING_LENGTH.saturating_sub(doubt.len() + 1).max(80)
+        )
+    );
     cause
 }

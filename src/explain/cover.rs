@@ -17,7 +17,10 @@ pub fn smallest(sets: &[NodeSet], nodes: &NodeSet) -> Vec<usize> {
         left.is_empty()
     };
     let sizes = 1..=if sets.len() <= SEARCHED { 3 } else { 1 };
-    if let Some(chosen) = sizes.flat_map(|size| (0..sets.len()).combinations(size)).find(|chosen| covers(chosen)) {
+    if let Some(chosen) = sizes
+        .flat_map(|size| (0..sets.len()).combinations(size))
+        .find(|chosen| covers(chosen))
+    {
         return chosen;
     }
     // Otherwise take the largest first, and then drop each that the rest make needless.
@@ -49,12 +52,24 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..300 {
             let count = random.usize(1..30);
-            let sets: Vec<NodeSet> = (0..count).map(|_| (0..20).filter(|_| random.u8(..4) == 0).collect()).collect();
-            let union = |chosen: &[usize]| chosen.iter().flat_map(|index| sets[*index].iter()).collect::<NodeSet>();
+            let sets: Vec<NodeSet> = (0..count)
+                .map(|_| (0..20).filter(|_| random.u8(..4) == 0).collect())
+                .collect();
+            let union = |chosen: &[usize]| {
+                chosen
+                    .iter()
+                    .flat_map(|index| sets[*index].iter())
+                    .collect::<NodeSet>()
+            };
             let nodes = union(&(0..count).collect_vec());
             let chosen = smallest(&sets, &nodes);
             assert_eq!(union(&chosen).len(), nodes.len());
-            for fewer in chosen.iter().copied().combinations(chosen.len() - 1).filter(|_| !nodes.is_empty()) {
+            for fewer in chosen
+                .iter()
+                .copied()
+                .combinations(chosen.len() - 1)
+                .filter(|_| !nodes.is_empty())
+            {
                 assert!(union(&fewer).len() < nodes.len());
             }
         }

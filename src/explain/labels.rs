@@ -17,18 +17,40 @@ impl Diagnosis<'_> {
     pub(super) fn unmatched(&self, causes: &[Cause<'_>]) -> Diagnostic {
         let offered = &self.fit.offered;
         match causes {
-            [Cause { constraint: Constraint::Label(clause), .. }] => self.unmet(clause),
-            [Cause { constraint: Constraint::AnyTerm(terms), .. }] => self.no_term(terms),
-            [Cause { constraint: Constraint::NodeName(name), .. }, Cause { constraint, .. }] => {
+            [
+                Cause {
+                    constraint: Constraint::Label(clause),
+                    ..
+                },
+            ] => self.unmet(clause),
+            [
+                Cause {
+                    constraint: Constraint::AnyTerm(terms),
+                    ..
+                },
+            ] => self.no_term(terms),
+            [
+                Cause {
+                    constraint: Constraint::NodeName(name),
+                    ..
+                },
+                Cause { constraint, .. },
+            ] => {
                 let own = match (constraint, self.nodes().id(name)) {
                     (Constraint::Label(NodeRequirement { requirement, .. }), Some(node)) => {
-                        Some(&requirement.key).zip(self.nodes().get(node).labels.get(&requirement.key))
+                        Some(&requirement.key)
+                            .zip(self.nodes().get(node).labels.get(&requirement.key))
                     }
                     _ => None,
                 };
-                let own = own.map_or_else(String::new, |(key, value)| format!("; it has {key}={value}"));
-                Diagnostic::new(format!("node {name} does not have {}{own}.", Self::wanted(constraint)))
-                    .at(self.field_of(constraint))
+                let own = own.map_or_else(String::new, |(key, value)| {
+                    format!("; it has {key}={value}")
+                });
+                Diagnostic::new(format!(
+                    "node {name} does not have {}{own}.",
+                    Self::wanted(constraint)
+                ))
+                .at(self.field_of(constraint))
             }
             _ => {
                 let mut parts = causes.iter().take(4).map(|cause| {
@@ -41,11 +63,19 @@ impl Diagnosis<'_> {
                 let message = match causes.len() {
                     2 => format!("no node has both {}.", parts.join(" and ")),
                     ..=4 => format!("no node has all of {}.", parts.join(", ")),
-                    count => format!("no node has all of {} and {} more.", parts.join(", "), count - 4),
+                    count => format!(
+                        "no node has all of {} and {} more.",
+                        parts.join(", "),
+                        count - 4
+                    ),
                 };
-                let field =
-                    causes.last().map_or_else(|| FieldPath::of("spec"), |cause| self.field_of(cause.constraint));
-                Diagnostic::new(message).help("Remove or widen one of them.").at(field)
+                let field = causes.last().map_or_else(
+                    || FieldPath::of("spec"),
+                    |cause| self.field_of(cause.constraint),
+                );
+                Diagnostic::new(message)
+                    .help("Remove or widen one of them.")
+                    .at(field)
             }
         }
     }
@@ -57,17 +87,25 @@ impl Diagnosis<'_> {
             format!("{requirement} can match no node: {flaw}.")
         } else if clause.is_on_name() {
             let names = self.nodes().names(&self.fit.offered).map(Name::as_str);
-            let near = requirement.values.first().and_then(|name| text::nearest(name, names));
+            let near = requirement
+                .values
+                .first()
+                .and_then(|name| text::nearest(name, names));
             format!("no node has {requirement}{}", text::did_you_mean(near))
         } else {
-            format!("no node has {requirement}{}", self.what_nodes_have(requirement))
+            format!(
+                "no node has {requirement}{}",
+                self.what_nodes_have(requirement)
+            )
         };
         Diagnostic::new(message).at(self.field_of_clause(clause))
     }
 
     fn what_nodes_have(&self, requirement: &Requirement) -> String {
         let (labels, offered, key) = (self.nodes().labels(), &self.fit.offered, &requirement.key);
-        let values = labels.values(key).map(|(value, nodes)| (value, nodes.count_in(offered)));
+        let values = labels
+            .values(key)
+            .map(|(value, nodes)| (value, nodes.count_in(offered)));
         let mut values: Vec<_> = values.filter(|(_, count)| *count > 0).collect();
         for value in self
             .refusals
@@ -88,14 +126,14 @@ impl Diagnosis<'_> {
             };
         }
         let hint = match requirement.operator {
-            Operator::In if *requirement.values == [""] => ": the value is empty, perhaps an unset variable.".into(),
-            Operator::In => text::did_you_mean(
-                requirement
-                    .values
-                    .iter()
-                    .take(8)
-                    .find_map(|value| text::nearest(value, values.iter().map(|(known, _)| known.as_str()))),
-            ),
+            Operator::In if *requirement.values == [""] => {
+                ": the value is empty, perhaps an unset variable.".into()
+            }
+            Operator::In => {
+                text::did_you_mean(requirement.values.iter().take(8).find_map(|value| {
+                    text::nearest(value, values.iter().map(|(known, _)| known.as_str()))
+                }))
+            }
             _ => ".".into(),
         };
         let counted = values.iter().enumerate().map(|(position, (value, count))| {
@@ -106,7 +144,10 @@ impl Diagnosis<'_> {
                 _ => write!(f, "{value} ({count})"),
             })
         });
-        format!("{hint} Values here: {}.", text::some_of(counted, VALUES_SHOWN))
+        format!(
+            "{hint} Values here: {}.",
+            text::some_of(counted, VALUES_SHOWN)
+        )
     }
 
     /// A key that is spelt alike, else one with another prefix, else one that holds the wanted value.
@@ -117,7 +158,11 @@ impl Diagnosis<'_> {
         let labels = self.nodes().labels();
         let of_pools = || self.refusals.iter().flat_map(|(pool, _)| &pool.labels);
         let keys = || {
-            labels.keys().chain(of_pools().map(|one| &one.key)).map(Name::as_str).filter(|key| *key != requirement.key)
+            labels
+                .keys()
+                .chain(of_pools().map(|one| &one.key))
+                .map(Name::as_str)
+                .filter(|key| *key != requirement.key)
         };
         let holds_value = |key: &&str| {
             requirement.values.iter().any(|value| {
@@ -137,21 +182,31 @@ impl Diagnosis<'_> {
 
     pub(super) fn no_term(&self, terms: &[NodeSelectorTerm]) -> Diagnostic {
         if terms.iter().all(NodeSelectorTerm::is_empty) {
-            let message =
-                "an empty node selector term matches no node; fill it in, or remove the required node affinity.";
+            let message = "an empty node selector term matches no node; fill it in, or remove the required node affinity.";
             return Diagnostic::new(message).at(FieldPath::of(TERMS));
         }
-        let mut each = terms.iter().enumerate().filter(|(_, term)| !term.is_empty()).map(|(index, term)| {
-            let meeting = |clause: &NodeRequirement<'_>| -> NodeSet { clause.meeting(self.nodes(), &self.fit.offered) };
-            match clauses(index, term).find(|clause| meeting(clause).is_empty()) {
-                Some(clause) => (index, self.unmet(&clause).message),
-                None => (index, format!("no node has all of {term}.")),
-            }
-        });
+        let mut each = terms
+            .iter()
+            .enumerate()
+            .filter(|(_, term)| !term.is_empty())
+            .map(|(index, term)| {
+                let meeting = |clause: &NodeRequirement<'_>| -> NodeSet {
+                    clause.meeting(self.nodes(), &self.fit.offered)
+                };
+                match clauses(index, term).find(|clause| meeting(clause).is_empty()) {
+                    Some(clause) => (index, self.unmet(&clause).message),
+                    None => (index, format!("no node has all of {term}.")),
+                }
+            });
         let first = each.next().map(|(_, message)| message).unwrap_or_default();
-        let mut diagnostic =
-            Diagnostic::new(format!("none of the {} node affinity terms matches; in the first, {first}", terms.len()));
-        diagnostic.help.extend(each.take(2).map(|(index, message)| format!("In term {}, {message}", index + 1)));
+        let mut diagnostic = Diagnostic::new(format!(
+            "none of the {} node affinity terms matches; in the first, {first}",
+            terms.len()
+        ));
+        diagnostic.help.extend(
+            each.take(2)
+                .map(|(index, message)| format!("In term {}, {message}", index + 1)),
+        );
         diagnostic.at(FieldPath::of(TERMS))
     }
 }

@@ -59,7 +59,9 @@ impl<'a> Diagnosis<'a> {
 
     /// An admission answer names no object of another namespace.
     pub fn may_name(&self, namespace: &str) -> bool {
-        self.thorough || namespace.is_empty() || self.fit.context.pod.metadata.namespace == namespace
+        self.thorough
+            || namespace.is_empty()
+            || self.fit.context.pod.metadata.namespace == namespace
     }
 
     /// For a pod that every node rejects for good.
@@ -67,8 +69,15 @@ impl<'a> Diagnosis<'a> {
         let mut causes = self.smallest_cover(&self.fit.offered, |rejection| &rejection.permanent);
         causes.sort_by_key(|cause| blame(cause.constraint));
         if self.brief {
-            let rules = causes.iter().map(|cause| cause.constraint.plugin().name()).unique().join(" and ");
-            let field = causes.last().map_or_else(|| FieldPath::of("spec"), |cause| self.field_of(cause.constraint));
+            let rules = causes
+                .iter()
+                .map(|cause| cause.constraint.plugin().name())
+                .unique()
+                .join(" and ");
+            let field = causes.last().map_or_else(
+                || FieldPath::of("spec"),
+                |cause| self.field_of(cause.constraint),
+            );
             return Diagnostic::new(format!(
                 "no node or pool suits this pod{}{rules}.",
                 if rules.is_empty() { "" } else { "'s " }
@@ -78,7 +87,9 @@ impl<'a> Diagnosis<'a> {
         if let Some(diagnostic) = self.selected_pool(&causes) {
             return diagnostic;
         }
-        let Some((blamed, others)) = causes.split_last() else { return Diagnostic::new("there is no node to use.") };
+        let Some((blamed, others)) = causes.split_last() else {
+            return Diagnostic::new("there is no node to use.");
+        };
         let those = self.meeting(others);
         let lacking = |key: &str, rule: &str| {
             let near = text::nearest(key, self.nodes().labels().keys().map(Name::as_str))
@@ -94,51 +105,93 @@ impl<'a> Diagnosis<'a> {
             Constraint::NodeName(name) => self.absent_node(name),
             Constraint::Toleration(_) => self.untolerated(&those),
             Constraint::Resource(resource, amount) => self.too_large(resource, amount, &those),
-            Constraint::Os(os) => Diagnostic::new(format!("{} another operating system than {os}.", those.have())),
-            Constraint::Attachments(driver, count) => {
-                Diagnostic::new(format!("needs {count} {driver} volumes, but {} a lower limit.", those.have()))
-            }
+            Constraint::Os(os) => Diagnostic::new(format!(
+                "{} another operating system than {os}.",
+                those.have()
+            )),
+            Constraint::Attachments(driver, count) => Diagnostic::new(format!(
+                "needs {count} {driver} volumes, but {} a lower limit.",
+                those.have()
+            )),
             Constraint::VolumeZone(ref at, ref zone) => {
                 self.out_of_reach(at, std::slice::from_ref(zone), others, &those)
             }
             Constraint::VolumeAffinity(ref at, volume) => {
-                let ties = volume.affinity.iter().flatten().flat_map(|term| term.expressions.iter().cloned());
+                let ties = volume
+                    .affinity
+                    .iter()
+                    .flatten()
+                    .flat_map(|term| term.expressions.iter().cloned());
                 self.out_of_reach(at, &ties.collect_vec(), others, &those)
             }
-            Constraint::SpreadLabel(_, constraint) => lacking(&constraint.topology_key, "topology spread constraint"),
+            Constraint::SpreadLabel(_, constraint) => {
+                lacking(&constraint.topology_key, "topology spread constraint")
+            }
             Constraint::Near(_, term) => lacking(&term.topology_key, "pod affinity"),
             _ => self.unmatched(&causes),
         };
-        diagnostic.field.get_or_insert_with(|| self.field_of(blamed.constraint));
+        diagnostic
+            .field
+            .get_or_insert_with(|| self.field_of(blamed.constraint));
         diagnostic.help.extend(self.other_pools());
         if self.fit.context.bypasses_scheduler() {
-            return diagnostic.help("spec.nodeName bypasses the scheduler: only that node is judged, by its kubelet.");
+            return diagnostic.help(
+                "spec.nodeName bypasses the scheduler: only that node is judged, by its kubelet.",
+            );
         }
         diagnostic
     }
 
-    fn smallest_cover(&self, nodes: &NodeSet, rejected: impl Fn(&'a Rejection<'a>) -> &'a NodeSet) -> Vec<Cause<'a>> {
+    fn smallest_cover(
+        &self,
+        nodes: &NodeSet,
+        rejected: impl Fn(&'a Rejection<'a>) -> &'a NodeSet,
+    ) -> Vec<Cause<'a>> {
         let mut causes: Vec<Cause<'a>> = Vec::new();
-        for rejection in self.fit.rejections.iter().filter(|rejection| rejected(rejection).overlaps(nodes)) {
+        for rejection in self
+            .fit
+            .rejections
+            .iter()
+            .filter(|rejection| rejected(rejection).overlaps(nodes))
+        {
             match (causes.last_mut(), &rejection.constraint) {
-                (Some(Cause { constraint: Constraint::Toleration(_), nodes }), Constraint::Toleration(_)) => {
+                (
+                    Some(Cause {
+                        constraint: Constraint::Toleration(_),
+                        nodes,
+                    }),
+                    Constraint::Toleration(_),
+                ) => {
                     nodes.add(rejected(rejection));
                 }
-                (_, constraint) => causes.push(Cause { constraint, nodes: rejected(rejection).clone() }),
+                (_, constraint) => causes.push(Cause {
+                    constraint,
+                    nodes: rejected(rejection).clone(),
+                }),
             }
         }
         // Of equal covers, prefer what the pod asks for to what it lacks: a toleration is seldom the right mend.
         // Nor is a label to blame that a pool offers.
         causes.sort_by_cached_key(|cause| match cause.constraint {
             Constraint::Toleration(_) => usize::MAX,
-            Constraint::Label(clause) => {
-                self.refusals.iter().filter(|(pool, _)| pool.admits(&clause.requirement)).count()
-            }
+            Constraint::Label(clause) => self
+                .refusals
+                .iter()
+                .filter(|(pool, _)| pool.admits(&clause.requirement))
+                .count(),
             _ => 0,
         });
-        let sets: Vec<_> = causes.iter_mut().map(|cause| std::mem::take(&mut cause.nodes)).collect();
+        let sets: Vec<_> = causes
+            .iter_mut()
+            .map(|cause| std::mem::take(&mut cause.nodes))
+            .collect();
         let chosen = cover::smallest(&sets, nodes).into_iter();
-        chosen.map(|index| Cause { constraint: causes[index].constraint, nodes: sets[index].clone() }).collect()
+        chosen
+            .map(|index| Cause {
+                constraint: causes[index].constraint,
+                nodes: sets[index].clone(),
+            })
+            .collect()
     }
 
     /// The nodes that meet all of `causes`.
@@ -155,7 +208,11 @@ impl<'a> Diagnosis<'a> {
             (1, _) => format!("the only node with {traits}"),
             (count, _) => format!("the {count} nodes with {traits}"),
         };
-        Those { one: nodes.len() == 1, nodes, subject }
+        Those {
+            one: nodes.len() == 1,
+            nodes,
+            subject,
+        }
     }
 
     /// What a node that meets the demand has.
@@ -163,13 +220,21 @@ impl<'a> Diagnosis<'a> {
         match constraint {
             Constraint::NodeName(name) => format!("the name {name}"),
             Constraint::Label(clause) => clause.requirement.to_string(),
-            Constraint::AnyTerm(terms) => terms.iter().take(3).map(|term| format!("({term})")).join(" or "),
+            Constraint::AnyTerm(terms) => terms
+                .iter()
+                .take(3)
+                .map(|term| format!("({term})"))
+                .join(" or "),
             Constraint::Toleration(_) => "no taint against this pod".into(),
             Constraint::Resource(resource, amount) => resources::amount_of(resource, *amount),
             Constraint::Os(os) => format!("the operating system {os}"),
-            Constraint::VolumeAffinity(at, _) | Constraint::VolumeZone(at, _) => format!("access to PVC {}", at.name),
+            Constraint::VolumeAffinity(at, _) | Constraint::VolumeZone(at, _) => {
+                format!("access to PVC {}", at.name)
+            }
             Constraint::Attachments(driver, count) => format!("room for {count} {driver} volumes"),
-            Constraint::SpreadLabel(_, constraint) => format!("a {} label", constraint.topology_key),
+            Constraint::SpreadLabel(_, constraint) => {
+                format!("a {} label", constraint.topology_key)
+            }
             Constraint::Near(_, term) => format!("a {} label", term.topology_key),
             _ => format!("a pass on {}", constraint.plugin().name()),
         }
@@ -179,8 +244,15 @@ impl<'a> Diagnosis<'a> {
         let message = if self.nodes().id(name).is_some() {
             format!("node {name} is listed under ignoreNodes in berth's configuration.")
         } else {
-            let near = text::nearest(name, self.nodes().names(&self.fit.offered).map(Name::as_str));
-            format!("no node is named {}{}", text::clip(name, 253), text::did_you_mean(near))
+            let near = text::nearest(
+                name,
+                self.nodes().names(&self.fit.offered).map(Name::as_str),
+            );
+            format!(
+                "no node is named {}{}",
+                text::clip(name, 253),
+                text::did_you_mean(near)
+            )
         };
         Diagnostic::new(message).at(FieldPath::of("spec.nodeName"))
     }

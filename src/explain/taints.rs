@@ -18,13 +18,22 @@ impl Diagnosis<'_> {
         for rejection in &self.fit.rejections {
             match rejection.constraint {
                 Constraint::Toleration(taint) => {
-                    taints.extend(rejection.permanent.overlaps(&those.nodes).then_some((taint, &rejection.permanent)));
+                    taints.extend(
+                        rejection
+                            .permanent
+                            .overlaps(&those.nodes)
+                            .then_some((taint, &rejection.permanent)),
+                    );
                 }
                 _ => suitable.remove(&rejection.permanent),
             }
         }
         // Offer tolerations that open a node which the pod could use, one common taint at a time.
-        let mut opened = if suitable.is_empty() { those.nodes.clone() } else { suitable };
+        let mut opened = if suitable.is_empty() {
+            those.nodes.clone()
+        } else {
+            suitable
+        };
         let mut needed: Vec<(&Taint, &NodeSet)> = Vec::new();
         let mut left = taints.clone();
         while let Some(next) = left
@@ -37,12 +46,19 @@ impl Diagnosis<'_> {
             needed.push(next);
             left.retain(|(taint, _)| *taint != next.0);
             opened.keep(next.1);
-            if !left.iter().fold(opened.clone(), |free, (_, nodes)| free.without(nodes)).is_empty() {
+            if !left
+                .iter()
+                .fold(opened.clone(), |free, (_, nodes)| free.without(nodes))
+                .is_empty()
+            {
                 break;
             }
         }
         let named = needed.iter().map(|(taint, _)| *taint).collect_vec();
-        let subject = if needed.iter().all(|(_, nodes)| those.nodes.without(nodes).is_empty()) {
+        let subject = if needed
+            .iter()
+            .all(|(_, nodes)| those.nodes.without(nodes).is_empty())
+        {
             those.have()
         } else {
             format!(
@@ -57,12 +73,22 @@ impl Diagnosis<'_> {
 }
 
 /// `subject` ends in "has" or "have".
-pub(super) fn untolerated(subject: &str, taints: &[&Taint], tolerations: &[Toleration]) -> Diagnostic {
+pub(super) fn untolerated(
+    subject: &str,
+    taints: &[&Taint],
+    tolerations: &[Toleration],
+) -> Diagnostic {
     let noun = if taints.len() == 1 { "taint" } else { "taints" };
-    let message = format!("{subject} {noun} {}, which this pod does not tolerate.", text::some_of(taints.iter(), 3));
+    let message = format!(
+        "{subject} {noun} {}, which this pod does not tolerate.",
+        text::some_of(taints.iter(), 3)
+    );
     let mut diagnostic = Diagnostic::new(message).at(FieldPath::of("spec.tolerations"));
     for taint in taints.iter().take(3) {
-        if let Some(near) = tolerations.iter().find(|toleration| toleration.key == taint.key) {
+        if let Some(near) = tolerations
+            .iter()
+            .find(|toleration| toleration.key == taint.key)
+        {
             diagnostic.help.push(match &near.test {
                 ValueTest::Equal(value) if *value != taint.value => {
                     format!(
@@ -72,7 +98,10 @@ pub(super) fn untolerated(subject: &str, taints: &[&Taint], tolerations: &[Toler
                         text::quoted(&taint.value)
                     )
                 }
-                _ => format!("Its toleration for {} has another effect or operator.", taint.key),
+                _ => format!(
+                    "Its toleration for {} has another effect or operator.",
+                    taint.key
+                ),
             });
         }
     }
@@ -83,8 +112,14 @@ pub(super) fn untolerated(subject: &str, taints: &[&Taint], tolerations: &[Toler
         } else {
             format!("value: \"{}\"", taint.value)
         };
-        format!("{{key: {}, {test}, effect: {}}}", taint.key, taint.effect.name())
+        format!(
+            "{{key: {}, {test}, effect: {}}}",
+            taint.key,
+            taint.effect.name()
+        )
     };
-    diagnostic
-        .help(format!("If it belongs there, add: tolerations: [{}]", taints.iter().take(8).map(toleration).join(", ")))
+    diagnostic.help(format!(
+        "If it belongs there, add: tolerations: [{}]",
+        taints.iter().take(8).map(toleration).join(", ")
+    ))
 }

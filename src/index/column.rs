@@ -60,13 +60,16 @@ impl Column {
     }
 
     pub fn get(&self, node: NodeId) -> i64 {
-        self.0.get(node / WIDTH).map_or(0, |block| block.values[node % WIDTH])
+        self.0
+            .get(node / WIDTH)
+            .map_or(0, |block| block.values[node % WIDTH])
     }
 
     /// A negative value counts as 0.
     pub fn set(&mut self, node: NodeId, value: i64) {
         if self.get(node) != value.max(0) {
-            self.0.resize_with(self.0.len().max(node / WIDTH + 1), Block::new);
+            self.0
+                .resize_with(self.0.len().max(node / WIDTH + 1), Block::new);
             self.0[node / WIDTH].set(node % WIDTH, value.max(0));
         }
     }
@@ -87,13 +90,19 @@ impl Column {
     /// The greatest value among `nodes`.
     pub fn max_in(&self, nodes: &NodeSet) -> i64 {
         charge(self.0.len());
-        self.0.iter().zip(nodes.words()).fold(0, |max, (block, word)| {
-            if block.sorted[0] <= max {
-                max
-            } else {
-                block.sorted.get(block.place_of(*word)).map_or(max, |own| max.max(*own))
-            }
-        })
+        self.0
+            .iter()
+            .zip(nodes.words())
+            .fold(0, |max, (block, word)| {
+                if block.sorted[0] <= max {
+                    max
+                } else {
+                    block
+                        .sorted
+                        .get(block.place_of(*word))
+                        .map_or(max, |own| max.max(*own))
+                }
+            })
     }
 }
 
@@ -106,13 +115,24 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         let (mut column, mut plain) = (Column::default(), [0; 200]);
         for _ in 0..2000 {
-            let (node, value) = (random.usize(..200), random.choice([1, 5, 6, 9, i64::MAX]).unwrap());
+            let (node, value) = (
+                random.usize(..200),
+                random.choice([1, 5, 6, 9, i64::MAX]).unwrap(),
+            );
             column.set(node, value);
             plain[node] = value;
             let amount = random.i64(1..11);
-            assert!(column.at_least(amount).iter().eq((0..200).filter(|node| plain[*node] >= amount)));
+            assert!(
+                column
+                    .at_least(amount)
+                    .iter()
+                    .eq((0..200).filter(|node| plain[*node] >= amount))
+            );
             let some: NodeSet = (0..200).filter(|_| random.u8(..40) == 0).collect();
-            assert_eq!(column.max_in(&some), some.iter().map(|node| plain[node]).max().unwrap_or(0));
+            assert_eq!(
+                column.max_in(&some),
+                some.iter().map(|node| plain[node]).max().unwrap_or(0)
+            );
         }
     }
 }

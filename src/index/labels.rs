@@ -38,11 +38,16 @@ impl LabelIndex {
     }
 
     pub fn values(&self, key: &str) -> impl Iterator<Item = (&Name, &Posting)> + use<'_> {
-        self.key(key).into_iter().flat_map(|key| &key.values).inspect(|_| charge(1))
+        self.key(key)
+            .into_iter()
+            .flat_map(|key| &key.values)
+            .inspect(|_| charge(1))
     }
 
     pub fn with_key(&self, key: &str) -> NodeSet {
-        self.key(key).map(|key| key.any.to_set()).unwrap_or_default()
+        self.key(key)
+            .map(|key| key.any.to_set())
+            .unwrap_or_default()
     }
 
     pub fn with_value(&self, key: &str, value: &str) -> Option<&Posting> {
@@ -57,21 +62,35 @@ impl LabelIndex {
 
     /// Those of `nodes` that the selector selects.
     pub fn selected(&self, selector: &LabelSelector, nodes: &NodeSet) -> NodeSet {
-        selector.requirements().iter().fold(nodes.clone(), |left, requirement| self.meeting(requirement, &left))
+        selector
+            .requirements()
+            .iter()
+            .fold(nodes.clone(), |left, requirement| {
+                self.meeting(requirement, &left)
+            })
     }
 
     /// Those of `nodes` that meet the requirement.
     pub fn meeting(&self, requirement: &Requirement, nodes: &NodeSet) -> NodeSet {
-        let Requirement { key, operator, values } = requirement;
+        let Requirement {
+            key,
+            operator,
+            values,
+        } = requirement;
         let mut hits = NodeSet::default();
         match operator {
             _ if requirement.flaw().is_some() => return hits,
             Operator::In | Operator::NotIn => {
-                values.iter().filter_map(|value| self.with_value(key, value)).for_each(|some| some.add_to(&mut hits));
+                values
+                    .iter()
+                    .filter_map(|value| self.with_value(key, value))
+                    .for_each(|some| some.add_to(&mut hits));
             }
             Operator::Exists | Operator::DoesNotExist => hits = self.with_key(key),
             _ => {
-                let admitted = self.values(key).filter(|(value, _)| requirement.admits(Some(value)));
+                let admitted = self
+                    .values(key)
+                    .filter(|(value, _)| requirement.admits(Some(value)));
                 admitted.for_each(|(_, some)| some.add_to(&mut hits));
             }
         }

@@ -54,29 +54,54 @@ pub enum SyncError {
 
 impl Cluster {
     pub fn new(detail: Detail) -> Self {
-        Self { records: (detail == Detail::Records).then(Records::default), ..Self::default() }
+        Self {
+            records: (detail == Detail::Records).then(Records::default),
+            ..Self::default()
+        }
     }
 
     pub fn detail(&self) -> Detail {
-        if self.records.is_some() { Detail::Records } else { Detail::PodInfo }
+        if self.records.is_some() {
+            Detail::Records
+        } else {
+            Detail::PodInfo
+        }
     }
 
     /// Adds or replaces one object. An empty entry removes it.
-    pub fn set(&mut self, key: &ObjectKey, Entry { object, autoscaler, record }: Entry) {
+    pub fn set(
+        &mut self,
+        key: &ObjectKey,
+        Entry {
+            object,
+            autoscaler,
+            record,
+        }: Entry,
+    ) {
         if let Some(records) = &mut self.records {
             records.set(key, record);
         }
-        self.signs.retain(|_, keys| !(keys.remove(key) && keys.is_empty()));
+        self.signs
+            .retain(|_, keys| !(keys.remove(key) && keys.is_empty()));
         if let Some(autoscaler) = autoscaler {
-            self.signs.entry(autoscaler).or_default().insert(key.clone());
+            self.signs
+                .entry(autoscaler)
+                .or_default()
+                .insert(key.clone());
         }
         self.unreadable.remove(key);
-        let object = object.filter(|object| *object != Object::Unreadable || !self.unreadable.insert(key.clone()));
+        let object = object
+            .filter(|object| *object != Object::Unreadable || !self.unreadable.insert(key.clone()));
         match (key.kind, object) {
             (_, Some(Object::Node(node))) => self.nodes.set(&key.name, Some(*node)),
             (Kind::Node, _) => self.nodes.set(&key.name, None),
-            (_, Some(Object::Pod(pod))) => self.pods.set(&mut self.nodes, &key.namespace, &key.name, Some(*pod)),
-            (Kind::Pod, _) => self.pods.set(&mut self.nodes, &key.namespace, &key.name, None),
+            (_, Some(Object::Pod(pod))) => {
+                self.pods
+                    .set(&mut self.nodes, &key.namespace, &key.name, Some(*pod))
+            }
+            (Kind::Pod, _) => self
+                .pods
+                .set(&mut self.nodes, &key.namespace, &key.name, None),
             (_, object) => self.objects.set(key, object),
         }
     }
@@ -85,17 +110,30 @@ impl Cluster {
     /// needs no second index.
     pub fn keys(&self, kind: Kind) -> HashSet<ObjectKey> {
         let mut keys: HashSet<_> = match kind {
-            Kind::Node => {
-                self.nodes.names(self.nodes.all()).map(|name| ObjectKey::new(kind, "", name.clone())).collect()
-            }
+            Kind::Node => self
+                .nodes
+                .names(self.nodes.all())
+                .map(|name| ObjectKey::new(kind, "", name.clone()))
+                .collect(),
             Kind::Pod => self
                 .pods
                 .names()
                 .map(|(namespace, name)| ObjectKey::new(kind, namespace.clone(), name.clone()))
                 .collect(),
-            _ => self.objects.of_kind(kind).map(|(key, _)| key.clone()).collect(),
+            _ => self
+                .objects
+                .of_kind(kind)
+                .map(|(key, _)| key.clone())
+                .collect(),
         };
-        keys.extend(self.signs.values().flatten().chain(&self.unreadable).filter(|key| key.kind == kind).cloned());
+        keys.extend(
+            self.signs
+                .values()
+                .flatten()
+                .chain(&self.unreadable)
+                .filter(|key| key.kind == kind)
+                .cloned(),
+        );
         keys
     }
 

@@ -51,8 +51,12 @@ pub struct Room {
     pub free: Column,
 }
 
-static NO_ROOM: Room =
-    Room { capacity: Column::new(), allocatable: Column::new(), beside_daemons: Column::new(), free: Column::new() };
+static NO_ROOM: Room = Room {
+    capacity: Column::new(),
+    allocatable: Column::new(),
+    beside_daemons: Column::new(),
+    free: Column::new(),
+};
 
 impl Nodes {
     pub fn all(&self) -> &NodeSet {
@@ -66,7 +70,10 @@ impl Nodes {
 
     pub fn id(&self, name: &str) -> Option<NodeId> {
         charge(TREE_STEPS);
-        self.ids.get(name).copied().filter(|id| self.all.contains(*id))
+        self.ids
+            .get(name)
+            .copied()
+            .filter(|id| self.all.contains(*id))
     }
 
     /// In the order of their names, which unlike that of their slots does not depend on the order of events.
@@ -80,7 +87,10 @@ impl Nodes {
 
     /// Every node's id is below this. It is charged as a table by node, which is what it is asked for.
     pub fn slots(&self) -> usize {
-        let slots = self.slots.capacity().min(self.all.words().len() * usize::BITS as usize);
+        let slots = self
+            .slots
+            .capacity()
+            .min(self.all.words().len() * usize::BITS as usize);
         charge(slots / 8);
         slots
     }
@@ -132,17 +142,30 @@ impl Nodes {
             return;
         }
         let (id, present) = (self.slot(name), node.is_some());
-        let absent = || Node { name: name.clone(), ..Node::default() };
-        let (old, new) = (std::mem::take(&mut self.slots[id].node), node.unwrap_or_else(absent));
+        let absent = || Node {
+            name: name.clone(),
+            ..Node::default()
+        };
+        let (old, new) = (
+            std::mem::take(&mut self.slots[id].node),
+            node.unwrap_or_else(absent),
+        );
         self.post(id, &old, false);
         self.post(id, &new, present);
-        let resources = [&old, &new].into_iter().flat_map(|node| node.allocatable.keys().chain(node.capacity.keys()));
+        let resources = [&old, &new]
+            .into_iter()
+            .flat_map(|node| node.allocatable.keys().chain(node.capacity.keys()));
         let resources: std::collections::BTreeSet<_> = resources.cloned().collect();
         self.slots[id].node = new;
         for resource in &resources {
-            let (node, room) = (&self.slots[id].node, self.rooms.entry(resource.clone()).or_default());
-            room.capacity.set(id, node.capacity.get(resource).copied().unwrap_or(0));
-            room.allocatable.set(id, node.allocatable.get(resource).copied().unwrap_or(0));
+            let (node, room) = (
+                &self.slots[id].node,
+                self.rooms.entry(resource.clone()).or_default(),
+            );
+            room.capacity
+                .set(id, node.capacity.get(resource).copied().unwrap_or(0));
+            room.allocatable
+                .set(id, node.allocatable.get(resource).copied().unwrap_or(0));
             if room.capacity.is_all_zero() && room.allocatable.is_all_zero() {
                 self.rooms.remove(resource);
             }
@@ -153,8 +176,17 @@ impl Nodes {
 
     /// The slot of this name, whether or not the node has been seen.
     pub(super) fn slot(&mut self, name: &Name) -> NodeId {
-        let vacant = || Slot { node: Node { name: name.clone(), ..Node::default() }, ..Slot::default() };
-        *self.ids.entry(name.clone()).or_insert_with(|| self.slots.insert(vacant()))
+        let vacant = || Slot {
+            node: Node {
+                name: name.clone(),
+                ..Node::default()
+            },
+            ..Slot::default()
+        };
+        *self
+            .ids
+            .entry(name.clone())
+            .or_insert_with(|| self.slots.insert(vacant()))
     }
 
     /// Counts a pod in, or with a `sign` of -1 out.
@@ -182,8 +214,14 @@ impl Nodes {
     }
 
     fn update_free(&mut self, id: NodeId, resource: &str) {
-        let Some(room) = self.rooms.get_mut(resource) else { return };
-        let used = self.slots[id].requested.get(resource).copied().unwrap_or_default();
+        let Some(room) = self.rooms.get_mut(resource) else {
+            return;
+        };
+        let used = self.slots[id]
+            .requested
+            .get(resource)
+            .copied()
+            .unwrap_or_default();
         let allocatable = i128::from(room.allocatable.get(id));
         let left = |used| i64::try_from(allocatable - used).unwrap_or(0);
         room.free.set(id, left(used.all));
@@ -191,7 +229,10 @@ impl Nodes {
     }
 
     fn release(&mut self, id: NodeId) {
-        if !self.all.contains(id) && self.slots[id].requested.is_empty() && self.slots[id].nominees == 0 {
+        if !self.all.contains(id)
+            && self.slots[id].requested.is_empty()
+            && self.slots[id].nominees == 0
+        {
             self.ids.remove(&self.slots.remove(id).node.name);
         }
     }
@@ -199,7 +240,8 @@ impl Nodes {
     fn post(&mut self, id: NodeId, node: &Node, present: bool) {
         self.all.set(id, present);
         self.cordoned.set(id, present && node.cordoned);
-        self.created.set(id, node.created.filter(|_| present).unwrap_or(0));
+        self.created
+            .set(id, node.created.filter(|_| present).unwrap_or(0));
         self.labels.set(id, &node.labels, present);
         for taint in &node.taints {
             let posting = self.taints.entry(taint.clone()).or_default();

@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use super::TREE_STEPS;
 use crate::{
     model::{
-        Budget, Claim, Controller, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name, Namespace, Object,
-        ObjectKey, PersistentVolume, Pool, PriorityClass, RuntimeClass, StorageCapacity, StorageClass,
-        VolumeAttachment, label,
+        Budget, Claim, Controller, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name,
+        Namespace, Object, ObjectKey, PersistentVolume, Pool, PriorityClass, RuntimeClass,
+        StorageCapacity, StorageClass, VolumeAttachment, label,
     },
     work::charge,
 };
@@ -26,14 +26,19 @@ pub struct Objects {
 /// The inside of an `Object`, if it is of this variant.
 macro_rules! as_a {
     ($variant:ident, $object:expr) => {
-        if let Object::$variant(inner) = $object { Some(inner) } else { None }
+        if let Object::$variant(inner) = $object {
+            Some(inner)
+        } else {
+            None
+        }
     };
 }
 
 impl Objects {
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
         charge(3 * TREE_STEPS);
-        self.some_of(kind)?.get(&ObjectKey::new(kind, namespace, name))
+        self.some_of(kind)?
+            .get(&ObjectKey::new(kind, namespace, name))
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (&ObjectKey, &Object)> {
@@ -50,13 +55,22 @@ impl Objects {
 
     /// Even a namespace that is not in the view has the label with its name.
     pub fn namespace_labels(&self, name: &Name) -> Cow<'_, Labels> {
-        let implied = || Cow::Owned([(label::NAMESPACE_NAME.into(), name.clone())].into_iter().collect());
-        self.namespace(name).map_or_else(implied, |namespace| Cow::Borrowed(&namespace.labels))
+        let implied = || {
+            Cow::Owned(
+                [(label::NAMESPACE_NAME.into(), name.clone())]
+                    .into_iter()
+                    .collect(),
+            )
+        };
+        self.namespace(name)
+            .map_or_else(implied, |namespace| Cow::Borrowed(&namespace.labels))
     }
 
     fn within<'a>(&'a self, kind: Kind, namespace: &'a str) -> impl Iterator<Item = &'a Object> {
-        let from_here =
-            self.some_of(kind).into_iter().flat_map(move |all| all.range(ObjectKey::new(kind, namespace, "")..));
+        let from_here = self
+            .some_of(kind)
+            .into_iter()
+            .flat_map(move |all| all.range(ObjectKey::new(kind, namespace, "")..));
         from_here
             .take_while(move |(key, _)| key.namespace == namespace)
             .map(|(_, object)| object)
@@ -64,23 +78,36 @@ impl Objects {
     }
 
     pub fn limit_ranges<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a LimitRange> {
-        self.within(Kind::LimitRange, namespace).filter_map(|object| as_a!(LimitRange, object))
+        self.within(Kind::LimitRange, namespace)
+            .filter_map(|object| as_a!(LimitRange, object))
     }
 
-    pub fn selectors<'a>(&'a self, kind: Kind, namespace: &'a str) -> impl Iterator<Item = &'a LabelSelector> {
-        self.within(kind, namespace).filter_map(|object| as_a!(Selector, object))
+    pub fn selectors<'a>(
+        &'a self,
+        kind: Kind,
+        namespace: &'a str,
+    ) -> impl Iterator<Item = &'a LabelSelector> {
+        self.within(kind, namespace)
+            .filter_map(|object| as_a!(Selector, object))
     }
 
     pub fn selector_of(&self, controller: &Controller, namespace: &str) -> Option<&LabelSelector> {
-        let kind = Kind::CONTROLLERS.into_iter().find(|kind| kind.name() == controller.kind)?;
+        let kind = Kind::CONTROLLERS
+            .into_iter()
+            .find(|kind| kind.name() == controller.kind)?;
         as_a!(Selector, self.get(kind, namespace, &controller.name)?)
     }
 
     /// With no name, the default one.
     pub fn priority_class(&self, name: Option<&str>) -> Option<PriorityClass> {
         let Some(name) = name else {
-            let classes = self.of_kind(Kind::PriorityClass).filter_map(|(_, object)| as_a!(PriorityClass, object));
-            return classes.filter(|class| class.is_default).min_by_key(|class| class.value).copied();
+            let classes = self
+                .of_kind(Kind::PriorityClass)
+                .filter_map(|(_, object)| as_a!(PriorityClass, object));
+            return classes
+                .filter(|class| class.is_default)
+                .min_by_key(|class| class.value)
+                .copied();
         };
         PriorityClass::built_in(name)
             .or_else(|| as_a!(PriorityClass, self.get(Kind::PriorityClass, "", name)?).copied())
@@ -93,9 +120,9 @@ impl Objects {
     /// Whether dynamic resource allocation may stand in for an extended resource.
     pub fn has_device_class_for(&self, resource: &str) -> bool {
         resource.starts_with("deviceclass.resource.kubernetes.io/")
-            || self
-                .of_kind(Kind::DeviceClass)
-                .any(|(_, object)| as_a!(DeviceClass, object).is_some_and(|provided| provided == resource))
+            || self.of_kind(Kind::DeviceClass).any(|(_, object)| {
+                as_a!(DeviceClass, object).is_some_and(|provided| provided == resource)
+            })
     }
 
     pub fn claim(&self, namespace: &str, name: &str) -> Option<&Claim> {
@@ -103,7 +130,10 @@ impl Objects {
     }
 
     pub fn volume(&self, name: &str) -> Option<&PersistentVolume> {
-        Some(as_a!(PersistentVolume, self.get(Kind::PersistentVolume, "", name)?)?)
+        Some(as_a!(
+            PersistentVolume,
+            self.get(Kind::PersistentVolume, "", name)?
+        )?)
     }
 
     pub fn volumes(&self) -> impl Iterator<Item = (&Name, &PersistentVolume)> {
@@ -131,7 +161,8 @@ impl Objects {
     }
 
     pub fn capacities(&self) -> impl Iterator<Item = &StorageCapacity> {
-        self.of_kind(Kind::StorageCapacity).filter_map(|(_, object)| as_a!(StorageCapacity, object))
+        self.of_kind(Kind::StorageCapacity)
+            .filter_map(|(_, object)| as_a!(StorageCapacity, object))
     }
 
     pub fn csi_node(&self, node: &str) -> Option<&CsiNode> {
@@ -140,11 +171,16 @@ impl Objects {
     }
 
     pub fn attachments(&self, node: &str) -> impl Iterator<Item = &VolumeAttachment> + use<'_> {
-        self.attachments.get(node).into_iter().flat_map(BTreeMap::values).inspect(|_| charge(1))
+        self.attachments
+            .get(node)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .inspect(|_| charge(1))
     }
 
     pub fn budgets(&self) -> impl Iterator<Item = (&ObjectKey, &Budget)> {
-        self.of_kind(Kind::Budget).filter_map(|(key, object)| Some((key, &**as_a!(Budget, object)?)))
+        self.of_kind(Kind::Budget)
+            .filter_map(|(key, object)| Some((key, &**as_a!(Budget, object)?)))
     }
 
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {
@@ -168,9 +204,16 @@ impl Objects {
             _ => {}
         }
         match &object {
-            Some(Object::CsiNode(node)) => drop(self.csi_nodes.insert(key.name.clone(), node.clone())),
+            Some(Object::CsiNode(node)) => {
+                drop(self.csi_nodes.insert(key.name.clone(), node.clone()))
+            }
             Some(Object::VolumeAttachment(new)) => {
-                drop(self.attachments.entry(new.node.clone()).or_default().insert(key.name.clone(), new.clone()));
+                drop(
+                    self.attachments
+                        .entry(new.node.clone())
+                        .or_default()
+                        .insert(key.name.clone(), new.clone()),
+                );
             }
             _ => {}
         }

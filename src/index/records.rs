@@ -20,7 +20,10 @@ impl Records {
     }
 
     pub fn pods_in(&self, namespace: &str) -> impl Iterator<Item = &PodRecord> + use<'_> {
-        self.pods.get(namespace).into_iter().flat_map(BTreeMap::values)
+        self.pods
+            .get(namespace)
+            .into_iter()
+            .flat_map(BTreeMap::values)
     }
 
     pub fn workloads(&self) -> impl Iterator<Item = &Workload> {
@@ -29,7 +32,11 @@ impl Records {
 
     pub fn workload(&self, namespace: &Name, owner: &Controller) -> Option<&Workload> {
         let kind = Kind::ALL.iter().find(|kind| kind.name() == owner.kind)?;
-        self.workloads.get(&ObjectKey::new(*kind, namespace.clone(), owner.name.clone()))
+        self.workloads.get(&ObjectKey::new(
+            *kind,
+            namespace.clone(),
+            owner.name.clone(),
+        ))
     }
 
     pub(super) fn set(&mut self, key: &ObjectKey, record: Option<Record>) {
@@ -39,10 +46,17 @@ impl Records {
                     Some(shared) => pod.template = shared.clone(),
                     None => drop(self.templates.insert(pod.template.clone())),
                 }
-                self.pods.entry(key.namespace.clone()).or_default().insert(key.name.clone(), pod);
+                self.pods
+                    .entry(key.namespace.clone())
+                    .or_default()
+                    .insert(key.name.clone(), pod);
             }
             Some(Record::Workload(workload)) => drop(self.workloads.insert(key.clone(), *workload)),
-            None if key.kind == Kind::Pod => drop(self.pods.get_mut(&key.namespace).map(|pods| pods.remove(&key.name))),
+            None if key.kind == Kind::Pod => drop(
+                self.pods
+                    .get_mut(&key.namespace)
+                    .map(|pods| pods.remove(&key.name)),
+            ),
             None => drop(self.workloads.remove(key)),
         }
     }

@@ -26,7 +26,10 @@ impl NodeSet {
     /// Each word holds one bit a slot, lowest first.
     pub fn from_words(words: impl ExactSizeIterator<Item = usize>) -> Self {
         charge(words.len());
-        Self(FixedBitSet::with_capacity_and_blocks(words.len() * usize::BITS as usize, words))
+        Self(FixedBitSet::with_capacity_and_blocks(
+            words.len() * usize::BITS as usize,
+            words,
+        ))
     }
 
     pub fn words(&self) -> &[usize] {

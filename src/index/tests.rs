@@ -7,11 +7,18 @@ use itertools::Itertools;
 
 use super::{Cluster, IndexKey, NodeSet};
 use crate::model::{
-    AssignedPod, Autoscaler, CsiNode, Effect, Entry, Kind, Labels, List, Name, Node, Object, ObjectKey,
-    PodAffinityTerm, PodInfo, Requirement, Taint, VolumeAttachment,
+    AssignedPod, Autoscaler, CsiNode, Effect, Entry, Kind, Labels, List, Name, Node, Object,
+    ObjectKey, PodAffinityTerm, PodInfo, Requirement, Taint, VolumeAttachment,
 };
 
-const KINDS: [Kind; 6] = [Kind::Node, Kind::Pod, Kind::Pod, Kind::Pod, Kind::CsiNode, Kind::VolumeAttachment];
+const KINDS: [Kind; 6] = [
+    Kind::Node,
+    Kind::Pod,
+    Kind::Pod,
+    Kind::Pod,
+    Kind::CsiNode,
+    Kind::VolumeAttachment,
+];
 const RESOURCES: [&str; 3] = ["cpu", "pods", "example.com/gpu"];
 
 fn word(random: &mut Rng, choices: u8) -> Name {
@@ -19,17 +26,32 @@ fn word(random: &mut Rng, choices: u8) -> Name {
 }
 
 fn labels(random: &mut Rng) -> Labels {
-    (0..random.u8(..3)).map(|_| (word(random, 2), word(random, 2))).collect()
+    (0..random.u8(..3))
+        .map(|_| (word(random, 2), word(random, 2)))
+        .collect()
 }
 
 fn key(random: &mut Rng, kind: Kind) -> ObjectKey {
-    ObjectKey::new(kind, if kind.is_namespaced() { word(random, 2) } else { Name::default() }, word(random, 40))
+    ObjectKey::new(
+        kind,
+        if kind.is_namespaced() {
+            word(random, 2)
+        } else {
+            Name::default()
+        },
+        word(random, 40),
+    )
 }
 
 fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
     let amounts = |random: &mut Rng| {
         (0..random.u8(..3))
-            .map(|_| (random.choice(RESOURCES).unwrap().into(), random.choice([1, 7, i64::MAX]).unwrap()))
+            .map(|_| {
+                (
+                    random.choice(RESOURCES).unwrap().into(),
+                    random.choice([1, 7, i64::MAX]).unwrap(),
+                )
+            })
             .collect()
     };
     let object = match key.kind {
@@ -38,7 +60,11 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
             name: key.name.clone(),
             labels: labels(random),
             taints: (0..random.u8(..3))
-                .map(|_| Taint { key: word(random, 2), value: "".into(), effect: Effect::NoSchedule })
+                .map(|_| Taint {
+                    key: word(random, 2),
+                    value: "".into(),
+                    effect: Effect::NoSchedule,
+                })
                 .collect(),
             cordoned: random.bool(),
             allocatable: amounts(random),
@@ -47,18 +73,37 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
             ..Node::default()
         })),
         Kind::Pod => {
-            let selector =
-                Some(labels(random).into_iter().map(|(key, value)| Requirement::equals(key, value)).collect());
-            let mut info = PodInfo { namespace: key.namespace.clone(), labels: labels(random), ..PodInfo::default() };
+            let selector = Some(
+                labels(random)
+                    .into_iter()
+                    .map(|(key, value)| Requirement::equals(key, value))
+                    .collect(),
+            );
+            let mut info = PodInfo {
+                namespace: key.namespace.clone(),
+                labels: labels(random),
+                ..PodInfo::default()
+            };
             if random.bool() {
                 (info.requests, info.claims) = (amounts(random), [word(random, 2)].into());
                 (info.priority, info.tied_to_node) = (random.i32(0..3), random.bool());
                 info.load.assumed = [random.i128(0..3), 1];
-                info.anti_affinity = [PodAffinityTerm { selector, ..PodAffinityTerm::default() }].into();
+                info.anti_affinity = [PodAffinityTerm {
+                    selector,
+                    ..PodAffinityTerm::default()
+                }]
+                .into();
             }
-            Object::Pod(Box::new(AssignedPod { node: word(random, 40), nominated: random.u8(..8) == 0, info }))
+            Object::Pod(Box::new(AssignedPod {
+                node: word(random, 40),
+                nominated: random.u8(..8) == 0,
+                info,
+            }))
         }
-        Kind::CsiNode => Object::CsiNode(CsiNode { limits: amounts(random), migrated_plugins: List::new() }),
+        Kind::CsiNode => Object::CsiNode(CsiNode {
+            limits: amounts(random),
+            migrated_plugins: List::new(),
+        }),
         _ => Object::VolumeAttachment(VolumeAttachment {
             node: word(random, 3),
             driver: word(random, 2),
@@ -74,20 +119,32 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
 
 /// All that the view can tell, by name and not by slot, and the size of each of its tables.
 fn contents(cluster: &Cluster) -> Vec<String> {
-    let Cluster { nodes, pods, signs, unreadable, .. } = cluster;
+    let Cluster {
+        nodes,
+        pods,
+        signs,
+        unreadable,
+        ..
+    } = cluster;
     let names = |set: &NodeSet| set.iter().map(|id| &nodes.get(id).name).sorted().join(",");
     let group = |id| {
         format!(
             "{:?} {:?}",
             pods.group(id).info,
-            pods.group(id).members.iter().map(|(node, name)| (&nodes.get(*node).name, name)).sorted()
+            pods.group(id)
+                .members
+                .iter()
+                .map(|(node, name)| (&nodes.get(*node).name, name))
+                .sorted()
         )
     };
     let mut lines = vec![format!(
         "{:?} {:?} {signs:?} {unreadable:?} {:?}",
         nodes.entries(),
         pods.entries(),
-        pods.nominated(..).map(|(node, name, pod)| format!("{} {name} {pod:?}", nodes.get(node).name)).sorted()
+        pods.nominated(..)
+            .map(|(node, name, pod)| format!("{} {name} {pod:?}", nodes.get(node).name))
+            .sorted()
     )];
     lines.push(format!(
         "{} {} {:?}",
@@ -107,16 +164,32 @@ fn contents(cluster: &Cluster) -> Vec<String> {
     }
     for resource in nodes.resources() {
         let room = nodes.room(resource);
-        for column in [&room.capacity, &room.allocatable, &room.beside_daemons, &room.free] {
-            lines.push(format!("{resource} {:?}", [1, 6, 7, i64::MAX].map(|amount| names(&column.at_least(amount)))));
+        for column in [
+            &room.capacity,
+            &room.allocatable,
+            &room.beside_daemons,
+            &room.free,
+        ] {
+            lines.push(format!(
+                "{resource} {:?}",
+                [1, 6, 7, i64::MAX].map(|amount| names(&column.at_least(amount)))
+            ));
         }
     }
     for key in nodes.labels().keys() {
         lines.push(names(&nodes.labels().with_key(key)));
-        lines
-            .extend(nodes.labels().values(key).map(|(value, some)| format!("{key}={value} {}", names(&some.to_set()))));
+        lines.extend(
+            nodes
+                .labels()
+                .values(key)
+                .map(|(value, some)| format!("{key}={value} {}", names(&some.to_set()))),
+        );
     }
-    lines.extend(nodes.taints().map(|(taint, some)| format!("{taint} {}", names(&some.to_set()))));
+    lines.extend(
+        nodes
+            .taints()
+            .map(|(taint, some)| format!("{taint} {}", names(&some.to_set()))),
+    );
     for (a, b) in ["w0", "w1"].into_iter().cartesian_product(["w0", "w1"]) {
         for tag in [
             IndexKey::Namespace(a.into()),
@@ -139,7 +212,11 @@ fn after_any_events_and_relists_the_view_equals_one_built_afresh() {
         for _ in 0..600 {
             let kind = random.choice(KINDS).unwrap();
             // A watch that breaks misses some events, and a relist makes up for them.
-            let missed = if random.u8(..30) == 0 { random.usize(1..30) } else { 0 };
+            let missed = if random.u8(..30) == 0 {
+                random.usize(1..30)
+            } else {
+                0
+            };
             for _ in 0..=missed {
                 let key = key(random, kind);
                 let entry = entry(random, &key);
@@ -170,6 +247,10 @@ fn after_any_events_and_relists_the_view_equals_one_built_afresh() {
         for key in truth.keys() {
             view.set(key, Entry::default());
         }
-        assert_eq!(contents(&view), contents(&Cluster::default()), "seed {seed}");
+        assert_eq!(
+            contents(&view),
+            contents(&Cluster::default()),
+            "seed {seed}"
+        );
     }
 }

@@ -22,23 +22,36 @@ pub struct Workload(model::Workload);
 impl Workload {
     #[must_use]
     pub fn parse(json: &str) -> Self {
-        let Header { api_version, kind, .. } = wire::decode(json).expect("an object");
-        let kind =
-            model::WorkloadKind::built_in(wire::group(&api_version.unwrap_or_default()), &kind.unwrap_or_default());
-        Self(wire::workload(kind.expect("a workload"), json, "default").expect("a sound workload").expect("a template"))
+        let Header {
+            api_version, kind, ..
+        } = wire::decode(json).expect("an object");
+        let kind = model::WorkloadKind::built_in(
+            wire::group(&api_version.unwrap_or_default()),
+            &kind.unwrap_or_default(),
+        );
+        Self(
+            wire::workload(kind.expect("a workload"), json, "default")
+                .expect("a sound workload")
+                .expect("a template"),
+        )
     }
 }
 
 impl Engine {
     #[must_use]
     pub fn load(files: &[PathBuf]) -> Self {
-        Self(cli::read_files(files, model::Detail::PodInfo).expect("a sound cluster"), Config::default())
+        Self(
+            cli::read_files(files, model::Detail::PodInfo).expect("a sound cluster"),
+            Config::default(),
+        )
     }
 
     #[must_use]
     pub fn patch(&self, Workload(pod): &Workload) -> Option<Vec<u8>> {
         patch::render(
-            Rewrite::of_manifest(pod, &self.1).expect("sound annotations").additions,
+            Rewrite::of_manifest(pod, &self.1)
+                .expect("sound annotations")
+                .additions,
             pod.template.spec.affinity.as_ref(),
         )
     }
@@ -60,26 +73,44 @@ impl Engine {
     }
 
     fn evaluator(&self, audience: Audience<'static>) -> Evaluator<'_> {
-        Evaluator { cluster: &self.0, config: &self.1, now: cluster::now(), audience, own_namespace: "berth" }
+        Evaluator {
+            cluster: &self.0,
+            config: &self.1,
+            now: cluster::now(),
+            audience,
+            own_namespace: "berth",
+        }
     }
 
     /// How many nodes it ranked.
     #[must_use]
     pub fn rank(&self, Workload(workload): &Workload) -> usize {
-        self.evaluator(Audience::Operator { node: None }).rank(workload, Scoring::Scheduler).places.len()
+        self.evaluator(Audience::Operator { node: None })
+            .rank(workload, Scoring::Scheduler)
+            .places
+            .len()
     }
 
     /// How many replicas it placed.
     #[must_use]
     pub fn land(&self, Workload(workload): &Workload) -> usize {
-        self.evaluator(Audience::Operator { node: None }).land(workload).len()
+        self.evaluator(Audience::Operator { node: None })
+            .land(workload)
+            .len()
     }
 
     /// The verdict, and the denial or warnings, as the webhook gives them.
     #[must_use]
-    pub fn decide(&self, Workload(workload): &Workload) -> (&'static str, Option<String>, Vec<String>) {
+    pub fn decide(
+        &self,
+        Workload(workload): &Workload,
+    ) -> (&'static str, Option<String>, Vec<String>) {
         let decision = self.evaluator(Audience::Admission).decide(workload, None);
-        (decision.verdict.name(), admission::denial_of(&decision, &self.1), admission::warnings(&decision.warnings))
+        (
+            decision.verdict.name(),
+            admission::denial_of(&decision, &self.1),
+            admission::warnings(&decision.warnings),
+        )
     }
 }
 
@@ -94,11 +125,26 @@ impl Auditor {
     /// How many findings it has, perhaps with some nodes gone.
     #[must_use]
     pub fn audit(self, gone: Option<&str>) -> usize {
-        let what_ifs: Vec<_> =
-            gone.map(|nodes| WhatIf { nodes: nodes.into(), change: Change::Gone }).into_iter().collect();
-        let (config, policy, scope) =
-            (&Config::default(), &crate::audit::policy::Policy::berths_own(), &crate::audit::policy::Scope::default());
-        let report = Audit { config, policy, scope, what_ifs: &what_ifs, now: cluster::now() }.run(self.0, None);
+        let what_ifs: Vec<_> = gone
+            .map(|nodes| WhatIf {
+                nodes: nodes.into(),
+                change: Change::Gone,
+            })
+            .into_iter()
+            .collect();
+        let (config, policy, scope) = (
+            &Config::default(),
+            &crate::audit::policy::Policy::berths_own(),
+            &crate::audit::policy::Scope::default(),
+        );
+        let report = Audit {
+            config,
+            policy,
+            scope,
+            what_ifs: &what_ifs,
+            now: cluster::now(),
+        }
+        .run(self.0, None);
         report.expect("a sound what-if").findings.len()
     }
 }

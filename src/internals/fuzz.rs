@@ -28,8 +28,20 @@ pub fn annotation(text: &str) {
         let mut pod = Metadata::default();
         pod.labels.insert("app".into(), "web".into());
         pod.annotations.insert(key.into(), text.into());
-        let Ok(Rewrite { placement, additions }) = Rewrite::plan(&pod, None, Author::Person, &config) else { continue };
-        assert_eq!(placement.node_clauses.iter().find_map(|clause| clause.requirement.flaw()), None);
+        let Ok(Rewrite {
+            placement,
+            additions,
+        }) = Rewrite::plan(&pod, None, Author::Person, &config)
+        else {
+            continue;
+        };
+        assert_eq!(
+            placement
+                .node_clauses
+                .iter()
+                .find_map(|clause| clause.requirement.flaw()),
+            None
+        );
         let mut affinity = None;
         additions.apply(&mut affinity);
         assert!(
@@ -42,8 +54,18 @@ pub fn annotation(text: &str) {
 /// What is accepted is written back as the same amount.
 pub fn quantity(text: &str) {
     if let Ok(parsed) = text.parse::<Quantity>() {
-        assert_eq!(quantity::format_bytes(parsed.units()).parse().map(Quantity::units), Ok(parsed.units()));
-        assert_eq!(quantity::format_millis(parsed.millis()).parse().map(Quantity::millis), Ok(parsed.millis()));
+        assert_eq!(
+            quantity::format_bytes(parsed.units())
+                .parse()
+                .map(Quantity::units),
+            Ok(parsed.units())
+        );
+        assert_eq!(
+            quantity::format_millis(parsed.millis())
+                .parse()
+                .map(Quantity::millis),
+            Ok(parsed.millis())
+        );
     }
 }
 
@@ -51,24 +73,39 @@ pub fn quantity(text: &str) {
 pub fn review(body: &[u8]) {
     static WEBHOOK: LazyLock<Webhook> = LazyLock::new(|| {
         let list: serde_json::Value =
-            serde_json::from_str(include_str!("../../tests/cases/scheduler/1/cluster.json")).expect("a List");
+            serde_json::from_str(include_str!("../../tests/cases/scheduler/1/cluster.json"))
+                .expect("a List");
         let mut cluster = Cluster::default();
         for item in list["items"].as_array().expect("items") {
-            let text = |pointer| item.pointer(pointer).and_then(|value| value.as_str()).unwrap_or_default();
-            let kind = Kind::named(wire::group(text("/apiVersion")), text("/kind")).expect("a known kind");
+            let text = |pointer| {
+                item.pointer(pointer)
+                    .and_then(|value| value.as_str())
+                    .unwrap_or_default()
+            };
+            let kind =
+                Kind::named(wire::group(text("/apiVersion")), text("/kind")).expect("a known kind");
             let key = ObjectKey::new(kind, text("/metadata/namespace"), text("/metadata/name"));
             cluster.set(
                 &key,
-                crate::cluster::decode::entry(&key, &item.to_string(), cluster.detail()).expect("a sound object"),
+                crate::cluster::decode::entry(&key, &item.to_string(), cluster.detail())
+                    .expect("a sound object"),
             );
         }
         let config = crate::config::file::config(
             r#"{"pools": [{"name": "gpu", "labels": {"pool": "gpu"}, "allocatable": {"cpu": 4}}]}"#,
         );
-        Webhook::new(View::of(cluster), config.expect("a sound configuration"), "berth".into(), Arc::default())
+        Webhook::new(
+            View::of(cluster),
+            config.expect("a sound configuration"),
+            "berth".into(),
+            Arc::default(),
+        )
     });
     for route in [Route::Mutate, Route::Validate] {
-        if let Ok((_, answer)) = WEBHOOK.review(route, body, Pace::Quick).map(|reviewed| WEBHOOK.conclude(reviewed)) {
+        if let Ok((_, answer)) = WEBHOOK
+            .review(route, body, Pace::Quick)
+            .map(|reviewed| WEBHOOK.conclude(reviewed))
+        {
             assert!(serde_json::from_slice::<serde_json::Value>(&answer).is_ok());
         }
     }

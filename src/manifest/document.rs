@@ -52,33 +52,52 @@ impl Source {
             match stream.next() {
                 Some(Ok(_)) => {
                     let value;
-                    (value, rest) =
-                        rest.split_at(rest.len() - rest[stream.byte_offset()..].trim_start_matches(['\r', '\n']).len());
+                    (value, rest) = rest.split_at(
+                        rest.len()
+                            - rest[stream.byte_offset()..]
+                                .trim_start_matches(['\r', '\n'])
+                                .len(),
+                    );
                     values.push(self.json_document(value));
                 }
                 // The first may be YAML in flow style. But if it is broken JSON, this is the better message.
                 Some(Err(error)) if !values.is_empty() || self.is_broken_json(rest) => {
-                    let line: usize =
-                        rest.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+                    let line: usize = rest
+                        .split_inclusive('\n')
+                        .take(error.line().saturating_sub(1))
+                        .map(str::len)
+                        .sum();
                     let message = format!("invalid JSON: {}", wire::without_position(&error));
-                    let fault = Fault { at: line + error.column().saturating_sub(1), message };
+                    let fault = Fault {
+                        at: line + error.column().saturating_sub(1),
+                        message,
+                    };
                     values.push(self.document(std::mem::take(&mut rest), Err(fault), true));
                 }
                 _ => break,
             }
         }
-        values.into_iter().chain(yaml::split(rest).map(|text| self.document(text, yaml::to_json(text), false)))
+        values
+            .into_iter()
+            .chain(yaml::split(rest).map(|text| self.document(text, yaml::to_json(text), false)))
     }
 
     fn is_broken_json(&self, text: &str) -> bool {
-        Path::new(&self.name).extension().is_some_and(|ending| ending == "json")
+        Path::new(&self.name)
+            .extension()
+            .is_some_and(|ending| ending == "json")
             && !text.contains("{{")
-            && yaml::split(text).next().is_some_and(|first| yaml::to_json(first).is_err())
+            && yaml::split(text)
+                .next()
+                .is_some_and(|first| yaml::to_json(first).is_err())
     }
 
     /// A person may have written a small one, so it gets YAML's care for repeated keys and for `3.0`.
     fn json_document<'a>(&'a self, text: &'a str) -> Document<'a> {
-        match Some(text).filter(|text| text.len() < HANDWRITTEN_BYTES).map(yaml::to_json) {
+        match Some(text)
+            .filter(|text| text.len() < HANDWRITTEN_BYTES)
+            .map(yaml::to_json)
+        {
             Some(Ok(converted)) => self.document(text, Ok(converted), true),
             _ => Document {
                 source: self,
@@ -97,17 +116,36 @@ impl Source {
         converted: Result<(String, Vec<Fault>), Fault>,
         is_json: bool,
     ) -> Document<'a> {
-        let placed = |Fault { at, message }| FileError { location: self.location(self.offset_of(text) + at), message };
+        let placed = |Fault { at, message }| FileError {
+            location: self.location(self.offset_of(text) + at),
+            message,
+        };
         let (json, warnings) = match converted {
-            Ok((json, warnings)) => (Ok(json.into()), warnings.into_iter().take(MAX_WARNINGS).map(placed).collect()),
+            Ok((json, warnings)) => (
+                Ok(json.into()),
+                warnings
+                    .into_iter()
+                    .take(MAX_WARNINGS)
+                    .map(placed)
+                    .collect(),
+            ),
             Err(fault) => (Err(placed(fault)), Vec::new()),
         };
-        Document { source: self, text, json, is_json, warnings, tree: OnceCell::new() }
+        Document {
+            source: self,
+            text,
+            json,
+            is_json,
+            warnings,
+            tree: OnceCell::new(),
+        }
     }
 
     /// `part` must be a slice of the text.
     fn offset_of(&self, part: &str) -> usize {
-        part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr())
+        part.as_ptr()
+            .addr()
+            .saturating_sub(self.text.as_ptr().addr())
     }
 }
 
@@ -122,7 +160,10 @@ impl<'a> Document<'a> {
     }
 
     pub fn error(&self, error: &DecodeError) -> FileError {
-        FileError { location: self.locate(&error.field), message: error.to_string() }
+        FileError {
+            location: self.locate(&error.field),
+            message: error.to_string(),
+        }
     }
 
     fn locate(&self, field: &FieldPath) -> Location {
@@ -171,25 +212,37 @@ impl<'a> Document<'a> {
             tree: OnceCell::new(),
         };
         let skips_strangers = self.may_be_a_stranger() && list.is_none();
-        let Header { api_version, kind, metadata, items } = match wire::decode(json) {
+        let Header {
+            api_version,
+            kind,
+            metadata,
+            items,
+        } = match wire::decode(json) {
             Ok(header) => header,
             Err(_)
                 if skips_strangers
-                    && !(json.starts_with('{') && json.contains("\"apiVersion\"") && json.contains("\"metadata\"")) =>
+                    && !(json.starts_with('{')
+                        && json.contains("\"apiVersion\"")
+                        && json.contains("\"metadata\"")) =>
             {
                 return;
             }
             Err(_) if !json.starts_with('{') => {
-                return each(Err(
-                    item.fault("", "this is not a Kubernetes object, which is a map with apiVersion and kind")
-                ));
+                return each(Err(item.fault(
+                    "",
+                    "this is not a Kubernetes object, which is a map with apiVersion and kind",
+                )));
             }
             Err(error) => return each(Err(item.error(&error))),
         };
         // The items of a typed list, such as a NodeList, need not repeat their kind.
         let typed = list.filter(|list| list.kind != "List");
-        item.kind = kind.or_else(|| Some(typed?.kind.strip_suffix("List")?.into())).unwrap_or_default();
-        item.api_version = api_version.or_else(|| Some(typed?.api_version.clone())).unwrap_or_default();
+        item.kind = kind
+            .or_else(|| Some(typed?.kind.strip_suffix("List")?.into()))
+            .unwrap_or_default();
+        item.api_version = api_version
+            .or_else(|| Some(typed?.api_version.clone()))
+            .unwrap_or_default();
         let is_meant = if item.api_version.is_empty() {
             Kind::ALL.iter().any(|kind| kind.name() == item.kind) || item.kind == "DaemonSet"
         } else {
@@ -199,24 +252,40 @@ impl<'a> Document<'a> {
             return;
         }
         item.identity = metadata.unwrap_or_default();
-        if let Some(missing) =
-            [("kind", &item.kind), ("apiVersion", &item.api_version)].iter().find(|(_, value)| value.is_empty())
+        if let Some(missing) = [("kind", &item.kind), ("apiVersion", &item.api_version)]
+            .iter()
+            .find(|(_, value)| value.is_empty())
         {
-            return each(Err(item.fault(missing.0, "it is missing; every Kubernetes object needs one")));
+            return each(Err(item.fault(
+                missing.0,
+                "it is missing; every Kubernetes object needs one",
+            )));
         }
         // For kubectl, whatever has items is a list.
         if item.kind != "List"
-            && !items.is_some_and(|items| items.get().starts_with('[') || item.kind.ends_with("List"))
+            && !items
+                .is_some_and(|items| items.get().starts_with('[') || item.kind.ends_with("List"))
         {
             return each(Ok(item));
         }
-        match items.map(|items| serde_json::from_str::<Vec<&RawValue>>(items.get())).transpose() {
+        match items
+            .map(|items| serde_json::from_str::<Vec<&RawValue>>(items.get()))
+            .transpose()
+        {
             Ok(items) if item.path.steps().len() < 2 * MAX_LIST_DEPTH => {
                 for (index, inner) in items.into_iter().flatten().enumerate() {
-                    self.visit(inner.get(), item.path.clone().field("items").index(index), Some(&item), each);
+                    self.visit(
+                        inner.get(),
+                        item.path.clone().field("items").index(index),
+                        Some(&item),
+                        each,
+                    );
                 }
             }
-            Ok(_) => each(Err(item.fault("items", &format!("Lists nest over {MAX_LIST_DEPTH} deep; flatten them")))),
+            Ok(_) => each(Err(item.fault(
+                "items",
+                &format!("Lists nest over {MAX_LIST_DEPTH} deep; flatten them"),
+            ))),
             Err(_) => each(Err(item.fault("items", "it must be a list"))),
         }
     }
@@ -236,16 +305,29 @@ impl Item<'_> {
         let document = self.document;
         if matches!(document.json, Ok(Cow::Borrowed(_))) {
             // The object itself starts where its JSON does, which takes no tree to find.
-            let tree = if field.steps().is_empty() { &None } else { self.tree.get_or_init(|| Node::parse(self.json)) };
-            document.source.location(document.offset_in(self.json, tree.as_ref(), field))
+            let tree = if field.steps().is_empty() {
+                &None
+            } else {
+                self.tree.get_or_init(|| Node::parse(self.json))
+            };
+            document
+                .source
+                .location(document.offset_in(self.json, tree.as_ref(), field))
         } else {
             document.locate(&self.path.join(field))
         }
     }
 
     pub fn error(&self, error: &DecodeError) -> FileError {
-        let object = self.identity.name.as_ref().map_or_else(String::new, |name| format!("{} {name}: ", self.kind));
-        FileError { location: self.locate(&error.field), message: format!("{object}{error}") }
+        let object = self
+            .identity
+            .name
+            .as_ref()
+            .map_or_else(String::new, |name| format!("{} {name}: ", self.kind));
+        FileError {
+            location: self.locate(&error.field),
+            message: format!("{object}{error}"),
+        }
     }
 
     fn fault(&self, field: &str, message: &str) -> FileError {

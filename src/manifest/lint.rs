@@ -26,17 +26,26 @@ struct Level {
 }
 
 const fn open(fields: &'static [(&'static str, Option<&'static Level>)]) -> Level {
-    Level { fields, others: None }
+    Level {
+        fields,
+        others: None,
+    }
 }
 
 const fn closed(fields: &'static [(&'static str, Option<&'static Level>)]) -> Level {
-    Level { fields, others: Some("") }
+    Level {
+        fields,
+        others: Some(""),
+    }
 }
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
-static WORKLOAD: Level = open(&[("metadata", Some(&METADATA)), ("spec", Some(&WORKLOAD_SPEC))]);
+static WORKLOAD: Level = open(&[
+    ("metadata", Some(&METADATA)),
+    ("spec", Some(&WORKLOAD_SPEC)),
+]);
 static WORKLOAD_SPEC: Level = open(&[
     ("replicas", None),
     ("parallelism", None),
@@ -47,7 +56,12 @@ static WORKLOAD_SPEC: Level = open(&[
     ("jobTemplate", Some(&WORKLOAD)),
 ]);
 static POD: Level = open(&[("metadata", Some(&METADATA)), ("spec", Some(&POD_SPEC))]);
-static METADATA: Level = open(&[("name", None), ("namespace", None), ("labels", None), ("annotations", None)]);
+static METADATA: Level = open(&[
+    ("name", None),
+    ("namespace", None),
+    ("labels", None),
+    ("annotations", None),
+]);
 static POD_SPEC: Level = Level {
     fields: &[
         ("affinity", Some(&AFFINITY)),
@@ -77,11 +91,25 @@ static POD_SPEC: Level = Level {
 };
 static VOLUME: Level = open(&[("persistentVolumeClaim", Some(&CLAIM)), ("ephemeral", None)]);
 static CLAIM: Level = closed(&[("claimName", None), ("readOnly", None)]);
-static CONTAINER: Level = open(&[("resources", Some(&RESOURCES)), ("ports", Some(&PORT)), ("restartPolicy", None)]);
+static CONTAINER: Level = open(&[
+    ("resources", Some(&RESOURCES)),
+    ("ports", Some(&PORT)),
+    ("restartPolicy", None),
+]);
 static RESOURCES: Level = closed(&[("requests", None), ("limits", None), ("claims", None)]);
-static PORT: Level = open(&[("containerPort", None), ("hostPort", None), ("hostIP", None), ("protocol", None)]);
-static TOLERATION: Level =
-    closed(&[("key", None), ("operator", None), ("value", None), ("effect", None), ("tolerationSeconds", None)]);
+static PORT: Level = open(&[
+    ("containerPort", None),
+    ("hostPort", None),
+    ("hostIP", None),
+    ("protocol", None),
+]);
+static TOLERATION: Level = closed(&[
+    ("key", None),
+    ("operator", None),
+    ("value", None),
+    ("effect", None),
+    ("tolerationSeconds", None),
+]);
 static SPREAD: Level = closed(&[
     ("maxSkew", None),
     ("minDomains", None),
@@ -97,12 +125,21 @@ static AFFINITY: Level = closed(&[
     ("podAffinity", Some(&POD_AFFINITY)),
     ("podAntiAffinity", Some(&POD_AFFINITY)),
 ]);
-static NODE_AFFINITY: Level = closed(&[(REQUIRED, Some(&NODE_SELECTOR)), (PREFERRED, Some(&PREFERENCE))]);
+static NODE_AFFINITY: Level = closed(&[
+    (REQUIRED, Some(&NODE_SELECTOR)),
+    (PREFERRED, Some(&PREFERENCE)),
+]);
 static NODE_SELECTOR: Level = closed(&[("nodeSelectorTerms", Some(&NODE_TERM))]);
 static PREFERENCE: Level = closed(&[("weight", None), ("preference", Some(&NODE_TERM))]);
-static NODE_TERM: Level = closed(&[("matchExpressions", Some(&REQUIREMENT)), ("matchFields", Some(&REQUIREMENT))]);
+static NODE_TERM: Level = closed(&[
+    ("matchExpressions", Some(&REQUIREMENT)),
+    ("matchFields", Some(&REQUIREMENT)),
+]);
 static REQUIREMENT: Level = closed(&[("key", None), ("operator", None), ("values", None)]);
-static POD_AFFINITY: Level = closed(&[(REQUIRED, Some(&POD_TERM)), (PREFERRED, Some(&WEIGHTED_TERM))]);
+static POD_AFFINITY: Level = closed(&[
+    (REQUIRED, Some(&POD_TERM)),
+    (PREFERRED, Some(&WEIGHTED_TERM)),
+]);
 static WEIGHTED_TERM: Level = closed(&[("weight", None), ("podAffinityTerm", Some(&POD_TERM))]);
 static POD_TERM: Level = closed(&[
     ("topologyKey", None),
@@ -112,7 +149,10 @@ static POD_TERM: Level = closed(&[
     ("matchLabelKeys", None),
     ("mismatchLabelKeys", None),
 ]);
-static SELECTOR: Level = closed(&[("matchLabels", None), ("matchExpressions", Some(&REQUIREMENT))]);
+static SELECTOR: Level = closed(&[
+    ("matchLabels", None),
+    ("matchExpressions", Some(&REQUIREMENT)),
+]);
 
 /// Names that mean nothing anywhere else, by where they belong. `@` stands for the path to the pod.
 const HOMES: [(&str, &str); 13] = [
@@ -130,24 +170,47 @@ const HOMES: [(&str, &str); 13] = [
         "requiredDuringSchedulingIgnoredDuringExecution preferredDuringSchedulingIgnoredDuringExecution",
     ),
     ("the required part of nodeAffinity", "nodeSelectorTerms"),
-    ("an item of nodeSelectorTerms, a preference or a labelSelector", "matchExpressions"),
-    ("a labelSelector; for nodes, write matchExpressions", "matchLabels"),
-    ("a required pod term, a podAffinityTerm or a spread constraint", "topologyKey labelSelector"),
+    (
+        "an item of nodeSelectorTerms, a preference or a labelSelector",
+        "matchExpressions",
+    ),
+    (
+        "a labelSelector; for nodes, write matchExpressions",
+        "matchLabels",
+    ),
+    (
+        "a required pod term, a podAffinityTerm or a spread constraint",
+        "topologyKey labelSelector",
+    ),
     ("a container", "resources"),
     ("a container's resources", "requests limits"),
 ];
 
 /// One indent too many puts these inside whatever stands above them.
-const BURIED: [&str; 4] = ["affinity", "nodeSelector", "tolerations", "topologySpreadConstraints"];
+const BURIED: [&str; 4] = [
+    "affinity",
+    "nodeSelector",
+    "tolerations",
+    "topologySpreadConstraints",
+];
 
 pub fn near_misses(kind: &WorkloadKind, json: &str) -> NearMisses {
-    let mut search = Search { pod: kind.template_path(), found: NearMisses::default() };
+    let mut search = Search {
+        pod: kind.template_path(),
+        found: NearMisses::default(),
+    };
     let object: Value = serde_json::from_str(json).unwrap_or_default();
     match kind {
         WorkloadKind::Pod => search.visit(&object, &POD, &FieldPath::default()),
         // Only its template is known.
         WorkloadKind::Custom(custom) => {
-            search.visit(object.pointer(&custom.template.pointer()).unwrap_or(&Value::Null), &POD, &custom.template);
+            search.visit(
+                object
+                    .pointer(&custom.template.pointer())
+                    .unwrap_or(&Value::Null),
+                &POD,
+                &custom.template,
+            );
         }
         _ => search.visit(&object, &WORKLOAD, &FieldPath::default()),
     }
@@ -170,14 +233,20 @@ impl Search {
         }
         for (name, value) in value.as_object().into_iter().flatten() {
             let (errors, is_root) = (self.found.errors.len(), at.steps().is_empty());
-            let at = if name.contains(['.', '/']) { at.clone().key(name) } else { at.clone().field(name) };
+            let at = if name.contains(['.', '/']) {
+                at.clone().key(name)
+            } else {
+                at.clone().field(name)
+            };
             match level.fields.iter().find(|(known, _)| known == name) {
                 Some((_, Some(inner))) => {
                     self.visit(value, inner, &at);
                     continue;
                 }
                 Some((_, None)) => self.leaf(name, value, &at),
-                None if level.others.is_some_and(|others| others.split(' ').any(|other| other == name)) => {}
+                None if level
+                    .others
+                    .is_some_and(|others| others.split(' ').any(|other| other == name)) => {}
                 None => self.stranger(name, level, at.clone()),
             }
             if !is_root && self.found.errors.len() == errors {
@@ -188,10 +257,21 @@ impl Search {
 
     fn dig(&mut self, value: &Value, at: &FieldPath) {
         let nests = |value: &Value| value.is_object() || value.is_array();
-        for (index, item) in value.as_array().into_iter().flatten().enumerate().filter(|(_, item)| nests(item)) {
+        for (index, item) in value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .filter(|(_, item)| nests(item))
+        {
             self.dig(item, &at.clone().index(index));
         }
-        for (name, value) in value.as_object().into_iter().flatten().filter(|(_, value)| nests(value)) {
+        for (name, value) in value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| nests(value))
+        {
             if BURIED.contains(&name.as_str()) {
                 self.misplaced(name, "@spec", at.clone().field(name));
             } else {
@@ -202,31 +282,51 @@ impl Search {
 
     fn leaf(&mut self, name: &str, value: &Value, at: &FieldPath) {
         let is_template = |value: &Value| value.as_str().is_some_and(|text| text.contains("{{"));
-        if is_template(value) || value.as_array().is_some_and(|values| values.iter().any(is_template)) {
+        if is_template(value)
+            || value
+                .as_array()
+                .is_some_and(|values| values.iter().any(is_template))
+        {
             self.error(at.clone(), text::UNRENDERED);
         }
         for (key, value) in value.as_object().into_iter().flatten() {
             let at = || at.clone().key(key);
             match name {
                 "annotations" if value.is_boolean() || value.is_number() => {
-                    let r#type = if value.is_boolean() { "boolean" } else { "number" };
+                    let r#type = if value.is_boolean() {
+                        "boolean"
+                    } else {
+                        "number"
+                    };
                     self.error(
                         at(),
                         format!("YAML reads this as a {type}, but an annotation must be a string; put it in quotes"),
                     );
                 }
                 // Other annotations hold templates on purpose, and berth's own are judged as annotations.
-                "annotations" => self.found.warnings.extend(
-                    meant_for_berth(key)
-                        .map(|meant| DecodeError::new(at(), format!("this is ignored; did you mean {meant}?"))),
-                ),
+                "annotations" => self
+                    .found
+                    .warnings
+                    .extend(meant_for_berth(key).map(|meant| {
+                        DecodeError::new(at(), format!("this is ignored; did you mean {meant}?"))
+                    })),
                 _ if is_template(value) => self.error(at(), text::UNRENDERED),
                 "nodeSelector" if key.starts_with("match") && !value.is_string() => {
-                    self.error(at(), format!("a nodeSelector holds the labels themselves; remove {key}"));
+                    self.error(
+                        at(),
+                        format!("a nodeSelector holds the labels themselves; remove {key}"),
+                    );
                 }
                 "requests" | "limits" if !model::is_scheduled(key) => {
-                    let fix =
-                        text::suggest(key, [model::CPU, model::MEMORY, model::EPHEMERAL_STORAGE, "nvidia.com/gpu"]);
+                    let fix = text::suggest(
+                        key,
+                        [
+                            model::CPU,
+                            model::MEMORY,
+                            model::EPHEMERAL_STORAGE,
+                            "nvidia.com/gpu",
+                        ],
+                    );
                     self.error(at(), format!("unknown resource {}{fix}", quoted(key)));
                 }
                 _ => {}
@@ -235,43 +335,69 @@ impl Search {
     }
 
     fn stranger(&mut self, name: &str, level: &Level, at: FieldPath) {
-        let squashed = name.replace(['-', '_'], "").to_ascii_lowercase().replace("podtemplate", "template");
+        let squashed = name
+            .replace(['-', '_'], "")
+            .to_ascii_lowercase()
+            .replace("podtemplate", "template");
         let distance = |known: &str| strsim::osa_distance(&squashed, &known.to_ascii_lowercase());
         let names = || level.fields.iter().map(|(known, _)| *known);
-        let near = names()
-            .filter(|known| known.len().abs_diff(squashed.len()) <= 2 && distance(known) <= (known.len() / 4).min(2));
+        let near = names().filter(|known| {
+            known.len().abs_diff(squashed.len()) <= 2 && distance(known) <= (known.len() / 4).min(2)
+        });
         let near = near.min_by_key(|known| distance(known));
         let is_meant = |known: &&str| {
             *known == name
-                || near.is_none() && known.trim_end_matches('s').eq_ignore_ascii_case(squashed.trim_end_matches('s'))
+                || near.is_none()
+                    && known
+                        .trim_end_matches('s')
+                        .eq_ignore_ascii_case(squashed.trim_end_matches('s'))
         };
-        let home = HOMES.iter().find_map(|(home, names)| Some((names.split(' ').find(is_meant)?, *home)));
-        if let Some((known, home)) =
-            home.or_else(|| name.starts_with("berth/").then_some((name, "@metadata.annotations")))
-        {
+        let home = HOMES
+            .iter()
+            .find_map(|(home, names)| Some((names.split(' ').find(is_meant)?, *home)));
+        if let Some((known, home)) = home.or_else(|| {
+            name.starts_with("berth/")
+                .then_some((name, "@metadata.annotations"))
+        }) {
             self.misplaced(known, home, at);
         } else if let Some(near) = near {
-            self.error(at, format!("unknown field {}; did you mean {near}?", quoted(name)));
+            self.error(
+                at,
+                format!("unknown field {}; did you mean {near}?", quoted(name)),
+            );
         } else if let Some(others) = level.others {
             let fix = if others.is_empty() {
                 text::suggest(name, names())
             } else {
                 "; check its spelling and its indentation.".into()
             };
-            self.found
-                .warnings
-                .push(DecodeError::new(at, format!("unknown field {}, which is ignored{fix}", quoted(name))));
+            self.found.warnings.push(DecodeError::new(
+                at,
+                format!("unknown field {}, which is ignored{fix}", quoted(name)),
+            ));
         }
     }
 
     fn misplaced(&mut self, name: &str, home: &str, at: FieldPath) {
-        let home = home.strip_prefix('@').map_or_else(|| home.into(), |path| self.pod.clone().field(path).to_string());
-        self.error(at, format!("{name} is at the wrong depth; it belongs in {home}"));
+        let home = home.strip_prefix('@').map_or_else(
+            || home.into(),
+            |path| self.pod.clone().field(path).to_string(),
+        );
+        self.error(
+            at,
+            format!("{name} is at the wrong depth; it belongs in {home}"),
+        );
     }
 }
 
 /// For a key such as `Berth/spread` or `berth.io/spread`.
 fn meant_for_berth(key: &str) -> Option<String> {
-    let (prefix, name) = key.split_once('/').filter(|(prefix, _)| *prefix != "berth")?;
-    prefix.split('.').next()?.eq_ignore_ascii_case("berth").then(|| format!("berth/{name}"))
+    let (prefix, name) = key
+        .split_once('/')
+        .filter(|(prefix, _)| *prefix != "berth")?;
+    prefix
+        .split('.')
+        .next()?
+        .eq_ignore_ascii_case("berth")
+        .then(|| format!("berth/{name}"))
 }

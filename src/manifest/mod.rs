@@ -35,7 +35,9 @@ pub struct Position {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.file)?;
-        self.position.iter().try_for_each(|position| write!(f, ":{}:{}", position.line, position.column))
+        self.position
+            .iter()
+            .try_for_each(|position| write!(f, ":{}:{}", position.line, position.column))
     }
 }
 

@@ -33,7 +33,14 @@ pub enum Origin {
 
 impl Source {
     fn new(name: String, text: String, origin: Origin) -> Self {
-        Self { name, text, origin, had_mark: false, lines: OnceCell::new(), mentions_api_version: OnceCell::new() }
+        Self {
+            name,
+            text,
+            origin,
+            had_mark: false,
+            lines: OnceCell::new(),
+            mentions_api_version: OnceCell::new(),
+        }
     }
 
     /// Reads each file only when it is asked for. A folder gives its YAML and JSON files, in name order.
@@ -56,7 +63,10 @@ impl Source {
     pub fn read(path: &Path) -> Result<Self, FileError> {
         let (name, bytes) = if path == "-" {
             let mut bytes = Vec::new();
-            ("<stdin>".into(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+            (
+                "<stdin>".into(),
+                io::stdin().read_to_end(&mut bytes).map(|_| bytes),
+            )
         } else if path.to_str().is_some_and(|path| path.contains("://")) {
             return Err(whole_file(
                 path.display().to_string(),
@@ -68,44 +78,74 @@ impl Source {
         let bytes = bytes.map_err(|error| unreadable(path, &error))?;
         let had_mark = bytes.starts_with(MARK.as_bytes());
         match decode(bytes) {
-            Some(text) => Ok(Self { had_mark, ..Self::new(name, text, Origin::Named) }),
-            None => Err(whole_file(name, "it is neither UTF-8 nor UTF-16 text; save it as UTF-8".into())),
+            Some(text) => Ok(Self {
+                had_mark,
+                ..Self::new(name, text, Origin::Named)
+            }),
+            None => Err(whole_file(
+                name,
+                "it is neither UTF-8 nor UTF-16 text; save it as UTF-8".into(),
+            )),
         }
     }
 
     /// The place of a byte.
     pub(super) fn location(&self, offset: usize) -> Location {
         if self.origin == Origin::Cluster {
-            return Location { file: self.name.clone(), position: None };
+            return Location {
+                file: self.name.clone(),
+                position: None,
+            };
         }
-        let position = self.lines.get_or_init(|| Lines::of(&self.text)).position(&self.text, offset);
-        Location { file: self.name.clone(), position: Some(position) }
+        let position = self
+            .lines
+            .get_or_init(|| Lines::of(&self.text))
+            .position(&self.text, offset);
+        Location {
+            file: self.name.clone(),
+            position: Some(position),
+        }
     }
 
     pub(super) fn mentions_api_version(&self) -> bool {
-        *self.mentions_api_version.get_or_init(|| self.text.contains("apiVersion"))
+        *self
+            .mentions_api_version
+            .get_or_init(|| self.text.contains("apiVersion"))
     }
 }
 
 pub fn is_manifest(file: &Path) -> bool {
-    file.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
+    file.extension()
+        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
 }
 
 fn files(path: &PathBuf) -> Vec<Result<(PathBuf, Origin), FileError>> {
-    if let Some(several) = path.to_str().filter(|text| text.contains(',') && !path.exists()) {
-        return several.split(',').flat_map(|one| files(&one.into())).collect();
+    if let Some(several) = path
+        .to_str()
+        .filter(|text| text.contains(',') && !path.exists())
+    {
+        return several
+            .split(',')
+            .flat_map(|one| files(&one.into()))
+            .collect();
     } else if !path.is_dir() {
         return vec![Ok((path.clone(), Origin::Named))];
     }
-    let visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let entries = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(visible);
+    let visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let entries = walkdir::WalkDir::new(path)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(visible);
     let found: Vec<_> = entries
         .filter_map(|entry| match entry {
-            Ok(entry) => {
-                (is_manifest(entry.path()) && !entry.path().is_dir()).then(|| Ok((entry.into_path(), Origin::Found)))
-            }
-            Err(error) => Some(Err(unreadable(error.path().unwrap_or(path), error.io_error()?))),
+            Ok(entry) => (is_manifest(entry.path()) && !entry.path().is_dir())
+                .then(|| Ok((entry.into_path(), Origin::Found))),
+            Err(error) => Some(Err(unreadable(
+                error.path().unwrap_or(path),
+                error.io_error()?,
+            ))),
         })
         .collect();
     if found.is_empty() {
@@ -129,14 +169,27 @@ fn decode(mut bytes: Vec<u8>) -> Option<String> {
             return String::from_utf8(bytes).ok();
         }
     };
-    let (pairs, []) = bytes[2..].as_chunks() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
+    let (pairs, []) = bytes[2..].as_chunks() else {
+        return None;
+    };
+    char::decode_utf16(pairs.iter().copied().map(unit))
+        .map(Result::ok)
+        .collect()
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> FileError {
-    whole_file(path.display().to_string(), format!("cannot read it: {error}"))
+    whole_file(
+        path.display().to_string(),
+        format!("cannot read it: {error}"),
+    )
 }
 
 fn whole_file(file: String, message: String) -> FileError {
-    FileError { location: Location { file, position: None }, message }
+    FileError {
+        location: Location {
+            file,
+            position: None,
+        },
+        message,
+    }
 }

@@ -34,11 +34,18 @@ pub fn each_listed(path: &Path, mut each: impl FnMut(&str) -> Option<()>) -> Opt
 }
 
 /// Returns the List without its items.
-fn json_items(mut reader: impl BufRead, each: &mut dyn FnMut(&str) -> Option<()>) -> Option<String> {
+fn json_items(
+    mut reader: impl BufRead,
+    each: &mut dyn FnMut(&str) -> Option<()>,
+) -> Option<String> {
     let mut window = Vec::new();
     reader.read_until(b'[', &mut window).ok()?;
     let head = String::from_utf8(std::mem::take(&mut window)).ok()?;
-    head.strip_suffix('[')?.trim_end().strip_suffix(':')?.trim_end().strip_suffix("\"items\"")?;
+    head.strip_suffix('[')?
+        .trim_end()
+        .strip_suffix(':')?
+        .trim_end()
+        .strip_suffix("\"items\"")?;
 
     let (mut start, mut is_first) = (0, true);
     loop {
@@ -48,7 +55,11 @@ fn json_items(mut reader: impl BufRead, each: &mut dyn FnMut(&str) -> Option<()>
             reader.read_to_end(&mut tail).ok()?;
             return Some(head + str::from_utf8(&tail).ok()?);
         }
-        let item = if is_first || rest.is_empty() { rest } else { rest.strip_prefix(b",")? };
+        let item = if is_first || rest.is_empty() {
+            rest
+        } else {
+            rest.strip_prefix(b",")?
+        };
         let mut values = serde_json::Deserializer::from_slice(item).into_iter::<&RawValue>();
         match values.next() {
             Some(Ok(value)) => {
@@ -75,7 +86,13 @@ fn yaml_items(reader: impl BufRead, each: &mut dyn FnMut(&str) -> Option<()>) ->
         if written.is_empty() {
             Some(())
         } else {
-            each(yaml::to_json(&written).ok()?.0.strip_prefix('[')?.strip_suffix(']')?)
+            each(
+                yaml::to_json(&written)
+                    .ok()?
+                    .0
+                    .strip_prefix('[')?
+                    .strip_suffix(']')?,
+            )
         }
     };
     for line in reader.lines() {
@@ -104,23 +121,37 @@ mod tests {
 
     #[test]
     fn items_are_the_same_wherever_the_chunks_break() {
-        let text =
-            "{\"apiVersion\": \"v1\", \"items\": [\n {\"a\": \"é]\"} ,\n{\"b\": [1, {}]}\n], \"kind\": \"List\"}";
+        let text = "{\"apiVersion\": \"v1\", \"items\": [\n {\"a\": \"é]\"} ,\n{\"b\": [1, {}]}\n], \"kind\": \"List\"}";
         for chunk in 1..text.len() {
             let mut items = Vec::new();
-            let envelope = json_items(BufReader::with_capacity(chunk, Cursor::new(text)), &mut |item| {
-                items.push(item.to_owned());
-                Some(())
-            });
-            assert_eq!(envelope.as_deref(), Some("{\"apiVersion\": \"v1\", \"items\": [], \"kind\": \"List\"}"));
+            let envelope = json_items(
+                BufReader::with_capacity(chunk, Cursor::new(text)),
+                &mut |item| {
+                    items.push(item.to_owned());
+                    Some(())
+                },
+            );
+            assert_eq!(
+                envelope.as_deref(),
+                Some("{\"apiVersion\": \"v1\", \"items\": [], \"kind\": \"List\"}")
+            );
             assert_eq!(items, ["{\"a\": \"é]\"}", "{\"b\": [1, {}]}"]);
         }
     }
 
     #[test]
     fn what_is_not_plain_json_is_left_to_the_caller() {
-        for text in ["{\"items\": [{} {}]}", "{\"items\": [{},]}", "{\"items\": [{}", "{\"other\": [{}]}"] {
-            assert_eq!(json_items(Cursor::new(text), &mut |_| Some(())), None, "{text}");
+        for text in [
+            "{\"items\": [{} {}]}",
+            "{\"items\": [{},]}",
+            "{\"items\": [{}",
+            "{\"other\": [{}]}",
+        ] {
+            assert_eq!(
+                json_items(Cursor::new(text), &mut |_| Some(())),
+                None,
+                "{text}"
+            );
         }
     }
 }

@@ -1,6 +1,8 @@
 //! A pod's `spec.affinity`. Absent parts stay absent, because a patch must know which parents exist.
 
-use super::{INDEXED_VALUES, LabelSelector, Labels, List, Name, NodeSelectorTerm, Operator, Requirement};
+use super::{
+    INDEXED_VALUES, LabelSelector, Labels, List, Name, NodeSelectorTerm, Operator, Requirement,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Affinity {
@@ -42,8 +44,10 @@ pub struct PodAffinityTerm {
 impl PodAffinityTerm {
     /// Folds the label keys into the selector, as the API server does when it creates a pod with `labels`.
     pub fn merge_label_keys(&mut self, labels: &Labels) {
-        let (matching, mismatching) =
-            (std::mem::take(&mut self.match_label_keys), std::mem::take(&mut self.mismatch_label_keys));
+        let (matching, mismatching) = (
+            std::mem::take(&mut self.match_label_keys),
+            std::mem::take(&mut self.mismatch_label_keys),
+        );
         if let Some(selector) = &mut self.selector {
             selector.merge(&matching, &Operator::In, labels);
             selector.merge(&mismatching, &Operator::NotIn, labels);
@@ -56,12 +60,19 @@ impl PodAffinityTerm {
             return namespace == home;
         }
         self.namespaces.iter().any(|listed| listed == namespace)
-            || self.namespace_selector.as_ref().is_some_and(|selector| selector.matches(namespace_labels))
+            || self
+                .namespace_selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(namespace_labels))
     }
 
     /// The only namespaces that it can cover, if no selector adds others.
     pub fn listed_namespaces<'a>(&'a self, home: &'a Name) -> Option<&'a [Name]> {
-        let listed = if self.namespaces.is_empty() { std::slice::from_ref(home) } else { &self.namespaces };
+        let listed = if self.namespaces.is_empty() {
+            std::slice::from_ref(home)
+        } else {
+            &self.namespaces
+        };
         self.namespace_selector.is_none().then_some(listed)
     }
 
@@ -72,7 +83,9 @@ impl PodAffinityTerm {
     }
 
     pub fn selects(&self, labels: &Labels) -> bool {
-        self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+        self.selector
+            .as_ref()
+            .is_some_and(|selector| selector.matches(labels))
     }
 }
 

@@ -28,7 +28,11 @@ impl PriorityClass {
             "system-node-critical" => 2_000_001_000,
             _ => return None,
         };
-        Some(Self { value, is_default: false, never_preempts: false })
+        Some(Self {
+            value,
+            is_default: false,
+            never_preempts: false,
+        })
     }
 }
 

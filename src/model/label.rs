@@ -42,20 +42,29 @@ pub fn check_key(key: &str) -> Result<(), &'static str> {
     work::charge(key.len() / 8);
     let name = match key.split_once('/') {
         Some((_, name)) if name.contains('/') => return Err("it may hold only one '/'"),
-        Some((prefix, _)) if prefix.len() > 253 => return Err("the part before '/' must be at most 253 characters"),
+        Some((prefix, _)) if prefix.len() > 253 => {
+            return Err("the part before '/' must be at most 253 characters");
+        }
         Some((prefix, _)) if !prefix.split('.').all(is_dns_label) => {
             return Err("the part before '/' must be a lower-case DNS name, such as example.com");
         }
         Some((_, name)) => name,
         None => key,
     };
-    if name.is_empty() { Err("its name must not be empty") } else { check_value(name) }
+    if name.is_empty() {
+        Err("its name must not be empty")
+    } else {
+        check_value(name)
+    }
 }
 
 /// Fails with the rule that `value` breaks.
 pub fn check_value(value: &str) -> Result<(), &'static str> {
     work::charge(value.len() / 8);
-    if !value.bytes().all(|c| c.is_ascii_alphanumeric() || matches!(c, b'-' | b'_' | b'.')) {
+    if !value
+        .bytes()
+        .all(|c| c.is_ascii_alphanumeric() || matches!(c, b'-' | b'_' | b'.'))
+    {
         Err("it may hold only letters, digits, '-', '_' and '.'")
     } else if value.len() > 63 {
         Err("it must be at most 63 characters")
@@ -77,5 +86,7 @@ fn is_dns_label(part: &str) -> bool {
     !part.is_empty()
         && !part.starts_with('-')
         && !part.ends_with('-')
-        && part.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-')
+        && part
+            .bytes()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-')
 }

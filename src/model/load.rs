@@ -40,18 +40,44 @@ impl PodSpec {
                 .chain(&self.init_containers)
                 .any(|one| !one.resources.requests.contains_key(resource))
         };
-        let assumed = if lacks(CPU) || lacks(MEMORY) { self.assumed_requests(true, stand_ins) } else { requested };
-        Load { requested: requested.map(Into::into), assumed: assumed.map(Into::into) }
+        let assumed = if lacks(CPU) || lacks(MEMORY) {
+            self.assumed_requests(true, stand_ins)
+        } else {
+            requested
+        };
+        Load {
+            requested: requested.map(Into::into),
+            assumed: assumed.map(Into::into),
+        }
     }
 
     pub fn assumed_requests(&self, with_pod_level: bool, stand_ins: [bool; 2]) -> [i64; 2] {
-        let (containers, init_containers, overhead) =
-            (self.containers.clone(), self.init_containers.clone(), self.overhead.clone());
-        let resources = Some(&self.resources).filter(|_| with_pod_level).cloned().unwrap_or_default();
-        let mut spec = Self { containers, init_containers, resources, overhead, ..Self::default() };
+        let (containers, init_containers, overhead) = (
+            self.containers.clone(),
+            self.init_containers.clone(),
+            self.overhead.clone(),
+        );
+        let resources = Some(&self.resources)
+            .filter(|_| with_pod_level)
+            .cloned()
+            .unwrap_or_default();
+        let mut spec = Self {
+            containers,
+            init_containers,
+            resources,
+            overhead,
+            ..Self::default()
+        };
         for container in spec.all_containers_mut() {
-            for ((resource, stand_in), _) in RESOURCES.into_iter().zip(stand_ins).filter(|(_, applies)| *applies) {
-                container.resources.requests.insert_if_absent(resource, || stand_in.parse().unwrap_or_default());
+            for ((resource, stand_in), _) in RESOURCES
+                .into_iter()
+                .zip(stand_ins)
+                .filter(|(_, applies)| *applies)
+            {
+                container
+                    .resources
+                    .requests
+                    .insert_if_absent(resource, || stand_in.parse().unwrap_or_default());
             }
         }
         let requests = spec.requests();

@@ -23,8 +23,9 @@ mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, budget::*, defaults::*, list::*, load::*, map::*, node::*, object::*, pod::*, pod_info::*, pool::*,
-    port::*, record::*, resources::*, selector::*, storage::*, taint::*, truncation::*, volume::*, workload::*,
+    affinity::*, budget::*, defaults::*, list::*, load::*, map::*, node::*, object::*, pod::*,
+    pod_info::*, pool::*, port::*, record::*, resources::*, selector::*, storage::*, taint::*,
+    truncation::*, volume::*, workload::*,
 };
 
 /// A name, key or value. Most are short enough to need no allocation.

@@ -28,7 +28,10 @@ impl Node {
     pub const GCE_ANNOTATIONS: &str = "cluster-autoscaler/gce/";
 
     pub fn image_bytes(&self, image: Image) -> Option<i64> {
-        self.images.with_key(&image, |(own, _)| *own).first().map(|(_, bytes)| *bytes)
+        self.images
+            .with_key(&image, |(own, _)| *own)
+            .first()
+            .map(|(_, bytes)| *bytes)
     }
 }
 
@@ -43,6 +46,10 @@ impl Image {
 
     /// As a container names it, where no tag means `latest`.
     pub fn wanted_as(name: &str) -> Self {
-        if name.rfind(':') > name.rfind('/') { Self::named(name) } else { Self::named(&format!("{name}:latest")) }
+        if name.rfind(':') > name.rfind('/') {
+            Self::named(name)
+        } else {
+            Self::named(&format!("{name}:latest"))
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! The objects that make up berth's view of a cluster.
 
 use super::{
-    AssignedPod, Autoscaler, Budget, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace, Node,
-    PersistentVolume, Pool, PriorityClass, Record, RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment,
+    AssignedPod, Autoscaler, Budget, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace,
+    Node, PersistentVolume, Pool, PriorityClass, Record, RuntimeClass, StorageCapacity,
+    StorageClass, VolumeAttachment,
 };
 
 macro_rules! kinds {
@@ -58,14 +59,31 @@ kinds! {
 }
 
 impl Kind {
-    pub const POOLS: [Self; 4] = [Self::NodePool, Self::MachineDeployment, Self::MachineSet, Self::MachinePool];
+    pub const POOLS: [Self; 4] = [
+        Self::NodePool,
+        Self::MachineDeployment,
+        Self::MachineSet,
+        Self::MachinePool,
+    ];
 
-    pub const CONTROLLERS: [Self; 3] = [Self::ReplicationController, Self::ReplicaSet, Self::StatefulSet];
+    pub const CONTROLLERS: [Self; 3] = [
+        Self::ReplicationController,
+        Self::ReplicaSet,
+        Self::StatefulSet,
+    ];
     /// What the scores read, besides the kinds that bear on verdicts.
-    pub const SELECTORS: [Self; 4] = [Self::Service, Self::ReplicationController, Self::ReplicaSet, Self::StatefulSet];
+    pub const SELECTORS: [Self; 4] = [
+        Self::Service,
+        Self::ReplicationController,
+        Self::ReplicaSet,
+        Self::StatefulSet,
+    ];
 
     pub fn named(group: &str, kind: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|known| known.name() == kind && known.group() == group)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|known| known.name() == kind && known.group() == group)
     }
 
     /// Whether a cluster may lack its API.
@@ -103,7 +121,11 @@ pub struct ObjectKey {
 
 impl ObjectKey {
     pub fn new(kind: Kind, namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
-        Self { kind, namespace: namespace.into(), name: name.into() }
+        Self {
+            kind,
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 }
 
@@ -154,7 +176,10 @@ pub enum Detail {
 
 impl From<Option<Object>> for Entry {
     fn from(object: Option<Object>) -> Self {
-        Self { object, ..Self::default() }
+        Self {
+            object,
+            ..Self::default()
+        }
     }
 }
 
@@ -166,6 +191,9 @@ impl From<Object> for Entry {
 
 impl From<Autoscaler> for Entry {
     fn from(autoscaler: Autoscaler) -> Self {
-        Self { autoscaler: Some(autoscaler), ..Self::default() }
+        Self {
+            autoscaler: Some(autoscaler),
+            ..Self::default()
+        }
     }
 }

@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, ops::Add};
 
 use super::{
-    Affinity, Amounts, CPU, Labels, List, MEMORY, Map, Name, NodeSelectorTerm, Operator, PodAffinityTerm, Port,
-    ResourceList, Resources, SpreadConstraint, Toleration, Volume, Weighted, amounts, combine, fill_from,
-    is_huge_pages, is_scheduled, label,
+    Affinity, Amounts, CPU, Labels, List, MEMORY, Map, Name, NodeSelectorTerm, Operator,
+    PodAffinityTerm, Port, ResourceList, Resources, SpreadConstraint, Toleration, Volume, Weighted,
+    amounts, combine, fill_from, is_huge_pages, is_scheduled, label,
 };
 use crate::{quantity::Quantity, work};
 
@@ -37,11 +37,23 @@ pub struct Controller {
 impl Controller {
     /// Itself, and then the one above a ReplicaSet, which is named after it and the revision in its pods' `labels`.
     pub fn and_above(&self, labels: &Labels) -> impl Iterator<Item = Self> {
-        let above = [("Deployment", label::POD_TEMPLATE_HASH), ("Rollout", label::ROLLOUT_HASH)].into_iter();
-        let above = above.filter(|_| self.kind == "ReplicaSet").filter_map(|(kind, key)| {
-            let name = self.name.strip_suffix(labels.get(key)?.as_str())?.strip_suffix('-')?;
-            Some(Self { kind: kind.into(), name: name.into() })
-        });
+        let above = [
+            ("Deployment", label::POD_TEMPLATE_HASH),
+            ("Rollout", label::ROLLOUT_HASH),
+        ]
+        .into_iter();
+        let above = above
+            .filter(|_| self.kind == "ReplicaSet")
+            .filter_map(|(kind, key)| {
+                let name = self
+                    .name
+                    .strip_suffix(labels.get(key)?.as_str())?
+                    .strip_suffix('-')?;
+                Some(Self {
+                    kind: kind.into(),
+                    name: name.into(),
+                })
+            });
         std::iter::once(self.clone()).chain(above)
     }
 }
@@ -53,12 +65,20 @@ impl Metadata {
 
     /// Its kubelet runs it from a file, or another source than the API server.
     pub fn is_static(&self) -> bool {
-        self.is_mirror() || self.annotations.get(SOURCE_ANNOTATION).is_some_and(|source| source != "api")
+        self.is_mirror()
+            || self
+                .annotations
+                .get(SOURCE_ANNOTATION)
+                .is_some_and(|source| source != "api")
     }
 
     /// Mirror pods and DaemonSet pods belong to one node before any webhook sees them.
     pub fn is_tied_to_node(&self) -> bool {
-        self.is_mirror() || self.controller.as_ref().is_some_and(|controller| controller.kind == "DaemonSet")
+        self.is_mirror()
+            || self
+                .controller
+                .as_ref()
+                .is_some_and(|controller| controller.kind == "DaemonSet")
     }
 }
 
@@ -69,7 +89,10 @@ pub struct Pod {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a field of its own in the API")]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each is a field of its own in the API"
+)]
 pub struct PodSpec {
     pub node_name: Option<Name>,
     pub scheduler_name: Option<Name>,
@@ -109,16 +132,24 @@ impl Pod {
     /// As the API server does when it creates the pod.
     pub fn merge_label_keys(&mut self) {
         let Self { metadata, spec } = self;
-        let affinities =
-            spec.affinity.iter_mut().flat_map(|affinity| affinity.pod.iter_mut().chain(&mut affinity.pod_anti));
-        for term in affinities
-            .flat_map(|one| one.required.iter_mut().chain(one.preferred.iter_mut().map(|weighted| &mut weighted.term)))
-        {
+        let affinities = spec
+            .affinity
+            .iter_mut()
+            .flat_map(|affinity| affinity.pod.iter_mut().chain(&mut affinity.pod_anti));
+        for term in affinities.flat_map(|one| {
+            one.required
+                .iter_mut()
+                .chain(one.preferred.iter_mut().map(|weighted| &mut weighted.term))
+        }) {
             term.merge_label_keys(&metadata.labels);
         }
         for constraint in &mut spec.spread {
             if let Some(selector) = &mut constraint.selector {
-                selector.merge(&constraint.match_label_keys, &Operator::In, &metadata.labels);
+                selector.merge(
+                    &constraint.match_label_keys,
+                    &Operator::In,
+                    &metadata.labels,
+                );
             }
         }
     }
@@ -130,32 +161,51 @@ impl PodSpec {
     }
 
     pub fn preferred_node_terms(&self) -> &[Weighted<NodeSelectorTerm>] {
-        self.affinity.as_ref().and_then(|affinity| affinity.node.as_ref()).map_or(&[], |node| &node.preferred)
+        self.affinity
+            .as_ref()
+            .and_then(|affinity| affinity.node.as_ref())
+            .map_or(&[], |node| &node.preferred)
     }
 
     pub fn required_affinity(&self) -> &[PodAffinityTerm] {
-        self.affinity.as_ref().and_then(|affinity| affinity.pod.as_ref()).map_or(&[], |own| &own.required)
+        self.affinity
+            .as_ref()
+            .and_then(|affinity| affinity.pod.as_ref())
+            .map_or(&[], |own| &own.required)
     }
 
     pub fn required_anti_affinity(&self) -> &[PodAffinityTerm] {
-        self.affinity.as_ref().and_then(|affinity| affinity.pod_anti.as_ref()).map_or(&[], |own| &own.required)
+        self.affinity
+            .as_ref()
+            .and_then(|affinity| affinity.pod_anti.as_ref())
+            .map_or(&[], |own| &own.required)
     }
 
     /// The weight of an anti-affinity term is negative.
     pub fn preferred_peers(&self) -> impl Iterator<Item = (i32, &PodAffinityTerm)> {
-        let sides = self.affinity.iter().flat_map(|affinity| [(1, &affinity.pod), (-1, &affinity.pod_anti)]);
+        let sides = self
+            .affinity
+            .iter()
+            .flat_map(|affinity| [(1, &affinity.pod), (-1, &affinity.pod_anti)]);
         sides.flat_map(|(sign, side)| {
-            side.iter().flat_map(|side| &side.preferred).map(move |one| (one.weight.saturating_mul(sign), &one.term))
+            side.iter()
+                .flat_map(|side| &side.preferred)
+                .map(move |one| (one.weight.saturating_mul(sign), &one.term))
         })
     }
 
     /// Each with its position among all the constraints.
     pub fn hard_spread(&self) -> impl Iterator<Item = (usize, &SpreadConstraint)> {
-        self.spread.iter().enumerate().filter(|(_, constraint)| constraint.hard)
+        self.spread
+            .iter()
+            .enumerate()
+            .filter(|(_, constraint)| constraint.hard)
     }
 
     pub fn host_ports(&self) -> impl Iterator<Item = &Port> {
-        self.running_containers().flat_map(|container| &container.ports).filter(|port| port.host > 0)
+        self.running_containers()
+            .flat_map(|container| &container.ports)
+            .filter(|port| port.host > 0)
     }
 
     pub fn all_containers_mut(&mut self) -> impl Iterator<Item = &mut Container> {
@@ -166,8 +216,15 @@ impl PodSpec {
     pub fn apply_defaults(&mut self) {
         let host_network = self.host_network;
         for container in self.all_containers_mut() {
-            fill_from(&mut container.resources.requests, &container.resources.limits);
-            for port in container.ports.iter_mut().filter(|port| host_network && port.host == 0) {
+            fill_from(
+                &mut container.resources.requests,
+                &container.resources.limits,
+            );
+            for port in container
+                .ports
+                .iter_mut()
+                .filter(|port| host_network && port.host == 0)
+            {
                 port.host = port.container;
             }
         }
@@ -181,15 +238,24 @@ impl PodSpec {
 
     /// The containers that run side by side for the life of the pod.
     pub fn running_containers(&self) -> impl Iterator<Item = &Container> {
-        self.containers.iter().chain(self.init_containers.iter().filter(|container| container.sidecar))
+        self.containers.iter().chain(
+            self.init_containers
+                .iter()
+                .filter(|container| container.sidecar),
+        )
     }
 
     /// The most that the containers need at any one time.
     pub fn container_requests(&self) -> ResourceList {
         // For each resource: what the containers that keep running need so far, and the most that a start needed.
         let mut needs = BTreeMap::<&Name, (Quantity, Quantity)>::new();
-        let init = self.init_containers.iter().map(|container| (container, container.sidecar));
-        for (container, keeps_running) in init.chain(self.containers.iter().map(|container| (container, true))) {
+        let init = self
+            .init_containers
+            .iter()
+            .map(|container| (container, container.sidecar));
+        for (container, keeps_running) in
+            init.chain(self.containers.iter().map(|container| (container, true)))
+        {
             work::charge_sorting(container.resources.requests.len());
             for (resource, request) in &container.resources.requests {
                 let (running, peak) = needs.entry(resource).or_default();
@@ -201,7 +267,10 @@ impl PodSpec {
                 }
             }
         }
-        needs.into_iter().map(|(resource, (running, peak))| (resource.clone(), running.max(peak))).collect()
+        needs
+            .into_iter()
+            .map(|(resource, (running, peak))| (resource.clone(), running.max(peak)))
+            .collect()
     }
 
     /// What the scheduler sets aside for the pod. It rounds once, after summing.

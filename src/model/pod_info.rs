@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::{
-    Amounts, Controller, Disk, Labels, List, Load, Name, Pod, PodAffinityTerm, Port, Truncation, Volume, Weighted,
+    Amounts, Controller, Disk, Labels, List, Load, Name, Pod, PodAffinityTerm, Port, Truncation,
+    Volume, Weighted,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,10 +41,20 @@ pub struct PodInfo {
 impl PodInfo {
     pub fn of(Pod { metadata, spec }: &Pod) -> Self {
         let mut anti_affinity: List<_> = spec.required_anti_affinity().iter().cloned().collect();
-        let weighted = spec.preferred_peers().chain(spec.required_affinity().iter().map(|term| (1, term)));
-        let mut attractions: List<_> = weighted.map(|(weight, term)| Weighted { weight, term: term.clone() }).collect();
+        let weighted = spec
+            .preferred_peers()
+            .chain(spec.required_affinity().iter().map(|term| (1, term)));
+        let mut attractions: List<_> = weighted
+            .map(|(weight, term)| Weighted {
+                weight,
+                term: term.clone(),
+            })
+            .collect();
         let requests = spec.requests();
-        for term in anti_affinity.iter_mut().chain(attractions.iter_mut().map(|one| &mut one.term)) {
+        for term in anti_affinity
+            .iter_mut()
+            .chain(attractions.iter_mut().map(|one| &mut one.term))
+        {
             term.merge_label_keys(&metadata.labels);
         }
         Self {
@@ -56,9 +67,22 @@ impl PodInfo {
             load: spec.load(&requests),
             requests,
             attractions,
-            ports: spec.host_ports().sorted_by_key(|port| port.host).cloned().collect(),
-            claims: spec.volumes.iter().filter_map(|volume| volume.claim_name(&metadata.name)).collect(),
-            disks: spec.volumes.iter().filter_map(Volume::disk).cloned().collect(),
+            ports: spec
+                .host_ports()
+                .sorted_by_key(|port| port.host)
+                .cloned()
+                .collect(),
+            claims: spec
+                .volumes
+                .iter()
+                .filter_map(|volume| volume.claim_name(&metadata.name))
+                .collect(),
+            disks: spec
+                .volumes
+                .iter()
+                .filter_map(Volume::disk)
+                .cloned()
+                .collect(),
             anti_affinity,
             truncation: None,
         }

@@ -1,7 +1,8 @@
 //! Nodes that do not exist yet.
 
 use super::{
-    Amounts, Labels, List, Name, Node, Operator, Requirement, Taint, is_extended, is_huge_pages, key_matches, label,
+    Amounts, Labels, List, Name, Node, Operator, Requirement, Taint, is_extended, is_huge_pages,
+    key_matches, label,
 };
 
 /// A set of nodes that could come, whoever makes them. Whatever is not known about them is left open.
@@ -52,31 +53,56 @@ impl Pool {
 
     /// Completes `labels` with what holds for any new node.
     pub fn with_labels(labels: impl IntoIterator<Item = Requirement>) -> Self {
-        let mut labels: Vec<_> =
-            labels.into_iter().map(|one| Requirement { key: label::current(&one.key).into(), ..one }).collect();
+        let mut labels: Vec<_> = labels
+            .into_iter()
+            .map(|one| Requirement {
+                key: label::current(&one.key).into(),
+                ..one
+            })
+            .collect();
         let usual = [
             (label::OS, &["linux", "windows"][..]),
-            (label::ARCH, &["amd64", "arm64", "arm", "386", "ppc64le", "riscv64", "s390x", "loong64"]),
+            (
+                label::ARCH,
+                &[
+                    "amd64", "arm64", "arm", "386", "ppc64le", "riscv64", "s390x", "loong64",
+                ],
+            ),
             // No pod can know the name of a node that is yet to come.
             (label::HOSTNAME, &[Self::UNKNOWN_HOST]),
         ];
         for (key, values) in usual {
-            if !labels.iter().any(|one| one.key == key && one.operator == Operator::In) {
+            if !labels
+                .iter()
+                .any(|one| one.key == key && one.operator == Operator::In)
+            {
                 labels.push(Requirement::one_of(key, values.iter().copied()));
             }
         }
-        Self { labels: labels.into(), ..Self::default() }
+        Self {
+            labels: labels.into(),
+            ..Self::default()
+        }
     }
 
     pub fn labelled(labels: &Labels) -> Self {
-        Self::with_labels(labels.iter().map(|(key, value)| Requirement::equals(key.clone(), value.clone())))
+        Self::with_labels(
+            labels
+                .iter()
+                .map(|(key, value)| Requirement::equals(key.clone(), value.clone())),
+        )
     }
 
     pub fn of_starting(node: &Node, is_transient: impl Fn(&Taint) -> bool) -> Self {
         Self {
             name: node.name.clone(),
             source: PoolSource::StartingNode,
-            taints: node.taints.iter().filter(|taint| !is_transient(taint)).cloned().collect(),
+            taints: node
+                .taints
+                .iter()
+                .filter(|taint| !is_transient(taint))
+                .cloned()
+                .collect(),
             most: node.allocatable.clone(),
             lists_every_device: true,
             ..Self::labelled(&node.labels)
@@ -85,16 +111,24 @@ impl Pool {
 
     /// Every node that could ever be.
     pub fn universal() -> Self {
-        Self { open_labels: ["*".into()].into(), ..Self::default() }
+        Self {
+            open_labels: ["*".into()].into(),
+            ..Self::default()
+        }
     }
 
     pub fn requirements_on<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a Requirement> {
-        self.labels.iter().filter(move |one| one.key == label::current(key))
+        self.labels
+            .iter()
+            .filter(move |one| one.key == label::current(key))
     }
 
     pub fn may_have_label(&self, key: &str) -> bool {
-        let mut open = AUTOMATIC.into_iter().chain(self.open_labels.iter().map(Name::as_str));
-        self.requirements_on(key).next().is_some() || open.any(|pattern| key_matches(pattern, label::current(key)))
+        let mut open = AUTOMATIC
+            .into_iter()
+            .chain(self.open_labels.iter().map(Name::as_str));
+        self.requirements_on(key).next().is_some()
+            || open.any(|pattern| key_matches(pattern, label::current(key)))
     }
 
     /// Whether one of its nodes could meet the requirement.
@@ -102,19 +136,34 @@ impl Pool {
         if !self.may_have_label(&requirement.key) {
             return requirement.admits(None);
         }
-        Requirement::can_all_hold(&self.requirements_on(&requirement.key).chain([requirement]).collect::<Vec<_>>())
+        Requirement::can_all_hold(
+            &self
+                .requirements_on(&requirement.key)
+                .chain([requirement])
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// The values that a label can have, if they are listed.
     pub fn values<'a>(&'a self, key: &str) -> Option<impl Iterator<Item = &'a Name>> {
-        let listed = self.requirements_on(key).find(|one| one.operator == Operator::In)?;
-        Some(listed.values.iter().filter(move |value| self.requirements_on(key).all(|one| one.admits(Some(value)))))
+        let listed = self
+            .requirements_on(key)
+            .find(|one| one.operator == Operator::In)?;
+        Some(
+            listed
+                .values
+                .iter()
+                .filter(move |value| self.requirements_on(key).all(|one| one.admits(Some(value)))),
+        )
     }
 
     /// `None` if nothing bounds it.
     pub fn max_of(&self, resource: &str) -> Option<i64> {
         let is_device = is_extended(resource) || is_huge_pages(resource);
-        self.most.get(resource).copied().or((self.lists_every_device && is_device).then_some(0))
+        self.most
+            .get(resource)
+            .copied()
+            .or((self.lists_every_device && is_device).then_some(0))
     }
 }
 

@@ -46,9 +46,15 @@ impl Template {
         let mut pod = pod.clone();
         pod.metadata.name = Name::default();
         // Each pod's service account token is a volume with a random name.
-        pod.spec.volumes.retain(|volume| volume.source != VolumeSource::Other);
+        pod.spec
+            .volumes
+            .retain(|volume| volume.source != VolumeSource::Other);
         pod.merge_label_keys();
-        Self { pod, owners, local_storage }
+        Self {
+            pod,
+            owners,
+            local_storage,
+        }
     }
 }
 
@@ -73,6 +79,9 @@ impl PodRecord {
         let Template { pod, owners, .. } = &*self.template;
         let owner = pod.metadata.controller.as_ref().or(owners.first());
         let top = owner.and_then(|owner| owner.and_above(&pod.metadata.labels).last());
-        top.unwrap_or_else(|| Controller { kind: "Pod".into(), name: self.name.clone() })
+        top.unwrap_or_else(|| Controller {
+            kind: "Pod".into(),
+            name: self.name.clone(),
+        })
     }
 }

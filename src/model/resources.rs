@@ -22,15 +22,25 @@ pub struct Resources {
 
 /// Rounds up to the scheduler's units.
 pub fn amount(resource: &str, quantity: Quantity) -> i64 {
-    if resource == CPU { quantity.millis() } else { quantity.units() }
+    if resource == CPU {
+        quantity.millis()
+    } else {
+        quantity.units()
+    }
 }
 
 pub fn amounts(list: &ResourceList) -> Amounts {
-    list.iter().map(|(name, quantity)| (name.clone(), amount(name, *quantity))).collect()
+    list.iter()
+        .map(|(name, quantity)| (name.clone(), amount(name, *quantity)))
+        .collect()
 }
 
 /// Folds `other` into `total`, resource by resource.
-pub fn combine(total: &mut ResourceList, other: &ResourceList, fold: fn(Quantity, Quantity) -> Quantity) {
+pub fn combine(
+    total: &mut ResourceList,
+    other: &ResourceList,
+    fold: fn(Quantity, Quantity) -> Quantity,
+) {
     let mut missing = Vec::new();
     for (name, quantity) in other {
         match total.get_mut(name) {

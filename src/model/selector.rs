@@ -24,10 +24,17 @@ pub enum Operator {
 
 impl Operator {
     pub fn named(name: &str) -> Self {
-        [Self::In, Self::NotIn, Self::Exists, Self::DoesNotExist, Self::Gt, Self::Lt]
-            .into_iter()
-            .find(|operator| operator.name() == name)
-            .unwrap_or_else(|| Self::Unknown(name.into()))
+        [
+            Self::In,
+            Self::NotIn,
+            Self::Exists,
+            Self::DoesNotExist,
+            Self::Gt,
+            Self::Lt,
+        ]
+        .into_iter()
+        .find(|operator| operator.name() == name)
+        .unwrap_or_else(|| Self::Unknown(name.into()))
     }
 
     pub fn name(&self) -> &str {
@@ -52,28 +59,53 @@ pub struct Requirement {
 
 impl Requirement {
     pub fn equals(key: impl Into<Name>, value: impl Into<Name>) -> Self {
-        Self { key: key.into(), operator: Operator::In, values: [value.into()].into() }
+        Self {
+            key: key.into(),
+            operator: Operator::In,
+            values: [value.into()].into(),
+        }
     }
 
-    pub fn one_of<V: Into<Name>>(key: impl Into<Name>, values: impl IntoIterator<Item = V>) -> Self {
-        Self { key: key.into(), operator: Operator::In, values: values.into_iter().map(Into::into).collect() }
+    pub fn one_of<V: Into<Name>>(
+        key: impl Into<Name>,
+        values: impl IntoIterator<Item = V>,
+    ) -> Self {
+        Self {
+            key: key.into(),
+            operator: Operator::In,
+            values: values.into_iter().map(Into::into).collect(),
+        }
     }
 
     pub fn exists(key: impl Into<Name>) -> Self {
-        Self { key: key.into(), operator: Operator::Exists, values: List::new() }
+        Self {
+            key: key.into(),
+            operator: Operator::Exists,
+            values: List::new(),
+        }
     }
 
     /// Why the scheduler cannot parse this requirement, if it cannot. Such a one matches nothing.
     pub fn flaw(&self) -> Option<&'static str> {
         match self.operator {
-            Operator::Unknown(_) => Some("the operator must be In, NotIn, Exists, DoesNotExist, Gt or Lt"),
-            Operator::In | Operator::NotIn if self.values.is_empty() => Some("In and NotIn need a value"),
+            Operator::Unknown(_) => {
+                Some("the operator must be In, NotIn, Exists, DoesNotExist, Gt or Lt")
+            }
+            Operator::In | Operator::NotIn if self.values.is_empty() => {
+                Some("In and NotIn need a value")
+            }
             Operator::Exists | Operator::DoesNotExist if !self.values.is_empty() => {
                 Some("Exists and DoesNotExist take no values")
             }
-            Operator::Gt | Operator::Lt if self.bound().is_none() => Some("Gt and Lt take one whole number"),
+            Operator::Gt | Operator::Lt if self.bound().is_none() => {
+                Some("Gt and Lt take one whole number")
+            }
             _ if label::check_key(&self.key).is_err() => Some("the key is not a valid label key"),
-            _ if self.values.iter().any(|value| label::check_value(value).is_err()) => {
+            _ if self
+                .values
+                .iter()
+                .any(|value| label::check_value(value).is_err()) =>
+            {
                 Some("a value is not a valid label value")
             }
             _ => None,
@@ -136,7 +168,11 @@ impl Requirement {
     /// Whether one label, present or absent, could meet all of `requirements`, which share a key.
     pub fn can_all_hold(requirements: &[&Self]) -> bool {
         work::charge(requirements.len());
-        let with = |operator: Operator| requirements.iter().filter(move |other| other.operator == operator);
+        let with = |operator: Operator| {
+            requirements
+                .iter()
+                .filter(move |other| other.operator == operator)
+        };
         if let Some(shortest) = with(Operator::In).min_by_key(|listing| listing.values.len()) {
             let mut values = shortest.values.iter().collect();
             for requirement in requirements {
@@ -145,12 +181,19 @@ impl Requirement {
             return !values.is_empty();
         }
         if with(Operator::DoesNotExist).next().is_some() {
-            return requirements.iter().all(|requirement| requirement.admits(None));
+            return requirements
+                .iter()
+                .all(|requirement| requirement.admits(None));
         }
         // A label is never negative, and `NotIn` cannot exhaust a range, since 7 can also be spelt 07.
-        let above = with(Operator::Gt).filter_map(|other| other.bound()).max().unwrap_or(-1);
+        let above = with(Operator::Gt)
+            .filter_map(|other| other.bound())
+            .max()
+            .unwrap_or(-1);
         let below = with(Operator::Lt).filter_map(|other| other.bound()).min();
-        above.checked_add(1).is_some_and(|least| below.is_none_or(|below| least < below))
+        above
+            .checked_add(1)
+            .is_some_and(|least| below.is_none_or(|below| least < below))
     }
 }
 
@@ -216,8 +259,16 @@ impl FromIterator<Requirement> for LabelSelector {
 impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A revision's hash means nothing to a reader, and on a template it is only a stand-in.
-        let shown: Vec<_> = self.0.iter().filter(|one| !one.key.ends_with(label::POD_TEMPLATE_HASH)).collect();
-        if shown.is_empty() { f.write_str("any labels") } else { f.write_str(&text::some_of(shown.into_iter(), 3)) }
+        let shown: Vec<_> = self
+            .0
+            .iter()
+            .filter(|one| !one.key.ends_with(label::POD_TEMPLATE_HASH))
+            .collect();
+        if shown.is_empty() {
+            f.write_str("any labels")
+        } else {
+            f.write_str(&text::some_of(shown.into_iter(), 3))
+        }
     }
 }
 
@@ -233,7 +284,10 @@ impl NodeSelectorTerm {
     pub const NAME_FIELD: &str = "metadata.name";
 
     pub fn of(expressions: List<Requirement>) -> Self {
-        Self { expressions, fields: List::new() }
+        Self {
+            expressions,
+            fields: List::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -248,6 +302,10 @@ impl NodeSelectorTerm {
 impl fmt::Display for NodeSelectorTerm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts: Vec<_> = self.expressions.iter().chain(&self.fields).collect();
-        if parts.is_empty() { f.write_str("{}") } else { f.write_str(&text::some_of(parts.into_iter(), 3)) }
+        if parts.is_empty() {
+            f.write_str("{}")
+        } else {
+            f.write_str(&text::some_of(parts.into_iter(), 3))
+        }
     }
 }

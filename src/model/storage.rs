@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use super::{
-    Disk, LabelSelector, Labels, List, Map, Migration, Name, NodeSelectorTerm, Operator, Requirement, Timestamp, label,
+    Disk, LabelSelector, Labels, List, Map, Migration, Name, NodeSelectorTerm, Operator,
+    Requirement, Timestamp, label,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -36,7 +37,10 @@ impl Claim {
     }
 
     pub fn is_for_one_pod(&self) -> bool {
-        self.terms.access_modes.iter().any(|mode| mode == "ReadWriteOncePod")
+        self.terms
+            .access_modes
+            .iter()
+            .any(|mode| mode == "ReadWriteOncePod")
     }
 }
 
@@ -65,12 +69,20 @@ impl PersistentVolume {
     /// Its zone and region labels, each as the values that a node may have.
     pub fn zones(&self) -> impl Iterator<Item = Requirement> {
         label::ZONAL.into_iter().filter_map(|key| {
-            let values: List<Name> = self.labels.get(key)?.split("__").map(|value| value.trim().into()).collect();
-            values.iter().all(|value| !value.is_empty()).then(|| Requirement {
-                key: key.into(),
-                operator: Operator::In,
-                values,
-            })
+            let values: List<Name> = self
+                .labels
+                .get(key)?
+                .split("__")
+                .map(|value| value.trim().into())
+                .collect();
+            values
+                .iter()
+                .all(|value| !value.is_empty())
+                .then(|| Requirement {
+                    key: key.into(),
+                    operator: Operator::In,
+                    values,
+                })
         })
     }
 
@@ -84,11 +96,17 @@ impl PersistentVolume {
             return self.affinity.as_ref().map(Cow::Borrowed);
         };
         let mut terms = self.affinity.clone().unwrap_or_default();
-        let in_terms = |key: &&str| terms.iter().flat_map(|term| &term.expressions).any(|one| one.key == *key);
+        let in_terms = |key: &&str| {
+            terms
+                .iter()
+                .flat_map(|term| &term.expressions)
+                .any(|one| one.key == *key)
+        };
         let keys = [label::ZONE, label::BETA_ZONE];
         let required = keys.into_iter().find(in_terms);
-        let zone =
-            required.or_else(|| keys.into_iter().find(|key| self.labels.contains_key(key))).unwrap_or(label::ZONE);
+        let zone = required
+            .or_else(|| keys.into_iter().find(|key| self.labels.contains_key(key)))
+            .unwrap_or(label::ZONE);
         for requirement in terms.iter_mut().flat_map(|term| &mut term.expressions) {
             if requirement.key == zone {
                 requirement.key = own_label.into();
@@ -96,12 +114,18 @@ impl PersistentVolume {
                 requirement.key = label::REGION.into();
             }
         }
-        if let Some(labelled) = self.zones().find(|one| required.is_none() && one.key == zone) {
+        if let Some(labelled) = self
+            .zones()
+            .find(|one| required.is_none() && one.key == zone)
+        {
             if terms.is_empty() {
                 terms.push(NodeSelectorTerm::default());
             }
             for term in &mut terms {
-                term.expressions.push(Requirement { key: own_label.into(), ..labelled.clone() });
+                term.expressions.push(Requirement {
+                    key: own_label.into(),
+                    ..labelled.clone()
+                });
             }
         }
         (!terms.is_empty()).then_some(Cow::Owned(terms))
@@ -120,7 +144,10 @@ pub struct StorageClass {
 
 impl StorageClass {
     pub fn provisions(&self) -> bool {
-        !matches!(self.provisioner.as_str(), "" | "kubernetes.io/no-provisioner")
+        !matches!(
+            self.provisioner.as_str(),
+            "" | "kubernetes.io/no-provisioner"
+        )
     }
 }
 
@@ -133,7 +160,9 @@ pub struct CsiNode {
 
 impl CsiNode {
     pub fn has_migrated(&self, plugin: &str) -> bool {
-        self.migrated_plugins.iter().any(|migrated| migrated == plugin)
+        self.migrated_plugins
+            .iter()
+            .any(|migrated| migrated == plugin)
     }
 }
 

@@ -4,7 +4,9 @@ use std::fmt;
 
 use super::Name;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize,
+)]
 pub enum Effect {
     NoSchedule,
     PreferNoSchedule,
@@ -73,7 +75,9 @@ impl Taint {
     };
 
     pub fn tolerated_by(&self, tolerations: &[Toleration]) -> bool {
-        tolerations.iter().any(|toleration| toleration.tolerates(self))
+        tolerations
+            .iter()
+            .any(|toleration| toleration.tolerates(self))
     }
 
     /// Whether it keeps the scheduler from placing a pod with these tolerations.
@@ -84,23 +88,38 @@ impl Taint {
     /// Whether Kubernetes deletes a running pod with these tolerations, now or later. Only the first that matches counts.
     pub fn expels(&self, tolerations: &[Toleration]) -> bool {
         self.effect == Effect::NoExecute
-            && tolerations.iter().find(|toleration| toleration.tolerates(self)).is_none_or(|first| first.expires)
+            && tolerations
+                .iter()
+                .find(|toleration| toleration.tolerates(self))
+                .is_none_or(|first| first.expires)
     }
 
     pub fn is_transient(&self, also_passing: &[Name]) -> bool {
-        PASSING.iter().copied().chain(also_passing.iter().map(Name::as_str)).any(|known| key_matches(known, &self.key))
+        PASSING
+            .iter()
+            .copied()
+            .chain(also_passing.iter().map(Name::as_str))
+            .any(|known| key_matches(known, &self.key))
     }
 }
 
 /// Equality, except that a trailing `*` in `pattern` matches any ending.
 pub fn key_matches(pattern: &str, key: &str) -> bool {
-    pattern.strip_suffix('*').map_or(key == pattern, |prefix| key.starts_with(prefix))
+    pattern
+        .strip_suffix('*')
+        .map_or(key == pattern, |prefix| key.starts_with(prefix))
 }
 
 impl fmt::Display for Taint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let equals = if self.value.is_empty() { "" } else { "=" };
-        write!(f, "{}{equals}{}:{}", self.key, self.value, self.effect.name())
+        write!(
+            f,
+            "{}{equals}{}:{}",
+            self.key,
+            self.value,
+            self.effect.name()
+        )
     }
 }
 
@@ -127,7 +146,12 @@ pub enum ValueTest {
 
 impl Toleration {
     pub fn of_key(key: &str, effect: Option<Effect>) -> Self {
-        Self { key: key.into(), test: ValueTest::Any, effect, expires: false }
+        Self {
+            key: key.into(),
+            test: ValueTest::Any,
+            effect,
+            expires: false,
+        }
     }
 
     pub fn tolerates(&self, taint: &Taint) -> bool {
@@ -136,8 +160,12 @@ impl Toleration {
             && match &self.test {
                 ValueTest::Any => true,
                 ValueTest::Equal(value) => *value == taint.value,
-                ValueTest::Above(bound) => canonical_integer(&taint.value).is_some_and(|value| value > *bound),
-                ValueTest::Below(bound) => canonical_integer(&taint.value).is_some_and(|value| value < *bound),
+                ValueTest::Above(bound) => {
+                    canonical_integer(&taint.value).is_some_and(|value| value > *bound)
+                }
+                ValueTest::Below(bound) => {
+                    canonical_integer(&taint.value).is_some_and(|value| value < *bound)
+                }
                 ValueTest::Nothing => false,
             }
     }
@@ -145,5 +173,7 @@ impl Toleration {
 
 /// Tolerations compare only integers without `+` or leading zeros.
 pub fn canonical_integer(text: &str) -> Option<i64> {
-    text.parse().ok().filter(|number: &i64| number.to_string() == text)
+    text.parse()
+        .ok()
+        .filter(|number: &i64| number.to_string() == text)
 }

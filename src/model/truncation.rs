@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 use itertools::Itertools;
 
 use super::{
-    CPU, EPHEMERAL_STORAGE, LabelSelector, List, MEMORY, Operator, PodAffinityTerm, PodInfo, Requirement, label,
+    CPU, EPHEMERAL_STORAGE, LabelSelector, List, MEMORY, Operator, PodAffinityTerm, PodInfo,
+    Requirement, label,
 };
 
 const FOOTPRINT_BYTES: usize = 64 << 10;
@@ -19,7 +20,10 @@ pub const INDEXED_VALUES: usize = 8;
 
 /// What a footprint lacks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a list of its own in the footprint")]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each is a list of its own in the footprint"
+)]
 pub struct Truncation {
     pub requests: bool,
     pub labels: bool,
@@ -35,21 +39,45 @@ impl PodInfo {
     /// Keeps what fits within the cap, beginning with what matters most.
     pub fn truncated(self) -> Self {
         let mut room = Room(FOOTPRINT_BYTES);
-        let controller = self.controller.filter(|controller| room.takes(controller, 2));
+        let controller = self
+            .controller
+            .filter(|controller| room.takes(controller, 2));
 
         let is_basic = |resource: &str| matches!(resource, CPU | MEMORY | EPHEMERAL_STORAGE);
-        let requests = self.requests.iter().filter(|request| is_basic(request.0) || room.takes(request, 1));
-        let requests: super::Amounts = requests.map(|(resource, amount)| (resource.clone(), *amount)).collect();
+        let requests = self
+            .requests
+            .iter()
+            .filter(|request| is_basic(request.0) || room.takes(request, 1));
+        let requests: super::Amounts = requests
+            .map(|(resource, amount)| (resource.clone(), *amount))
+            .collect();
 
         // The revision ties a pod to its Deployment, whose own pods must not count against it.
-        let is_revision = |key: &str| [label::POD_TEMPLATE_HASH, label::ROLLOUT_HASH].contains(&key);
-        let labels = self.labels.iter().filter(|label| is_revision(label.0) || room.takes(label, 1));
-        let labels: super::Labels = labels.map(|(key, value)| (key.clone(), value.clone())).collect();
+        let is_revision =
+            |key: &str| [label::POD_TEMPLATE_HASH, label::ROLLOUT_HASH].contains(&key);
+        let labels = self
+            .labels
+            .iter()
+            .filter(|label| is_revision(label.0) || room.takes(label, 1));
+        let labels: super::Labels = labels
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
 
-        let (ports, claims, disks) = (room.keep(&self.ports), room.keep(&self.claims), room.keep(&self.disks));
-        let (anti_affinity, left_out): (List<_>, List<_>) =
-            self.anti_affinity.into_iter().partition(|term| room.takes(term, tags_of(term)));
-        let attractions = self.attractions.iter().filter(|one| room.takes(one, tags_of(&one.term))).cloned().collect();
+        let (ports, claims, disks) = (
+            room.keep(&self.ports),
+            room.keep(&self.claims),
+            room.keep(&self.disks),
+        );
+        let (anti_affinity, left_out): (List<_>, List<_>) = self
+            .anti_affinity
+            .into_iter()
+            .partition(|term| room.takes(term, tags_of(term)));
+        let attractions = self
+            .attractions
+            .iter()
+            .filter(|one| room.takes(one, tags_of(&one.term)))
+            .cloned()
+            .collect();
 
         let all_widened: List<_> = left_out.iter().map(widen).unique().collect();
         let widened = Room(WIDENED_BYTES).keep(&all_widened);
@@ -62,19 +90,38 @@ impl PodInfo {
             widened,
         };
         let truncation = (truncation != Truncation::default()).then(|| truncation.into());
-        Self { labels, controller, requests, ports, claims, disks, anti_affinity, attractions, truncation, ..self }
+        Self {
+            labels,
+            controller,
+            requests,
+            ports,
+            claims,
+            disks,
+            anti_affinity,
+            attractions,
+            truncation,
+            ..self
+        }
     }
 
     /// Whether nothing would be left out. It spares nearly every pod the copying.
     pub fn is_within_cap(&self) -> bool {
-        let terms = self.anti_affinity.iter().chain(self.attractions.iter().map(|one| &one.term));
-        let listed = self.requests.len() + self.labels.len() + self.ports.len() + self.claims.len() + self.disks.len();
+        let terms = self
+            .anti_affinity
+            .iter()
+            .chain(self.attractions.iter().map(|one| &one.term));
+        let listed = self.requests.len()
+            + self.labels.len()
+            + self.ports.len()
+            + self.claims.len()
+            + self.disks.len();
         Room(FOOTPRINT_BYTES).takes(self, 2 + listed + terms.map(tags_of).sum::<usize>())
     }
 }
 
 fn tags_of(term: &PodAffinityTerm) -> usize {
-    term.indexed_requirement().map_or(1, |requirement| requirement.values.len())
+    term.indexed_requirement()
+        .map_or(1, |requirement| requirement.values.len())
 }
 
 /// A short term that selects every pod which this one does.
@@ -84,7 +131,13 @@ fn widen(term: &PodAffinityTerm) -> PodAffinityTerm {
         Operator::In => Some(Requirement::exists(requirement.key.clone())),
         _ => None,
     };
-    let selector = term.selector.as_ref().map(|own| own.requirements().iter().filter_map(shortened).take(4).collect());
+    let selector = term.selector.as_ref().map(|own| {
+        own.requirements()
+            .iter()
+            .filter_map(shortened)
+            .take(4)
+            .collect()
+    });
     let stays_at_home = term.namespaces.is_empty() && term.namespace_selector.is_none();
     PodAffinityTerm {
         topology_key: term.topology_key.clone(),
@@ -101,11 +154,18 @@ impl Room {
     fn takes(&mut self, value: &impl Hash, tags: usize) -> bool {
         let mut size = Size(tags * TAG_BYTES);
         value.hash(&mut size);
-        self.0.checked_sub(size.0).inspect(|left| self.0 = *left).is_some()
+        self.0
+            .checked_sub(size.0)
+            .inspect(|left| self.0 = *left)
+            .is_some()
     }
 
     fn keep<T: Hash + Clone>(&mut self, items: &List<T>) -> List<T> {
-        items.iter().filter(|item| self.takes(item, 1)).cloned().collect()
+        items
+            .iter()
+            .filter(|item| self.takes(item, 1))
+            .cloned()
+            .collect()
     }
 }
 

@@ -29,7 +29,11 @@ impl Volume {
     }
 
     pub fn disk(&self) -> Option<&Disk> {
-        if let VolumeSource::Disk(disk) = &self.source { Some(disk) } else { None }
+        if let VolumeSource::Disk(disk) = &self.source {
+            Some(disk)
+        } else {
+            None
+        }
     }
 }
 
@@ -51,7 +55,13 @@ impl Disk {
             && match self.plugin {
                 Plugin::Ebs => true,
                 Plugin::GcePd | Plugin::Iscsi => written,
-                Plugin::Rbd => written && self.monitors.iter().any(|monitor| other.monitors.contains(monitor)),
+                Plugin::Rbd => {
+                    written
+                        && self
+                            .monitors
+                            .iter()
+                            .any(|monitor| other.monitors.contains(monitor))
+                }
                 Plugin::AzureDisk | Plugin::Cinder | Plugin::Portworx => false,
             }
     }
@@ -91,25 +101,52 @@ const MIGRATIONS: [Migration; 5] = {
         driver: &'static str,
         zone_label: Option<&'static str>,
     ) -> Migration {
-        Migration { plugin, name, driver, zone_label }
+        Migration {
+            plugin,
+            name,
+            driver,
+            zone_label,
+        }
     }
     [
-        of(Plugin::Ebs, "kubernetes.io/aws-ebs", "ebs.csi.aws.com", Some("topology.ebs.csi.aws.com/zone")),
-        of(Plugin::GcePd, "kubernetes.io/gce-pd", "pd.csi.storage.gke.io", Some("topology.gke.io/zone")),
-        of(Plugin::AzureDisk, "kubernetes.io/azure-disk", "disk.csi.azure.com", None),
+        of(
+            Plugin::Ebs,
+            "kubernetes.io/aws-ebs",
+            "ebs.csi.aws.com",
+            Some("topology.ebs.csi.aws.com/zone"),
+        ),
+        of(
+            Plugin::GcePd,
+            "kubernetes.io/gce-pd",
+            "pd.csi.storage.gke.io",
+            Some("topology.gke.io/zone"),
+        ),
+        of(
+            Plugin::AzureDisk,
+            "kubernetes.io/azure-disk",
+            "disk.csi.azure.com",
+            None,
+        ),
         of(
             Plugin::Cinder,
             "kubernetes.io/cinder",
             "cinder.csi.openstack.org",
             Some("topology.cinder.csi.openstack.org/zone"),
         ),
-        of(Plugin::Portworx, "kubernetes.io/portworx-volume", "pxd.portworx.com", None),
+        of(
+            Plugin::Portworx,
+            "kubernetes.io/portworx-volume",
+            "pxd.portworx.com",
+            None,
+        ),
     ]
 };
 
 impl Migration {
     pub fn of(plugin: Plugin) -> Option<&'static Self> {
-        MIGRATIONS.iter().find(|migration| migration.plugin == plugin)
+        MIGRATIONS
+            .iter()
+            .find(|migration| migration.plugin == plugin)
     }
 
     pub fn of_provisioner(name: &str) -> Option<&'static Self> {

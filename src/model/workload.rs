@@ -28,7 +28,11 @@ pub struct CustomKind {
 /// Each with its `apiVersion` and its `kind`.
 static BUILT_IN: [(WorkloadKind, &str, &str); 8] = [
     (WorkloadKind::Pod, "v1", "Pod"),
-    (WorkloadKind::ReplicationController, "v1", "ReplicationController"),
+    (
+        WorkloadKind::ReplicationController,
+        "v1",
+        "ReplicationController",
+    ),
     (WorkloadKind::Deployment, "apps/v1", "Deployment"),
     (WorkloadKind::StatefulSet, "apps/v1", "StatefulSet"),
     (WorkloadKind::DaemonSet, "apps/v1", "DaemonSet"),
@@ -39,7 +43,8 @@ static BUILT_IN: [(WorkloadKind, &str, &str); 8] = [
 
 impl WorkloadKind {
     pub fn built_in(group: &str, kind: &str) -> Option<Self> {
-        let is_in_group = |api_version: &str| api_version.split_once('/').map_or("", |(own, _)| own) == group;
+        let is_in_group =
+            |api_version: &str| api_version.split_once('/').map_or("", |(own, _)| own) == group;
         BUILT_IN
             .iter()
             .find(|(_, api_version, name)| *name == kind && is_in_group(api_version))
@@ -84,13 +89,18 @@ impl WorkloadKind {
             Self::Job | Self::Custom(_) => None,
         };
         let name = self.name().to_ascii_lowercase();
-        [format!("{name}s"), name].into_iter().chain(short.map(Into::into))
+        [format!("{name}s"), name]
+            .into_iter()
+            .chain(short.map(Into::into))
     }
 
     pub fn name(&self) -> &str {
         match self {
             Self::Custom(custom) => &custom.kind,
-            _ => BUILT_IN.iter().find(|(known, ..)| known == self).map_or("", |(.., name)| name),
+            _ => BUILT_IN
+                .iter()
+                .find(|(known, ..)| known == self)
+                .map_or("", |(.., name)| name),
         }
     }
 
@@ -153,7 +163,10 @@ impl Workload {
             Kind::RuntimeClass => spec.runtime_class.is_some(),
             _ if kind.is_storage() => {
                 !self.claim_templates.is_empty()
-                    || spec.volumes.iter().any(|volume| volume.source != VolumeSource::Other)
+                    || spec
+                        .volumes
+                        .iter()
+                        .any(|volume| volume.source != VolumeSource::Other)
             }
             _ => kind.bears_on_verdicts(),
         }

@@ -8,9 +8,17 @@ use crate::{
 };
 
 pub fn contradictions(placement: &Placement, spec: &PodSpec) -> Vec<Diagnostic> {
-    let selector: Vec<_> =
-        spec.node_selector.iter().map(|(key, value)| Requirement::equals(key.clone(), value.clone())).collect();
-    let is_asked = |old: &&Requirement| placement.node_clauses.iter().any(|clause| clause.requirement.same_as(old));
+    let selector: Vec<_> = spec
+        .node_selector
+        .iter()
+        .map(|(key, value)| Requirement::equals(key.clone(), value.clone()))
+        .collect();
+    let is_asked = |old: &&Requirement| {
+        placement
+            .node_clauses
+            .iter()
+            .any(|clause| clause.requirement.same_as(old))
+    };
     let found = placement.node_clauses.iter().filter_map(|clause| {
         let wanted = &clause.requirement;
         let clashes = |old: &&Requirement| old.key == wanted.key && !Requirement::can_all_hold(&[wanted, old]);

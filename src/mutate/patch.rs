@@ -32,19 +32,35 @@ pub fn render(additions: Additions, own: Option<&Affinity>) -> Option<Vec<u8>> {
 struct Patch(Vec<u8>);
 
 impl Patch {
-    fn node_affinity(&mut self, own: Option<&NodeAffinity>, Additions { required, preferred, .. }: &Additions) {
-        let first_term =
-            || required.get(&0).map(|requirements| List::from([NodeSelectorTerm::of(requirements.clone())]));
+    fn node_affinity(
+        &mut self,
+        own: Option<&NodeAffinity>,
+        Additions {
+            required,
+            preferred,
+            ..
+        }: &Additions,
+    ) {
+        let first_term = || {
+            required
+                .get(&0)
+                .map(|requirements| List::from([NodeSelectorTerm::of(requirements.clone())]))
+        };
         let Some(own) = own else {
             if !required.is_empty() || !preferred.is_empty() {
-                let whole = NodeAffinity { required: first_term(), preferred: preferred.clone() };
+                let whole = NodeAffinity {
+                    required: first_term(),
+                    preferred: preferred.clone(),
+                };
                 self.add("/nodeAffinity", shape::NodeAffinity::from(&whole));
             }
             return;
         };
         let path = format!("/nodeAffinity/{REQUIRED}");
         match &own.required {
-            None => first_term().iter().for_each(|terms| self.add(&path, shape::NodeSelector::from(terms))),
+            None => first_term()
+                .iter()
+                .for_each(|terms| self.add(&path, shape::NodeSelector::from(terms))),
             Some(terms) if terms.is_empty() => {
                 self.append::<_, shape::Term>(
                     &format!("{path}/nodeSelectorTerms"),
@@ -59,7 +75,11 @@ impl Patch {
                 }
             }
         }
-        self.append::<_, shape::Preference>(&format!("/nodeAffinity/{PREFERRED}"), &own.preferred, preferred);
+        self.append::<_, shape::Preference>(
+            &format!("/nodeAffinity/{PREFERRED}"),
+            &own.preferred,
+            preferred,
+        );
     }
 
     fn pod_anti_affinity(&mut self, own: Option<&PodAffinity>, added: &PodAffinity) {
@@ -67,16 +87,27 @@ impl Patch {
             None if *added == PodAffinity::default() => {}
             None => self.add("/podAntiAffinity", shape::PodAffinity::from(added)),
             Some(own) => {
-                let (required, preferred) =
-                    (format!("/podAntiAffinity/{REQUIRED}"), format!("/podAntiAffinity/{PREFERRED}"));
+                let (required, preferred) = (
+                    format!("/podAntiAffinity/{REQUIRED}"),
+                    format!("/podAntiAffinity/{PREFERRED}"),
+                );
                 self.append::<_, shape::PodTerm>(&required, &own.required, &added.required);
-                self.append::<_, shape::WeightedPodTerm>(&preferred, &own.preferred, &added.preferred);
+                self.append::<_, shape::WeightedPodTerm>(
+                    &preferred,
+                    &own.preferred,
+                    &added.preferred,
+                );
             }
         }
     }
 
     /// An empty list may be absent or null in the document, so it is written whole.
-    fn append<'a, T, Shape: From<&'a T> + Serialize>(&mut self, path: &str, own: &[T], added: &'a [T]) {
+    fn append<'a, T, Shape: From<&'a T> + Serialize>(
+        &mut self,
+        path: &str,
+        own: &[T],
+        added: &'a [T],
+    ) {
         if own.is_empty() && !added.is_empty() {
             self.add(path, added.iter().map(Shape::from).collect::<Vec<_>>());
         } else {
@@ -94,6 +125,13 @@ impl Patch {
             value: T,
         }
         self.0.push(if self.0.is_empty() { b'[' } else { b',' });
-        wire::write(&mut self.0, &Operation { op: "add", path: format!("/spec/affinity{path}"), value });
+        wire::write(
+            &mut self.0,
+            &Operation {
+                op: "add",
+                path: format!("/spec/affinity{path}"),
+                value,
+            },
+        );
     }
 }

@@ -21,13 +21,25 @@ const VARYING: [&str; 6] = [
 const REVISIONS: [&str; 2] = [label::POD_TEMPLATE_HASH, label::ROLLOUT_HASH];
 
 /// `None` if the pod does not spread.
-pub fn selector(pod: &Metadata, placement: &Placement) -> Result<Option<LabelSelector>, Diagnostic> {
+pub fn selector(
+    pod: &Metadata,
+    placement: &Placement,
+) -> Result<Option<LabelSelector>, Diagnostic> {
     let mut peers = if let Some(chosen) = &placement.spread_by {
-        chosen.iter().map(|peer| chosen_label(peer, pod)).collect::<Result<Vec<_>, _>>()?
+        chosen
+            .iter()
+            .map(|peer| chosen_label(peer, pod))
+            .collect::<Result<Vec<_>, _>>()?
     } else {
-        let names_pod = |value: &Name| pod.controller.is_some() && !pod.name.is_empty() && *value == pod.name;
-        let shared = pod.labels.iter().filter(|(key, value)| !VARYING.contains(&key.as_str()) && !names_pod(value));
-        shared.map(|(key, value)| Requirement::equals(key.clone(), value.clone())).collect()
+        let names_pod =
+            |value: &Name| pod.controller.is_some() && !pod.name.is_empty() && *value == pod.name;
+        let shared = pod
+            .labels
+            .iter()
+            .filter(|(key, value)| !VARYING.contains(&key.as_str()) && !names_pod(value));
+        shared
+            .map(|(key, value)| Requirement::equals(key.clone(), value.clone()))
+            .collect()
     };
     if placement.spread.is_empty() {
         return Ok(None);
@@ -48,13 +60,18 @@ pub fn selector(pod: &Metadata, placement: &Placement) -> Result<Option<LabelSel
 }
 
 fn chosen_label(peer: &PeerLabel, pod: &Metadata) -> Result<Requirement, Diagnostic> {
-    let value = peer.value.as_ref().or_else(|| pod.labels.get(&peer.key)).ok_or_else(|| {
-        let key = &peer.key;
-        let fix = match text::nearest(key, pod.labels.keys().map(Name::as_str)) {
-            Some(near) => format!("did you mean {near}?"),
-            None => format!("add it, or write {key}=VALUE."),
-        };
-        Diagnostic::new(format!("{SPREAD_BY}: the pod has no label {key}; {fix}")).at(FieldPath::annotation(SPREAD_BY))
-    })?;
+    let value = peer
+        .value
+        .as_ref()
+        .or_else(|| pod.labels.get(&peer.key))
+        .ok_or_else(|| {
+            let key = &peer.key;
+            let fix = match text::nearest(key, pod.labels.keys().map(Name::as_str)) {
+                Some(near) => format!("did you mean {near}?"),
+                None => format!("add it, or write {key}=VALUE."),
+            };
+            Diagnostic::new(format!("{SPREAD_BY}: the pod has no label {key}; {fix}"))
+                .at(FieldPath::annotation(SPREAD_BY))
+        })?;
     Ok(Requirement::equals(peer.key.clone(), value.clone()))
 }

@@ -20,36 +20,69 @@ pub struct AddedSize(usize);
 impl AddedSize {
     pub fn count_spread(&mut self, peers: &LabelSelector, level: &str) -> Result<(), Diagnostic> {
         // Each peer label is written as one pair.
-        let pair =
-            |one: &Requirement| escaped(&one.key) + one.values.iter().map(|value| escaped(value) + 6).sum::<usize>();
+        let pair = |one: &Requirement| {
+            escaped(&one.key)
+                + one
+                    .values
+                    .iter()
+                    .map(|value| escaped(value) + 6)
+                    .sum::<usize>()
+        };
         let labels = peers.requirements();
-        self.count(TERM_BYTES + level.len() + labels.iter().map(pair).sum::<usize>(), |over| {
-            let labels = text::count(labels.len(), "peer label");
-            let fix = format!("use fewer levels, or name the labels in {SPREAD_BY}");
-            Diagnostic::new(format!("{SPREAD}: {labels}, copied for each level, {over}; {fix}."))
+        self.count(
+            TERM_BYTES + level.len() + labels.iter().map(pair).sum::<usize>(),
+            |over| {
+                let labels = text::count(labels.len(), "peer label");
+                let fix = format!("use fewer levels, or name the labels in {SPREAD_BY}");
+                Diagnostic::new(format!(
+                    "{SPREAD}: {labels}, copied for each level, {over}; {fix}."
+                ))
                 .at(FieldPath::annotation(SPREAD))
-        })
+            },
+        )
     }
 
-    pub fn count_required(&mut self, requirements: &[Requirement], terms: usize) -> Result<(), Diagnostic> {
-        self.count(requirements.iter().map(size).sum::<usize>().saturating_mul(terms.max(1)), |over| {
-            let terms = text::count(terms.max(1), "node selector term");
-            Diagnostic::new(format!("{REQUIRE}: its clauses, copied into each of {terms}, {over}; use fewer terms."))
+    pub fn count_required(
+        &mut self,
+        requirements: &[Requirement],
+        terms: usize,
+    ) -> Result<(), Diagnostic> {
+        self.count(
+            requirements
+                .iter()
+                .map(size)
+                .sum::<usize>()
+                .saturating_mul(terms.max(1)),
+            |over| {
+                let terms = text::count(terms.max(1), "node selector term");
+                Diagnostic::new(format!(
+                    "{REQUIRE}: its clauses, copied into each of {terms}, {over}; use fewer terms."
+                ))
                 .at(FieldPath::of("spec.affinity.nodeAffinity"))
-        })
+            },
+        )
     }
 
     pub fn count_preferred(&mut self, requirement: &Requirement) -> Result<(), Diagnostic> {
         self.count(TERM_BYTES + size(requirement), |over| {
-            Diagnostic::new(format!("{PREFER}: with the other annotations, its clauses {over}; use fewer."))
-                .at(FieldPath::annotation(PREFER))
+            Diagnostic::new(format!(
+                "{PREFER}: with the other annotations, its clauses {over}; use fewer."
+            ))
+            .at(FieldPath::annotation(PREFER))
         })
     }
 
-    fn count(&mut self, bytes: usize, fault: impl FnOnce(String) -> Diagnostic) -> Result<(), Diagnostic> {
+    fn count(
+        &mut self,
+        bytes: usize,
+        fault: impl FnOnce(String) -> Diagnostic,
+    ) -> Result<(), Diagnostic> {
         self.0 = self.0.saturating_add(bytes);
         if self.0 > MAX_ADDED_BYTES {
-            Err(fault(format!("would add over {} KiB", MAX_ADDED_BYTES / 1024)))
+            Err(fault(format!(
+                "would add over {} KiB",
+                MAX_ADDED_BYTES / 1024
+            )))
         } else {
             Ok(())
         }
@@ -58,9 +91,19 @@ impl AddedSize {
 
 /// `/mutate` sees a pod before its labels are validated, so they may hold what JSON writes as six bytes.
 fn escaped(text: &str) -> usize {
-    text.len() + 5 * text.bytes().filter(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).count()
+    text.len()
+        + 5 * text
+            .bytes()
+            .filter(|byte| matches!(byte, ..b' ' | b'"' | b'\\'))
+            .count()
 }
 
 fn size(requirement: &Requirement) -> usize {
-    REQUIREMENT_BYTES + requirement.key.len() + requirement.values.iter().map(|value| value.len() + 3).sum::<usize>()
+    REQUIREMENT_BYTES
+        + requirement.key.len()
+        + requirement
+            .values
+            .iter()
+            .map(|value| value.len() + 3)
+            .sum::<usize>()
 }

@@ -34,9 +34,14 @@ fn list(random: &mut Rng, item: impl Fn(&mut Rng) -> Value) -> Value {
 fn node_term(random: &mut Rng) -> Value {
     let expressions = list(random, |random| {
         let key = random.choice(KEYS);
-        match random.choice(["In", "NotIn", "Exists", "DoesNotExist", "Gt"]).unwrap() {
+        match random
+            .choice(["In", "NotIn", "Exists", "DoesNotExist", "Gt"])
+            .unwrap()
+        {
             operator @ ("Exists" | "DoesNotExist") => json!({"key": key, "operator": operator}),
-            operator => json!({"key": key, "operator": operator, "values": [random.u8(1..4).to_string()]}),
+            operator => {
+                json!({"key": key, "operator": operator, "values": [random.u8(1..4).to_string()]})
+            }
         }
     });
     object(random, vec![("matchExpressions", expressions)])
@@ -50,18 +55,38 @@ fn pod_term(random: &mut Rng) -> Value {
 fn pod(random: &mut Rng) -> Value {
     let terms = list(random, node_term);
     let required = object(random, vec![("nodeSelectorTerms", terms)]);
-    let preferred = list(random, |random| json!({"weight": random.u8(1..=100), "preference": node_term(random)}));
+    let preferred = list(
+        random,
+        |random| json!({"weight": random.u8(1..=100), "preference": node_term(random)}),
+    );
     let node = object(random, vec![(REQUIRED, required), (PREFERRED, preferred)]);
     let hard = list(random, pod_term);
-    let soft = list(random, |random| json!({"weight": random.u8(1..=100), "podAffinityTerm": pod_term(random)}));
+    let soft = list(
+        random,
+        |random| json!({"weight": random.u8(1..=100), "podAffinityTerm": pod_term(random)}),
+    );
     let anti = object(random, vec![(REQUIRED, hard), (PREFERRED, soft)]);
-    let affinity = object(random, vec![("nodeAffinity", node), ("podAntiAffinity", anti)]);
+    let affinity = object(
+        random,
+        vec![("nodeAffinity", node), ("podAntiAffinity", anti)],
+    );
     let mut annotations = json!({});
     for (key, values) in [
         ("berth/require", ["a=1,2", "a!=1; b", "!c", "b>1"]),
-        ("berth/node-selector", ["zone=x", "a; host=h", "b<=3", "rack=r1,r2"]),
+        (
+            "berth/node-selector",
+            ["zone=x", "a; host=h", "b<=3", "rack=r1,r2"],
+        ),
         ("berth/prefer", ["a=1@80", "c", "a=1; b=2", "zone!=y"]),
-        ("berth/spread", ["all", "zone=100, host", "host=required", "all, host=required"]),
+        (
+            "berth/spread",
+            [
+                "all",
+                "zone=100, host",
+                "host=required",
+                "all, host=required",
+            ],
+        ),
     ] {
         if random.bool() {
             annotations[key] = json!(random.choice(values));
@@ -72,8 +97,14 @@ fn pod(random: &mut Rng) -> Value {
 }
 
 fn plan(pod: &Value) -> (Rewrite, Option<Affinity>) {
-    let (metadata, affinity) = wire::decode::<wire::PlacementFields>(&pod.to_string()).unwrap().read("shop").unwrap();
-    (Rewrite::of_pod(&metadata, affinity.as_ref(), &Config::default()).unwrap(), affinity)
+    let (metadata, affinity) = wire::decode::<wire::PlacementFields>(&pod.to_string())
+        .unwrap()
+        .read("shop")
+        .unwrap();
+    (
+        Rewrite::of_pod(&metadata, affinity.as_ref(), &Config::default()).unwrap(),
+        affinity,
+    )
 }
 
 fn for_each_rewrite(check: impl Fn(&Value, &Value)) {
@@ -84,7 +115,8 @@ fn for_each_rewrite(check: impl Fn(&Value, &Value)) {
         let mut after = before.clone();
         if let Some(patch) = patch::render(rewrite.additions, affinity.as_ref()) {
             let patch: json_patch::Patch = serde_json::from_slice(&patch).unwrap();
-            json_patch::patch(&mut after, &patch).unwrap_or_else(|error| panic!("{error}: {before}"));
+            json_patch::patch(&mut after, &patch)
+                .unwrap_or_else(|error| panic!("{error}: {before}"));
             changed += 1;
         }
         check(&before, &after);
@@ -95,9 +127,9 @@ fn for_each_rewrite(check: impl Fn(&Value, &Value)) {
 fn holds(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
         (_, Value::Null) => true,
-        (Value::Object(whole), Value::Object(part)) => {
-            part.iter().all(|(key, value)| whole.get(key).is_some_and(|own| holds(own, value)))
-        }
+        (Value::Object(whole), Value::Object(part)) => part
+            .iter()
+            .all(|(key, value)| whole.get(key).is_some_and(|own| holds(own, value))),
         (Value::Array(whole), Value::Array(part)) => {
             whole.len() >= part.len() && whole.iter().zip(part).all(|(own, item)| holds(own, item))
         }
@@ -126,7 +158,8 @@ fn the_patch_gives_the_affinity_that_the_fit_check_judges() {
 
 #[test]
 fn the_rewritten_pod_matches_the_nodes_that_met_its_own_terms_and_the_required_clauses() {
-    let label = |node: usize, position: usize| Some(node >> (2 * position) & 3).filter(|value| *value > 0);
+    let label =
+        |node: usize, position: usize| Some(node >> (2 * position) & 3).filter(|value| *value > 0);
     let labels = |node| {
         KEYS.iter()
             .enumerate()
@@ -135,15 +168,23 @@ fn the_rewritten_pod_matches_the_nodes_that_met_its_own_terms_and_the_required_c
     };
     let nodes: Vec<Labels> = (0..64).map(labels).collect();
     let admits = |affinity: &Option<Affinity>, node: &Labels| {
-        let matches =
-            |term: &NodeSelectorTerm| !term.is_empty() && term.expressions.iter().all(|one| one.matches(node));
+        let matches = |term: &NodeSelectorTerm| {
+            !term.is_empty() && term.expressions.iter().all(|one| one.matches(node))
+        };
         // The API server refuses a list of no terms, so it stands for no constraint.
-        let terms = affinity.as_ref().and_then(|affinity| affinity.node.as_ref()?.required.clone()).unwrap_or_default();
+        let terms = affinity
+            .as_ref()
+            .and_then(|affinity| affinity.node.as_ref()?.required.clone())
+            .unwrap_or_default();
         terms.is_empty() || terms.iter().any(matches)
     };
     for_each_rewrite(|before, after| {
         let ((rewrite, own), (_, rewritten)) = (plan(before), plan(after));
-        let clauses: Vec<&Requirement> = rewrite.placement.required().map(|clause| &clause.requirement).collect();
+        let clauses: Vec<&Requirement> = rewrite
+            .placement
+            .required()
+            .map(|clause| &clause.requirement)
+            .collect();
         for node in &nodes {
             let wanted = admits(&own, node) && clauses.iter().all(|clause| clause.matches(node));
             assert_eq!(admits(&rewritten, node), wanted, "{before} on {node:?}");

@@ -25,9 +25,15 @@ pub fn denial(cause: &Diagnostic) -> String {
 pub fn denial_of(decision: &Decision, config: &Config) -> Option<String> {
     let mut text = denial(decision.cause.as_ref().filter(|_| decision.is_denied())?);
     text.push_str(match decision.verdict {
-        Verdict::Never | Verdict::Waits if !config.pods_may_weaken_fit => "\n  Details: berth check -f FILE",
-        Verdict::Never => "\n  If these nodes are coming, set berth/fit: warn. Details: berth check -f FILE",
-        Verdict::Waits => "\n  To let it wait, set berth/fit: enforce. Details: berth check -f FILE",
+        Verdict::Never | Verdict::Waits if !config.pods_may_weaken_fit => {
+            "\n  Details: berth check -f FILE"
+        }
+        Verdict::Never => {
+            "\n  If these nodes are coming, set berth/fit: warn. Details: berth check -f FILE"
+        }
+        Verdict::Waits => {
+            "\n  To let it wait, set berth/fit: enforce. Details: berth check -f FILE"
+        }
         Verdict::Fits | Verdict::Unknown => "",
     });
     Some(text)
@@ -35,5 +41,9 @@ pub fn denial_of(decision: &Decision, config: &Config) -> Option<String> {
 
 /// The API server drops a warning that has a control character.
 pub fn warnings(warnings: &[String]) -> Vec<String> {
-    warnings.iter().take(WARNINGS).map(|warning| clip(&one_line(warning), WARNING_LENGTH).into_owned()).collect()
+    warnings
+        .iter()
+        .take(WARNINGS)
+        .map(|warning| clip(&one_line(warning), WARNING_LENGTH).into_owned())
+        .collect()
 }

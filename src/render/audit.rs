@@ -30,8 +30,19 @@ fn action(finding: &Finding) -> &'static str {
 pub fn json(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     write!(out, "{{\"findings\": [")?;
     for (index, finding) in report.findings.iter().enumerate() {
-        let Finding { namespace, name, workload, node, rules, severity, violation, why, destination, outcome, .. } =
-            finding;
+        let Finding {
+            namespace,
+            name,
+            workload,
+            node,
+            rules,
+            severity,
+            violation,
+            why,
+            destination,
+            outcome,
+            ..
+        } = finding;
         let fields = json!({
             "kind": if *rules == [Rule::Denied] { &workload.kind } else { "Pod" }, "namespace": namespace, "name": name,
             "workload": format!("{}/{}", workload.kind, workload.name), "node": node,
@@ -43,14 +54,38 @@ pub fn json(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let budgets = report.strains.iter().map(|strain @ BudgetPressure { namespace, name, allowed, pods, stranded, .. }| {
         json!({"namespace": namespace, "name": name, "allowed": allowed, "pods": pods, "stranded": stranded, "blocks": strain.blocks()})
     });
-    writeln!(out, "\n], \"budgets\": {}, \"complete\": {}}}", budgets.collect::<Value>(), report.incomplete.is_none())
+    writeln!(
+        out,
+        "\n], \"budgets\": {}, \"complete\": {}}}",
+        budgets.collect::<Value>(),
+        report.incomplete.is_none()
+    )
 }
 
 pub fn text(out: &mut dyn Write, report: &Report) -> io::Result<()> {
-    for findings in report.findings.chunk_by(|a, b| (&a.namespace, &a.workload) == (&b.namespace, &b.workload)) {
-        let Finding { namespace, workload, .. } = &findings[0];
-        Tone::Plain.line(out, &format!("{} {namespace}/{}", workload.kind, workload.name))?;
-        for finding @ Finding { name, node, severity, violation, why, outcome, .. } in findings {
+    for findings in report
+        .findings
+        .chunk_by(|a, b| (&a.namespace, &a.workload) == (&b.namespace, &b.workload))
+    {
+        let Finding {
+            namespace,
+            workload,
+            ..
+        } = &findings[0];
+        Tone::Plain.line(
+            out,
+            &format!("{} {namespace}/{}", workload.kind, workload.name),
+        )?;
+        for finding @ Finding {
+            name,
+            node,
+            severity,
+            violation,
+            why,
+            outcome,
+            ..
+        } in findings
+        {
             let (state, place) = (
                 outcome.as_ref().map_or(action(finding), outcome_name),
                 node.as_ref().map(|node| format!(" on {node}")),
@@ -62,7 +97,11 @@ pub fn text(out: &mut dyn Write, report: &Report) -> io::Result<()> {
             };
             tone.line(
                 out,
-                &format!("  {}, {state}: {name}{} {violation}.", severity.name(), place.unwrap_or_default()),
+                &format!(
+                    "  {}, {state}: {name}{} {violation}.",
+                    severity.name(),
+                    place.unwrap_or_default()
+                ),
             )?;
             Tone::Plain.line(out, &format!("    {why}"))?;
         }
@@ -75,7 +114,14 @@ pub fn text(out: &mut dyn Write, report: &Report) -> io::Result<()> {
 }
 
 fn of_strain(
-    strain @ BudgetPressure { namespace, name, allowed, pods, stranded, overlaps }: &BudgetPressure,
+    strain @ BudgetPressure {
+        namespace,
+        name,
+        allowed,
+        pods,
+        stranded,
+        overlaps,
+    }: &BudgetPressure,
 ) -> String {
     let effect = if strain.blocks() { "block" } else { "slow" };
     let why = if *overlaps {
@@ -90,15 +136,31 @@ fn of_strain(
     format!("Disruption budget {namespace}/{name} would {effect} the drain: {why}.")
 }
 
-fn summary(Report { findings, pods, nodes, .. }: &Report) -> String {
-    let audited = format!("{} on {} audited", text::count(*pods, "pod"), text::count(*nodes, "node"));
+fn summary(
+    Report {
+        findings,
+        pods,
+        nodes,
+        ..
+    }: &Report,
+) -> String {
+    let audited = format!(
+        "{} on {} audited",
+        text::count(*pods, "pod"),
+        text::count(*nodes, "node")
+    );
     if findings.is_empty() {
         return format!("{audited}, no findings.");
     }
     let evictions = findings.iter().filter(|finding| finding.evicts).count();
-    let is_done =
-        findings.iter().any(|finding| finding.outcome.as_ref().is_some_and(|outcome| *outcome != Outcome::DryRun))
-            && findings.iter().all(|finding| finding.outcome != Some(Outcome::DryRun));
+    let is_done = findings.iter().any(|finding| {
+        finding
+            .outcome
+            .as_ref()
+            .is_some_and(|outcome| *outcome != Outcome::DryRun)
+    }) && findings
+        .iter()
+        .all(|finding| finding.outcome != Some(Outcome::DryRun));
     format!(
         "{audited}, {}, {evictions} {}.",
         text::count(findings.len(), "finding"),

@@ -26,12 +26,19 @@ pub struct Place {
 }
 
 pub fn json(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, &json!({"results": results.iter().map(result).collect::<Value>()}))?;
+    serde_json::to_writer_pretty(
+        &mut *out,
+        &json!({"results": results.iter().map(result).collect::<Value>()}),
+    )?;
     writeln!(out)
 }
 
 /// The fields that `rank` gives too.
-pub fn summary(Checked { workload, decision, .. }: &Checked) -> Value {
+pub fn summary(
+    Checked {
+        workload, decision, ..
+    }: &Checked,
+) -> Value {
     json!({
         "kind": workload.kind.name(),
         "namespace": workload.metadata.namespace,
@@ -44,20 +51,44 @@ pub fn summary(Checked { workload, decision, .. }: &Checked) -> Value {
     })
 }
 
-fn result(checked @ Checked { decision, place, .. }: &Checked) -> Value {
-    let (Details { report, on_node, .. }, mut result) = (&decision.details, summary(checked));
-    result["field"] = json!(decision.cause.as_ref().and_then(|cause| cause.field.as_ref()).map(ToString::to_string));
+fn result(
+    checked @ Checked {
+        decision, place, ..
+    }: &Checked,
+) -> Value {
+    let (
+        Details {
+            report, on_node, ..
+        },
+        mut result,
+    ) = (&decision.details, summary(checked));
+    result["field"] = json!(
+        decision
+            .cause
+            .as_ref()
+            .and_then(|cause| cause.field.as_ref())
+            .map(ToString::to_string)
+    );
     (result["file"], result["line"], result["nodes"]) = (
         json!(place.as_ref().map(|place| &place.file)),
         json!(place.as_ref().map(|place| place.line)),
         json!(report.feasible),
     );
-    result["reasons"] =
-        report.reasons.iter().map(|(reason, nodes)| json!({"reason": reason, "nodes": nodes})).collect();
-    result["funnel"] = report.funnel.iter().map(|(rule, left)| json!({"rule": rule.name(), "left": left})).collect();
+    result["reasons"] = report
+        .reasons
+        .iter()
+        .map(|(reason, nodes)| json!({"reason": reason, "nodes": nodes}))
+        .collect();
+    result["funnel"] = report
+        .funnel
+        .iter()
+        .map(|(rule, left)| json!({"rule": rule.name(), "left": left}))
+        .collect();
     if let Some(reasons) = on_node {
-        result["nodeReasons"] =
-            reasons.iter().map(|(reason, lasts)| json!({"reason": reason, "lasting": lasts})).collect();
+        result["nodeReasons"] = reasons
+            .iter()
+            .map(|(reason, lasts)| json!({"reason": reason, "lasting": lasts}))
+            .collect();
     }
     result
 }
@@ -65,7 +96,11 @@ fn result(checked @ Checked { decision, place, .. }: &Checked) -> Value {
 fn fits(decision: &Decision) -> String {
     let report = &decision.details.report;
     let names = text::some_of(report.feasible.iter(), 3);
-    format!("fits {} of {}: {names}", report.feasible.len(), text::count(report.offered, "node"))
+    format!(
+        "fits {} of {}: {names}",
+        report.feasible.len(),
+        text::count(report.offered, "node")
+    )
 }
 
 pub fn text(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
@@ -76,23 +111,46 @@ pub fn text(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
 }
 
 pub fn tally(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
-    let denied = results.iter().filter(|checked| checked.decision.is_denied()).count();
-    writeln!(out, "{} checked, {denied} denied.", text::count(results.len(), "workload"))
+    let denied = results
+        .iter()
+        .filter(|checked| checked.decision.is_denied())
+        .count();
+    writeln!(
+        out,
+        "{} checked, {denied} denied.",
+        text::count(results.len(), "workload")
+    )
 }
 
 impl Checked {
     pub fn title(&self) -> String {
-        format!("{} {}/{}", self.workload.kind.name(), self.workload.metadata.namespace, self.workload.display_name)
+        format!(
+            "{} {}/{}",
+            self.workload.kind.name(),
+            self.workload.metadata.namespace,
+            self.workload.display_name
+        )
     }
 
     /// Those that do not just repeat the cause.
     pub fn other_warnings(&self) -> impl Iterator<Item = &String> {
-        let Decision { cause, warnings, .. } = &self.decision;
-        warnings.iter().filter(|warning| !cause.as_ref().is_some_and(|cause| warning.contains(&cause.message)))
+        let Decision {
+            cause, warnings, ..
+        } = &self.decision;
+        warnings.iter().filter(|warning| {
+            !cause
+                .as_ref()
+                .is_some_and(|cause| warning.contains(&cause.message))
+        })
     }
 }
 
-pub fn write_one(out: &mut dyn Write, checked @ Checked { decision, place, .. }: &Checked) -> io::Result<()> {
+pub fn write_one(
+    out: &mut dyn Write,
+    checked @ Checked {
+        decision, place, ..
+    }: &Checked,
+) -> io::Result<()> {
     if let Some(cause) = &decision.cause {
         let (tone, outcome) = match (decision.verdict, decision.is_denied()) {
             (Verdict::Unknown, true) => (Tone::Bad, "denied".into()),
@@ -102,28 +160,54 @@ pub fn write_one(out: &mut dyn Write, checked @ Checked { decision, place, .. }:
         tone.line(out, &format!("{}: {outcome}", checked.title()))?;
         Tone::Plain.line(out, &format!("  {}", cause.message))?;
         match (&cause.field, place) {
-            (Some(_), Some(Place { file, line, column, text })) => {
+            (
+                Some(_),
+                Some(Place {
+                    file,
+                    line,
+                    column,
+                    text,
+                }),
+            ) => {
                 Tone::Faint.line(out, &format!("  --> {file}:{line}:{column}"))?;
                 Tone::Faint.line(out, &format!("  {line:>3} | {}", text.trim()))?;
             }
             (Some(field), None) => Tone::Faint.line(out, &format!("  --> {field}"))?,
             (None, _) => {}
         }
-        cause.help.iter().try_for_each(|help| Tone::Plain.line(out, &format!("  {help}")))?;
+        cause
+            .help
+            .iter()
+            .try_for_each(|help| Tone::Plain.line(out, &format!("  {help}")))?;
     } else {
         Tone::Good.line(out, &format!("{}: {}", checked.title(), fits(decision)))?;
     }
     let report = &decision.details.report;
     if !report.funnel.is_empty() {
-        let steps = report.funnel.iter().map(|(rule, left)| format!(" -> {left} after {}", rule.name()));
-        Tone::Faint.line(out, &format!("  {}{}", text::count(report.offered, "node"), steps.collect::<String>()))?;
+        let steps = report
+            .funnel
+            .iter()
+            .map(|(rule, left)| format!(" -> {left} after {}", rule.name()));
+        Tone::Faint.line(
+            out,
+            &format!(
+                "  {}{}",
+                text::count(report.offered, "node"),
+                steps.collect::<String>()
+            ),
+        )?;
     }
     if decision.details.on_node.as_ref().is_some_and(Vec::is_empty) {
         Tone::Plain.line(out, "  * It fits the node that you named.")?;
     }
     for (reason, lasts) in decision.details.on_node.iter().flatten() {
-        Tone::Plain.line(out, &format!("  * {reason}{}.", if *lasts { "" } else { " (for now)" }))?;
+        Tone::Plain.line(
+            out,
+            &format!("  * {reason}{}.", if *lasts { "" } else { " (for now)" }),
+        )?;
     }
-    checked.other_warnings().try_for_each(|warning| Tone::Caution.line(out, &format!("  Warning: {warning}")))?;
+    checked
+        .other_warnings()
+        .try_for_each(|warning| Tone::Caution.line(out, &format!("  Warning: {warning}")))?;
     writeln!(out)
 }

@@ -14,10 +14,17 @@ const RULES: [(&str, &str); 6] = [
     ("waits", "The workload fits no node now"),
     ("unknown", "berth cannot tell whether the workload fits"),
     ("annotation", "A berth/ annotation is broken"),
-    ("advice", "The workload can run, but not as its author hopes"),
+    (
+        "advice",
+        "The workload can run, but not as its author hopes",
+    ),
     ("file", "The file is faulty or ambiguous"),
 ];
-const NOT_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const NOT_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 #[derive(Clone)]
 pub struct Note {
@@ -30,25 +37,40 @@ pub struct Note {
 }
 
 impl Note {
-    pub fn all_of(checked @ Checked { decision, place, .. }: &Checked) -> impl Iterator<Item = Self> {
+    pub fn all_of(
+        checked @ Checked {
+            decision, place, ..
+        }: &Checked,
+    ) -> impl Iterator<Item = Self> {
         let note = |rule, is_error, message: &str, help: &[String]| Self {
             rule,
             is_error,
             lines: [&[format!("{}: {message}", checked.title())], help].concat(),
-            place: place.as_ref().map(|place| (place.file.clone(), place.line, place.column)),
+            place: place
+                .as_ref()
+                .map(|place| (place.file.clone(), place.line, place.column)),
         };
         // Where the webhook would say nothing, as in the mode `skip`, neither does this.
-        let is_told = decision.is_denied() || checked.other_warnings().count() < decision.warnings.len();
+        let is_told =
+            decision.is_denied() || checked.other_warnings().count() < decision.warnings.len();
         let cause = decision.cause.as_ref().filter(|_| is_told).map(|cause| {
             let is_broken = decision.verdict == Verdict::Unknown && decision.is_denied();
             note(
-                if is_broken { "annotation" } else { decision.verdict.name() },
+                if is_broken {
+                    "annotation"
+                } else {
+                    decision.verdict.name()
+                },
                 decision.is_denied(),
                 &cause.message,
                 &cause.help,
             )
         });
-        cause.into_iter().chain(checked.other_warnings().map(move |warning| note("advice", false, warning, &[])))
+        cause.into_iter().chain(
+            checked
+                .other_warnings()
+                .map(move |warning| note("advice", false, warning, &[])),
+        )
     }
 
     fn level(&self) -> &'static str {
@@ -66,10 +88,19 @@ impl Note {
 }
 
 pub fn github(out: &mut dyn Write, notes: &[Note]) -> io::Result<()> {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let data = |text: &str| {
+        text.replace('%', "%25")
+            .replace('\r', "%0D")
+            .replace('\n', "%0A")
+    };
     for note in notes {
         let place = note.file().map(|(file, line, column)| {
-            format!("file={},line={line},col={column},", data(&one_line(file)).replace(':', "%3A").replace(',', "%2C"))
+            format!(
+                "file={},line={line},col={column},",
+                data(&one_line(file))
+                    .replace(':', "%3A")
+                    .replace(',', "%2C")
+            )
         });
         writeln!(
             out,
@@ -86,7 +117,11 @@ pub fn github(out: &mut dyn Write, notes: &[Note]) -> io::Result<()> {
 pub fn sarif(out: &mut dyn Write, notes: &[Note]) -> io::Result<()> {
     let result = |note: &Note| {
         // In SARIF, braces mark an argument, and brackets before a parenthesis make a link.
-        let text = note.message().replace('{', "{{").replace('}', "}}").replace("](", "] (");
+        let text = note
+            .message()
+            .replace('{', "{{")
+            .replace('}', "}}")
+            .replace("](", "] (");
         let locations = note.file().map(|(file, line, column)| {
             let uri = format!("{}{}", if file.starts_with('/') { "file://" } else { "" }, utf8_percent_encode(file, NOT_IN_PATHS));
             json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line, "startColumn": column}}})

@@ -28,7 +28,10 @@ fn of_workload(cost: &Cost) -> Option<f64> {
 /// The sum of those that are known, if any is, and whether some are not.
 fn total(prices: impl Iterator<Item = Option<f64>>) -> (Option<f64>, bool) {
     prices.fold((None, false), |(sum, is_partial), price| {
-        (price.map(|price| price + sum.unwrap_or(0.0)).or(sum), is_partial || price.is_none())
+        (
+            price.map(|price| price + sum.unwrap_or(0.0)).or(sum),
+            is_partial || price.is_none(),
+        )
     })
 }
 
@@ -41,27 +44,42 @@ impl Bill<'_> {
 
     fn totals(&self) -> [(Option<f64>, bool); 2] {
         [
-            total(self.nodes.iter().map(|(_, price)| Some(price.as_ref()?.hourly))),
+            total(
+                self.nodes
+                    .iter()
+                    .map(|(_, price)| Some(price.as_ref()?.hourly)),
+            ),
             total(self.workloads.iter().map(|(_, cost)| of_workload(cost))),
         ]
     }
 
     fn sources(&self) -> impl Iterator<Item = (&'static str, &Provenance)> {
-        let prices = self.nodes.iter().map(|(_, price)| *price).chain(self.workloads.iter().map(|(_, cost)| cost.pod));
-        prices.filter_map(|price| price?.list).sorted().dedup().map(|provider| match provider {
-            Provider::Gce => ("gce", &self.lists.gce.provenance),
-            Provider::Aws => ("aws", &self.lists.aws.provenance),
-            Provider::Azure => ("azure", &self.lists.azure.provenance),
-        })
+        let prices = self
+            .nodes
+            .iter()
+            .map(|(_, price)| *price)
+            .chain(self.workloads.iter().map(|(_, cost)| cost.pod));
+        prices
+            .filter_map(|price| price?.list)
+            .sorted()
+            .dedup()
+            .map(|provider| match provider {
+                Provider::Gce => ("gce", &self.lists.gce.provenance),
+                Provider::Aws => ("aws", &self.lists.aws.provenance),
+                Provider::Azure => ("azure", &self.lists.azure.provenance),
+            })
     }
 
     pub fn json(&self, out: &mut dyn Write) -> io::Result<()> {
         let priced = |mut fields: Value, hourly| {
-            [fields["hourly"], fields["monthly"], fields["period"]] = self.periods(hourly).map(|price| json!(price));
+            [fields["hourly"], fields["monthly"], fields["period"]] =
+                self.periods(hourly).map(|price| json!(price));
             fields
         };
         let place = |place: &Option<(Name, Price)>| {
-            place.as_ref().map(|(name, price)| json!({"name": name, "hourly": price.hourly}))
+            place
+                .as_ref()
+                .map(|(name, price)| json!({"name": name, "hourly": price.hourly}))
         };
         let nodes = self.nodes.iter().map(|(node, price)| {
             priced(
@@ -76,10 +94,15 @@ impl Bill<'_> {
             });
             priced(fields, of_workload(cost))
         });
-        let [of_nodes, of_workloads] =
-            self.totals().map(|(hourly, is_partial)| priced(json!({"partial": is_partial}), hourly));
+        let [of_nodes, of_workloads] = self
+            .totals()
+            .map(|(hourly, is_partial)| priced(json!({"partial": is_partial}), hourly));
         let lists = self.sources().map(|(provider, list)| json!({"provider": provider, "source": list.source, "region": list.region, "date": list.date}));
-        let (nodes, workloads, lists) = (nodes.collect_vec(), workloads.collect_vec(), lists.collect_vec());
+        let (nodes, workloads, lists) = (
+            nodes.collect_vec(),
+            workloads.collect_vec(),
+            lists.collect_vec(),
+        );
         writeln!(
             out,
             "{:#}",
@@ -90,7 +113,12 @@ impl Bill<'_> {
     pub fn text(&self, out: &mut dyn Write) -> io::Result<()> {
         let [of_nodes, of_workloads] = self.totals();
         let named = |workload: &Workload| {
-            format!("{} {}/{}", workload.kind.name(), workload.metadata.namespace, workload.display_name)
+            format!(
+                "{} {}/{}",
+                workload.kind.name(),
+                workload.metadata.namespace,
+                workload.display_name
+            )
         };
         let nodes = self.nodes.iter().map(|(node, price)| {
             (
@@ -100,10 +128,13 @@ impl Bill<'_> {
             )
         });
         self.table(out, "NODE\tTYPE", nodes.collect(), of_nodes)?;
-        let workloads = self
-            .workloads
-            .iter()
-            .map(|(workload, cost)| (named(workload), cost.replicas.to_string(), of_workload(cost)));
+        let workloads = self.workloads.iter().map(|(workload, cost)| {
+            (
+                named(workload),
+                cost.replicas.to_string(),
+                of_workload(cost),
+            )
+        });
         self.table(out, "WORKLOAD\tREPLICAS", workloads.collect(), of_workloads)?;
         for (workload, cost) in &self.workloads {
             if let Some(((own, price), (other, free))) = cost
@@ -140,18 +171,39 @@ impl Bill<'_> {
         if rows.is_empty() {
             return Ok(());
         }
-        rows.push((if is_partial { "total (partial)" } else { "total" }.into(), String::new(), sum));
+        rows.push((
+            if is_partial {
+                "total (partial)"
+            } else {
+                "total"
+            }
+            .into(),
+            String::new(),
+            sum,
+        ));
         let mut table = TabWriter::new(&mut *out);
         writeln!(
             table,
             "{head}\tHOUR\tMONTH{}",
-            self.hours.map_or_else(String::new, |hours| format!("\t{hours} HOURS"))
+            self.hours
+                .map_or_else(String::new, |hours| format!("\t{hours} HOURS"))
         )?;
         for (name, detail, hourly) in rows {
-            let prices = self.periods(hourly).into_iter().zip([4, 2, 4]).take(2 + usize::from(self.hours.is_some()));
-            let mut prices = prices
-                .map(|(price, digits)| price.map_or_else(|| "unknown".into(), |price| format!("${price:.digits$}")));
-            writeln!(table, "{}\t{}\t{}", one_line(&name), one_line(&detail), prices.join("\t"))?;
+            let prices = self
+                .periods(hourly)
+                .into_iter()
+                .zip([4, 2, 4])
+                .take(2 + usize::from(self.hours.is_some()));
+            let mut prices = prices.map(|(price, digits)| {
+                price.map_or_else(|| "unknown".into(), |price| format!("${price:.digits$}"))
+            });
+            writeln!(
+                table,
+                "{}\t{}\t{}",
+                one_line(&name),
+                one_line(&detail),
+                prices.join("\t")
+            )?;
         }
         writeln!(table).and_then(|()| table.flush())
     }

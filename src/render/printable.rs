@@ -11,7 +11,8 @@ pub struct Printable<W>(pub W);
 impl<W: Write> Write for Printable<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // One write for one, so that the log lines of two threads do not mix.
-        self.0.write_all(printable_json(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        self.0
+            .write_all(printable_json(&String::from_utf8_lossy(bytes)).as_bytes())?;
         Ok(bytes.len())
     }
 

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::filter::claims::{ClaimAt, Unready};
 use crate::model::{
-    Disk, NodeSelectorTerm, PODS, PersistentVolume, PodAffinityTerm, Port, Requirement, SpreadConstraint, Taint,
+    Disk, NodeSelectorTerm, PODS, PersistentVolume, PodAffinityTerm, Port, Requirement,
+    SpreadConstraint, Taint,
 };
 
 /// kube-scheduler's filters, in its order.
@@ -113,12 +114,15 @@ impl Constraint<'_> {
             Self::Resource(..) => FilterPlugin::Resources,
             Self::Disk(_) | Self::SoleUse(_) => FilterPlugin::VolumeRestrictions,
             Self::Attachments(..) => FilterPlugin::VolumeLimits,
-            Self::VolumeAffinity(..) | Self::ExistingVolume(_) | Self::Volume(_) | Self::Storage(_) => {
-                FilterPlugin::VolumeBinding
-            }
+            Self::VolumeAffinity(..)
+            | Self::ExistingVolume(_)
+            | Self::Volume(_)
+            | Self::Storage(_) => FilterPlugin::VolumeBinding,
             Self::VolumeZone(..) => FilterPlugin::VolumeZone,
             Self::SpreadLabel(..) | Self::Skew(..) => FilterPlugin::Spread,
-            Self::Near(..) | Self::Apart(..) | Self::ExistingPodsAntiAffinity => FilterPlugin::PodAffinity,
+            Self::Near(..) | Self::Apart(..) | Self::ExistingPodsAntiAffinity => {
+                FilterPlugin::PodAffinity
+            }
         }
     }
 
@@ -130,7 +134,9 @@ impl Constraint<'_> {
             Self::Uncordoned => "node(s) were unschedulable",
             Self::NodeName(_) => "node(s) didn't match the requested node name",
             Self::Toleration(_) => "node(s) had untolerated taint(s)",
-            Self::Label(_) | Self::AnyTerm(_) => "node(s) didn't match Pod's node affinity/selector",
+            Self::Label(_) | Self::AnyTerm(_) => {
+                "node(s) didn't match Pod's node affinity/selector"
+            }
             Self::Os(_) => "PodOSNotSupported",
             Self::Port(_) => "node(s) didn't have free ports for the requested pod ports",
             Self::ReadyClaim(ClaimAt { name, .. }, why) => {
@@ -151,15 +157,21 @@ impl Constraint<'_> {
             }
             Self::Attachments(..) => "node(s) exceed max volume count",
             Self::VolumeAffinity(..) => "node(s) didn't match PersistentVolume's node affinity",
-            Self::ExistingVolume(_) => "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)",
+            Self::ExistingVolume(_) => {
+                "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+            }
             Self::Volume(_) => "node(s) didn't find available persistent volumes to bind",
             Self::Storage(_) => "node(s) did not have enough free storage",
             Self::VolumeZone(..) => "node(s) had no available volume zone",
-            Self::SpreadLabel(..) => "node(s) didn't match pod topology spread constraints (missing required label)",
+            Self::SpreadLabel(..) => {
+                "node(s) didn't match pod topology spread constraints (missing required label)"
+            }
             Self::Skew(..) => "node(s) didn't match pod topology spread constraints",
             Self::Near(..) => "node(s) didn't match pod affinity rules",
             Self::Apart(..) => "node(s) didn't match pod anti-affinity rules",
-            Self::ExistingPodsAntiAffinity => "node(s) didn't satisfy existing pods anti-affinity rules",
+            Self::ExistingPodsAntiAffinity => {
+                "node(s) didn't satisfy existing pods anti-affinity rules"
+            }
             Self::Resource(PODS, _) => "Too many pods",
             Self::Resource(name, _) => return format!("Insufficient {name}").into(),
         })

@@ -13,8 +13,8 @@ mod simulation;
 mod truncated;
 
 use self::filter::{
-    claims, cordon, node_affinity, node_name, os, pod_affinity, ports, resources, spread, taints, volume_binding,
-    volume_limits, volume_restrictions, volume_zone,
+    claims, cordon, node_affinity, node_name, os, pod_affinity, ports, resources, spread, taints,
+    volume_binding, volume_limits, volume_restrictions, volume_zone,
 };
 pub use self::{
     constraint::{Constraint, FilterPlugin, NodeRequirement, Origin},
@@ -66,7 +66,12 @@ pub struct Fit<'a> {
 impl Fit<'_> {
     /// Then no node would help, new or old.
     pub fn is_stopped_by_a_claim(&self) -> bool {
-        self.rejections.iter().any(|one| matches!(one.constraint, Constraint::ReadyClaim(..) | Constraint::SoleUse(_)))
+        self.rejections.iter().any(|one| {
+            matches!(
+                one.constraint,
+                Constraint::ReadyClaim(..) | Constraint::SoleUse(_)
+            )
+        })
     }
 }
 
@@ -76,7 +81,11 @@ pub struct Rejections<'a>(Vec<Rejection<'a>>);
 impl<'a> Rejections<'a> {
     fn push(&mut self, constraint: Constraint<'a>, nodes: NodeSet, permanent: NodeSet) {
         if !nodes.is_empty() {
-            self.0.push(Rejection { constraint, nodes, permanent });
+            self.0.push(Rejection {
+                constraint,
+                nodes,
+                permanent,
+            });
         }
     }
 
@@ -104,17 +113,30 @@ impl<'a> FilterContext<'a> {
         self.yield_to_nominated(&mut rejections);
         // A claim that is not ready rejects the pod before the scheduler narrows the nodes by name.
         rejections.sort_by_key(|rejection| {
-            (rejection.constraint.plugin(), matches!(rejection.constraint, Constraint::Named { conflict: false }))
+            (
+                rejection.constraint.plugin(),
+                matches!(rejection.constraint, Constraint::Named { conflict: false }),
+            )
         });
 
         let mut offered = self.nodes().all().clone();
-        self.config.ignore_nodes.iter().filter_map(|name| self.nodes().id(name)).for_each(|id| offered.set(id, false));
+        self.config
+            .ignore_nodes
+            .iter()
+            .filter_map(|name| self.nodes().id(name))
+            .for_each(|id| offered.set(id, false));
         let (mut possible, mut feasible) = (offered.clone(), offered.clone());
         for rejection in &rejections {
             possible.remove(&rejection.permanent);
             feasible.remove(&rejection.nodes);
         }
-        Fit { context: self, rejections: rejections.into(), offered, possible, feasible }
+        Fit {
+            context: self,
+            rejections: rejections.into(),
+            offered,
+            possible,
+            feasible,
+        }
     }
 
     fn rejections(self) -> Vec<Rejection<'a>> {

@@ -21,6 +21,10 @@ impl<'a> FilterContext<'a> {
         for rejection in rejections.iter_mut() {
             rejection.nodes.remove(&lost);
         }
-        rejections.extend(with_them.into_iter().filter(|rejection| !rejection.nodes.is_empty()));
+        rejections.extend(
+            with_them
+                .into_iter()
+                .filter(|rejection| !rejection.nodes.is_empty()),
+        );
     }
 }

@@ -17,18 +17,30 @@ impl<'a> Fit<'a> {
             && spec.required_anti_affinity().is_empty()
             && spec.hard_spread().next().is_none()
             && spec.host_ports().next().is_none()
-            && spec.volumes.iter().all(|volume| volume.source == VolumeSource::Other)
+            && spec
+                .volumes
+                .iter()
+                .all(|volume| volume.source == VolumeSource::Other)
     }
 
     /// For how many copies each node has room, by node.
     pub fn room_for_copies(&self) -> Vec<usize> {
         let (context, nodes) = (self.context, self.context.nodes());
-        let mut copies: Vec<_> =
-            (0..nodes.slots()).map(|node| if self.feasible.contains(node) { usize::MAX } else { 0 }).collect();
+        let mut copies: Vec<_> = (0..nodes.slots())
+            .map(|node| {
+                if self.feasible.contains(node) {
+                    usize::MAX
+                } else {
+                    0
+                }
+            })
+            .collect();
         for (resource, amount) in context.requested() {
             let (free, changed) = (&nodes.room(resource).free, context.changed_free(resource));
             for node in self.feasible.iter() {
-                let free = changed.get(&node).map_or(free.get(node), |free| i64::try_from(*free).unwrap_or(0));
+                let free = changed
+                    .get(&node)
+                    .map_or(free.get(node), |free| i64::try_from(*free).unwrap_or(0));
                 copies[node] = copies[node].min(usize::try_from(free / amount).unwrap_or(0).max(1));
             }
         }
@@ -41,12 +53,21 @@ impl<'a> Fit<'a> {
         let labels = context.nodes().labels();
         let terms = context.pod.spec.required_anti_affinity().iter();
         let keys = terms
-            .filter(|term| pod_affinity::own_term_selects(context, term, &own.namespace, &own.labels))
+            .filter(|term| {
+                pod_affinity::own_term_selects(context, term, &own.namespace, &own.labels)
+            })
             .map(|term| &term.topology_key);
         // A node without the label takes any number.
         let binding = keys.filter(|key| self.possible.without(&labels.with_key(key)).is_empty());
-        let counted = binding
-            .map(|key| (key, labels.values(key).filter(|(_, nodes)| nodes.count_in(&self.possible) > 0).count()));
+        let counted = binding.map(|key| {
+            (
+                key,
+                labels
+                    .values(key)
+                    .filter(|(_, nodes)| nodes.count_in(&self.possible) > 0)
+                    .count(),
+            )
+        });
         counted.min_by_key(|(_, domains)| *domains)
     }
 
@@ -56,7 +77,9 @@ impl<'a> Fit<'a> {
         let (context, mut left) = (self.context, self.possible.clone());
         for rejection in &self.rejections {
             match rejection.constraint {
-                Constraint::Apart(_, term) if term.topology_key != label::HOSTNAME => left.remove(&rejection.nodes),
+                Constraint::Apart(_, term) if term.topology_key != label::HOSTNAME => {
+                    left.remove(&rejection.nodes)
+                }
                 Constraint::SoleUse(_) => left.remove(&rejection.nodes),
                 Constraint::ExistingPodsAntiAffinity if beyond_hosts => {
                     left.remove(&pod_affinity::barred(context, |key| key != label::HOSTNAME));

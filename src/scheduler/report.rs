@@ -19,13 +19,23 @@ impl Fit<'_> {
     pub fn report(&self) -> FilterSummary {
         let (mut left, mut funnel) = (self.offered.clone(), Vec::new());
         let mut reasons: BTreeMap<_, NodeSet> = BTreeMap::new();
-        for of_rule in self.rejections.chunk_by(|a, b| a.constraint.plugin() == b.constraint.plugin()) {
+        for of_rule in self
+            .rejections
+            .chunk_by(|a, b| a.constraint.plugin() == b.constraint.plugin())
+        {
             let (rule, before) = (of_rule[0].constraint.plugin(), left.clone());
             for rejection in of_rule {
-                let counted = rejection.nodes.and(if rule.gives_every_reason() { &before } else { &left });
+                let counted = rejection.nodes.and(if rule.gives_every_reason() {
+                    &before
+                } else {
+                    &left
+                });
                 left.remove(&counted);
                 if !counted.is_empty() {
-                    reasons.entry(rejection.constraint.reason()).or_default().add(&counted);
+                    reasons
+                        .entry(rejection.constraint.reason())
+                        .or_default()
+                        .add(&counted);
                 }
             }
             if left.len() < before.len() {
@@ -34,8 +44,16 @@ impl Fit<'_> {
         }
         FilterSummary {
             offered: self.offered.len(),
-            feasible: self.context.nodes().names(&self.feasible).cloned().collect(),
-            reasons: reasons.into_iter().map(|(reason, nodes)| (reason.into_owned(), nodes.len())).collect(),
+            feasible: self
+                .context
+                .nodes()
+                .names(&self.feasible)
+                .cloned()
+                .collect(),
+            reasons: reasons
+                .into_iter()
+                .map(|(reason, nodes)| (reason.into_owned(), nodes.len()))
+                .collect(),
             funnel,
         }
     }

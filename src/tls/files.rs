@@ -16,12 +16,17 @@ pub struct Files {
 impl Files {
     pub fn load(&self, serving: &Serving) -> Result<(), TlsError> {
         let read = |path: &PathBuf| {
-            fs::read(path).map_err(|error| TlsError(format!("{}: cannot read it: {error}", path.display())))
+            fs::read(path)
+                .map_err(|error| TlsError(format!("{}: cannot read it: {error}", path.display())))
         };
         let pair = Pair::parse(&read(&self.certificate)?, &read(&self.key)?, now());
-        serving.set(
-            pair.map_err(|why| TlsError(format!("{} and {}: {why}", self.certificate.display(), self.key.display())))?,
-        );
+        serving.set(pair.map_err(|why| {
+            TlsError(format!(
+                "{} and {}: {why}",
+                self.certificate.display(),
+                self.key.display()
+            ))
+        })?);
         Ok(())
     }
 

@@ -29,12 +29,18 @@ pub struct Managed {
 impl Managed {
     pub async fn maintain(self, serving: Arc<Serving>) {
         let lifetime = i64::try_from(self.lifetime.as_secs()).unwrap_or(i64::MAX);
-        let policy = Policy { host: format!("{}.{}.svc", self.name, self.namespace), lifetime };
+        let policy = Policy {
+            host: format!("{}.{}.svc", self.name, self.namespace),
+            lifetime,
+        };
         let (mut last, mut reported) = (Stored::default(), None);
         loop {
             let outcome = self.reconcile(&policy, &mut last, &serving).await;
-            let error =
-                outcome.as_ref().err().filter(|error| !matches!(error, ApiError::Conflict)).map(ToString::to_string);
+            let error = outcome
+                .as_ref()
+                .err()
+                .filter(|error| !matches!(error, ApiError::Conflict))
+                .map(ToString::to_string);
             if error.is_some() && error != reported {
                 tracing::error!(
                     error,
@@ -42,41 +48,88 @@ impl Managed {
                 );
             }
             reported = error;
-            tokio::time::sleep((self.lifetime / 40).min(if outcome.is_ok() { LONGEST_PERIOD } else { RETRY })).await;
+            tokio::time::sleep((self.lifetime / 40).min(if outcome.is_ok() {
+                LONGEST_PERIOD
+            } else {
+                RETRY
+            }))
+            .await;
         }
     }
 
-    async fn reconcile(&self, policy: &Policy, last: &mut Stored, serving: &Serving) -> Result<(), ApiError> {
+    async fn reconcile(
+        &self,
+        policy: &Policy,
+        last: &mut Stored,
+        serving: &Serving,
+    ) -> Result<(), ApiError> {
         // Read before the Secret, so that a bundle which is out of date can never be written over a newer one.
         let mut configurations = Vec::new();
         for kind in ["mutating", "validating"] {
-            let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}", self.name);
-            configurations.extend(self.api.get::<Value>(&path).await?.map(|found| (path, found)));
+            let path = format!(
+                "/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}",
+                self.name
+            );
+            configurations.extend(
+                self.api
+                    .get::<Value>(&path)
+                    .await?
+                    .map(|found| (path, found)),
+            );
         }
-        let (secrets, name) = (format!("/api/v1/namespaces/{}/secrets", self.namespace), format!("{}-tls", self.name));
+        let (secrets, name) = (
+            format!("/api/v1/namespaces/{}/secrets", self.namespace),
+            format!("{}-tls", self.name),
+        );
         let secret = self.api.get::<Secret>(&format!("{secrets}/{name}")).await?;
         let found = secret.as_ref().map(|secret| {
-            Stored(secret.data.iter().flatten().map(|(key, bytes)| (key.clone(), bytes.0.clone())).collect())
+            Stored(
+                secret
+                    .data
+                    .iter()
+                    .flatten()
+                    .map(|(key, bytes)| (key.clone(), bytes.0.clone()))
+                    .collect(),
+            )
         });
 
         // A Secret that was deleted is put back as it was, so that no replica is left with a pair that nobody trusts.
         let mut stored = found.clone().unwrap_or_else(|| last.clone());
         let is_unusable = found.is_some() && stored.pair(SERVED, policy, now()).is_none();
-        let published: Vec<_> = configurations.iter().flat_map(|(_, configuration)| bundles(configuration)).collect();
+        let published: Vec<_> = configurations
+            .iter()
+            .flat_map(|(_, configuration)| bundles(configuration))
+            .collect();
         stored.recover(last, &published, policy, now());
-        let is_published =
-            configurations.iter().all(|(_, configuration)| publication(configuration, &stored).is_none());
-        stored.step(policy, now(), is_published).map_err(|error| ApiError::Other(error.to_string()))?;
+        let is_published = configurations
+            .iter()
+            .all(|(_, configuration)| publication(configuration, &stored).is_none());
+        stored
+            .step(policy, now(), is_published)
+            .map_err(|error| ApiError::Other(error.to_string()))?;
         if found.as_ref() != Some(&stored) {
-            let (method, path) =
-                if secret.is_some() { (Method::PUT, format!("{secrets}/{name}")) } else { (Method::POST, secrets) };
-            let mut secret =
-                secret.unwrap_or_else(|| Secret { type_: Some("kubernetes.io/tls".into()), ..Secret::default() });
+            let (method, path) = if secret.is_some() {
+                (Method::PUT, format!("{secrets}/{name}"))
+            } else {
+                (Method::POST, secrets)
+            };
+            let mut secret = secret.unwrap_or_else(|| Secret {
+                type_: Some("kubernetes.io/tls".into()),
+                ..Secret::default()
+            });
             secret.metadata.name = Some(name);
-            secret.data = Some(stored.0.iter().map(|(key, bytes)| (key.clone(), ByteString(bytes.clone()))).collect());
+            secret.data = Some(
+                stored
+                    .0
+                    .iter()
+                    .map(|(key, bytes)| (key.clone(), ByteString(bytes.clone())))
+                    .collect(),
+            );
             self.api.write(method, &path, &json!(secret)).await?;
             if is_unusable {
-                tracing::warn!("repaired the Secret, which had no valid pair that its ca.crt trusts");
+                tracing::warn!(
+                    "repaired the Secret, which had no valid pair that its ca.crt trusts"
+                );
             }
         }
         last.clone_from(&stored);
@@ -91,7 +144,10 @@ impl Managed {
         }
         // The webhooks may be applied a moment after the pods start.
         if configurations.len() < 2 {
-            Err(ApiError::Other(format!("a webhook configuration named {} is missing", self.name)))
+            Err(ApiError::Other(format!(
+                "a webhook configuration named {} is missing",
+                self.name
+            )))
         } else {
             Ok(())
         }
@@ -101,7 +157,11 @@ impl Managed {
 /// What the API server trusts now, for each webhook.
 fn bundles(configuration: &Value) -> impl Iterator<Item = Vec<u8>> {
     let webhooks = configuration["webhooks"].as_array().into_iter().flatten();
-    webhooks.filter_map(|webhook| BASE64_STANDARD.decode(webhook["clientConfig"]["caBundle"].as_str()?).ok())
+    webhooks.filter_map(|webhook| {
+        BASE64_STANDARD
+            .decode(webhook["clientConfig"]["caBundle"].as_str()?)
+            .ok()
+    })
 }
 
 /// The JSON Patch that gives each webhook the bundle, unless all have it.

@@ -38,7 +38,10 @@ impl Serving {
 
     fn set(&self, pair: Pair) {
         let mut serving = self.0.write();
-        if serving.as_ref().is_none_or(|old| old.key.cert != pair.key.cert) {
+        if serving
+            .as_ref()
+            .is_none_or(|old| old.key.cert != pair.key.cert)
+        {
             tracing::info!(not_after = pair.not_after, "using a new certificate");
             *serving = Some(pair);
         }
@@ -51,11 +54,16 @@ impl Serving {
             None => WebPkiClientVerifier::no_client_auth(),
             Some(path) => {
                 let unusable = |error: &dyn std::fmt::Display| {
-                    TlsError(format!("{}: cannot read a PEM CA certificate from it: {error}", path.display()))
+                    TlsError(format!(
+                        "{}: cannot read a PEM CA certificate from it: {error}",
+                        path.display()
+                    ))
                 };
                 let mut roots = RootCertStore::empty();
                 roots.add_parsable_certificates(
-                    CertificateDer::pem_file_iter(path).map_err(|error| unusable(&error))?.flatten(),
+                    CertificateDer::pem_file_iter(path)
+                        .map_err(|error| unusable(&error))?
+                        .flatten(),
                 );
                 WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
                     .build()
@@ -65,7 +73,9 @@ impl Serving {
         let builder = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(|error| TlsError(error.to_string()))?;
-        let mut config = builder.with_client_cert_verifier(verifier).with_cert_resolver(self.clone());
+        let mut config = builder
+            .with_client_cert_verifier(verifier)
+            .with_cert_resolver(self.clone());
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(config)
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
 };
 use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
@@ -30,16 +30,29 @@ impl Pair {
     pub fn parse(certificates: &[u8], key: &[u8], now: Timestamp) -> Result<Self, String> {
         let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificates).collect();
         let chain = chain.map_err(|error| format!("the certificate is not whole PEM: {error}"))?;
-        let private = PrivateKeyDer::from_pem_slice(key).map_err(|_| "the key is not a whole PEM private key")?;
+        let private = PrivateKeyDer::from_pem_slice(key)
+            .map_err(|_| "the key is not a whole PEM private key")?;
         let (_, leaf) = parse_x509_certificate(chain.first().ok_or("there is no PEM certificate")?)
             .map_err(|error| format!("the certificate is malformed: {error}"))?;
-        let (not_before, not_after) = (leaf.validity().not_before.timestamp(), leaf.validity().not_after.timestamp());
+        let (not_before, not_after) = (
+            leaf.validity().not_before.timestamp(),
+            leaf.validity().not_after.timestamp(),
+        );
         if not_after <= now {
-            return Err(format!("the certificate expired on {}; renew it", leaf.validity().not_after));
+            return Err(format!(
+                "the certificate expired on {}; renew it",
+                leaf.validity().not_after
+            ));
         }
-        let key = CertifiedKey::from_der(chain.clone(), private, &rustls::crypto::aws_lc_rs::default_provider());
+        let key = CertifiedKey::from_der(
+            chain.clone(),
+            private,
+            &rustls::crypto::aws_lc_rs::default_provider(),
+        );
         Ok(Self {
-            key: key.map_err(|error| format!("the key is not this certificate's: {error}"))?.into(),
+            key: key
+                .map_err(|error| format!("the key is not this certificate's: {error}"))?
+                .into(),
             not_before,
             not_after,
         })
@@ -59,20 +72,43 @@ pub fn issue(host: &str, now: Timestamp, lifetime: i64) -> Result<Issued, rcgen:
     let params = |name: String, hosts: Vec<String>| {
         let mut params = CertificateParams::new(hosts)?;
         params.distinguished_name.push(DnType::CommonName, name);
-        (params.not_before, params.not_after) = (at(now - BACKDATED_SECONDS)?, at(now.saturating_add(lifetime))?);
+        (params.not_before, params.not_after) = (
+            at(now - BACKDATED_SECONDS)?,
+            at(now.saturating_add(lifetime))?,
+        );
         Ok::<_, rcgen::Error>(params)
     };
     let mut ca = params(format!("berth CA {now}"), Vec::new())?;
-    (ca.is_ca, ca.key_usages) = (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
+    (ca.is_ca, ca.key_usages) = (
+        IsCa::Ca(BasicConstraints::Constrained(0)),
+        vec![KeyUsagePurpose::KeyCertSign],
+    );
     let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
 
-    let (mut leaf, key) = (params("berth".into(), vec![host.into()])?, KeyPair::generate()?);
-    (leaf.extended_key_usages, leaf.use_authority_key_identifier_extension) =
-        (vec![ExtendedKeyUsagePurpose::ServerAuth], true);
-    Ok(Issued { certificate: leaf.signed_by(&key, &ca)?.pem(), key: key.serialize_pem(), ca: ca.pem() })
+    let (mut leaf, key) = (
+        params("berth".into(), vec![host.into()])?,
+        KeyPair::generate()?,
+    );
+    (
+        leaf.extended_key_usages,
+        leaf.use_authority_key_identifier_extension,
+    ) = (vec![ExtendedKeyUsagePurpose::ServerAuth], true);
+    Ok(Issued {
+        certificate: leaf.signed_by(&key, &ca)?.pem(),
+        key: key.serialize_pem(),
+        ca: ca.pem(),
+    })
 }
 
 pub fn common_name(certificate: &[u8]) -> Option<String> {
     let (_, parsed) = parse_x509_certificate(certificate).ok()?;
-    Some(parsed.subject().iter_common_name().next()?.as_str().ok()?.into())
+    Some(
+        parsed
+            .subject()
+            .iter_common_name()
+            .next()?
+            .as_str()
+            .ok()?
+            .into(),
+    )
 }

@@ -55,7 +55,9 @@ impl Stored {
     /// Secret's own, or the one that this replica saw `last`. Unlike a new pair, that fails no request.
     pub fn recover(&mut self, last: &Self, published: &[Vec<u8>], policy: &Policy, now: Timestamp) {
         // Emptying either of these is how an operator gets rid of a leaked key, which must not come back.
-        let is_emptied = [BUNDLE, SERVED[1]].iter().any(|key| self.0.get(*key).is_none_or(Vec::is_empty));
+        let is_emptied = [BUNDLE, SERVED[1]]
+            .iter()
+            .any(|key| self.0.get(*key).is_none_or(Vec::is_empty));
         if is_emptied || self.pair(SERVED, policy, now).is_some() {
             return;
         }
@@ -71,10 +73,18 @@ impl Stored {
     }
 
     /// `is_published` says whether the webhooks have the present bundle.
-    pub fn step(&mut self, policy: &Policy, now: Timestamp, is_published: bool) -> Result<(), rcgen::Error> {
+    pub fn step(
+        &mut self,
+        policy: &Policy,
+        now: Timestamp,
+        is_published: bool,
+    ) -> Result<(), rcgen::Error> {
         // The API server must read the same CAs in it as berth does.
-        self.0.insert(BUNDLE.into(), Bundle::parse(self.bundle()).to_pem().into());
-        let served_until = self.trusted_by(self.bundle(), SERVED, policy, now).map(|(_, until)| until);
+        self.0
+            .insert(BUNDLE.into(), Bundle::parse(self.bundle()).to_pem().into());
+        let served_until = self
+            .trusted_by(self.bundle(), SERVED, policy, now)
+            .map(|(_, until)| until);
         let staged = self.pair(STAGED, policy, now);
         if staged.is_none() {
             self.0.retain(|key, _| !STAGED.contains(&key.as_str()));
@@ -82,9 +92,13 @@ impl Stored {
         let overlap = (policy.lifetime / 10).min(LONGEST_OVERLAP_SECONDS);
         match (served_until, staged) {
             (None, None) => self.issue(SERVED, policy, now)?,
-            (Some(until), None) if until - now <= policy.lifetime / 2 => self.issue(STAGED, policy, now)?,
+            (Some(until), None) if until - now <= policy.lifetime / 2 => {
+                self.issue(STAGED, policy, now)?
+            }
             (None, Some(_)) => self.promote(),
-            (Some(_), Some(staged)) if is_published && now >= staged.not_before + BACKDATED_SECONDS + overlap => {
+            (Some(_), Some(staged))
+                if is_published && now >= staged.not_before + BACKDATED_SECONDS + overlap =>
+            {
                 self.promote();
             }
             _ => {}
@@ -92,12 +106,21 @@ impl Stored {
         Ok(())
     }
 
-    fn issue(&mut self, [certificate, key]: [&str; 2], policy: &Policy, now: Timestamp) -> Result<(), rcgen::Error> {
+    fn issue(
+        &mut self,
+        [certificate, key]: [&str; 2],
+        policy: &Policy,
+        now: Timestamp,
+    ) -> Result<(), rcgen::Error> {
         let issued = pair::issue(&policy.host, now, policy.lifetime)?;
         let bundle = Bundle::parse(self.bundle()).without_expired(now).to_pem() + &issued.ca;
         self.0.extend(
-            [(BUNDLE, bundle), (certificate, issued.certificate), (key, issued.key)]
-                .map(|(name, pem)| (name.into(), pem.into())),
+            [
+                (BUNDLE, bundle),
+                (certificate, issued.certificate),
+                (key, issued.key),
+            ]
+            .map(|(name, pem)| (name.into(), pem.into())),
         );
         Ok(())
     }

@@ -10,11 +10,16 @@ const START: i64 = 1_800_000_000;
 const HOST: &str = "a.b.svc";
 
 fn policy(host: &str) -> Policy {
-    Policy { host: host.into(), lifetime: 100 * DAY }
+    Policy {
+        host: host.into(),
+        lifetime: 100 * DAY,
+    }
 }
 
 fn authorities(stored: &Stored) -> usize {
-    String::from_utf8_lossy(stored.bundle()).matches("BEGIN").count()
+    String::from_utf8_lossy(stored.bundle())
+        .matches("BEGIN")
+        .count()
 }
 
 #[test]
@@ -26,21 +31,47 @@ fn a_pair_is_staged_at_half_its_life_and_served_only_after_its_ca_is_published()
     assert_eq!(stored, first);
 
     for (seconds, is_published) in [(0, true), (599, true), (DAY, false)] {
-        stored.step(&policy, start + 50 * DAY + seconds, is_published).unwrap();
-        assert_eq!((&stored.0["tls.crt"], authorities(&stored)), (&first.0["tls.crt"], 2));
+        stored
+            .step(&policy, start + 50 * DAY + seconds, is_published)
+            .unwrap();
+        assert_eq!(
+            (&stored.0["tls.crt"], authorities(&stored)),
+            (&first.0["tls.crt"], 2)
+        );
     }
     stored.step(&policy, start + 51 * DAY, true).unwrap();
-    assert_eq!(stored.pair(SERVED, &policy, start + 51 * DAY).unwrap().not_after, start + 150 * DAY);
+    assert_eq!(
+        stored
+            .pair(SERVED, &policy, start + 51 * DAY)
+            .unwrap()
+            .not_after,
+        start + 150 * DAY
+    );
 
     stored.step(&policy, start + 101 * DAY, true).unwrap();
-    assert_eq!(authorities(&stored), 2, "the first CA has expired, and the third has come");
+    assert_eq!(
+        authorities(&stored),
+        2,
+        "the first CA has expired, and the third has come"
+    );
 }
 
 #[test]
 fn a_pair_that_is_expired_broken_or_for_another_host_is_replaced_at_once() {
-    let (start, mut good) = (1_800_000_000, Stored([("other".into(), b"kept".into())].into()));
+    let (start, mut good) = (
+        1_800_000_000,
+        Stored([("other".into(), b"kept".into())].into()),
+    );
     good.step(&policy("a.b.svc"), start, false).unwrap();
-    let damaged = |key: &str| Stored(good.0.clone().into_iter().chain([(key.into(), b"-----BEGIN".into())]).collect());
+    let damaged = |key: &str| {
+        Stored(
+            good.0
+                .clone()
+                .into_iter()
+                .chain([(key.into(), b"-----BEGIN".into())])
+                .collect(),
+        )
+    };
     for (mut stored, host, now) in [
         (good.clone(), "a.b.svc", start + 100 * DAY),
         (good.clone(), "c.d.svc", start),
@@ -48,7 +79,10 @@ fn a_pair_that_is_expired_broken_or_for_another_host_is_replaced_at_once() {
         (damaged("ca.crt"), "a.b.svc", start),
     ] {
         stored.step(&policy(host), now, true).unwrap();
-        assert!(stored.pair(SERVED, &policy(host), now).is_some() && stored.0["tls.crt"] != good.0["tls.crt"]);
+        assert!(
+            stored.pair(SERVED, &policy(host), now).is_some()
+                && stored.0["tls.crt"] != good.0["tls.crt"]
+        );
         assert_eq!(stored.0["other"], b"kept");
     }
 }
@@ -66,7 +100,10 @@ fn fresh() -> Stored {
 
 fn with(stored: &Stored, keys: &[&str], from: &Stored) -> Stored {
     let mut stored = stored.clone();
-    stored.0.extend(keys.iter().map(|key| ((*key).into(), from.0.get(*key).cloned().unwrap_or_default())));
+    stored.0.extend(
+        keys.iter()
+            .map(|key| ((*key).into(), from.0.get(*key).cloned().unwrap_or_default())),
+    );
     stored
 }
 
@@ -79,14 +116,23 @@ fn repaired(damaged: &Stored, last: &Stored, published: &Stored, now: i64) -> St
 
 /// A pair that is valid for 100 days, from a CA that berth did not make.
 fn signed_by(change: impl FnOnce(&mut CertificateParams)) -> Stored {
-    let (mut ca, mut leaf) = (CertificateParams::default(), CertificateParams::new([HOST.into()]).unwrap());
+    let (mut ca, mut leaf) = (
+        CertificateParams::default(),
+        CertificateParams::new([HOST.into()]).unwrap(),
+    );
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     change(&mut ca);
     leaf.not_after = day(100);
-    let (ca, key) =
-        (CertifiedIssuer::self_signed(ca, KeyPair::generate().unwrap()).unwrap(), KeyPair::generate().unwrap());
+    let (ca, key) = (
+        CertifiedIssuer::self_signed(ca, KeyPair::generate().unwrap()).unwrap(),
+        KeyPair::generate().unwrap(),
+    );
     let leaf = leaf.signed_by(&key, &ca).unwrap();
-    let parts = [("ca.crt", ca.pem()), ("tls.crt", leaf.pem()), ("tls.key", key.serialize_pem())];
+    let parts = [
+        ("ca.crt", ca.pem()),
+        ("tls.crt", leaf.pem()),
+        ("tls.key", key.serialize_pem()),
+    ];
     Stored(parts.map(|(key, pem)| (key.into(), pem.into())).into())
 }
 
@@ -94,20 +140,38 @@ fn day(number: i64) -> OffsetDateTime {
     OffsetDateTime::from_unix_timestamp(START + number * DAY).unwrap()
 }
 
-const PARTS: [&[&str]; 5] = [&["ca.crt"], &["tls.crt"], &["tls.key"], &SERVED, &["ca.crt", "tls.key"]];
+const PARTS: [&[&str]; 5] = [
+    &["ca.crt"],
+    &["tls.crt"],
+    &["tls.key"],
+    &SERVED,
+    &["ca.crt", "tls.key"],
+];
 
 #[test]
 fn a_partial_restore_is_undone_by_a_replica_that_was_running() {
     let good = fresh();
     for keys in PARTS {
-        assert_eq!(repaired(&with(&good, keys, &fresh()), &good, &good, START), good, "{keys:?}");
+        assert_eq!(
+            repaired(&with(&good, keys, &fresh()), &good, &good, START),
+            good,
+            "{keys:?}"
+        );
     }
 }
 
 #[test]
 fn a_new_replica_takes_the_ca_back_from_the_webhooks() {
     let good = fresh();
-    assert_eq!(repaired(&with(&good, &["ca.crt"], &fresh()), &Stored::default(), &good, START), good);
+    assert_eq!(
+        repaired(
+            &with(&good, &["ca.crt"], &fresh()),
+            &Stored::default(),
+            &good,
+            START
+        ),
+        good
+    );
 }
 
 #[test]
@@ -116,7 +180,10 @@ fn with_nothing_to_go_back_to_a_new_pair_is_made_once() {
         let damaged = with(&fresh(), keys, &fresh());
         let new = repaired(&damaged, &Stored::default(), &damaged, START);
         assert_ne!(new.0["tls.crt"], damaged.0["tls.crt"], "{keys:?}");
-        assert!(new.bundle().starts_with(damaged.bundle()), "other replicas may still need the old CA");
+        assert!(
+            new.bundle().starts_with(damaged.bundle()),
+            "other replicas may still need the old CA"
+        );
         assert_eq!(stepped(&new, START), new);
     }
 }
@@ -143,11 +210,25 @@ fn emptying_the_key_and_the_bundle_leaves_nothing_of_a_leaked_secret() {
     let now = START + 50 * DAY;
     let leaked = stepped(&fresh(), now);
     for keys in [&["tls.key", "ca.crt"][..], &["ca.crt"]] {
-        let new = repaired(&with(&leaked, keys, &Stored::default()), &leaked, &leaked, now);
+        let new = repaired(
+            &with(&leaked, keys, &Stored::default()),
+            &leaked,
+            &leaked,
+            now,
+        );
         assert_eq!((new.0.len(), authorities(&new)), (3, 1));
-        assert!(new.0.values().all(|part| !leaked.0.values().any(|old| old == part)));
+        assert!(
+            new.0
+                .values()
+                .all(|part| !leaked.0.values().any(|old| old == part))
+        );
     }
-    let new = repaired(&with(&leaked, &["tls.key"], &Stored::default()), &leaked, &leaked, now);
+    let new = repaired(
+        &with(&leaked, &["tls.key"], &Stored::default()),
+        &leaked,
+        &leaked,
+        now,
+    );
     assert_ne!(new.0["tls.key"], leaked.0["tls.key"]);
 }
 
@@ -159,10 +240,20 @@ fn a_ca_that_the_api_server_would_refuse_is_not_relied_on() {
         ("expired", signed_by(|ca| ca.not_after = day(-1))),
         ("not yet valid", signed_by(|ca| ca.not_before = day(1))),
         ("no CA", signed_by(|ca| ca.is_ca = IsCa::ExplicitNoCa)),
-        ("not for signing", signed_by(|ca| ca.key_usages = vec![KeyUsagePurpose::DigitalSignature])),
-        ("made by a clock that ran ahead", stepped(&Stored::default(), START + DAY)),
+        (
+            "not for signing",
+            signed_by(|ca| ca.key_usages = vec![KeyUsagePurpose::DigitalSignature]),
+        ),
+        (
+            "made by a clock that ran ahead",
+            stepped(&Stored::default(), START + DAY),
+        ),
     ] {
-        assert_ne!(stepped(&stored, START).0["tls.crt"], stored.0["tls.crt"], "{fault}");
+        assert_ne!(
+            stepped(&stored, START).0["tls.crt"],
+            stored.0["tls.crt"],
+            "{fault}"
+        );
     }
 }
 

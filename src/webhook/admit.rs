@@ -47,8 +47,19 @@ pub enum Finding {
 
 impl Reviewed {
     fn of<Object>(request: &Request<'_, Object>, config: Arc<Config>, finding: Finding) -> Self {
-        let (uid, kind, namespace) = (request.uid.clone(), request.kind.kind.clone(), request.namespace().into());
-        Self { uid, kind, namespace, dry_run: request.dry_run == Some(true), config, finding }
+        let (uid, kind, namespace) = (
+            request.uid.clone(),
+            request.kind.kind.clone(),
+            request.namespace().into(),
+        );
+        Self {
+            uid,
+            kind,
+            namespace,
+            dry_run: request.dry_run == Some(true),
+            config,
+            finding,
+        }
     }
 
     pub fn has_verdict(&self) -> bool {
@@ -68,8 +79,12 @@ impl Webhook {
             let finding = mutate(&mut request, Ok, &config);
             return Ok(Reviewed::of(&request, config, finding));
         }
-        let mut request: Request<'_> = Request::decode(body)
-            .map_err(|why| Refusal(StatusCode::BAD_REQUEST, format!("the body is not an AdmissionReview: {why}")))?;
+        let mut request: Request<'_> = Request::decode(body).map_err(|why| {
+            Refusal(
+                StatusCode::BAD_REQUEST,
+                format!("the body is not an AdmissionReview: {why}"),
+            )
+        })?;
         let finding = match route {
             Route::Mutate => mutate(&mut request, |pod| wire::decode(pod.get()), &config),
             Route::Validate => self.validate(&mut request, &config, pace),
@@ -79,49 +94,83 @@ impl Webhook {
 
     /// Fails open: what berth cannot read, it allows.
     fn validate(&self, request: &mut Request<'_>, config: &Config, pace: Pace) -> Finding {
-        let allowed = |warnings| Finding::Answer(Answer { warnings, ..Answer::default() });
+        let allowed = |warnings| {
+            Finding::Answer(Answer {
+                warnings,
+                ..Answer::default()
+            })
+        };
         let Some(kind) = config.workload_kind(&request.kind.group, &request.kind.kind) else {
             return allowed(Vec::new());
         };
         // No update of a pod changes where it may go for the worse.
-        let operations: &[_] = if kind == WorkloadKind::Pod { &["CREATE"] } else { &["CREATE", "UPDATE"] };
-        let Some(object) = request.take_object(operations) else { return allowed(Vec::new()) };
+        let operations: &[_] = if kind == WorkloadKind::Pod {
+            &["CREATE"]
+        } else {
+            &["CREATE", "UPDATE"]
+        };
+        let Some(object) = request.take_object(operations) else {
+            return allowed(Vec::new());
+        };
         let read = |json| wire::workload(kind.clone(), json, request.namespace());
-        let read_both = || (read(object.get()), request.old_object.map(|old| read(old.get())).transpose());
+        let read_both = || {
+            (
+                read(object.get()),
+                request.old_object.map(|old| read(old.get())).transpose(),
+            )
+        };
         let workloads = match Limit::FULL.run(read_both) {
             Ok((Ok(Some(workload)), Ok(old))) => Some((workload, old.flatten())),
             Ok((Ok(None), _)) => return allowed(Vec::new()),
-            Ok((Err(error), _) | (_, Err(error))) => return allowed(vec![format!("fit not checked: {error}")]),
+            Ok((Err(error), _) | (_, Err(error))) => {
+                return allowed(vec![format!("fit not checked: {error}")]);
+            }
             Err(_) => None,
         };
         let revision = self.view.revision();
         self.view.read(pace, |cluster| {
             let (now, audience) = (cluster::now(), Audience::Admission);
-            let evaluator = Evaluator { cluster, config, now, audience, own_namespace: &self.own_namespace };
+            let evaluator = Evaluator {
+                cluster,
+                config,
+                now,
+                audience,
+                own_namespace: &self.own_namespace,
+            };
             let (name, decision) = match &workloads {
-                Some((workload, old)) => (workload.display_name.clone(), evaluator.decide(workload, old.as_ref())),
-                None => (Name::default(), evaluator.unchecked(request.namespace(), None)),
+                Some((workload, old)) => (
+                    workload.display_name.clone(),
+                    evaluator.decide(workload, old.as_ref()),
+                ),
+                None => (
+                    Name::default(),
+                    evaluator.unchecked(request.namespace(), None),
+                ),
             };
             Finding::Decided(name, decision.into(), revision)
         })
     }
 
     pub fn conclude(&self, mut reviewed: Reviewed) -> (Outcome, Vec<u8>) {
-        let answer = match std::mem::replace(&mut reviewed.finding, Finding::Answer(Answer::default())) {
-            Finding::Answer(answer) => answer,
-            Finding::Refused(name, broken) => {
-                self.record(Objection::Annotation, &reviewed, &name, &broken);
-                Answer { denial: Some(admission::denial(&broken)), ..Answer::default() }
-            }
-            Finding::Decided(name, decision, _) => {
-                self.record_decision(&reviewed, &name, &decision);
-                Answer {
-                    denial: admission::denial_of(&decision, &reviewed.config),
-                    patch: None,
-                    warnings: decision.warnings,
+        let answer =
+            match std::mem::replace(&mut reviewed.finding, Finding::Answer(Answer::default())) {
+                Finding::Answer(answer) => answer,
+                Finding::Refused(name, broken) => {
+                    self.record(Objection::Annotation, &reviewed, &name, &broken);
+                    Answer {
+                        denial: Some(admission::denial(&broken)),
+                        ..Answer::default()
+                    }
                 }
-            }
-        };
+                Finding::Decided(name, decision, _) => {
+                    self.record_decision(&reviewed, &name, &decision);
+                    Answer {
+                        denial: admission::denial_of(&decision, &reviewed.config),
+                        patch: None,
+                        warnings: decision.warnings,
+                    }
+                }
+            };
         (Outcome::of(&answer), answer.encode(&reviewed.uid))
     }
 
@@ -137,14 +186,25 @@ impl Webhook {
             }
             (Action::Allow, _) => {}
             (Action::LetThrough, _) => self.record(Objection::LetThrough, reviewed, name, cause),
-            (Action::Deny, Verdict::Unknown) => self.record(Objection::Annotation, reviewed, name, cause),
+            (Action::Deny, Verdict::Unknown) => {
+                self.record(Objection::Annotation, reviewed, name, cause)
+            }
             (Action::Deny, _) => self.record(Objection::Fit, reviewed, name, cause),
         }
     }
 
     fn record(&self, objection: Objection, reviewed: &Reviewed, name: &str, cause: &Diagnostic) {
         self.metrics.count_objection(objection);
-        log(if objection == Objection::LetThrough { "would be denied" } else { "denied" }, reviewed, name, cause);
+        log(
+            if objection == Objection::LetThrough {
+                "would be denied"
+            } else {
+                "denied"
+            },
+            reviewed,
+            name,
+            cause,
+        );
     }
 }
 
@@ -154,28 +214,40 @@ fn mutate<Pod>(
     decode: fn(Pod) -> Result<PlacementFields, DecodeError>,
     config: &Config,
 ) -> Finding {
-    let is_pod = WorkloadKind::built_in(&request.kind.group, &request.kind.kind) == Some(WorkloadKind::Pod);
+    let is_pod =
+        WorkloadKind::built_in(&request.kind.group, &request.kind.kind) == Some(WorkloadKind::Pod);
     let Some(pod) = request.take_object(&["CREATE"]).filter(|_| is_pod) else {
         return Finding::Answer(Answer::default());
     };
     let refuse = |message: String| Finding::Refused(Name::default(), Diagnostic::new(message));
     let rewrite = || {
-        let (metadata, affinity) = match decode(pod).and_then(|fields| fields.read(request.namespace())) {
-            Ok(fields) => fields,
-            Err(error) => return refuse(format!("berth cannot read this pod: {error}")),
-        };
+        let (metadata, affinity) =
+            match decode(pod).and_then(|fields| fields.read(request.namespace())) {
+                Ok(fields) => fields,
+                Err(error) => return refuse(format!("berth cannot read this pod: {error}")),
+            };
         match Rewrite::of_pod(&metadata, affinity.as_ref(), config) {
-            Ok(Rewrite { placement, additions }) => Finding::Answer(Answer {
+            Ok(Rewrite {
+                placement,
+                additions,
+            }) => Finding::Answer(Answer {
                 denial: None,
                 patch: patch::render(additions, affinity.as_ref()),
                 warnings: placement.warnings,
             }),
-            Err(broken) => Finding::Refused(metadata.controller.map_or(metadata.name, |owner| owner.name), broken),
+            Err(broken) => Finding::Refused(
+                metadata
+                    .controller
+                    .map_or(metadata.name, |owner| owner.name),
+                broken,
+            ),
         }
     };
     Limit::FULL.run(rewrite).unwrap_or_else(|_| {
         let fix = "shorten its affinity and labels, or remove its berth/ annotations";
-        refuse(format!("rewriting this pod takes more work than berth's limit allows; {fix}."))
+        refuse(format!(
+            "rewriting this pod takes more work than berth's limit allows; {fix}."
+        ))
     })
 }
 

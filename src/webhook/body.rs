@@ -18,7 +18,12 @@ pub struct Received {
 
 /// Bytes are charged as they arrive, so a client that announces much and sends little holds little.
 pub async fn receive(mut body: Body, client: &Client) -> Result<Received, Refusal> {
-    let too_large = || Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {} MiB", BODY_BYTES >> 20));
+    let too_large = || {
+        Refusal(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is over {} MiB", BODY_BYTES >> 20),
+        )
+    };
     if body.size_hint().lower() > BODY_BYTES as u64 {
         return Err(too_large());
     }
@@ -27,9 +32,15 @@ pub async fn receive(mut body: Body, client: &Client) -> Result<Received, Refusa
         let mut whole = Vec::new();
         make_room(&mut share, REQUEST_BYTES)?;
         while let Some(frame) = body.frame().await {
-            let frame =
-                frame.map_err(|error| Refusal(StatusCode::BAD_REQUEST, format!("the body broke off: {error}")))?;
-            let Ok(bytes) = frame.into_data() else { continue };
+            let frame = frame.map_err(|error| {
+                Refusal(
+                    StatusCode::BAD_REQUEST,
+                    format!("the body broke off: {error}"),
+                )
+            })?;
+            let Ok(bytes) = frame.into_data() else {
+                continue;
+            };
             let length = whole.len() + bytes.len();
             if length > BODY_BYTES {
                 return Err(too_large());
@@ -50,10 +61,18 @@ pub async fn receive(mut body: Body, client: &Client) -> Result<Received, Refusa
         }
         Ok(whole.into())
     };
-    let late = |_| Refusal(StatusCode::REQUEST_TIMEOUT, format!("the body took over {} s", DEADLINE.as_secs()));
+    let late = |_| {
+        Refusal(
+            StatusCode::REQUEST_TIMEOUT,
+            format!("the body took over {} s", DEADLINE.as_secs()),
+        )
+    };
     let bytes = tokio::time::timeout(DEADLINE, read).await.map_err(late)??;
     share.begin_review();
-    Ok(Received { bytes, _share: share })
+    Ok(Received {
+        bytes,
+        _share: share,
+    })
 }
 
 /// A patch may be large, and it stays in memory until the client has read it.
@@ -69,9 +88,17 @@ pub fn send(answer: Vec<u8>, client: &Client) -> Result<Body, Refusal> {
     }
     let mut share = client.share();
     make_room(&mut share, answer.capacity())?;
-    Ok(Bytes::from_owner(Unread { answer, _share: share }).into())
+    Ok(Bytes::from_owner(Unread {
+        answer,
+        _share: share,
+    })
+    .into())
 }
 
 fn make_room(share: &mut Share, bytes: usize) -> Result<(), Refusal> {
-    if share.grow_to(bytes) { Ok(()) } else { Err(Refusal::busy("too many large reviews are in flight")) }
+    if share.grow_to(bytes) {
+        Ok(())
+    } else {
+        Err(Refusal::busy("too many large reviews are in flight"))
+    }
 }

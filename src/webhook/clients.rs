@@ -69,7 +69,11 @@ pub struct Share {
 
 impl Clients {
     pub fn new(most: usize, metrics: ConnectionMetrics) -> Arc<Self> {
-        Arc::new(Self { most, ledger: Mutex::default(), metrics })
+        Arc::new(Self {
+            most,
+            ledger: Mutex::default(),
+            metrics,
+        })
     }
 
     /// `None` if every place is taken by a connection that waits for an answer.
@@ -84,17 +88,32 @@ impl Clients {
         }
         ledger.last_id += 1;
         let (id, close, since) = (ledger.last_id, Arc::<Notify>::default(), Instant::now());
-        let connection =
-            Connection { peer, close: close.clone(), since, has_sent_a_body: false, held: 0, in_review: 0 };
+        let connection = Connection {
+            peer,
+            close: close.clone(),
+            since,
+            has_sent_a_body: false,
+            held: 0,
+            in_review: 0,
+        };
         ledger.connections.insert(id, connection);
         self.metrics.open.inc();
-        Some(Place { client: Client { id, clients: self.clone() }, close })
+        Some(Place {
+            client: Client {
+                id,
+                clients: self.clone(),
+            },
+            close,
+        })
     }
 
     /// For when the process is out of file descriptors. Returns whether there was one to close.
     pub fn close_idlest(&self) -> bool {
         let mut ledger = self.ledger.lock();
-        ledger.idlest().map(|idlest| self.close(&mut ledger, idlest, Closure::Idle)).is_some()
+        ledger
+            .idlest()
+            .map(|idlest| self.close(&mut ledger, idlest, Closure::Idle))
+            .is_some()
     }
 
     fn close(&self, ledger: &mut Ledger, id: u64, why: Closure) {
@@ -113,7 +132,10 @@ impl Clients {
 
     fn report(&self, ledger: &mut Ledger, peer: SocketAddr, why: Closure) {
         self.metrics.count_closure(why);
-        if ledger.last_logged.is_none_or(|last| last.elapsed() >= LOG_PERIOD) {
+        if ledger
+            .last_logged
+            .is_none_or(|last| last.elapsed() >= LOG_PERIOD)
+        {
             ledger.last_logged = Some(Instant::now());
             tracing::warn!(%peer, reason = why.name(), "closed a connection to make room");
         }
@@ -124,15 +146,21 @@ impl Ledger {
     /// First those that have had time to send a review and never did, and then the least recently used.
     fn idlest(&self) -> Option<u64> {
         let now = Instant::now();
-        let idle = self.connections.iter().filter(|(_, one)| one.in_review == 0);
-        idle.min_by_key(|(_, one)| (one.has_sent_a_body || now - one.since < STALLED, one.since)).map(|(id, _)| *id)
+        let idle = self
+            .connections
+            .iter()
+            .filter(|(_, one)| one.in_review == 0);
+        idle.min_by_key(|(_, one)| (one.has_sent_a_body || now - one.since < STALLED, one.since))
+            .map(|(id, _)| *id)
     }
 
     /// The one that has held the most bytes for the longest.
     fn most_stalled(&self) -> Option<(u64, &Connection)> {
         let now = Instant::now();
         let holding = self.connections.iter().filter(|(_, one)| one.held > 0);
-        holding.max_by_key(|(_, one)| one.held as u128 * (now - one.since).as_micros()).map(|(id, one)| (*id, one))
+        holding
+            .max_by_key(|(_, one)| one.held as u128 * (now - one.since).as_micros())
+            .map(|(id, one)| (*id, one))
     }
 }
 
@@ -152,7 +180,11 @@ impl Drop for Place {
 
 impl Client {
     pub fn share(&self) -> Share {
-        Share { client: self.clone(), bytes: 0, is_in_review: false }
+        Share {
+            client: self.clone(),
+            bytes: 0,
+            is_in_review: false,
+        }
     }
 }
 
@@ -165,12 +197,17 @@ impl Share {
         let to_leave_free = (8 * bytes).min(limits::BYTES_IN_FLIGHT / 4);
         while ledger.bytes + more + to_leave_free > limits::BYTES_IN_FLIGHT {
             let gives_way = |(other, connection): &(u64, &Connection)| {
-                other != id && (bytes <= limits::SMALL_BODY_BYTES || connection.since.elapsed() >= STALLED)
+                other != id
+                    && (bytes <= limits::SMALL_BODY_BYTES || connection.since.elapsed() >= STALLED)
             };
-            let Some((other, _)) = ledger.most_stalled().filter(gives_way) else { return false };
+            let Some((other, _)) = ledger.most_stalled().filter(gives_way) else {
+                return false;
+            };
             clients.close(&mut ledger, other, Closure::Stalled);
         }
-        let Some(connection) = ledger.connections.get_mut(id) else { return false };
+        let Some(connection) = ledger.connections.get_mut(id) else {
+            return false;
+        };
         if connection.held == 0 {
             connection.since = Instant::now();
         }
@@ -195,7 +232,10 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         let mut ledger = self.client.clients.ledger.lock();
-        match (ledger.connections.get_mut(&self.client.id), self.is_in_review) {
+        match (
+            ledger.connections.get_mut(&self.client.id),
+            self.is_in_review,
+        ) {
             (Some(connection), true) => connection.in_review -= 1,
             (Some(connection), false) => connection.held -= self.bytes,
             (None, true) => {}

@@ -30,11 +30,20 @@ use crate::{
 };
 
 /// About 1.5 ms, which is enough for nearly every verdict.
-const QUICK: Limit = Limit { steps: 150_000, bytes: 2 << 20 };
+const QUICK: Limit = Limit {
+    steps: 150_000,
+    bytes: 2 << 20,
+};
 /// About 30 ms, which is enough to place an ordinary workload's replicas on 5,000 nodes.
-const MEDIUM: Limit = Limit { steps: 3_000_000, bytes: 8 << 20 };
+const MEDIUM: Limit = Limit {
+    steps: 3_000_000,
+    bytes: 8 << 20,
+};
 /// Only the limits of reading and judging themselves apply.
-const SLOW: Limit = Limit { steps: u32::MAX, bytes: u32::MAX };
+const SLOW: Limit = Limit {
+    steps: u32::MAX,
+    bytes: u32::MAX,
+};
 
 /// How long a review may wait and run in all. The API server waits 2 s for `/validate`.
 const DEADLINE: Duration = Duration::from_millis(750);
@@ -62,13 +71,17 @@ struct StopOnDrop(Stop);
 
 impl Lanes {
     pub fn start() -> Self {
-        Self { medium: Lane::start(), slow: Lane::start() }
+        Self {
+            medium: Lane::start(),
+            slow: Lane::start(),
+        }
     }
 }
 
 impl Lane {
     fn start() -> Self {
-        let ((queue, jobs), unfinished) = (mpsc::channel::<Box<dyn FnOnce() + Send>>(), Arc::default());
+        let ((queue, jobs), unfinished) =
+            (mpsc::channel::<Box<dyn FnOnce() + Send>>(), Arc::default());
         thread::spawn(move || jobs.iter().for_each(|job| job()));
         Self { queue, unfinished }
     }
@@ -78,7 +91,11 @@ impl Lane {
     }
 
     /// `None` if its turn did not come by the deadline.
-    async fn run(&self, deadline: Instant, work: impl FnOnce(Stop) -> Attempt + Send + 'static) -> Option<Attempt> {
+    async fn run(
+        &self,
+        deadline: Instant,
+        work: impl FnOnce(Stop) -> Attempt + Send + 'static,
+    ) -> Option<Attempt> {
         let ((sender, mut outcome), stop) = (oneshot::channel(), StopOnDrop(Stop::default()));
         let (signal, unfinished) = (stop.0.clone(), self.unfinished.clone());
         unfinished.fetch_add(1, Ordering::Relaxed);
@@ -116,8 +133,12 @@ impl Webhook {
                 (reviewed, true) => best = Some(reviewed),
             }
         }
-        let reading = Duration::from_secs((body.bytes.len() >> 20).saturating_sub(HUGE_MEBIBYTES) as u64);
-        let (deadline, lanes) = (Instant::now() + DEADLINE + reading, &self.lanes[route as usize]);
+        let reading =
+            Duration::from_secs((body.bytes.len() >> 20).saturating_sub(HUGE_MEBIBYTES) as u64);
+        let (deadline, lanes) = (
+            Instant::now() + DEADLINE + reading,
+            &self.lanes[route as usize],
+        );
         for (pace, lane) in [(Pace::Medium, &lanes.medium), (Pace::Slow, &lanes.slow)] {
             // One review's advice is dropped before another's verdict is.
             let has_verdict = best.as_ref().is_some_and(Reviewed::has_verdict);
@@ -125,10 +146,16 @@ impl Webhook {
                 break;
             }
             let (webhook, body) = (self.clone(), body.clone());
-            let attempt = lane.run(deadline, move |stop| webhook.attempt(route, &body, pace, Some(stop))).await;
+            let attempt = lane
+                .run(deadline, move |stop| {
+                    webhook.attempt(route, &body, pace, Some(stop))
+                })
+                .await;
             match attempt.transpose()? {
                 Some((reviewed, false)) => return Ok(reviewed),
-                Some((reviewed, true)) if reviewed.has_verdict() || !has_verdict => best = Some(reviewed),
+                Some((reviewed, true)) if reviewed.has_verdict() || !has_verdict => {
+                    best = Some(reviewed)
+                }
                 Some(_) => {}
                 None => break,
             }
@@ -136,7 +163,9 @@ impl Webhook {
         match (route, best) {
             (Route::Validate, Some(reviewed)) => Ok(reviewed),
             // A quick try finds little, but it reads the uid, without which there is no answer.
-            (Route::Validate, None) if reading.is_zero() => Ok(self.attempt(route, body, Pace::Quick, None)?.0),
+            (Route::Validate, None) if reading.is_zero() => {
+                Ok(self.attempt(route, body, Pace::Quick, None)?.0)
+            }
             // Half a rewrite is no answer either.
             _ => Err(Refusal::busy("too many slow reviews are waiting")),
         }
@@ -148,8 +177,9 @@ impl Webhook {
             Pace::Medium => MEDIUM,
             Pace::Slow => SLOW,
         };
-        let (reviewed, was_interrupted) =
-            limit.cap(stop, || Refusal::on_panic(|| self.review(route, &body.bytes, pace)));
+        let (reviewed, was_interrupted) = limit.cap(stop, || {
+            Refusal::on_panic(|| self.review(route, &body.bytes, pace))
+        });
         Ok((reviewed?, was_interrupted))
     }
 }

@@ -37,7 +37,10 @@ impl Refusal {
     /// A request only reads what is shared, so its panic can leave nothing half changed.
     pub fn on_panic<T>(work: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
         catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-            Err(Self(StatusCode::INTERNAL_SERVER_ERROR, "berth failed on this review; see its log".into()))
+            Err(Self(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "berth failed on this review; see its log".into(),
+            ))
         })
     }
 }
@@ -54,7 +57,10 @@ mod tests {
     async fn a_panic_fails_its_own_request_and_releases_the_view() {
         let view = View::of(Cluster::default());
         let failed = Refusal::on_panic::<()>(|| view.read(Pace::Slow, |_| panic!("a bug")));
-        assert!(matches!(failed, Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, _))));
+        assert!(matches!(
+            failed,
+            Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, _))
+        ));
         assert!(view.read(Pace::Slow, |cluster| cluster.nodes.all().is_empty()));
         assert!(view.take().await.nodes.all().is_empty());
     }

@@ -65,7 +65,15 @@ impl Closure {
 }
 
 const ROUTES: [&str; 2] = ["mutate", "validate"];
-const OUTCOMES: [&str; 7] = ["allowed", "patched", "denied", "invalid", "over_limit", "failed", "abandoned"];
+const OUTCOMES: [&str; 7] = [
+    "allowed",
+    "patched",
+    "denied",
+    "invalid",
+    "over_limit",
+    "failed",
+    "abandoned",
+];
 
 impl Outcome {
     pub fn of_status(status: StatusCode) -> Self {
@@ -96,10 +104,19 @@ pub struct Readings {
 }
 
 const GAUGES: [(&str, &str); 4] = [
-    ("view_age_seconds", "Time since the view was last known to be current; 0 while it is"),
+    (
+        "view_age_seconds",
+        "Time since the view was last known to be current; 0 while it is",
+    ),
     ("view_nodes", "Nodes in the view"),
-    ("view_unreadable_objects", "Objects that could not be decoded"),
-    ("certificate_expiry_timestamp_seconds", "When the serving certificate expires; 0 while there is none"),
+    (
+        "view_unreadable_objects",
+        "Objects that could not be decoded",
+    ),
+    (
+        "certificate_expiry_timestamp_seconds",
+        "When the serving certificate expires; 0 while there is none",
+    ),
 ];
 
 /// Each series exists from the start, so that a rate over its first event is not lost.
@@ -131,12 +148,20 @@ pub struct RequestCount<'a> {
 
 impl ConnectionMetrics {
     fn register(registry: &mut Registry) -> [Self; 2] {
-        let (open, closed) = (Family::<Labels<1>, Gauge>::default(), Family::<Labels<2>, Counter>::default());
+        let (open, closed) = (
+            Family::<Labels<1>, Gauge>::default(),
+            Family::<Labels<2>, Counter>::default(),
+        );
         registry.register("connections", "Open connections", open.clone());
-        registry.register("connections_closed", "Connections closed to make room for other clients", closed.clone());
+        registry.register(
+            "connections_closed",
+            "Connections closed to make room for other clients",
+            closed.clone(),
+        );
         ["reviews", "admin"].map(|port| Self {
             open: open.get_or_create_owned(&[("port", port)]),
-            closures: Closure::ALL.map(|why| closed.get_or_create_owned(&[("port", port), ("reason", why.name())])),
+            closures: Closure::ALL
+                .map(|why| closed.get_or_create_owned(&[("port", port), ("reason", why.name())])),
         })
     }
 
@@ -159,19 +184,29 @@ impl Metrics {
         let mut registry = Registry::with_prefix("berth");
         let requests = Family::<Labels<2>, Counter>::default();
         registry.register("requests", "Admission reviews", requests.clone());
-        let durations =
-            Family::<Labels<1>, _>::new_with_constructor(|| Histogram::new(exponential_buckets(1e-5, 2.5, 14)));
-        registry.register("request_duration_seconds", "Time from a whole body to its answer", durations.clone());
+        let durations = Family::<Labels<1>, _>::new_with_constructor(|| {
+            Histogram::new(exponential_buckets(1e-5, 2.5, 14))
+        });
+        registry.register(
+            "request_duration_seconds",
+            "Time from a whole body to its answer",
+            durations.clone(),
+        );
         let verdicts = Family::<Labels<2>, Counter>::default();
         registry.register("verdicts", "Pods and workloads judged", verdicts.clone());
         let (denials, let_through) = (Family::<Labels<1>, Counter>::default(), Counter::default());
-        registry.register("denials", "Objects denied, for a broken annotation or for fit", denials.clone());
+        registry.register(
+            "denials",
+            "Objects denied, for a broken annotation or for fit",
+            denials.clone(),
+        );
         registry.register(
             "would_deny",
             "Objects that warn mode allowed and enforce mode would have denied",
             let_through.clone(),
         );
-        let [annotation, fit] = ["annotation", "fit"].map(|cause| denials.get_or_create_owned(&[("cause", cause)]));
+        let [annotation, fit] =
+            ["annotation", "fit"].map(|cause| denials.get_or_create_owned(&[("cause", cause)]));
         let dropped = Family::<Labels<1>, Counter>::default();
         registry.register(
             "decisions_over_limit",
@@ -189,21 +224,31 @@ impl Metrics {
             gauges,
             review_port,
             admin_port,
-            dropped: ["advice", "verdict"].map(|part| dropped.get_or_create_owned(&[("dropped", part)])),
+            dropped: ["advice", "verdict"]
+                .map(|part| dropped.get_or_create_owned(&[("dropped", part)])),
             objections: [annotation, fit, let_through],
             requests: ROUTES.map(|route| {
-                OUTCOMES.map(|outcome| requests.get_or_create_owned(&[("route", route), ("outcome", outcome)]))
+                OUTCOMES.map(|outcome| {
+                    requests.get_or_create_owned(&[("route", route), ("outcome", outcome)])
+                })
             }),
             durations: ROUTES.map(|route| durations.get_or_create_owned(&[("route", route)])),
             verdicts: Verdict::ALL.map(|verdict| {
-                Mode::ALL
-                    .map(|mode| verdicts.get_or_create_owned(&[("verdict", verdict.name()), ("mode", mode.name())]))
+                Mode::ALL.map(|mode| {
+                    verdicts
+                        .get_or_create_owned(&[("verdict", verdict.name()), ("mode", mode.name())])
+                })
             }),
         }
     }
 
     pub fn begin_request(&self, route: Route) -> RequestCount<'_> {
-        RequestCount { metrics: self, route, began: Instant::now(), outcome: Outcome::Abandoned }
+        RequestCount {
+            metrics: self,
+            route,
+            began: Instant::now(),
+            outcome: Outcome::Abandoned,
+        }
     }
 
     pub fn count_dropped(&self, dropped: Dropped) {
@@ -219,15 +264,19 @@ impl Metrics {
     }
 
     pub fn encode(&self, readings: &Readings) -> String {
-        let [nodes, unreadable] =
-            [readings.nodes, readings.unreadable].map(|count| i64::try_from(count).unwrap_or(i64::MAX));
-        for (gauge, value) in
-            self.gauges.iter().zip([readings.view_age, nodes, unreadable, readings.certificate_expiry])
-        {
+        let [nodes, unreadable] = [readings.nodes, readings.unreadable]
+            .map(|count| i64::try_from(count).unwrap_or(i64::MAX));
+        for (gauge, value) in self.gauges.iter().zip([
+            readings.view_age,
+            nodes,
+            unreadable,
+            readings.certificate_expiry,
+        ]) {
             gauge.set(value);
         }
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a String takes every write");
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+            .expect("a String takes every write");
         text
     }
 }

@@ -46,9 +46,15 @@ impl<'a, Object: Deserialize<'a>> Request<'a, Object> {
             request: Request<'a, Object>,
         }
         let body = str::from_utf8(body).map_err(|error| error.to_string())?;
-        let Review { api_version, kind, request } = wire::decode(body).map_err(|error| error.to_string())?;
+        let Review {
+            api_version,
+            kind,
+            request,
+        } = wire::decode(body).map_err(|error| error.to_string())?;
         if api_version != API_VERSION || kind != KIND {
-            return Err(format!("apiVersion and kind must be {API_VERSION} and {KIND}"));
+            return Err(format!(
+                "apiVersion and kind must be {API_VERSION} and {KIND}"
+            ));
         }
         if request.uid.len() > UID_BYTES {
             return Err(format!("request.uid is over {UID_BYTES} bytes"));
@@ -62,13 +68,18 @@ impl<'a, Object: Deserialize<'a>> Request<'a, Object> {
 
 impl<Object> Request<'_, Object> {
     pub fn namespace(&self) -> &str {
-        self.namespace.as_deref().filter(|namespace| !namespace.is_empty()).unwrap_or("default")
+        self.namespace
+            .as_deref()
+            .filter(|namespace| !namespace.is_empty())
+            .unwrap_or("default")
     }
 
     /// The object, unless the request is about a subresource or is none of `operations`.
     pub fn take_object(&mut self, operations: &[&str]) -> Option<Object> {
         let whole = self.sub_resource.as_ref().is_none_or(Name::is_empty);
-        self.object.take().filter(|_| whole && operations.contains(&self.operation.as_str()))
+        self.object
+            .take()
+            .filter(|_| whole && operations.contains(&self.operation.as_str()))
     }
 }
 
@@ -83,11 +94,16 @@ pub struct Answer {
 impl Answer {
     /// The frame is written as it stands, since base64 needs no escaping and the patch is most of the answer.
     pub fn encode(&self, uid: &str) -> Vec<u8> {
-        let mut body = Vec::with_capacity(640 + self.patch.as_ref().map_or(0, |patch| patch.len() * 4 / 3));
-        body.extend_from_slice(br#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"#);
+        let mut body =
+            Vec::with_capacity(640 + self.patch.as_ref().map_or(0, |patch| patch.len() * 4 / 3));
+        body.extend_from_slice(
+            br#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"#,
+        );
         wire::write(&mut body, &uid);
         if let Some(message) = &self.denial {
-            body.extend_from_slice(br#","allowed":false,"status":{"code":403,"reason":"Forbidden","message":"#);
+            body.extend_from_slice(
+                br#","allowed":false,"status":{"code":403,"reason":"Forbidden","message":"#,
+            );
             wire::write(&mut body, message);
             body.push(b'}');
         } else {

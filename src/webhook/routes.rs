@@ -30,11 +30,16 @@ const CATCHING_UP: Duration = Duration::from_secs(1);
 pub fn router(webhook: &Arc<Webhook>) -> Router {
     let handler = |route| {
         let webhook = webhook.clone();
-        post(move |Extension(client): Extension<Client>, body: Body| async move {
-            webhook.respond(route, body, &client).await
-        })
+        post(
+            move |Extension(client): Extension<Client>, body: Body| async move {
+                webhook.respond(route, body, &client).await
+            },
+        )
     };
-    Router::new().route("/mutate", handler(Route::Mutate)).route("/validate", handler(Route::Validate)).with_state(())
+    Router::new()
+        .route("/mutate", handler(Route::Mutate))
+        .route("/validate", handler(Route::Validate))
+        .with_state(())
 }
 
 impl Webhook {
@@ -43,24 +48,39 @@ impl Webhook {
         let received = body::receive(body, client).await;
         count.began = Instant::now();
         let answered = async {
-            let reviewed = self.review_on_a_current_view(route, &received?.into()).await?;
+            let reviewed = self
+                .review_on_a_current_view(route, &received?.into())
+                .await?;
             let (outcome, json) = Refusal::on_panic(|| Ok(self.conclude(reviewed)))?;
             Ok((outcome, body::send(json, client)?))
         };
         let (outcome, mut response) = match answered.await {
             Ok((outcome, json)) => (
                 outcome,
-                ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response(),
+                (
+                    [(
+                        header::CONTENT_TYPE,
+                        HeaderValue::from_static("application/json"),
+                    )],
+                    json,
+                )
+                    .into_response(),
             ),
             Err(Refusal(status, why)) => {
                 // The API server tries again after a 503, if it is told when.
-                let retry = (status == StatusCode::SERVICE_UNAVAILABLE).then_some([(header::RETRY_AFTER, "1")]);
-                (Outcome::of_status(status), (status, retry, format!("{}\n", text::one_line(&why))).into_response())
+                let retry = (status == StatusCode::SERVICE_UNAVAILABLE)
+                    .then_some([(header::RETRY_AFTER, "1")]);
+                (
+                    Outcome::of_status(status),
+                    (status, retry, format!("{}\n", text::one_line(&why))).into_response(),
+                )
             }
         };
         if self.is_draining() {
             // This moves the API server's pooled connections to other replicas while none is in use.
-            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            response
+                .headers_mut()
+                .insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         count.outcome = outcome;
         response
@@ -76,10 +96,18 @@ impl Webhook {
         if let Finding::Decided(_, decision, revision) = &mut reviewed.finding
             && decision.rests_on_a_current_view()
         {
-            match timeout(CATCHING_UP, self.view.catch_up(*revision, decision.verdict == Verdict::Waits)).await {
+            match timeout(
+                CATCHING_UP,
+                self.view
+                    .catch_up(*revision, decision.verdict == Verdict::Waits),
+            )
+            .await
+            {
                 Ok(true) => return self.review_in_turn(route, body).await,
                 Ok(false) => {}
-                Err(_) => decision.withdraw("berth could not confirm in time that its view is current"),
+                Err(_) => {
+                    decision.withdraw("berth could not confirm in time that its view is current")
+                }
             }
         }
         Ok(reviewed)

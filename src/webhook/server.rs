@@ -57,17 +57,38 @@ impl Server {
             tracing::warn!(%error, "could not raise the limit on open files");
         }
         let (admin, never_drained) = (admin::router(webhook.clone()), GracefulShutdown::new());
-        let admin_clients = Clients::new(limits::ADMIN_CONNECTIONS, webhook.metrics.admin_port.clone());
-        tokio::spawn(accept(self.admin_listener, admin_clients, vec![Handle::current()], move |stream, client| {
-            serve(stream, client, admin.clone(), never_drained.watcher(), false)
-        }));
+        let admin_clients = Clients::new(
+            limits::ADMIN_CONNECTIONS,
+            webhook.metrics.admin_port.clone(),
+        );
+        tokio::spawn(accept(
+            self.admin_listener,
+            admin_clients,
+            vec![Handle::current()],
+            move |stream, client| {
+                serve(
+                    stream,
+                    client,
+                    admin.clone(),
+                    never_drained.watcher(),
+                    false,
+                )
+            },
+        ));
 
-        let (acceptor, reviews, connections) =
-            (TlsAcceptor::from(Arc::new(self.tls)), routes::router(&webhook), GracefulShutdown::new());
+        let (acceptor, reviews, connections) = (
+            TlsAcceptor::from(Arc::new(self.tls)),
+            routes::router(&webhook),
+            GracefulShutdown::new(),
+        );
         let clients = Clients::new(limits::CONNECTIONS, webhook.metrics.review_port.clone());
         let serve_reviews = accept(self.listener, clients, self.workers, |stream, client| {
-            let (acceptor, router, watcher, client_name) =
-                (acceptor.clone(), reviews.clone(), connections.watcher(), self.client_name.clone());
+            let (acceptor, router, watcher, client_name) = (
+                acceptor.clone(),
+                reviews.clone(),
+                connections.watcher(),
+                self.client_name.clone(),
+            );
             async move {
                 let stream = match timeout(limits::DEADLINE, acceptor.accept(stream)).await {
                     Ok(Ok(stream)) => stream,
@@ -93,7 +114,10 @@ impl Server {
             () = serve_reviews => {}
             () = drain => {}
         }
-        if timeout(limits::DEADLINE, connections.shutdown()).await.is_err() {
+        if timeout(limits::DEADLINE, connections.shutdown())
+            .await
+            .is_err()
+        {
             tracing::warn!("closed connections that did not finish");
         }
     }
@@ -114,7 +138,9 @@ async fn accept<Served: Future<Output = ()> + Send + 'static>(
         });
         match moved {
             Ok((stream, peer)) => {
-                let Some(place) = clients.admit(peer) else { continue };
+                let Some(place) = clients.admit(peer) else {
+                    continue;
+                };
                 let served = serve(stream, place.client.clone());
                 worker.spawn(async move {
                     tokio::select! {
@@ -124,7 +150,9 @@ async fn accept<Served: Future<Output = ()> + Send + 'static>(
                     }
                 });
             }
-            Err(error) if error.raw_os_error() == Some(TOO_MANY_OPEN_FILES) && clients.close_idlest() => {
+            Err(error)
+                if error.raw_os_error() == Some(TOO_MANY_OPEN_FILES) && clients.close_idlest() =>
+            {
                 sleep(Duration::from_millis(1)).await;
             }
             Err(error) => {
@@ -144,9 +172,18 @@ async fn serve(
 ) {
     let mut builder = auto::Builder::new(TokioExecutor::new());
     builder.http1().max_buf_size(limits::READ_BUFFER as usize);
-    builder.http2().timer(TokioTimer::new()).max_concurrent_streams(limits::STREAMS_A_CONNECTION);
-    builder.http2().initial_connection_window_size(limits::READ_BUFFER);
-    let builder = if is_http2 { builder.http2_only() } else { builder.http1_only() };
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .max_concurrent_streams(limits::STREAMS_A_CONNECTION);
+    builder
+        .http2()
+        .initial_connection_window_size(limits::READ_BUFFER);
+    let builder = if is_http2 {
+        builder.http2_only()
+    } else {
+        builder.http1_only()
+    };
 
     let (router, was_asked) = (TowerToHyperService::new(router), AtomicBool::new(false));
     let service = service_fn(|mut request: Request<Incoming>| {

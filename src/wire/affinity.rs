@@ -78,7 +78,9 @@ impl From<Affinity> for model::Affinity {
     fn from(shape: Affinity) -> Self {
         Self {
             node: shape.node_affinity.map(|node| model::NodeAffinity {
-                required: node.required_during_scheduling_ignored_during_execution.map(Into::into),
+                required: node
+                    .required_during_scheduling_ignored_during_execution
+                    .map(Into::into),
                 preferred: each(node.preferred_during_scheduling_ignored_during_execution),
             }),
             pod: shape.pod_affinity.map(Into::into),
@@ -89,13 +91,21 @@ impl From<Affinity> for model::Affinity {
 
 impl From<NodeSelector> for List<model::NodeSelectorTerm> {
     fn from(shape: NodeSelector) -> Self {
-        shape.node_selector_terms.into_iter().flatten().map(or_default).collect()
+        shape
+            .node_selector_terms
+            .into_iter()
+            .flatten()
+            .map(or_default)
+            .collect()
     }
 }
 
 impl From<Term> for model::NodeSelectorTerm {
     fn from(shape: Term) -> Self {
-        Self { expressions: each(shape.match_expressions), fields: each(shape.match_fields) }
+        Self {
+            expressions: each(shape.match_expressions),
+            fields: each(shape.match_fields),
+        }
     }
 }
 
@@ -104,14 +114,22 @@ impl From<Requirement> for model::Requirement {
         Self {
             key: bounded(shape.key.unwrap_or_default()),
             operator: Operator::named(&shape.operator.unwrap_or_default()),
-            values: shape.values.into_iter().flatten().map(|value| bounded(value.0)).collect(),
+            values: shape
+                .values
+                .into_iter()
+                .flatten()
+                .map(|value| bounded(value.0))
+                .collect(),
         }
     }
 }
 
 impl From<Preference> for Weighted<model::NodeSelectorTerm> {
     fn from(shape: Preference) -> Self {
-        Self { weight: shape.weight.unwrap_or_default(), term: or_default(shape.preference) }
+        Self {
+            weight: shape.weight.unwrap_or_default(),
+            term: or_default(shape.preference),
+        }
     }
 }
 
@@ -126,7 +144,10 @@ impl From<PodAffinity> for model::PodAffinity {
 
 impl From<WeightedPodTerm> for Weighted<model::PodAffinityTerm> {
     fn from(shape: WeightedPodTerm) -> Self {
-        Self { weight: shape.weight.unwrap_or_default(), term: or_default(shape.pod_affinity_term) }
+        Self {
+            weight: shape.weight.unwrap_or_default(),
+            term: or_default(shape.pod_affinity_term),
+        }
     }
 }
 
@@ -148,12 +169,18 @@ impl From<SpreadConstraint> for model::SpreadConstraint {
         Self {
             topology_key: bounded(shape.topology_key.unwrap_or_default()),
             max_skew: shape.max_skew.unwrap_or(1).max(1),
-            hard: shape.when_unsatisfiable.is_some_and(|when| when == "DoNotSchedule"),
+            hard: shape
+                .when_unsatisfiable
+                .is_some_and(|when| when == "DoNotSchedule"),
             selector: shape.label_selector.map(Into::into),
             match_label_keys: shape.match_label_keys.unwrap_or_default(),
             min_domains: shape.min_domains.unwrap_or(1),
-            honors_affinity: shape.node_affinity_policy.is_none_or(|policy| policy == "Honor"),
-            honors_taints: shape.node_taints_policy.is_some_and(|policy| policy == "Honor"),
+            honors_affinity: shape
+                .node_affinity_policy
+                .is_none_or(|policy| policy == "Honor"),
+            honors_taints: shape
+                .node_taints_policy
+                .is_some_and(|policy| policy == "Honor"),
         }
     }
 }
@@ -161,13 +188,17 @@ impl From<SpreadConstraint> for model::SpreadConstraint {
 impl From<LabelSelector> for model::LabelSelector {
     fn from(shape: LabelSelector) -> Self {
         let pairs = shape.match_labels.into_iter().flat_map(|labels| labels.0);
-        let pairs = pairs.map(|(key, value)| model::Requirement::equals(bounded(key), bounded(value.0)));
+        let pairs =
+            pairs.map(|(key, value)| model::Requirement::equals(bounded(key), bounded(value.0)));
         pairs.chain(each(shape.match_expressions)).collect()
     }
 }
 
-fn unless_empty<'a, T: 'a, Shape: From<&'a T>>(items: impl IntoIterator<Item = &'a T>) -> Option<List<Shape>> {
-    Some(items.into_iter().map(Shape::from).collect::<List<_>>()).filter(|shapes| !shapes.is_empty())
+fn unless_empty<'a, T: 'a, Shape: From<&'a T>>(
+    items: impl IntoIterator<Item = &'a T>,
+) -> Option<List<Shape>> {
+    Some(items.into_iter().map(Shape::from).collect::<List<_>>())
+        .filter(|shapes| !shapes.is_empty())
 }
 
 fn names(names: &List<Name>) -> Option<List<Name>> {
@@ -187,7 +218,10 @@ impl From<&model::Affinity> for Affinity {
 impl From<&model::NodeAffinity> for NodeAffinity {
     fn from(node: &model::NodeAffinity) -> Self {
         Self {
-            required_during_scheduling_ignored_during_execution: node.required.as_ref().map(Into::into),
+            required_during_scheduling_ignored_during_execution: node
+                .required
+                .as_ref()
+                .map(Into::into),
             preferred_during_scheduling_ignored_during_execution: unless_empty(&node.preferred),
         }
     }
@@ -195,18 +229,29 @@ impl From<&model::NodeAffinity> for NodeAffinity {
 
 impl From<&List<model::NodeSelectorTerm>> for NodeSelector {
     fn from(terms: &List<model::NodeSelectorTerm>) -> Self {
-        Self { node_selector_terms: Some(terms.iter().map(|term| Some(term.into())).collect()) }
+        Self {
+            node_selector_terms: Some(terms.iter().map(|term| Some(term.into())).collect()),
+        }
     }
 }
 
 impl From<&model::NodeSelectorTerm> for Term {
     fn from(term: &model::NodeSelectorTerm) -> Self {
-        Self { match_expressions: unless_empty(&term.expressions), match_fields: unless_empty(&term.fields) }
+        Self {
+            match_expressions: unless_empty(&term.expressions),
+            match_fields: unless_empty(&term.fields),
+        }
     }
 }
 
 impl From<&model::Requirement> for Requirement {
-    fn from(model::Requirement { key, operator, values }: &model::Requirement) -> Self {
+    fn from(
+        model::Requirement {
+            key,
+            operator,
+            values,
+        }: &model::Requirement,
+    ) -> Self {
         Self {
             key: Some(key.clone()),
             operator: Some(operator.name().into()),
@@ -217,7 +262,10 @@ impl From<&model::Requirement> for Requirement {
 
 impl From<&Weighted<model::NodeSelectorTerm>> for Preference {
     fn from(Weighted { weight, term }: &Weighted<model::NodeSelectorTerm>) -> Self {
-        Self { weight: Some(*weight), preference: Some(term.into()) }
+        Self {
+            weight: Some(*weight),
+            preference: Some(term.into()),
+        }
     }
 }
 
@@ -232,7 +280,10 @@ impl From<&model::PodAffinity> for PodAffinity {
 
 impl From<&Weighted<model::PodAffinityTerm>> for WeightedPodTerm {
     fn from(Weighted { weight, term }: &Weighted<model::PodAffinityTerm>) -> Self {
-        Self { weight: Some(*weight), pod_affinity_term: Some(term.into()) }
+        Self {
+            weight: Some(*weight),
+            pod_affinity_term: Some(term.into()),
+        }
     }
 }
 
@@ -251,10 +302,16 @@ impl From<&model::PodAffinityTerm> for PodTerm {
 
 impl From<&model::LabelSelector> for LabelSelector {
     fn from(selector: &model::LabelSelector) -> Self {
-        let is_pair =
-            |requirement: &&model::Requirement| requirement.operator == Operator::In && requirement.values.len() == 1;
+        let is_pair = |requirement: &&model::Requirement| {
+            requirement.operator == Operator::In && requirement.values.len() == 1
+        };
         let (pairs, others): (Vec<_>, Vec<_>) = selector.requirements().iter().partition(is_pair);
-        let labels = pairs.iter().map(|pair| (pair.key.clone(), Text(pair.values[0].clone())));
-        Self { match_labels: (!pairs.is_empty()).then(|| labels.collect()), match_expressions: unless_empty(others) }
+        let labels = pairs
+            .iter()
+            .map(|pair| (pair.key.clone(), Text(pair.values[0].clone())));
+        Self {
+            match_labels: (!pairs.is_empty()).then(|| labels.collect()),
+            match_expressions: unless_empty(others),
+        }
     }
 }

@@ -42,14 +42,28 @@ pub fn of_node(node: &Node) -> Option<Autoscaler> {
 }
 
 pub fn of_node_annotations(node: &Metadata) -> Option<Autoscaler> {
-    node.annotation_keys().any(|key| key.starts_with(NODE_ANNOTATIONS)).then_some(Autoscaler::ClusterAutoscaler)
+    node.annotation_keys()
+        .any(|key| key.starts_with(NODE_ANNOTATIONS))
+        .then_some(Autoscaler::ClusterAutoscaler)
 }
 
 /// A pod's `safe-to-evict` annotation is no sign: charts set it on every cluster.
 pub fn of_pod(metadata: &Metadata, spec: &PodSpec) -> Option<Autoscaler> {
-    let labels = ["app", "k8s-app", "app.kubernetes.io/name"].into_iter().filter_map(|key| metadata.label(key));
-    let images = spec.containers.iter().flatten().filter_map(|container| container.image.as_ref());
-    if metadata.name.iter().chain(labels).chain(images).any(|name| name.contains(NAME)) {
+    let labels = ["app", "k8s-app", "app.kubernetes.io/name"]
+        .into_iter()
+        .filter_map(|key| metadata.label(key));
+    let images = spec
+        .containers
+        .iter()
+        .flatten()
+        .filter_map(|container| container.image.as_ref());
+    if metadata
+        .name
+        .iter()
+        .chain(labels)
+        .chain(images)
+        .any(|name| name.contains(NAME))
+    {
         return Some(Autoscaler::ClusterAutoscaler);
     }
     (spec.scheduler_name.as_deref() == Some("fargate-scheduler")).then_some(Autoscaler::Fargate)

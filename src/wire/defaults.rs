@@ -65,10 +65,16 @@ impl Shape for Namespace {
     fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
         // The plugin refuses every pod while this is broken, and without the plugin it means nothing.
-        let tolerations = metadata.annotation(TOLERATIONS).and_then(|json| decode::<List<Toleration>>(json).ok());
+        let tolerations = metadata
+            .annotation(TOLERATIONS)
+            .and_then(|json| decode::<List<Toleration>>(json).ok());
         let mut labels: model::Labels = or_default(metadata.labels);
         labels.insert(label::NAMESPACE_NAME.into(), key.name.clone());
-        Ok(Object::Namespace(model::Namespace { labels, default_tolerations: each(tolerations) }).into())
+        Ok(Object::Namespace(model::Namespace {
+            labels,
+            default_tolerations: each(tolerations),
+        })
+        .into())
     }
 }
 
@@ -76,7 +82,10 @@ impl Shape for LimitRange {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
         let mut defaults = ResourceList::new();
         let limits = self.spec.and_then(|spec| spec.limits).unwrap_or_default();
-        for limit in limits.into_iter().filter(|limit| limit.r#type.as_deref() == Some("Container")) {
+        for limit in limits
+            .into_iter()
+            .filter(|limit| limit.r#type.as_deref() == Some("Container"))
+        {
             // The API server fills the gaps like this when it stores the LimitRange.
             for list in [limit.default_request, limit.default, limit.max, limit.min] {
                 fill_from(&mut defaults, &or_default(list));
@@ -91,7 +100,9 @@ impl Shape for PriorityClass {
         let class = model::PriorityClass {
             value: self.value.unwrap_or_default(),
             is_default: self.global_default.unwrap_or_default(),
-            never_preempts: self.preemption_policy.is_some_and(|policy| policy == "Never"),
+            never_preempts: self
+                .preemption_policy
+                .is_some_and(|policy| policy == "Never"),
         };
         Ok(Object::PriorityClass(class).into())
     }
@@ -111,6 +122,10 @@ impl Shape for RuntimeClass {
 
 impl Shape for DeviceClass {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(self.spec.and_then(|spec| spec.extended_resource_name).map(Object::DeviceClass).into())
+        Ok(self
+            .spec
+            .and_then(|spec| spec.extended_resource_name)
+            .map(Object::DeviceClass)
+            .into())
     }
 }

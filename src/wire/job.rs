@@ -36,15 +36,26 @@ shapes! {
 /// An evicted pod counts as a failure, unless the Job's policy says otherwise.
 pub(super) fn is_on_last_try(json: &str) -> Result<bool, DecodeError> {
     let Job { spec, status } = decode(json)?;
-    let (spec, failed) = (spec.unwrap_or_default(), status.and_then(|status| status.failed).unwrap_or(0));
+    let (spec, failed) = (
+        spec.unwrap_or_default(),
+        status.and_then(|status| status.failed).unwrap_or(0),
+    );
     let is_about_evictions = |rule: &Rule| {
-        rule.on_pod_conditions.iter().flatten().any(|pattern| pattern.r#type.as_deref() == Some("DisruptionTarget"))
+        rule.on_pod_conditions
+            .iter()
+            .flatten()
+            .any(|pattern| pattern.r#type.as_deref() == Some("DisruptionTarget"))
     };
-    let rule = spec.pod_failure_policy.and_then(|policy| policy.rules?.into_iter().find(is_about_evictions));
+    let rule = spec
+        .pod_failure_policy
+        .and_then(|policy| policy.rules?.into_iter().find(is_about_evictions));
     Ok(match rule.and_then(|rule| rule.action).as_deref() {
         Some("Ignore") => false,
         Some("FailJob" | "FailIndex") => true,
-        _ => spec.backoff_limit.is_some_and(|limit| failed >= limit) || spec.backoff_limit_per_index == Some(0),
+        _ => {
+            spec.backoff_limit.is_some_and(|limit| failed >= limit)
+                || spec.backoff_limit_per_index == Some(0)
+        }
     })
 }
 

@@ -82,7 +82,9 @@ pub struct Header<'a> {
 }
 
 /// The fault is reported when the object itself is decoded, if it is of a kind that berth reads.
-fn if_readable<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Identity>, D::Error> {
+fn if_readable<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Identity>, D::Error> {
     let raw: &serde_json::value::RawValue = serde::Deserialize::deserialize(deserializer)?;
     Ok(serde_json::from_str(raw.get()).ok())
 }
@@ -90,7 +92,9 @@ fn if_readable<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Opti
 impl Condition {
     /// `None` if there is no condition of this type.
     pub fn holds(conditions: Option<&List<Self>>, r#type: &str) -> Option<bool> {
-        let condition = conditions?.iter().find(|one| one.r#type.as_deref() == Some(r#type))?;
+        let condition = conditions?
+            .iter()
+            .find(|one| one.r#type.as_deref() == Some(r#type))?;
         Some(condition.status.as_deref() == Some("True"))
     }
 }
@@ -103,8 +107,16 @@ impl Identity {
     pub fn key(&self, kind: model::Kind, default_namespace: &str) -> model::ObjectKey {
         let (name, namespace) = (self.name.clone(), self.namespace.clone());
         let namespace = super::non_empty(namespace).unwrap_or_else(|| default_namespace.into());
-        let namespace = if kind.is_namespaced() { namespace } else { Name::default() };
-        model::ObjectKey { kind, namespace, name: name.unwrap_or_default() }
+        let namespace = if kind.is_namespaced() {
+            namespace
+        } else {
+            Name::default()
+        };
+        model::ObjectKey {
+            kind,
+            namespace,
+            name: name.unwrap_or_default(),
+        }
     }
 }
 
@@ -118,7 +130,10 @@ impl Metadata {
     }
 
     pub fn annotation_keys(&self) -> impl Iterator<Item = &Name> {
-        self.annotations.iter().flat_map(|entries| &entries.0).map(|(key, _)| key)
+        self.annotations
+            .iter()
+            .flat_map(|entries| &entries.0)
+            .map(|(key, _)| key)
     }
 
     pub fn created(&self) -> Option<model::Timestamp> {
@@ -126,7 +141,11 @@ impl Metadata {
     }
 
     pub fn in_namespace(self, default: &str) -> model::Metadata {
-        let controller = self.owner_references.into_iter().flatten().find(|owner| owner.controller == Some(true));
+        let controller = self
+            .owner_references
+            .into_iter()
+            .flatten()
+            .find(|owner| owner.controller == Some(true));
         model::Metadata {
             name: bounded(self.name.unwrap_or_default()),
             namespace: bounded(super::non_empty(self.namespace).unwrap_or_else(|| default.into())),

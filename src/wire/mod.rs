@@ -59,7 +59,10 @@ pub struct DecodeError {
 
 impl DecodeError {
     pub fn new(field: FieldPath, message: impl Into<String>) -> Self {
-        Self { field, message: message.into() }
+        Self {
+            field,
+            message: message.into(),
+        }
     }
 }
 
@@ -67,19 +70,26 @@ impl DecodeError {
 pub fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, DecodeError> {
     work::charge(json.len() / BYTES_A_STEP);
     serde_json::from_str(json).map_err(|error| {
-        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
-        explain(&error, tracked.err().as_ref().map(serde_path_to_error::Error::path))
+        let tracked =
+            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
+        explain(
+            &error,
+            tracked.err().as_ref().map(serde_path_to_error::Error::path),
+        )
     })
 }
 
 fn explain(error: &serde_json::Error, path: Option<&serde_path_to_error::Path>) -> DecodeError {
     use serde_path_to_error::Segment;
-    let field = path.into_iter().flatten().fold(FieldPath::default(), |field, segment| match segment {
-        Segment::Seq { index } => field.index(*index),
-        Segment::Map { key } if key.contains(['.', '/']) => field.key(key),
-        Segment::Map { key } => field.field(key),
-        Segment::Enum { .. } | Segment::Unknown => field,
-    });
+    let field =
+        path.into_iter()
+            .flatten()
+            .fold(FieldPath::default(), |field, segment| match segment {
+                Segment::Seq { index } => field.index(*index),
+                Segment::Map { key } if key.contains(['.', '/']) => field.key(key),
+                Segment::Map { key } => field.field(key),
+                Segment::Enum { .. } | Segment::Unknown => field,
+            });
     let plain = [
         ("usize", "a whole number from 0 up"),
         ("f64", "a number"),
@@ -87,10 +97,15 @@ fn explain(error: &serde_json::Error, path: Option<&serde_path_to_error::Path>) 
         ("i32", "a whole number"),
         ("i64", "a whole number"),
     ];
-    let message = plain.iter().fold(without_position(error), |message, (rust, words)| {
-        message.replace(&format!("expected {rust}"), &format!("expected {words}"))
-    });
-    DecodeError::new(field, with_suggestion(&message).unwrap_or_else(|| text::clip(&message, 240).into()))
+    let message = plain
+        .iter()
+        .fold(without_position(error), |message, (rust, words)| {
+            message.replace(&format!("expected {rust}"), &format!("expected {words}"))
+        });
+    DecodeError::new(
+        field,
+        with_suggestion(&message).unwrap_or_else(|| text::clip(&message, 240).into()),
+    )
 }
 
 /// A parser counts lines in its own input, which is not the user's file.
@@ -106,13 +121,22 @@ fn with_suggestion(message: &str) -> Option<String> {
         .into_iter()
         .find_map(|(prefix, noun)| Some((noun, message.strip_prefix(prefix)?)))?;
     let (word, expected) = rest.rsplit_once("`, expected ")?;
-    let known = expected.split('`').skip(1).step_by(2).filter(|name| !name.is_empty());
-    Some(format!("unknown {noun} {}{}", text::quoted(word), text::suggest(word, known)))
+    let known = expected
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .filter(|name| !name.is_empty());
+    Some(format!(
+        "unknown {noun} {}{}",
+        text::quoted(word),
+        text::suggest(word, known)
+    ))
 }
 
 /// Appends `value` as JSON.
 pub fn write(out: &mut Vec<u8>, value: &impl Serialize) {
-    serde_json::to_writer(out, value).expect("these shapes have string keys, and memory takes every write");
+    serde_json::to_writer(out, value)
+        .expect("these shapes have string keys, and memory takes every write");
 }
 
 /// The group of an `apiVersion`.
@@ -121,7 +145,10 @@ pub fn group(api_version: &str) -> &str {
 }
 
 pub fn each<Shape: Into<T>, T>(list: Option<List<Shape>>) -> List<T> {
-    list.unwrap_or_default().into_iter().map(Into::into).collect()
+    list.unwrap_or_default()
+        .into_iter()
+        .map(Into::into)
+        .collect()
 }
 
 pub fn or_default<Shape: Into<T>, T: Default>(shape: Option<Shape>) -> T {

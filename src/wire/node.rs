@@ -65,7 +65,10 @@ pub enum ToleratedEffect {
 
 impl Shape for Node {
     fn entry(self, _: &model::ObjectKey) -> Result<model::Entry, DecodeError> {
-        let annotated = self.metadata.as_ref().and_then(autoscaler::of_node_annotations);
+        let annotated = self
+            .metadata
+            .as_ref()
+            .and_then(autoscaler::of_node_annotations);
         let node = model::Node::from(self);
         Ok(model::Entry {
             autoscaler: autoscaler::of_node(&node).or(annotated),
@@ -76,8 +79,11 @@ impl Shape for Node {
 
 impl From<Node> for model::Node {
     fn from(shape: Node) -> Self {
-        let (metadata, spec, status) =
-            (shape.metadata.unwrap_or_default(), shape.spec.unwrap_or_default(), shape.status.unwrap_or_default());
+        let (metadata, spec, status) = (
+            shape.metadata.unwrap_or_default(),
+            shape.spec.unwrap_or_default(),
+            shape.status.unwrap_or_default(),
+        );
         let capacity: model::Amounts = or_default(status.capacity);
         let named = |image: Image| {
             image
@@ -86,7 +92,12 @@ impl From<Node> for model::Node {
                 .flatten()
                 .map(move |name| (model::Image::named(&name), image.size_bytes.unwrap_or(0)))
         };
-        let mut images: List<_> = status.images.into_iter().flatten().flat_map(named).collect();
+        let mut images: List<_> = status
+            .images
+            .into_iter()
+            .flatten()
+            .flat_map(named)
+            .collect();
         images.sort_unstable();
         images.shrink_to_fit();
         let created = metadata.created();
@@ -107,7 +118,9 @@ impl From<Node> for model::Node {
             labels: or_default(metadata.labels),
             taints: each(spec.taints),
             cordoned: spec.unschedulable.unwrap_or_default(),
-            allocatable: status.allocatable.map_or_else(|| capacity.clone(), Into::into),
+            allocatable: status
+                .allocatable
+                .map_or_else(|| capacity.clone(), Into::into),
             capacity,
         }
     }
@@ -115,7 +128,11 @@ impl From<Node> for model::Node {
 
 impl From<Taint> for model::Taint {
     fn from(Taint { key, value, effect }: Taint) -> Self {
-        Self { key, value: value.unwrap_or_default(), effect }
+        Self {
+            key,
+            value: value.unwrap_or_default(),
+            effect,
+        }
     }
 }
 
@@ -135,6 +152,11 @@ impl From<Toleration> for model::Toleration {
             ToleratedEffect::PreferNoSchedule => Some(Effect::PreferNoSchedule),
             ToleratedEffect::NoExecute => Some(Effect::NoExecute),
         });
-        Self { key: shape.key.unwrap_or_default(), test, effect, expires: shape.toleration_seconds.is_some() }
+        Self {
+            key: shape.key.unwrap_or_default(),
+            test,
+            effect,
+            expires: shape.toleration_seconds.is_some(),
+        }
     }
 }

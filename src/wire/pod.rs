@@ -79,10 +79,17 @@ shapes! {
 }
 
 impl PlacementFields {
-    pub fn read(self, namespace: &str) -> Result<(model::Metadata, Option<model::Affinity>), DecodeError> {
-        let spec =
-            self.spec.ok_or_else(|| DecodeError::new(crate::diagnostic::FieldPath::of("spec"), "it is missing"))?;
-        Ok((self.metadata.unwrap_or_default().in_namespace(namespace), spec.affinity.map(Into::into)))
+    pub fn read(
+        self,
+        namespace: &str,
+    ) -> Result<(model::Metadata, Option<model::Affinity>), DecodeError> {
+        let spec = self.spec.ok_or_else(|| {
+            DecodeError::new(crate::diagnostic::FieldPath::of("spec"), "it is missing")
+        })?;
+        Ok((
+            self.metadata.unwrap_or_default().in_namespace(namespace),
+            spec.affinity.map(Into::into),
+        ))
     }
 }
 
@@ -91,7 +98,9 @@ impl From<PodSpec> for model::PodSpec {
         Self {
             node_name: non_empty(shape.node_name),
             scheduler_name: non_empty(shape.scheduler_name),
-            gated: shape.scheduling_gates.is_some_and(|gates| !gates.is_empty()),
+            gated: shape
+                .scheduling_gates
+                .is_some_and(|gates| !gates.is_empty()),
             node_selector: or_default(shape.node_selector),
             affinity: shape.affinity.map(Into::into),
             tolerations: each(shape.tolerations),
@@ -106,8 +115,12 @@ impl From<PodSpec> for model::PodSpec {
             runtime_class: non_empty(shape.runtime_class_name),
             priority_class: non_empty(shape.priority_class_name),
             priority: shape.priority,
-            never_preempts: shape.preemption_policy.is_some_and(|policy| policy == "Never"),
-            claims_devices: shape.resource_claims.is_some_and(|claims| !claims.is_empty()),
+            never_preempts: shape
+                .preemption_policy
+                .is_some_and(|policy| policy == "Never"),
+            claims_devices: shape
+                .resource_claims
+                .is_some_and(|claims| !claims.is_empty()),
             in_gang: shape.workload_ref.is_some() || shape.scheduling_group.is_some(),
         }
     }
@@ -118,7 +131,9 @@ impl From<Container> for model::Container {
         Self {
             name: shape.name.unwrap_or_default(),
             resources: or_default(shape.resources),
-            sidecar: shape.restart_policy.is_some_and(|policy| policy == "Always"),
+            sidecar: shape
+                .restart_policy
+                .is_some_and(|policy| policy == "Always"),
             image: shape.image.unwrap_or_default(),
             ports: each(shape.ports),
         }
@@ -138,6 +153,9 @@ impl From<Port> for model::Port {
 
 impl From<Resources> for model::Resources {
     fn from(shape: Resources) -> Self {
-        Self { requests: or_default(shape.requests), limits: or_default(shape.limits) }
+        Self {
+            requests: or_default(shape.requests),
+            limits: or_default(shape.limits),
+        }
     }
 }

@@ -23,7 +23,11 @@ pub fn bounded(name: Name) -> Name {
         return name;
     }
     let hash = foldhash::quality::FixedState::default().hash_one(&name);
-    format!("{}...{hash:x}", &name[..name.floor_char_boundary(NAME_BYTES)]).into()
+    format!(
+        "{}...{hash:x}",
+        &name[..name.floor_char_boundary(NAME_BYTES)]
+    )
+    .into()
 }
 
 /// A string in a map, where `null` is the empty one.
@@ -70,9 +74,15 @@ impl<'de> Deserialize<'de> for Quantity {
                 Some(meant) => format!("write {meant}, with no space and no B"),
                 None => format!("{error}"),
             };
-            de::Error::custom(format!("{} is not a quantity: {fix}", text::quoted(written)))
+            de::Error::custom(format!(
+                "{} is not a quantity: {fix}",
+                text::quoted(written)
+            ))
         })?;
-        Ok(Self { value, written: written.into() })
+        Ok(Self {
+            value,
+            written: written.into(),
+        })
     }
 }
 
@@ -105,11 +115,17 @@ pub type Quantities = Entries<Quantity>;
 
 impl<V, K> Entries<V, K> {
     pub fn get(&self, key: &str) -> Option<&V> {
-        self.0.iter().find(|(own, _)| own == key).map(|(_, value)| value)
+        self.0
+            .iter()
+            .find(|(own, _)| own == key)
+            .map(|(_, value)| value)
     }
 
     fn into_map<T>(self, convert: impl Fn(V) -> T) -> Map<T> {
-        self.0.into_iter().map(|(key, value)| (bounded(key), convert(value))).collect()
+        self.0
+            .into_iter()
+            .map(|(key, value)| (bounded(key), convert(value)))
+            .collect()
     }
 }
 
@@ -152,7 +168,13 @@ impl<V: Serialize, K> Serialize for Entries<V, K> {
 
 impl<K: Keep> From<Entries<Text, K>> for Labels {
     fn from(entries: Entries<Text, K>) -> Self {
-        entries.into_map(|text| if K::HAS_LONG_VALUES { text.0 } else { bounded(text.0) })
+        entries.into_map(|text| {
+            if K::HAS_LONG_VALUES {
+                text.0
+            } else {
+                bounded(text.0)
+            }
+        })
     }
 }
 

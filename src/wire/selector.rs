@@ -28,13 +28,23 @@ impl Shape for ByLabels {
         let selector = self
             .spec
             .and_then(|spec| spec.selector)
-            .map(|labels| LabelSelector { match_labels: Some(labels), match_expressions: None });
-        BySelector { spec: Some(SelectorSpec { selector }) }.entry(key)
+            .map(|labels| LabelSelector {
+                match_labels: Some(labels),
+                match_expressions: None,
+            });
+        BySelector {
+            spec: Some(SelectorSpec { selector }),
+        }
+        .entry(key)
     }
 }
 
 impl Shape for BySelector {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(self.spec.and_then(|spec| spec.selector).map(|selector| Object::Selector(selector.into())).into())
+        Ok(self
+            .spec
+            .and_then(|spec| spec.selector)
+            .map(|selector| Object::Selector(selector.into()))
+            .into())
     }
 }

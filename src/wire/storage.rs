@@ -9,15 +9,19 @@ use super::{
     scalar::{Quantities, Quantity},
     volume::{Disk, disk},
 };
-use crate::model::{self, Entry, List, Name, NodeSelectorTerm, Object, ObjectKey, Requirement, VolumeTerms};
+use crate::model::{
+    self, Entry, List, Name, NodeSelectorTerm, Object, ObjectKey, Requirement, VolumeTerms,
+};
 
 pub const CLASS: &str = "volume.beta.kubernetes.io/storage-class";
 pub const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
 pub const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 pub const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
 pub const CLASS_ANNOTATIONS: &str = "storageclass.";
-const DEFAULT_CLASS: [&str; 2] =
-    ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
+const DEFAULT_CLASS: [&str; 2] = [
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+];
 
 shapes! {
     pub struct Claim {
@@ -148,7 +152,9 @@ fn terms(
     attributes: Option<Name>,
 ) -> VolumeTerms {
     VolumeTerms {
-        bytes: amounts.and_then(|amounts| amounts.get("storage")).map_or(0, |quantity| quantity.value.units()),
+        bytes: amounts
+            .and_then(|amounts| amounts.get("storage"))
+            .map_or(0, |quantity| quantity.value.units()),
         access_modes: access_modes.unwrap_or_default(),
         block: mode == Some("Block"),
         attributes_class: attributes.unwrap_or_default(),
@@ -157,10 +163,16 @@ fn terms(
 
 impl From<Claim> for model::Claim {
     fn from(shape: Claim) -> Self {
-        let (metadata, spec) = (shape.metadata.unwrap_or_default(), shape.spec.unwrap_or_default());
+        let (metadata, spec) = (
+            shape.metadata.unwrap_or_default(),
+            shape.spec.unwrap_or_default(),
+        );
         let requests = spec.resources.and_then(|resources| resources.requests);
         Self {
-            class: metadata.annotation(CLASS).cloned().or(spec.storage_class_name),
+            class: metadata
+                .annotation(CLASS)
+                .cloned()
+                .or(spec.storage_class_name),
             terms: terms(
                 requests.as_ref(),
                 spec.access_modes,
@@ -170,7 +182,10 @@ impl From<Claim> for model::Claim {
             selector: spec.selector.map(Into::into),
             volume: non_empty(spec.volume_name),
             bind_completed: metadata.annotation(BIND_COMPLETED).is_some(),
-            lost: shape.status.and_then(|status| status.phase).is_some_and(|phase| phase == "Lost"),
+            lost: shape
+                .status
+                .and_then(|status| status.phase)
+                .is_some_and(|phase| phase == "Lost"),
             deleting: metadata.deletion_timestamp.is_some(),
             selected_node: metadata.annotation(SELECTED_NODE).cloned(),
             uid: metadata.uid.unwrap_or_default(),
@@ -186,23 +201,36 @@ impl Shape for Claim {
 
 impl Shape for PersistentVolume {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        let (metadata, spec) = (self.metadata.unwrap_or_default(), self.spec.unwrap_or_default());
+        let (metadata, spec) = (
+            self.metadata.unwrap_or_default(),
+            self.spec.unwrap_or_default(),
+        );
         let volume = model::PersistentVolume {
-            class: metadata.annotation(CLASS).cloned().or(spec.storage_class_name).unwrap_or_default(),
+            class: metadata
+                .annotation(CLASS)
+                .cloned()
+                .or(spec.storage_class_name)
+                .unwrap_or_default(),
             terms: terms(
                 spec.capacity.as_ref(),
                 spec.access_modes,
                 spec.volume_mode.as_deref(),
                 spec.volume_attributes_class_name,
             ),
-            affinity: spec.node_affinity.and_then(|affinity| affinity.required).map(Into::into),
+            affinity: spec
+                .node_affinity
+                .and_then(|affinity| affinity.required)
+                .map(Into::into),
             claim: spec.claim_ref.map(|claim| model::ClaimReference {
                 namespace: claim.namespace.unwrap_or_default(),
                 name: claim.name.unwrap_or_default(),
                 uid: claim.uid.unwrap_or_default(),
             }),
             // One that is written in a file has no phase yet, and becomes Available as soon as it is applied.
-            available: self.status.and_then(|status| status.phase).is_none_or(|phase| phase == "Available"),
+            available: self
+                .status
+                .and_then(|status| status.phase)
+                .is_none_or(|phase| phase == "Available"),
             deleting: metadata.deletion_timestamp.is_some(),
             csi: spec.csi.and_then(|csi| csi.driver.zip(csi.volume_handle)),
             disk: disk([
@@ -223,16 +251,35 @@ impl Shape for PersistentVolume {
 impl Shape for StorageClass {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
-        let requirement =
-            |one: TopologyValues| Requirement::one_of(one.key.unwrap_or_default(), one.values.unwrap_or_default());
+        let requirement = |one: TopologyValues| {
+            Requirement::one_of(one.key.unwrap_or_default(), one.values.unwrap_or_default())
+        };
         let term = |topology: Topology| {
-            NodeSelectorTerm::of(topology.match_label_expressions.into_iter().flatten().map(requirement).collect())
+            NodeSelectorTerm::of(
+                topology
+                    .match_label_expressions
+                    .into_iter()
+                    .flatten()
+                    .map(requirement)
+                    .collect(),
+            )
         };
         let class = model::StorageClass {
             provisioner: self.provisioner.unwrap_or_default(),
-            waits_for_consumer: self.volume_binding_mode.is_some_and(|mode| mode == "WaitForFirstConsumer"),
-            topologies: self.allowed_topologies.into_iter().flatten().map(term).collect(),
-            is_default: DEFAULT_CLASS.iter().any(|key| metadata.annotation(key).is_some_and(|value| value == "true")),
+            waits_for_consumer: self
+                .volume_binding_mode
+                .is_some_and(|mode| mode == "WaitForFirstConsumer"),
+            topologies: self
+                .allowed_topologies
+                .into_iter()
+                .flatten()
+                .map(term)
+                .collect(),
+            is_default: DEFAULT_CLASS.iter().any(|key| {
+                metadata
+                    .annotation(key)
+                    .is_some_and(|value| value == "true")
+            }),
             created: metadata.created(),
         };
         Ok(Object::StorageClass(class).into())
@@ -241,7 +288,10 @@ impl Shape for StorageClass {
 
 impl Shape for CsiNode {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        let (metadata, drivers) = (self.metadata.unwrap_or_default(), self.spec.and_then(|spec| spec.drivers));
+        let (metadata, drivers) = (
+            self.metadata.unwrap_or_default(),
+            self.spec.and_then(|spec| spec.drivers),
+        );
         let node = model::CsiNode {
             limits: drivers
                 .into_iter()
@@ -262,7 +312,11 @@ impl Shape for CsiNode {
 impl Shape for CsiDriver {
     fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
         let publishes = self.spec.and_then(|spec| spec.storage_capacity) == Some(true);
-        Ok(if publishes { Object::CsiDriver.into() } else { Entry::default() })
+        Ok(if publishes {
+            Object::CsiDriver.into()
+        } else {
+            Entry::default()
+        })
     }
 }
 
@@ -271,7 +325,10 @@ impl Shape for StorageCapacity {
         let capacity = model::StorageCapacity {
             class: self.storage_class_name.unwrap_or_default(),
             topology: self.node_topology.map(Into::into),
-            bytes: self.maximum_volume_size.or(self.capacity).map(|quantity| quantity.value.units()),
+            bytes: self
+                .maximum_volume_size
+                .or(self.capacity)
+                .map(|quantity| quantity.value.units()),
         };
         Ok(Object::StorageCapacity(capacity).into())
     }

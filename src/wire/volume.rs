@@ -53,14 +53,22 @@ pub fn disk(sources: [Option<Disk>; 7]) -> Option<model::Disk> {
         .into_iter()
         .zip(sources)
         .find_map(|(plugin, disk)| Some((plugin, disk?)))?;
-    let in_pool = disk.image.map(|image| format!("{}/{image}", disk.pool.as_deref().unwrap_or("rbd")).into());
+    let in_pool = disk
+        .image
+        .map(|image| format!("{}/{image}", disk.pool.as_deref().unwrap_or("rbd")).into());
     Some(model::Disk {
         plugin,
-        id: [disk.volume_id, disk.pd_name, disk.disk_uri, disk.iqn, in_pool]
-            .into_iter()
-            .flatten()
-            .next()
-            .unwrap_or_default(),
+        id: [
+            disk.volume_id,
+            disk.pd_name,
+            disk.disk_uri,
+            disk.iqn,
+            in_pool,
+        ]
+        .into_iter()
+        .flatten()
+        .next()
+        .unwrap_or_default(),
         monitors: disk.monitors.unwrap_or_default(),
         read_only: disk.read_only.unwrap_or_default(),
     })
@@ -79,11 +87,17 @@ impl From<Volume> for model::Volume {
         ];
         let source = if let Some(claim) = shape.persistent_volume_claim {
             VolumeSource::Claim(claim.claim_name.unwrap_or_default())
-        } else if let Some(template) = shape.ephemeral.and_then(|ephemeral| ephemeral.volume_claim_template) {
+        } else if let Some(template) = shape
+            .ephemeral
+            .and_then(|ephemeral| ephemeral.volume_claim_template)
+        {
             VolumeSource::Ephemeral(Box::new((*template).into()))
         } else {
             disk(disks).map_or(VolumeSource::Other, VolumeSource::Disk)
         };
-        Self { name: shape.name.unwrap_or_default(), source }
+        Self {
+            name: shape.name.unwrap_or_default(),
+            source,
+        }
     }
 }

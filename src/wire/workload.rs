@@ -66,11 +66,24 @@ shapes! {
 }
 
 /// `None` for a custom kind with no template of its own, such as a Rollout that refers to a Deployment.
-pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<Option<model::Workload>, DecodeError> {
+pub fn workload(
+    kind: WorkloadKind,
+    json: &str,
+    namespace: &str,
+) -> Result<Option<model::Workload>, DecodeError> {
     let (metadata, mut spec) = match &kind {
         WorkloadKind::Pod => {
             let Pod { metadata, spec } = decode(json)?;
-            (metadata, Spec { template: Some(Pod { metadata: None, spec }), ..Spec::default() })
+            (
+                metadata,
+                Spec {
+                    template: Some(Pod {
+                        metadata: None,
+                        spec,
+                    }),
+                    ..Spec::default()
+                },
+            )
         }
         WorkloadKind::Custom(custom) => match custom_spec(custom, json)? {
             Some(spec) => (decode::<Custom>(json)?.metadata, spec),
@@ -90,13 +103,24 @@ pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<Optio
     let mut suspended = spec.suspend == Some(true);
     if kind == WorkloadKind::CronJob {
         let job = spec.job_template.unwrap_or_default();
-        misplaced.extend(berth_keys(&job.metadata.unwrap_or_default(), &FieldPath::of("spec.jobTemplate"), true));
+        misplaced.extend(berth_keys(
+            &job.metadata.unwrap_or_default(),
+            &FieldPath::of("spec.jobTemplate"),
+            true,
+        ));
         spec = *job.spec.unwrap_or_default();
         suspended |= spec.suspend == Some(true);
     }
     let (replicas, first_ordinal) = spec.count(&kind);
-    let Some(Pod { metadata: pod_metadata, spec: Some(pod_spec) }) = spec.template else {
-        return Err(DecodeError::new(kind.template_path().field("spec"), "it is missing; check its indentation"));
+    let Some(Pod {
+        metadata: pod_metadata,
+        spec: Some(pod_spec),
+    }) = spec.template
+    else {
+        return Err(DecodeError::new(
+            kind.template_path().field("spec"),
+            "it is missing; check its indentation",
+        ));
     };
     let pod_metadata = if kind == WorkloadKind::Pod {
         metadata.clone()
@@ -104,21 +128,46 @@ pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<Optio
         let written = pod_metadata.unwrap_or_default();
         misplaced.extend(berth_keys(&written, &kind.template_path(), false));
         // A controller takes only the labels and annotations from its template.
-        let model::Metadata { labels, annotations, .. } = written.in_namespace("");
-        model::Metadata { labels, annotations, namespace: metadata.namespace.clone(), ..model::Metadata::default() }
+        let model::Metadata {
+            labels,
+            annotations,
+            ..
+        } = written.in_namespace("");
+        model::Metadata {
+            labels,
+            annotations,
+            namespace: metadata.namespace.clone(),
+            ..model::Metadata::default()
+        }
     };
     let named = |claim: Claim| {
-        (claim.metadata.as_ref().and_then(|metadata| metadata.name.clone()).unwrap_or_default(), claim.into())
+        (
+            claim
+                .metadata
+                .as_ref()
+                .and_then(|metadata| metadata.name.clone())
+                .unwrap_or_default(),
+            claim.into(),
+        )
     };
     Ok(Some(model::Workload {
         metadata,
         display_name,
-        template: model::Pod { metadata: pod_metadata, spec: pod_spec.into() },
+        template: model::Pod {
+            metadata: pod_metadata,
+            spec: pod_spec.into(),
+        },
         replicas,
         suspended,
         first_ordinal,
-        claim_templates: spec.volume_claim_templates.into_iter().flatten().map(named).collect(),
-        must_surge: kind == WorkloadKind::Deployment && spec.strategy.unwrap_or_default().must_surge(replicas),
+        claim_templates: spec
+            .volume_claim_templates
+            .into_iter()
+            .flatten()
+            .map(named)
+            .collect(),
+        must_surge: kind == WorkloadKind::Deployment
+            && spec.strategy.unwrap_or_default().must_surge(replicas),
         on_last_try: false,
         misplaced,
         kind,
@@ -127,11 +176,16 @@ pub fn workload(kind: WorkloadKind, json: &str, namespace: &str) -> Result<Optio
 
 /// A workload in the cluster that may make pods.
 pub fn record(key: &model::ObjectKey, json: &str) -> Result<Option<model::Workload>, DecodeError> {
-    let Some(kind) = WorkloadKind::built_in(key.kind.group(), key.kind.name()) else { return Ok(None) };
+    let Some(kind) = WorkloadKind::built_in(key.kind.group(), key.kind.name()) else {
+        return Ok(None);
+    };
     let Stored { spec, status } = decode(json)?;
-    let has_template = spec.is_some_and(|spec| spec.template.is_some() || spec.job_template.is_some());
+    let has_template =
+        spec.is_some_and(|spec| spec.template.is_some() || spec.job_template.is_some());
     let conditions = status.and_then(|status| status.conditions);
-    let is_finished = ["Complete", "Failed"].iter().any(|end| Condition::holds(conditions.as_ref(), end) == Some(true));
+    let is_finished = ["Complete", "Failed"]
+        .iter()
+        .any(|end| Condition::holds(conditions.as_ref(), end) == Some(true));
     if !has_template || is_finished {
         return Ok(None);
     }
@@ -143,7 +197,10 @@ pub fn record(key: &model::ObjectKey, json: &str) -> Result<Option<model::Worklo
             && one.template.spec.node_name.is_none()
     };
     let workload = workload(kind, json, &key.namespace)?.filter(|one| !is_plain_revision(one));
-    Ok(workload.map(|workload| model::Workload { on_last_try, ..workload }))
+    Ok(workload.map(|workload| model::Workload {
+        on_last_try,
+        ..workload
+    }))
 }
 
 pub fn slim(json: &str) -> Result<serde_json::Value, DecodeError> {
@@ -155,12 +212,19 @@ impl Spec {
     fn count(&self, kind: &WorkloadKind) -> (usize, Option<usize>) {
         match kind {
             WorkloadKind::Job | WorkloadKind::CronJob => (
-                self.parallelism.unwrap_or(1).min(self.completions.unwrap_or(usize::MAX)),
+                self.parallelism
+                    .unwrap_or(1)
+                    .min(self.completions.unwrap_or(usize::MAX)),
                 (self.completion_mode.as_deref() == Some("Indexed")).then_some(0),
             ),
             WorkloadKind::StatefulSet => (
                 self.replicas.unwrap_or(1),
-                Some(self.ordinals.as_ref().and_then(|ordinals| ordinals.start).unwrap_or(0)),
+                Some(
+                    self.ordinals
+                        .as_ref()
+                        .and_then(|ordinals| ordinals.start)
+                        .unwrap_or(0),
+                ),
             ),
             _ => (self.replicas.unwrap_or(1), None),
         }
@@ -171,10 +235,16 @@ impl Strategy {
     /// A percentage of unavailable pods rounds down, so the default of 25% is none for up to three replicas.
     fn must_surge(self, replicas: usize) -> bool {
         let hundredths = |written: Option<serde_json::Value>| {
-            let percent =
-                written.as_ref().map_or(Some(25), |written| written.as_str()?.strip_suffix('%')?.parse::<u64>().ok());
+            let percent = written.as_ref().map_or(Some(25), |written| {
+                written.as_str()?.strip_suffix('%')?.parse::<u64>().ok()
+            });
             percent.map_or_else(
-                || written.and_then(|count| count.as_u64()).unwrap_or(1).saturating_mul(100),
+                || {
+                    written
+                        .and_then(|count| count.as_u64())
+                        .unwrap_or(1)
+                        .saturating_mul(100)
+                },
                 |percent| percent.saturating_mul(replicas as u64),
             )
         };
@@ -186,24 +256,46 @@ impl Strategy {
 }
 
 fn custom_spec(kind: &CustomKind, json: &str) -> Result<Option<Spec>, DecodeError> {
-    let Some(template) = field(json, &kind.template) else { return Ok(None) };
-    let template =
-        decode::<Pod>(template).map_err(|error| DecodeError::new(kind.template.join(&error.field), error.message))?;
+    let Some(template) = field(json, &kind.template) else {
+        return Ok(None);
+    };
+    let template = decode::<Pod>(template)
+        .map_err(|error| DecodeError::new(kind.template.join(&error.field), error.message))?;
     let replicas = field(json, &kind.replicas).and_then(|count| count.parse().ok());
-    Ok(template.spec.is_some().then(|| Spec { template: Some(template), replicas, ..Spec::default() }))
+    Ok(template.spec.is_some().then(|| Spec {
+        template: Some(template),
+        replicas,
+        ..Spec::default()
+    }))
 }
 
 fn field<'a>(json: &'a str, path: &FieldPath) -> Option<&'a str> {
     path.steps().iter().try_fold(json, |json, step| {
         let Step::Field(name) = step else { return None };
-        Some(decode::<BTreeMap<Name, &RawValue>>(json).ok()?.get(name)?.get()).filter(|value| *value != "null")
+        Some(
+            decode::<BTreeMap<Name, &RawValue>>(json)
+                .ok()?
+                .get(name)?
+                .get(),
+        )
+        .filter(|value| *value != "null")
     })
 }
 
 /// Where `metadata` has a `berth/` label, and with `annotations` also such an annotation.
 fn berth_keys(metadata: &Metadata, object: &FieldPath, annotations: bool) -> List<FieldPath> {
-    let labels = metadata.labels.iter().flat_map(|labels| &labels.0).map(|(key, _)| ("metadata.labels", key));
-    let keys =
-        labels.chain(metadata.annotation_keys().filter(|_| annotations).map(|key| ("metadata.annotations", key)));
-    keys.filter(|(_, key)| key.starts_with("berth/")).map(|(map, key)| object.clone().field(map).key(key)).collect()
+    let labels = metadata
+        .labels
+        .iter()
+        .flat_map(|labels| &labels.0)
+        .map(|(key, _)| ("metadata.labels", key));
+    let keys = labels.chain(
+        metadata
+            .annotation_keys()
+            .filter(|_| annotations)
+            .map(|key| ("metadata.annotations", key)),
+    );
+    keys.filter(|(_, key)| key.starts_with("berth/"))
+        .map(|(map, key)| object.clone().field(map).key(key))
+        .collect()
 }

@@ -13,16 +13,46 @@ fn assert_fails(args: &[&str], input: &str, message: &str) {
 
 #[test]
 fn a_file_that_cannot_be_read_is_named() {
-    assert_fails(&["rewrite", "-f", "absent.yaml"], "", "absent.yaml: cannot read it");
-    assert_fails(&["check", "-f", "examples/web.yaml", "--cluster", "absent.yaml"], "", "absent.yaml: cannot read it");
-    assert_fails(&["serve", "--tls-cert", "absent.crt", "--tls-key", "absent.key"], "", "absent.crt");
+    assert_fails(
+        &["rewrite", "-f", "absent.yaml"],
+        "",
+        "absent.yaml: cannot read it",
+    );
+    assert_fails(
+        &[
+            "check",
+            "-f",
+            "examples/web.yaml",
+            "--cluster",
+            "absent.yaml",
+        ],
+        "",
+        "absent.yaml: cannot read it",
+    );
+    assert_fails(
+        &[
+            "serve",
+            "--tls-cert",
+            "absent.crt",
+            "--tls-key",
+            "absent.key",
+        ],
+        "",
+        "absent.crt",
+    );
 }
 
 #[test]
 fn a_fault_in_a_manifest_is_placed() {
     for (input, message) in [
-        ("apiVersion: v1\nkind: ConfigMap\n---\nkind: Pod\nspec: [a\n", "<stdin>:5:"),
-        ("{\"apiVersion\": \"v1\", \"kind\": \"Secret\"}\n{\"kind\": }", "<stdin>:2:10: invalid JSON"),
+        (
+            "apiVersion: v1\nkind: ConfigMap\n---\nkind: Pod\nspec: [a\n",
+            "<stdin>:5:",
+        ),
+        (
+            "{\"apiVersion\": \"v1\", \"kind\": \"Secret\"}\n{\"kind\": }",
+            "<stdin>:2:10: invalid JSON",
+        ),
         (
             "apiVersion: v1\nkind: Deployment\n",
             "<stdin>:1:1: apiVersion: Kubernetes has no Deployment in v1; did you mean apiVersion: apps/v1",
@@ -31,14 +61,23 @@ fn a_fault_in_a_manifest_is_placed() {
             "apiVersion: apps/v1\nkind: statefulset\n",
             "<stdin>:2:1: kind: Kubernetes has no statefulset in apps/v1; did you mean",
         ),
-        ("apiVersion: apps/v1\nkind: Deployment\nspec: {replicas: '3'}\n", "expected a whole number from 0 up"),
+        (
+            "apiVersion: apps/v1\nkind: Deployment\nspec: {replicas: '3'}\n",
+            "expected a whole number from 0 up",
+        ),
         ("just words", "this is not a Kubernetes object"),
-        ("apiVersion: v1\nmetadata: {name: a}\n", "kind: it is missing"),
+        (
+            "apiVersion: v1\nmetadata: {name: a}\n",
+            "kind: it is missing",
+        ),
         (
             "apiVersion: v1\nkind: Pod\nspec:\n  overhead:\n    memory: 1GB\n",
             "<stdin>:5:5: spec.overhead.memory: \"1GB\" is not a quantity",
         ),
-        ("apiVersion: v1\nkind: Pod\nspec:\n  nodeSelector: {ssd: true}\n", "put it in quotes"),
+        (
+            "apiVersion: v1\nkind: Pod\nspec:\n  nodeSelector: {ssd: true}\n",
+            "put it in quotes",
+        ),
     ] {
         assert_fails(&["rewrite", "-f", "-"], input, message);
     }
@@ -46,9 +85,19 @@ fn a_fault_in_a_manifest_is_placed() {
 
 #[test]
 fn an_unusable_kubeconfig_is_reported_without_its_content() {
-    assert_fails(&["check", "-f", "examples/web.yaml"], "", "cannot use the kubeconfig");
+    assert_fails(
+        &["check", "-f", "examples/web.yaml"],
+        "",
+        "cannot use the kubeconfig",
+    );
     let broken = file("users:\n- user: {token: hunter2\n");
-    let args = ["check", "-f", "examples/web.yaml", "--kubeconfig", path(&broken)];
+    let args = [
+        "check",
+        "-f",
+        "examples/web.yaml",
+        "--kubeconfig",
+        path(&broken),
+    ];
     assert_fails(&args, "", "cannot use the kubeconfig");
     assert!(!berth(&args, "").err.contains("hunter2"));
 }
@@ -56,18 +105,37 @@ fn an_unusable_kubeconfig_is_reported_without_its_content() {
 #[test]
 fn a_fault_in_the_configuration_is_placed_and_mended() {
     for (config, message) in [
-        ("fit: enforce\nignorNodes: []\n", ":2:1: ignorNodes: unknown key \"ignorNodes\"; did you mean ignoreNodes?"),
+        (
+            "fit: enforce\nignorNodes: []\n",
+            ":2:1: ignorNodes: unknown key \"ignorNodes\"; did you mean ignoreNodes?",
+        ),
         ("fit: warm\n", "did you mean warn?"),
-        ("topology:\n- {name: a, label: b, weight: 0}\n", "topology[0].weight: 0 must be from 1 to 100"),
+        (
+            "topology:\n- {name: a, label: b, weight: 0}\n",
+            "topology[0].weight: 0 must be from 1 to 100",
+        ),
     ] {
-        assert_fails(&["rewrite", "-f", "examples/web.yaml", "--config", path(&file(config))], "", message);
+        assert_fails(
+            &[
+                "rewrite",
+                "-f",
+                "examples/web.yaml",
+                "--config",
+                path(&file(config)),
+            ],
+            "",
+            message,
+        );
     }
 }
 
 #[test]
 fn one_bad_document_does_not_hide_the_others() {
     let input = format!("kind: [\n---\n{}\n", pod("web"));
-    let ran = berth(&["check", "-f", "-", "--cluster", "examples/cluster.yaml"], input);
+    let ran = berth(
+        &["check", "-f", "-", "--cluster", "examples/cluster.yaml"],
+        input,
+    );
     assert_eq!(ran.status, 2);
     assert_has(&ran.out, "Pod default/web: fits");
 }
@@ -75,7 +143,10 @@ fn one_bad_document_does_not_hide_the_others() {
 #[test]
 fn text_from_a_file_cannot_steer_the_terminal() {
     let hostile = pod("a\x1b[2J\nb").spec(json!({"nodeSelector": {"disk": "\x1b]0;x\x07"}}));
-    let ran = berth(&["check", "-f", "-", "--cluster", "examples/cluster.yaml"], hostile.to_string());
+    let ran = berth(
+        &["check", "-f", "-", "--cluster", "examples/cluster.yaml"],
+        hostile.to_string(),
+    );
     assert_has(&ran.out, r"a\u{1b}[2J\nb");
     assert!(!ran.out.contains(['\x1b', '\x07']), "{ran:?}");
 }

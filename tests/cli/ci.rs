@@ -5,12 +5,22 @@ use serde_json::json;
 use crate::support::*;
 
 fn check(args: &[&str], input: &str) -> Ran {
-    berth(&[&["check", "--cluster", "examples/cluster.yaml"], args].concat(), input)
+    berth(
+        &[&["check", "--cluster", "examples/cluster.yaml"], args].concat(),
+        input,
+    )
 }
 
 #[test]
 fn sarif_points_at_the_line_of_each_denial_warning_and_fault() {
-    let files = [file(pod("web").annotated("berth/prefer", "disk=nvme").to_string()), file("a: [")];
+    let files = [
+        file(
+            pod("web")
+                .annotated("berth/prefer", "disk=nvme")
+                .to_string(),
+        ),
+        file("a: ["),
+    ];
     let ran = check(
         &[
             "-o",
@@ -28,31 +38,63 @@ fn sarif_points_at_the_line_of_each_denial_warning_and_fault() {
     );
     let run = ran.json()["runs"][0].take();
     let results = run["results"].as_array().unwrap();
-    let seen: Vec<_> = results.iter().map(|one| json!([one["ruleId"], one["level"]])).collect();
-    assert_eq!((ran.status, json!(seen)), (2, json!([["file", "error"], ["never", "error"], ["advice", "warning"]])));
-    let place =
-        json!({"artifactLocation": {"uri": "examples/typo.yaml"}, "region": {"startLine": 13, "startColumn": 9}});
+    let seen: Vec<_> = results
+        .iter()
+        .map(|one| json!([one["ruleId"], one["level"]]))
+        .collect();
+    assert_eq!(
+        (ran.status, json!(seen)),
+        (
+            2,
+            json!([["file", "error"], ["never", "error"], ["advice", "warning"]])
+        )
+    );
+    let place = json!({"artifactLocation": {"uri": "examples/typo.yaml"}, "region": {"startLine": 13, "startColumn": 9}});
     assert_eq!(results[1]["locations"][0]["physicalLocation"], place);
-    assert!(
-        results.iter().all(|one| run["tool"]["driver"]["rules"]
+    assert!(results.iter().all(|one| {
+        run["tool"]["driver"]["rules"]
             .as_array()
             .unwrap()
             .iter()
-            .any(|rule| rule["id"] == one["ruleId"]))
+            .any(|rule| rule["id"] == one["ruleId"])
+    }));
+    assert_eq!(
+        check(&["-o", "sarif", "-f", "absent.yaml"], "").json()["runs"][0]["results"][0]["ruleId"],
+        "file"
     );
-    assert_eq!(check(&["-o", "sarif", "-f", "absent.yaml"], "").json()["runs"][0]["results"][0]["ruleId"], "file");
 }
 
 #[test]
 fn warnings_fail_a_check_only_when_asked_to() {
     let waiting = pod("web").spec(towards("podAffinity", "absent", HOST));
     for (pod, args, status, start) in [
-        (&waiting, &[][..], 0, "::warning title=berth waits::Pod default/web: "),
-        (&waiting, &["--warnings-as-errors"], 1, "::error title=berth waits::"),
-        (&waiting.clone().annotated("berth/fit", "skip"), &["--warnings-as-errors"], 0, "1 workload checked"),
+        (
+            &waiting,
+            &[][..],
+            0,
+            "::warning title=berth waits::Pod default/web: ",
+        ),
+        (
+            &waiting,
+            &["--warnings-as-errors"],
+            1,
+            "::error title=berth waits::",
+        ),
+        (
+            &waiting.clone().annotated("berth/fit", "skip"),
+            &["--warnings-as-errors"],
+            0,
+            "1 workload checked",
+        ),
     ] {
-        let ran = check(&[&["-o", "github", "-f", "-"], args].concat(), &pod.to_string());
-        assert!(ran.status == status && ran.out.starts_with(start), "{ran:?}");
+        let ran = check(
+            &[&["-o", "github", "-f", "-"], args].concat(),
+            &pod.to_string(),
+        );
+        assert!(
+            ran.status == status && ran.out.starts_with(start),
+            "{ran:?}"
+        );
     }
 }
 
@@ -60,7 +102,8 @@ fn warnings_fail_a_check_only_when_asked_to() {
 fn text_from_a_file_stays_text_in_each_format() {
     let dir = tempfile::TempDir::new().unwrap();
     let manifest = dir.path().join("a,b: 100%.yaml");
-    let hostile = pod("x\n::add-mask::%0A [a](b) {0}\x1b").spec(json!({"nodeSelector": {"disk": "sdd"}}));
+    let hostile =
+        pod("x\n::add-mask::%0A [a](b) {0}\x1b").spec(json!({"nodeSelector": {"disk": "sdd"}}));
     std::fs::write(&manifest, hostile.to_string()).unwrap();
     let output = |format| check(&["-o", format, manifest.to_str().unwrap()], "");
 

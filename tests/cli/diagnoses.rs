@@ -7,7 +7,11 @@ use crate::support::*;
 #[track_caller]
 fn denial(workload: &Value) -> Checked {
     let checked = check(&usual_cluster(), workload);
-    assert_eq!((checked.verdict.as_str(), checked.denied), ("never", true), "{checked:?}");
+    assert_eq!(
+        (checked.verdict.as_str(), checked.denied),
+        ("never", true),
+        "{checked:?}"
+    );
     checked
 }
 
@@ -17,31 +21,51 @@ fn assert_fits(workload: &Value) {
 }
 
 fn between<'a>(text: &'a str, before: &str, after: &str) -> &'a str {
-    let rest = text.split_once(before).unwrap_or_else(|| panic!("no {before:?} in {text}")).1;
+    let rest = text
+        .split_once(before)
+        .unwrap_or_else(|| panic!("no {before:?} in {text}"))
+        .1;
     rest.split(after).next().unwrap()
 }
 
 #[test]
 fn a_misspelt_value_gets_the_nearest_one_whichever_way_it_was_asked_for() {
     let selecting = pod("web").spec(json!({"nodeSelector": {"disktype": "sdd"}}));
-    for (template, field) in
-        [(requiring("disktype=sdd"), "metadata.annotations[berth/require]"), (selecting, "spec.nodeSelector[disktype]")]
-    {
+    for (template, field) in [
+        (
+            requiring("disktype=sdd"),
+            "metadata.annotations[berth/require]",
+        ),
+        (selecting, "spec.nodeSelector[disktype]"),
+    ] {
         let denied = denial(&workload("Deployment", 1, &template));
         assert_eq!(
             denied.first_line(),
             "no node has disktype=sdd; did you mean ssd? Values here: hdd (3 nodes), ssd (3)."
         );
-        assert_eq!(denied.field.as_deref(), Some(&*format!("spec.template.{field}")));
-        assert_fits(&requiring(&format!("disktype={}", between(&denied.message, "did you mean ", "?"))));
+        assert_eq!(
+            denied.field.as_deref(),
+            Some(&*format!("spec.template.{field}"))
+        );
+        assert_fits(&requiring(&format!(
+            "disktype={}",
+            between(&denied.message, "did you mean ", "?")
+        )));
     }
 }
 
 #[test]
 fn a_misspelt_key_gets_the_nearest_one() {
-    for (clause, value) in [("disktpye", "ssd"), ("disk", "ssd"), ("failure-domain.beta.kubernetes.io/zone", "eu-1a")] {
+    for (clause, value) in [
+        ("disktpye", "ssd"),
+        ("disk", "ssd"),
+        ("failure-domain.beta.kubernetes.io/zone", "eu-1a"),
+    ] {
         let denied = denial(&requiring(&format!("{clause}={value}")));
-        assert_fits(&requiring(&format!("{}={value}", between(&denied.message, "did you mean the label ", "?"))));
+        assert_fits(&requiring(&format!(
+            "{}={value}",
+            between(&denied.message, "did you mean the label ", "?")
+        )));
     }
 }
 
@@ -65,24 +89,38 @@ fn two_labels_that_no_node_has_together_are_both_named() {
 
 #[test]
 fn a_taint_comes_with_the_toleration_to_paste() {
-    let gpu = pod("web").spec(json!({"containers": [{"name": "app", "resources": {"limits": {"nvidia.com/gpu": 1}}}]}));
-    let wrong = gpu.clone().spec(json!({"tolerations": [{"key": "nvidia.com/gpu", "value": "true"}]}));
-    assert_has(&denial(&wrong).message, r#"has the value "true", not "present""#);
-    for (pod, those) in [(requiring("pool=gpu"), "pool=gpu"), (gpu, "1 nvidia.com/gpu"), (wrong, "1 nvidia.com/gpu")] {
+    let gpu = pod("web").spec(
+        json!({"containers": [{"name": "app", "resources": {"limits": {"nvidia.com/gpu": 1}}}]}),
+    );
+    let wrong = gpu
+        .clone()
+        .spec(json!({"tolerations": [{"key": "nvidia.com/gpu", "value": "true"}]}));
+    assert_has(
+        &denial(&wrong).message,
+        r#"has the value "true", not "present""#,
+    );
+    for (pod, those) in [
+        (requiring("pool=gpu"), "pool=gpu"),
+        (gpu, "1 nvidia.com/gpu"),
+        (wrong, "1 nvidia.com/gpu"),
+    ] {
         let denied = denial(&pod);
         let expected = format!(
             "the 2 nodes with {those} have taint nvidia.com/gpu=present:NoSchedule, which this pod does not tolerate."
         );
         assert_eq!(denied.first_line(), expected);
-        assert_fits(&pod.spec(serde_saphyr::from_str(between(&denied.message, "add: ", "\n")).unwrap()));
+        assert_fits(
+            &pod.spec(serde_saphyr::from_str(between(&denied.message, "add: ", "\n")).unwrap()),
+        );
     }
 }
 
 #[test]
 fn a_request_that_is_too_large_is_itemised() {
     let container = |name, cpu| json!({"name": name, "resources": {"requests": {"cpu": cpu}}});
-    let denied =
-        denial(&pod("web").spec(json!({"containers": [container("app", "3900m"), container("istio-proxy", "100m")]})));
+    let denied = denial(&pod("web").spec(
+        json!({"containers": [container("app", "3900m"), container("istio-proxy", "100m")]}),
+    ));
     assert_eq!(
         denied.first_line(),
         "needs 4 CPU, but the largest node it may use has 3920m allocatable (app 3900m + istio-proxy 100m)."
@@ -100,11 +138,14 @@ fn among_many_tainted_pools_the_message_is_about_the_selected_one() {
         }))
     });
     let mut cluster: Vec<_> = cluster.collect();
-    let tolerant = requiring("pool=p2").spec(json!({"tolerations": [{"key": "dedicated", "value": "p2"}]}));
+    let tolerant =
+        requiring("pool=p2").spec(json!({"tolerations": [{"key": "dedicated", "value": "p2"}]}));
     for cpu in ["8", "100"] {
         let message = check(&cluster, &tolerant.clone().requesting(json!({"cpu": cpu}))).message;
         assert!(
-            message.starts_with(&format!("needs {cpu} CPU, but the largest node it may use has 4 allocatable.")),
+            message.starts_with(&format!(
+                "needs {cpu} CPU, but the largest node it may use has 4 allocatable."
+            )),
             "{message}"
         );
     }
@@ -118,7 +159,10 @@ fn among_many_tainted_pools_the_message_is_about_the_selected_one() {
 fn a_pod_that_names_its_node_is_judged_as_by_the_kubelet() {
     assert_fits(&pod("web").spec(json!({"nodeName": "gpu-a"})));
     let denied = denial(&requiring("disktype=ssd").spec(json!({"nodeName": "a2"})));
-    assert_eq!(denied.first_line(), "node a2 does not have disktype=ssd; it has disktype=hdd.");
+    assert_eq!(
+        denied.first_line(),
+        "node a2 does not have disktype=ssd; it has disktype=hdd."
+    );
     assert_has(&denied.message, "bypasses the scheduler");
     assert_eq!(
         denial(&pod("web").spec(json!({"nodeName": "gpu-aa"}))).first_line(),
@@ -128,8 +172,20 @@ fn a_pod_that_names_its_node_is_judged_as_by_the_kubelet() {
 
 #[test]
 fn check_shows_the_line_at_fault_and_the_funnel() {
-    let ran = berth(&["check", "-f", "examples/typo.yaml", "--cluster", "examples/cluster.yaml"], "");
+    let ran = berth(
+        &[
+            "check",
+            "-f",
+            "examples/typo.yaml",
+            "--cluster",
+            "examples/cluster.yaml",
+        ],
+        "",
+    );
     assert_eq!(ran.status, 1);
-    assert_has(&ran.out, "--> examples/typo.yaml:13:9\n   13 | berth/node-selector: disk=sdd\n");
+    assert_has(
+        &ran.out,
+        "--> examples/typo.yaml:13:9\n   13 | berth/node-selector: disk=sdd\n",
+    );
     assert_has(&ran.out, "6 nodes -> 0 after node affinity");
 }

@@ -7,21 +7,36 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const HEAD: &str = "apiVersion: example.com/v1\nkind: Thing\nmetadata:\n  name: a\n";
-const JSON: &str =
-    r#"{"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "b"}, "spec": {"a": 1, "a": 2.0}}"#;
+const JSON: &str = r#"{"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "b"}, "spec": {"a": 1, "a": 2.0}}"#;
 
 fn by_kubectl(input: &[u8]) -> Vec<Value> {
-    let out =
-        run(tool("kubectl").args(["annotate", "--local", "-f", "-", "absent-", "-o", "json"]), input).succeeded().out;
-    let objects = serde_json::Deserializer::from_str(&out).into_iter::<Value>().map(Result::unwrap);
-    objects.flat_map(|object| object["items"].as_array().cloned().unwrap_or_else(|| vec![object])).collect()
+    let out = run(
+        tool("kubectl").args(["annotate", "--local", "-f", "-", "absent-", "-o", "json"]),
+        input,
+    )
+    .succeeded()
+    .out;
+    let objects = serde_json::Deserializer::from_str(&out)
+        .into_iter::<Value>()
+        .map(Result::unwrap);
+    objects
+        .flat_map(|object| {
+            object["items"]
+                .as_array()
+                .cloned()
+                .unwrap_or_else(|| vec![object])
+        })
+        .collect()
 }
 
 #[track_caller]
 fn assert_same(input: impl AsRef<[u8]>) {
     let own = berth(&["rewrite", "-o", "json"], &input).succeeded().json();
     let meaning = |objects: &[Value]| {
-        objects.iter().map(|one| json!([one["kind"], one["metadata"]["name"], one["spec"]])).collect::<Vec<_>>()
+        objects
+            .iter()
+            .map(|one| json!([one["kind"], one["metadata"]["name"], one["spec"]]))
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         meaning(own["items"].as_array().unwrap()),
@@ -44,14 +59,22 @@ fn scalars_keys_and_merges_mean_the_same() {
         "{a: [cat, -], b: [-, x], c: -}",
         "1\n...\nignored: 2",
     ];
-    assert_same(specs.map(|spec| format!("{HEAD}spec: {spec}")).join("\n---\n"));
+    assert_same(
+        specs
+            .map(|spec| format!("{HEAD}spec: {spec}"))
+            .join("\n---\n"),
+    );
 }
 
 #[test]
 fn streams_lists_and_encodings_mean_the_same() {
-    let several = format!("# only a comment\n---\n---\n{HEAD}spec: |\n  é\n--- # next\n\u{feff}{HEAD}---\n");
+    let several =
+        format!("# only a comment\n---\n---\n{HEAD}spec: |\n  é\n--- # next\n\u{feff}{HEAD}---\n");
     let utf16 = |unit: fn(u16) -> [u8; 2]| {
-        format!("\u{feff}{}", several.replace('\n', "\r\n")).encode_utf16().flat_map(unit).collect::<Vec<_>>()
+        format!("\u{feff}{}", several.replace('\n', "\r\n"))
+            .encode_utf16()
+            .flat_map(unit)
+            .collect::<Vec<_>>()
     };
     for text in [
         several.clone(),
@@ -71,12 +94,34 @@ fn streams_lists_and_encodings_mean_the_same() {
 
 #[test]
 fn what_berth_writes_means_the_same_to_kubectl() {
-    let values =
-        ["true", "y", "Null", "010", "1_000", "0X1f", "1e3", "", "a: b", "#", "- a", "é\u{85}\u{2028}\n", "<<", "~"];
-    let labels: serde_json::Map<_, _> = values.iter().map(|value| ((*value).into(), json!(value))).collect();
+    let values = [
+        "true",
+        "y",
+        "Null",
+        "010",
+        "1_000",
+        "0X1f",
+        "1e3",
+        "",
+        "a: b",
+        "#",
+        "- a",
+        "é\u{85}\u{2028}\n",
+        "<<",
+        "~",
+    ];
+    let labels: serde_json::Map<_, _> = values
+        .iter()
+        .map(|value| ((*value).into(), json!(value)))
+        .collect();
     let cluster = pod("web").spec(json!({"nodeSelector": labels})).to_string();
-    let yaml = berth(&["snapshot", "--cluster", "-", "-o", "yaml"], cluster).succeeded().out;
-    assert_eq!(by_kubectl(yaml.as_bytes())[0]["spec"]["nodeSelector"], json!(labels));
+    let yaml = berth(&["snapshot", "--cluster", "-", "-o", "yaml"], cluster)
+        .succeeded()
+        .out;
+    assert_eq!(
+        by_kubectl(yaml.as_bytes())[0]["spec"]["nodeSelector"],
+        json!(labels)
+    );
 }
 
 #[test]
@@ -91,8 +136,16 @@ fn files_that_rewrite_joins_keep_their_meanings() {
         HEAD.into(),
     ];
     let files = texts.each_ref().map(file);
-    let joined = berth(&["rewrite", "-f", &files.each_ref().map(path).join(",")], "").succeeded().out;
-    let apart: Vec<_> = [0, 3, 5].into_iter().flat_map(|index| by_kubectl(texts[index].as_bytes())).collect();
+    let joined = berth(
+        &["rewrite", "-f", &files.each_ref().map(path).join(",")],
+        "",
+    )
+    .succeeded()
+    .out;
+    let apart: Vec<_> = [0, 3, 5]
+        .into_iter()
+        .flat_map(|index| by_kubectl(texts[index].as_bytes()))
+        .collect();
     assert_eq!(by_kubectl(joined.as_bytes()), apart);
 }
 
@@ -122,22 +175,54 @@ fn a_folder_may_hold_other_files() {
     ] {
         fs::write(dir.path().join(name), text).unwrap();
     }
-    let check =
-        || berth(&["check", "-R", "-f", dir.path().to_str().unwrap(), "--cluster", "examples/cluster.yaml"], "");
+    let check = || {
+        berth(
+            &[
+                "check",
+                "-R",
+                "-f",
+                dir.path().to_str().unwrap(),
+                "--cluster",
+                "examples/cluster.yaml",
+            ],
+            "",
+        )
+    };
     assert_has(&check().succeeded().out, "1 workload checked");
-    assert_eq!(berth(&["rewrite", "-f", dir.path().to_str().unwrap()], "").succeeded().out, pod("web").to_string());
-    fs::write(dir.path().join("lost.yaml"), "apiVersion: v1\nmetadata: {name: a}\n").unwrap();
+    assert_eq!(
+        berth(&["rewrite", "-f", dir.path().to_str().unwrap()], "")
+            .succeeded()
+            .out,
+        pod("web").to_string()
+    );
+    fs::write(
+        dir.path().join("lost.yaml"),
+        "apiVersion: v1\nmetadata: {name: a}\n",
+    )
+    .unwrap();
     assert_has(&check().err, "lost.yaml:1:1: ");
 }
 
 #[test]
 fn limits_stop_a_bomb_and_no_honest_file() {
-    let level = |number: usize| format!("  - &a{} [{}]\n", number + 1, format!("*a{number},").repeat(9));
+    let level = |number: usize| {
+        format!(
+            "  - &a{} [{}]\n",
+            number + 1,
+            format!("*a{number},").repeat(9)
+        )
+    };
     for (spec, limit) in [
-        (format!("\n  - &a0 x\n{}", (0..30).map(level).collect::<String>()), "aliases expand"),
+        (
+            format!("\n  - &a0 x\n{}", (0..30).map(level).collect::<String>()),
+            "aliases expand",
+        ),
         ("[".repeat(200) + &"]".repeat(200), "over 120 deep"),
     ] {
-        assert_has(&berth(&["rewrite"], format!("{HEAD}spec: {spec}")).err, limit);
+        assert_has(
+            &berth(&["rewrite"], format!("{HEAD}spec: {spec}")).err,
+            limit,
+        );
     }
     let room = "&room {allocatable: {cpu: 4, memory: 16Gi, pods: 110}}";
     let node = |number| {
@@ -146,9 +231,23 @@ fn limits_stop_a_bomb_and_no_honest_file() {
             if number == 0 { room } else { "*room" }
         )
     };
-    let dump = format!("apiVersion: v1\nkind: List\nitems:\n{}", (0..5000).map(node).collect::<String>());
+    let dump = format!(
+        "apiVersion: v1\nkind: List\nitems:\n{}",
+        (0..5000).map(node).collect::<String>()
+    );
     assert_has(
-        &berth(&["check", "-f", path(&file(pod("web").to_string())), "--cluster", "-"], dump).succeeded().out,
+        &berth(
+            &[
+                "check",
+                "-f",
+                path(&file(pod("web").to_string())),
+                "--cluster",
+                "-",
+            ],
+            dump,
+        )
+        .succeeded()
+        .out,
         "fits 5000 of 5000",
     );
 }

@@ -8,7 +8,11 @@ const HEAD: &str = "# top\napiVersion: v1\nkind: Pod # kind\nmetadata:\n  name: 
 
 fn meaning(text: &str, annotations_too: bool) -> Value {
     // Without its annotations, it is read as it stands.
-    let text = if annotations_too { text.replace("berth/", "other/") } else { text.into() };
+    let text = if annotations_too {
+        text.replace("berth/", "other/")
+    } else {
+        text.into()
+    };
     let json = berth(&["rewrite", "-o", "json"], text).succeeded().out;
     serde_json::from_str(&json.replace("other/", "berth/")).unwrap()
 }
@@ -17,7 +21,11 @@ fn meaning(text: &str, annotations_too: bool) -> Value {
 #[track_caller]
 fn rewritten(input: &str) -> String {
     let ran = berth(&["rewrite"], input).succeeded();
-    assert_eq!((ran.err.as_str(), meaning(&ran.out, true)), ("", meaning(input, false)), "{input}");
+    assert_eq!(
+        (ran.err.as_str(), meaning(&ran.out, true)),
+        ("", meaning(input, false)),
+        "{input}"
+    );
     assert_ne!(ran.out, input);
     assert_eq!(berth(&["rewrite"], &ran.out).out, ran.out);
     ran.out
@@ -25,18 +33,23 @@ fn rewritten(input: &str) -> String {
 
 fn only_adds(input: &str, output: &str) -> bool {
     let mut lines = output.split_inclusive('\n');
-    input.split_inclusive('\n').all(|line| lines.any(|other| other.starts_with(line)))
+    input
+        .split_inclusive('\n')
+        .all(|line| lines.any(|other| other.starts_with(line)))
 }
 
 #[test]
 fn a_changed_document_keeps_every_line() {
-    let terms = format!("  affinity:\n    nodeAffinity:\n      {REQUIRED}:\n        nodeSelectorTerms:\n");
+    let terms =
+        format!("  affinity:\n    nodeAffinity:\n      {REQUIRED}:\n        nodeSelectorTerms:\n");
     for spec in [
         "  containers:\n  - name: a # last\n    # under it\n\n# after\n".into(),
         "  containers:\n    - args:\n        - |+\n          # text\n\n".into(),
         "  containers:\n  - args:\n    - >\n      folded\nstatus: {}".into(),
         "  containers: []\n  hostname:".into(),
-        format!("{terms}        - matchExpressions:\n          - # on-demand\n            key: a\n"),
+        format!(
+            "{terms}        - matchExpressions:\n          - # on-demand\n            key: a\n"
+        ),
         "  affinity: # none yet\n  containers: []\n".into(),
         "  affinity:\n    podAntiAffinity:\n  # between\n  containers: []\n".into(),
         format!(
@@ -47,19 +60,27 @@ fn a_changed_document_keeps_every_line() {
             let input = format!("{HEAD}spec:\n{spec}").replace('\n', newline);
             let output = rewritten(&input);
             assert!(only_adds(&input, &output), "{output}");
-            assert_eq!(output.matches('\n').count(), output.matches(newline).count());
+            assert_eq!(
+                output.matches('\n').count(),
+                output.matches(newline).count()
+            );
         }
     }
 }
 
 #[test]
 fn additions_go_where_a_person_would_write_them() {
-    let input =
-        format!("{}spec:\n  containers: [] # a\n    # b\nstatus: {{}}\n", HEAD.replace("    berth/spread: host\n", ""));
+    let input = format!(
+        "{}spec:\n  containers: [] # a\n    # b\nstatus: {{}}\n",
+        HEAD.replace("    berth/spread: host\n", "")
+    );
     let added = format!(
         "  affinity:\n    nodeAffinity:\n      {REQUIRED}:\n        nodeSelectorTerms:\n        - matchExpressions:\n          - key: disk\n            operator: In\n            values:\n            - ssd\n"
     );
-    assert_eq!(rewritten(&input), input.replace("status", &format!("{added}status")));
+    assert_eq!(
+        rewritten(&input),
+        input.replace("status", &format!("{added}status"))
+    );
 }
 
 #[test]
@@ -76,14 +97,23 @@ fn flow_style_empty_values_and_aliases_keep_their_comments() {
         "spec: &x\n  hostname: a # note\ncopy: *x\nmerged:\n  <<: *x\n",
     ] {
         let output = rewritten(&format!("{HEAD}{spec}"));
-        assert!(output.starts_with(HEAD) && output.contains("# note"), "{output}");
+        assert!(
+            output.starts_with(HEAD) && output.contains("# note"),
+            "{output}"
+        );
     }
 }
 
 #[test]
 fn json_stays_json_and_each_item_of_a_list_is_changed() {
-    let input =
-        format!("{:#}\n", list(&[requiring("disk=ssd"), pod("plain"), workload("CronJob", 1, &requiring("gpu"))]));
+    let input = format!(
+        "{:#}\n",
+        list(&[
+            requiring("disk=ssd"),
+            pod("plain"),
+            workload("CronJob", 1, &requiring("gpu"))
+        ])
+    );
     let output: Value = serde_json::from_str(&rewritten(&input)).unwrap();
     assert_eq!(output.to_string().matches("nodeAffinity").count(), 2);
 }
@@ -93,27 +123,56 @@ fn what_needs_no_change_comes_out_byte_for_byte() {
     let thing = "apiVersion: a.example/v1\nkind: Thing\n";
     for input in [
         String::new(),
-        format!("\u{feff}---\n{thing}a:   0644\n...\n--- # b\n\n---\n{thing}b: yes").replace('\n', "\r\n"),
+        format!("\u{feff}---\n{thing}a:   0644\n...\n--- # b\n\n---\n{thing}b: yes")
+            .replace('\n', "\r\n"),
         format!("{:#}\n\n", pod("web")),
     ] {
         assert_eq!(berth(&["rewrite"], &input).succeeded().out, input);
     }
-    let files = [file(format!("{}{}", pod("a"), pod("b"))), file(format!("# c\n{thing}"))];
-    let joined = berth(&["rewrite", "-f", path(&files[0]), "-f", path(&files[1])], "").succeeded().out;
-    assert_eq!(joined, format!("---\n{}\n---\n{}\n---\n# c\n{thing}", pod("a"), pod("b")));
+    let files = [
+        file(format!("{}{}", pod("a"), pod("b"))),
+        file(format!("# c\n{thing}")),
+    ];
+    let joined = berth(
+        &["rewrite", "-f", path(&files[0]), "-f", path(&files[1])],
+        "",
+    )
+    .succeeded()
+    .out;
+    assert_eq!(
+        joined,
+        format!("---\n{}\n---\n{}\n---\n# c\n{thing}", pod("a"), pod("b"))
+    );
 }
 
 #[test]
 fn an_annotation_that_is_edited_in_the_output_is_warned_of() {
     for (annotation, was) in [("berth/require", "required"), ("berth/prefer", "preferred")] {
-        let once = rewritten(&format!("{}spec:\n  containers: []\n", HEAD.replace("berth/require", annotation)));
-        let warning =
-            format!("<stdin>:8:5: Pod web: {annotation}: disk=hdd contradicts disk=ssd in the {was} node affinity");
-        assert_has(&berth(&["rewrite"], once.replace("disk=ssd", "disk=hdd")).succeeded().err, &warning);
+        let once = rewritten(&format!(
+            "{}spec:\n  containers: []\n",
+            HEAD.replace("berth/require", annotation)
+        ));
+        let warning = format!(
+            "<stdin>:8:5: Pod web: {annotation}: disk=hdd contradicts disk=ssd in the {was} node affinity"
+        );
+        assert_has(
+            &berth(&["rewrite"], once.replace("disk=ssd", "disk=hdd"))
+                .succeeded()
+                .err,
+            &warning,
+        );
     }
-    let widened = rewritten(&format!("{HEAD}spec:\n  containers: []\n")).replace("disk=ssd", "disk=ssd,hdd");
-    assert_has(&berth(&["rewrite"], widened).err, "excludes some of those values");
-    let term = |disk| json!({"matchExpressions": [{"key": "disk", "operator": "In", "values": [disk]}]});
+    let widened =
+        rewritten(&format!("{HEAD}spec:\n  containers: []\n")).replace("disk=ssd", "disk=ssd,hdd");
+    assert_has(
+        &berth(&["rewrite"], widened).err,
+        "excludes some of those values",
+    );
+    let term =
+        |disk| json!({"matchExpressions": [{"key": "disk", "operator": "In", "values": [disk]}]});
     let narrowing = requiring("disk=ssd").node_terms(json!([term("ssd"), term("hdd")]));
-    assert_eq!(berth(&["rewrite"], narrowing.to_string()).succeeded().err, "");
+    assert_eq!(
+        berth(&["rewrite"], narrowing.to_string()).succeeded().err,
+        ""
+    );
 }

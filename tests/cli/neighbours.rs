@@ -7,7 +7,11 @@ use crate::support::*;
 #[track_caller]
 fn waiting(cluster: &[Value], pod: &Value) -> Checked {
     let checked = check(cluster, pod);
-    assert_eq!((checked.verdict.as_str(), checked.denied), ("waits", false), "{checked:?}");
+    assert_eq!(
+        (checked.verdict.as_str(), checked.denied),
+        ("waits", false),
+        "{checked:?}"
+    );
     checked
 }
 
@@ -15,18 +19,27 @@ fn waiting(cluster: &[Value], pod: &Value) -> Checked {
 fn a_passing_reason_does_not_hide_a_lasting_one() {
     let cordoned = [node("n", json!({})).spec(json!({"unschedulable": true}))];
     let checked = check(&cordoned, &pod("web").requesting(json!({"cpu": "8"})));
-    assert_eq!((checked.verdict.as_str(), checked.reasons[0].reason.as_str()), ("never", "node(s) were unschedulable"));
-    assert_eq!(waiting(&cordoned, &pod("web")).warnings, ["the only matching node, n, is cordoned; pods will wait."]);
+    assert_eq!(
+        (checked.verdict.as_str(), checked.reasons[0].reason.as_str()),
+        ("never", "node(s) were unschedulable")
+    );
+    assert_eq!(
+        waiting(&cordoned, &pod("web")).warnings,
+        ["the only matching node, n, is cordoned; pods will wait."]
+    );
 }
 
 #[test]
 fn a_pod_with_no_room_beside_the_daemonsets_is_allowed_with_a_warning() {
     let agents = ["a1", "a2", "b1", "b2", "c1", "c2"].map(|node| {
-        running(&format!("agent-{node}"), node).requesting(json!({"cpu": "200m"})).owned_by("DaemonSet", "agent")
+        running(&format!("agent-{node}"), node)
+            .requesting(json!({"cpu": "200m"}))
+            .owned_by("DaemonSet", "agent")
     });
-    let (cluster, wanting) = (usual_cluster_with(&agents), |cpu| pod("web").requesting(json!({"cpu": cpu})));
-    let warning =
-        "needs 3800m CPU, but beside the DaemonSets the largest node it may use has 3720m left; pods will wait.";
+    let (cluster, wanting) = (usual_cluster_with(&agents), |cpu| {
+        pod("web").requesting(json!({"cpu": cpu}))
+    });
+    let warning = "needs 3800m CPU, but beside the DaemonSets the largest node it may use has 3720m left; pods will wait.";
     assert_eq!(waiting(&cluster, &wanting("3800m")).warnings, [warning]);
     assert_eq!(check(&cluster, &wanting("3720m")).verdict, "fits");
 }
@@ -45,25 +58,44 @@ fn the_running_pod_that_repels_is_named() {
 fn a_host_pin_that_clashes_with_anti_affinity_names_both_rules() {
     let mover = requiring("host=a1").spec(towards("podAntiAffinity", "source", HOST));
     let message = waiting(&usual_cluster_with(&[running("source", "a1")]), &mover).message;
-    assert_has(&message, "with pod default/source, which its anti-affinity avoids");
+    assert_has(
+        &message,
+        "with pod default/source, which its anti-affinity avoids",
+    );
     assert_has(&message, "kubernetes.io/hostname=a1");
 }
 
 #[test]
 fn an_absent_peer_never_denies_and_one_on_an_excluded_node_is_shown() {
     let task = requiring("disktype=ssd").spec(towards("podAffinity", "assistant", HOST));
-    assert_has(&waiting(&usual_cluster(), &task).message, "without a pod that has app=assistant");
+    assert_has(
+        &waiting(&usual_cluster(), &task).message,
+        "without a pod that has app=assistant",
+    );
     let clash = waiting(&usual_cluster_with(&[running("assistant", "a2")]), &task);
-    assert_has(&clash.message, "That would be pod default/assistant, but a2 is without disktype=ssd.");
-    assert_eq!(check(&usual_cluster_with(&[running("assistant", "b1")]), &task).nodes, ["b1"]);
+    assert_has(
+        &clash.message,
+        "That would be pod default/assistant, but a2 is without disktype=ssd.",
+    );
+    assert_eq!(
+        check(&usual_cluster_with(&[running("assistant", "b1")]), &task).nodes,
+        ["b1"]
+    );
 }
 
 #[test]
 fn a_taken_host_port_is_named_with_its_pod() {
     let listening = json!({"hostNetwork": true, "containers": [{"name": "app", "ports": [{"containerPort": 53}]}]});
-    let cluster = [node("n", json!({})), running("dns", "n").spec(listening.clone())];
+    let cluster = [
+        node("n", json!({})),
+        running("dns", "n").spec(listening.clone()),
+    ];
     assert_has(
-        &waiting(&cluster, &workload("Deployment", 1, &pod("web").spec(listening))).message,
+        &waiting(
+            &cluster,
+            &workload("Deployment", 1, &pod("web").spec(listening)),
+        )
+        .message,
         "using host port 53/TCP for pod default/dns",
     );
 }
@@ -74,50 +106,94 @@ fn spread_over(key: &str, selector: &Value) -> Value {
 
 #[test]
 fn a_misspelt_topology_key_is_denied_with_the_right_one() {
-    let denied = check(&usual_cluster(), &spread_over("topology.kubernetes.io/zoen", &json!({})));
-    assert!(denied.denied && denied.first_line().ends_with(&format!("did you mean {ZONE}?")), "{denied:?}");
-    assert_eq!(check(&usual_cluster(), &spread_over(ZONE, &json!({}))).verdict, "fits");
+    let denied = check(
+        &usual_cluster(),
+        &spread_over("topology.kubernetes.io/zoen", &json!({})),
+    );
+    assert!(
+        denied.denied
+            && denied
+                .first_line()
+                .ends_with(&format!("did you mean {ZONE}?")),
+        "{denied:?}"
+    );
+    assert_eq!(
+        check(&usual_cluster(), &spread_over(ZONE, &json!({}))).verdict,
+        "fits"
+    );
 }
 
 #[test]
 fn preemption_is_foreseen_only_where_it_would_work() {
     let filler = running("filler", "n").requesting(json!({"cpu": "3"}));
     let class = object("scheduling.k8s.io/v1", "PriorityClass", "high").with(json!({"value": 10}));
-    let urgent = pod("web").requesting(json!({"cpu": "2"})).spec(json!({"priorityClassName": "high"}));
+    let urgent = pod("web")
+        .requesting(json!({"cpu": "2"}))
+        .spec(json!({"priorityClassName": "high"}));
     for (priority, class, preempts) in [
         (0, class.clone(), true),
         (10, class.clone(), false),
         (0, class.with(json!({"preemptionPolicy": "Never"})), false),
     ] {
-        let cluster = [node("n", json!({})), filler.clone().spec(json!({"priority": priority})), class];
-        assert_eq!(waiting(&cluster, &urgent).message.contains("preemption would place it, on n"), preempts);
-        assert_eq!(check_with(&json!({"fit": "strict"}), &cluster, &urgent).denied, !preempts);
+        let cluster = [
+            node("n", json!({})),
+            filler.clone().spec(json!({"priority": priority})),
+            class,
+        ];
+        assert_eq!(
+            waiting(&cluster, &urgent)
+                .message
+                .contains("preemption would place it, on n"),
+            preempts
+        );
+        assert_eq!(
+            check_with(&json!({"fit": "strict"}), &cluster, &urgent).denied,
+            !preempts
+        );
     }
 }
 
 #[test]
 fn a_workload_that_runs_is_not_counted_against_itself() {
-    let template = pod("web").spec(towards("podAntiAffinity", "web", HOST)).requesting(json!({"cpu": "3"}));
+    let template = pod("web")
+        .spec(towards("podAntiAffinity", "web", HOST))
+        .requesting(json!({"cpu": "3"}));
     let own = template
         .clone()
         .with(json!({"metadata": {"name": "web-abc-1", "labels": {"pod-template-hash": "abc"}}}))
         .spec(json!({"nodeName": "n"}));
     for (owner, verdict) in [("web-abc", "fits"), ("other-abc", "waits")] {
-        let cluster = [node("n", json!({})), own.clone().owned_by("ReplicaSet", owner)];
-        assert_eq!(check(&cluster, &workload("Deployment", 1, &template)).verdict, verdict);
+        let cluster = [
+            node("n", json!({})),
+            own.clone().owned_by("ReplicaSet", owner),
+        ];
+        assert_eq!(
+            check(&cluster, &workload("Deployment", 1, &template)).verdict,
+            verdict
+        );
     }
 }
 
 #[test]
 fn device_claims_turn_a_pass_into_unknown_and_leave_a_failure_standing() {
     let claiming = json!({"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]});
-    assert_eq!(check(&usual_cluster(), &pod("web").spec(claiming.clone())).verdict, "unknown");
-    assert_eq!(check(&usual_cluster(), &requiring("disktype=sdd").spec(claiming)).verdict, "never");
-
-    let class =
-        object("resource.k8s.io/v1", "DeviceClass", "fpga").spec(json!({"extendedResourceName": "example.com/fpga"}));
     assert_eq!(
-        check(&usual_cluster_with(&[class]), &pod("web").requesting(json!({"example.com/fpga": 1}))).verdict,
+        check(&usual_cluster(), &pod("web").spec(claiming.clone())).verdict,
+        "unknown"
+    );
+    assert_eq!(
+        check(&usual_cluster(), &requiring("disktype=sdd").spec(claiming)).verdict,
+        "never"
+    );
+
+    let class = object("resource.k8s.io/v1", "DeviceClass", "fpga")
+        .spec(json!({"extendedResourceName": "example.com/fpga"}));
+    assert_eq!(
+        check(
+            &usual_cluster_with(&[class]),
+            &pod("web").requesting(json!({"example.com/fpga": 1}))
+        )
+        .verdict,
         "unknown"
     );
 }
@@ -126,9 +202,22 @@ fn device_claims_turn_a_pass_into_unknown_and_leave_a_failure_standing() {
 fn every_reason_against_one_node_is_listed() {
     let (cluster, large) = (
         file(list(&usual_cluster()).to_string()),
-        requiring("disktype=ssd").requesting(json!({"cpu": "5"})).to_string(),
+        requiring("disktype=ssd")
+            .requesting(json!({"cpu": "5"}))
+            .to_string(),
     );
-    let ran = berth(&["check", "-f", "-", "--cluster", path(&cluster), "--node", "gpu-a"], &large);
+    let ran = berth(
+        &[
+            "check",
+            "-f",
+            "-",
+            "--cluster",
+            path(&cluster),
+            "--node",
+            "gpu-a",
+        ],
+        &large,
+    );
     for reason in [
         "is tainted nvidia.com/gpu=present:NoSchedule",
         "is without disktype=ssd",
@@ -136,6 +225,23 @@ fn every_reason_against_one_node_is_listed() {
     ] {
         assert_has(&ran.out, &format!("* gpu-a {reason}"));
     }
-    let ran = berth(&["check", "-f", "-", "--cluster", path(&cluster), "--node", "gpu-aa"], &large);
-    assert_eq!((ran.status, ran.err.as_str()), (2, "error: --node: no node is named gpu-aa; did you mean gpu-a?\n"));
+    let ran = berth(
+        &[
+            "check",
+            "-f",
+            "-",
+            "--cluster",
+            path(&cluster),
+            "--node",
+            "gpu-aa",
+        ],
+        &large,
+    );
+    assert_eq!(
+        (ran.status, ran.err.as_str()),
+        (
+            2,
+            "error: --node: no node is named gpu-aa; did you mean gpu-a?\n"
+        )
+    );
 }

@@ -27,23 +27,36 @@ fn each_operator_selects_what_the_scheduler_does() {
         ("Exists", json!(["6"]), ""),
         ("Near", json!(["6"]), ""),
     ] {
-        let terms = json!([{"matchExpressions": [{"key": "gen", "operator": operator, "values": values}]}]);
-        assert_eq!(check(&numbered(), &pod("a").node_terms(terms)).nodes.join(" "), nodes, "{operator} {values}");
+        let terms =
+            json!([{"matchExpressions": [{"key": "gen", "operator": operator, "values": values}]}]);
+        assert_eq!(
+            check(&numbered(), &pod("a").node_terms(terms))
+                .nodes
+                .join(" "),
+            nodes,
+            "{operator} {values}"
+        );
     }
 }
 
 #[test]
 fn terms_are_alternatives_and_an_empty_or_malformed_one_matches_nothing() {
-    let by_name =
-        |operator, name| json!({"matchFields": [{"key": "metadata.name", "operator": operator, "values": [name]}]});
-    let malformed = json!({"matchExpressions": [{"key": "gen", "operator": "Gt", "values": ["x"]}]});
+    let by_name = |operator, name| json!({"matchFields": [{"key": "metadata.name", "operator": operator, "values": [name]}]});
+    let malformed =
+        json!({"matchExpressions": [{"key": "gen", "operator": "Gt", "values": ["x"]}]});
     for (terms, nodes) in [
         (json!([{}]), ""),
         (json!([{}, malformed, by_name("In", "nx")]), "nx"),
         (json!([by_name("In", "n6"), by_name("In", "n7")]), "n6 n7"),
         (json!([by_name("NotIn", "n6")]), "n7 none nx"),
     ] {
-        assert_eq!(check(&numbered(), &pod("a").node_terms(terms.clone())).nodes.join(" "), nodes, "{terms}");
+        assert_eq!(
+            check(&numbered(), &pod("a").node_terms(terms.clone()))
+                .nodes
+                .join(" "),
+            nodes,
+            "{terms}"
+        );
     }
 }
 
@@ -57,7 +70,11 @@ fn a_request_fits_up_to_the_last_unit_of_allocatable() {
         (json!({"example.com/dongle": 0}), "fits"),
         (json!({"example.com/dongle": 1}), "never"),
     ] {
-        assert_eq!(check(&numbered(), &pod("a").requesting(requests.clone())).verdict, verdict, "{requests}");
+        assert_eq!(
+            check(&numbered(), &pod("a").requesting(requests.clone())).verdict,
+            verdict,
+            "{requests}"
+        );
     }
 }
 
@@ -66,21 +83,43 @@ fn a_cordon_or_passing_taint_means_waiting_and_another_taint_means_never() {
     let tainted = |key, effect| json!({"taints": [{"key": key, "effect": effect}]});
     for (spec, verdict) in [
         (json!({"unschedulable": true}), "waits"),
-        (tainted("node.kubernetes.io/not-ready", "NoSchedule"), "waits"),
+        (
+            tainted("node.kubernetes.io/not-ready", "NoSchedule"),
+            "waits",
+        ),
         (tainted("dedicated", "PreferNoSchedule"), "fits"),
         (tainted("dedicated", "NoSchedule"), "never"),
         (tainted("dedicated", "NoExecute"), "never"),
     ] {
         let cluster = [node("n", json!({})).spec(spec.clone())];
         let checked = check(&cluster, &pod("a"));
-        assert_eq!((checked.verdict.as_str(), checked.denied), (verdict, verdict == "never"), "{spec}");
-        assert_eq!(check(&cluster, &pod("a").spec(json!({"tolerations": [{"operator": "Exists"}]}))).verdict, "fits");
+        assert_eq!(
+            (checked.verdict.as_str(), checked.denied),
+            (verdict, verdict == "never"),
+            "{spec}"
+        );
+        assert_eq!(
+            check(
+                &cluster,
+                &pod("a").spec(json!({"tolerations": [{"operator": "Exists"}]}))
+            )
+            .verdict,
+            "fits"
+        );
     }
 }
 
 #[test]
 fn ignored_nodes_are_never_offered() {
-    assert_eq!(check_with(&json!({"ignoreNodes": ["n6", "nx", "gone"]}), &numbered(), &pod("a")).nodes, ["n7", "none"]);
+    assert_eq!(
+        check_with(
+            &json!({"ignoreNodes": ["n6", "nx", "gone"]}),
+            &numbered(),
+            &pod("a")
+        )
+        .nodes,
+        ["n7", "none"]
+    );
 }
 
 #[test]

@@ -32,9 +32,16 @@ fn a_pod_that_a_declared_pool_could_serve_waits_for_it_in_every_mode() {
         .requesting(json!({"cpu": "32"}));
     for nodes in [general_nodes(), Vec::new()] {
         for pod in [gpu_pod(), selecting.clone()] {
-            let checked = check_with(&declared().with(json!({"fit": "strict"})), &nodes, &tolerant(pod));
+            let checked = check_with(
+                &declared().with(json!({"fit": "strict"})),
+                &nodes,
+                &tolerant(pod),
+            );
             assert_eq!((checked.verdict.as_str(), checked.denied), ("waits", false));
-            assert_eq!(checked.warnings, ["no node suits it yet; pods will wait for pool gpu."]);
+            assert_eq!(
+                checked.warnings,
+                ["no node suits it yet; pods will wait for pool gpu."]
+            );
         }
     }
 }
@@ -43,11 +50,26 @@ fn a_pod_that_a_declared_pool_could_serve_waits_for_it_in_every_mode() {
 fn what_no_node_and_no_pool_offers_is_denied_with_the_pool_in_mind() {
     for nodes in [general_nodes(), Vec::new()] {
         for (pod, message) in [
-            (tolerant(requiring("pool=gpuu")), "no node has pool=gpuu; did you mean gpu?"),
-            (tolerant(requiring("pool=gpu; size=huge")), "no node has size=huge"),
-            (tolerant(requiring("pool=gpu; kubernetes.io/os=linx")), "did you mean linux?"),
-            (tolerant(requiring("host=gone")), "no node has kubernetes.io/hostname=gone"),
-            (requiring("pool=gpu"), "pool gpu has taint nvidia.com/gpu:NoSchedule, which this pod does not tolerate."),
+            (
+                tolerant(requiring("pool=gpuu")),
+                "no node has pool=gpuu; did you mean gpu?",
+            ),
+            (
+                tolerant(requiring("pool=gpu; size=huge")),
+                "no node has size=huge",
+            ),
+            (
+                tolerant(requiring("pool=gpu; kubernetes.io/os=linx")),
+                "did you mean linux?",
+            ),
+            (
+                tolerant(requiring("host=gone")),
+                "no node has kubernetes.io/hostname=gone",
+            ),
+            (
+                requiring("pool=gpu"),
+                "pool gpu has taint nvidia.com/gpu:NoSchedule, which this pod does not tolerate.",
+            ),
             (gpu_pod(), "pool gpu has taint"),
             (
                 tolerant(pod("a").requesting(json!({"nvidia.com/gpu": 8}))),
@@ -68,17 +90,31 @@ fn karpenter_pools_are_matched_as_karpenter_matches_them() {
         .spec(json!({"template": {"metadata": {"labels": {"pool": "main"}}, "spec": {"startupTaints": [{"key": "boot", "effect": "NoSchedule"}]}}}));
     let sized = |requests| pod("web").requesting(requests);
     for (pod, verdict) in [
-        (requiring("pool=main; team=anything; tier=silver; !custom; other!=x"), "waits"),
+        (
+            requiring("pool=main; team=anything; tier=silver; !custom; other!=x"),
+            "waits",
+        ),
         (
             requiring(
                 "karpenter.sh/nodepool=main; karpenter.k8s.aws/ec2nodeclass=default; karpenter.sh/capacity-type=spot",
             ),
             "waits",
         ),
-        (requiring("karpenter.k8s.aws/instance-local-nvme>100; node.kubernetes.io/instance-type=m7i.large"), "waits"),
-        (requiring("failure-domain.beta.kubernetes.io/zone=eu-1d"), "waits"),
+        (
+            requiring(
+                "karpenter.k8s.aws/instance-local-nvme>100; node.kubernetes.io/instance-type=m7i.large",
+            ),
+            "waits",
+        ),
+        (
+            requiring("failure-domain.beta.kubernetes.io/zone=eu-1d"),
+            "waits",
+        ),
         (requiring(&format!("{cores}>15")), "waits"),
-        (sized(json!({"cpu": "15", "memory": "1Ti", "example.com/dongle": 1})), "waits"),
+        (
+            sized(json!({"cpu": "15", "memory": "1Ti", "example.com/dongle": 1})),
+            "waits",
+        ),
         (requiring(&format!("{cores}>16")), "never"),
         (requiring(&format!("{CATEGORY}=r")), "never"),
         (requiring("tier=gold"), "never"),
@@ -99,27 +135,54 @@ fn a_pool_must_meet_one_whole_term_and_reach_the_volumes() {
     let pool = node_pool("main", &[(ZONE, "In", &["eu-1d", "eu-1e"])]);
     let term = |key, value| json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
     let either = pod("web").node_terms(json!([term("custom", "x"), term(ZONE, "eu-1e")]));
-    assert_eq!(check(&[general_nodes(), vec![pool.clone()]].concat(), &either).verdict, "waits");
+    assert_eq!(
+        check(&[general_nodes(), vec![pool.clone()]].concat(), &either).verdict,
+        "waits"
+    );
     for (zone, verdict) in [("eu-1e", "waits"), ("eu-1d", "never")] {
-        let cluster = [general_nodes(), vec![pool.clone()], bound_claim("data", ZONE, zone).into()].concat();
-        assert_eq!(check(&cluster, &either.clone().spec(mounting("data"))).verdict, verdict);
+        let cluster = [
+            general_nodes(),
+            vec![pool.clone()],
+            bound_claim("data", ZONE, zone).into(),
+        ]
+        .concat();
+        assert_eq!(
+            check(&cluster, &either.clone().spec(mounting("data"))).verdict,
+            verdict
+        );
     }
 }
 
 #[test]
 fn an_eks_auto_mode_pool_has_well_known_labels_of_its_own() {
     let class = json!({"template": {"spec": {"nodeClassRef": {"group": "eks.amazonaws.com", "kind": "NodeClass"}}}});
-    let cluster =
-        [node_pool("general-purpose", &[("eks.amazonaws.com/instance-category", "In", &["c", "m", "r"])]).spec(class)];
-    assert_eq!(check(&cluster, &requiring("eks.amazonaws.com/compute-type=auto")).verdict, "waits");
-    assert_eq!(check(&cluster, &requiring(&format!("{CATEGORY}=c"))).verdict, "never");
+    let cluster = [node_pool(
+        "general-purpose",
+        &[(
+            "eks.amazonaws.com/instance-category",
+            "In",
+            &["c", "m", "r"],
+        )],
+    )
+    .spec(class)];
+    assert_eq!(
+        check(&cluster, &requiring("eks.amazonaws.com/compute-type=auto")).verdict,
+        "waits"
+    );
+    assert_eq!(
+        check(&cluster, &requiring(&format!("{CATEGORY}=c"))).verdict,
+        "never"
+    );
     assert_eq!(check(&cluster, &gpu_pod()).verdict, "never");
 }
 
 #[test]
 fn a_pool_in_the_same_bundle_counts() {
     let bundle = [gpu_pod(), node_pool("gpu", &[(CATEGORY, "In", &["g"])])];
-    assert_has(&check_all(&json!({}), &general_nodes(), &bundle)[0].message, "wait for pool gpu");
+    assert_has(
+        &check_all(&json!({}), &general_nodes(), &bundle)[0].message,
+        "wait for pool gpu",
+    );
 }
 
 #[test]
@@ -135,11 +198,31 @@ fn a_cluster_api_group_is_a_pool_if_it_tells_its_shape() {
         ],
     );
     let with = |group: &Value, pod| check(&[general_nodes(), vec![group.clone()]].concat(), &pod);
-    assert_has(&with(&shaped, tolerant(gpu_pod().annotated("berth/require", "a=b"))).message, "wait for pool md-gpu");
+    assert_has(
+        &with(
+            &shaped,
+            tolerant(gpu_pod().annotated("berth/require", "a=b")),
+        )
+        .message,
+        "wait for pool md-gpu",
+    );
     assert_eq!(with(&shaped, gpu_pod()).verdict, "never");
-    assert_eq!(with(&shaped, tolerant(pod("a").requesting(json!({"cpu": "17"})))).verdict, "never");
-    assert_eq!(with(&node_group("md-gpu", &[]), gpu_pod()).verdict, "unknown");
-    assert_eq!(with(&node_group("md-gpu", &[("cpu", "many"), ("memory", "1G")]), gpu_pod()).verdict, "unknown");
+    assert_eq!(
+        with(&shaped, tolerant(pod("a").requesting(json!({"cpu": "17"})))).verdict,
+        "never"
+    );
+    assert_eq!(
+        with(&node_group("md-gpu", &[]), gpu_pod()).verdict,
+        "unknown"
+    );
+    assert_eq!(
+        with(
+            &node_group("md-gpu", &[("cpu", "many"), ("memory", "1G")]),
+            gpu_pod()
+        )
+        .verdict,
+        "unknown"
+    );
 }
 
 #[test]
@@ -204,27 +287,51 @@ fn only_a_node_of_the_last_fifteen_minutes_may_yet_advertise_its_gpus() {
         .spec(json!({"taints": [{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]}));
     let unhealthy = aged(600)
         .with(json!({"status": {"capacity": {"nvidia.com/gpu": "2"}, "allocatable": {"nvidia.com/gpu": "0"}}}));
-    for (node, verdict) in
-        [(aged(0), "waits"), (aged(10), "waits"), (aged(16), "never"), (starting, "never"), (unhealthy, "waits")]
-    {
-        assert_eq!(check(std::slice::from_ref(&node), &gpu_pod()).verdict, verdict, "{node}");
+    for (node, verdict) in [
+        (aged(0), "waits"),
+        (aged(10), "waits"),
+        (aged(16), "never"),
+        (starting, "never"),
+        (unhealthy, "waits"),
+    ] {
+        assert_eq!(
+            check(std::slice::from_ref(&node), &gpu_pod()).verdict,
+            verdict,
+            "{node}"
+        );
     }
-    assert_eq!(check(&[aged(0)], &pod("a").requesting(json!({"cpu": "64"}))).verdict, "never");
+    assert_eq!(
+        check(&[aged(0)], &pod("a").requesting(json!({"cpu": "64"}))).verdict,
+        "never"
+    );
 }
 
 #[test]
 fn start_up_taints_pass_and_a_starting_node_may_still_get_its_zone() {
-    let tainted = |key| node("n", json!({})).spec(json!({"taints": [{"key": key, "effect": "NoSchedule"}]}));
+    let tainted =
+        |key| node("n", json!({})).spec(json!({"taints": [{"key": key, "effect": "NoSchedule"}]}));
     assert_eq!(
-        check_with(&json!({"passingTaints": ["example.com/*"]}), &[tainted("example.com/boot")], &pod("a")).verdict,
+        check_with(
+            &json!({"passingTaints": ["example.com/*"]}),
+            &[tainted("example.com/boot")],
+            &pod("a")
+        )
+        .verdict,
         "waits"
     );
-    let pool = node_pool("main", &[])
-        .spec(json!({"template": {"spec": {"startupTaints": [{"key": "boot", "effect": "NoSchedule"}]}}}));
-    assert_eq!(check(&[tainted("boot"), pool], &requiring("host=n")).verdict, "waits");
+    let pool = node_pool("main", &[]).spec(
+        json!({"template": {"spec": {"startupTaints": [{"key": "boot", "effect": "NoSchedule"}]}}}),
+    );
+    assert_eq!(
+        check(&[tainted("boot"), pool], &requiring("host=n")).verdict,
+        "waits"
+    );
 
     let starting = [tainted("node.cloudprovider.kubernetes.io/uninitialized")];
-    assert_has(&check(&starting, &requiring("zone=eu-1a")).message, "wait for starting node n");
+    assert_has(
+        &check(&starting, &requiring("zone=eu-1a")).message,
+        "wait for starting node n",
+    );
     assert_eq!(check(&starting, &requiring("disk=ssd")).verdict, "never");
 }
 
@@ -232,29 +339,56 @@ fn start_up_taints_pass_and_a_starting_node_may_still_get_its_zone() {
 fn a_taint_that_a_managed_cluster_may_tolerate_does_not_deny_a_template() {
     let deployment = workload("Deployment", 1, &gpu_pod());
     let checked = check(&usual_cluster(), &deployment);
-    assert_eq!((checked.verdict.as_str(), checked.denied), ("unknown", false));
+    assert_eq!(
+        (checked.verdict.as_str(), checked.denied),
+        ("unknown", false)
+    );
     assert!(check(&usual_cluster(), &gpu_pod()).denied);
     assert!(
-        check(&usual_cluster(), &workload("Deployment", 1, &pod("a").requesting(json!({"nvidia.com/gpu": 3})))).denied
+        check(
+            &usual_cluster(),
+            &workload(
+                "Deployment",
+                1,
+                &pod("a").requesting(json!({"nvidia.com/gpu": 3}))
+            )
+        )
+        .denied
     );
 
     let selecting = workload("Deployment", 1, &requiring("pool=gpu"));
     assert!(check(&usual_cluster(), &selecting).denied);
     let added = json!({"addedTolerations": [{"key": "nvidia.com/gpu", "operator": "Exists"}]});
-    assert_eq!(check_with(&added, &usual_cluster(), &selecting).verdict, "fits");
+    assert_eq!(
+        check_with(&added, &usual_cluster(), &selecting).verdict,
+        "fits"
+    );
 }
 
 #[test]
 fn an_arbitrary_extended_resource_is_handled_by_its_name() {
-    let cluster = [node("n", json!({})).with(json!({"status": {"allocatable": {"example.com/dongle": 2}}}))];
+    let cluster = [
+        node("n", json!({})).with(json!({"status": {"allocatable": {"example.com/dongle": 2}}}))
+    ];
     assert_eq!(
-        check(&cluster, &workload("Deployment", 3, &pod("a").requesting(json!({"example.com/dongle": 1}))))
-            .replicas
-            .fit,
+        check(
+            &cluster,
+            &workload(
+                "Deployment",
+                3,
+                &pod("a").requesting(json!({"example.com/dongle": 1}))
+            )
+        )
+        .replicas
+        .fit,
         2
     );
     assert_has(
-        &check(&cluster, &pod("a").requesting(json!({"example.com/dongel": 1}))).message,
+        &check(
+            &cluster,
+            &pod("a").requesting(json!({"example.com/dongel": 1})),
+        )
+        .message,
         "did you mean example.com/dongle?",
     );
 }

@@ -43,8 +43,9 @@ impl Shape {
     }
 
     fn node(&self) -> Value {
-        node(&self.name, self.labels.clone())
-            .with(json!({"spec": {"taints": self.taints}, "status": {"allocatable": self.allocatable()}}))
+        node(&self.name, self.labels.clone()).with(
+            json!({"spec": {"taints": self.taints}, "status": {"allocatable": self.allocatable()}}),
+        )
     }
 
     /// Its node, full, cordoned or tainted in a way that passes.
@@ -56,16 +57,29 @@ impl Shape {
                 .unwrap()
                 .push(json!({"key": dice.pick(&PASSING), "effect": dice.pick(&["NoSchedule", "NoExecute"])}));
         }
-        let filler = running(&format!("on-{}", self.name), &self.name).requesting(self.allocatable());
-        vec![node, filler.spec(towards("podAntiAffinity", "web", dice.pick(&[HOST, ZONE])))]
+        let filler =
+            running(&format!("on-{}", self.name), &self.name).requesting(self.allocatable());
+        vec![
+            node,
+            filler.spec(towards("podAntiAffinity", "web", dice.pick(&[HOST, ZONE]))),
+        ]
     }
 
     /// No node, but its pool: in the configuration, or as an object of Karpenter's or Cluster API's.
     fn as_pool(&self, dice: &Dice, config: &mut Vec<Value>) -> Vec<Value> {
-        let pairs =
-            self.labels.as_object().unwrap().iter().map(|(key, value)| format!("{key}={}", value.as_str().unwrap()));
-        let taints =
-            self.taints.iter().map(|taint| format!("dedicated={}:{}", self.name, taint["effect"].as_str().unwrap()));
+        let pairs = self
+            .labels
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(key, value)| format!("{key}={}", value.as_str().unwrap()));
+        let taints = self.taints.iter().map(|taint| {
+            format!(
+                "dedicated={}:{}",
+                self.name,
+                taint["effect"].as_str().unwrap()
+            )
+        });
         let annotations = [
             ("cpu", self.cpu.to_string()),
             ("memory", "15Gi".into()),
@@ -92,13 +106,14 @@ impl Shape {
     }
 
     fn fitting_pod(&self, dice: &Dice) -> Value {
-        let clause = |(key, value): (&String, &Value)| match (dice.below(5), value.as_str().unwrap()) {
-            (0, _) => key.clone(),
-            (1, _) => format!("{key}!=other"),
-            (2, value) if key == "gen" => format!("gen>={value}; gen<={value}"),
-            (3, value) => format!("{key} in (other, {value})"),
-            (_, value) => format!("{key}={value}"),
-        };
+        let clause =
+            |(key, value): (&String, &Value)| match (dice.below(5), value.as_str().unwrap()) {
+                (0, _) => key.clone(),
+                (1, _) => format!("{key}!=other"),
+                (2, value) if key == "gen" => format!("gen>={value}; gen<={value}"),
+                (3, value) => format!("{key} in (other, {value})"),
+                (_, value) => format!("{key}={value}"),
+            };
         let clauses: Vec<_> = self
             .labels
             .as_object()
@@ -109,8 +124,10 @@ impl Shape {
             .chain(["!absent".into()])
             .collect();
         let constraint = json!({"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "web"}}});
-        let pod = requiring(&clauses.join("; "))
-            .annotated("berth/spread", dice.pick(&["all", "host=required", "zone=required"]));
+        let pod = requiring(&clauses.join("; ")).annotated(
+            "berth/spread",
+            dice.pick(&["all", "host=required", "zone=required"]),
+        );
         pod.requesting(json!({"cpu": 1 + dice.below(self.cpu), "nvidia.com/gpu": dice.below(self.gpus + 1)}))
             .spec(json!({"tolerations": self.taints, "topologySpreadConstraints": dice.maybe(30, [constraint])}))
     }
@@ -119,22 +136,42 @@ impl Shape {
 /// Judges the pods that `make` gives for each shape: on the healthy cluster, and on the same one in trouble.
 fn judge(seed: u64, make: impl Fn(&Dice, &Shape) -> Value) -> [Vec<Checked>; 2] {
     let dice = Dice::new(seed);
-    let shapes: Vec<_> = (0..=dice.below(4)).map(|number| Shape::random(&dice, number)).collect();
+    let shapes: Vec<_> = (0..=dice.below(4))
+        .map(|number| Shape::random(&dice, number))
+        .collect();
     let wrap = |pod: Value| {
         if dice.chance(30) {
             pod
         } else {
-            workload(dice.pick(&["Deployment", "StatefulSet", "Job", "CronJob"]), 2, &pod)
+            workload(
+                dice.pick(&["Deployment", "StatefulSet", "Job", "CronJob"]),
+                2,
+                &pod,
+            )
         }
     };
-    let workloads: Vec<_> = shapes.iter().cycle().take(20).map(|shape| wrap(make(&dice, shape))).collect();
+    let workloads: Vec<_> = shapes
+        .iter()
+        .cycle()
+        .take(20)
+        .map(|shape| wrap(make(&dice, shape)))
+        .collect();
     let mut pools = Vec::new();
     let troubled: Vec<_> = shapes
         .iter()
-        .flat_map(|shape| if dice.chance(50) { shape.troubled(&dice) } else { shape.as_pool(&dice, &mut pools) })
+        .flat_map(|shape| {
+            if dice.chance(50) {
+                shape.troubled(&dice)
+            } else {
+                shape.as_pool(&dice, &mut pools)
+            }
+        })
         .collect();
     let healthy: Vec<_> = shapes.iter().map(Shape::node).collect();
-    [check_all(&json!({}), &healthy, &workloads), check_all(&json!({"pools": pools}), &troubled, &workloads)]
+    [
+        check_all(&json!({}), &healthy, &workloads),
+        check_all(&json!({"pools": pools}), &troubled, &workloads),
+    ]
 }
 
 #[test]
@@ -143,7 +180,11 @@ fn what_fits_a_healthy_cluster_is_never_denied_in_passing_trouble() {
         let [healthy, troubled] = judge(seed, |dice, shape| shape.fitting_pod(dice));
         for (healthy, troubled) in healthy.iter().zip(troubled) {
             assert_eq!(healthy.verdict, "fits", "seed {seed}: {healthy:?}");
-            assert_eq!((troubled.verdict.as_str(), troubled.denied), ("waits", false), "seed {seed}: {troubled:?}");
+            assert_eq!(
+                (troubled.verdict.as_str(), troubled.denied),
+                ("waits", false),
+                "seed {seed}: {troubled:?}"
+            );
         }
     }
 }
@@ -155,7 +196,9 @@ fn what_is_impossible_is_denied_in_trouble_too() {
         match dice.below(5) {
             0 => pod.spec(json!({"nodeSelector": {"shape": "none"}})),
             1 => pod.spec(json!({"nodeSelector": {"shape": shape.name, ZONE: "elsewhere"}})),
-            2 => pod.spec(json!({"nodeSelector": {"shape": shape.name}})).requesting(json!({"cpu": shape.cpu + 1})),
+            2 => pod
+                .spec(json!({"nodeSelector": {"shape": shape.name}}))
+                .requesting(json!({"cpu": shape.cpu + 1})),
             3 if !shape.taints.is_empty() => {
                 pod.spec(json!({"nodeSelector": {"shape": shape.name}, "tolerations": null}))
             }

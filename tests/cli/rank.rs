@@ -7,7 +7,19 @@ use crate::support::*;
 fn rank(args: &[&str], config: &Value, cluster: &[Value], workload: &Value) -> Ran {
     let (config, cluster) = (file(config.to_string()), file(list(cluster).to_string()));
     berth(
-        &[&["rank", "-f", "-", "--config", path(&config), "--cluster", path(&cluster)], args].concat(),
+        &[
+            &[
+                "rank",
+                "-f",
+                "-",
+                "--config",
+                path(&config),
+                "--cluster",
+                path(&cluster),
+            ],
+            args,
+        ]
+        .concat(),
         workload.to_string(),
     )
 }
@@ -15,19 +27,37 @@ fn rank(args: &[&str], config: &Value, cluster: &[Value], workload: &Value) -> R
 fn scores(result: &Value) -> Map<String, Value> {
     let places = result["nodes"].as_array().unwrap();
     assert!(places.is_sorted_by(|a, b| a["score"].as_f64() >= b["score"].as_f64()));
-    places.iter().map(|place| (place["name"].as_str().unwrap().into(), place["score"].clone())).collect()
+    places
+        .iter()
+        .map(|place| {
+            (
+                place["name"].as_str().unwrap().into(),
+                place["score"].clone(),
+            )
+        })
+        .collect()
 }
 
 #[test]
 fn totals_equal_the_recorded_ones_of_the_scheduler() {
     let [pods, cluster, expected] =
         ["ranked", "cluster", "scores"].map(|name| format!("tests/cases/scheduler/1/{name}.json"));
-    let ranked = berth(&["rank", "-o", "json", "-f", &pods, "--cluster", &cluster], "").succeeded().json();
+    let ranked = berth(
+        &["rank", "-o", "json", "-f", &pods, "--cluster", &cluster],
+        "",
+    )
+    .succeeded()
+    .json();
     let totals: Map<_, _> = ranked["results"]
         .as_array()
         .unwrap()
         .iter()
-        .map(|result| (result["name"].as_str().unwrap().into(), scores(result).into()))
+        .map(|result| {
+            (
+                result["name"].as_str().unwrap().into(),
+                scores(result).into(),
+            )
+        })
         .collect();
     let expected = read_json(&expected);
     for (name, recorded) in expected.as_object().unwrap() {
@@ -39,8 +69,8 @@ fn totals_equal_the_recorded_ones_of_the_scheduler() {
 fn classic_scores_equal_those_of_the_policy() {
     let config = file("ignoreNodes: [127.0.0.1]");
     for case in ["original", "requests", "uneven"] {
-        let [pod, cluster, expected] =
-            ["pod", "cluster", "expected"].map(|name| format!("tests/cases/scoring/{case}/{name}.json"));
+        let [pod, cluster, expected] = ["pod", "cluster", "expected"]
+            .map(|name| format!("tests/cases/scoring/{case}/{name}.json"));
         let ranked = berth(
             &[
                 "rank",
@@ -61,8 +91,15 @@ fn classic_scores_equal_those_of_the_policy() {
         let (own, expected) = (scores(&ranked["results"][0]), read_json(&expected));
         assert_eq!(own.len(), expected["scores"].as_object().unwrap().len());
         for (node, score) in own {
-            let recorded: f64 = expected["scores"][&node]["score"].as_str().unwrap().parse().unwrap();
-            assert!((score.as_f64().unwrap() - recorded).abs() < 1e-9, "{case}, {node}: {score}, not {recorded}");
+            let recorded: f64 = expected["scores"][&node]["score"]
+                .as_str()
+                .unwrap()
+                .parse()
+                .unwrap();
+            assert!(
+                (score.as_f64().unwrap() - recorded).abs() < 1e-9,
+                "{case}, {node}: {score}, not {recorded}"
+            );
         }
     }
 }
@@ -77,15 +114,39 @@ fn by_price_the_cheapest_comes_first_a_pool_among_them_and_an_unknown_one_last()
         node_pool("open", &[]),
     ];
     let config = json!({"pools": [{"name": "middle", "labels": {"node.kubernetes.io/instance-type": "m5.xlarge"}}]});
-    let result =
-        rank(&["--scoring", "price", "-o", "json"], &config, &cluster, &pod("web")).json()["results"][0].take();
-    assert!(scores(&result).keys().eq(["cheap", "pool/middle", "dear", "a-strange"]));
-    assert_eq!((&result["nodes"][0]["parts"], &result["nodes"][3]["score"]), (&json!({"hourly": 0.096}), &Value::Null));
+    let result = rank(
+        &["--scoring", "price", "-o", "json"],
+        &config,
+        &cluster,
+        &pod("web"),
+    )
+    .json()["results"][0]
+        .take();
+    assert!(
+        scores(&result)
+            .keys()
+            .eq(["cheap", "pool/middle", "dear", "a-strange"])
+    );
+    assert_eq!(
+        (&result["nodes"][0]["parts"], &result["nodes"][3]["score"]),
+        (&json!({"hourly": 0.096}), &Value::Null)
+    );
 }
 
 #[test]
 fn the_tree_shows_where_replicas_land_and_what_a_lost_zone_takes() {
-    let out = berth(&["rank", "-f", "examples/web.yaml", "--cluster", "examples/cluster.yaml"], "").succeeded().out;
+    let out = berth(
+        &[
+            "rank",
+            "-f",
+            "examples/web.yaml",
+            "--cluster",
+            "examples/cluster.yaml",
+        ],
+        "",
+    )
+    .succeeded()
+    .out;
     for part in [
         "█",
         "breaks ties at random",
@@ -99,17 +160,30 @@ fn the_tree_shows_where_replicas_land_and_what_a_lost_zone_takes() {
 
 #[test]
 fn each_replica_takes_its_room() {
-    let large = workload("Deployment", 20, &pod("web").requesting(json!({"cpu": "1500m"})));
-    let result = rank(&["-o", "json"], &json!({}), &usual_cluster(), &large).json()["results"][0].take();
+    let large = workload(
+        "Deployment",
+        20,
+        &pod("web").requesting(json!({"cpu": "1500m"})),
+    );
+    let result =
+        rank(&["-o", "json"], &json!({}), &usual_cluster(), &large).json()["results"][0].take();
     assert_eq!(
-        (&result["replicas"], result["landing"].as_array().unwrap().len()),
+        (
+            &result["replicas"],
+            result["landing"].as_array().unwrap().len()
+        ),
         (&json!({"wanted": 20, "fit": 12}), 12)
     );
 }
 
 #[test]
 fn a_pod_that_fits_nowhere_gets_its_diagnosis() {
-    let ran = rank(&[], &json!({}), &usual_cluster(), &requiring("disktype=sdd"));
+    let ran = rank(
+        &[],
+        &json!({}),
+        &usual_cluster(),
+        &requiring("disktype=sdd"),
+    );
     assert_eq!(ran.status, 1);
     assert_has(&ran.out, "did you mean ssd?");
 }

@@ -13,8 +13,10 @@ fn sorted(value: &Value) -> Value {
             items.into()
         }
         Value::Object(fields) => {
-            let mut fields: serde_json::Map<_, _> =
-                fields.iter().map(|(key, value)| (key.clone(), sorted(value))).collect();
+            let mut fields: serde_json::Map<_, _> = fields
+                .iter()
+                .map(|(key, value)| (key.clone(), sorted(value)))
+                .collect();
             fields.sort_keys();
             fields.into()
         }
@@ -23,14 +25,31 @@ fn sorted(value: &Value) -> Value {
 }
 
 fn rewritten(object: &Value) -> Value {
-    berth(&["rewrite", "-f", "-", "-o", "json"], object.to_string()).succeeded().json()["items"][0].take()
+    berth(&["rewrite", "-f", "-", "-o", "json"], object.to_string())
+        .succeeded()
+        .json()["items"][0]
+        .take()
 }
 
 #[test]
 fn every_recorded_case_holds() {
-    for case in read_json("tests/cases/annotations.json").as_array().unwrap() {
+    for case in read_json("tests/cases/annotations.json")
+        .as_array()
+        .unwrap()
+    {
         let config = file(case["config"].to_string());
-        let ran = berth(&["rewrite", "-f", "-", "-o", "json", "--config", path(&config)], case["pod"].to_string());
+        let ran = berth(
+            &[
+                "rewrite",
+                "-f",
+                "-",
+                "-o",
+                "json",
+                "--config",
+                path(&config),
+            ],
+            case["pod"].to_string(),
+        );
         if let Some(words) = case["errorMentions"].as_array() {
             assert_eq!((ran.status, ran.out.as_str()), (1, ""), "{}", case["name"]);
             for word in words {
@@ -49,11 +68,28 @@ fn every_recorded_case_holds() {
 
 #[test]
 fn every_kind_of_workload_is_rewritten_once() {
-    let template = pod("web").annotated("berth/require", "disk=ssd").annotated("berth/spread", "zone=required, host");
-    for kind in ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob"] {
+    let template = pod("web")
+        .annotated("berth/require", "disk=ssd")
+        .annotated("berth/spread", "zone=required, host");
+    for kind in [
+        "Deployment",
+        "StatefulSet",
+        "DaemonSet",
+        "ReplicaSet",
+        "ReplicationController",
+        "Job",
+        "CronJob",
+    ] {
         let once = rewritten(&workload(kind, 2, &template));
-        assert_has(&once.to_string(), r#"{"key":"disk","operator":"In","values":["ssd"]}"#);
-        assert_eq!(once.to_string().contains(r#""matchLabelKeys":["pod-template-hash"]"#), kind == "Deployment");
+        assert_has(
+            &once.to_string(),
+            r#"{"key":"disk","operator":"In","values":["ssd"]}"#,
+        );
+        assert_eq!(
+            once.to_string()
+                .contains(r#""matchLabelKeys":["pod-template-hash"]"#),
+            kind == "Deployment"
+        );
         assert_eq!(rewritten(&once), once, "{kind}");
     }
 }
@@ -62,18 +98,33 @@ fn every_kind_of_workload_is_rewritten_once() {
 fn configured_levels_replace_the_four() {
     let config = file("topology:\n  - {name: row, label: example.com/row, weight: 35}\n");
     let ran = berth(
-        &["rewrite", "-f", "-", "-o", "json", "--config", path(&config)],
+        &[
+            "rewrite",
+            "-f",
+            "-",
+            "-o",
+            "json",
+            "--config",
+            path(&config),
+        ],
         pod("web").annotated("berth/spread", "all").to_string(),
     );
-    let term = json!({"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "example.com/row"});
+    let term =
+        json!({"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "example.com/row"});
     let terms = json!({"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 35, "podAffinityTerm": term}]});
-    assert_eq!(ran.json()["items"][0]["spec"]["affinity"], json!({"podAntiAffinity": terms}));
+    assert_eq!(
+        ran.json()["items"][0]["spec"]["affinity"],
+        json!({"podAntiAffinity": terms})
+    );
 }
 
 #[test]
 fn documents_that_need_no_change_come_out_as_they_went_in() {
     let others = "# A note\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}   # why\ndata:\n  mode: '010'\n---\n# only a comment\n";
-    let input = format!("{others}---\n{}", std::fs::read_to_string(root("examples/web.yaml")).unwrap());
+    let input = format!(
+        "{others}---\n{}",
+        std::fs::read_to_string(root("examples/web.yaml")).unwrap()
+    );
     let once = berth(&["rewrite", "-f", "-"], input).succeeded().out;
     assert!(once.starts_with(others), "{once}");
     assert_has(&once, "podAntiAffinity");
@@ -82,10 +133,16 @@ fn documents_that_need_no_change_come_out_as_they_went_in() {
 
 #[test]
 fn values_that_look_like_other_types_stay_strings_in_yaml() {
-    let input = pod("web")
-        .annotated("berth/require", "{ssd: true, gen: 010, v: 1.10, a: on, b: n, c: null, d: 1e3, e: 0x1F, f: 1_000}");
-    let yaml = berth(&["rewrite", "-f", "-"], input.to_string()).succeeded().out;
-    let again = berth(&["rewrite", "-f", "-", "-o", "json"], yaml).succeeded().json();
+    let input = pod("web").annotated(
+        "berth/require",
+        "{ssd: true, gen: 010, v: 1.10, a: on, b: n, c: null, d: 1e3, e: 0x1F, f: 1_000}",
+    );
+    let yaml = berth(&["rewrite", "-f", "-"], input.to_string())
+        .succeeded()
+        .out;
+    let again = berth(&["rewrite", "-f", "-", "-o", "json"], yaml)
+        .succeeded()
+        .json();
     assert_eq!(again["items"][0], rewritten(&input));
     for value in ["true", "010", "1.10"] {
         assert_has(&again.to_string(), &format!(r#""values":["{value}"]"#));

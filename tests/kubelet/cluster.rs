@@ -22,13 +22,24 @@ pub fn on_a_node(test: impl FnOnce(&Cluster)) {
         return test(&Cluster(Plane::running_in(given("NODE_DIR"))));
     }
     let mut node = tool_of("helm", root("scripts/node"));
-    node.arg(env::current_exe().unwrap()).args(["--ignored", "--exact", thread::current().name().unwrap()]);
+    node.arg(env::current_exe().unwrap()).args([
+        "--ignored",
+        "--exact",
+        thread::current().name().unwrap(),
+    ]);
     let ran = run(node.env(INSIDE, "1"), "");
-    assert!(ran.status == 0 && ran.out.contains(" 1 passed;"), "{}{}", ran.out, ran.err);
+    assert!(
+        ran.status == 0 && ran.out.contains(" 1 passed;"),
+        "{}{}",
+        ran.out,
+        ran.err
+    );
 }
 
 fn given(variable: &str) -> PathBuf {
-    env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set; run `make test-kubelet`")).into()
+    env::var_os(variable)
+        .unwrap_or_else(|| panic!("{variable} is not set; run `make test-kubelet`"))
+        .into()
 }
 
 /// An image, and the chart that goes with it.
@@ -40,12 +51,20 @@ pub struct Version {
 
 impl Version {
     pub fn current() -> Self {
-        Self { repository: "localhost/berth", image: given("IMAGE"), chart: root("deploy/chart") }
+        Self {
+            repository: "localhost/berth",
+            image: given("IMAGE"),
+            chart: root("deploy/chart"),
+        }
     }
 
     pub fn released() -> Self {
         let dir = given("RELEASED");
-        Self { repository: "localhost/released", image: dir.join("berth.oci.tar"), chart: dir.join("deploy/chart") }
+        Self {
+            repository: "localhost/released",
+            image: dir.join("berth.oci.tar"),
+            chart: dir.join("deploy/chart"),
+        }
     }
 }
 
@@ -57,7 +76,8 @@ pub fn patient() -> Value {
 
 /// A pod that the node can run.
 pub fn sleeper(name: &str) -> Value {
-    let container = json!({"name": "app", "image": "localhost/busybox:1", "imagePullPolicy": "Never"});
+    let container =
+        json!({"name": "app", "image": "localhost/busybox:1", "imagePullPolicy": "Never"});
     pod(name).spec(json!({"containers": [container], "terminationGracePeriodSeconds": 0}))
 }
 
@@ -67,11 +87,20 @@ pub fn real_node() -> Value {
 
 pub fn is_ready(pod: &Value) -> bool {
     let conditions = pod["status"]["conditions"].as_array();
-    conditions.into_iter().flatten().any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
+    conditions
+        .into_iter()
+        .flatten()
+        .any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }
 
 pub fn ctr(args: &[&str]) {
-    run(Command::new("ctr").args(["--namespace", "k8s.io"]).args(args), "").succeeded();
+    run(
+        Command::new("ctr")
+            .args(["--namespace", "k8s.io"])
+            .args(args),
+        "",
+    )
+    .succeeded();
 }
 
 fn text(path: &Path) -> &str {
@@ -91,7 +120,8 @@ impl Deref for Cluster {
 impl Cluster {
     /// Into a namespace that enforces the restricted profile. It returns once both replicas serve.
     pub fn install(&self, version: &Version, values: Value) -> Vec<Replica<'_>> {
-        let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+        let restricted =
+            json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
         self.create(&[object("v1", "Namespace", "berth").with(restricted)]);
         self.release("install", version, values);
         let replicas = self.await_replicas();
@@ -101,25 +131,51 @@ impl Cluster {
 
     /// `verb` is Helm's: `install` or `upgrade`.
     pub fn release(&self, verb: &str, version: &Version, values: Value) {
-        ctr(&["images", "import", "--base-name", version.repository, text(&version.image)]);
-        let values = json!({"image": {"repository": version.repository, "pullPolicy": "Never"}}).with(values);
+        ctr(&[
+            "images",
+            "import",
+            "--base-name",
+            version.repository,
+            text(&version.image),
+        ]);
+        let values = json!({"image": {"repository": version.repository, "pullPolicy": "Never"}})
+            .with(values);
         let (chart, kubeconfig) = (text(&version.chart), self.file("kubeconfig"));
-        helm(&[verb, "berth", chart, "--namespace", "berth", "--kubeconfig", &kubeconfig], &values).succeeded();
+        helm(
+            &[
+                verb,
+                "berth",
+                chart,
+                "--namespace",
+                "berth",
+                "--kubeconfig",
+                &kubeconfig,
+            ],
+            &values,
+        )
+        .succeeded();
     }
 
     pub fn replicas(&self) -> Vec<Replica<'_>> {
-        let pods = self.items("/api/v1/namespaces/berth/pods?labelSelector=app.kubernetes.io/name=berth");
-        pods.into_iter().map(|pod| Replica::new(self, pod)).collect()
+        let pods =
+            self.items("/api/v1/namespaces/berth/pods?labelSelector=app.kubernetes.io/name=berth");
+        pods.into_iter()
+            .map(|pod| Replica::new(self, pod))
+            .collect()
     }
 
     /// Waits until two replicas of the latest template are Ready, and all others have gone.
     pub fn await_replicas(&self) -> Vec<Replica<'_>> {
         eventually("two ready replicas", || {
-            let deployment = self.get(&object("apps/v1", "Deployment", "berth").within("berth")).unwrap();
-            let is_rolled_out = deployment["status"]["observedGeneration"] == deployment["metadata"]["generation"]
+            let deployment = self
+                .get(&object("apps/v1", "Deployment", "berth").within("berth"))
+                .unwrap();
+            let is_rolled_out = deployment["status"]["observedGeneration"]
+                == deployment["metadata"]["generation"]
                 && deployment["status"]["updatedReplicas"] == 2;
             let replicas = self.replicas();
-            (is_rolled_out && replicas.len() == 2 && replicas.iter().all(Replica::is_ready)).then_some(replicas)
+            (is_rolled_out && replicas.len() == 2 && replicas.iter().all(Replica::is_ready))
+                .then_some(replicas)
         })
     }
 
@@ -129,20 +185,32 @@ impl Cluster {
         for node in nodes {
             self.create(&[node.clone().with(ready.clone())]);
         }
-        let is_tainted = |node| self.get(node).unwrap()["spec"].to_string().contains("node.kubernetes.io/not-ready");
-        until("the nodes to be taken as ready", || !nodes.iter().any(is_tainted));
+        let is_tainted = |node| {
+            self.get(node).unwrap()["spec"]
+                .to_string()
+                .contains("node.kubernetes.io/not-ready")
+        };
+        until("the nodes to be taken as ready", || {
+            !nodes.iter().any(is_tainted)
+        });
     }
 
     /// A dry run of an annotated pod. It may be refused, but is never admitted as it came.
     pub fn try_rewrite(&self) -> Result<(), String> {
         let admitted = self.dry_run(&sleeper("web").annotated("berth/spread", "host"))?;
-        assert!(admitted["spec"]["affinity"]["podAntiAffinity"].is_object(), "no rewrite in {admitted}");
+        assert!(
+            admitted["spec"]["affinity"]["podAntiAffinity"].is_object(),
+            "no rewrite in {admitted}"
+        );
         Ok(())
     }
 
     /// How many calls the API server has made to the validating webhook and, since they failed, let pass in silence.
     pub fn failed_open(&self) -> u64 {
-        let metrics = self.kubectl(&["get", "--raw", "/metrics"], "").succeeded().out;
+        let metrics = self
+            .kubectl(&["get", "--raw", "/metrics"], "")
+            .succeeded()
+            .out;
         let series = "apiserver_admission_webhook_fail_open_count{name=\"validate.berth.svc\"";
         let line = metrics.lines().find(|line| line.starts_with(series));
         line.map_or(0, |line| line.rsplit(' ').next().unwrap().parse().unwrap())

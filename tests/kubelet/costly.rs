@@ -18,16 +18,28 @@ impl<'a> Trial<'a> {
         cluster.add_nodes(&usual_cluster());
         cluster.create(&[object("v1", "Namespace", "team-1")]);
         let account = object("v1", "ServiceAccount", "default").within("team-1");
-        until("the namespace's ServiceAccount", || cluster.get(&account).is_some());
+        until("the namespace's ServiceAccount", || {
+            cluster.get(&account).is_some()
+        });
         for replica in cluster.install(&Version::current(), patient()) {
             replica.await_judging(&cluster.stored("ca.crt"));
         }
-        Self { cluster, failed_open: cluster.failed_open() }
+        Self {
+            cluster,
+            failed_open: cluster.failed_open(),
+        }
     }
 
     fn assert_unharmed(&self, after: &str) {
-        self.cluster.replicas().iter().for_each(Replica::assert_never_ended);
-        assert_eq!(self.cluster.failed_open(), self.failed_open, "a call failed after {after}");
+        self.cluster
+            .replicas()
+            .iter()
+            .for_each(Replica::assert_never_ended);
+        assert_eq!(
+            self.cluster.failed_open(),
+            self.failed_open,
+            "a call failed after {after}"
+        );
     }
 
     fn assert_serving(&self, after: &str) {
@@ -48,11 +60,16 @@ fn each_costly_object_is_answered_four_at_once() {
         let trial = Trial::start(cluster);
         for (name, object) in costly_objects() {
             let answers = thread::scope(|scope| {
-                [(); 4].map(|()| scope.spawn(|| cluster.dry_run(&object))).map(|sending| sending.join().unwrap())
+                [(); 4]
+                    .map(|()| scope.spawn(|| cluster.dry_run(&object)))
+                    .map(|sending| sending.join().unwrap())
             });
             trial.assert_unharmed(name);
             for why in answers.into_iter().filter_map(Result::err) {
-                assert!(why.contains(".berth.svc\" denied the request: "), "{name}: {why}");
+                assert!(
+                    why.contains(".berth.svc\" denied the request: "),
+                    "{name}: {why}"
+                );
             }
         }
         trial.assert_serving("the costly objects");
@@ -66,11 +83,16 @@ fn on_port_80(pod: Value) -> Value {
 
 /// A watch and a list both keep the order of the pods, so a replica that knows the last one has read them all.
 fn await_last_pod(cluster: &Cluster) {
-    let (ca, rival) = (cluster.stored("ca.crt"), on_port_80(running("rival", "c2").within("team-1")));
+    let (ca, rival) = (
+        cluster.stored("ca.crt"),
+        on_port_80(running("rival", "c2").within("team-1")),
+    );
     until("each replica to know the last pod", || {
         cluster.replicas().iter().all(|replica| {
             replica.assert_never_ended();
-            replica.validate(&ca, &rival).is_ok_and(|answer| answer.contains("host port 80/TCP"))
+            replica
+                .validate(&ca, &rival)
+                .is_ok_and(|answer| answer.contains("host port 80/TCP"))
         })
     });
 }
@@ -81,7 +103,9 @@ fn ten_large_stored_pods_are_watched_and_then_listed_by_new_replicas() {
     on_a_node(|cluster| {
         let trial = Trial::start(cluster);
         for number in 0..10 {
-            let stored = cluster.try_create(&large_stored_pod(number, "a1")).map(drop);
+            let stored = cluster
+                .try_create(&large_stored_pod(number, "a1"))
+                .map(drop);
             trial.assert_unharmed(&format!("large pod {number}"));
             stored.unwrap();
         }
@@ -89,7 +113,18 @@ fn ten_large_stored_pods_are_watched_and_then_listed_by_new_replicas() {
         await_last_pod(cluster);
         trial.assert_serving("the watch");
 
-        cluster.kubectl(&["rollout", "restart", "deployment/berth", "--namespace", "berth"], "").succeeded();
+        cluster
+            .kubectl(
+                &[
+                    "rollout",
+                    "restart",
+                    "deployment/berth",
+                    "--namespace",
+                    "berth",
+                ],
+                "",
+            )
+            .succeeded();
         cluster.await_replicas();
         await_last_pod(cluster);
         trial.assert_serving("the list");

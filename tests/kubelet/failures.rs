@@ -7,8 +7,13 @@ use crate::support::*;
 
 fn is_in_service(cluster: &Cluster, replica: &Replica) -> bool {
     let slices = cluster.items("/apis/discovery.k8s.io/v1/namespaces/berth/endpointslices");
-    let mut endpoints = slices.iter().filter_map(|slice| slice["endpoints"].as_array()).flatten();
-    endpoints.any(|endpoint| endpoint["addresses"][0] == replica.ip() && endpoint["conditions"]["ready"] == true)
+    let mut endpoints = slices
+        .iter()
+        .filter_map(|slice| slice["endpoints"].as_array())
+        .flatten();
+    endpoints.any(|endpoint| {
+        endpoint["addresses"][0] == replica.ip() && endpoint["conditions"]["ready"] == true
+    })
 }
 
 fn await_return(cluster: &Cluster, replica: &Replica) {
@@ -48,15 +53,28 @@ fn the_probes_take_a_hung_replica_out_of_the_service_and_restart_it() {
     on_a_node(|cluster| {
         let replicas = cluster.install(&Version::current(), json!({}));
         let (hung, other) = (&replicas[0], &replicas[1]);
-        until("the replica to be in the Service", || is_in_service(cluster, hung));
+        until("the replica to be in the Service", || {
+            is_in_service(cluster, hung)
+        });
 
         hung.signal("STOP");
-        until("the Service to drop the replica", || !is_in_service(cluster, hung));
-        until("the other replica to rewrite a pod", || cluster.try_rewrite().is_ok());
+        until("the Service to drop the replica", || {
+            !is_in_service(cluster, hung)
+        });
+        until("the other replica to rewrite a pod", || {
+            cluster.try_rewrite().is_ok()
+        });
 
-        let events = format!("/api/v1/namespaces/berth/events?fieldSelector=involvedObject.name={}", hung.name());
+        let events = format!(
+            "/api/v1/namespaces/berth/events?fieldSelector=involvedObject.name={}",
+            hung.name()
+        );
         until("the liveness probe to fail", || {
-            cluster.items(&events).iter().any(|event| event["message"].to_string().contains("failed liveness probe"))
+            cluster.items(&events).iter().any(|event| {
+                event["message"]
+                    .to_string()
+                    .contains("failed liveness probe")
+            })
         });
         // It can now act on the kubelet's SIGTERM, which spares the test the wait for SIGKILL.
         hung.signal("CONT");

@@ -15,7 +15,10 @@ pub struct Replica<'a> {
 
 impl<'a> Replica<'a> {
     pub fn new(plane: &'a Plane, listed: Value) -> Self {
-        Self { plane, pod: listed.with(json!({"apiVersion": "v1", "kind": "Pod"})) }
+        Self {
+            plane,
+            pod: listed.with(json!({"apiVersion": "v1", "kind": "Pod"})),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -27,7 +30,9 @@ impl<'a> Replica<'a> {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.plane.get(&self.pod).is_some_and(|pod| is_ready(&pod) && pod["metadata"]["deletionTimestamp"].is_null())
+        self.plane
+            .get(&self.pod)
+            .is_some_and(|pod| is_ready(&pod) && pod["metadata"]["deletionTimestamp"].is_null())
     }
 
     /// What the kubelet says of its container now.
@@ -47,14 +52,28 @@ impl<'a> Replica<'a> {
 
     pub fn signal(&self, name: &str) {
         let status = self.status();
-        let container = status["containerID"].as_str().unwrap().strip_prefix("containerd://").unwrap();
-        ctr(&["tasks", "kill", "--signal", &format!("SIG{name}"), container]);
+        let container = status["containerID"]
+            .as_str()
+            .unwrap()
+            .strip_prefix("containerd://")
+            .unwrap();
+        ctr(&[
+            "tasks",
+            "kill",
+            "--signal",
+            &format!("SIG{name}"),
+            container,
+        ]);
     }
 
     /// Asks this replica alone, on a new connection that trusts only `ca`.
     pub fn validate(&self, ca: &[u8], object: &Value) -> reqwest::Result<String> {
-        let client = trusting(ca).resolve(SERVICE, SocketAddr::new(self.ip().parse().unwrap(), 8443)).build()?;
-        let request = client.post(format!("https://{SERVICE}:8443/validate")).json(&review(object, None));
+        let client = trusting(ca)
+            .resolve(SERVICE, SocketAddr::new(self.ip().parse().unwrap(), 8443))
+            .build()?;
+        let request = client
+            .post(format!("https://{SERVICE}:8443/validate"))
+            .json(&review(object, None));
         request.send()?.error_for_status()?.text()
     }
 

@@ -9,7 +9,10 @@ fn no_call_fails_during_a_rolling_upgrade_and_the_secret_is_kept() {
     on_a_node(|cluster| {
         let (released, current) = (Version::released(), Version::current());
         let old = cluster.install(&released, patient());
-        let (secret, ca) = (cluster.get(&tls_secret()).unwrap(), cluster.stored("ca.crt"));
+        let (secret, ca) = (
+            cluster.get(&tls_secret()).unwrap(),
+            cluster.stored("ca.crt"),
+        );
         let failed_open = cluster.failed_open();
 
         let sent = under_load(
@@ -21,12 +24,18 @@ fn no_call_fails_during_a_rolling_upgrade_and_the_secret_is_kept() {
         );
         assert!(sent > 20, "{sent}");
         assert_eq!(cluster.failed_open(), failed_open);
-        assert!(cluster.get(&tls_secret()).unwrap()["data"] == secret["data"], "the Secret changed");
+        assert!(
+            cluster.get(&tls_secret()).unwrap()["data"] == secret["data"],
+            "the Secret changed"
+        );
 
         let new = cluster.replicas();
         for (replicas, version) in [(&old, released), (&new, current)] {
             for replica in replicas {
-                assert_has(&replica.pod["status"]["containerStatuses"][0]["image"].to_string(), version.repository);
+                assert_has(
+                    &replica.pod["status"]["containerStatuses"][0]["image"].to_string(),
+                    version.repository,
+                );
             }
         }
         for replica in new {

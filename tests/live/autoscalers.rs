@@ -16,8 +16,13 @@ fn a_gpu_deployment_follows_the_pools_as_they_come_and_go() {
 
     plane.create(&[node_pool_definition()]);
     assert!(berth.await_answer(&train, "Karpenter may add such a node"));
-    let snapshot = self::berth(&["snapshot", "--kubeconfig", &plane.file("kubeconfig")], "").succeeded().json();
-    assert_eq!(check(snapshot["items"].as_array().unwrap(), &train).verdict, "unknown");
+    let snapshot = self::berth(&["snapshot", "--kubeconfig", &plane.file("kubeconfig")], "")
+        .succeeded()
+        .json();
+    assert_eq!(
+        check(snapshot["items"].as_array().unwrap(), &train).verdict,
+        "unknown"
+    );
 
     plane.create(&[node_pool("general", &[(category, "In", &["c", "m", "r"])])]);
     assert!(!berth.await_answer(&train, "No pool helps"));
@@ -26,12 +31,17 @@ fn a_gpu_deployment_follows_the_pools_as_they_come_and_go() {
     plane.create(&[node_pool("gpu", &[(category, "In", &["g", "p"])])]);
     assert!(berth.await_answer(&train, "wait for pool gpu"));
     assert_has(
-        &plane.kubectl(&["apply", "--dry-run=server", "-f", "-"], train.to_string()).succeeded().err,
+        &plane
+            .kubectl(&["apply", "--dry-run=server", "-f", "-"], train.to_string())
+            .succeeded()
+            .err,
         "Warning: no node suits it yet",
     );
 
     plane.delete(&node_pool_definition());
-    until("berth to do without Karpenter", || plane.dry_run(&train).is_err());
+    until("berth to do without Karpenter", || {
+        plane.dry_run(&train).is_err()
+    });
 
     plane.create(&[object("v1", "ConfigMap", "cluster-autoscaler-status").within("kube-system")]);
     assert!(berth.await_answer(&train, "cluster-autoscaler may add such a node"));

@@ -11,8 +11,13 @@ use crate::support::*;
 fn while_creating_pods(plane: &Plane, during: impl FnOnce()) {
     let create = |number| {
         let name = format!("pod-{number}");
-        let made = plane.try_create(&pod(&name).annotated("berth/spread", "zone")).unwrap();
-        assert!(made["spec"]["affinity"].is_object(), "{name} missed its rewrite");
+        let made = plane
+            .try_create(&pod(&name).annotated("berth/spread", "zone"))
+            .unwrap();
+        assert!(
+            made["spec"]["affinity"].is_object(),
+            "{name} missed its rewrite"
+        );
     };
     assert!(under_load(create, during) > 20);
 }
@@ -21,8 +26,9 @@ fn while_creating_pods(plane: &Plane, during: impl FnOnce()) {
 fn two_replicas(plane: &Plane, args: &[&str]) -> (Proxy, [Server; 2]) {
     let proxy = Proxy::start(&plane.deploy());
     let start = || plane.replica("127.0.0.1:0", args);
-    let replicas =
-        thread::scope(|scope| [scope.spawn(start), scope.spawn(start)].map(|starting| starting.join().unwrap()));
+    let replicas = thread::scope(|scope| {
+        [scope.spawn(start), scope.spawn(start)].map(|starting| starting.join().unwrap())
+    });
     for replica in &replicas {
         replica.await_ready();
         proxy.add(replica);
@@ -36,9 +42,19 @@ fn is_trusted(plane: &Plane, replica: &Server) -> bool {
     ["Mutating", "Validating"].iter().all(|kind| {
         let configuration = plane.get(&webhook_configuration(kind)).unwrap();
         let bundle = BASE64_STANDARD
-            .decode(configuration["webhooks"][0]["clientConfig"]["caBundle"].as_str().unwrap_or_default())
+            .decode(
+                configuration["webhooks"][0]["clientConfig"]["caBundle"]
+                    .as_str()
+                    .unwrap_or_default(),
+            )
             .unwrap();
-        replica.client_trusting(&bundle).build().unwrap().post(replica.url("/mutate")).send().is_ok()
+        replica
+            .client_trusting(&bundle)
+            .build()
+            .unwrap()
+            .post(replica.url("/mutate"))
+            .send()
+            .is_ok()
     })
 }
 
@@ -47,7 +63,12 @@ fn two_replicas_agree_on_one_ca_and_pods_are_created_throughout_a_rolling_restar
     let plane = Plane::start(&[]);
     let (proxy, mut replicas) = two_replicas(&plane, &[]);
     let bundle = plane.stored("ca.crt");
-    assert_eq!(String::from_utf8_lossy(&bundle).matches("BEGIN CERTIFICATE").count(), 1);
+    assert_eq!(
+        String::from_utf8_lossy(&bundle)
+            .matches("BEGIN CERTIFICATE")
+            .count(),
+        1
+    );
     assert!(replicas.iter().all(|replica| is_trusted(&plane, replica)));
 
     while_creating_pods(&plane, || {
@@ -115,12 +136,19 @@ fn pods_are_created_throughout_the_repair_of_a_partly_restored_secret() {
         for keys in [&["ca.crt"][..], &["tls.crt", "tls.key"], &["tls.key"]] {
             restore(&plane, keys, &backup);
             until("the Secret to be as it was", || {
-                assert!(replicas.iter().all(|replica| is_trusted(&plane, replica)), "{keys:?}");
+                assert!(
+                    replicas.iter().all(|replica| is_trusted(&plane, replica)),
+                    "{keys:?}"
+                );
                 data() == good
             });
         }
     });
-    until("the repair to be logged", || replicas.iter().any(|replica| replica.log().contains("repaired the Secret")));
+    until("the repair to be logged", || {
+        replicas
+            .iter()
+            .any(|replica| replica.log().contains("repaired the Secret"))
+    });
 }
 
 #[test]
@@ -145,8 +173,15 @@ fn with_berth_hung_or_killed_only_annotated_pods_are_refused() {
     for signal in ["STOP", "KILL"] {
         berth.signal(signal);
         let annotated = pod("web").annotated("berth/spread", "zone");
-        assert_has(&plane.dry_run(&annotated).unwrap_err(), "failed calling webhook \"mutate.berth.svc\"");
-        for admitted in [pod("web"), pod("web").annotated("berth/fit", "strict"), annotated.within("kube-system")] {
+        assert_has(
+            &plane.dry_run(&annotated).unwrap_err(),
+            "failed calling webhook \"mutate.berth.svc\"",
+        );
+        for admitted in [
+            pod("web"),
+            pod("web").annotated("berth/fit", "strict"),
+            annotated.within("kube-system"),
+        ] {
             plane.dry_run(&admitted).unwrap();
         }
     }
@@ -156,8 +191,15 @@ fn with_berth_hung_or_killed_only_annotated_pods_are_refused() {
 fn berths_service_account_can_read_no_other_secret_and_change_only_the_ca_bundle() {
     let plane = Plane::start(&[]);
     let _berth = plane.install(&[]);
-    plane.create(&["berth", "default"].map(|namespace| object("v1", "Secret", "other").within(namespace)));
-    let as_berth = |args: &[&str]| plane.kubectl(&[&["--as=system:serviceaccount:berth:berth"], args].concat(), "");
+    plane.create(
+        &["berth", "default"].map(|namespace| object("v1", "Secret", "other").within(namespace)),
+    );
+    let as_berth = |args: &[&str]| {
+        plane.kubectl(
+            &[&["--as=system:serviceaccount:berth:berth"], args].concat(),
+            "",
+        )
+    };
     for args in [
         &["get", "secret/other", "-n=berth"][..],
         &["get", "secret/other"],
@@ -166,8 +208,19 @@ fn berths_service_account_can_read_no_other_secret_and_change_only_the_ca_bundle
     ] {
         assert_has(&as_berth(args).err, "Forbidden");
     }
-    let create = || as_berth(&["create", "secret", "generic", "token", "-n=berth", "--dry-run=server"]);
-    until("the policies to be in force", || create().err.contains("may create only the TLS Secret"));
+    let create = || {
+        as_berth(&[
+            "create",
+            "secret",
+            "generic",
+            "token",
+            "-n=berth",
+            "--dry-run=server",
+        ])
+    };
+    until("the policies to be in force", || {
+        create().err.contains("may create only the TLS Secret")
+    });
 
     for kind in ["mutating", "validating"] {
         let patch = |operation: serde_json::Value| {
@@ -184,11 +237,23 @@ fn berths_service_account_can_read_no_other_secret_and_change_only_the_ca_bundle
         patch(set("/webhooks/0/clientConfig/caBundle", json!("YQ=="))).succeeded();
         for operation in [
             set("/webhooks/0/rules/0/resources/-", json!("secrets")),
-            set("/webhooks/0/clientConfig", json!({"url": "https://127.0.0.1/"})),
-            set("/webhooks/0/clientConfig/service/namespace", json!("default")),
+            set(
+                "/webhooks/0/clientConfig",
+                json!({"url": "https://127.0.0.1/"}),
+            ),
+            set(
+                "/webhooks/0/clientConfig/service/namespace",
+                json!("default"),
+            ),
             set("/webhooks/0/name", json!("other.berth.svc")),
-            set("/webhooks/0/matchConditions", json!([{"name": "all", "expression": "true"}])),
-            set("/metadata/annotations", json!({"cert-manager.io/inject-ca-from": "a/b"})),
+            set(
+                "/webhooks/0/matchConditions",
+                json!([{"name": "all", "expression": "true"}]),
+            ),
+            set(
+                "/metadata/annotations",
+                json!({"cert-manager.io/inject-ca-from": "a/b"}),
+            ),
             json!({"op": "remove", "path": "/webhooks/0/namespaceSelector"}),
             json!({"op": "remove", "path": "/webhooks/0"}),
         ] {

@@ -11,29 +11,56 @@ fn ten_large_stored_pods_take_little_memory_from_a_watch_or_from_a_list() {
     let start = || Server::start(&["--kubeconfig", &plane.file("kubeconfig")]);
     let watching = start();
     watching.await_ready();
-    plane.create(&(0..10).map(|number| large_stored_pod(number, "a1")).collect::<Vec<_>>());
+    plane.create(
+        &(0..10)
+            .map(|number| large_stored_pod(number, "a1"))
+            .collect::<Vec<_>>(),
+    );
 
-    let repelled = requiring("host=a1").within("team-1").with(json!({"metadata": {"labels": {"k9": "1"}}}));
+    let repelled = requiring("host=a1")
+        .within("team-1")
+        .with(json!({"metadata": {"labels": {"k9": "1"}}}));
     for server in [watching, start()] {
-        assert!(server.await_answer(&repelled, "pod team-1/large-9 is too large for berth to keep whole"));
-        assert!(server.kibibytes("VmHWM") < 128 << 10, "{} KiB", server.kibibytes("VmHWM"));
+        assert!(server.await_answer(
+            &repelled,
+            "pod team-1/large-9 is too large for berth to keep whole"
+        ));
+        assert!(
+            server.kibibytes("VmHWM") < 128 << 10,
+            "{} KiB",
+            server.kibibytes("VmHWM")
+        );
     }
 }
 
 #[test]
 fn while_slow_reviews_hold_the_view_it_takes_in_changes_and_nothing_else_waits() {
     let plane = Plane::start(&[]);
-    let pods: Vec<_> = (0..300).map(|number| running(&format!("p{number}"), "a1")).collect();
+    let pods: Vec<_> = (0..300)
+        .map(|number| running(&format!("p{number}"), "a1"))
+        .collect();
     plane.create(&usual_cluster_with(&pods));
     let (berth, costly) = (plane.install(&[]), review(&wide_selectors(1500), None));
-    let flood = |_| drop(berth.client.post(berth.url("/validate")).json(&costly).send());
+    let flood = |_| {
+        drop(
+            berth
+                .client
+                .post(berth.url("/validate"))
+                .json(&costly)
+                .send(),
+        )
+    };
     under_load(flood, || {
-        until("slow reviews", || berth.metric(r#"berth_decisions_over_limit_total{dropped="verdict"}"#) != "0");
+        until("slow reviews", || {
+            berth.metric(r#"berth_decisions_over_limit_total{dropped="verdict"}"#) != "0"
+        });
         for number in 1..=5 {
             plane.create(&[node(&format!("late-{number}"), json!({}))]);
             let rewritten = plane.dry_run(&requiring("disktype=ssd")).unwrap();
             assert!(rewritten["spec"]["affinity"].is_object());
-            until("the node to be seen", || berth.metric("berth_view_nodes") == (8 + number).to_string());
+            until("the node to be seen", || {
+                berth.metric("berth_view_nodes") == (8 + number).to_string()
+            });
         }
     });
 }

@@ -28,7 +28,9 @@ fn a_quiet_cluster_is_trusted_and_a_cut_watch_is_not() {
         assert_eq!(response["allowed"], true, "a wrong denial: {response}");
         response["warnings"].is_null()
     });
-    until("denials to resume", || berth.validate(&requiring("disktype=none"))["allowed"] == false);
+    until("denials to resume", || {
+        berth.validate(&requiring("disktype=none"))["allowed"] == false
+    });
 }
 
 #[test]
@@ -41,7 +43,18 @@ fn with_a_list_forbidden_nothing_is_denied_and_the_warning_says_why() {
     let forbid = |resource: &str| {
         plane.patch(&role, &json!({"rules": serde_json::from_str::<Value>(&rules.replace(&format!("\"{resource}\""), "\"none\"")).unwrap()})).unwrap();
         until("RBAC to change", || {
-            plane.kubectl(&["auth", "can-i", "list", resource, "--as=system:serviceaccount:berth:berth"], "").status
+            plane
+                .kubectl(
+                    &[
+                        "auth",
+                        "can-i",
+                        "list",
+                        resource,
+                        "--as=system:serviceaccount:berth:berth",
+                    ],
+                    "",
+                )
+                .status
                 != 0
         });
     };
@@ -52,18 +65,39 @@ fn with_a_list_forbidden_nothing_is_denied_and_the_warning_says_why() {
         let server = Server::start(&["--kubeconfig", &kubeconfig]);
         server.await_ready();
         assert!(server.await_answer(&typo, &format!("forbidden to list or watch {resource}")));
-        let ran = berth(&["check", "-f", "-", "--kubeconfig", &kubeconfig], typo.to_string()).succeeded();
+        let ran = berth(
+            &["check", "-f", "-", "--kubeconfig", &kubeconfig],
+            typo.to_string(),
+        )
+        .succeeded();
         assert_has(&ran.err, &format!("cannot list resource \"{resource}\""));
-        assert_eq!(berth(&["snapshot", "--kubeconfig", &kubeconfig], "").status, 2);
+        assert_eq!(
+            berth(&["snapshot", "--kubeconfig", &kubeconfig], "").status,
+            2
+        );
     }
 
     // `check` does not ask for what the workload has no need of.
     forbid("persistentvolumes");
-    let check = |pod: &Value| berth(&["check", "-f", "-", "--kubeconfig", &kubeconfig], pod.to_string()).status;
-    assert_eq!([check(&typo), check(&typo.clone().spec(mounting("data")))], [1, 0]);
+    let check = |pod: &Value| {
+        berth(
+            &["check", "-f", "-", "--kubeconfig", &kubeconfig],
+            pod.to_string(),
+        )
+        .status
+    };
+    assert_eq!(
+        [check(&typo), check(&typo.clone().spec(mounting("data")))],
+        [1, 0]
+    );
 
     forbid("pods");
-    let server = Server::start(&["--kubeconfig", &kubeconfig, "--config", path(&file("readPods: false"))]);
+    let server = Server::start(&[
+        "--kubeconfig",
+        &kubeconfig,
+        "--config",
+        path(&file("readPods: false")),
+    ]);
     assert!(!server.await_answer(&typo, "\"allowed\":false"));
 }
 
@@ -74,24 +108,38 @@ fn a_watch_that_has_expired_is_made_up_for_by_a_list() {
     plane.command("start apiserver --watch-cache=false --etcd-compaction-interval=1s");
     plane.create(&usual_cluster());
     let berth = plane.install(&[]);
-    let version = plane.call(Method::GET, "/api/v1/nodes", None).unwrap()["metadata"]["resourceVersion"].take();
+    let version =
+        plane.call(Method::GET, "/api/v1/nodes", None).unwrap()["metadata"]["resourceVersion"]
+            .take();
 
     berth.signal("STOP");
     // The server ends the watch that berth has open, and then forgets what came after it.
     until("the watch to end", || has_ended_a_watch_of_nodes(&plane));
     plane.delete(&node("a1", json!({})));
     plane.create(&[node("late", json!({"disktype": "sdd"}))]);
-    let forgotten = format!("/api/v1/nodes?resourceVersionMatch=Exact&resourceVersion={}", version.as_str().unwrap());
-    until("a compaction", || plane.call(Method::GET, &forgotten, None).is_err());
+    let forgotten = format!(
+        "/api/v1/nodes?resourceVersionMatch=Exact&resourceVersion={}",
+        version.as_str().unwrap()
+    );
+    until("a compaction", || {
+        plane.call(Method::GET, &forgotten, None).is_err()
+    });
     berth.signal("CONT");
 
-    until("berth to see both changes", || berth.validate(&requiring("host=a1"))["allowed"] == false);
-    assert_eq!(berth.validate(&requiring("disktype=sdd")), json!({"uid": "7f3a", "allowed": true}));
+    until("berth to see both changes", || {
+        berth.validate(&requiring("host=a1"))["allowed"] == false
+    });
+    assert_eq!(
+        berth.validate(&requiring("disktype=sdd")),
+        json!({"uid": "7f3a", "allowed": true})
+    );
 }
 
 fn has_ended_a_watch_of_nodes(plane: &Plane) -> bool {
     let metrics = plane.call(Method::GET, "/metrics", None).unwrap_err();
-    metrics
-        .lines()
-        .any(|line| line.starts_with("apiserver_request_total") && line.contains("\"nodes\"") && line.contains("WATCH"))
+    metrics.lines().any(|line| {
+        line.starts_with("apiserver_request_total")
+            && line.contains("\"nodes\"")
+            && line.contains("WATCH")
+    })
 }

@@ -7,7 +7,8 @@ use crate::support::*;
 /// It has every field that berth reads of a pod, but for those that exclude others.
 fn laden() -> Value {
     let expression = json!([{"key": "a", "operator": "In", "values": ["", "b"]}]);
-    let selector = json!({"matchLabels": {"app": "laden", "empty": ""}, "matchExpressions": expression});
+    let selector =
+        json!({"matchLabels": {"app": "laden", "empty": ""}, "matchExpressions": expression});
     let node_term = json!({"matchExpressions": expression, "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["b"]}]});
     let term = json!({"topologyKey": ZONE, "labelSelector": selector, "namespaces": ["a"], "namespaceSelector": {}, "matchLabelKeys": ["x"], "mismatchLabelKeys": ["y"]});
     let side = json!({REQUIRED: [term], "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 7, "podAffinityTerm": term}]});
@@ -29,7 +30,8 @@ fn laden() -> Value {
         .iter()
         .map(|(kind, source)| json!({"name": kind.to_lowercase(), kind: source}))
         .collect();
-    let status = |name| json!([{"name": name, "allocatedResources": {"cpu": "2"}, "resources": resources}]);
+    let status =
+        |name| json!([{"name": name, "allocatedResources": {"cpu": "2"}, "resources": resources}]);
     running("laden", "a1").owned_by("ReplicaSet", "laden").annotated("berth/spread", "\"é\"\n").with(json!({
         "metadata": {"generateName": "laden-", "finalizers": ["example.com/hold"]},
         "spec": {
@@ -59,7 +61,8 @@ fn laden() -> Value {
 fn a_pod_reads_the_same_from_protobuf_as_from_json() {
     let plane = Plane::start(&[]);
     plane.create(&[
-        object("scheduling.k8s.io/v1", "PriorityClass", "low").with(json!({"value": -5, "preemptionPolicy": "Never"})),
+        object("scheduling.k8s.io/v1", "PriorityClass", "low")
+            .with(json!({"value": -5, "preemptionPolicy": "Never"})),
         object("node.k8s.io/v1", "RuntimeClass", "boxed")
             .with(json!({"handler": "a", "overhead": {"podFixed": {"cpu": "250m"}}})),
         laden(),
@@ -68,11 +71,27 @@ fn a_pod_reads_the_same_from_protobuf_as_from_json() {
     ]);
     plane.delete(&laden());
     let pods = |args: &[&str], input: &str| {
-        let mut items =
-            berth(&[&["snapshot"], args].concat(), input).succeeded().json()["items"].as_array().unwrap().clone();
+        let mut items = berth(&[&["snapshot"], args].concat(), input)
+            .succeeded()
+            .json()["items"]
+            .as_array()
+            .unwrap()
+            .clone();
         items.retain(|item| item["kind"] == "Pod");
         items
     };
-    let from_json = pods(&["--cluster", "-"], &plane.kubectl(&["get", "pods", "-o", "json"], "").succeeded().out);
-    assert_eq!((from_json.len(), pods(&["--kubeconfig", &plane.file("kubeconfig")], "")), (3, from_json));
+    let from_json = pods(
+        &["--cluster", "-"],
+        &plane
+            .kubectl(&["get", "pods", "-o", "json"], "")
+            .succeeded()
+            .out,
+    );
+    assert_eq!(
+        (
+            from_json.len(),
+            pods(&["--kubeconfig", &plane.file("kubeconfig")], "")
+        ),
+        (3, from_json)
+    );
 }

@@ -5,15 +5,35 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn audit_with(plane: &Plane, kubeconfig: &str, args: &[&str]) -> Ran {
-    berth(&[&["audit", "-o", "json", "--kubeconfig", &plane.file(kubeconfig)], args].concat(), "")
+    berth(
+        &[
+            &[
+                "audit",
+                "-o",
+                "json",
+                "--kubeconfig",
+                &plane.file(kubeconfig),
+            ],
+            args,
+        ]
+        .concat(),
+        "",
+    )
 }
 
 fn outcomes(ran: &Ran) -> Vec<String> {
-    Finding::all(ran).into_iter().map(|one| format!("{} {}", one.workload, one.outcome.unwrap_or(one.action))).collect()
+    Finding::all(ran)
+        .into_iter()
+        .map(|one| format!("{} {}", one.workload, one.outcome.unwrap_or(one.action)))
+        .collect()
 }
 
 fn terminating(plane: &Plane) -> usize {
-    plane.items("/api/v1/pods").iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_string()).count()
+    plane
+        .items("/api/v1/pods")
+        .iter()
+        .filter(|pod| pod["metadata"]["deletionTimestamp"].is_string())
+        .count()
 }
 
 fn events(plane: &Plane) -> Vec<Value> {
@@ -27,21 +47,36 @@ fn taint_under(plane: &Plane, deployments: &[Value]) {
     for deployment in deployments {
         plane.await_rollout(deployment);
     }
-    plane.patch(&red, &json!({"spec": tainted("team=red:NoSchedule")})).unwrap();
+    plane
+        .patch(&red, &json!({"spec": tainted("team=red:NoSchedule")}))
+        .unwrap();
     plane.create(&[node("spare", json!({}))]);
 }
 
 #[test]
 fn pods_move_within_their_budget_and_only_if_they_have_somewhere_to_go() {
     let plane = Plane::start(&["scheduler", "controllers"]);
-    let (web, guard) = (workload("Deployment", 2, &pod("web")), budget("web", json!({"maxUnavailable": 1})));
+    let (web, guard) = (
+        workload("Deployment", 2, &pod("web")),
+        budget("web", json!({"maxUnavailable": 1})),
+    );
     taint_under(
         &plane,
-        &[web.clone(), workload("Deployment", 1, &pod("stuck").spec(json!({"nodeSelector": {HOST: "red"}})))],
+        &[
+            web.clone(),
+            workload(
+                "Deployment",
+                1,
+                &pod("stuck").spec(json!({"nodeSelector": {HOST: "red"}})),
+            ),
+        ],
     );
     plane.create(std::slice::from_ref(&guard));
-    let await_budget =
-        || until("the budget to allow one", || plane.get(&guard).unwrap()["status"]["disruptionsAllowed"] == 1);
+    let await_budget = || {
+        until("the budget to allow one", || {
+            plane.get(&guard).unwrap()["status"]["disruptionsAllowed"] == 1
+        })
+    };
     let evict = |args: &[&str]| audit_with(&plane, "kubeconfig", &[&["--evict"], args].concat());
     let of_pods = |ran: &Ran| {
         let mut outcomes = outcomes(ran).split_off(1);
@@ -50,32 +85,62 @@ fn pods_move_within_their_budget_and_only_if_they_have_somewhere_to_go() {
     };
 
     await_budget();
-    assert_eq!(evicted(&Finding::all(&audit_with(&plane, "kubeconfig", &[]))).len(), 1);
+    assert_eq!(
+        evicted(&Finding::all(&audit_with(&plane, "kubeconfig", &[]))).len(),
+        1
+    );
     assert_eq!(
         of_pods(&evict(&["--dry-run=server"])),
-        ["Deployment/stuck keep", "Deployment/web dry-run", "Deployment/web keep"]
+        [
+            "Deployment/stuck keep",
+            "Deployment/web dry-run",
+            "Deployment/web keep"
+        ]
     );
     assert_eq!((terminating(&plane), events(&plane).len()), (0, 0));
 
     let first = evict(&[]);
-    assert_eq!(of_pods(&first), ["Deployment/stuck keep", "Deployment/web evicted", "Deployment/web refused"]);
+    assert_eq!(
+        of_pods(&first),
+        [
+            "Deployment/stuck keep",
+            "Deployment/web evicted",
+            "Deployment/web refused"
+        ]
+    );
     assert_has(&first.out, "disruption budget web");
     assert_eq!((first.status, terminating(&plane)), (1, 1));
-    assert_has(events(&plane)[0]["message"].as_str().unwrap(), "team=red:NoSchedule");
+    assert_has(
+        events(&plane)[0]["message"].as_str().unwrap(),
+        "team=red:NoSchedule",
+    );
 
     until("the replacement to run", || {
         plane.act_as_kubelet();
-        plane.pods_of("web").iter().any(|pod| pod["spec"]["nodeName"] == "spare" && pod["status"]["phase"] == "Running")
+        plane
+            .pods_of("web")
+            .iter()
+            .any(|pod| pod["spec"]["nodeName"] == "spare" && pod["status"]["phase"] == "Running")
     });
     await_budget();
-    assert_eq!(of_pods(&evict(&[])), ["Deployment/stuck keep", "Deployment/web evicted"]);
+    assert_eq!(
+        of_pods(&evict(&[])),
+        ["Deployment/stuck keep", "Deployment/web evicted"]
+    );
     until("both replacements to be placed", || {
         plane.act_as_kubelet();
-        plane.pods_of("web").iter().map(|pod| &pod["spec"]["nodeName"]).eq(["spare"; 2])
+        plane
+            .pods_of("web")
+            .iter()
+            .map(|pod| &pod["spec"]["nodeName"])
+            .eq(["spare"; 2])
     });
 
     assert_eq!(outcomes(&evict(&["-l", "app=web"]).succeeded()), [""; 0]);
-    assert_eq!((plane.await_placed("stuck", 1), events(&plane).len()), (vec!["red".into()], 2));
+    assert_eq!(
+        (plane.await_placed("stuck", 1), events(&plane).len()),
+        (vec!["red".into()], 2)
+    );
 }
 
 #[test]
@@ -83,55 +148,131 @@ fn the_charts_job_may_evict_and_gives_a_true_account_when_it_cannot() {
     let plane = Plane::start(&[]);
     plane.deploy();
     let install = |evict| {
-        let values =
-            json!({"audit": {"enabled": true, "evict": evict, "policy": policy(TAINTS, &json!({}), &json!({}))}});
-        let rendered = helm(&["template", "berth", "deploy/chart", "--show-only", "templates/audit.yaml"], &values);
-        plane.kubectl(&["apply", "--warnings-as-errors", "-f", "-"], rendered.succeeded().out).succeeded();
+        let values = json!({"audit": {"enabled": true, "evict": evict, "policy": policy(TAINTS, &json!({}), &json!({}))}});
+        let rendered = helm(
+            &[
+                "template",
+                "berth",
+                "deploy/chart",
+                "--show-only",
+                "templates/audit.yaml",
+            ],
+            &values,
+        );
+        plane
+            .kubectl(
+                &["apply", "--warnings-as-errors", "-f", "-"],
+                rendered.succeeded().out,
+            )
+            .succeeded();
     };
     let may = |account: &str, what: &[&str]| {
         plane
-            .kubectl(&[&["auth", "can-i", &format!("--as=system:serviceaccount:berth:{account}")], what].concat(), "")
+            .kubectl(
+                &[
+                    &[
+                        "auth",
+                        "can-i",
+                        &format!("--as=system:serviceaccount:berth:{account}"),
+                    ],
+                    what,
+                ]
+                .concat(),
+                "",
+            )
             .status
             == 0
     };
     let may_evict = |account| may(account, &["create", "pods", "--subresource=eviction"]);
-    plane.create(&[node("red", json!({})).spec(tainted("team=red:NoSchedule")), node("spare", json!({}))]);
-    plane.create(&[replica("a", 0, "red"), replica("b", 0, "red"), replica("c", 0, "red")]);
+    plane.create(&[
+        node("red", json!({})).spec(tainted("team=red:NoSchedule")),
+        node("spare", json!({})),
+    ]);
+    plane.create(&[
+        replica("a", 0, "red"),
+        replica("b", 0, "red"),
+        replica("c", 0, "red"),
+    ]);
 
     let blind = audit_with(&plane, "berth.kubeconfig", &["--evict"]);
     assert_eq!((blind.status, evicted(&Finding::all(&blind)).len()), (2, 0));
-    assert_has(&blind.err, "nothing was evicted, since the view is incomplete");
+    assert_has(
+        &blind.err,
+        "nothing was evicted, since the view is incomplete",
+    );
 
     install(false);
-    let token = plane.kubectl(&["create", "token", "berth-audit", "--namespace", "berth"], "").succeeded().out;
+    let token = plane
+        .kubectl(
+            &["create", "token", "berth-audit", "--namespace", "berth"],
+            "",
+        )
+        .succeeded()
+        .out;
     let kubeconfig = plane.file("berth.kubeconfig");
     plane
-        .kubectl(&["--kubeconfig", &kubeconfig, "config", "set-credentials", "admin", "--token", token.trim()], "")
+        .kubectl(
+            &[
+                "--kubeconfig",
+                &kubeconfig,
+                "config",
+                "set-credentials",
+                "admin",
+                "--token",
+                token.trim(),
+            ],
+            "",
+        )
         .succeeded();
-    until("RBAC to change", || may("berth-audit", &["list", "poddisruptionbudgets"]));
-    let stored = plane.get(&object("v1", "ConfigMap", "berth-audit").within("berth")).unwrap();
+    until("RBAC to change", || {
+        may("berth-audit", &["list", "poddisruptionbudgets"])
+    });
+    let stored = plane
+        .get(&object("v1", "ConfigMap", "berth-audit").within("berth"))
+        .unwrap();
     let policy = file(stored["data"]["policy.yaml"].as_str().unwrap());
-    let evict = || audit_with(&plane, "berth.kubeconfig", &["--evict", "--policy", path(&policy)]);
+    let evict = || {
+        audit_with(
+            &plane,
+            "berth.kubeconfig",
+            &["--evict", "--policy", path(&policy)],
+        )
+    };
     assert_eq!(
         (outcomes(&evict()), terminating(&plane)),
-        (["a", "b", "c"].map(|app| format!("ReplicaSet/{app} failed")).into(), 0)
+        (
+            ["a", "b", "c"]
+                .map(|app| format!("ReplicaSet/{app} failed"))
+                .into(),
+            0
+        )
     );
 
     install(true);
     until("RBAC to change", || may_evict("berth-audit"));
     assert!(!may_evict("berth"));
     // With nothing behind it, this webhook makes the API server fail on the second pod.
-    let rule =
-        json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]});
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]});
     let webhook = json!({
         "name": "down.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule],
         "clientConfig": {"url": "https://127.0.0.1:1/"}, "matchConditions": [{"name": "b", "expression": "request.name == 'b-0'"}],
     });
-    plane.create(&[
-        webhook_configuration("Validating").with(json!({"metadata": {"name": "down"}, "webhooks": [webhook]}))
-    ]);
-    until("the webhook to be called", || audit_with(&plane, "berth.kubeconfig", &["--evict", "--dry-run"]).status == 2);
+    plane.create(&[webhook_configuration("Validating")
+        .with(json!({"metadata": {"name": "down"}, "webhooks": [webhook]}))]);
+    until("the webhook to be called", || {
+        audit_with(&plane, "berth.kubeconfig", &["--evict", "--dry-run"]).status == 2
+    });
     let halfway = evict();
-    assert_eq!(outcomes(&halfway), ["ReplicaSet/a evicted", "ReplicaSet/b unknown", "ReplicaSet/c not-tried"]);
-    assert_eq!((halfway.status, terminating(&plane), events(&plane).len()), (2, 1, 1));
+    assert_eq!(
+        outcomes(&halfway),
+        [
+            "ReplicaSet/a evicted",
+            "ReplicaSet/b unknown",
+            "ReplicaSet/c not-tried"
+        ]
+    );
+    assert_eq!(
+        (halfway.status, terminating(&plane), events(&plane).len()),
+        (2, 1, 1)
+    );
 }

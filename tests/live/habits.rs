@@ -7,7 +7,13 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn plugin(kubeconfig: &str, args: &[&str]) -> Ran {
-    run(tool("kubectl").env("KUBECONFIG", kubeconfig).arg("berth").args(args), "")
+    run(
+        tool("kubectl")
+            .env("KUBECONFIG", kubeconfig)
+            .arg("berth")
+            .args(args),
+        "",
+    )
 }
 
 #[test]
@@ -19,13 +25,25 @@ fn stored_workloads_are_named_as_for_kubectl_get() {
         workload("StatefulSet", 1, &pod("db").within("shop")),
         workload("CronJob", 1, &pod("nightly")),
     ]));
-    until("the controllers' pods", || plane.items("/api/v1/pods").len() == 2);
-    let mut config: Value = serde_json::from_slice(&fs::read(plane.file("kubeconfig")).unwrap()).unwrap();
-    let mut shop = config["contexts"][0].clone().with(json!({"name": "shop", "context": {"namespace": "shop"}}));
+    until("the controllers' pods", || {
+        plane.items("/api/v1/pods").len() == 2
+    });
+    let mut config: Value =
+        serde_json::from_slice(&fs::read(plane.file("kubeconfig")).unwrap()).unwrap();
+    let mut shop = config["contexts"][0]
+        .clone()
+        .with(json!({"name": "shop", "context": {"namespace": "shop"}}));
     config["contexts"].as_array_mut().unwrap().push(shop.take());
     let kubeconfig = file(config.to_string());
     let check = |args: &str| {
-        plugin(path(&kubeconfig), &[&["check", "-o", "json"], &args.split(' ').collect::<Vec<_>>()[..]].concat())
+        plugin(
+            path(&kubeconfig),
+            &[
+                &["check", "-o", "json"],
+                &args.split(' ').collect::<Vec<_>>()[..],
+            ]
+            .concat(),
+        )
     };
     for (args, names) in [
         ("deploy/web", "web"),
@@ -39,7 +57,11 @@ fn stored_workloads_are_named_as_for_kubectl_get() {
         ("-A -l app!=web", "db nightly"),
     ] {
         assert_eq!(
-            Checked::all(&check(args)).iter().map(|one| one.name.as_str()).collect::<Vec<_>>().join(" "),
+            Checked::all(&check(args))
+                .iter()
+                .map(|one| one.name.as_str())
+                .collect::<Vec<_>>()
+                .join(" "),
             names,
             "{args}"
         );
@@ -48,9 +70,11 @@ fn stored_workloads_are_named_as_for_kubectl_get() {
         &plugin(path(&kubeconfig), &["check", "deploy/web"]).out,
         "--> spec.template.metadata.annotations[berth/require]",
     );
-    for (args, fault) in
-        [("sts/db", "namespace default has none"), ("deplyo/web", "did you mean deploy?"), ("deploy/web -A", "give -n")]
-    {
+    for (args, fault) in [
+        ("sts/db", "namespace default has none"),
+        ("deplyo/web", "did you mean deploy?"),
+        ("deploy/web -A", "give -n"),
+    ] {
         let ran = check(args);
         assert_eq!(ran.status, 2);
         assert_has(&ran.err, fault);
@@ -66,20 +90,40 @@ fn a_user_who_signs_in_by_a_plugin_and_may_not_list_pods_gets_what_can_be_said()
         "clusterrole dev --verb list --resource nodes",
         "clusterrolebinding dev --clusterrole dev --serviceaccount default:dev",
     ] {
-        plane.kubectl(&[&["create"], &command.split(' ').collect::<Vec<_>>()[..]].concat(), "").succeeded();
+        plane
+            .kubectl(
+                &[&["create"], &command.split(' ').collect::<Vec<_>>()[..]].concat(),
+                "",
+            )
+            .succeeded();
     }
-    let (token, api) =
-        (plane.kubectl(&["create", "token", "dev"], "").succeeded().out, "client.authentication.k8s.io/v1");
-    let credential = json!({"apiVersion": api, "kind": "ExecCredential", "status": {"token": token.trim()}});
-    let mut config: Value = serde_json::from_slice(&fs::read(plane.file("kubeconfig")).unwrap()).unwrap();
+    let (token, api) = (
+        plane
+            .kubectl(&["create", "token", "dev"], "")
+            .succeeded()
+            .out,
+        "client.authentication.k8s.io/v1",
+    );
+    let credential =
+        json!({"apiVersion": api, "kind": "ExecCredential", "status": {"token": token.trim()}});
+    let mut config: Value =
+        serde_json::from_slice(&fs::read(plane.file("kubeconfig")).unwrap()).unwrap();
     config["users"][0]["user"] = json!({"exec": {"apiVersion": api, "command": "echo", "args": [credential.to_string()], "interactiveMode": "Never"}});
-    let (kubeconfig, manifests) =
-        (file(config.to_string()), file(list(&[requiring("disktype=sdd"), requiring("disktype=ssd")]).to_string()));
+    let (kubeconfig, manifests) = (
+        file(config.to_string()),
+        file(list(&[requiring("disktype=sdd"), requiring("disktype=ssd")]).to_string()),
+    );
     let ran = eventually("RBAC to change", || {
-        Some(plugin(path(&kubeconfig), &["check", "-f", path(&manifests)]))
-            .filter(|ran| ran.out.contains("did you mean ssd?"))
+        Some(plugin(
+            path(&kubeconfig),
+            &["check", "-f", path(&manifests)],
+        ))
+        .filter(|ran| ran.out.contains("did you mean ssd?"))
     });
     assert_has(&ran.out, "it suits 3 of 8 nodes");
-    assert_has(&ran.err, "a ClusterRole with the verb list on pods, namespaces");
+    assert_has(
+        &ran.err,
+        "a ClusterRole with the verb list on pods, namespaces",
+    );
     assert_eq!((ran.status, ran.err.lines().count()), (0, 2), "{ran:?}");
 }

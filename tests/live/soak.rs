@@ -12,7 +12,9 @@ const ALIVE: usize = 200;
 fn churning(number: usize) -> [serde_json::Value; 2] {
     let name = format!("a-pod-with-a-name-of-usual-length-{number}");
     let host = format!("node-{}", number / 20);
-    let pod = running(&name, &host).spec(towards("podAntiAffinity", &name, HOST)).spec(mounting(&name));
+    let pod = running(&name, &host)
+        .spec(towards("podAntiAffinity", &name, HOST))
+        .spec(mounting(&name));
     [
         pod.annotated("berth/spread", "all")
             .annotated("berth/fit", "warn")
@@ -31,7 +33,11 @@ fn ten_minutes_of_churn_end_at_the_memory_that_they_began_with() {
         let end = Instant::now() + length;
         while Instant::now() < end {
             let [pod, node] = churning(number);
-            plane.create(&if number % 20 == 0 { vec![node, pod] } else { vec![pod] });
+            plane.create(&if number % 20 == 0 {
+                vec![node, pod]
+            } else {
+                vec![pod]
+            });
             if let Some([pod, node]) = number.checked_sub(ALIVE).map(churning) {
                 plane.delete(&pod);
                 if number % 20 == 19 {
@@ -42,7 +48,13 @@ fn ten_minutes_of_churn_end_at_the_memory_that_they_began_with() {
         }
         (number, berth.kibibytes("VmRSS"))
     };
-    let ((warm_up, before), (total, after)) = (churn_for(Duration::from_secs(30)), churn_for(Duration::from_mins(10)));
-    eprintln!("{} pods came and went; {before} KiB before, {after} KiB after", total - warm_up);
+    let ((warm_up, before), (total, after)) = (
+        churn_for(Duration::from_secs(30)),
+        churn_for(Duration::from_mins(10)),
+    );
+    eprintln!(
+        "{} pods came and went; {before} KiB before, {after} KiB after",
+        total - warm_up
+    );
     assert!(warm_up > 2 * ALIVE && after <= before + before / 20);
 }

@@ -11,14 +11,20 @@ fn zones(nodes: &[String]) -> String {
 #[test]
 fn with_one_zone_busy_only_annotated_replicas_land_one_to_a_zone() {
     let plane = Plane::start(&[]);
-    plane.kubectl(&["create", "-f", "examples/cluster.yaml"], "").succeeded();
+    plane
+        .kubectl(&["create", "-f", "examples/cluster.yaml"], "")
+        .succeeded();
     // Started last, so that the scheduler's first look already sees the load.
     plane.command("start scheduler");
     plane.command("start controllers");
     let _berth = plane.install(&[]);
     let small = |name| pod(name).requesting(json!({"cpu": "100m", "memory": "128Mi"}));
 
-    plane.create(&[workload("Deployment", 3, &small("spread").annotated("berth/spread", "all"))]);
+    plane.create(&[workload(
+        "Deployment",
+        3,
+        &small("spread").annotated("berth/spread", "all"),
+    )]);
     assert_eq!(zones(&plane.await_placed("spread", 3)), "abc");
 
     plane.create(&[workload("Deployment", 3, &small("plain"))]);
@@ -28,19 +34,34 @@ fn with_one_zone_busy_only_annotated_replicas_land_one_to_a_zone() {
 #[test]
 fn rollouts_complete_and_keep_one_pod_to_a_zone() {
     let plane = Plane::start(&[]);
-    plane.kubectl(&["create", "-f", "examples/cluster.yaml"], "").succeeded();
+    plane
+        .kubectl(&["create", "-f", "examples/cluster.yaml"], "")
+        .succeeded();
     plane.command("start scheduler");
     plane.command("start controllers");
     let _berth = plane.install(&[]);
     for (name, spread, rollouts) in [("hard", "zone=required", 1), ("soft", "zone", 6)] {
-        let deployment = workload("Deployment", 3, &pod(name).annotated("berth/spread", spread));
+        let deployment = workload(
+            "Deployment",
+            3,
+            &pod(name).annotated("berth/spread", spread),
+        );
         plane.create(std::slice::from_ref(&deployment));
         plane.await_rollout(&deployment);
         for image in 0..rollouts {
             let containers = json!([{"name": "app", "image": format!("example/app:{image}")}]);
-            plane.patch(&deployment, &json!({"spec": {"template": {"spec": {"containers": containers}}}})).unwrap();
+            plane
+                .patch(
+                    &deployment,
+                    &json!({"spec": {"template": {"spec": {"containers": containers}}}}),
+                )
+                .unwrap();
             plane.await_rollout(&deployment);
-            assert_eq!(zones(&plane.await_placed(name, 3)), "abc", "{name}, rollout {image}");
+            assert_eq!(
+                zones(&plane.await_placed(name, 3)),
+                "abc",
+                "{name}, rollout {image}"
+            );
         }
     }
 }
@@ -53,9 +74,22 @@ fn where_hard_anti_affinity_is_limited_to_hosts_a_soft_spread_still_works() {
     plane.create(&usual_cluster());
     let _berth = plane.install(&[]);
     let spread = |levels| plane.dry_run(&pod("web").annotated("berth/spread", levels));
-    assert_has(&spread("zone=required").unwrap_err(), "only key kubernetes.io/hostname is allowed");
-    let terms = |levels| spread(levels).map(|pod| pod["spec"]["affinity"].to_string().matches("topologyKey").count());
-    assert_eq!([terms("zone, host"), terms("zone, host=required")], [Ok(2), Ok(2)]);
+    assert_has(
+        &spread("zone=required").unwrap_err(),
+        "only key kubernetes.io/hostname is allowed",
+    );
+    let terms = |levels| {
+        spread(levels).map(|pod| {
+            pod["spec"]["affinity"]
+                .to_string()
+                .matches("topologyKey")
+                .count()
+        })
+    };
+    assert_eq!(
+        [terms("zone, host"), terms("zone, host=required")],
+        [Ok(2), Ok(2)]
+    );
     assert!(plane.dry_run(&pod("web")).unwrap()["spec"]["affinity"].is_null());
 }
 
@@ -71,15 +105,39 @@ fn the_scheduler_places_as_many_replicas_as_berth_said() {
     let _berth = plane.install(&[]);
     let skew = json!({"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "skew"}}, "nodeTaintsPolicy": "Honor"});
     for (app, template, fit) in [
-        ("zones", pod("zones").annotated("berth/spread", "zone=required, host"), 3),
-        ("hosts", pod("hosts").annotated("berth/spread", "host=required, zone"), 5),
+        (
+            "zones",
+            pod("zones").annotated("berth/spread", "zone=required, host"),
+            3,
+        ),
+        (
+            "hosts",
+            pod("hosts").annotated("berth/spread", "host=required, zone"),
+            5,
+        ),
         ("soft", pod("soft").annotated("berth/spread", "all"), 17),
-        ("skew", pod("skew").spec(json!({"topologySpreadConstraints": [skew]})), 5),
+        (
+            "skew",
+            pod("skew").spec(json!({"topologySpreadConstraints": [skew]})),
+            5,
+        ),
     ] {
-        let deployment = workload("Deployment", 18, &template.requesting(json!({"cpu": "900m"})));
+        let deployment = workload(
+            "Deployment",
+            18,
+            &template.requesting(json!({"cpu": "900m"})),
+        );
         let said = || {
             Checked::all(&berth(
-                &["check", "-f", "-", "-o", "json", "--kubeconfig", &plane.file("kubeconfig")],
+                &[
+                    "check",
+                    "-f",
+                    "-",
+                    "-o",
+                    "json",
+                    "--kubeconfig",
+                    &plane.file("kubeconfig"),
+                ],
                 deployment.to_string(),
             ))
             .remove(0)
@@ -87,10 +145,19 @@ fn the_scheduler_places_as_many_replicas_as_berth_said() {
         assert_eq!(said().replicas, Replicas { wanted: 18, fit }, "{app}");
         plane.create(std::slice::from_ref(&deployment));
         until("each pod to be tried", || {
-            plane.pods_of(app).iter().filter(|pod| pod["status"]["conditions"].is_array()).count() == 18
+            plane
+                .pods_of(app)
+                .iter()
+                .filter(|pod| pod["status"]["conditions"].is_array())
+                .count()
+                == 18
         });
         plane.await_placed(app, fit);
-        assert_eq!(said().replicas.fit, fit, "{app} is not counted against itself");
+        assert_eq!(
+            said().replicas.fit,
+            fit,
+            "{app} is not counted against itself"
+        );
 
         plane.delete(&deployment);
         until("its pods to go", || {

@@ -11,7 +11,8 @@ fn graded_cluster() -> Vec<Value> {
             .with(json!({"status": {"allocatable": {"cpu": format!("{}m", 100 * step)}}}))
     };
     let tainted = |name, key, effect| {
-        node(name, json!({"sandbox": "yes"})).spec(json!({"taints": [{"key": key, "effect": effect}]}))
+        node(name, json!({"sandbox": "yes"}))
+            .spec(json!({"taints": [{"key": key, "effect": effect}]}))
     };
     let port = json!({"containers": [{"name": "app", "image": "example/app", "ports": [{"containerPort": 80, "hostPort": 80}]}]});
     let mut cluster: Vec<_> = (1..=12).map(sized).collect();
@@ -36,9 +37,9 @@ fn graded_cluster() -> Vec<Value> {
 fn workloads() -> Vec<Value> {
     let container = |name, fields| json!({"name": name, "image": "example/app"}).with(fields);
     let limited = container("app", json!({"resources": {"limits": {"cpu": "700m"}}}));
-    let by_revision = json!({"topologyKey": ZONE, "labelSelector": {}, "matchLabelKeys": ["pod-template-hash"]});
-    let ephemeral =
-        json!({"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim("scratch")["spec"]}}});
+    let by_revision =
+        json!({"topologyKey": ZONE, "labelSelector": {}, "matchLabelKeys": ["pod-template-hash"]});
+    let ephemeral = json!({"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim("scratch")["spec"]}}});
     vec![
         workload("Deployment", 1, &pod("limits").spec(json!({"containers": [limited, container("defaulted", json!({}))]}))),
         workload("Deployment", 1, &pod("revision").spec(json!({"affinity": {"podAntiAffinity": {REQUIRED: [by_revision]}}}))),
@@ -58,23 +59,43 @@ fn each_template_fits_the_nodes_that_its_real_pod_fits() {
     let _berth = plane.install(&[]);
     let check = |objects: &[Value]| {
         Checked::all(&berth(
-            &["check", "-f", "-", "-o", "json", "--kubeconfig", &plane.file("kubeconfig")],
+            &[
+                "check",
+                "-f",
+                "-",
+                "-o",
+                "json",
+                "--kubeconfig",
+                &plane.file("kubeconfig"),
+            ],
             list(objects).to_string(),
         ))
     };
     let real_pods = |app: &str| -> Vec<_> {
-        plane.pods_of(app).into_iter().map(|pod| pod.with(json!({"apiVersion": "v1", "kind": "Pod"}))).collect()
+        plane
+            .pods_of(app)
+            .into_iter()
+            .map(|pod| pod.with(json!({"apiVersion": "v1", "kind": "Pod"})))
+            .collect()
     };
 
     let (workloads, agent) = (workloads(), workload("DaemonSet", 0, &pod("agent")));
-    let (foreseen, foreseen_agent) = (check(&workloads), check(std::slice::from_ref(&agent)).remove(0));
+    let (foreseen, foreseen_agent) = (
+        check(&workloads),
+        check(std::slice::from_ref(&agent)).remove(0),
+    );
     plane.create(&workloads);
     for template in foreseen {
         // Its annotations are taken off, so that only the rewrite that really happened counts.
-        let real =
-            eventually("a pod", || real_pods(&template.name).pop()).with(json!({"metadata": {"annotations": null}}));
+        let real = eventually("a pod", || real_pods(&template.name).pop())
+            .with(json!({"metadata": {"annotations": null}}));
         let judged = check(&[real]).remove(0);
-        assert_eq!((&template.nodes, &template.reasons), (&judged.nodes, &judged.reasons), "{}", template.name);
+        assert_eq!(
+            (&template.nodes, &template.reasons),
+            (&judged.nodes, &judged.reasons),
+            "{}",
+            template.name
+        );
         assert!((1..15).contains(&template.nodes.len()), "{template:?}");
     }
 
@@ -82,7 +103,10 @@ fn each_template_fits_the_nodes_that_its_real_pod_fits() {
     let agents = eventually("a pod for each node that it tolerates", || {
         Some(real_pods("agent")).filter(|pods| pods.len() == 15)
     });
-    let mut nodes: Vec<_> = check(&agents).into_iter().flat_map(|checked| checked.nodes).collect();
+    let mut nodes: Vec<_> = check(&agents)
+        .into_iter()
+        .flat_map(|checked| checked.nodes)
+        .collect();
     nodes.sort();
     assert_eq!(foreseen_agent.nodes, nodes);
 }

@@ -7,26 +7,50 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn objects(yaml: &str) -> Vec<Value> {
-    let mut items: Vec<Value> =
-        serde_json::from_value(berth(&["rewrite", "-f", "-", "-o", "json"], yaml).succeeded().json()["items"].take())
-            .unwrap();
-    items.sort_by_key(|item| (item["kind"].to_string(), item["metadata"]["name"].to_string()));
+    let mut items: Vec<Value> = serde_json::from_value(
+        berth(&["rewrite", "-f", "-", "-o", "json"], yaml)
+            .succeeded()
+            .json()["items"]
+            .take(),
+    )
+    .unwrap();
+    items.sort_by_key(|item| {
+        (
+            item["kind"].to_string(),
+            item["metadata"]["name"].to_string(),
+        )
+    });
     items
 }
 
 fn render(values: &Value) -> Vec<Value> {
-    objects(&helm(&["template", "berth", "deploy/chart"], values).succeeded().out)
+    objects(
+        &helm(&["template", "berth", "deploy/chart"], values)
+            .succeeded()
+            .out,
+    )
 }
 
 fn of_kind(objects: &[Value], kind: &str) -> String {
-    json!(objects.iter().filter(|object| object["kind"] == kind).collect::<Vec<_>>()).to_string()
+    json!(
+        objects
+            .iter()
+            .filter(|object| object["kind"] == kind)
+            .collect::<Vec<_>>()
+    )
+    .to_string()
 }
 
 #[test]
 fn the_chart_renders_the_same_every_time_and_as_the_kustomization_does() {
     assert_eq!(render(&Value::Null), render(&Value::Null));
-    let kustomized = run(tool("kubectl").args(["kustomize", "deploy"]), "").succeeded().out;
-    assert!(render(&Value::Null) == objects(&kustomized), "run `make manifests`");
+    let kustomized = run(tool("kubectl").args(["kustomize", "deploy"]), "")
+        .succeeded()
+        .out;
+    assert!(
+        render(&Value::Null) == objects(&kustomized),
+        "run `make manifests`"
+    );
     assert_has(
         &fs::read_to_string(root("deploy/chart/Chart.yaml")).unwrap(),
         &format!("appVersion: {}\n", env!("CARGO_PKG_VERSION")),
@@ -37,14 +61,31 @@ fn the_chart_renders_the_same_every_time_and_as_the_kustomization_does() {
 fn only_a_berth_that_makes_its_own_certificate_may_touch_secrets_and_webhooks() {
     for (tls, has_rights, mark) in [
         (json!({}), true, "berth-ca-bundle"),
-        (json!({"mode": "cert-manager"}), false, r#""cert-manager.io/inject-ca-from":"berth/berth""#),
-        (json!({"mode": "secret", "secretName": "mine", "ca": "a"}), false, r#""caBundle":"YQ==""#),
+        (
+            json!({"mode": "cert-manager"}),
+            false,
+            r#""cert-manager.io/inject-ca-from":"berth/berth""#,
+        ),
+        (
+            json!({"mode": "secret", "secretName": "mine", "ca": "a"}),
+            false,
+            r#""caBundle":"YQ==""#,
+        ),
     ] {
         let objects = render(&json!({"tls": tls}));
         let rules = of_kind(&objects, "ClusterRole") + &of_kind(&objects, "Role");
-        assert_eq!([rules.contains("secrets"), rules.contains("webhookconfigurations")], [has_rights; 2]);
+        assert_eq!(
+            [
+                rules.contains("secrets"),
+                rules.contains("webhookconfigurations")
+            ],
+            [has_rights; 2]
+        );
         assert!(!rules.contains("eviction") && !rules.contains('*'));
-        assert_eq!(of_kind(&objects, "Deployment").contains("--tls-cert"), !has_rights);
+        assert_eq!(
+            of_kind(&objects, "Deployment").contains("--tls-cert"),
+            !has_rights
+        );
         assert_has(&json!(objects).to_string(), mark);
     }
 }
@@ -58,9 +99,25 @@ fn the_configuration_reaches_berth_its_rights_and_its_webhook() {
         "workloads": [{"group": "argoproj.io", "kind": "Rollout"}, {"group": "example.com", "kind": "Proxy", "resource": "proxies"}],
     });
     let objects = render(&json!({"config": config}));
-    let written = file(objects.iter().find_map(|object| object["data"]["config.yaml"].as_str()).unwrap());
+    let written = file(
+        objects
+            .iter()
+            .find_map(|object| object["data"]["config.yaml"].as_str())
+            .unwrap(),
+    );
     assert_has(
-        &berth(&["rewrite", "-f", "examples/web.yaml", "--config", path(&written)], "").succeeded().out,
+        &berth(
+            &[
+                "rewrite",
+                "-f",
+                "examples/web.yaml",
+                "--config",
+                path(&written),
+            ],
+            "",
+        )
+        .succeeded()
+        .out,
         "topologyKey: row",
     );
     assert!(
@@ -68,7 +125,10 @@ fn the_configuration_reaches_berth_its_rights_and_its_webhook() {
             && of_kind(&render(&Value::Null), "ClusterRole").contains("\"pods\"")
     );
     for resource in ["rollouts", "proxies"] {
-        assert_has(&of_kind(&objects, "ValidatingWebhookConfiguration"), resource);
+        assert_has(
+            &of_kind(&objects, "ValidatingWebhookConfiguration"),
+            resource,
+        );
     }
 }
 
@@ -91,13 +151,19 @@ fn every_metric_that_the_alerts_the_dashboard_and_the_manual_name_exists() {
         &json!({"monitoring": {"serviceMonitor": true, "alerts": true, "dashboard": true, "labels": {"release": "a"}}}),
     );
     assert_has(&of_kind(&objects, "ServiceMonitor"), r#""release":"a""#);
-    let dashboard: Value =
-        serde_json::from_str(objects.iter().find_map(|object| object["data"]["berth.json"].as_str()).unwrap()).unwrap();
+    let dashboard: Value = serde_json::from_str(
+        objects
+            .iter()
+            .find_map(|object| object["data"]["berth.json"].as_str())
+            .unwrap(),
+    )
+    .unwrap();
     let (_, exposed) = Server::on_files(&[], &Value::Null).admin("/metrics");
     let is_exposed = |name: &str| {
-        exposed
-            .lines()
-            .any(|line| line.split(['{', ' ']).next() == Some(name) || line == format!("# TYPE {name} histogram"))
+        exposed.lines().any(|line| {
+            line.split(['{', ' ']).next() == Some(name)
+                || line == format!("# TYPE {name} histogram")
+        })
     };
     for text in [
         of_kind(&objects, "PrometheusRule"),

@@ -16,9 +16,12 @@ const DENIAL: &str = "no node has disk=sdd; did you mean ssd? Values here: hdd (
 
 /// All that the demo starts names a file under its `TMPDIR`.
 fn assert_nothing_is_left(temporary: &TempDir) {
-    let commands =
-        fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read_to_string(entry.ok()?.path().join("cmdline")).ok());
-    let left: Vec<_> = commands.filter(|command| command.contains(temporary.path().to_str().unwrap())).collect();
+    let commands = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| fs::read_to_string(entry.ok()?.path().join("cmdline")).ok());
+    let left: Vec<_> = commands
+        .filter(|command| command.contains(temporary.path().to_str().unwrap()))
+        .collect();
     assert!(left.is_empty(), "{left:?}");
     assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
 }
@@ -26,7 +29,13 @@ fn assert_nothing_is_left(temporary: &TempDir) {
 #[test]
 fn the_demo_tells_its_story_and_stops_everything() {
     let temporary = TempDir::new().unwrap();
-    let ran = run(tool(root("scripts/demo")).arg(BERTH).env("TMPDIR", temporary.path()), "").succeeded();
+    let ran = run(
+        tool(root("scripts/demo"))
+            .arg(BERTH)
+            .env("TMPDIR", temporary.path()),
+        "",
+    )
+    .succeeded();
     assert_has(&ran.out, &format!("denied the request: {DENIAL}"));
     assert_nothing_is_left(&temporary);
 }
@@ -34,11 +43,21 @@ fn the_demo_tells_its_story_and_stops_everything() {
 #[test]
 fn an_interrupted_demo_stops_everything() {
     let temporary = TempDir::new().unwrap();
-    let mut demo =
-        tool(root("scripts/demo")).arg(BERTH).env("TMPDIR", temporary.path()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines().map_while(Result::ok);
+    let mut demo = tool(root("scripts/demo"))
+        .arg(BERTH)
+        .env("TMPDIR", temporary.path())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(demo.stdout.take().unwrap())
+        .lines()
+        .map_while(Result::ok);
     assert!(lines.any(|line| line.contains("75% busy")));
-    run(Command::new("sh").args(["-c", &format!("kill -TERM {}", demo.id())]), "").succeeded();
+    run(
+        Command::new("sh").args(["-c", &format!("kill -TERM {}", demo.id())]),
+        "",
+    )
+    .succeeded();
     assert_eq!(demo.wait().unwrap().code(), Some(130));
     assert_nothing_is_left(&temporary);
 }

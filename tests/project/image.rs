@@ -12,18 +12,32 @@ use crate::support::*;
 fn the_image_holds_one_static_binary_that_serves() {
     let (layout, rootfs) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     let unpack = |archive: &std::path::Path, into: &TempDir| {
-        run(Command::new("tar").arg("-xvf").arg(archive).arg("-C").arg(into.path()), "").succeeded().out
+        run(
+            Command::new("tar")
+                .arg("-xvf")
+                .arg(archive)
+                .arg("-C")
+                .arg(into.path()),
+            "",
+        )
+        .succeeded()
+        .out
     };
     unpack(std::env::var("IMAGE").unwrap().as_ref(), &layout);
     let blob = |reference: &Value| {
         let digest = reference["digest"].as_str().unwrap();
         let path = layout.path().join("blobs").join(digest.replace(':', "/"));
-        assert_eq!(run(Command::new("sha256sum").arg(&path), "").out[..64], digest[7..]);
+        assert_eq!(
+            run(Command::new("sha256sum").arg(&path), "").out[..64],
+            digest[7..]
+        );
         assert_eq!(reference["size"], fs::metadata(&path).unwrap().len());
         path
     };
     let read = |path| serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap();
-    let manifest = read(blob(&read(layout.path().join("index.json"))["manifests"][0]));
+    let manifest = read(blob(
+        &read(layout.path().join("index.json"))["manifests"][0],
+    ));
     assert_eq!(
         read(blob(&manifest["config"]))["config"],
         json!({"User": "65532:65532", "Entrypoint": ["/berth"], "Cmd": ["serve"]})
@@ -32,12 +46,22 @@ fn the_image_holds_one_static_binary_that_serves() {
 
     // As a pod would have them mounted.
     let pki = Pki::new();
-    let mount =
-        format!("cp {}/tls.* {} . && chmod -R a+rX .", pki.dir().display(), root("examples/cluster.yaml").display());
-    run(Command::new("sh").args(["-c", &mount]).current_dir(&rootfs), "").succeeded();
+    let mount = format!(
+        "cp {}/tls.* {} . && chmod -R a+rX .",
+        pki.dir().display(),
+        root("examples/cluster.yaml").display()
+    );
+    run(
+        Command::new("sh").args(["-c", &mount]).current_dir(&rootfs),
+        "",
+    )
+    .succeeded();
     let mut command = if rootfs.path().metadata().unwrap().uid() == 0 {
         let mut confined = Command::new("chroot");
-        confined.arg("--userspec=65532:65532").arg(rootfs.path()).arg("/berth");
+        confined
+            .arg("--userspec=65532:65532")
+            .arg(rootfs.path())
+            .arg("/berth");
         confined
     } else {
         // Only root can confine it, so ask the loader whether it needs anything from outside.
@@ -47,9 +71,18 @@ fn the_image_holds_one_static_binary_that_serves() {
     };
     command
         .current_dir(&rootfs)
-        .args(["serve", "--listen", "127.0.0.1:0", "--cluster", "cluster.yaml"])
+        .args([
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+            "--cluster",
+            "cluster.yaml",
+        ])
         .args(tls_flags(".".as_ref()));
     let mut server = Server::spawn(&mut command);
     server.trust(&pki.ca());
-    assert_has(&server.validate(&requiring("disk=sdd")).to_string(), "did you mean ssd?");
+    assert_has(
+        &server.validate(&requiring("disk=sdd")).to_string(),
+        "did you mean ssd?",
+    );
 }

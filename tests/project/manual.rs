@@ -4,10 +4,13 @@ use std::{fmt::Write, fs, path::PathBuf};
 
 use crate::support::*;
 
-const PICTURED: &str = "berth check -f examples/web.yaml -f examples/typo.yaml --cluster examples/cluster.yaml";
+const PICTURED: &str =
+    "berth check -f examples/web.yaml -f examples/typo.yaml --cluster examples/cluster.yaml";
 
 fn pages() -> Vec<PathBuf> {
-    let topics = fs::read_dir(root("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let topics = fs::read_dir(root("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     topics
         .filter(|page| page.extension().unwrap() == "md")
         .chain([root("README.md"), root("CONTRIBUTING.md")])
@@ -29,14 +32,20 @@ fn assert_holds(file: &PathBuf, text: &str) {
     if std::env::var_os("UPDATE").is_some() {
         fs::write(file, text).unwrap();
     }
-    assert_eq!(fs::read_to_string(file).unwrap(), text, "{} is out of date; run `make manual`", file.display());
+    assert_eq!(
+        fs::read_to_string(file).unwrap(),
+        text,
+        "{} is out of date; run `make manual`",
+        file.display()
+    );
 }
 
 #[test]
 fn each_example_prints_what_the_manual_shows() {
     let mut examples = 0;
     for page in pages() {
-        let (text, mut fresh, mut in_example) = (fs::read_to_string(&page).unwrap(), String::new(), false);
+        let (text, mut fresh, mut in_example) =
+            (fs::read_to_string(&page).unwrap(), String::new(), false);
         for line in text.split_inclusive('\n') {
             in_example &= line != "```\n";
             match line.strip_prefix("$ ") {
@@ -56,8 +65,13 @@ fn each_example_prints_what_the_manual_shows() {
 
 #[test]
 fn the_picture_is_of_a_real_run() {
-    let (text, mut rows) =
-        (format!("$ {PICTURED}\n{}", output_of(&format!("CLICOLOR_FORCE=1 {PICTURED}"))), String::new());
+    let (text, mut rows) = (
+        format!(
+            "$ {PICTURED}\n{}",
+            output_of(&format!("CLICOLOR_FORCE=1 {PICTURED}"))
+        ),
+        String::new(),
+    );
     for (index, line) in text.lines().enumerate() {
         let tones = [
             ("\x1b[31m", "#ff7b72"),
@@ -66,11 +80,20 @@ fn the_picture_is_of_a_real_run() {
             ("\x1b[2m", "#9198a1"),
             ("", "#e6edf3"),
         ];
-        let (words, colour) =
-            tones.into_iter().find_map(|(code, colour)| Some((line.strip_prefix(code)?, colour))).unwrap();
-        let words = words.replace("\x1b[0m", "").replace('&', "&amp;").replace('<', "&lt;");
-        writeln!(rows, "<text x='16' y='{}' fill='{colour}' xml:space='preserve'>{words}</text>", 28 + 20 * index)
+        let (words, colour) = tones
+            .into_iter()
+            .find_map(|(code, colour)| Some((line.strip_prefix(code)?, colour)))
             .unwrap();
+        let words = words
+            .replace("\x1b[0m", "")
+            .replace('&', "&amp;")
+            .replace('<', "&lt;");
+        writeln!(
+            rows,
+            "<text x='16' y='{}' fill='{colour}' xml:space='preserve'>{words}</text>",
+            28 + 20 * index
+        )
+        .unwrap();
     }
     let height = 24 + 20 * text.lines().count();
     let svg = format!(
@@ -84,16 +107,29 @@ fn the_picture_is_of_a_real_run() {
 fn each_link_leads_to_a_file_and_a_heading() {
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
-        for link in
-            text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()).filter(|link| !link.contains("://"))
+        for link in text
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split(')').next().unwrap())
+            .filter(|link| !link.contains("://"))
         {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
             let has_heading = |text: String| {
-                text.lines().any(|line| line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-") == heading)
+                text.lines().any(|line| {
+                    line.trim_start_matches(['#', ' '])
+                        .to_lowercase()
+                        .replace(' ', "-")
+                        == heading
+                })
             };
             assert!(
-                target.exists() && (heading.is_empty() || fs::read_to_string(&target).is_ok_and(has_heading)),
+                target.exists()
+                    && (heading.is_empty() || fs::read_to_string(&target).is_ok_and(has_heading)),
                 "{}: {link}",
                 page.display()
             );

@@ -19,14 +19,25 @@ fn a_node_is_refused_without_root() {
         shell.uid(NOBODY).gid(NOBODY);
     }
     // On standard input, since that user may have no right to enter the checkout.
-    let ran = run(shell.args(["-s", "echo", "ran"]).current_dir("/"), fs::read(root("scripts/node")).unwrap());
-    assert_eq!((ran.status, &*ran.out, &*ran.err), (1, "", "A kubelet cannot run here: it needs root.\n"));
+    let ran = run(
+        shell.args(["-s", "echo", "ran"]).current_dir("/"),
+        fs::read(root("scripts/node")).unwrap(),
+    );
+    assert_eq!(
+        (ran.status, &*ran.out, &*ran.err),
+        (1, "", "A kubelet cannot run here: it needs root.\n")
+    );
 }
 
 #[test]
 fn the_release_is_refused_without_its_commit() {
     let (no_history, target) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-    let ran = run(Command::new(root("scripts/released")).arg(target.path()).env("GIT_DIR", no_history.path()), "");
+    let ran = run(
+        Command::new(root("scripts/released"))
+            .arg(target.path())
+            .env("GIT_DIR", no_history.path()),
+        "",
+    );
     assert_eq!((ran.status, &*ran.out), (1, ""));
     assert_has(&ran.err, "is not in this checkout's history");
 }

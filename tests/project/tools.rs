@@ -20,8 +20,14 @@ impl BareMachine {
     pub fn new() -> Self {
         let dir = TempDir::new().unwrap();
         fs::create_dir(dir.path().join("bin")).unwrap();
-        for program in "bash curl awk sha256sum uname mktemp mkdir rm mv install tar gzip dirname".split(' ') {
-            let found = run(Command::new("sh").args(["-c", &format!("command -v {program}")]), "").succeeded();
+        for program in
+            "bash curl awk sha256sum uname mktemp mkdir rm mv install tar gzip dirname".split(' ')
+        {
+            let found = run(
+                Command::new("sh").args(["-c", &format!("command -v {program}")]),
+                "",
+            )
+            .succeeded();
             symlink(found.out.trim(), dir.path().join("bin").join(program)).unwrap();
         }
         fs::create_dir(dir.path().join("site")).unwrap();
@@ -52,15 +58,33 @@ impl BareMachine {
 
     /// Runs a script, with the files of `site` served by the last part of their path.
     pub fn run(&self, script: &str, args: &[&str]) -> Ran {
-        let (listener, site) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.0.path().join("site"));
+        let (listener, site) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            self.0.path().join("site"),
+        );
         let url = format!("http://{}", listener.local_addr().unwrap());
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let head: Vec<_> =
-                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-                let name = head[0].split(' ').nth(1).unwrap().rsplit('/').next().unwrap();
-                let (status, body) = fs::read(site.join(name)).map_or((404, Vec::new()), |body| (200, body));
-                write!(stream, "HTTP/1.0 {status} -\r\ncontent-length: {}\r\n\r\n", body.len()).unwrap();
+                let head: Vec<_> = BufReader::new(&stream)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty())
+                    .collect();
+                let name = head[0]
+                    .split(' ')
+                    .nth(1)
+                    .unwrap()
+                    .rsplit('/')
+                    .next()
+                    .unwrap();
+                let (status, body) =
+                    fs::read(site.join(name)).map_or((404, Vec::new()), |body| (200, body));
+                write!(
+                    stream,
+                    "HTTP/1.0 {status} -\r\ncontent-length: {}\r\n\r\n",
+                    body.len()
+                )
+                .unwrap();
                 stream.write_all(&body).unwrap();
             }
         });
@@ -70,7 +94,10 @@ impl BareMachine {
             .env_clear()
             .env("PATH", self.0.path().join("bin"))
             .env("TOOLS_DIR", self.0.path().join("tools"));
-        run(command.envs(["KUBERNETES_RELEASES", "ETCD_RELEASES"].map(|name| (name, &url))), "")
+        run(
+            command.envs(["KUBERNETES_RELEASES", "ETCD_RELEASES"].map(|name| (name, &url))),
+            "",
+        )
     }
 }
 
@@ -79,7 +106,10 @@ fn releases_are_downloaded_once_and_can_be_run() {
     let machine = BareMachine::new();
     machine.publish("");
     let path = machine.run("scripts/tools", &[]).succeeded().out;
-    assert_eq!(run(Command::new("kube-scheduler").env("PATH", path.trim()), "").out, "kube-scheduler\n");
+    assert_eq!(
+        run(Command::new("kube-scheduler").env("PATH", path.trim()), "").out,
+        "kube-scheduler\n"
+    );
     run(Command::new("etcd").env("PATH", path.trim()), "").succeeded();
     let again = machine.run("scripts/tools", &[]).succeeded();
     assert_eq!((again.out, again.err), (path, String::new()));
@@ -91,18 +121,32 @@ fn a_nodes_programs_are_a_set_of_their_own() {
     machine.publish("rm SHA256SUMS");
     let path = machine.run("scripts/tools", &["node"]).succeeded().out;
     for program in ["kubelet", "kube-proxy"] {
-        assert_eq!(run(Command::new(program).env("PATH", path.trim()), "").out.trim(), program);
+        assert_eq!(
+            run(Command::new(program).env("PATH", path.trim()), "")
+                .out
+                .trim(),
+            program
+        );
     }
 }
 
 #[test]
 fn a_download_that_fails_its_checksum_leaves_nothing() {
-    for damage in ["echo >>kubectl", "for archive in *.tar.gz; do echo >>$archive; done", ": >SHA256SUMS"] {
+    for damage in [
+        "echo >>kubectl",
+        "for archive in *.tar.gz; do echo >>$archive; done",
+        ": >SHA256SUMS",
+    ] {
         let machine = BareMachine::new();
         machine.publish(damage);
         let ran = machine.run("scripts/tools", &[]);
         assert_eq!(ran.status, 1);
         assert_has(&ran.err, "does not match its published checksum");
-        assert_eq!(fs::read_dir(machine.0.path().join("tools/control-plane")).unwrap().count(), 0);
+        assert_eq!(
+            fs::read_dir(machine.0.path().join("tools/control-plane"))
+                .unwrap()
+                .count(),
+            0
+        );
     }
 }

@@ -23,13 +23,19 @@ pub struct Finding {
 impl Finding {
     pub fn all(ran: &Ran) -> Vec<Self> {
         let findings: Vec<Self> = serde_json::from_value(ran.json()["findings"].take()).unwrap();
-        assert!(ran.status == 2 || ran.status == i32::from(!findings.is_empty()), "{ran:?}");
+        assert!(
+            ran.status == 2 || ran.status == i32::from(!findings.is_empty()),
+            "{ran:?}"
+        );
         findings
     }
 }
 
 pub fn run_audit(cluster: &[Value], args: &[&str]) -> Ran {
-    berth(&[&["audit", "--cluster", "-", "-o", "json"], args].concat(), list(cluster).to_string())
+    berth(
+        &[&["audit", "--cluster", "-", "-o", "json"], args].concat(),
+        list(cluster).to_string(),
+    )
 }
 
 pub fn audit(cluster: &[Value], args: &[&str]) -> Vec<Finding> {
@@ -41,11 +47,16 @@ pub fn audit_under(policy: &Value, cluster: &[Value]) -> Vec<Finding> {
 }
 
 pub fn evicted(findings: &[Finding]) -> Vec<&str> {
-    findings.iter().filter(|finding| finding.action == "evict").map(|finding| finding.name.as_str()).collect()
+    findings
+        .iter()
+        .filter(|finding| finding.action == "evict")
+        .map(|finding| finding.name.as_str())
+        .collect()
 }
 
 pub fn policy(plugin: &str, args: &Value, evictor: &Value) -> Value {
-    let configs = json!([{"name": "DefaultEvictor", "args": evictor}, {"name": plugin, "args": args}]);
+    let configs =
+        json!([{"name": "DefaultEvictor", "args": evictor}, {"name": plugin, "args": args}]);
     let profile = json!({"name": "only", "pluginConfig": configs, "plugins": {"deschedule": {"enabled": [plugin]}}});
     json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]})
 }

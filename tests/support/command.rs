@@ -36,15 +36,24 @@ impl Ran {
 
 pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
     let input = file(input);
-    let output = command.stdin(input.reopen().map(Stdio::from).unwrap()).output().unwrap();
+    let output = command
+        .stdin(input.reopen().map(Stdio::from).unwrap())
+        .output()
+        .unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { status: output.status.code().expect("a signal ended it"), out: text(output.stdout), err: text(output.stderr) }
+    Ran {
+        status: output.status.code().expect("a signal ended it"),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
 }
 
 /// It can reach no cluster but one that the test names.
 pub fn berth_command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));
-    command.env("KUBECONFIG", "/nonexistent/kubeconfig").current_dir(root(""));
+    command
+        .env("KUBECONFIG", "/nonexistent/kubeconfig")
+        .current_dir(root(""));
     for proxy in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
         command.env_remove(proxy);
     }
@@ -53,7 +62,9 @@ pub fn berth_command() -> Command {
 
 /// The folder that holds `berth` and `kubectl-berth`.
 pub fn programs() -> &'static std::path::Path {
-    std::path::Path::new(env!("CARGO_BIN_EXE_berth")).parent().unwrap()
+    std::path::Path::new(env!("CARGO_BIN_EXE_berth"))
+        .parent()
+        .unwrap()
 }
 
 /// With the control plane's programs on its `PATH`.
@@ -65,9 +76,15 @@ pub fn tool(program: impl AsRef<OsStr>) -> Command {
 pub fn tool_of(set: &'static str, program: impl AsRef<OsStr>) -> Command {
     static PATHS: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
     let (mut paths, mut command) = (PATHS.lock().unwrap(), Command::new(program));
-    let path =
-        paths.entry(set).or_insert_with(|| run(Command::new(root("scripts/tools")).arg(set), "").succeeded().out);
-    command.env("PATH", format!("{}:{}", programs().display(), path.trim())).env("NO_PROXY", "*").current_dir(root(""));
+    let path = paths.entry(set).or_insert_with(|| {
+        run(Command::new(root("scripts/tools")).arg(set), "")
+            .succeeded()
+            .out
+    });
+    command
+        .env("PATH", format!("{}:{}", programs().display(), path.trim()))
+        .env("NO_PROXY", "*")
+        .current_dir(root(""));
     command
 }
 
@@ -114,7 +131,11 @@ pub struct Reason {
 impl Checked {
     pub fn all(ran: &Ran) -> Vec<Self> {
         let results: Vec<Self> = serde_json::from_value(ran.json()["results"].take()).unwrap();
-        assert_eq!(ran.status, i32::from(results.iter().any(|result| result.denied)), "{ran:?}");
+        assert_eq!(
+            ran.status,
+            i32::from(results.iter().any(|result| result.denied)),
+            "{ran:?}"
+        );
         results
     }
 
@@ -125,7 +146,17 @@ impl Checked {
 
 pub fn check_all(config: &Value, cluster: &[Value], manifests: &[Value]) -> Vec<Checked> {
     let (config, cluster) = (file(config.to_string()), file(list(cluster).to_string()));
-    let args = ["check", "-f", "-", "-o", "json", "--cluster", path(&cluster), "--config", path(&config)];
+    let args = [
+        "check",
+        "-f",
+        "-",
+        "-o",
+        "json",
+        "--cluster",
+        path(&cluster),
+        "--config",
+        path(&config),
+    ];
     Checked::all(&berth(&args, list(manifests).to_string()))
 }
 

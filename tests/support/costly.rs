@@ -20,7 +20,9 @@ fn container(name: &str) -> Value {
 }
 
 fn tenant_pod(name: &str) -> Value {
-    pod(name).within("team-1").with(json!({"metadata": {"labels": {"app": "x"}}}))
+    pod(name)
+        .within("team-1")
+        .with(json!({"metadata": {"labels": {"app": "x"}}}))
 }
 
 fn deployment(replicas: usize, spec: Value) -> Value {
@@ -29,7 +31,8 @@ fn deployment(replicas: usize, spec: Value) -> Value {
 
 /// A term that selects nearly every pod of every namespace.
 fn everywhere(except: &str, key: &str) -> Value {
-    let selector = json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": [except]}]});
+    let selector =
+        json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": [except]}]});
     json!({"topologyKey": key, "namespaceSelector": {}, "labelSelector": selector})
 }
 
@@ -42,41 +45,80 @@ fn one_to_a_host() -> Value {
 }
 
 fn on_nodes(terms: &[Value]) -> Value {
-    let terms: Value = terms.iter().map(|expressions| json!({"matchExpressions": expressions})).collect();
-    one_to_a_host().with(json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}))
+    let terms: Value = terms
+        .iter()
+        .map(|expressions| json!({"matchExpressions": expressions}))
+        .collect();
+    one_to_a_host()
+        .with(json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}))
 }
 
 /// A Deployment with so many anti-affinity terms, of which each is tested against every pod.
 pub fn wide_selectors(terms: usize) -> Value {
-    deployment(32, anti_affinity(words(terms).map(|word| everywhere(&word, &format!("k{word}")))))
+    deployment(
+        32,
+        anti_affinity(words(terms).map(|word| everywhere(&word, &format!("k{word}")))),
+    )
 }
 
 /// Each with its name.
 pub fn costly_objects() -> Vec<(&'static str, Value)> {
     let not_in = |values: Value| json!([{"key": "a", "operator": "NotIn", "values": values}]);
-    let preferences: Value =
-        words(100).map(|word| json!({"weight": 1, "podAffinityTerm": everywhere(&word, HOST)})).collect();
-    let preferences = one_to_a_host().with(json!({"affinity": {"podAntiAffinity": {PREFERRED: preferences}}}));
-    let empty_terms = words(1000).map(|word| json!({"topologyKey": format!("k{word}"), "labelSelector": {}}));
-    let values = [not_in(words(80_000).collect()), not_in(words(80_000).rev().collect())];
-    let expressions = words(8000).map(|word| json!({"key": format!("k{word}"), "operator": "DoesNotExist"}));
-    let ports: Value = (1..=20_000).map(|port| json!({"containerPort": port, "hostPort": port})).collect();
+    let preferences: Value = words(100)
+        .map(|word| json!({"weight": 1, "podAffinityTerm": everywhere(&word, HOST)}))
+        .collect();
+    let preferences =
+        one_to_a_host().with(json!({"affinity": {"podAntiAffinity": {PREFERRED: preferences}}}));
+    let empty_terms =
+        words(1000).map(|word| json!({"topologyKey": format!("k{word}"), "labelSelector": {}}));
+    let values = [
+        not_in(words(80_000).collect()),
+        not_in(words(80_000).rev().collect()),
+    ];
+    let expressions =
+        words(8000).map(|word| json!({"key": format!("k{word}"), "operator": "DoesNotExist"}));
+    let ports: Value = (1..=20_000)
+        .map(|port| json!({"containerPort": port, "hostPort": port}))
+        .collect();
     let limits = map_of(words(3000).map(|word| format!("a.b/{word}")), "1");
-    let sidecar = container("s").with(json!({"restartPolicy": "Always", "resources": {"limits": limits}}));
-    let init_containers: Value =
-        std::iter::once(sidecar).chain(words(3000).map(|word| container(&format!("i{word}")))).collect();
+    let sidecar =
+        container("s").with(json!({"restartPolicy": "Always", "resources": {"limits": limits}}));
+    let init_containers: Value = std::iter::once(sidecar)
+        .chain(words(3000).map(|word| container(&format!("i{word}"))))
+        .collect();
     let levels: Vec<_> = (0..256).map(|number| format!("a/{number}")).collect();
     let labelled = tenant_pod("x").with(json!({"metadata": {"labels": map_of(words(10_000), "")}}));
     vec![
         ("wide-selectors", wide_selectors(100)),
         ("wide-preferences", deployment(2, preferences)),
-        ("empty-selectors", deployment(32, anti_affinity(empty_terms))),
+        (
+            "empty-selectors",
+            deployment(32, anti_affinity(empty_terms)),
+        ),
         ("values", deployment(32, on_nodes(&values))),
-        ("expressions", deployment(32, on_nodes(&[expressions.collect()]))),
-        ("ports", deployment(32, json!({"containers": [container("c").with(json!({"ports": ports}))]}))),
-        ("init-containers", deployment(32, json!({"initContainers": init_containers}))),
-        ("node-selector", deployment(32, json!({"nodeSelector": map_of(words(100_000), "")}))),
-        ("levels-times-labels", labelled.annotated("berth/spread", &levels.join(","))),
+        (
+            "expressions",
+            deployment(32, on_nodes(&[expressions.collect()])),
+        ),
+        (
+            "ports",
+            deployment(
+                32,
+                json!({"containers": [container("c").with(json!({"ports": ports}))]}),
+            ),
+        ),
+        (
+            "init-containers",
+            deployment(32, json!({"initContainers": init_containers})),
+        ),
+        (
+            "node-selector",
+            deployment(32, json!({"nodeSelector": map_of(words(100_000), "")})),
+        ),
+        (
+            "levels-times-labels",
+            labelled.annotated("berth/spread", &levels.join(",")),
+        ),
     ]
 }
 
@@ -85,13 +127,17 @@ pub fn large_stored_pod(number: usize, node: &str) -> Value {
     let values: Value = words(170_000).collect();
     let selector = json!({"matchExpressions": [{"key": format!("k{number}"), "operator": "In", "values": values}]});
     let term = json!({"topologyKey": HOST, "labelSelector": selector});
-    tenant_pod(&format!("large-{number}")).spec(anti_affinity([term].into_iter())).spec(json!({"nodeName": node}))
+    tenant_pod(&format!("large-{number}"))
+        .spec(anti_affinity([term].into_iter()))
+        .spec(json!({"nodeName": node}))
 }
 
 /// A Pending pod for which preemption is clearing a node.
 pub fn nominated_pod(number: usize, node: &str) -> Value {
-    tenant_pod(&format!("nominee-{number}")).spec(json!({"priority": 1000})).with(json!({
-        "metadata": {"labels": {"app": "train"}},
-        "status": {"phase": "Pending", "nominatedNodeName": node},
-    }))
+    tenant_pod(&format!("nominee-{number}"))
+        .spec(json!({"priority": 1000}))
+        .with(json!({
+            "metadata": {"labels": {"app": "train"}},
+            "status": {"phase": "Pending", "nominatedNodeName": node},
+        }))
 }

@@ -23,7 +23,11 @@ impl Dice {
 
     /// `null`, which to Kubernetes is absent, unless the chance comes up.
     pub fn maybe(&self, percent: usize, value: impl serde::Serialize) -> Value {
-        if self.chance(percent) { json!(value) } else { Value::Null }
+        if self.chance(percent) {
+            json!(value)
+        } else {
+            Value::Null
+        }
     }
 
     /// From one to `most` of them.
@@ -37,9 +41,13 @@ pub fn pruned(mut value: Value) -> Value {
     match &mut value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(|field| *field = pruned(field.take()));
+            fields
+                .values_mut()
+                .for_each(|field| *field = pruned(field.take()));
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| *item = pruned(item.take())),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| *item = pruned(item.take())),
         _ => {}
     }
     value

@@ -49,13 +49,28 @@ struct Shared {
 impl Gateway {
     /// It signs in as the admin.
     pub fn before(plane: &Plane) -> Self {
-        let config: Value = serde_json::from_slice(&std::fs::read(plane.file("kubeconfig")).unwrap()).unwrap();
-        let text = |pointer| config.pointer(pointer).unwrap().as_str().unwrap().to_owned();
-        let ca = reqwest::Certificate::from_pem_bundle(&std::fs::read(plane.file("certs/apiserver.crt")).unwrap());
+        let config: Value =
+            serde_json::from_slice(&std::fs::read(plane.file("kubeconfig")).unwrap()).unwrap();
+        let text = |pointer| {
+            config
+                .pointer(pointer)
+                .unwrap()
+                .as_str()
+                .unwrap()
+                .to_owned()
+        };
+        let ca = reqwest::Certificate::from_pem_bundle(
+            &std::fs::read(plane.file("certs/apiserver.crt")).unwrap(),
+        );
         let shared = Arc::new(Shared {
             server: text("/clusters/0/cluster/server"),
             token: text("/users/0/user/token"),
-            client: reqwest::Client::builder().no_proxy().tls_certs_only(ca.unwrap()).http1_only().build().unwrap(),
+            client: reqwest::Client::builder()
+                .no_proxy()
+                .tls_certs_only(ca.unwrap())
+                .http1_only()
+                .build()
+                .unwrap(),
             rule: Mutex::new(Box::new(|_| Treatment::Forward)),
             requests: Mutex::default(),
             cuts: watch::Sender::default(),
@@ -63,8 +78,18 @@ impl Gateway {
         let runtime = Runtime::new().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let kubeconfig = kubeconfig_for(&listener.local_addr().unwrap().to_string());
-        runtime.spawn(axum::serve(listener, Router::new().fallback(pass).with_state(shared.clone())).into_future());
-        Self { shared, kubeconfig, _runtime: runtime }
+        runtime.spawn(
+            axum::serve(
+                listener,
+                Router::new().fallback(pass).with_state(shared.clone()),
+            )
+            .into_future(),
+        );
+        Self {
+            shared,
+            kubeconfig,
+            _runtime: runtime,
+        }
     }
 
     /// The rule is given each request's path and query.
@@ -79,31 +104,55 @@ impl Gateway {
 
     /// When each request came whose path and query pass the test.
     pub fn requests(&self, test: impl Fn(&str) -> bool) -> Vec<Instant> {
-        self.shared.requests.lock().unwrap().iter().filter(|(_, target)| test(target)).map(|(at, _)| *at).collect()
+        self.shared
+            .requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|(_, target)| test(target))
+            .map(|(at, _)| *at)
+            .collect()
     }
 }
 
 async fn pass(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (target, mut cuts) = (request.uri().to_string(), shared.cuts.subscribe());
-    shared.requests.lock().unwrap().push((Instant::now(), target.clone()));
+    shared
+        .requests
+        .lock()
+        .unwrap()
+        .push((Instant::now(), target.clone()));
     let treatment = shared.rule.lock().unwrap()(&target);
     let target = match treatment {
         Treatment::Forward => target,
         Treatment::Rewrite(other) => other,
         Treatment::Refuse(code) => {
-            let status =
-                json!({"kind": "Status", "status": "Failure", "code": code, "message": "refused by the gateway"});
+            let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": "refused by the gateway"});
             let retry = (code == 429).then_some([(header::RETRY_AFTER, "1")]);
-            return (StatusCode::from_u16(code).unwrap(), retry, status.to_string()).into_response();
+            return (
+                StatusCode::from_u16(code).unwrap(),
+                retry,
+                status.to_string(),
+            )
+                .into_response();
         }
         Treatment::Hang => return std::future::pending().await,
     };
-    let mut forwarded = shared.client.get(format!("{}{target}", shared.server)).bearer_auth(&shared.token);
+    let mut forwarded = shared
+        .client
+        .get(format!("{}{target}", shared.server))
+        .bearer_auth(&shared.token);
     if let Some(accept) = request.headers().get(header::ACCEPT) {
         forwarded = forwarded.header(header::ACCEPT, accept);
     }
     let answer = forwarded.send().await.unwrap();
     let status = answer.status();
-    let chunks = futures::stream::unfold(answer, async |mut answer| Some((answer.chunk().await.transpose()?, answer)));
-    (status, Body::from_stream(chunks.take_until(async move { cuts.changed().await }))).into_response()
+    let chunks = futures::stream::unfold(answer, async |mut answer| {
+        Some((answer.chunk().await.transpose()?, answer))
+    });
+    (
+        status,
+        Body::from_stream(chunks.take_until(async move { cuts.changed().await })),
+    )
+        .into_response()
 }

@@ -70,25 +70,30 @@ fn full_pod() -> Value {
 }
 
 fn full_claim() -> Value {
-    claim("grown").within("team-1").spec(json!({"storageClassName": "zonal", "selector": selector()}))
+    claim("grown")
+        .within("team-1")
+        .spec(json!({"storageClassName": "zonal", "selector": selector()}))
 }
 
 /// It fits a cluster that has Linux nodes in zones, pods of the `web` tier, and the storage class `zonal`.
 pub fn full_workload() -> Value {
     let owners = json!({"metadata": {"ownerReferences": [{"kind": "Shop", "name": "o"}], "labels": {"a": "1"}}});
-    stateful(32, &full_pod(), Some("zonal")).spec(json!({"selector": null})).with(owners)
+    stateful(32, &full_pod(), Some("zonal"))
+        .spec(json!({"selector": null}))
+        .with(owners)
 }
 
 /// What a tenant can store, and berth keeps.
 pub fn full_stored_objects(node: &str) -> [Value; 4] {
     let status = json!({"name": "c", "resources": {"requests": {"cpu": "1m"}}, "allocatedResources": {"cpu": "1m"}});
-    let status =
-        json!({"status": {"containerStatuses": [status], "conditions": [{"type": "Ready", "status": "True"}]}});
+    let status = json!({"status": {"containerStatuses": [status], "conditions": [{"type": "Ready", "status": "True"}]}});
     let limits = json!({"limits": [{"type": "Container", "default": {"cpu": "1m"}}]});
     [
         full_pod().spec(json!({"nodeName": node})).with(status),
         full_claim(),
-        object("v1", "LimitRange", "grown").within("team-1").spec(limits),
+        object("v1", "LimitRange", "grown")
+            .within("team-1")
+            .spec(limits),
         object("v1", "Namespace", "team-1").with(json!({"metadata": {"labels": {"a": "1"}}})),
     ]
 }
@@ -97,12 +102,24 @@ pub fn full_stored_objects(node: &str) -> [Value; 4] {
 pub fn collections(value: &Value) -> Vec<String> {
     let under = |step: String, inner: &Value| {
         let is_one = inner.is_array() || inner.is_object() && MAPS.contains(&step.as_str());
-        let pointers = is_one.then(String::new).into_iter().chain(collections(inner));
-        pointers.map(|rest| format!("/{step}{rest}")).collect::<Vec<_>>()
+        let pointers = is_one
+            .then(String::new)
+            .into_iter()
+            .chain(collections(inner));
+        pointers
+            .map(|rest| format!("/{step}{rest}"))
+            .collect::<Vec<_>>()
     };
     match value {
-        Value::Array(items) => items.iter().enumerate().flat_map(|(at, item)| under(at.to_string(), item)).collect(),
-        Value::Object(fields) => fields.iter().flat_map(|(key, field)| under(key.clone(), field)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .flat_map(|(at, item)| under(at.to_string(), item))
+            .collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .flat_map(|(key, field)| under(key.clone(), field))
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -112,9 +129,16 @@ pub fn grown(object: &Value, pointers: &[&str], dice: &Dice) -> Value {
     let (mut object, mut pointers) = (object.clone(), pointers.to_vec());
     pointers.sort_by_key(|pointer| std::cmp::Reverse(pointer.len()));
     for (done, pointer) in pointers.iter().enumerate() {
-        let is_inner = pointers[done + 1..].iter().any(|outer| pointer.starts_with(outer));
+        let is_inner = pointers[done + 1..]
+            .iter()
+            .any(|outer| pointer.starts_with(outer));
         let left = OBJECT_BYTES.saturating_sub(object.to_string().len()) / (pointers.len() - done);
-        grow(object.pointer_mut(pointer).unwrap(), pointer, if is_inner { 5000 } else { left }, dice);
+        grow(
+            object.pointer_mut(pointer).unwrap(),
+            pointer,
+            if is_inner { 5000 } else { left },
+            dice,
+        );
     }
     object
 }
@@ -153,13 +177,18 @@ fn rename(element: &mut Value, word: &str, number: usize) {
     match element {
         Value::String(text) => text.push_str(word),
         Value::Array(items) => {
-            items.iter_mut().filter(|item| item.is_object()).for_each(|item| rename(item, word, number));
+            items
+                .iter_mut()
+                .filter(|item| item.is_object())
+                .for_each(|item| rename(item, word, number));
         }
         Value::Object(fields) => {
             for (key, field) in fields {
                 if key == "hostPort" {
                     *field = (10 + number % 65_000).into();
-                } else if NAMES.contains(&key.as_str()) && field != "metadata.name" || !field.is_string() {
+                } else if NAMES.contains(&key.as_str()) && field != "metadata.name"
+                    || !field.is_string()
+                {
                     rename(field, word, number);
                 }
             }

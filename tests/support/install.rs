@@ -3,11 +3,19 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use super::{Edit, Plane, Ran, Server, berth_command, file, object, path, pod, root, run, tool, tool_of, until};
+use super::{
+    Edit, Plane, Ran, Server, berth_command, file, object, path, pod, root, run, tool, tool_of,
+    until,
+};
 
 pub fn helm(args: &[&str], values: &Value) -> Ran {
     let values = (!values.is_null()).then(|| file(values.to_string()));
-    run(tool_of("helm", "helm").args(args).args(values.iter().flat_map(|values| ["--values", path(values)])), "")
+    run(
+        tool_of("helm", "helm")
+            .args(args)
+            .args(values.iter().flat_map(|values| ["--values", path(values)])),
+        "",
+    )
 }
 
 pub fn tls_secret() -> Value {
@@ -15,20 +23,32 @@ pub fn tls_secret() -> Value {
 }
 
 pub fn webhook_configuration(kind: &str) -> Value {
-    object("admissionregistration.k8s.io/v1", &format!("{kind}WebhookConfiguration"), "berth")
+    object(
+        "admissionregistration.k8s.io/v1",
+        &format!("{kind}WebhookConfiguration"),
+        "berth",
+    )
 }
 
 impl Plane {
     /// Applies `deploy/`, and returns the address of its Service.
     pub fn deploy(&self) -> String {
-        run(tool(root("scripts/install-local")).arg(&self.dir), "").succeeded().out
+        run(tool(root("scripts/install-local")).arg(&self.dir), "")
+            .succeeded()
+            .out
     }
 
     /// One replica, under berth's `ServiceAccount`.
     pub fn replica(&self, address: &str, args: &[&str]) -> Server {
         Server::spawn(
             berth_command()
-                .args(["serve", "--listen", address, "--kubeconfig", &self.file("berth.kubeconfig")])
+                .args([
+                    "serve",
+                    "--listen",
+                    address,
+                    "--kubeconfig",
+                    &self.file("berth.kubeconfig"),
+                ])
                 .args(args),
         )
     }
@@ -44,14 +64,26 @@ impl Plane {
 
     /// One key of berth's Secret.
     pub fn stored(&self, key: &str) -> Vec<u8> {
-        BASE64_STANDARD.decode(self.get(&tls_secret()).unwrap()["data"][key].as_str().unwrap()).unwrap()
+        BASE64_STANDARD
+            .decode(
+                self.get(&tls_secret()).unwrap()["data"][key]
+                    .as_str()
+                    .unwrap(),
+            )
+            .unwrap()
     }
 
     /// The API server learns of a webhook through a watch of its own.
     pub fn await_webhooks(&self) {
         for (key, webhook) in [("berth/require", "mutate"), ("berth/fit", "validate")] {
-            let refused = || self.dry_run(&pod("probe").annotated(key, "?")).err().unwrap_or_default();
-            until("the webhooks to be called", || refused().contains(&format!("\"{webhook}.berth.svc\" denied")));
+            let refused = || {
+                self.dry_run(&pod("probe").annotated(key, "?"))
+                    .err()
+                    .unwrap_or_default()
+            };
+            until("the webhooks to be called", || {
+                refused().contains(&format!("\"{webhook}.berth.svc\" denied"))
+            });
         }
     }
 }

@@ -21,8 +21,8 @@ use std::{
 };
 
 pub use self::{
-    audit::*, command::*, costly::*, dice::*, gateway::*, growth::*, install::*, load::*, objects::*, plane::*,
-    proxy::*, scheduler::*, server::*,
+    audit::*, command::*, costly::*, dice::*, gateway::*, growth::*, install::*, load::*,
+    objects::*, plane::*, proxy::*, scheduler::*, server::*,
 };
 
 /// A path from the root of the repository.

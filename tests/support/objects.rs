@@ -76,15 +76,28 @@ pub fn workload(kind: &str, replicas: usize, pod: &Value) -> Value {
         json!({"name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"]}),
         &pod["metadata"]["labels"],
     );
-    let template =
-        pod.clone().with(json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}}));
+    let template = pod.clone().with(
+        json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}}),
+    );
     let job = || json!({"parallelism": replicas, "template": template.clone().spec(json!({"restartPolicy": "Never"}))});
     let (api_version, spec) = match kind {
         "Job" => ("batch/v1", job()),
-        "CronJob" => ("batch/v1", json!({"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job()}})),
-        "ReplicationController" => ("v1", json!({"replicas": replicas, "selector": labels, "template": template})),
-        "DaemonSet" => ("apps/v1", json!({"selector": {"matchLabels": labels}, "template": template})),
-        _ => ("apps/v1", json!({"replicas": replicas, "selector": {"matchLabels": labels}, "template": template})),
+        "CronJob" => (
+            "batch/v1",
+            json!({"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job()}}),
+        ),
+        "ReplicationController" => (
+            "v1",
+            json!({"replicas": replicas, "selector": labels, "template": template}),
+        ),
+        "DaemonSet" => (
+            "apps/v1",
+            json!({"selector": {"matchLabels": labels}, "template": template}),
+        ),
+        _ => (
+            "apps/v1",
+            json!({"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}),
+        ),
     };
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
 }
@@ -96,7 +109,10 @@ pub fn usual_cluster() -> Vec<Value> {
         for (number, disk) in [(1, "ssd"), (2, "hdd")] {
             let (name, zone) = (format!("{zone}{number}"), format!("eu-1{zone}"));
             let rack = Some(format!("r{number}")).filter(|_| name != "c2");
-            nodes.push(node(&name, json!({ZONE: zone, RACK: rack, "pool": "general", "disktype": disk})));
+            nodes.push(node(
+                &name,
+                json!({ZONE: zone, RACK: rack, "pool": "general", "disktype": disk}),
+            ));
         }
     }
     for zone in ["a", "b"] {
@@ -115,7 +131,9 @@ pub fn running(name: &str, node: &str) -> Value {
 
 /// A pod of the ReplicaSet `app`, on a node.
 pub fn replica(app: &str, number: usize, node: &str) -> Value {
-    running(app, node).owned_by("ReplicaSet", app).with(json!({"metadata": {"name": format!("{app}-{number}")}}))
+    running(app, node)
+        .owned_by("ReplicaSet", app)
+        .with(json!({"metadata": {"name": format!("{app}-{number}")}}))
 }
 
 /// Takes `key=value:Effect`.
@@ -127,7 +145,10 @@ pub fn tainted(taint: &str) -> Value {
 
 pub fn budget(app: &str, spec: Value) -> Value {
     let selector = json!({"selector": {"matchLabels": {"app": app}}});
-    object("policy/v1", "PodDisruptionBudget", app).within("default").spec(selector).spec(spec)
+    object("policy/v1", "PodDisruptionBudget", app)
+        .within("default")
+        .spec(selector)
+        .spec(spec)
 }
 
 pub fn requiring(clauses: &str) -> Value {
@@ -144,8 +165,11 @@ pub fn mounting(claim: &str) -> Value {
 }
 
 pub fn claim(name: &str) -> Value {
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    object("v1", "PersistentVolumeClaim", name).within("default").spec(spec)
+    let spec =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    object("v1", "PersistentVolumeClaim", name)
+        .within("default")
+        .spec(spec)
 }
 
 /// A volume that only nodes with this label reach.
@@ -159,7 +183,9 @@ pub fn volume(name: &str, key: &str, value: &str) -> Value {
 pub fn bound_claim(name: &str, key: &str, value: &str) -> [Value; 2] {
     let volume_name = format!("pv-{name}");
     [
-        claim(name).spec(json!({"volumeName": volume_name})).annotated("pv.kubernetes.io/bind-completed", "yes"),
+        claim(name)
+            .spec(json!({"volumeName": volume_name}))
+            .annotated("pv.kubernetes.io/bind-completed", "yes"),
         volume(&volume_name, key, value),
     ]
 }
@@ -171,8 +197,7 @@ pub fn storage_class(name: &str, provisioner: &str, mode: &str) -> Value {
 
 /// A StatefulSet with a claim template named `data`.
 pub fn stateful(replicas: usize, pod: &Value, class: Option<&str>) -> Value {
-    let template =
-        json!({"metadata": {"name": "data"}, "spec": claim("data").spec(json!({"storageClassName": class}))["spec"]});
+    let template = json!({"metadata": {"name": "data"}, "spec": claim("data").spec(json!({"storageClassName": class}))["spec"]});
     workload("StatefulSet", replicas, pod).spec(json!({"volumeClaimTemplates": [template]}))
 }
 
@@ -195,9 +220,14 @@ pub fn usual_cluster_with(more: &[Value]) -> Vec<Value> {
 pub fn node_group(name: &str, capacity: &[(&str, &str)]) -> Value {
     let size = "cluster.x-k8s.io/cluster-api-autoscaler-node-group";
     let group = object("cluster.x-k8s.io/v1beta1", "MachineDeployment", name).within("fleet");
-    let group = group.annotated(&format!("{size}-min-size"), "0").annotated(&format!("{size}-max-size"), "5");
+    let group = group
+        .annotated(&format!("{size}-min-size"), "0")
+        .annotated(&format!("{size}-max-size"), "5");
     capacity.iter().fold(group, |group, (key, value)| {
-        group.annotated(&format!("capacity.cluster-autoscaler.kubernetes.io/{key}"), value)
+        group.annotated(
+            &format!("capacity.cluster-autoscaler.kubernetes.io/{key}"),
+            value,
+        )
     })
 }
 

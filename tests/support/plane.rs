@@ -23,8 +23,11 @@ pub struct Plane {
 impl Plane {
     /// `parts` are what to run besides the API server: `scheduler`, `controllers`.
     pub fn start(parts: &[&str]) -> Self {
-        let mut child =
-            tool(root("scripts/control-plane")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = tool(root("scripts/control-plane"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (mut answers, mut dir) = (BufReader::new(child.stdout.take().unwrap()), String::new());
         answers.read_line(&mut dir).unwrap();
         assert!(!dir.is_empty(), "the control plane did not start");
@@ -38,13 +41,23 @@ impl Plane {
 
     /// One that a script has started already, with its files in `dir`.
     pub fn running_in(dir: PathBuf) -> Self {
-        let config: Value = serde_json::from_slice(&std::fs::read(dir.join("kubeconfig")).unwrap()).unwrap();
-        let text = |pointer| config.pointer(pointer).unwrap().as_str().unwrap().to_owned();
+        let config: Value =
+            serde_json::from_slice(&std::fs::read(dir.join("kubeconfig")).unwrap()).unwrap();
+        let text = |pointer| {
+            config
+                .pointer(pointer)
+                .unwrap()
+                .as_str()
+                .unwrap()
+                .to_owned()
+        };
         Self {
             script: None,
             server: text("/clusters/0/cluster/server"),
             token: text("/users/0/user/token"),
-            client: trusting(&std::fs::read(dir.join("certs/apiserver.crt")).unwrap()).build().unwrap(),
+            client: trusting(&std::fs::read(dir.join("certs/apiserver.crt")).unwrap())
+                .build()
+                .unwrap(),
             dir,
         }
     }
@@ -63,7 +76,12 @@ impl Plane {
     pub fn kubectl(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
         run(
             tool("kubectl")
-                .args(["--kubeconfig", &self.file("kubeconfig"), "--cache-dir", &self.file("cache")])
+                .args([
+                    "--kubeconfig",
+                    &self.file("kubeconfig"),
+                    "--cache-dir",
+                    &self.file("cache"),
+                ])
                 .args(args),
             input,
         )
@@ -71,14 +89,30 @@ impl Plane {
 
     /// Fails with the API server's message.
     pub fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, String> {
-        let media = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let request = self.client.request(method, format!("{}{path}", self.server)).bearer_auth(&self.token);
-        let response =
-            request.header("content-type", media).body(body.map(Value::to_string).unwrap_or_default()).send();
+        let media = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let request = self
+            .client
+            .request(method, format!("{}{path}", self.server))
+            .bearer_auth(&self.token);
+        let response = request
+            .header("content-type", media)
+            .body(body.map(Value::to_string).unwrap_or_default())
+            .send();
         let response = response.map_err(|error| error.to_string())?;
-        let (succeeded, text) = (response.status().is_success(), response.text().map_err(|error| error.to_string())?);
+        let (succeeded, text) = (
+            response.status().is_success(),
+            response.text().map_err(|error| error.to_string())?,
+        );
         let answer: Value = serde_json::from_str(&text).map_err(|_| text)?;
-        if succeeded { Ok(answer) } else { Err(answer["message"].as_str().unwrap_or_default().into()) }
+        if succeeded {
+            Ok(answer)
+        } else {
+            Err(answer["message"].as_str().unwrap_or_default().into())
+        }
     }
 
     pub fn try_create(&self, object: &Value) -> Result<Value, String> {
@@ -87,18 +121,27 @@ impl Plane {
         if object["status"].is_null() || object["kind"] == "Node" {
             return Ok(made);
         }
-        self.call(Method::PATCH, &format!("{}/status", address(object)), Some(&json!({"status": object["status"]})))
+        self.call(
+            Method::PATCH,
+            &format!("{}/status", address(object)),
+            Some(&json!({"status": object["status"]})),
+        )
     }
 
     #[track_caller]
     pub fn create(&self, objects: &[Value]) {
         for object in objects {
-            self.try_create(object).unwrap_or_else(|error| panic!("{error}: {object}"));
+            self.try_create(object)
+                .unwrap_or_else(|error| panic!("{error}: {object}"));
         }
     }
 
     pub fn dry_run(&self, object: &Value) -> Result<Value, String> {
-        self.call(Method::POST, &format!("{}?dryRun=All", collection(object)), Some(object))
+        self.call(
+            Method::POST,
+            &format!("{}?dryRun=All", collection(object)),
+            Some(object),
+        )
     }
 
     pub fn get(&self, object: &Value) -> Option<Value> {
@@ -110,7 +153,12 @@ impl Plane {
     }
 
     pub fn delete(&self, object: &Value) {
-        self.call(Method::DELETE, &format!("{}?gracePeriodSeconds=0", address(object)), None).unwrap();
+        self.call(
+            Method::DELETE,
+            &format!("{}?gracePeriodSeconds=0", address(object)),
+            None,
+        )
+        .unwrap();
     }
 
     pub fn items(&self, path: &str) -> Vec<Value> {
@@ -140,18 +188,25 @@ impl Plane {
         until("the rollout to complete", || {
             self.act_as_kubelet();
             let now = self.get(deployment).unwrap();
-            let counts = ["replicas", "updatedReplicas", "availableReplicas"].map(|count| &now["status"][count]);
+            let counts = ["replicas", "updatedReplicas", "availableReplicas"]
+                .map(|count| &now["status"][count]);
             now["status"]["observedGeneration"] == now["metadata"]["generation"]
                 && counts == [&now["spec"]["replicas"]; 3]
-                && self.items("/api/v1/pods").iter().all(|pod| pod["metadata"]["deletionTimestamp"].is_null())
+                && self
+                    .items("/api/v1/pods")
+                    .iter()
+                    .all(|pod| pod["metadata"]["deletionTimestamp"].is_null())
         });
     }
 
     /// The nodes of the pods of `app`, in order, once `count` of them are placed.
     pub fn await_placed(&self, app: &str, count: usize) -> Vec<String> {
         super::eventually("pods to be placed", || {
-            let mut nodes: Vec<String> =
-                self.pods_of(app).iter().filter_map(|pod| Some(pod["spec"]["nodeName"].as_str()?.into())).collect();
+            let mut nodes: Vec<String> = self
+                .pods_of(app)
+                .iter()
+                .filter_map(|pod| Some(pod["spec"]["nodeName"].as_str()?.into()))
+                .collect();
             nodes.sort();
             (nodes.len() == count).then_some(nodes)
         })
@@ -161,21 +216,35 @@ impl Plane {
 impl Drop for Plane {
     fn drop(&mut self) {
         // Waiting closes its standard input, which stops it.
-        let _ = self.script.as_mut().map(|script| script.get_mut().map(|(child, _)| child.wait()));
+        let _ = self
+            .script
+            .as_mut()
+            .map(|script| script.get_mut().map(|(child, _)| child.wait()));
     }
 }
 
 fn collection(object: &Value) -> String {
-    let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
+    let (version, kind) = (
+        object["apiVersion"].as_str().unwrap(),
+        object["kind"].as_str().unwrap().to_lowercase(),
+    );
     let plural = match kind.strip_suffix("ity") {
         Some(stem) => format!("{stem}ities"),
         None => format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" }),
     };
-    let namespace =
-        object["metadata"]["namespace"].as_str().map_or_else(String::new, |name| format!("/namespaces/{name}"));
-    format!("/{}/{version}{namespace}/{plural}", if version == "v1" { "api" } else { "apis" })
+    let namespace = object["metadata"]["namespace"]
+        .as_str()
+        .map_or_else(String::new, |name| format!("/namespaces/{name}"));
+    format!(
+        "/{}/{version}{namespace}/{plural}",
+        if version == "v1" { "api" } else { "apis" }
+    )
 }
 
 pub fn address(object: &Value) -> String {
-    format!("{}/{}", collection(object), object["metadata"]["name"].as_str().unwrap())
+    format!(
+        "{}/{}",
+        collection(object),
+        object["metadata"]["name"].as_str().unwrap()
+    )
 }

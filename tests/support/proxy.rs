@@ -17,9 +17,19 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start(address: &str) -> Self {
-        let (runtime, replicas) = (Runtime::new().unwrap(), Arc::<Mutex<Vec<(String, String)>>>::default());
-        let (listener, known) = (runtime.block_on(TcpListener::bind(address)).unwrap(), replicas.clone());
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let (runtime, replicas) = (
+            Runtime::new().unwrap(),
+            Arc::<Mutex<Vec<(String, String)>>>::default(),
+        );
+        let (listener, known) = (
+            runtime.block_on(TcpListener::bind(address)).unwrap(),
+            replicas.clone(),
+        );
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .build()
+            .unwrap();
         runtime.spawn(async move {
             while let Ok((mut incoming, _)) = listener.accept().await {
                 let (client, turn) = (client.clone(), next_turn(&known));
@@ -32,18 +42,26 @@ impl Proxy {
                             .is_ok_and(|ready| ready.status().is_success())
                         {
                             let mut outgoing = TcpStream::connect(address).await?;
-                            return tokio::io::copy_bidirectional(&mut incoming, &mut outgoing).await.map(drop);
+                            return tokio::io::copy_bidirectional(&mut incoming, &mut outgoing)
+                                .await
+                                .map(drop);
                         }
                     }
                     Ok(())
                 });
             }
         });
-        Self { replicas, _runtime: runtime }
+        Self {
+            replicas,
+            _runtime: runtime,
+        }
     }
 
     pub fn add(&self, replica: &Server) {
-        self.replicas.lock().unwrap().push((replica.address.clone(), replica.admin.clone()));
+        self.replicas
+            .lock()
+            .unwrap()
+            .push((replica.address.clone(), replica.admin.clone()));
     }
 }
 

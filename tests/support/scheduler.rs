@@ -18,17 +18,29 @@ pub struct SchedulerAnswer {
 impl SchedulerAnswer {
     /// A rejection of the whole pod has no count, and holds for every node.
     pub fn reasons(&self) -> BTreeMap<String, usize> {
-        let (head, list) = self.message.split_once(" nodes are available: ").unwrap_or_else(|| panic!("{self:?}"));
+        let (head, list) = self
+            .message
+            .split_once(" nodes are available: ")
+            .unwrap_or_else(|| panic!("{self:?}"));
         let all = head.trim_start_matches("0/").parse().unwrap();
         let entries = list.trim_end_matches('.').split(", ").map(|entry| {
-            let counted = entry.split_once(' ').and_then(|(count, reason)| Some((reason, count.parse().ok()?)));
+            let counted = entry
+                .split_once(' ')
+                .and_then(|(count, reason)| Some((reason, count.parse().ok()?)));
             counted.unwrap_or((entry, all))
         });
-        entries.filter(|(reason, _)| *reason != PASSED).map(|(reason, count)| (reason.into(), count)).collect()
+        entries
+            .filter(|(reason, _)| *reason != PASSED)
+            .map(|(reason, count)| (reason.into(), count))
+            .collect()
     }
 
     pub fn disagreement(&self, berth: &Checked) -> Option<String> {
-        let reasons: BTreeMap<_, _> = berth.reasons.iter().map(|one| (one.reason.clone(), one.nodes)).collect();
+        let reasons: BTreeMap<_, _> = berth
+            .reasons
+            .iter()
+            .map(|one| (one.reason.clone(), one.nodes))
+            .collect();
         let agrees = berth.nodes == self.nodes
             && reasons == self.reasons()
             && (berth.verdict == "fits") != self.nodes.is_empty();

@@ -45,11 +45,18 @@ impl Pki {
 }
 
 pub fn tls_flags(dir: &Path) -> [PathBuf; 4] {
-    ["--tls-cert".into(), dir.join("tls.crt"), "--tls-key".into(), dir.join("tls.key")]
+    [
+        "--tls-cert".into(),
+        dir.join("tls.crt"),
+        "--tls-key".into(),
+        dir.join("tls.key"),
+    ]
 }
 
 pub fn trusting(ca: &[u8]) -> ClientBuilder {
-    Client::builder().no_proxy().tls_certs_only(Certificate::from_pem_bundle(ca).unwrap())
+    Client::builder()
+        .no_proxy()
+        .tls_certs_only(Certificate::from_pem_bundle(ca).unwrap())
 }
 
 pub struct Server {
@@ -75,7 +82,10 @@ impl Server {
     pub fn start(args: &[&str]) -> Self {
         let pki = Pki::new();
         let mut server = Self::spawn(
-            berth_command().args(["serve", "--listen", "127.0.0.1:0"]).args(args).args(tls_flags(pki.dir())),
+            berth_command()
+                .args(["serve", "--listen", "127.0.0.1:0"])
+                .args(args)
+                .args(tls_flags(pki.dir())),
         );
         server.trust(&pki.ca());
         server.pki = Some(pki);
@@ -84,10 +94,25 @@ impl Server {
 
     pub fn spawn(serve: &mut Command) -> Self {
         let log = file("");
-        let child = serve.args(["--admin-listen", "127.0.0.1:0"]).stderr(log.reopen().unwrap()).spawn().unwrap();
-        let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let mut server =
-            Self { child, log, address: String::new(), admin: String::new(), client, pki: None, config: None };
+        let child = serve
+            .args(["--admin-listen", "127.0.0.1:0"])
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        let client = Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .build()
+            .unwrap();
+        let mut server = Self {
+            child,
+            log,
+            address: String::new(),
+            admin: String::new(),
+            client,
+            pki: None,
+            config: None,
+        };
         let serving = eventually("berth to listen", || {
             assert!(server.is_running(), "berth ended: {}", server.log());
             server.logged("serving").pop()
@@ -109,10 +134,17 @@ impl Server {
     /// For a client that writes the protocol itself. `protocol` is its name in ALPN.
     pub fn connect(&self, protocol: &str) -> Connection {
         let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(&self.ca()).unwrap()).unwrap();
-        let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-        let mut config =
-            config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
+        roots
+            .add(CertificateDer::from_pem_slice(&self.ca()).unwrap())
+            .unwrap();
+        let config = ClientConfig::builder_with_provider(Arc::new(
+            rustls::crypto::aws_lc_rs::default_provider(),
+        ));
+        let mut config = config
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         config.alpn_protocols.push(protocol.into());
         let session = ClientConnection::new(Arc::new(config), SERVICE.try_into().unwrap()).unwrap();
         let stream = TcpStream::connect(&self.address).unwrap();
@@ -141,7 +173,11 @@ impl Server {
     }
 
     pub fn admin(&self, route: &str) -> (u16, String) {
-        let response = self.client.get(format!("http://{}{route}", self.admin)).send().unwrap();
+        let response = self
+            .client
+            .get(format!("http://{}{route}", self.admin))
+            .send()
+            .unwrap();
         (response.status().as_u16(), response.text().unwrap())
     }
 
@@ -159,14 +195,28 @@ impl Server {
     }
 
     pub fn url(&self, route: &str) -> String {
-        format!("https://{SERVICE}:{}{route}?timeout=5s", self.address.rsplit(':').next().unwrap())
+        format!(
+            "https://{SERVICE}:{}{route}?timeout=5s",
+            self.address.rsplit(':').next().unwrap()
+        )
     }
 
     /// The `response` of the answer.
     pub fn ask(&self, route: &str, review: &Value) -> Value {
-        let mut answer: Value =
-            self.client.post(self.url(route)).json(review).send().unwrap().error_for_status().unwrap().json().unwrap();
-        assert_eq!((&answer["apiVersion"], &answer["kind"]), (&review["apiVersion"], &review["kind"]));
+        let mut answer: Value = self
+            .client
+            .post(self.url(route))
+            .json(review)
+            .send()
+            .unwrap()
+            .error_for_status()
+            .unwrap()
+            .json()
+            .unwrap();
+        assert_eq!(
+            (&answer["apiVersion"], &answer["kind"]),
+            (&review["apiVersion"], &review["kind"])
+        );
         assert_eq!(answer["response"]["uid"], review["request"]["uid"]);
         answer["response"].take()
     }
@@ -178,7 +228,9 @@ impl Server {
     /// Waits until berth says `part` about an object, and returns whether it was allowed.
     #[track_caller]
     pub fn await_answer(&self, object: &Value, part: &str) -> bool {
-        eventually(part, || Some(self.validate(object)).filter(|response| response.to_string().contains(part)))["allowed"]
+        eventually(part, || {
+            Some(self.validate(object)).filter(|response| response.to_string().contains(part))
+        })["allowed"]
             == true
     }
 
@@ -188,7 +240,11 @@ impl Server {
     }
 
     pub fn signal(&self, name: &str) {
-        run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]), "").succeeded();
+        run(
+            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]),
+            "",
+        )
+        .succeeded();
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -210,7 +266,13 @@ impl Drop for Server {
 /// `None` once the process has ended.
 pub fn kibibytes_of(process: u32, measure: &str) -> Option<usize> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    status.lines().find(|line| line.starts_with(measure))?.split_whitespace().nth(1)?.parse().ok()
+    status
+        .lines()
+        .find(|line| line.starts_with(measure))?
+        .split_whitespace()
+        .nth(1)?
+        .parse()
+        .ok()
 }
 
 /// For a stand-in that speaks plain HTTP.

@@ -12,7 +12,9 @@ const ON_FILES: [&str; 2] = ["--cluster", "examples/cluster.yaml"];
 
 fn serve() -> std::process::Command {
     let mut command = berth_command();
-    command.args(["serve", "--listen", "127.0.0.1:0"]).args(ON_FILES);
+    command
+        .args(["serve", "--listen", "127.0.0.1:0"])
+        .args(ON_FILES);
     command
 }
 
@@ -22,8 +24,15 @@ fn a_swapped_pair_is_served_and_a_broken_one_is_not() {
     let data = mount.path().join("..data");
     symlink(first.dir(), &data).unwrap();
     let server = Server::spawn(serve().args(tls_flags(&data)));
-    let is_served =
-        |pki: &Pki| server.client_trusting(&pki.ca()).build().unwrap().post(server.url("/mutate")).send().is_ok();
+    let is_served = |pki: &Pki| {
+        server
+            .client_trusting(&pki.ca())
+            .build()
+            .unwrap()
+            .post(server.url("/mutate"))
+            .send()
+            .is_ok()
+    };
     assert!(is_served(&first) && !is_served(&second));
 
     // As the kubelet does it.
@@ -32,7 +41,10 @@ fn a_swapped_pair_is_served_and_a_broken_one_is_not() {
     until("the new pair", || is_served(&second));
 
     let other = fs::read(first.dir().join("tls.crt")).unwrap();
-    for (certificate, fault) in [(&other[..], "the key is not this certificate's"), (&other[..200], "not whole PEM")] {
+    for (certificate, fault) in [
+        (&other[..], "the key is not this certificate's"),
+        (&other[..200], "not whole PEM"),
+    ] {
         fs::write(data.join("tls.crt"), certificate).unwrap();
         until(fault, || server.log().contains(fault));
         assert!(is_served(&second));
@@ -41,12 +53,23 @@ fn a_swapped_pair_is_served_and_a_broken_one_is_not() {
 
 #[test]
 fn an_expired_certificate_is_refused_at_the_start() {
-    let (dir, key, mut params) = (TempDir::new().unwrap(), KeyPair::generate().unwrap(), CertificateParams::default());
+    let (dir, key, mut params) = (
+        TempDir::new().unwrap(),
+        KeyPair::generate().unwrap(),
+        CertificateParams::default(),
+    );
     params.not_after = rcgen::date_time_ymd(2020, 1, 1);
-    fs::write(dir.path().join("tls.crt"), params.self_signed(&key).unwrap().pem()).unwrap();
+    fs::write(
+        dir.path().join("tls.crt"),
+        params.self_signed(&key).unwrap().pem(),
+    )
+    .unwrap();
     fs::write(dir.path().join("tls.key"), key.serialize_pem()).unwrap();
     for (ran, message) in [
-        (run(serve().args(tls_flags(dir.path())), ""), "expired on Jan  1"),
+        (
+            run(serve().args(tls_flags(dir.path())), ""),
+            "expired on Jan  1",
+        ),
         (run(&mut serve(), ""), "give --tls-cert and --tls-key"),
     ] {
         assert_eq!(ran.status, 2);
@@ -63,18 +86,38 @@ fn with_a_client_ca_only_the_named_client_can_ask() {
     };
     let (ours, theirs) = (authority(), authority());
     let server = Server::start(
-        &[&ON_FILES[..], &["--client-ca", path(&file(ours.pem())), "--client-name", "kube-apiserver"]].concat(),
+        &[
+            &ON_FILES[..],
+            &[
+                "--client-ca",
+                path(&file(ours.pem())),
+                "--client-name",
+                "kube-apiserver",
+            ],
+        ]
+        .concat(),
     );
-    for (issuer, name, is_let_in) in
-        [(&ours, "kube-apiserver", true), (&ours, "kubelet", false), (&theirs, "kube-apiserver", false)]
-    {
+    for (issuer, name, is_let_in) in [
+        (&ours, "kube-apiserver", true),
+        (&ours, "kubelet", false),
+        (&theirs, "kube-apiserver", false),
+    ] {
         let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::default());
         params.distinguished_name.push(DnType::CommonName, name);
-        let identity =
-            Identity::from_pem((params.signed_by(&key, issuer).unwrap().pem() + &key.serialize_pem()).as_bytes())
-                .unwrap();
-        let client = server.client_trusting(&server.ca()).identity(identity).build().unwrap();
-        assert_eq!(client.post(server.url("/mutate")).send().is_ok(), is_let_in, "{name}");
+        let identity = Identity::from_pem(
+            (params.signed_by(&key, issuer).unwrap().pem() + &key.serialize_pem()).as_bytes(),
+        )
+        .unwrap();
+        let client = server
+            .client_trusting(&server.ca())
+            .identity(identity)
+            .build()
+            .unwrap();
+        assert_eq!(
+            client.post(server.url("/mutate")).send().is_ok(),
+            is_let_in,
+            "{name}"
+        );
     }
     assert!(server.client.post(server.url("/mutate")).send().is_err());
 }

@@ -21,13 +21,20 @@ fn assert_rewrites(server: &mut Server) {
 }
 
 fn closed(server: &Server, port: &str, reason: &str) -> usize {
-    server.metric(&format!(r#"berth_connections_closed_total{{port="{port}",reason="{reason}"}}"#)).parse().unwrap()
+    server
+        .metric(&format!(
+            r#"berth_connections_closed_total{{port="{port}",reason="{reason}"}}"#
+        ))
+        .parse()
+        .unwrap()
 }
 
 /// One that has been answered, so that no deadline closes it for minutes.
 fn idle_connection(server: &Server) -> Connection {
     let mut connection = server.connect("http/1.1");
-    connection.write_all(b"GET / HTTP/1.1\r\nhost: berth\r\n\r\n").unwrap();
+    connection
+        .write_all(b"GET / HTTP/1.1\r\nhost: berth\r\n\r\n")
+        .unwrap();
     connection.read_exact(&mut [0; 12]).unwrap();
     connection
 }
@@ -38,21 +45,35 @@ fn idle_connections_give_their_places_to_new_ones() {
     let _idle: Vec<_> = (0..1010).map(|_| idle_connection(&server)).collect();
     assert_rewrites(&mut server);
     assert_eq!(closed(&server, "reviews", "idle"), 11);
-    assert_eq!(server.metric(r#"berth_connections{port="reviews"}"#), "1000");
-    assert_eq!(server.logged("closed a connection to make room")[0]["reason"], "idle");
+    assert_eq!(
+        server.metric(r#"berth_connections{port="reviews"}"#),
+        "1000"
+    );
+    assert_eq!(
+        server.logged("closed a connection to make room")[0]["reason"],
+        "idle"
+    );
 }
 
 #[test]
 fn idle_connections_do_not_shut_the_probes_out() {
     let server = server();
-    let _idle: Vec<_> = (0..200).map(|_| TcpStream::connect(&server.admin).unwrap()).collect();
+    let _idle: Vec<_> = (0..200)
+        .map(|_| TcpStream::connect(&server.admin).unwrap())
+        .collect();
     assert_eq!(server.admin("/readyz").0, 200);
     assert!(closed(&server, "admin", "idle") > 0);
 }
 
 fn frame(r#type: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
     let length = u32::try_from(payload.len()).unwrap().to_be_bytes();
-    [&length[1..], &[r#type, flags], &stream.to_be_bytes(), payload].concat()
+    [
+        &length[1..],
+        &[r#type, flags],
+        &stream.to_be_bytes(),
+        payload,
+    ]
+    .concat()
 }
 
 /// Opens 32 streams, and sends 32 kB of body on each, as fast as berth's flow control allows. It ends none.
@@ -65,7 +86,13 @@ fn stall_over_http2(connection: &mut Connection) -> std::io::Result<()> {
     // In HPACK: the method POST, the scheme https, and then the path and the authority as literals.
     const POST_MUTATE: &[u8] = b"\x83\x87\x04\x07/mutate\x01\x05berth";
 
-    connection.write_all(&[b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_vec(), frame(SETTINGS, 0, 0, &[])].concat())?;
+    connection.write_all(
+        &[
+            b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_vec(),
+            frame(SETTINGS, 0, 0, &[]),
+        ]
+        .concat(),
+    )?;
     let (chunk, mut window) = ([b' '; 16_000], 65_535);
     for stream in (1..64).step_by(2) {
         while window < 2 * chunk.len() {
@@ -78,7 +105,14 @@ fn stall_over_http2(connection: &mut Connection) -> std::io::Result<()> {
             }
         }
         let data = frame(DATA, 0, stream, &chunk);
-        connection.write_all(&[frame(HEADERS, END_HEADERS, stream, POST_MUTATE), data.clone(), data].concat())?;
+        connection.write_all(
+            &[
+                frame(HEADERS, END_HEADERS, stream, POST_MUTATE),
+                data.clone(),
+                data,
+            ]
+            .concat(),
+        )?;
         window -= 2 * chunk.len();
     }
     Ok(())
@@ -87,27 +121,41 @@ fn stall_over_http2(connection: &mut Connection) -> std::io::Result<()> {
 #[test]
 fn stalled_http2_bodies_share_one_total_and_give_way() {
     let mut server = server();
-    let stalled = (0..200).map(|_| server.connect("h2")).map(|mut connection| {
-        // berth may hang up on it halfway.
-        let _ = stall_over_http2(&mut connection);
-        connection
-    });
+    let stalled = (0..200)
+        .map(|_| server.connect("h2"))
+        .map(|mut connection| {
+            // berth may hang up on it halfway.
+            let _ = stall_over_http2(&mut connection);
+            connection
+        });
     let _stalled: Vec<_> = stalled.collect();
     assert_rewrites(&mut server);
     assert!(closed(&server, "reviews", "stalled") > 0);
-    assert!(server.kibibytes("VmHWM") < 128 << 10, "{} KiB", server.kibibytes("VmHWM"));
+    assert!(
+        server.kibibytes("VmHWM") < 128 << 10,
+        "{} KiB",
+        server.kibibytes("VmHWM")
+    );
 }
 
 #[test]
 fn a_review_whose_caller_has_gone_is_dropped() {
-    let pods: Vec<_> = (0..3000).map(|number| running(&format!("p{number}"), "a1")).collect();
-    let (server, body) =
-        (Server::on_files(&usual_cluster_with(&pods), &Value::Null), review(&wide_selectors(1000), None));
+    let pods: Vec<_> = (0..3000)
+        .map(|number| running(&format!("p{number}"), "a1"))
+        .collect();
+    let (server, body) = (
+        Server::on_files(&usual_cluster_with(&pods), &Value::Null),
+        review(&wide_selectors(1000), None),
+    );
     let body = body.to_string();
     until("a review to be abandoned", || {
         let mut connection = server.connect("http/1.1");
-        write!(connection, "POST /validate HTTP/1.1\r\nhost: berth\r\ncontent-length: {}\r\n\r\n{body}", body.len())
-            .unwrap();
+        write!(
+            connection,
+            "POST /validate HTTP/1.1\r\nhost: berth\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        )
+        .unwrap();
         connection.conn.send_close_notify();
         connection.flush().unwrap();
         let _ = connection.read(&mut [0]);

@@ -20,14 +20,31 @@ pub struct Policy {
 impl Policy {
     /// For an audit that is given none.
     pub fn berths_own() -> Self {
-        let plugin = Strategy { check: Check::BerthsOwn, scope: Scope::default() };
-        let profile = Profile { evictor: Evictor { node_fit: true, ..Evictor::default() }, plugins: vec![plugin] };
-        Self { profiles: vec![profile], ..Self::default() }
+        let plugin = Strategy {
+            check: Check::BerthsOwn,
+            scope: Scope::default(),
+        };
+        let profile = Profile {
+            evictor: Evictor {
+                node_fit: true,
+                ..Evictor::default()
+            },
+            plugins: vec![plugin],
+        };
+        Self {
+            profiles: vec![profile],
+            ..Self::default()
+        }
     }
 
     /// In the order in which they run.
     pub fn plugins(&self) -> impl Iterator<Item = (&Evictor, &Strategy)> {
-        self.profiles.iter().flat_map(|profile| profile.plugins.iter().map(|plugin| (&profile.evictor, plugin)))
+        self.profiles.iter().flat_map(|profile| {
+            profile
+                .plugins
+                .iter()
+                .map(|plugin| (&profile.evictor, plugin))
+        })
     }
 }
 
@@ -64,10 +81,16 @@ pub struct TaintFilter {
 
 impl TaintFilter {
     pub fn covers(&self, taint: &Taint) -> bool {
-        let is_pair =
-            |entry: &Name| !taint.value.is_empty() && entry.split_once('=') == Some((&taint.key, &taint.value));
-        let lists = |entries: &[Name]| entries.iter().any(|entry| *entry == taint.key || is_pair(entry));
-        (taint.effect == Effect::NoSchedule || taint.effect == Effect::PreferNoSchedule && self.prefer_no_schedule)
+        let is_pair = |entry: &Name| {
+            !taint.value.is_empty() && entry.split_once('=') == Some((&taint.key, &taint.value))
+        };
+        let lists = |entries: &[Name]| {
+            entries
+                .iter()
+                .any(|entry| *entry == taint.key || is_pair(entry))
+        };
+        (taint.effect == Effect::NoSchedule
+            || taint.effect == Effect::PreferNoSchedule && self.prefer_no_schedule)
             && self.included.as_deref().is_none_or(lists)
             && !lists(&self.excluded)
     }
@@ -136,8 +159,12 @@ pub enum Protection {
 }
 
 impl Protection {
-    pub const DEFAULT: [Self; 4] =
-        [Self::DaemonSetPods, Self::SystemCriticalPods, Self::FailedBarePods, Self::PodsWithLocalStorage];
+    pub const DEFAULT: [Self; 4] = [
+        Self::DaemonSetPods,
+        Self::SystemCriticalPods,
+        Self::FailedBarePods,
+        Self::PodsWithLocalStorage,
+    ];
 }
 
 #[derive(Clone, Debug)]

@@ -16,13 +16,20 @@ impl Evaluation<'_> {
         self.workload.metadata.controller.is_none()
             && !self.workload.metadata.deleting
             && !self.is_tied_to_nodes()
-            && spec.scheduler_name.as_ref().is_none_or(|name| self.evaluator.config.schedules_as_default(name))
-            && cluster.sync_errors().all(|(kind, _)| kind == Kind::Pod || !kind.bears_on_verdicts())
+            && spec
+                .scheduler_name
+                .as_ref()
+                .is_none_or(|name| self.evaluator.config.schedules_as_default(name))
+            && cluster
+                .sync_errors()
+                .all(|(kind, _)| kind == Kind::Pod || !kind.bears_on_verdicts())
     }
 
     pub(super) fn advice(&self, placed: &Placed) -> Vec<String> {
-        let mut advice: Vec<_> =
-            [self.too_few_replicas(placed), self.stuck_rollout(placed)].into_iter().flatten().collect();
+        let mut advice: Vec<_> = [self.too_few_replicas(placed), self.stuck_rollout(placed)]
+            .into_iter()
+            .flatten()
+            .collect();
         advice.extend(self.missing_classes());
         advice.extend(self.malformed_preference());
         if !self.diagnosis().brief {
@@ -37,12 +44,19 @@ impl Evaluation<'_> {
     /// The API server takes such a template, and then refuses each of its pods.
     fn missing_classes(&self) -> impl Iterator<Item = String> {
         let spec = &self.effective.pod.spec;
-        let priority =
-            spec.priority_class.as_deref().filter(|_| spec.priority.is_none() && !self.effective.is_admitted);
-        let runtime = self.missing_runtime_class().filter(|_| !self.fit.feasible.is_empty());
+        let priority = spec
+            .priority_class
+            .as_deref()
+            .filter(|_| spec.priority.is_none() && !self.effective.is_admitted);
+        let runtime = self
+            .missing_runtime_class()
+            .filter(|_| !self.fit.feasible.is_empty());
         let missing = [("PriorityClass", priority), ("RuntimeClass", runtime)].into_iter();
         missing.filter_map(|(kind, name)| {
-            Some(format!("{kind} {} does not exist; no pod can be created until it does.", text::quoted(name?)))
+            Some(format!(
+                "{kind} {} does not exist; no pod can be created until it does.",
+                text::quoted(name?)
+            ))
         })
     }
 }

@@ -18,16 +18,30 @@ impl Evaluation<'_> {
     pub(super) fn too_few_replicas(&self, placed: &Placed) -> Option<String> {
         let Replicas { wanted, fit } = placed.replicas;
         // A Job's pods take turns.
-        if fit == 0 || fit == wanted || matches!(self.workload.kind, WorkloadKind::Job | WorkloadKind::CronJob) {
+        if fit == 0
+            || fit == wanted
+            || matches!(
+                self.workload.kind,
+                WorkloadKind::Job | WorkloadKind::CronJob
+            )
+        {
             return None;
         }
-        if let Some((key, domains)) =
-            self.fit.domain_limit().filter(|(key, domains)| *domains < wanted && !self.could_gain_domains(key, wanted))
+        if let Some((key, domains)) = self
+            .fit
+            .domain_limit()
+            .filter(|(key, domains)| *domains < wanted && !self.could_gain_domains(key, wanted))
         {
             let is_ours = self.effective.placement.requires_spread_over(key);
-            let (rule, level) =
-                (if is_ours { SPREAD } else { "its anti-affinity" }, self.evaluator.config.level_name(key));
-            let there = format!("there {} {}", if domains == 1 { "is" } else { "are" }, text::count(domains, level));
+            let (rule, level) = (
+                if is_ours { SPREAD } else { "its anti-affinity" },
+                self.evaluator.config.level_name(key),
+            );
+            let there = format!(
+                "there {} {}",
+                if domains == 1 { "is" } else { "are" },
+                text::count(domains, level)
+            );
             return Some(format!(
                 "only {fit} of {wanted} replicas can run: {rule} allows one per {level} and {there}."
             ));
@@ -55,8 +69,14 @@ impl Evaluation<'_> {
             .values(key)
             .filter(|(_, nodes)| nodes.count_in(&self.fit.possible) > 0);
         let mut values: BTreeSet<_> = present.map(|(value, _)| value).collect();
-        for pool in self.serving_pools().into_iter().filter(|pool| pool.may_have_label(key)) {
-            let Some(listed) = pool.values(key) else { return true };
+        for pool in self
+            .serving_pools()
+            .into_iter()
+            .filter(|pool| pool.may_have_label(key))
+        {
+            let Some(listed) = pool.values(key) else {
+                return true;
+            };
             values.extend(listed);
         }
         values.len() >= wanted
@@ -64,18 +84,31 @@ impl Evaluation<'_> {
 
     /// Either this rollout, against the pods that run now, or the next, against the replicas as they would be placed.
     pub(super) fn stuck_rollout(&self, placed: &Placed) -> Option<String> {
-        if !self.workload.must_surge || self.fit.feasible.is_empty() || placed.replicas.fit < placed.replicas.wanted {
+        if !self.workload.must_surge
+            || self.fit.feasible.is_empty()
+            || placed.replicas.fit < placed.replicas.wanted
+        {
             return None;
         }
         let is_stuck = |revision, simulation: &Simulation| {
-            self.evaluator.make(self.workload, 0, revision).is_ok_and(|effective| {
-                let fit = self.evaluator.fit(&effective.pod, self.fit.context.requests, simulation);
-                fit.feasible.is_empty() && fit.is_crowded_out(self.can_grow())
-            })
+            self.evaluator
+                .make(self.workload, 0, revision)
+                .is_ok_and(|effective| {
+                    let fit =
+                        self.evaluator
+                            .fit(&effective.pod, self.fit.context.requests, simulation);
+                    fit.feasible.is_empty() && fit.is_crowded_out(self.can_grow())
+                })
         };
-        let which = if self.fit.context.simulation.removes_pods() && is_stuck(REVISION, &Simulation::default()) {
+        let which = if self.fit.context.simulation.removes_pods()
+            && is_stuck(REVISION, &Simulation::default())
+        {
             "a rollout"
-        } else if placed.outcome.as_ref().is_some_and(|outcome| is_stuck(NEXT_REVISION, outcome)) {
+        } else if placed
+            .outcome
+            .as_ref()
+            .is_some_and(|outcome| is_stuck(NEXT_REVISION, outcome))
+        {
             "the next rollout"
         } else {
             return None;

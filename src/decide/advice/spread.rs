@@ -9,7 +9,11 @@ use crate::{
 
 impl Evaluation<'_> {
     fn soft_levels(&self) -> impl Iterator<Item = &Spread> {
-        self.effective.placement.spread.iter().filter(|spread| spread.strength != Strength::Required)
+        self.effective
+            .placement
+            .spread
+            .iter()
+            .filter(|spread| spread.strength != Strength::Required)
     }
 
     /// A node without the label is in no domain, so no peer repels a pod from it.
@@ -39,9 +43,19 @@ impl Evaluation<'_> {
         let mut pools = self.serving_pools();
         pools.retain(|pool| pool.source == PoolSource::Karpenter);
         let can_vary = |spread: &&Spread| {
-            let with_label = || pools.iter().filter(|pool| pool.may_have_label(&spread.label));
-            let values = |pool: &&Pool| pool.values(&spread.label).map(|values| values.cloned().collect::<Vec<_>>());
-            let listed = with_label().map(values).collect::<Option<Vec<_>>>().map(|lists| lists.concat());
+            let with_label = || {
+                pools
+                    .iter()
+                    .filter(|pool| pool.may_have_label(&spread.label))
+            };
+            let values = |pool: &&Pool| {
+                pool.values(&spread.label)
+                    .map(|values| values.cloned().collect::<Vec<_>>())
+            };
+            let listed = with_label()
+                .map(values)
+                .collect::<Option<Vec<_>>>()
+                .map(|lists| lists.concat());
             match spread.label.as_str() {
                 label::HOSTNAME => true,
                 // One Karpenter serves one region.
@@ -50,11 +64,24 @@ impl Evaluation<'_> {
             }
         };
         let (met, unmet): (Vec<_>, Vec<_>) = self.soft_levels().partition(can_vary);
-        let lightest = unmet.iter().map(|spread| spread.strength).min().filter(|_| !pools.is_empty())?;
+        let lightest = unmet
+            .iter()
+            .map(|spread| spread.strength)
+            .min()
+            .filter(|_| !pools.is_empty())?;
         let names = |levels: Vec<&Spread>| {
-            levels.iter().map(|spread| self.evaluator.config.level_name(&spread.label)).collect::<Vec<_>>().join(", ")
+            levels
+                .iter()
+                .map(|spread| self.evaluator.config.level_name(&spread.label))
+                .collect::<Vec<_>>()
+                .join(", ")
         };
-        let lost = names(met.iter().copied().filter(|spread| spread.strength >= lightest).collect());
+        let lost = names(
+            met.iter()
+                .copied()
+                .filter(|spread| spread.strength >= lightest)
+                .collect(),
+        );
         (!lost.is_empty()).then(|| {
             format!(
                 "Karpenter cannot spread over {}, and then gives up {lost} too when it adds nodes; write {SPREAD}: {}.",

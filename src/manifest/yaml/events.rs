@@ -29,7 +29,10 @@ pub enum Stop {
 
 impl Stop {
     pub fn at(at: usize, message: impl Into<String>) -> Self {
-        Self::Fault(Fault { at, message: message.into() })
+        Self::Fault(Fault {
+            at,
+            message: message.into(),
+        })
     }
 }
 
@@ -37,12 +40,18 @@ impl<'a> Events<'a> {
     /// The next that starts or ends a node, or ends the text.
     pub fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Stop> {
         loop {
-            let Some(next) = self.parser.next_event() else { return Ok((Event::StreamEnd, 0..0)) };
+            let Some(next) = self.parser.next_event() else {
+                return Ok((Event::StreamEnd, 0..0));
+            };
             let (mut event, span) = next.map_err(Stop::Syntax)?;
             match &mut event {
                 Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => continue,
-                Event::Scalar(text, ..) if span.slice(self.text) == Some("-") && text == DASH => *text = "-".into(),
-                Event::Scalar(text, ..) if self.has_escaped_quotes => *text = text.replace(ESCAPED_QUOTE, "'").into(),
+                Event::Scalar(text, ..) if span.slice(self.text) == Some("-") && text == DASH => {
+                    *text = "-".into()
+                }
+                Event::Scalar(text, ..) if self.has_escaped_quotes => {
+                    *text = text.replace(ESCAPED_QUOTE, "'").into()
+                }
                 _ => {}
             }
             return Ok((event, span.byte_range().unwrap_or_default()));
@@ -66,10 +75,20 @@ pub fn read<T>(text: &str, build: impl Fn(&mut Events<'_>) -> Result<T, Stop>) -
             Err(Stop::Syntax(error)) => error,
         };
         let at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
-        let is_safe = |(_, with): &(_, String)| passes < MAX_REPAIRS && !(with == ESCAPED_QUOTE && text.contains(with));
+        let is_safe = |(_, with): &(_, String)| {
+            passes < MAX_REPAIRS && !(with == ESCAPED_QUOTE && text.contains(with))
+        };
         match repair(&repaired, at, error.kind()).filter(is_safe) {
             Some((range, with)) => repaired.to_mut().replace_range(range, &with),
-            None => return Err(explained(text, Fault { at, message: format!("invalid YAML: {}", error.info()) })),
+            None => {
+                return Err(explained(
+                    text,
+                    Fault {
+                        at,
+                        message: format!("invalid YAML: {}", error.info()),
+                    },
+                ));
+            }
         }
         passes += 1;
     }
@@ -85,8 +104,19 @@ fn repair(text: &str, at: usize, kind: &ErrorKind) -> Option<(Range<usize>, Stri
         // Files that were joined with `cat` each bring their own.
         ErrorKind::BomInsideDocument if rest.starts_with('\u{feff}') => (0..3, "\n\n\n".into()),
         ErrorKind::UnknownQuotedScalarEscape => {
-            let is_escape = |at: &usize| rest[..*at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 0;
-            let escape = rest.match_indices("\\'").map(|(at, _)| at).find(is_escape)?;
+            let is_escape = |at: &usize| {
+                rest[..*at]
+                    .bytes()
+                    .rev()
+                    .take_while(|byte| *byte == b'\\')
+                    .count()
+                    % 2
+                    == 0
+            };
+            let escape = rest
+                .match_indices("\\'")
+                .map(|(at, _)| at)
+                .find(is_escape)?;
             (escape..escape + 2, ESCAPED_QUOTE.into())
         }
         _ if rest.starts_with('-') && rest[1..].starts_with([',', ']', '}']) => (0..1, DASH.into()),
@@ -109,11 +139,21 @@ fn explained(text: &str, fault: Fault) -> Fault {
         })
     };
     if let Some(at) = in_a_line(template_as_a_value) {
-        Fault { at, message: crate::text::UNRENDERED.into() }
+        Fault {
+            at,
+            message: crate::text::UNRENDERED.into(),
+        }
     } else if let Some(at) = in_a_line(indenting_tab) {
-        Fault { at, message: "invalid YAML: a tab cannot indent; replace it with spaces".into() }
+        Fault {
+            at,
+            message: "invalid YAML: a tab cannot indent; replace it with spaces".into(),
+        }
     } else if let Some(at) = in_a_line(|line| line.find('\u{a0}')) {
-        Fault { at, message: "invalid YAML: this is a no-break space, as web pages have; type a plain one".into() }
+        Fault {
+            at,
+            message: "invalid YAML: this is a no-break space, as web pages have; type a plain one"
+                .into(),
+        }
     } else {
         fault
     }

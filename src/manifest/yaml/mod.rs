@@ -25,14 +25,18 @@ pub struct Fault {
 }
 
 fn is_separator(line: &str) -> bool {
-    line.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\r', '\n', '#']))
+    line.strip_prefix("---")
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\r', '\n', '#']))
 }
 
 /// The parts add up to the whole text. Each but the first starts with its separator.
 pub fn split(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let starts = text.match_indices("\n---").map(|(newline, _)| newline + 1);
-        let end = starts.into_iter().find(|start| is_separator(&text[*start..])).unwrap_or(text.len());
+        let end = starts
+            .into_iter()
+            .find(|start| is_separator(&text[*start..]))
+            .unwrap_or(text.len());
         let document;
         (document, text) = text.split_at(end);
         Some(document).filter(|document| !document.is_empty())
@@ -48,7 +52,9 @@ fn line_start(text: &str, at: usize) -> usize {
 
 /// Past the line break.
 fn line_end(text: &str, at: usize) -> usize {
-    let end = text[at..].find('\n').map_or(text.len(), |newline| at + newline + 1);
+    let end = text[at..]
+        .find('\n')
+        .map_or(text.len(), |newline| at + newline + 1);
     #[cfg(test)]
     tests::count_searched(end - at);
     end

@@ -12,13 +12,20 @@ pub fn resolve(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Res
         Some(Some(wanted)) => wanted,
         _ => return Ok(text.into()),
     };
-    let refused = || format!("{} is not a valid !!{wanted}; remove the tag", crate::text::quoted(&text));
+    let refused = || {
+        format!(
+            "{} is not a valid !!{wanted}; remove the tag",
+            crate::text::quoted(&text)
+        )
+    };
     let holds: fn(&Value) -> bool = match &*wanted {
         "bool" => Value::is_boolean,
         "int" | "float" => Value::is_number,
         "null" => Value::is_null,
         "binary" => {
-            let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map_err(|_| refused())?;
+            let bytes = BASE64_STANDARD
+                .decode(text.replace(['\r', '\n'], ""))
+                .map_err(|_| refused())?;
             return Ok(String::from_utf8_lossy(&bytes).into());
         }
         _ => return Ok(text.into()),
@@ -29,19 +36,29 @@ pub fn resolve(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Res
 pub fn plain(text: &str) -> Result<Value, String> {
     Ok(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => true.into(),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => false.into(),
-        _ if matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF")
-            || matches!(text, ".nan" | ".NaN" | ".NAN") =>
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            true.into()
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            false.into()
+        }
+        _ if matches!(
+            text.strip_prefix(['+', '-']).unwrap_or(text),
+            ".inf" | ".Inf" | ".INF"
+        ) || matches!(text, ".nan" | ".NaN" | ".NAN") =>
         {
-            return Err(format!("{text} is a number that JSON cannot hold; put it in quotes"));
+            return Err(format!(
+                "{text} is a number that JSON cannot hold; put it in quotes"
+            ));
         }
         _ => number(text).map_or_else(|| text.into(), Value::Number),
     })
 }
 
 fn number(text: &str) -> Option<Number> {
-    if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) || text.starts_with("._") {
+    if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.'))
+        || text.starts_with("._")
+    {
         return None;
     }
     let text = text.replace('_', "").to_ascii_lowercase();
@@ -51,12 +68,20 @@ fn number(text: &str) -> Option<Number> {
         .into_iter()
         .find_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix)?, radix)))
         .unwrap_or((unsigned, 10));
-    let whole = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+')).map(i128::from);
-    whole.and_then(|whole| Number::from_i128(if text.starts_with('-') { -whole } else { whole })).or_else(|| {
-        let float: f64 = text.parse().ok()?;
-        // Go writes a whole float with no point, so `3.0` does for a count.
-        float.to_string().parse::<i64>().map_or_else(|_| Number::from_f64(float), |whole| Some(whole.into()))
-    })
+    let whole = u64::from_str_radix(digits, radix)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))
+        .map(i128::from);
+    whole
+        .and_then(|whole| Number::from_i128(if text.starts_with('-') { -whole } else { whole }))
+        .or_else(|| {
+            let float: f64 = text.parse().ok()?;
+            // Go writes a whole float with no point, so `3.0` does for a count.
+            float
+                .to_string()
+                .parse::<i64>()
+                .map_or_else(|_| Number::from_f64(float), |whole| Some(whole.into()))
+        })
 }
 
 pub fn is_merge(text: &str, style: ScalarStyle) -> bool {

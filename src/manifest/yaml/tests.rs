@@ -19,12 +19,16 @@ pub fn count_searched(bytes: usize) {
 #[track_caller]
 fn assert_few_passes_over(text: &str) {
     let passes = SEARCHED.take() / text.len();
-    assert!(passes < 10, "the search for line breaks passed over the text {passes} times");
+    assert!(
+        passes < 10,
+        "the search for line breaks passed over the text {passes} times"
+    );
 }
 
 #[test]
 fn each_item_on_one_line_is_edited_in_a_few_passes() {
-    let [old, new] = [json!({"a": [1]}), json!({"a": [1, 2], "b": 3})].map(|item| Value::from(vec![item; ITEMS]));
+    let [old, new] = [json!({"a": [1]}), json!({"a": [1, 2], "b": 3})]
+        .map(|item| Value::from(vec![item; ITEMS]));
     let text = old.to_string();
     assert!(edited(&text, &old, &new).is_some());
     assert_few_passes_over(&text);
@@ -33,6 +37,11 @@ fn each_item_on_one_line_is_edited_in_a_few_passes() {
 #[test]
 fn a_fault_on_a_long_line_is_explained_in_a_few_passes() {
     let text = format!("[{}}}", "\"{{ a }}\",\t".repeat(ITEMS));
-    assert!(to_json(&text).unwrap_err().message.starts_with("invalid YAML"));
+    assert!(
+        to_json(&text)
+            .unwrap_err()
+            .message
+            .starts_with("invalid YAML")
+    );
     assert_few_passes_over(&text);
 }

@@ -50,7 +50,8 @@ impl Claimed<'_> {
         } else if let Some(name) = claim.bound_volume() {
             (self.volume.is_none() && !self.ephemeral).then(|| Unready::VolumeMissing(name.clone()))
         } else {
-            let provisioning = claim.volume.is_none() && self.class.is_some_and(StorageClass::provisions);
+            let provisioning =
+                claim.volume.is_none() && self.class.is_some_and(StorageClass::provisions);
             (!self.awaits_node()).then_some(Unready::Unbound { provisioning })
         }
     }
@@ -61,12 +62,24 @@ pub fn look_up(context: FilterContext<'_>) -> (Vec<Claimed<'_>>, Vec<ClaimAt>) {
     let (pod, objects) = (context.pod, &context.cluster.objects);
     let (mut claimed, mut missing) = (Vec::new(), Vec::new());
     for (index, volume) in pod.spec.volumes.iter().enumerate() {
-        let Some(name) = volume.claim_name(&pod.metadata.name) else { continue };
-        let claim = match (objects.claim(&pod.metadata.namespace, &name), &volume.source) {
+        let Some(name) = volume.claim_name(&pod.metadata.name) else {
+            continue;
+        };
+        let claim = match (
+            objects.claim(&pod.metadata.namespace, &name),
+            &volume.source,
+        ) {
             (Some(claim), _) => Cow::Borrowed(claim),
             (None, VolumeSource::Templated(_, template) | VolumeSource::Ephemeral(template)) => {
-                let class = template.class.as_ref().or_else(|| objects.default_storage_class()).cloned();
-                Cow::Owned(Claim { class, ..Claim::clone(template) })
+                let class = template
+                    .class
+                    .as_ref()
+                    .or_else(|| objects.default_storage_class())
+                    .cloned();
+                Cow::Owned(Claim {
+                    class,
+                    ..Claim::clone(template)
+                })
             }
             (None, _) => {
                 missing.push(ClaimAt { name, index });
@@ -75,7 +88,10 @@ pub fn look_up(context: FilterContext<'_>) -> (Vec<Claimed<'_>>, Vec<ClaimAt>) {
         };
         claimed.push(Claimed {
             at: ClaimAt { name, index },
-            class: claim.class.as_ref().and_then(|class| objects.storage_class(class)),
+            class: claim
+                .class
+                .as_ref()
+                .and_then(|class| objects.storage_class(class)),
             volume: claim.volume.as_ref().and_then(|name| objects.volume(name)),
             ephemeral: matches!(volume.source, VolumeSource::Ephemeral(_)),
             claim,
@@ -91,8 +107,13 @@ pub fn reject<'a>(
     found: &mut Rejections<'a>,
 ) {
     let missing = missing.into_iter().map(|at| (at, Unready::Missing));
-    let mut unready: Vec<_> =
-        missing.chain(claimed.iter().filter_map(|one| Some((one.at.clone(), one.unready()?)))).collect();
+    let mut unready: Vec<_> = missing
+        .chain(
+            claimed
+                .iter()
+                .filter_map(|one| Some((one.at.clone(), one.unready()?))),
+        )
+        .collect();
     // The order in which the scheduler looks for them.
     unready.sort_by_key(|(_, why)| match why {
         Unready::Missing => 0,
@@ -101,6 +122,9 @@ pub fn reject<'a>(
         Unready::VolumeMissing(_) => 4,
     });
     for (at, why) in unready {
-        found.transient(Constraint::ReadyClaim(at, why), context.nodes().all().clone());
+        found.transient(
+            Constraint::ReadyClaim(at, why),
+            context.nodes().all().clone(),
+        );
     }
 }

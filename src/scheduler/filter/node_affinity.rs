@@ -13,24 +13,38 @@ use crate::{
 pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
     let (nodes, spec) = (context.nodes(), &context.pod.spec);
     let mut require = |requirement: Cow<'a, Requirement>, origin| {
-        let clause = NodeRequirement { requirement, origin };
+        let clause = NodeRequirement {
+            requirement,
+            origin,
+        };
         let failing = nodes.all().without(&clause.meeting(nodes, nodes.all()));
         found.permanent(Constraint::Label(clause), failing);
     };
     for (key, value) in &spec.node_selector {
-        require(Cow::Owned(Requirement::equals(key.clone(), value.clone())), Origin::NodeSelector);
+        require(
+            Cow::Owned(Requirement::equals(key.clone(), value.clone())),
+            Origin::NodeSelector,
+        );
     }
-    let Some(terms) = spec.required_node_terms() else { return };
+    let Some(terms) = spec.required_node_terms() else {
+        return;
+    };
 
     // A clause that every term has is a demand of its own, so that a diagnosis can single it out.
-    let real = || terms.iter().enumerate().filter(|(_, term)| !term.is_empty());
+    let real = || {
+        terms
+            .iter()
+            .enumerate()
+            .filter(|(_, term)| !term.is_empty())
+    };
     let (common, mut failing) = (common_clauses(terms), nodes.all().clone());
     if real().count() == 1 {
         failing = NodeSet::default();
     } else {
         let shared: HashSet<_> = common.iter().map(NodeRequirement::meaning).collect();
         for (index, term) in real() {
-            let own = clauses(index, term).filter(|clause| shared.is_empty() || !shared.contains(&clause.meaning()));
+            let own = clauses(index, term)
+                .filter(|clause| shared.is_empty() || !shared.contains(&clause.meaning()));
             failing.remove(&own.fold(failing.clone(), |left, clause| clause.meeting(nodes, &left)));
         }
     }
@@ -41,19 +55,33 @@ pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
 
     if let Some(names) = named(terms).filter(|_| !context.bypasses_scheduler()) {
         let named = names.iter().filter_map(|name| nodes.id(name)).collect();
-        found.transient(Constraint::Named { conflict: names.is_empty() }, nodes.all().without(&named));
+        found.transient(
+            Constraint::Named {
+                conflict: names.is_empty(),
+            },
+            nodes.all().without(&named),
+        );
     }
 }
 
 /// The clauses of the first term that every other term has too. Empty terms do not count.
 fn common_clauses(terms: &[NodeSelectorTerm]) -> Vec<NodeRequirement<'_>> {
-    let mut real = terms.iter().enumerate().filter(|(_, term)| !term.is_empty());
-    let mut common: Vec<_> = real.next().into_iter().flat_map(|(index, term)| clauses(index, term)).collect();
+    let mut real = terms
+        .iter()
+        .enumerate()
+        .filter(|(_, term)| !term.is_empty());
+    let mut common: Vec<_> = real
+        .next()
+        .into_iter()
+        .flat_map(|(index, term)| clauses(index, term))
+        .collect();
     for (index, term) in real {
         if common.is_empty() {
             break;
         }
-        let meanings: HashSet<_> = clauses(index, term).map(|clause| clause.meaning()).collect();
+        let meanings: HashSet<_> = clauses(index, term)
+            .map(|clause| clause.meaning())
+            .collect();
         common.retain(|clause| meanings.contains(&clause.meaning()));
     }
     common
@@ -74,32 +102,46 @@ impl FilterContext<'_> {
     /// Each preferred term's weight, and the nodes that meet it.
     pub fn preferred_nodes(self) -> impl Iterator<Item = (i64, NodeSet)> {
         let (nodes, terms) = (self.nodes(), self.pod.spec.preferred_node_terms());
-        terms.iter().filter(|one| !one.term.is_empty()).map(move |one| {
-            (
-                one.weight.into(),
-                clauses(0, &one.term).fold(nodes.all().clone(), |left, clause| clause.meeting(nodes, &left)),
-            )
-        })
+        terms
+            .iter()
+            .filter(|one| !one.term.is_empty())
+            .map(move |one| {
+                (
+                    one.weight.into(),
+                    clauses(0, &one.term).fold(nodes.all().clone(), |left, clause| {
+                        clause.meeting(nodes, &left)
+                    }),
+                )
+            })
     }
 }
 
 pub fn clauses(term: usize, of: &NodeSelectorTerm) -> impl Iterator<Item = NodeRequirement<'_>> {
-    let expressions =
-        of.expressions.iter().enumerate().map(move |(index, one)| (one, Origin::Expression { term, index }));
-    let fields = of.fields.iter().enumerate().map(move |(index, one)| (one, Origin::Field { term, index }));
+    let expressions = of
+        .expressions
+        .iter()
+        .enumerate()
+        .map(move |(index, one)| (one, Origin::Expression { term, index }));
+    let fields = of
+        .fields
+        .iter()
+        .enumerate()
+        .map(move |(index, one)| (one, Origin::Field { term, index }));
     expressions
         .chain(fields)
-        .map(|(requirement, origin)| NodeRequirement { requirement: Cow::Borrowed(requirement), origin })
+        .map(|(requirement, origin)| NodeRequirement {
+            requirement: Cow::Borrowed(requirement),
+            origin,
+        })
 }
 
 /// The only nodes that the scheduler looks at, if every term names some.
 fn named(terms: &[NodeSelectorTerm]) -> Option<Vec<&Name>> {
     let mut names = Vec::new();
     for term in terms {
-        let mut lists = term
-            .fields
-            .iter()
-            .filter(|field| field.key == NodeSelectorTerm::NAME_FIELD && field.operator == Operator::In);
+        let mut lists = term.fields.iter().filter(|field| {
+            field.key == NodeSelectorTerm::NAME_FIELD && field.operator == Operator::In
+        });
         let mut in_all = lists.next()?.values.iter().collect();
         lists.for_each(|other| other.keep_admitted(&mut in_all));
         names.append(&mut in_all);
@@ -115,13 +157,22 @@ impl NodeRequirement<'_> {
     /// Two clauses that mean the same are equal in this, whatever the order of their values.
     fn meaning(&self) -> (bool, Name, Operator, Vec<Name>) {
         let Requirement { key, operator, .. } = &*self.requirement;
-        let values = self.requirement.distinct_values().into_iter().cloned().collect();
+        let values = self
+            .requirement
+            .distinct_values()
+            .into_iter()
+            .cloned()
+            .collect();
         (self.is_on_name(), key.clone(), operator.clone(), values)
     }
 
     /// Why the scheduler cannot parse it, if it cannot.
     pub fn flaw(&self) -> Option<&'static str> {
-        let Requirement { key, operator, values } = &*self.requirement;
+        let Requirement {
+            key,
+            operator,
+            values,
+        } = &*self.requirement;
         if !self.is_on_name() {
             return self.requirement.flaw();
         }
@@ -136,7 +187,12 @@ impl NodeRequirement<'_> {
         if !self.is_on_name() {
             return nodes.labels().meeting(&self.requirement, among);
         }
-        let named = self.requirement.values.iter().filter_map(|name| nodes.id(name)).collect();
+        let named = self
+            .requirement
+            .values
+            .iter()
+            .filter_map(|name| nodes.id(name))
+            .collect();
         match self.requirement.operator {
             _ if self.flaw().is_some() => NodeSet::default(),
             Operator::In => among.and(&named),

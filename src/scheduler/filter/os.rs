@@ -11,7 +11,11 @@ pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
         let known = nodes.labels().with_key(label::OS);
         found.permanent(
             Constraint::Os(os),
-            known.without(&nodes.labels().meeting(&Requirement::equals(label::OS, os.clone()), &known)),
+            known.without(
+                &nodes
+                    .labels()
+                    .meeting(&Requirement::equals(label::OS, os.clone()), &known),
+            ),
         );
     }
 }

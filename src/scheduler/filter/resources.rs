@@ -19,7 +19,10 @@ pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
         }
         if context.bypasses_scheduler() && is_extended(resource) {
             // The kubelet drops a request for an extended resource that its node does not list.
-            short = short.iter().filter(|node| nodes.get(*node).allocatable.contains_key(resource)).collect();
+            short = short
+                .iter()
+                .filter(|node| nodes.get(*node).allocatable.contains_key(resource))
+                .collect();
         }
         if short.is_empty() {
             continue;
@@ -35,16 +38,28 @@ pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
 impl<'a> FilterContext<'a> {
     /// The pod's requests, and the one slot that every pod takes.
     pub fn requested(self) -> impl Iterator<Item = (&'a str, i64)> {
-        [(PODS, 1)].into_iter().chain(self.requests.iter().map(|(resource, amount)| (resource.as_str(), *amount)))
+        [(PODS, 1)].into_iter().chain(
+            self.requests
+                .iter()
+                .map(|(resource, amount)| (resource.as_str(), *amount)),
+        )
     }
 
     /// Nodes whose devices are there but unhealthy, and new ones that advertise none yet.
     pub fn awaiting_devices(self, resource: &str, amount: i64) -> NodeSet {
         let room = self.nodes().room(resource);
-        let mut awaiting = self.nodes().created().at_least((self.now - NEW_FOR_SECONDS).max(1));
+        let mut awaiting = self
+            .nodes()
+            .created()
+            .at_least((self.now - NEW_FOR_SECONDS).max(1));
         awaiting.remove(&room.capacity.at_least(1));
         awaiting.remove(&room.allocatable.at_least(1));
-        awaiting.add(&room.capacity.at_least(amount).without(&room.allocatable.at_least(amount)));
+        awaiting.add(
+            &room
+                .capacity
+                .at_least(amount)
+                .without(&room.allocatable.at_least(amount)),
+        );
         awaiting
     }
 }

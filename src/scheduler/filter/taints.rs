@@ -24,6 +24,10 @@ impl FilterContext<'_> {
     /// A passing taint, or one that a pool's nodes start with.
     pub fn is_transient(self, taint: &Taint) -> bool {
         taint.is_transient(&self.config.transient_taints)
-            || self.cluster.objects.pools().any(|pool| pool.startup_taints.contains(&taint.key))
+            || self
+                .cluster
+                .objects
+                .pools()
+                .any(|pool| pool.startup_taints.contains(&taint.key))
     }
 }

@@ -4,7 +4,8 @@ use super::claims::{self, Claimed};
 use crate::{
     index::{NodeId, NodeSet, Nodes},
     model::{
-        Claim, ClaimReference, List, Name, NodeSelectorTerm, PersistentVolume, Requirement, StorageClass, VolumeSource,
+        Claim, ClaimReference, List, Name, NodeSelectorTerm, PersistentVolume, Requirement,
+        StorageClass, VolumeSource,
     },
     scheduler::{Constraint, FilterContext, Rejections},
 };
@@ -13,36 +14,59 @@ pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &m
     let all = context.nodes().all();
     // The scheduler stops at a node's first bound claim that fails.
     let mut unfailed = all.clone();
-    for one in claimed.iter().filter(|one| one.claim.bound_volume().is_some()) {
+    for one in claimed
+        .iter()
+        .filter(|one| one.claim.bound_volume().is_some())
+    {
         let Some(volume) = one.volume else {
-            found.transient(Constraint::ExistingVolume(one.at.clone()), std::mem::take(&mut unfailed));
+            found.transient(
+                Constraint::ExistingVolume(one.at.clone()),
+                std::mem::take(&mut unfailed),
+            );
             continue;
         };
         let reached = reach(context, volume, true);
         unfailed.keep(&reached);
-        found.permanent(Constraint::VolumeAffinity(one.at.clone(), volume), all.without(&reached));
+        found.permanent(
+            Constraint::VolumeAffinity(one.at.clone(), volume),
+            all.without(&reached),
+        );
     }
 
     let unbound: Vec<_> = claimed.iter().filter(|one| one.awaits_node()).collect();
-    let (mut chosen, mut open): (Vec<_>, Vec<_>) =
-        unbound.into_iter().partition(|one| one.claim.selected_node.is_some());
+    let (mut chosen, mut open): (Vec<_>, Vec<_>) = unbound
+        .into_iter()
+        .partition(|one| one.claim.selected_node.is_some());
     let mut undecided = all.clone();
     for one in &chosen {
-        let selected = one.claim.selected_node.iter().filter_map(|name| context.nodes().id(name)).collect();
-        found.transient(Constraint::Volume(one.at.clone()), undecided.without(&selected));
+        let selected = one
+            .claim
+            .selected_node
+            .iter()
+            .filter_map(|name| context.nodes().id(name))
+            .collect();
+        found.transient(
+            Constraint::Volume(one.at.clone()),
+            undecided.without(&selected),
+        );
         undecided.keep(&selected);
     }
     open.sort_by_key(|one| one.claim.terms.bytes);
     let mut taken = List::new();
     let mut unmatched = vec![all.clone(); chosen.len()];
-    unmatched.extend(open.iter().map(|one| match_volumes(context, one, &mut taken)));
+    unmatched.extend(
+        open.iter()
+            .map(|one| match_volumes(context, one, &mut taken)),
+    );
     chosen.append(&mut open);
 
     for (one, mut needing) in chosen.into_iter().zip(unmatched) {
         let Some(class) = one.class else { continue };
         needing.keep(&undecided);
         let unserved = needing.without(&provisioning(context.nodes(), class));
-        let full = needing.without(&unserved).without(&with_capacity(context, &one.claim, class));
+        let full = needing
+            .without(&unserved)
+            .without(&with_capacity(context, &one.claim, class));
         undecided.remove(&unserved);
         undecided.remove(&full);
         found.transient(Constraint::Volume(one.at.clone()), unserved);
@@ -54,13 +78,21 @@ pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &m
 pub fn taken_on(context: FilterContext<'_>, node: NodeId) -> Vec<Name> {
     let (mut own, mut taken) = (claims::look_up(context).0, List::new());
     own.retain(|one| {
-        one.awaits_node() && !matches!(context.pod.spec.volumes[one.at.index].source, VolumeSource::Claim(_))
+        one.awaits_node()
+            && !matches!(
+                context.pod.spec.volumes[one.at.index].source,
+                VolumeSource::Claim(_)
+            )
     });
     own.sort_by_key(|one| one.claim.terms.bytes);
     for one in &own {
         match_volumes(context, one, &mut taken);
     }
-    taken.into_iter().filter(|(_, nodes)| nodes.contains(node)).map(|(name, _)| name.clone()).collect()
+    taken
+        .into_iter()
+        .filter(|(_, nodes)| nodes.contains(node))
+        .map(|(name, _)| name.clone())
+        .collect()
 }
 
 /// The nodes from which a volume can be used.
@@ -72,7 +104,11 @@ fn reach(context: FilterContext<'_>, volume: &PersistentVolume, bound: bool) -> 
     let mut usual = reached(volume.affinity.as_ref());
     if let Some(migration) = volume.migration().filter(|_| bound) {
         let has_migrated = |node: &usize| {
-            context.cluster.objects.csi_node(&nodes.get(*node).name).is_some_and(|csi| csi.has_migrated(migration.name))
+            context
+                .cluster
+                .objects
+                .csi_node(&nodes.get(*node).name)
+                .is_some_and(|csi| csi.has_migrated(migration.name))
         };
         let migrated: NodeSet = nodes.all().iter().filter(has_migrated).collect();
         usual.remove(&migrated);
@@ -91,12 +127,20 @@ fn matching(nodes: &Nodes, terms: &[NodeSelectorTerm]) -> NodeSet {
 }
 
 fn meeting_all(nodes: &Nodes, requirements: &[Requirement]) -> NodeSet {
-    requirements.iter().fold(nodes.all().clone(), |left, requirement| nodes.labels().meeting(requirement, &left))
+    requirements
+        .iter()
+        .fold(nodes.all().clone(), |left, requirement| {
+            nodes.labels().meeting(requirement, &left)
+        })
 }
 
 /// Gives the claim the smallest free volume on each node, and returns the nodes that have none. `taken` holds the nodes
 /// on which each volume went to an earlier claim.
-fn match_volumes<'a>(context: FilterContext<'a>, one: &Claimed<'_>, taken: &mut List<(&'a Name, NodeSet)>) -> NodeSet {
+fn match_volumes<'a>(
+    context: FilterContext<'a>,
+    one: &Claimed<'_>,
+    taken: &mut List<(&'a Name, NodeSet)>,
+) -> NodeSet {
     let claim = &*one.claim;
     let names_claim = |owner: &ClaimReference| {
         owner.name == one.at.name
@@ -111,8 +155,14 @@ fn match_volumes<'a>(context: FilterContext<'a>, one: &Claimed<'_>, taken: &mut 
             let (has, wants) = (&volume.terms, &claim.terms);
             let is_free = || {
                 volume.available
-                    && claim.selector.as_ref().is_none_or(|selector| selector.matches(&volume.labels))
-                    && wants.access_modes.iter().all(|mode| has.access_modes.contains(mode))
+                    && claim
+                        .selector
+                        .as_ref()
+                        .is_none_or(|selector| selector.matches(&volume.labels))
+                    && wants
+                        .access_modes
+                        .iter()
+                        .all(|mode| has.access_modes.contains(mode))
             };
             Some(&volume.class) == claim.class.as_ref()
                 && has.bytes >= wants.bytes
@@ -128,10 +178,17 @@ fn match_volumes<'a>(context: FilterContext<'a>, one: &Claimed<'_>, taken: &mut 
     let mut still_open = unmatched.clone();
     for (name, volume) in suitable {
         let mut gone = NodeSet::default();
-        for (_, there) in taken.iter().take(earlier).filter(|(other, _)| *other == name) {
+        for (_, there) in taken
+            .iter()
+            .take(earlier)
+            .filter(|(other, _)| *other == name)
+        {
             gone.add(there);
         }
-        let here = reach(context, volume, false).and(&unmatched).and(&still_open).without(&gone);
+        let here = reach(context, volume, false)
+            .and(&unmatched)
+            .and(&still_open)
+            .without(&gone);
         // A volume that names the claim is its only choice, unless another mount of the same claim has taken it.
         if volume.claim.is_some() {
             still_open.keep(&gone);
@@ -159,9 +216,9 @@ fn with_capacity(context: FilterContext<'_>, claim: &Claim, class: &StorageClass
         return nodes.all().clone();
     }
     let mut roomy = NodeSet::default();
-    let enough = objects
-        .capacities()
-        .filter(|one| Some(&one.class) == claim.class.as_ref() && one.bytes >= Some(claim.terms.bytes));
+    let enough = objects.capacities().filter(|one| {
+        Some(&one.class) == claim.class.as_ref() && one.bytes >= Some(claim.terms.bytes)
+    });
     for topology in enough.filter_map(|one| one.topology.as_ref()) {
         roomy.add(&meeting_all(nodes, topology.requirements()));
     }

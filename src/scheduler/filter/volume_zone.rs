@@ -16,8 +16,12 @@ pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &m
                 elsewhere.add(&labels.with_key(key));
             }
             // The current label stands in for an obsolete one that the node lacks, and not the reverse.
-            let current = Requirement { key: label::current(&zone.key).into(), ..zone.clone() };
-            let by_current = labels.meeting(&current, &elsewhere.without(&labels.with_key(&zone.key)));
+            let current = Requirement {
+                key: label::current(&zone.key).into(),
+                ..zone.clone()
+            };
+            let by_current =
+                labels.meeting(&current, &elsewhere.without(&labels.with_key(&zone.key)));
             elsewhere.remove(&labels.meeting(&zone, &elsewhere));
             elsewhere.remove(&by_current);
             found.permanent(Constraint::VolumeZone(one.at.clone(), zone), elsewhere);

@@ -18,8 +18,11 @@ pub fn scores(context: FilterContext<'_>) -> Vec<i64> {
     let (mut sums, mut most) = (Vec::new(), 0);
     for container in spec.containers.iter().chain(&spec.init_containers) {
         let wanted = Image::wanted_as(&container.image);
-        let holders: Vec<_> =
-            nodes.all().iter().filter_map(|node| Some((node, nodes.get(node).image_bytes(wanted)?))).collect();
+        let holders: Vec<_> = nodes
+            .all()
+            .iter()
+            .filter_map(|node| Some((node, nodes.get(node).image_bytes(wanted)?)))
+            .collect();
         let share = holders.len() as f64 / nodes.all().len() as f64;
         for (node, bytes) in holders {
             sums.resize(nodes.slots(), 0);
@@ -27,5 +30,7 @@ pub fn scores(context: FilterContext<'_>) -> Vec<i64> {
         }
         most += MOST_BYTES_A_CONTAINER;
     }
-    sums.into_iter().map(|sum| MOST * (sum.clamp(LEAST_BYTES, most) - LEAST_BYTES) / (most - LEAST_BYTES)).collect()
+    sums.into_iter()
+        .map(|sum| MOST * (sum.clamp(LEAST_BYTES, most) - LEAST_BYTES) / (most - LEAST_BYTES))
+        .collect()
 }

@@ -53,29 +53,45 @@ impl<'a> Scorer<'a> {
 
     /// Hands over each plugin's index, a node's position in `nodes`, and its score from 0 to 100. Some are relative to the other nodes.
     fn each_score(&self, nodes: &[NodeId], mut each: impl FnMut(usize, usize, i64)) {
-        self.preferences.score_taints(nodes, |at, score| each(0, at, score));
-        self.preferences.score_affinity(nodes, |at, score| each(1, at, score));
+        self.preferences
+            .score_taints(nodes, |at, score| each(0, at, score));
+        self.preferences
+            .score_affinity(nodes, |at, score| each(1, at, score));
         for (at, node) in nodes.iter().enumerate() {
             let [least, balanced] = self.resources.scores[*node];
             each(2, at, least);
             each(3, at, balanced);
         }
         self.spread.score(nodes, |at, score| each(4, at, score));
-        self.pod_affinity.score(nodes, |at, score| each(5, at, score));
-        for (at, score) in nodes.iter().map_while(|node| self.images.get(*node)).enumerate() {
+        self.pod_affinity
+            .score(nodes, |at, score| each(5, at, score));
+        for (at, score) in nodes
+            .iter()
+            .map_while(|node| self.images.get(*node))
+            .enumerate()
+        {
             each(6, at, *score);
         }
     }
 
     fn among(&self, feasible: &NodeSet) -> Vec<NodeId> {
-        self.order.iter().copied().filter(|node| feasible.contains(*node)).collect()
+        self.order
+            .iter()
+            .copied()
+            .filter(|node| feasible.contains(*node))
+            .collect()
     }
 
     /// Each node with its weighted parts, in the order of their names.
     pub fn parts(&self, feasible: &NodeSet) -> Vec<(NodeId, [i64; PLUGINS.len()])> {
         let nodes = self.among(feasible);
-        let mut parts: Vec<_> = nodes.iter().map(|node| (*node, [0; PLUGINS.len()])).collect();
-        self.each_score(&nodes, |plugin, at, score| parts[at].1[plugin] = score * PLUGINS[plugin].1);
+        let mut parts: Vec<_> = nodes
+            .iter()
+            .map(|node| (*node, [0; PLUGINS.len()]))
+            .collect();
+        self.each_score(&nodes, |plugin, at, score| {
+            parts[at].1[plugin] = score * PLUGINS[plugin].1
+        });
         parts
     }
 
@@ -83,9 +99,14 @@ impl<'a> Scorer<'a> {
     pub fn best(&self, feasible: &NodeSet) -> Option<NodeId> {
         let nodes = self.among(feasible);
         let mut totals = vec![0; nodes.len()];
-        self.each_score(&nodes, |plugin, at, score| totals[at] += score * PLUGINS[plugin].1);
+        self.each_score(&nodes, |plugin, at, score| {
+            totals[at] += score * PLUGINS[plugin].1
+        });
         let most = totals.iter().max()?;
-        totals.iter().position(|total| total == most).map(|at| nodes[at])
+        totals
+            .iter()
+            .position(|total| total == most)
+            .map(|at| nodes[at])
     }
 
     /// Counts a copy of the pod as being on a node.
@@ -98,7 +119,9 @@ impl<'a> Scorer<'a> {
 
 /// The least and the greatest.
 fn range(values: impl Iterator<Item = i64>) -> (i64, i64) {
-    values.fold((i64::MAX, i64::MIN), |(least, most), value| (least.min(value), most.max(value)))
+    values.fold((i64::MAX, i64::MIN), |(least, most), value| {
+        (least.min(value), most.max(value))
+    })
 }
 
 /// Neighbouring nodes mostly have the same raw score, and a division costs more than a comparison.

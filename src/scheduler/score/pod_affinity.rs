@@ -32,7 +32,10 @@ impl<'a> Attraction<'a> {
             term.selects(&own.labels) && term.covers(home, &own.namespace, &namespace_labels)
         };
         // By label and value, so that each domain is walked once.
-        let (mut weights, mut of_a_copy) = (BTreeMap::<(Name, &Name), (NodeId, i64)>::new(), BTreeMap::new());
+        let (mut weights, mut of_a_copy) = (
+            BTreeMap::<(Name, &Name), (NodeId, i64)>::new(),
+            BTreeMap::new(),
+        );
         let mut weigh = |node: NodeId, key: &Name, weight: i32| {
             if let Some(value) = nodes.get(node).labels.get(key) {
                 work::charge(12);
@@ -47,7 +50,11 @@ impl<'a> Attraction<'a> {
                 *of_a_copy.entry(term.topology_key.clone()).or_default() += i64::from(weight);
             }
         }
-        for one in PodInfo::of(context.pod).attractions.iter().filter(|one| selects_it(&own.namespace, &one.term)) {
+        for one in PodInfo::of(context.pod)
+            .attractions
+            .iter()
+            .filter(|one| selects_it(&own.namespace, &one.term))
+        {
             *of_a_copy.entry(one.term.topology_key.clone()).or_default() += i64::from(one.weight);
         }
         let tags = own
@@ -56,9 +63,16 @@ impl<'a> Attraction<'a> {
             .map(|(key, value)| IndexKey::Weighs(key.clone(), value.clone()))
             .chain([IndexKey::WeighsAny]);
         for other in context.existing_pods(context.cluster.pods.with_keys(tags), |pod| {
-            pod.attractions.iter().any(|one| selects_it(&pod.namespace, &one.term))
+            pod.attractions
+                .iter()
+                .any(|one| selects_it(&pod.namespace, &one.term))
         }) {
-            for one in other.pod.attractions.iter().filter(|one| selects_it(&other.pod.namespace, &one.term)) {
+            for one in other
+                .pod
+                .attractions
+                .iter()
+                .filter(|one| selects_it(&other.pod.namespace, &one.term))
+            {
                 weigh(other.node, &one.term.topology_key, one.weight);
             }
         }
@@ -66,7 +80,11 @@ impl<'a> Attraction<'a> {
         for ((key, _), (node, weight)) in weights {
             add(&mut sums, nodes, node, &key, weight);
         }
-        Self { nodes, sums, of_a_copy }
+        Self {
+            nodes,
+            sums,
+            of_a_copy,
+        }
     }
 
     pub fn place(&mut self, node: NodeId) {
@@ -78,7 +96,9 @@ impl<'a> Attraction<'a> {
     pub fn score(&self, nodes: &[NodeId], mut each: impl FnMut(usize, i64)) {
         let (least, most) = range(nodes.iter().map_while(|node| self.sums.get(*node).copied()));
         if least < most {
-            let mut relative = remembering(|sum| (MOST as f64 * ((sum - least) as f64 / (most - least) as f64)) as i64);
+            let mut relative = remembering(|sum| {
+                (MOST as f64 * ((sum - least) as f64 / (most - least) as f64)) as i64
+            });
             for (at, node) in nodes.iter().enumerate() {
                 each(at, relative(self.sums[*node]));
             }
@@ -89,6 +109,9 @@ impl<'a> Attraction<'a> {
 fn add(sums: &mut Vec<i64>, nodes: &Nodes, node: NodeId, key: &str, weight: i64) {
     if let Some(domain) = nodes.domain(node, key) {
         sums.resize(nodes.slots(), 0);
-        domain.to_set().iter().for_each(|there| sums[there] += weight);
+        domain
+            .to_set()
+            .iter()
+            .for_each(|there| sums[there] += weight);
     }
 }

@@ -13,14 +13,17 @@ impl Preferences {
     pub fn new(context: FilterContext<'_>) -> Self {
         let (nodes, spec) = (context.nodes(), &context.pod.spec);
         let mut taints = Vec::new();
-        for (_, some) in nodes
-            .taints()
-            .filter(|(taint, _)| taint.effect == Effect::PreferNoSchedule && !taint.tolerated_by(&spec.tolerations))
-        {
+        for (_, some) in nodes.taints().filter(|(taint, _)| {
+            taint.effect == Effect::PreferNoSchedule && !taint.tolerated_by(&spec.tolerations)
+        }) {
             taints.resize(nodes.slots(), 0);
             some.to_set().iter().for_each(|node| taints[node] += 1);
         }
-        let weights = if spec.preferred_node_terms().is_empty() { Vec::new() } else { context.preference_by_node() };
+        let weights = if spec.preferred_node_terms().is_empty() {
+            Vec::new()
+        } else {
+            context.preference_by_node()
+        };
         Self { taints, weights }
     }
 
@@ -37,7 +40,12 @@ impl Preferences {
 
 /// As a share of the greatest. Returns whether there is any above 0.
 fn relative(sums: &[i64], nodes: &[NodeId], mut each: impl FnMut(usize, i64)) -> bool {
-    let Some(most) = nodes.iter().map_while(|node| sums.get(*node)).max().filter(|most| **most > 0) else {
+    let Some(most) = nodes
+        .iter()
+        .map_while(|node| sums.get(*node))
+        .max()
+        .filter(|most| **most > 0)
+    else {
         return false;
     };
     let mut share = remembering(|sum| MOST * sum / most);

@@ -52,19 +52,29 @@ impl Spread {
                 honors_taints: false,
             })
         };
-        let defaults: Vec<_> = [(label::HOSTNAME, 3), (label::ZONE, 5)].into_iter().filter_map(usual).collect();
+        let defaults: Vec<_> = [(label::HOSTNAME, 3), (label::ZONE, 5)]
+            .into_iter()
+            .filter_map(usual)
+            .collect();
         let soft = || own.iter().filter(|constraint| !constraint.hard);
-        let scored =
-            soft().fold(nodes.all().clone(), |left, one| left.and(&nodes.labels().with_key(&one.topology_key)));
+        let scored = soft().fold(nodes.all().clone(), |left, one| {
+            left.and(&nodes.labels().with_key(&one.topology_key))
+        });
 
         let count = |constraint: &SpreadConstraint| {
             let (key, mut domains) = (&constraint.topology_key, vec![NONE; nodes.slots()]);
             let is_by_host = key == label::HOSTNAME;
             if is_by_host {
-                nodes.labels().with_key(key).iter().for_each(|node| domains[node] = node + 1);
+                nodes
+                    .labels()
+                    .with_key(key)
+                    .iter()
+                    .for_each(|node| domains[node] = node + 1);
             } else {
                 for (index, (_, some)) in nodes.labels().values(key).enumerate() {
-                    some.to_set().iter().for_each(|node| domains[node] = index + 1);
+                    some.to_set()
+                        .iter()
+                        .for_each(|node| domains[node] = index + 1);
                 }
             }
             let counted = if is_by_host {
@@ -73,22 +83,38 @@ impl Spread {
                 spread::taking_part(constraint, scored.clone(), &fit.rejections)
             };
             let selects_itself = |selector: &LabelSelector| {
-                !selector.requirements().is_empty() && selector.matches(&context.pod.metadata.labels)
+                !selector.requirements().is_empty()
+                    && selector.matches(&context.pod.metadata.labels)
             };
-            let (peers, selects_copies) =
-                (vec![0; nodes.slots() + 1], constraint.selector.as_ref().is_some_and(selects_itself));
-            let mut counts =
-                Counts { domains, peers, counted, selects_copies, is_by_host, max_skew: constraint.max_skew as f64 };
+            let (peers, selects_copies) = (
+                vec![0; nodes.slots() + 1],
+                constraint.selector.as_ref().is_some_and(selects_itself),
+            );
+            let mut counts = Counts {
+                domains,
+                peers,
+                counted,
+                selects_copies,
+                is_by_host,
+                max_skew: constraint.max_skew as f64,
+            };
             for node in spread::peers(context, constraint) {
                 counts.add(node);
             }
             counts
         };
-        Self { constraints: soft().chain(&defaults).map(count).collect(), scored }
+        Self {
+            constraints: soft().chain(&defaults).map(count).collect(),
+            scored,
+        }
     }
 
     pub fn place(&mut self, node: NodeId) {
-        for counts in self.constraints.iter_mut().filter(|counts| counts.selects_copies) {
+        for counts in self
+            .constraints
+            .iter_mut()
+            .filter(|counts| counts.selects_copies)
+        {
             counts.add(node);
         }
     }
@@ -97,8 +123,12 @@ impl Spread {
         if self.constraints.is_empty() {
             return;
         }
-        let scored: Vec<_> =
-            nodes.iter().copied().enumerate().filter(|(_, node)| self.scored.contains(*node)).collect();
+        let scored: Vec<_> = nodes
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|(_, node)| self.scored.contains(*node))
+            .collect();
         work::charge(self.constraints.len() * (1 + nodes.len() / 3));
         let mut sums = vec![0.0; scored.len()];
         for counts in &self.constraints {
@@ -106,7 +136,10 @@ impl Spread {
                 scored.len()
             } else {
                 let mut seen = vec![false; counts.peers.len()];
-                scored.iter().filter(|(_, node)| !std::mem::replace(&mut seen[counts.domains[*node]], true)).count()
+                scored
+                    .iter()
+                    .filter(|(_, node)| !std::mem::replace(&mut seen[counts.domains[*node]], true))
+                    .count()
             };
             let weight = ((domains + 2) as f64).ln();
             for (sum, domain) in sums
@@ -120,7 +153,13 @@ impl Spread {
         // No sum is negative, so this rounds.
         let raw: Vec<_> = sums.into_iter().map(|sum| (sum + 0.5) as i64).collect();
         let (least, most) = range(raw.iter().copied());
-        let mut relative = remembering(|raw| if most == 0 { MOST } else { MOST * (most + least - raw) / most });
+        let mut relative = remembering(|raw| {
+            if most == 0 {
+                MOST
+            } else {
+                MOST * (most + least - raw) / most
+            }
+        });
         for ((at, _), raw) in scored.into_iter().zip(raw) {
             each(at, relative(raw));
         }

@@ -44,7 +44,13 @@ pub fn list(body: &[u8]) -> Option<(String, Vec<&[u8]>)> {
     while !rest.is_empty() {
         match field(&mut rest)? {
             (1, Value::Bytes(bytes)) => {
-                metadata = to_json(bytes, &[(2, "resourceVersion", Type::Text), (3, "continue", Type::Text)]);
+                metadata = to_json(
+                    bytes,
+                    &[
+                        (2, "resourceVersion", Type::Text),
+                        (3, "continue", Type::Text),
+                    ],
+                );
             }
             (2, Value::Bytes(pod)) => pods.push(pod),
             _ => {}
@@ -88,22 +94,35 @@ fn field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, Value<'a>)> {
 }
 
 fn value_of(mut message: &[u8], number: u64) -> Option<Value<'_>> {
-    std::iter::from_fn(|| field(&mut message)).find(|(own, _)| *own == number).map(|(_, value)| value)
+    std::iter::from_fn(|| field(&mut message))
+        .find(|(own, _)| *own == number)
+        .map(|(_, value)| value)
 }
 
 fn bytes_of(message: &[u8], number: u64) -> Option<&[u8]> {
-    if let Value::Bytes(bytes) = value_of(message, number)? { Some(bytes) } else { None }
+    if let Value::Bytes(bytes) = value_of(message, number)? {
+        Some(bytes)
+    } else {
+        None
+    }
 }
 
 fn convert(value: Value<'_>, r#type: Type, out: &mut Vec<u8>) -> Option<()> {
     match (r#type, value) {
-        (Type::Text | Type::AnyText, Value::Bytes(bytes)) => write(out, &String::from_utf8_lossy(bytes)),
+        (Type::Text | Type::AnyText, Value::Bytes(bytes)) => {
+            write(out, &String::from_utf8_lossy(bytes))
+        }
         (Type::Count | Type::AnyNumber, Value::Number(number)) => write(out, &number.cast_signed()),
         (Type::Flag, Value::Number(number)) => write(out, &(number != 0)),
         (Type::Quantity, Value::Bytes(bytes)) => convert(value_of(bytes, 1)?, Type::Text, out)?,
         (Type::Time, Value::Bytes(bytes)) => {
-            let Value::Number(seconds) = value_of(bytes, 1)? else { return None };
-            write(out, &jiff::Timestamp::from_second(seconds.cast_signed()).ok());
+            let Value::Number(seconds) = value_of(bytes, 1)? else {
+                return None;
+            };
+            write(
+                out,
+                &jiff::Timestamp::from_second(seconds.cast_signed()).ok(),
+            );
         }
         (Type::Of(message), Value::Bytes(bytes)) => {
             out.push(b'{');
@@ -126,10 +145,16 @@ fn members(mut bytes: &[u8], message: &Message, out: &mut Vec<u8>) -> Option<()>
     let mut open: Option<(u64, u8)> = None;
     while !bytes.is_empty() {
         let (number, value) = field(&mut bytes)?;
-        out.extend(open.take_if(|(list, _)| *list != number).map(|(_, bracket)| bracket));
-        let Some(&(_, name, r#type)) = message.iter().find(|(own, ..)| *own == number) else { continue };
+        out.extend(
+            open.take_if(|(list, _)| *list != number)
+                .map(|(_, bracket)| bracket),
+        );
+        let Some(&(_, name, r#type)) = message.iter().find(|(own, ..)| *own == number) else {
+            continue;
+        };
         match (r#type, value) {
-            (Type::Text | Type::Time, Value::Bytes([])) | (Type::Count | Type::Flag, Value::Number(0)) => continue,
+            (Type::Text | Type::Time, Value::Bytes([]))
+            | (Type::Count | Type::Flag, Value::Number(0)) => continue,
             (Type::Inline(inner), Value::Bytes(bytes)) => {
                 members(bytes, inner, out)?;
                 continue;
@@ -161,11 +186,26 @@ mod tests {
     fn damaged_bytes_give_sound_json_or_nothing() {
         let list = b"k8s\0\x12\x1c\x0a\x03\x12\x017\x12\x15\x0a\x0b\x0a\x01a\x5a\x06\x0a\x01k\x12\x01v\x12\x06\x52\x01n\xc8\x01\x05";
         let read = |bytes: &[u8]| {
-            let parsed = |pod| Some(serde_json::from_str::<serde_json::Value>(&pod_to_json(pod)?).unwrap().to_string());
-            super::list(bytes).map(|(list, pods)| (list, pods.into_iter().filter_map(parsed).collect::<Vec<_>>()))
+            let parsed = |pod| {
+                Some(
+                    serde_json::from_str::<serde_json::Value>(&pod_to_json(pod)?)
+                        .unwrap()
+                        .to_string(),
+                )
+            };
+            super::list(bytes).map(|(list, pods)| {
+                (
+                    list,
+                    pods.into_iter().filter_map(parsed).collect::<Vec<_>>(),
+                )
+            })
         };
-        let pod = r#"{"metadata":{"name":"a","labels":{"k":"v"}},"spec":{"nodeName":"n","priority":5}}"#;
-        assert_eq!(read(list), Some((r#"{"resourceVersion":"7"}"#.into(), vec![pod.into()])));
+        let pod =
+            r#"{"metadata":{"name":"a","labels":{"k":"v"}},"spec":{"nodeName":"n","priority":5}}"#;
+        assert_eq!(
+            read(list),
+            Some((r#"{"resourceVersion":"7"}"#.into(), vec![pod.into()]))
+        );
         for at in 0..list.len() {
             assert_eq!(read(&list[..at]), None);
             for byte in 0..=u8::MAX {

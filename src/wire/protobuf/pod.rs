@@ -11,7 +11,11 @@ const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const TEXTS: super::Type = List(&AnyText);
 const NAMED: &Message = &[(1, "name", Text)];
 
-pub const POD: &Message = &[(1, "metadata", Of(METADATA)), (2, "spec", Of(SPEC)), (3, "status", Of(STATUS))];
+pub const POD: &Message = &[
+    (1, "metadata", Of(METADATA)),
+    (2, "spec", Of(SPEC)),
+    (3, "status", Of(STATUS)),
+];
 
 const METADATA: &Message = &[
     (1, "name", Text),
@@ -24,10 +28,19 @@ const METADATA: &Message = &[
     (12, "annotations", Map(&AnyText)),
     (13, "ownerReferences", List(&Of(OWNER))),
 ];
-const OWNER: &Message = &[(1, "kind", Text), (3, "name", Text), (5, "apiVersion", Text), (6, "controller", Flag)];
+const OWNER: &Message = &[
+    (1, "kind", Text),
+    (3, "name", Text),
+    (5, "apiVersion", Text),
+    (6, "controller", Flag),
+];
 
 const SPEC: &Message = &[
-    (1, "volumes", List(&Of(&[(1, "name", Text), (2, "", Inline(VOLUME))]))),
+    (
+        1,
+        "volumes",
+        List(&Of(&[(1, "name", Text), (2, "", Inline(VOLUME))])),
+    ),
     (2, "containers", List(&Of(CONTAINER))),
     (7, "nodeSelector", Map(&AnyText)),
     (10, "nodeName", Text),
@@ -56,9 +69,16 @@ const CONTAINER: &Message = &[
     (8, "resources", Of(RESOURCES)),
     (24, "restartPolicy", Text),
 ];
-const PORT: &Message =
-    &[(2, "hostPort", Count), (3, "containerPort", Count), (4, "protocol", Text), (5, "hostIP", Text)];
-const RESOURCES: &Message = &[(1, "limits", Map(&Quantity)), (2, "requests", Map(&Quantity))];
+const PORT: &Message = &[
+    (2, "hostPort", Count),
+    (3, "containerPort", Count),
+    (4, "protocol", Text),
+    (5, "hostIP", Text),
+];
+const RESOURCES: &Message = &[
+    (1, "limits", Map(&Quantity)),
+    (2, "requests", Map(&Quantity)),
+];
 const TOLERATION: &Message = &[
     (1, "key", Text),
     (2, "operator", Text),
@@ -83,15 +103,39 @@ const AFFINITY: &Message = &[
     (3, "podAntiAffinity", Of(POD_AFFINITY)),
 ];
 const NODE_AFFINITY: &Message = &[
-    (1, REQUIRED, Of(&[(1, "nodeSelectorTerms", List(&Of(NODE_TERM)))])),
-    (2, PREFERRED, List(&Of(&[(1, "weight", AnyNumber), (2, "preference", Of(NODE_TERM))]))),
+    (
+        1,
+        REQUIRED,
+        Of(&[(1, "nodeSelectorTerms", List(&Of(NODE_TERM)))]),
+    ),
+    (
+        2,
+        PREFERRED,
+        List(&Of(&[
+            (1, "weight", AnyNumber),
+            (2, "preference", Of(NODE_TERM)),
+        ])),
+    ),
 ];
-const NODE_TERM: &Message =
-    &[(1, "matchExpressions", List(&Of(REQUIREMENT))), (2, "matchFields", List(&Of(REQUIREMENT)))];
-const REQUIREMENT: &Message = &[(1, "key", Text), (2, "operator", Text), (3, "values", TEXTS)];
+const NODE_TERM: &Message = &[
+    (1, "matchExpressions", List(&Of(REQUIREMENT))),
+    (2, "matchFields", List(&Of(REQUIREMENT))),
+];
+const REQUIREMENT: &Message = &[
+    (1, "key", Text),
+    (2, "operator", Text),
+    (3, "values", TEXTS),
+];
 const POD_AFFINITY: &Message = &[
     (1, REQUIRED, List(&Of(POD_TERM))),
-    (2, PREFERRED, List(&Of(&[(1, "weight", AnyNumber), (2, "podAffinityTerm", Of(POD_TERM))]))),
+    (
+        2,
+        PREFERRED,
+        List(&Of(&[
+            (1, "weight", AnyNumber),
+            (2, "podAffinityTerm", Of(POD_TERM)),
+        ])),
+    ),
 ];
 const POD_TERM: &Message = &[
     (1, "labelSelector", Of(SELECTOR)),
@@ -101,20 +145,60 @@ const POD_TERM: &Message = &[
     (5, "matchLabelKeys", TEXTS),
     (6, "mismatchLabelKeys", TEXTS),
 ];
-const SELECTOR: &Message = &[(1, "matchLabels", Map(&AnyText)), (2, "matchExpressions", List(&Of(REQUIREMENT)))];
+const SELECTOR: &Message = &[
+    (1, "matchLabels", Map(&AnyText)),
+    (2, "matchExpressions", List(&Of(REQUIREMENT))),
+];
 
 const VOLUME: &Message = &[
     (1, "hostPath", Of(&[])),
     (2, "emptyDir", Of(&[])),
-    (3, "gcePersistentDisk", Of(&[(1, "pdName", Text), (4, "readOnly", Flag)])),
-    (4, "awsElasticBlockStore", Of(&[(1, "volumeID", Text), (4, "readOnly", Flag)])),
+    (
+        3,
+        "gcePersistentDisk",
+        Of(&[(1, "pdName", Text), (4, "readOnly", Flag)]),
+    ),
+    (
+        4,
+        "awsElasticBlockStore",
+        Of(&[(1, "volumeID", Text), (4, "readOnly", Flag)]),
+    ),
     (8, "iscsi", Of(&[(2, "iqn", Text), (6, "readOnly", Flag)])),
     (10, "persistentVolumeClaim", Of(&[(1, "claimName", Text)])),
-    (11, "rbd", Of(&[(1, "monitors", TEXTS), (2, "image", Text), (4, "pool", Text), (8, "readOnly", Flag)])),
-    (13, "cinder", Of(&[(1, "volumeID", Text), (3, "readOnly", Flag)])),
-    (22, "azureDisk", Of(&[(2, "diskURI", Text), (5, "readOnly", Flag)])),
-    (24, "portworxVolume", Of(&[(1, "volumeID", Text), (3, "readOnly", Flag)])),
-    (29, "ephemeral", Of(&[(1, "volumeClaimTemplate", Of(&[(1, "metadata", Of(METADATA)), (2, "spec", Of(CLAIM))]))])),
+    (
+        11,
+        "rbd",
+        Of(&[
+            (1, "monitors", TEXTS),
+            (2, "image", Text),
+            (4, "pool", Text),
+            (8, "readOnly", Flag),
+        ]),
+    ),
+    (
+        13,
+        "cinder",
+        Of(&[(1, "volumeID", Text), (3, "readOnly", Flag)]),
+    ),
+    (
+        22,
+        "azureDisk",
+        Of(&[(2, "diskURI", Text), (5, "readOnly", Flag)]),
+    ),
+    (
+        24,
+        "portworxVolume",
+        Of(&[(1, "volumeID", Text), (3, "readOnly", Flag)]),
+    ),
+    (
+        29,
+        "ephemeral",
+        Of(&[(
+            1,
+            "volumeClaimTemplate",
+            Of(&[(1, "metadata", Of(METADATA)), (2, "spec", Of(CLAIM))]),
+        )]),
+    ),
 ];
 const CLAIM: &Message = &[
     (1, "accessModes", TEXTS),
@@ -128,11 +212,22 @@ const CLAIM: &Message = &[
 
 const STATUS: &Message = &[
     (1, "phase", Text),
-    (2, "conditions", List(&Of(&[(1, "type", Text), (2, "status", Text), (5, "reason", Text)]))),
+    (
+        2,
+        "conditions",
+        List(&Of(&[
+            (1, "type", Text),
+            (2, "status", Text),
+            (5, "reason", Text),
+        ])),
+    ),
     (7, "startTime", Time),
     (8, "containerStatuses", List(&Of(CONTAINER_STATUS))),
     (10, "initContainerStatuses", List(&Of(CONTAINER_STATUS))),
     (11, "nominatedNodeName", Text),
 ];
-const CONTAINER_STATUS: &Message =
-    &[(1, "name", Text), (10, "allocatedResources", Map(&Quantity)), (11, "resources", Of(RESOURCES))];
+const CONTAINER_STATUS: &Message = &[
+    (1, "name", Text),
+    (10, "allocatedResources", Map(&Quantity)),
+    (11, "resources", Of(RESOURCES)),
+];

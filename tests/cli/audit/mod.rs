@@ -11,7 +11,14 @@ use crate::support::*;
 
 /// The node `red` has a taint, and `spare` has none.
 fn red_and_spare(more: &[Value]) -> Vec<Value> {
-    [&[node("red", json!({})).spec(tainted("team=red:NoSchedule")), node("spare", json!({}))], more].concat()
+    [
+        &[
+            node("red", json!({})).spec(tainted("team=red:NoSchedule")),
+            node("spare", json!({})),
+        ],
+        more,
+    ]
+    .concat()
 }
 
 #[track_caller]

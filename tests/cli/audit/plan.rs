@@ -10,15 +10,53 @@ fn a_pod_stays_if_any_rule_leaves_it_nowhere_to_go() {
     let port = || json!({"containers": [{"name": "app", "ports": [{"hostPort": 80, "containerPort": 80}]}]});
     let (web, other) = (|| replica("web", 0, "red"), || running("other", "spare"));
     for (objects, obstacle) in [
-        (vec![web().spec(port()), other().spec(port())], "host port 80"),
-        (vec![web(), other().spec(towards("podAntiAffinity", "web", HOST))], "repels this pod"),
-        (vec![web().spec(towards("podAntiAffinity", "other", HOST)), other()], "pod default/other"),
-        ([vec![web().spec(mounting("data"))], bound_claim("data", HOST, "red").into()].concat(), "PVC data"),
-        (vec![web().requesting(json!({"cpu": "3"})), other().requesting(json!({"cpu": "1"}))], "short of 3 CPU"),
-        (vec![web(), workload("ReplicaSet", 1, &running("web", "red").spec(json!({"tolerations": []})))], "nodeName"),
+        (
+            vec![web().spec(port()), other().spec(port())],
+            "host port 80",
+        ),
+        (
+            vec![web(), other().spec(towards("podAntiAffinity", "web", HOST))],
+            "repels this pod",
+        ),
+        (
+            vec![
+                web().spec(towards("podAntiAffinity", "other", HOST)),
+                other(),
+            ],
+            "pod default/other",
+        ),
+        (
+            [
+                vec![web().spec(mounting("data"))],
+                bound_claim("data", HOST, "red").into(),
+            ]
+            .concat(),
+            "PVC data",
+        ),
+        (
+            vec![
+                web().requesting(json!({"cpu": "3"})),
+                other().requesting(json!({"cpu": "1"})),
+            ],
+            "short of 3 CPU",
+        ),
+        (
+            vec![
+                web(),
+                workload(
+                    "ReplicaSet",
+                    1,
+                    &running("web", "red").spec(json!({"tolerations": []})),
+                ),
+            ],
+            "nodeName",
+        ),
     ] {
         let finding = only(audit(&red_and_spare(&objects), &[]));
-        assert_eq!((finding.action.as_str(), finding.destination), ("keep", None));
+        assert_eq!(
+            (finding.action.as_str(), finding.destination),
+            ("keep", None)
+        );
         assert_has(&finding.why, "Nowhere to move");
         assert_has(&finding.why, obstacle);
     }
@@ -38,10 +76,15 @@ fn earlier_moves_and_pending_pods_take_their_room() {
 #[test]
 fn in_doubt_nothing_is_evicted() {
     let other_scheduler = replica("web", 0, "red").spec(json!({"schedulerName": "volcano"}));
-    let unreadable = node("odd", json!({})).with(json!({"status": {"allocatable": {"cpu": "lots"}}}));
-    for (objects, why) in
-        [(vec![other_scheduler], "volcano"), (vec![replica("web", 0, "red"), unreadable], "incomplete view")]
-    {
+    let unreadable =
+        node("odd", json!({})).with(json!({"status": {"allocatable": {"cpu": "lots"}}}));
+    for (objects, why) in [
+        (vec![other_scheduler], "volcano"),
+        (
+            vec![replica("web", 0, "red"), unreadable],
+            "incomplete view",
+        ),
+    ] {
         let finding = only(audit(&red_and_spare(&objects), &[]));
         assert_eq!(finding.action, "keep");
         assert_has(&finding.why, why);
@@ -51,25 +94,50 @@ fn in_doubt_nothing_is_evicted() {
 #[test]
 fn the_plan_counts_disruption_budgets_as_the_api_server_does() {
     let evictions = |budgets: &[Value], status| {
-        let pods = [0, 1, 2].map(|number| replica("web", number, "red").with(json!({"status": status})));
+        let pods =
+            [0, 1, 2].map(|number| replica("web", number, "red").with(json!({"status": status})));
         evicted(&audit(&red_and_spare(&[budgets, &pods].concat()), &[])).len()
     };
-    let (ready, unready) =
-        (|| json!({"phase": "Running"}), || json!({"conditions": [{"type": "Ready", "status": "False"}]}));
+    let (ready, unready) = (
+        || json!({"phase": "Running"}),
+        || json!({"conditions": [{"type": "Ready", "status": "False"}]}),
+    );
     let closed = || budget("web", json!({"maxUnavailable": 0}));
-    assert_eq!(evictions(&[budget("web", json!({"minAvailable": "50%"}))], ready()), 1);
-    assert_eq!(evictions(&[budget("web", json!({"maxUnavailable": "50%"}))], ready()), 2);
-    assert_eq!(evictions(&[closed().with(json!({"status": {"disruptionsAllowed": 2}}))], ready()), 2);
+    assert_eq!(
+        evictions(&[budget("web", json!({"minAvailable": "50%"}))], ready()),
+        1
+    );
+    assert_eq!(
+        evictions(&[budget("web", json!({"maxUnavailable": "50%"}))], ready()),
+        2
+    );
+    assert_eq!(
+        evictions(
+            &[closed().with(json!({"status": {"disruptionsAllowed": 2}}))],
+            ready()
+        ),
+        2
+    );
     assert_eq!(evictions(&[closed()], json!({"phase": "Pending"})), 3);
     assert_eq!(evictions(&[closed()], unready()), 0);
-    assert_eq!(evictions(&[closed().spec(json!({"unhealthyPodEvictionPolicy": "AlwaysAllow"}))], unready()), 3);
-    let open = |name| budget("web", json!({"minAvailable": 0})).with(json!({"metadata": {"name": name}}));
+    assert_eq!(
+        evictions(
+            &[closed().spec(json!({"unhealthyPodEvictionPolicy": "AlwaysAllow"}))],
+            unready()
+        ),
+        3
+    );
+    let open =
+        |name| budget("web", json!({"minAvailable": 0})).with(json!({"metadata": {"name": name}}));
     assert_eq!(evictions(&[open("one"), open("two")], ready()), 0);
 }
 
 #[test]
 fn evicting_is_refused_on_files_and_with_a_what_if() {
-    for (args, why) in [(&["--evict"][..], "needs the live cluster"), (&["--evict", "--if-gone", "red"], "what-if")] {
+    for (args, why) in [
+        (&["--evict"][..], "needs the live cluster"),
+        (&["--evict", "--if-gone", "red"], "what-if"),
+    ] {
         let ran = run_audit(&red_and_spare(&[]), args);
         assert_eq!((ran.status, ran.out.as_str()), (2, ""));
         assert_has(&ran.err, why);
@@ -83,10 +151,20 @@ fn two_and_a_half(pod: Value) -> Value {
 #[test]
 fn a_template_that_names_the_node_pins_the_pod_whoever_owns_the_template() {
     let template = running("web", "red");
-    for (kind, above) in [("StatefulSet", "Postgres"), ("Job", "CronJob"), ("ReplicaSet", "Rollout")] {
+    for (kind, above) in [
+        ("StatefulSet", "Postgres"),
+        ("Job", "CronJob"),
+        ("ReplicaSet", "Rollout"),
+    ] {
         let owner = workload(kind, 1, &template).owned_by(above, "top");
-        let finding = only(audit(&red_and_spare(&[owner, template.clone().owned_by(kind, "web")]), &[]));
-        assert_eq!((finding.action.as_str(), finding.destination), ("keep", None));
+        let finding = only(audit(
+            &red_and_spare(&[owner, template.clone().owned_by(kind, "web")]),
+            &[],
+        ));
+        assert_eq!(
+            (finding.action.as_str(), finding.destination),
+            ("keep", None)
+        );
         assert_has(&finding.why, "sets nodeName");
     }
 }
@@ -95,47 +173,86 @@ fn a_template_that_names_the_node_pins_the_pod_whoever_owns_the_template() {
 fn a_template_that_was_edited_since_must_fit_too() {
     let finding = |edit| {
         let owner = workload("StatefulSet", 1, &pod("db").spec(edit)).owned_by("Postgres", "db");
-        let objects =
-            [owner, replica("db", 0, "red").owned_by("StatefulSet", "db"), node("ssd", json!({"disk": "ssd"}))];
+        let objects = [
+            owner,
+            replica("db", 0, "red").owned_by("StatefulSet", "db"),
+            node("ssd", json!({"disk": "ssd"})),
+        ];
         only(audit(&red_and_spare(&objects), &[]))
     };
     assert_eq!(finding(json!({})).destination.as_deref(), Some("spare"));
-    assert_eq!(finding(json!({"nodeSelector": {"disk": "ssd"}})).destination.as_deref(), Some("ssd"));
+    assert_eq!(
+        finding(json!({"nodeSelector": {"disk": "ssd"}}))
+            .destination
+            .as_deref(),
+        Some("ssd")
+    );
     let stuck = finding(json!({"nodeSelector": {"disk": "nvme"}}));
     assert_eq!(stuck.action, "keep");
-    assert_has(&stuck.why, "as its StatefulSet would make it now, no node has disk=nvme");
+    assert_has(
+        &stuck.why,
+        "as its StatefulSet would make it now, no node has disk=nvme",
+    );
 }
 
 #[test]
 fn a_pod_that_nothing_would_make_again_has_nowhere_to_go() {
-    let invited = || running("web", "red").annotated("descheduler.alpha.kubernetes.io/evict", "true");
+    let invited =
+        || running("web", "red").annotated("descheduler.alpha.kubernetes.io/evict", "true");
     let listed = json!({"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "list"}]}});
-    let mirror = invited().annotated("kubernetes.io/config.mirror", "1").owned_by("Node", "red");
-    for (pod, why) in [(invited(), "no controller"), (invited().with(listed), "no controller"), (mirror, "static pod")]
-    {
+    let mirror = invited()
+        .annotated("kubernetes.io/config.mirror", "1")
+        .owned_by("Node", "red");
+    for (pod, why) in [
+        (invited(), "no controller"),
+        (invited().with(listed), "no controller"),
+        (mirror, "static pod"),
+    ] {
         let finding = only(audit(&red_and_spare(&[pod]), &[]));
-        assert_eq!((finding.action.as_str(), finding.destination), ("keep", None));
+        assert_eq!(
+            (finding.action.as_str(), finding.destination),
+            ("keep", None)
+        );
         assert_has(&finding.why, why);
     }
 }
 
 #[test]
 fn a_job_keeps_its_pod_if_the_eviction_would_fail_it() {
-    let on_eviction =
-        |action| json!({"rules": [{"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}]});
+    let on_eviction = |action| json!({"rules": [{"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}]});
     for (spec, failed, action) in [
         (json!({"backoffLimit": 0}), 0, "keep"),
         (json!({"backoffLimit": 2}), 1, "evict"),
         (json!({"backoffLimit": 2}), 2, "keep"),
         (json!({"backoffLimitPerIndex": 0}), 0, "keep"),
-        (json!({"backoffLimit": 0, "podFailurePolicy": on_eviction("Ignore")}), 0, "evict"),
-        (json!({"backoffLimit": 6, "podFailurePolicy": on_eviction("FailJob")}), 0, "keep"),
+        (
+            json!({"backoffLimit": 0, "podFailurePolicy": on_eviction("Ignore")}),
+            0,
+            "evict",
+        ),
+        (
+            json!({"backoffLimit": 6, "podFailurePolicy": on_eviction("FailJob")}),
+            0,
+            "keep",
+        ),
     ] {
-        let job = workload("Job", 1, &pod("web")).spec(spec.clone()).with(json!({"status": {"failed": failed}}));
+        let job = workload("Job", 1, &pod("web"))
+            .spec(spec.clone())
+            .with(json!({"status": {"failed": failed}}));
         let cluster = red_and_spare(&[job, running("web", "red").owned_by("Job", "web")]);
-        assert_eq!(only(audit(&cluster, &[])).action, action, "{spec} after {failed}");
-        let snapshot = berth(&["snapshot", "--cluster", "-"], list(&cluster).to_string()).succeeded().json();
-        assert_eq!(only(audit(snapshot["items"].as_array().unwrap(), &[])).action, action, "{spec} in a snapshot");
+        assert_eq!(
+            only(audit(&cluster, &[])).action,
+            action,
+            "{spec} after {failed}"
+        );
+        let snapshot = berth(&["snapshot", "--cluster", "-"], list(&cluster).to_string())
+            .succeeded()
+            .json();
+        assert_eq!(
+            only(audit(snapshot["items"].as_array().unwrap(), &[])).action,
+            action,
+            "{spec} in a snapshot"
+        );
     }
 }
 
@@ -163,10 +280,14 @@ fn a_pending_pod_holds_the_node_on_which_it_will_preempt() {
     ]);
     assert_eq!(evicted(&audit(&cluster, &[])), ["web-0"]);
     let urgent = || pod("urgent").requesting(json!({"cpu": "3500m"}));
-    for pending in
-        [urgent().spec(json!({"priority": 10})), urgent().with(json!({"status": {"nominatedNodeName": "spare"}}))]
-    {
-        assert_eq!(evicted(&audit(&[&cluster[..], &[pending]].concat(), &[])), [""; 0]);
+    for pending in [
+        urgent().spec(json!({"priority": 10})),
+        urgent().with(json!({"status": {"nominatedNodeName": "spare"}})),
+    ] {
+        assert_eq!(
+            evicted(&audit(&[&cluster[..], &[pending]].concat(), &[])),
+            [""; 0]
+        );
     }
 }
 
@@ -174,14 +295,19 @@ fn a_pending_pod_holds_the_node_on_which_it_will_preempt() {
 fn of_two_that_clash_the_one_that_must_move_anyway_goes() {
     let apart = |number| replica("web", number, "x").spec(towards("podAntiAffinity", "web", HOST));
     let misplaced = apart(1).spec(json!({"nodeSelector": {"disk": "ssd"}, "priority": 10}));
-    let cluster = [node("x", json!({})), node("y", json!({"disk": "ssd"})), node("z", json!({})), apart(0), misplaced];
+    let cluster = [
+        node("x", json!({})),
+        node("y", json!({"disk": "ssd"})),
+        node("z", json!({})),
+        apart(0),
+        misplaced,
+    ];
     assert_eq!(evicted(&audit(&cluster, &[])), ["web-1"]);
 }
 
 #[test]
 fn a_toleration_that_expires_frees_no_room_and_opens_no_node() {
-    let tolerating =
-        |seconds| json!({"tolerations": [{"key": "drain", "operator": "Exists", "tolerationSeconds": seconds}]});
+    let tolerating = |seconds| json!({"tolerations": [{"key": "drain", "operator": "Exists", "tolerationSeconds": seconds}]});
     let nodes = [
         node("red", json!({})).spec(tainted("team=red:NoSchedule")),
         node("draining", json!({})).spec(tainted("drain:NoExecute")),
@@ -197,7 +323,9 @@ fn a_toleration_that_expires_frees_no_room_and_opens_no_node() {
 #[test]
 fn a_pod_on_a_node_that_is_not_ready_stays() {
     let mut cluster = red_and_spare(&[replica("web", 0, "red")]);
-    cluster[0] = cluster[0].clone().with(json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}));
+    cluster[0] = cluster[0]
+        .clone()
+        .with(json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}));
     let finding = only(audit(&cluster, &[]));
     assert_eq!(finding.action, "keep");
     assert_has(&finding.why, "not ready");

@@ -16,7 +16,12 @@ pub fn node_name(dice: &Dice) -> String {
 }
 
 pub fn taint(dice: &Dice) -> Value {
-    let key = dice.pick(&["dedicated", "spot", PASSING_TAINT, "node.kubernetes.io/not-ready"]);
+    let key = dice.pick(&[
+        "dedicated",
+        "spot",
+        PASSING_TAINT,
+        "node.kubernetes.io/not-ready",
+    ]);
     json!({"key": key, "value": dice.maybe(60, dice.pick(&["x", "y"])), "effect": dice.pick(&["NoSchedule", "NoExecute", "PreferNoSchedule"])})
 }
 

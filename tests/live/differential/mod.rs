@@ -51,9 +51,16 @@ const EVERY_REASON: [&str; 31] = [
 ];
 
 fn create(plane: &Plane, object: &Value) {
-    let created = plane.try_create(&object.clone().with(json!({"metadata": {"deletionTimestamp": null}})));
+    let created = plane.try_create(
+        &object
+            .clone()
+            .with(json!({"metadata": {"deletionTimestamp": null}})),
+    );
     // Random containers do not always add up to a valid pod.
-    assert!(created.is_ok() || object["kind"] == "Pod", "{created:?}: {object}");
+    assert!(
+        created.is_ok() || object["kind"] == "Pod",
+        "{created:?}: {object}"
+    );
     if created.is_ok() && object["metadata"]["deletionTimestamp"].is_string() {
         plane.call(Method::DELETE, &address(object), None).unwrap();
     }
@@ -62,29 +69,66 @@ fn create(plane: &Plane, object: &Value) {
 /// As the ephemeral volume controller would, which does not run here.
 fn create_with_claims(plane: &Plane, pod: &Value) {
     let made = plane.try_create(pod).unwrap();
-    let (name, namespace) =
-        (made["metadata"]["name"].as_str().unwrap(), made["metadata"]["namespace"].as_str().unwrap());
-    let owner =
-        json!({"apiVersion": "v1", "kind": "Pod", "name": name, "uid": made["metadata"]["uid"], "controller": true});
-    for volume in
-        made["spec"]["volumes"].as_array().into_iter().flatten().filter(|volume| volume["ephemeral"].is_object())
+    let (name, namespace) = (
+        made["metadata"]["name"].as_str().unwrap(),
+        made["metadata"]["namespace"].as_str().unwrap(),
+    );
+    let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": name, "uid": made["metadata"]["uid"], "controller": true});
+    for volume in made["spec"]["volumes"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|volume| volume["ephemeral"].is_object())
     {
-        let claim = object("v1", "PersistentVolumeClaim", &format!("{name}-{}", volume["name"].as_str().unwrap()))
-            .within(namespace);
+        let claim = object(
+            "v1",
+            "PersistentVolumeClaim",
+            &format!("{name}-{}", volume["name"].as_str().unwrap()),
+        )
+        .within(namespace);
         plane.create(&[claim.with(json!({"metadata": {"ownerReferences": [owner]}, "spec": volume["ephemeral"]["volumeClaimTemplate"]["spec"]}))]);
     }
 }
 
 fn make_empty_and_healthy(plane: &Plane) {
     for namespace in cluster::NAMESPACES {
-        plane.call(Method::DELETE, &format!("/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0"), None).unwrap();
+        plane
+            .call(
+                Method::DELETE,
+                &format!("/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0"),
+                None,
+            )
+            .unwrap();
     }
-    plane.call(Method::DELETE, "/apis/storage.k8s.io/v1/volumeattachments", None).unwrap();
+    plane
+        .call(
+            Method::DELETE,
+            "/apis/storage.k8s.io/v1/volumeattachments",
+            None,
+        )
+        .unwrap();
     for node in plane.items("/api/v1/nodes") {
-        let lasting = |taint: &&Value| !taint["key"].as_str().unwrap().starts_with("node.kubernetes.io/");
-        let taints: Vec<_> = node["spec"]["taints"].as_array().into_iter().flatten().filter(lasting).collect();
+        let lasting = |taint: &&Value| {
+            !taint["key"]
+                .as_str()
+                .unwrap()
+                .starts_with("node.kubernetes.io/")
+        };
+        let taints: Vec<_> = node["spec"]["taints"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(lasting)
+            .collect();
         let patch = json!({"spec": {"unschedulable": false, "taints": taints}});
-        plane.patch(&node.clone().with(json!({"apiVersion": "v1", "kind": "Node"})), &patch).unwrap();
+        plane
+            .patch(
+                &node
+                    .clone()
+                    .with(json!({"apiVersion": "v1", "kind": "Node"})),
+                &patch,
+            )
+            .unwrap();
     }
 }
 
@@ -94,28 +138,42 @@ fn compare(seed: u64) -> BTreeSet<String> {
     for object in cluster::random(&dice) {
         create(&plane, &object);
     }
-    let valid = (0..2 * PODS_A_SEED).map(|number| pods::probe(&dice, number)).filter(|pod| plane.dry_run(pod).is_ok());
+    let valid = (0..2 * PODS_A_SEED)
+        .map(|number| pods::probe(&dice, number))
+        .filter(|pod| plane.dry_run(pod).is_ok());
     let probes: Vec<_> = valid.take(PODS_A_SEED).collect();
     assert_eq!(probes.len(), PODS_A_SEED);
 
     let check = |source: [&str; 2]| {
-        Checked::all(&berth(&[&["check", "-f", "-", "-o", "json"], &source[..]].concat(), list(&probes).to_string()))
+        Checked::all(&berth(
+            &[&["check", "-f", "-", "-o", "json"], &source[..]].concat(),
+            list(&probes).to_string(),
+        ))
     };
     let live = ["--kubeconfig", &plane.file("kubeconfig")];
-    let (checked, snapshot) = (check(live), file(berth(&["snapshot", live[0], live[1]], "").succeeded().out));
+    let (checked, snapshot) = (
+        check(live),
+        file(berth(&["snapshot", live[0], live[1]], "").succeeded().out),
+    );
     for (live, stored) in checked.iter().zip(check(["--cluster", path(&snapshot)])) {
-        assert_eq!(*live, stored, "seed {seed}: the snapshot gives another answer");
+        assert_eq!(
+            *live, stored,
+            "seed {seed}: the snapshot gives another answer"
+        );
     }
 
     for pod in &probes {
         create_with_claims(&plane, pod);
     }
     let answers = oracle::ask(&plane, &probes);
-    let disagreements = answers
-        .iter()
-        .zip(&checked)
-        .zip(&probes)
-        .filter_map(|((answer, checked), pod)| Some(format!("{}\n  {pod}", answer.disagreement(checked)?)));
+    let disagreements =
+        answers
+            .iter()
+            .zip(&checked)
+            .zip(&probes)
+            .filter_map(|((answer, checked), pod)| {
+                Some(format!("{}\n  {pod}", answer.disagreement(checked)?))
+            });
     let disagreements: Vec<_> = disagreements.collect();
     if !disagreements.is_empty() {
         let (_, kept) = snapshot.keep().unwrap();
@@ -130,9 +188,15 @@ fn compare(seed: u64) -> BTreeSet<String> {
     let plugins = scores::compare(&plane, &dice, seed);
 
     make_empty_and_healthy(&plane);
-    let never = probes.iter().zip(&checked).filter(|(_, checked)| checked.verdict == "never");
+    let never = probes
+        .iter()
+        .zip(&checked)
+        .filter(|(_, checked)| checked.verdict == "never");
     let never: Vec<_> = never
-        .map(|(pod, checked)| pod.clone().with(json!({"metadata": {"name": format!("{}-again", checked.name)}})))
+        .map(|(pod, checked)| {
+            pod.clone()
+                .with(json!({"metadata": {"name": format!("{}-again", checked.name)}}))
+        })
         .collect();
     for pod in &never {
         create_with_claims(&plane, pod);
@@ -144,12 +208,18 @@ fn compare(seed: u64) -> BTreeSet<String> {
             answer.nodes
         );
     }
-    answers.iter().flat_map(|answer| answer.reasons().into_keys()).chain(plugins).collect()
+    answers
+        .iter()
+        .flat_map(|answer| answer.reasons().into_keys())
+        .chain(plugins)
+        .collect()
 }
 
 fn assert_covers_every_rule(reasons: &BTreeSet<String>) {
-    let missing: Vec<_> =
-        EVERY_REASON.iter().filter(|part| !reasons.iter().any(|reason| reason.contains(**part))).collect();
+    let missing: Vec<_> = EVERY_REASON
+        .iter()
+        .filter(|part| !reasons.iter().any(|reason| reason.contains(**part)))
+        .collect();
     assert!(missing.is_empty(), "no pod met {missing:?}");
 }
 

@@ -23,14 +23,24 @@ fn record(passed: &Passed, body: &str) -> String {
     let mut nodes: Vec<String> = serde_json::from_value(asked["NodeNames"].clone()).unwrap();
     nodes.sort();
     let refusals: BTreeMap<_, _> = nodes.iter().map(|node| (node.clone(), PASSED)).collect();
-    passed.lock().unwrap().insert(asked["Pod"]["metadata"]["name"].as_str().unwrap().into(), nodes);
+    passed.lock().unwrap().insert(
+        asked["Pod"]["metadata"]["name"].as_str().unwrap().into(),
+        nodes,
+    );
     json!({"NodeNames": [], "FailedAndUnresolvableNodes": refusals}).to_string()
 }
 
 /// Runs `during` with a scheduler whose extender has this one verb.
-fn with_scheduler<T>(plane: &Plane, verb: &str, handler: MethodRouter, during: impl FnOnce() -> T) -> T {
+fn with_scheduler<T>(
+    plane: &Plane,
+    verb: &str,
+    handler: MethodRouter,
+    during: impl FnOnce() -> T,
+) -> T {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let listener = runtime
+        .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+        .unwrap();
     let extender = json!({"urlPrefix": format!("http://{}", listener.local_addr().unwrap()), verb: "ask", "nodeCacheCapable": true});
     let config = json!({
         "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
@@ -40,9 +50,18 @@ fn with_scheduler<T>(plane: &Plane, verb: &str, handler: MethodRouter, during: i
         "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}], "extenders": [extender],
     });
     runtime.spawn(axum::serve(listener, Router::new().route("/ask", handler)).into_future());
-    let (config, logging) =
-        (file(config.to_string()), if verb == "bindVerb" { "--vmodule=schedule_one=10" } else { "" });
-    plane.command(&format!("start scheduler --config {} {logging}", path(&config)));
+    let (config, logging) = (
+        file(config.to_string()),
+        if verb == "bindVerb" {
+            "--vmodule=schedule_one=10"
+        } else {
+            ""
+        },
+    );
+    plane.command(&format!(
+        "start scheduler --config {} {logging}",
+        path(&config)
+    ));
     let outcome = during();
     plane.command("stop scheduler");
     outcome
@@ -50,7 +69,11 @@ fn with_scheduler<T>(plane: &Plane, verb: &str, handler: MethodRouter, during: i
 
 fn await_message(plane: &Plane, pod: &Value) -> String {
     eventually("the scheduler's answer", || {
-        Some(plane.get(pod)?["status"]["conditions"][0]["message"].as_str()?.to_owned())
+        Some(
+            plane.get(pod)?["status"]["conditions"][0]["message"]
+                .as_str()?
+                .to_owned(),
+        )
     })
 }
 
@@ -59,30 +82,54 @@ pub fn ask(plane: &Plane, pods: &[Value]) -> Vec<SchedulerAnswer> {
     let passed = Passed::default();
     let recorded = passed.clone();
     let handler = post(async move |body: String| record(&recorded, &body));
-    let messages: Vec<_> =
-        with_scheduler(plane, "filterVerb", handler, || pods.iter().map(|pod| await_message(plane, pod)).collect());
+    let messages: Vec<_> = with_scheduler(plane, "filterVerb", handler, || {
+        pods.iter().map(|pod| await_message(plane, pod)).collect()
+    });
 
     let passed = passed.lock().unwrap();
-    let nodes = |pod: &Value| passed.get(pod["metadata"]["name"].as_str().unwrap()).cloned().unwrap_or_default();
-    pods.iter().zip(messages).map(|(pod, message)| SchedulerAnswer { nodes: nodes(pod), message }).collect()
+    let nodes = |pod: &Value| {
+        passed
+            .get(pod["metadata"]["name"].as_str().unwrap())
+            .cloned()
+            .unwrap_or_default()
+    };
+    pods.iter()
+        .zip(messages)
+        .map(|(pod, message)| SchedulerAnswer {
+            nodes: nodes(pod),
+            message,
+        })
+        .collect()
 }
 
 /// Each pod's total on each node, from the scheduler's log. The pods come one at a time, and the extender fails to bind
 /// each, which the scheduler reports only once it has forgotten the pod.
 pub fn scores(plane: &Plane, pods: &[&Value]) -> Vec<BTreeMap<String, i64>> {
-    with_scheduler(plane, "bindVerb", post(async || r#"{"Error": "only asking"}"#), || {
-        for pod in pods {
-            plane.create(std::slice::from_ref(pod));
-            await_message(plane, pod);
-            plane.delete(pod);
-        }
-    });
+    with_scheduler(
+        plane,
+        "bindVerb",
+        post(async || r#"{"Error": "only asking"}"#),
+        || {
+            for pod in pods {
+                plane.create(std::slice::from_ref(pod));
+                await_message(plane, pod);
+                plane.delete(pod);
+            }
+        },
+    );
     let log = std::fs::read_to_string(plane.file("scheduler.log")).unwrap();
-    let totals: Vec<_> = log.lines().filter(|line| line.contains("final score for pod")).collect();
+    let totals: Vec<_> = log
+        .lines()
+        .filter(|line| line.contains("final score for pod"))
+        .collect();
     let of = |pod: &&Value| {
         let marker = format!("/{}\" node=\"", pod["metadata"]["name"].as_str().unwrap());
-        let entries = totals.iter().filter_map(|line| line.split_once(&marker)?.1.split_once("\" score="));
-        entries.map(|(node, score)| (node.into(), score.parse().unwrap())).collect()
+        let entries = totals
+            .iter()
+            .filter_map(|line| line.split_once(&marker)?.1.split_once("\" score="));
+        entries
+            .map(|(node, score)| (node.into(), score.parse().unwrap()))
+            .collect()
     };
     pods.iter().map(of).collect()
 }

@@ -70,21 +70,35 @@ pub fn node_term(dice: &Dice) -> Value {
             ("gen", "6"),
             ("absent", "1.5"),
         ]);
-        match dice.pick(&["In", "In", "NotIn", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]) {
+        match dice.pick(&[
+            "In",
+            "In",
+            "NotIn",
+            "NotIn",
+            "Exists",
+            "DoesNotExist",
+            "Gt",
+            "Lt",
+        ]) {
             operator @ ("Exists" | "DoesNotExist") => json!({"key": key, "operator": operator}),
-            operator @ ("Gt" | "Lt") => json!({"key": "gen", "operator": operator, "values": [value]}),
-            operator => json!({"key": key, "operator": operator, "values": [value, dice.pick(&["b", "hdd", "r2"])]}),
+            operator @ ("Gt" | "Lt") => {
+                json!({"key": "gen", "operator": operator, "values": [value]})
+            }
+            operator => {
+                json!({"key": key, "operator": operator, "values": [value, dice.pick(&["b", "hdd", "r2"])]})
+            }
         }
     };
-    let field =
-        |_| json!({"key": "metadata.name", "operator": dice.pick(&["In", "In", "NotIn"]), "values": [node_name(dice)]});
+    let field = |_| json!({"key": "metadata.name", "operator": dice.pick(&["In", "In", "NotIn"]), "values": [node_name(dice)]});
     json!({"matchExpressions": dice.maybe(85, dice.some(2, expression)), "matchFields": dice.maybe(25, dice.some(2, field))})
 }
 
 fn selector(dice: &Dice, key: &str, values: &[&str]) -> Value {
     match dice.below(10) {
         0 => json!({}),
-        1 => json!({"matchExpressions": [{"key": key, "operator": dice.pick(&["Exists", "DoesNotExist"])}]}),
+        1 => {
+            json!({"matchExpressions": [{"key": key, "operator": dice.pick(&["Exists", "DoesNotExist"])}]})
+        }
         2 | 3 => {
             json!({"matchExpressions": [{"key": key, "operator": dice.pick(&["In", "NotIn"]), "values": [dice.pick(values), dice.pick(values)]}]})
         }
@@ -161,8 +175,7 @@ pub fn running(dice: &Dice, number: usize) -> Value {
         json!([{"name": name, "ready": true, "restartCount": 0, "image": "example/app", "imageID": "",
             "resources": dice.maybe(80, json!({"requests": requests(dice)})), "allocatedResources": dice.maybe(60, requests(dice))}])
     };
-    let refused =
-        json!([{"type": "PodResizePending", "status": "True", "reason": dice.pick(&["Infeasible", "Deferred"])}]);
+    let refused = json!([{"type": "PodResizePending", "status": "True", "reason": dice.pick(&["Infeasible", "Deferred"])}]);
     let state = match dice.below(20) {
         0 => json!({"status": {"phase": dice.pick(&["Succeeded", "Failed"])}}),
         1 | 2 => json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}),

@@ -46,7 +46,9 @@ pub fn volume(dice: &Dice, number: usize) -> Value {
 
 fn persistent_volume(dice: &Dice, name: &str, class: &Value) -> Value {
     let term = |_| match dice.below(8) {
-        0 => json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node_name(dice)]}]}),
+        0 => {
+            json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node_name(dice)]}]})
+        }
         1..=3 => {
             json!({"matchExpressions": [{"key": HOST, "operator": "In", "values": [node_name(dice), node_name(dice)]}]})
         }
@@ -70,20 +72,33 @@ fn persistent_volume(dice: &Dice, name: &str, class: &Value) -> Value {
 /// A claim, and what goes with it.
 fn claim(dice: &Dice, namespace: &str, number: usize) -> Vec<Value> {
     let (name, volume_name) = (format!("c{number}"), format!("{namespace}-{number}"));
-    let claim = object("v1", "PersistentVolumeClaim", &name).within(namespace).spec(claim_spec(dice));
+    let claim = object("v1", "PersistentVolumeClaim", &name)
+        .within(namespace)
+        .spec(claim_spec(dice));
     let volume = persistent_volume(dice, &volume_name, &claim["spec"]["storageClassName"])
         .spec(json!({"claimRef": {"namespace": namespace, "name": name}}));
-    let bound =
-        claim.clone().spec(json!({"volumeName": volume_name})).annotated("pv.kubernetes.io/bind-completed", "yes");
+    let bound = claim
+        .clone()
+        .spec(json!({"volumeName": volume_name}))
+        .annotated("pv.kubernetes.io/bind-completed", "yes");
     // Left to chance, no running pod might hold such a claim.
     if (namespace, number) == ("red", 0) {
-        let holder = running("holder", "n0").within(namespace).spec(mounting(&name));
-        return vec![bound.spec(json!({"accessModes": ["ReadWriteOncePod"]})), volume, holder];
+        let holder = running("holder", "n0")
+            .within(namespace)
+            .spec(mounting(&name));
+        return vec![
+            bound.spec(json!({"accessModes": ["ReadWriteOncePod"]})),
+            volume,
+            holder,
+        ];
     }
     match dice.below(60) {
         0 => vec![bound],
         1 => vec![bound.with(json!({"status": {"phase": "Lost"}}))],
-        2 => vec![bound.with(json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}})), volume],
+        2 => vec![
+            bound.with(json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}})),
+            volume,
+        ],
         3 => vec![claim.spec(json!({"volumeName": volume_name})), volume],
         4..=6 => vec![claim, volume],
         7..=9 => vec![claim.annotated("volume.kubernetes.io/selected-node", &node_name(dice))],
@@ -100,10 +115,13 @@ fn classes(dice: &Dice) -> [Value; 6] {
     };
     let topology = |key, value| json!({"matchLabelExpressions": [{"key": key, "values": [value]}]});
     [
-        class("anywhere", DRIVERS[0])
-            .annotated("storageclass.kubernetes.io/is-default-class", dice.pick(&["true", "false"])),
-        class("zonal", DRIVERS[1])
-            .with(json!({"allowedTopologies": [topology(ZONE, dice.pick(&ZONES)), topology(RACK, "r1")]})),
+        class("anywhere", DRIVERS[0]).annotated(
+            "storageclass.kubernetes.io/is-default-class",
+            dice.pick(&["true", "false"]),
+        ),
+        class("zonal", DRIVERS[1]).with(
+            json!({"allowedTopologies": [topology(ZONE, dice.pick(&ZONES)), topology(RACK, "r1")]}),
+        ),
         class("local", "kubernetes.io/no-provisioner"),
         class("measured", "measured.example.com"),
         class("in-tree", "kubernetes.io/aws-ebs"),
@@ -113,7 +131,9 @@ fn classes(dice: &Dice) -> [Value; 6] {
 
 pub fn random(dice: &Dice) -> Vec<Value> {
     let mut objects: Vec<_> = classes(dice).into();
-    objects.push(object(STORAGE, "CSIDriver", "measured.example.com").spec(json!({"storageCapacity": true})));
+    objects.push(
+        object(STORAGE, "CSIDriver", "measured.example.com").spec(json!({"storageCapacity": true})),
+    );
     for number in 0..5 {
         let topology = dice.pick(&[
             json!({"matchLabels": {ZONE: dice.pick(&ZONES)}}),
@@ -129,10 +149,10 @@ pub fn random(dice: &Dice) -> Vec<Value> {
         let driver = |name| json!({"name": name, "nodeID": "id", "allocatable": dice.maybe(75, json!({"count": dice.below(4)}))});
         let migrated = json!({"storage.alpha.kubernetes.io/migrated-plugins": dice.maybe(50, "kubernetes.io/aws-ebs,kubernetes.io/gce-pd")});
         let drivers = [DRIVERS[0], DRIVERS[1], "pd.csi.storage.gke.io"].map(driver);
-        objects.push(
-            object(STORAGE, "CSINode", &format!("n{number}"))
-                .with(json!({"metadata": {"annotations": migrated}, "spec": {"drivers": drivers}})),
-        );
+        objects
+            .push(object(STORAGE, "CSINode", &format!("n{number}")).with(
+                json!({"metadata": {"annotations": migrated}, "spec": {"drivers": drivers}}),
+            ));
     }
     for namespace in NAMESPACES {
         objects.extend((0..CLAIMS).flat_map(|number| claim(dice, namespace, number)));
@@ -145,7 +165,11 @@ pub fn random(dice: &Dice) -> Vec<Value> {
             &json!(dice.pick(&["local", "local", "zonal", "measured"])),
         );
         let status = json!({"status": {"phase": dice.pick(&["Available", "Available", "Available", "Released"])}});
-        objects.push(volume.spec(json!({"capacity": {"storage": format!("{}Mi", 1000 + 600 * number)}})).with(status));
+        objects.push(
+            volume
+                .spec(json!({"capacity": {"storage": format!("{}Mi", 1000 + 600 * number)}}))
+                .with(status),
+        );
         let source = json!({"persistentVolumeName": format!("{}-{}", dice.pick(&NAMESPACES), dice.below(CLAIMS))});
         objects.push(
             object(STORAGE, "VolumeAttachment", &format!("a{number}"))

@@ -76,20 +76,39 @@ enum NoEvictionPolicy {
 pub fn read(args: &Value, reader: &Reader) -> Result<Evictor, DecodeError> {
     let args: Args = arguments(args)?;
     let protections = protections(&args)?;
-    let claims =
-        args.pod_protections.and_then(|protections| protections.config?.pods_with_pvc?.protected_storage_classes);
+    let claims = args
+        .pod_protections
+        .and_then(|protections| protections.config?.pods_with_pvc?.protected_storage_classes);
     let PriorityThreshold { value, name } = args.priority_threshold.unwrap_or_default();
     let name = non_empty(name);
     if value.is_some() && name.is_some() {
-        return Err(DecodeError::new(FieldPath::of("priorityThreshold"), "give a value or a name, not both"));
+        return Err(DecodeError::new(
+            FieldPath::of("priorityThreshold"),
+            "give a value or a name, not both",
+        ));
     }
     let seconds = |age: Name| {
-        let fault = |_| DecodeError::new(FieldPath::of("minPodAge"), "write hours, minutes or seconds, as in 1h30m");
-        if age == "0" { Ok(0) } else { age.parse::<jiff::SignedDuration>().map(|age| age.as_secs()).map_err(fault) }
+        let fault = |_| {
+            DecodeError::new(
+                FieldPath::of("minPodAge"),
+                "write hours, minutes or seconds, as in 1h30m",
+            )
+        };
+        if age == "0" {
+            Ok(0)
+        } else {
+            age.parse::<jiff::SignedDuration>()
+                .map(|age| age.as_secs())
+                .map_err(fault)
+        }
     };
     Ok(Evictor {
         protections,
-        protected_classes: claims.into_iter().flatten().map(|class| class.name).collect(),
+        protected_classes: claims
+            .into_iter()
+            .flatten()
+            .map(|class| class.name)
+            .collect(),
         priority_threshold: value.map(Threshold::Value).or(name.map(Threshold::Class)),
         labels: selector("labelSelector", args.label_selector)?,
         namespace_labels: selector("namespaceLabelSelector", args.namespace_label_selector)?,
@@ -104,17 +123,44 @@ pub fn read(args: &Value, reader: &Reader) -> Result<Evictor, DecodeError> {
 /// Either spelling names the protections that differ from their default.
 fn protections(args: &Args) -> Result<Vec<Protection>, DecodeError> {
     let flags = [
-        ("evictLocalStoragePods", args.evict_local_storage_pods, Protection::PodsWithLocalStorage),
-        ("evictDaemonSetPods", args.evict_daemon_set_pods, Protection::DaemonSetPods),
-        ("evictSystemCriticalPods", args.evict_system_critical_pods, Protection::SystemCriticalPods),
-        ("evictFailedBarePods", args.evict_failed_bare_pods, Protection::FailedBarePods),
-        ("ignorePvcPods", args.ignore_pvc_pods, Protection::PodsWithPVC),
-        ("ignorePodsWithoutPDB", args.ignore_pods_without_pdb, Protection::PodsWithoutPDB),
+        (
+            "evictLocalStoragePods",
+            args.evict_local_storage_pods,
+            Protection::PodsWithLocalStorage,
+        ),
+        (
+            "evictDaemonSetPods",
+            args.evict_daemon_set_pods,
+            Protection::DaemonSetPods,
+        ),
+        (
+            "evictSystemCriticalPods",
+            args.evict_system_critical_pods,
+            Protection::SystemCriticalPods,
+        ),
+        (
+            "evictFailedBarePods",
+            args.evict_failed_bare_pods,
+            Protection::FailedBarePods,
+        ),
+        (
+            "ignorePvcPods",
+            args.ignore_pvc_pods,
+            Protection::PodsWithPVC,
+        ),
+        (
+            "ignorePodsWithoutPDB",
+            args.ignore_pods_without_pdb,
+            Protection::PodsWithoutPDB,
+        ),
     ];
     let flags = || flags.iter().filter(|(_, flag, _)| *flag == Some(true));
     let mut switched: Vec<_> = flags().map(|(.., protection)| *protection).collect();
     let lists = args.pod_protections.iter().flat_map(|lists| {
-        [("defaultDisabled", &lists.default_disabled, true), ("extraEnabled", &lists.extra_enabled, false)]
+        [
+            ("defaultDisabled", &lists.default_disabled, true),
+            ("extraEnabled", &lists.extra_enabled, false),
+        ]
     });
     for (field, list, holds_defaults) in lists {
         for (index, protection) in list.iter().flatten().enumerate() {
@@ -127,11 +173,23 @@ fn protections(args: &Args) -> Result<Vec<Protection>, DecodeError> {
             if Protection::DEFAULT.contains(protection) != holds_defaults {
                 let state = if holds_defaults { "off" } else { "on" };
                 let at = FieldPath::of("podProtections").field(field).index(index);
-                return Err(DecodeError::new(at, format!("{protection:?} is {state} already; remove it here")));
+                return Err(DecodeError::new(
+                    at,
+                    format!("{protection:?} is {state} already; remove it here"),
+                ));
             }
             switched.push(*protection);
         }
     }
-    let kept = Protection::DEFAULT.into_iter().filter(|protection| !switched.contains(protection));
-    Ok(kept.chain(switched.iter().copied().filter(|protection| !Protection::DEFAULT.contains(protection))).collect())
+    let kept = Protection::DEFAULT
+        .into_iter()
+        .filter(|protection| !switched.contains(protection));
+    Ok(kept
+        .chain(
+            switched
+                .iter()
+                .copied()
+                .filter(|protection| !Protection::DEFAULT.contains(protection)),
+        )
+        .collect())
 }

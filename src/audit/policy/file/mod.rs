@@ -33,8 +33,16 @@ const KEYS: [&str; 12] = [
     "enabled",
 ];
 /// The descheduler has these, and they change nothing that berth does.
-const IDLE_KEYS: [&str; 8] =
-    ["metadata", "metricsCollector", "metricsProviders", "presort", "sort", "filter", "preevictionfilter", "disabled"];
+const IDLE_KEYS: [&str; 8] = [
+    "metadata",
+    "metricsCollector",
+    "metricsProviders",
+    "presort",
+    "sort",
+    "filter",
+    "preevictionfilter",
+    "disabled",
+];
 
 type Rest = BTreeMap<Name, Value>;
 
@@ -91,11 +99,15 @@ pub struct Reader {
 impl Reader {
     pub fn policy(&mut self, json: &str) -> Result<policy::Policy, DecodeError> {
         let shape = decode::<Policy>(json)?;
-        for (field, written, wanted) in
-            [("kind", shape.kind, "DeschedulerPolicy"), ("apiVersion", shape.api_version, "descheduler/v1alpha2")]
-        {
+        for (field, written, wanted) in [
+            ("kind", shape.kind, "DeschedulerPolicy"),
+            ("apiVersion", shape.api_version, "descheduler/v1alpha2"),
+        ] {
             if written.as_deref() != Some(wanted) {
-                return Err(DecodeError::new(FieldPath::of(field), format!("it must be {wanted}")));
+                return Err(DecodeError::new(
+                    FieldPath::of(field),
+                    format!("it must be {wanted}"),
+                ));
             }
         }
         self.pass_over(shape.rest, &FieldPath::default())?;
@@ -123,12 +135,18 @@ impl Reader {
     fn profile(&mut self, shape: Profile, at: &FieldPath) -> Result<policy::Profile, DecodeError> {
         self.pass_over(shape.rest, at)?;
         let (mut evictor, mut configured) = (None, BTreeMap::new());
-        for (index, PluginConfig { name, args, rest }) in shape.plugin_config.into_iter().flatten().enumerate() {
-            let (at, name, args) =
-                (at.clone().field("pluginConfig").index(index), name.unwrap_or_default(), args.unwrap_or_default());
+        for (index, PluginConfig { name, args, rest }) in
+            shape.plugin_config.into_iter().flatten().enumerate()
+        {
+            let (at, name, args) = (
+                at.clone().field("pluginConfig").index(index),
+                name.unwrap_or_default(),
+                args.unwrap_or_default(),
+            );
             self.pass_over(rest, &at)?;
-            let under =
-                |error: DecodeError| DecodeError::new(at.clone().field("args").join(&error.field), error.message);
+            let under = |error: DecodeError| {
+                DecodeError::new(at.clone().field("args").join(&error.field), error.message)
+            };
             if name == EVICTOR {
                 evictor.get_or_insert(evictor::read(&args, self).map_err(under)?);
             } else if let Some(plugins) = plugins::read(&name, &args) {
@@ -137,21 +155,45 @@ impl Reader {
                 // Its arguments would be lost, and with them what they protect.
                 return Err(DecodeError::new(
                     at.field("name"),
-                    format!("unknown plugin {}; did you mean {near}?", text::quoted(&name)),
+                    format!(
+                        "unknown plugin {}; did you mean {near}?",
+                        text::quoted(&name)
+                    ),
                 ));
             }
         }
-        let (Plugins { deschedule, balance, rest }, mut plugins) = (shape.plugins.unwrap_or_default(), Vec::new());
+        let (
+            Plugins {
+                deschedule,
+                balance,
+                rest,
+            },
+            mut plugins,
+        ) = (shape.plugins.unwrap_or_default(), Vec::new());
         self.pass_over(rest, &at.clone().field("plugins"))?;
         for (point, set) in [("deschedule", deschedule), ("balance", balance)] {
-            let (PluginSet { enabled, rest }, at) = (set.unwrap_or_default(), at.clone().field("plugins").field(point));
+            let (PluginSet { enabled, rest }, at) = (
+                set.unwrap_or_default(),
+                at.clone().field("plugins").field(point),
+            );
             self.pass_over(rest, &at)?;
             for (index, name) in enabled.into_iter().flatten().enumerate() {
-                let fault = |message| DecodeError::new(at.clone().field("enabled").index(index), message);
-                match configured.get(&name).cloned().map(Ok).or_else(|| plugins::read(&name, &Value::Null)) {
-                    Some(_) if point == "balance" => return Err(fault(format!("{name} belongs under deschedule"))),
+                let fault =
+                    |message| DecodeError::new(at.clone().field("enabled").index(index), message);
+                match configured
+                    .get(&name)
+                    .cloned()
+                    .map(Ok)
+                    .or_else(|| plugins::read(&name, &Value::Null))
+                {
+                    Some(_) if point == "balance" => {
+                        return Err(fault(format!("{name} belongs under deschedule")));
+                    }
                     Some(read) => plugins.extend(read.map_err(|error| {
-                        fault(format!("{name} needs an entry in pluginConfig, with {}", error.field))
+                        fault(format!(
+                            "{name} needs an entry in pluginConfig, with {}",
+                            error.field
+                        ))
                     })?),
                     None => {
                         let near = text::did_you_mean(text::nearest(&name, PLUGINS));
@@ -163,7 +205,10 @@ impl Reader {
                 }
             }
         }
-        Ok(policy::Profile { evictor: evictor.unwrap_or_default(), plugins })
+        Ok(policy::Profile {
+            evictor: evictor.unwrap_or_default(),
+            plugins,
+        })
     }
 
     /// Outside `args` the descheduler ignores an unknown key. But a misspelt limit would be no limit at all.
@@ -174,7 +219,10 @@ impl Reader {
             .filter(|key| !IDLE_KEYS.iter().any(|idle| idle.eq_ignore_ascii_case(key)))
         {
             let fault = |ending| {
-                DecodeError::new(at.clone().field(&key), format!("unknown key {}; {ending}", text::quoted(&key)))
+                DecodeError::new(
+                    at.clone().field(&key),
+                    format!("unknown key {}; {ending}", text::quoted(&key)),
+                )
             };
             match text::nearest(&key, KEYS) {
                 Some(near) => return Err(fault(format!("did you mean {near}?"))),
@@ -192,7 +240,14 @@ impl Reader {
 
 /// The descheduler's own tools write the arguments' type among them.
 fn arguments<T: DeserializeOwned>(args: &Value) -> Result<T, DecodeError> {
-    let mut args = if args.is_null() { serde_json::json!({}) } else { args.clone() };
-    json_patch::merge(&mut args, &serde_json::json!({"apiVersion": null, "kind": null}));
+    let mut args = if args.is_null() {
+        serde_json::json!({})
+    } else {
+        args.clone()
+    };
+    json_patch::merge(
+        &mut args,
+        &serde_json::json!({"apiVersion": null, "kind": null}),
+    );
     decode(&args.to_string())
 }

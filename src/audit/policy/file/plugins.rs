@@ -63,15 +63,24 @@ pub fn read(name: &str, args: &Value) -> Option<Result<Vec<Strategy>, DecodeErro
 }
 
 fn taints(args: TaintArgs) -> Result<Vec<Strategy>, DecodeError> {
-    let (included, excluded) = (args.included_taints, args.excluded_taints.unwrap_or_default());
-    if included.as_ref().is_some_and(|included| !included.is_empty()) && !excluded.is_empty() {
+    let (included, excluded) = (
+        args.included_taints,
+        args.excluded_taints.unwrap_or_default(),
+    );
+    if included
+        .as_ref()
+        .is_some_and(|included| !included.is_empty())
+        && !excluded.is_empty()
+    {
         return Err(DecodeError::new(
             FieldPath::of("excludedTaints"),
             "includedTaints is set too; keep only one of them",
         ));
     }
-    for (field, entries) in [("includedTaints", included.as_deref().unwrap_or_default()), ("excludedTaints", &excluded)]
-    {
+    for (field, entries) in [
+        ("includedTaints", included.as_deref().unwrap_or_default()),
+        ("excludedTaints", &excluded),
+    ] {
         if let Some(index) = entries.iter().position(|entry| entry.contains([':', '*'])) {
             return Err(DecodeError::new(
                 FieldPath::of(field).index(index),
@@ -79,8 +88,15 @@ fn taints(args: TaintArgs) -> Result<Vec<Strategy>, DecodeError> {
             ));
         }
     }
-    let filter = TaintFilter { included, excluded, prefer_no_schedule: args.include_prefer_no_schedule == Some(true) };
-    Ok(vec![Strategy { check: Check::Taints(filter), scope: scope(args.namespaces, args.label_selector)? }])
+    let filter = TaintFilter {
+        included,
+        excluded,
+        prefer_no_schedule: args.include_prefer_no_schedule == Some(true),
+    };
+    Ok(vec![Strategy {
+        check: Check::Taints(filter),
+        scope: scope(args.namespaces, args.label_selector)?,
+    }])
 }
 
 fn node_affinity(args: AffinityArgs) -> Result<Vec<Strategy>, DecodeError> {
@@ -90,28 +106,54 @@ fn node_affinity(args: AffinityArgs) -> Result<Vec<Strategy>, DecodeError> {
             "it is missing; write [requiredDuringSchedulingIgnoredDuringExecution]",
         )
     };
-    let types = args.node_affinity_type.filter(|types| !types.is_empty()).ok_or_else(missing)?;
+    let types = args
+        .node_affinity_type
+        .filter(|types| !types.is_empty())
+        .ok_or_else(missing)?;
     let scope = scope(args.namespaces, args.label_selector)?;
     let check = |written| match written {
         AffinityType::Required => Check::RequiredAffinity,
         AffinityType::Preferred => Check::PreferredAffinity,
     };
-    Ok(types.into_iter().map(|written| Strategy { check: check(written), scope: scope.clone() }).collect())
+    Ok(types
+        .into_iter()
+        .map(|written| Strategy {
+            check: check(written),
+            scope: scope.clone(),
+        })
+        .collect())
 }
 
 fn scope(namespaces: Option<Namespaces>, labels: Option<Selector>) -> Result<Scope, DecodeError> {
     let Namespaces { include, exclude } = namespaces.unwrap_or_default();
     let (namespaces, other_than) = (include.unwrap_or_default(), exclude.unwrap_or_default());
     if !namespaces.is_empty() && !other_than.is_empty() {
-        return Err(DecodeError::new(FieldPath::of("namespaces.exclude"), "include is set too; keep only one of them"));
+        return Err(DecodeError::new(
+            FieldPath::of("namespaces.exclude"),
+            "include is set too; keep only one of them",
+        ));
     }
-    Ok(Scope { namespaces, other_than, labels: selector("labelSelector", labels)? })
+    Ok(Scope {
+        namespaces,
+        other_than,
+        labels: selector("labelSelector", labels)?,
+    })
 }
 
 pub fn selector(field: &str, shape: Option<Selector>) -> Result<model::LabelSelector, DecodeError> {
-    let Selector { match_labels, match_expressions } = shape.unwrap_or_default();
-    let selector = model::LabelSelector::from(affinity::LabelSelector { match_labels, match_expressions });
-    match selector.requirements().iter().find_map(model::Requirement::flaw) {
+    let Selector {
+        match_labels,
+        match_expressions,
+    } = shape.unwrap_or_default();
+    let selector = model::LabelSelector::from(affinity::LabelSelector {
+        match_labels,
+        match_expressions,
+    });
+    match selector
+        .requirements()
+        .iter()
+        .find_map(model::Requirement::flaw)
+    {
         Some(flaw) => Err(DecodeError::new(FieldPath::of(field), flaw)),
         None => Ok(selector),
     }
