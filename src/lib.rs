@@ -1,23 +1,27 @@
 //! berth turns pod annotations into affinity, and denies what could fit no node.
 //!
-//! A module imports only from the layers above it in this file. Layers 0 to 6 are pure: no I/O, no clock, no runtime.
-//! `docs/architecture.md` draws the flow of data. The product is the `berth` binary, so only its entry point is public.
+//! A module imports only from the groups of modules above it in this file, and
+//! `tests/project/layers.rs` holds it to that. Layers 0 to 5 are pure: no I/O,
+//! no clock, no runtime. `docs/architecture.md` draws the flow of data. The
+//! product is the `berth` binary, so only its entry point is public.
 
 use alloc_metrics::MetricAlloc;
 use mimalloc::MiMalloc;
 
-// Layer 0: the limit on work.
+// Layer 0: the limit on work, shared wording, exact amounts, and the one type
+// for anything that is wrong.
 mod work;
 
-// Layer 1: values.
-mod diagnostic;
 mod quantity;
 mod text;
 
-// Layer 2: Kubernetes' nouns.
+mod diagnostic;
+
+// Layer 1: Kubernetes' nouns.
 mod model;
 
-// Layer 3: into the model, and over it.
+// Layer 2: into the model from the API's JSON, set queries over it, berth's
+// configuration, and the grammar of its annotations.
 mod index;
 mod wire;
 
@@ -25,36 +29,36 @@ mod config;
 
 mod annotation;
 
-// Layer 4: the rules.
+// Layer 3: the rules. What a pod gains, where kube-scheduler would put it, and
+// which node an autoscaler could add for it.
 mod mutate;
-mod price;
 mod scheduler;
 
 mod autoscaler;
 
+// Layer 4: answers. Why a pod does not fit, what it costs, and the one path to
+// a verdict.
 mod explain;
+mod price;
 
-// Layer 5: answers.
 mod decide;
 
-// Layer 6: answers about the pods that already run.
+// Layer 5: answers about the pods that already run.
 mod audit;
 
-// Layer 7: the world outside.
+// Layer 6: the world outside. The API server, users' files, and output.
 mod cluster;
 mod manifest;
 mod render;
 
-// Layer 8: the certificate.
+// Layer 7: the serving certificate, the server, and the commands.
 mod tls;
 
-// Layer 9: the server.
 mod webhook;
 
-// Layer 10: the commands.
 mod cli;
 
-// Layer 11: for the fuzz targets and the benchmarks.
+// Layer 8: for the fuzz targets and the benchmarks.
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;

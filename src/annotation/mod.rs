@@ -37,7 +37,7 @@ pub struct Placement {
     pub spread_by: Option<Vec<PeerLabel>>,
     pub mode: Option<Mode>,
     /// Faults that were let pass.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,8 +75,10 @@ impl Placement {
                     KEYS.map(|known| &known[PREFIX.len()..]),
                 );
                 let near = near.replace("did you mean ", "did you mean berth/");
-                let unknown =
-                    Diagnostic::new(format!("unknown annotation {}{near}", text::clip(key, 80)));
+                let unknown = Diagnostic::unconverted(format!(
+                    "unknown annotation {}{near}",
+                    text::clip(key, 80)
+                ));
                 placement.let_pass(unknown.at(FieldPath::annotation(key)), author)?;
                 continue;
             };
@@ -122,7 +124,7 @@ impl Placement {
     fn let_pass(&mut self, fault: Diagnostic, author: Author) -> Result<(), Diagnostic> {
         match author {
             Author::Person => return Err(fault),
-            Author::Controller => self.warnings.push(format!("ignored: {}", fault.message)),
+            Author::Controller => self.warnings.push(fault.prefixed("ignored: ")),
         }
         Ok(())
     }
@@ -270,8 +272,8 @@ impl Placement {
             let message = format!(
                 "{annotations}: these clauses contradict each other, so no node can meet them: {clauses}."
             );
-            return Err(Diagnostic::new(message)
-                .help(fix)
+            return Err(Diagnostic::unconverted(message)
+                .with_note(fix)
                 .at(FieldPath::annotation(annotation)));
         }
         Ok(())
@@ -333,5 +335,5 @@ fn located(key: &str, value: &str, error: &SyntaxError) -> Diagnostic {
     } else {
         &error.message
     };
-    Diagnostic::new(format!("{key}{place}: {message}")).at(FieldPath::annotation(key))
+    Diagnostic::unconverted(format!("{key}{place}: {message}")).at(FieldPath::annotation(key))
 }

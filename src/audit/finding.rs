@@ -131,7 +131,7 @@ impl Finding {
             severity: Severity::Warning,
             violation: "would be denied in enforce mode".into(),
             evicts: false,
-            why: [&cause.message].into_iter().chain(&cause.help).join(" "),
+            why: [&cause.message].into_iter().chain(&cause.notes).join(" "),
             destination: None,
             outcome: None,
         }

@@ -106,7 +106,8 @@ impl AuditContext<'_> {
         let sentence = match (&placed, obstacle) {
             (None, why) => {
                 Replacement::nowhere(
-                    why.as_deref()
+                    why.map(|why| why.to_string())
+                        .as_deref()
                         .unwrap_or("no other ready node would keep it."),
                 )
                 .sentence

@@ -159,7 +159,7 @@ impl<'a> Plan<'a> {
                 format!("is Pending{state}"),
             )],
         );
-        finding.why = obstacle.unwrap_or_else(|| {
+        finding.why = obstacle.map(|cause| cause.to_string()).unwrap_or_else(|| {
             format!(
                 "It fits {}; the scheduler has yet to place it.",
                 text::count(feasible.len(), "node")

@@ -122,8 +122,7 @@ impl Rewrite {
             .warnings
             .iter()
             .cloned()
-            .chain(decide::misplaced_annotations(&workload))
-            .map(Diagnostic::new);
+            .chain(decide::misplaced_annotations(&workload).map(Diagnostic::unconverted));
         for warning in ignored.chain(mutate::contradictions(&placement, &workload.template.spec)) {
             tell("warning", workloads::placed(&workload, &item, warning));
         }

@@ -86,7 +86,7 @@ pub fn placed(workload: &Workload, item: &Item<'_>, about: Diagnostic) -> String
     );
     let lines = [about.message]
         .into_iter()
-        .chain(about.help)
+        .chain(about.notes)
         .collect::<Vec<_>>()
         .join(" ");
     format!("{place}: {} {}: {lines}", item.kind, workload.display_name)

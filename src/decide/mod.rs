@@ -173,7 +173,7 @@ impl Evaluator<'_> {
                 Verdict::Unknown,
                 mode,
                 Action::Allow,
-                Some(Diagnostic::new(OVER_LIMIT)),
+                Some(Diagnostic::unconverted(OVER_LIMIT)),
             )
         }
     }
@@ -199,7 +199,7 @@ impl Evaluation<'_> {
                 .placement
                 .warnings
                 .iter()
-                .cloned()
+                .map(ToString::to_string)
                 .chain(mode_warning),
         );
         if let Audience::Operator { node } = self.evaluator.audience {

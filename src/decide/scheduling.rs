@@ -20,7 +20,7 @@ pub struct NodeSearch<'a> {
 pub struct SchedulingResult {
     pub verdict: Verdict,
     /// Why it fits no node, or why berth cannot tell.
-    pub obstacle: Option<String>,
+    pub obstacle: Option<Diagnostic>,
     pub feasible: NodeSet,
     /// The pod on the best node of the search.
     pub placed: Option<AssignedPod>,
@@ -30,7 +30,7 @@ pub struct SchedulingResult {
 
 impl SchedulingResult {
     fn unknown() -> Self {
-        let obstacle = Some(OVER_LIMIT.into());
+        let obstacle = Some(Diagnostic::unconverted(OVER_LIMIT));
         Self {
             verdict: Verdict::Unknown,
             obstacle,
@@ -85,7 +85,10 @@ impl Evaluator<'_> {
                 } else {
                     Verdict::Never
                 },
-                obstacle: Some(format!("{}{relief}.", why.trim_end_matches('.'))),
+                obstacle: Some(Diagnostic::unconverted(format!(
+                    "{}{relief}.",
+                    why.trim_end_matches('.')
+                ))),
                 feasible: NodeSet::default(),
                 placed: None,
                 preempting,
@@ -104,7 +107,7 @@ impl Evaluation<'_> {
         let (verdict, cause, _) = finding.into_parts();
         SchedulingResult {
             verdict,
-            obstacle: cause.map(|cause| cause.message),
+            obstacle: cause,
             feasible: self.fit.feasible.clone(),
             placed: self.choose(search).map(|node| self.on(node)),
             preempting: self.preempting(),

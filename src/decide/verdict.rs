@@ -69,12 +69,12 @@ impl Evaluation<'_> {
             }
             (Some(doubt), _) => {
                 let (mut cause, fit) = (
-                    Diagnostic::new(format!("fit not checked: {}.", doubt.why)),
+                    Diagnostic::unconverted(format!("fit not checked: {}.", doubt.why)),
                     self.fit,
                 );
                 if doubt.nodes_are_known {
                     let nodes = text::count(fit.offered.len(), "node");
-                    cause.help.push(format!(
+                    cause.notes.push(format!(
                         "By labels, taints and size, it suits {} of {nodes}.",
                         fit.possible.len()
                     ));
@@ -104,7 +104,9 @@ impl Evaluation<'_> {
         }
         if let Some(pool) = serving {
             return Finding::Waits(
-                Diagnostic::new(format!("no node suits it yet; pods will wait for {pool}.")),
+                Diagnostic::unconverted(format!(
+                    "no node suits it yet; pods will wait for {pool}."
+                )),
                 Relief::Coming,
             );
         }

@@ -46,7 +46,7 @@ impl Diagnosis<'_> {
                 let own = own.map_or_else(String::new, |(key, value)| {
                     format!("; it has {key}={value}")
                 });
-                Diagnostic::new(format!(
+                Diagnostic::unconverted(format!(
                     "node {name} does not have {}{own}.",
                     Self::wanted(constraint)
                 ))
@@ -73,8 +73,8 @@ impl Diagnosis<'_> {
                     || FieldPath::of("spec"),
                     |cause| self.field_of(cause.constraint),
                 );
-                Diagnostic::new(message)
-                    .help("Remove or widen one of them.")
+                Diagnostic::unconverted(message)
+                    .with_note("Remove or widen one of them.")
                     .at(field)
             }
         }
@@ -98,7 +98,7 @@ impl Diagnosis<'_> {
                 self.what_nodes_have(requirement)
             )
         };
-        Diagnostic::new(message).at(self.field_of_clause(clause))
+        Diagnostic::unconverted(message).at(self.field_of_clause(clause))
     }
 
     fn what_nodes_have(&self, requirement: &Requirement) -> String {
@@ -183,7 +183,7 @@ impl Diagnosis<'_> {
     pub(super) fn no_term(&self, terms: &[NodeSelectorTerm]) -> Diagnostic {
         if terms.iter().all(NodeSelectorTerm::is_empty) {
             let message = "an empty node selector term matches no node; fill it in, or remove the required node affinity.";
-            return Diagnostic::new(message).at(FieldPath::of(TERMS));
+            return Diagnostic::unconverted(message).at(FieldPath::of(TERMS));
         }
         let mut each = terms
             .iter()
@@ -199,11 +199,11 @@ impl Diagnosis<'_> {
                 }
             });
         let first = each.next().map(|(_, message)| message).unwrap_or_default();
-        let mut diagnostic = Diagnostic::new(format!(
+        let mut diagnostic = Diagnostic::unconverted(format!(
             "none of the {} node affinity terms matches; in the first, {first}",
             terms.len()
         ));
-        diagnostic.help.extend(
+        diagnostic.notes.extend(
             each.take(2)
                 .map(|(index, message)| format!("In term {}, {message}", index + 1)),
         );

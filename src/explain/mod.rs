@@ -78,7 +78,7 @@ impl<'a> Diagnosis<'a> {
                 || FieldPath::of("spec"),
                 |cause| self.field_of(cause.constraint),
             );
-            return Diagnostic::new(format!(
+            return Diagnostic::unconverted(format!(
                 "no node or pool suits this pod{}{rules}.",
                 if rules.is_empty() { "" } else { "'s " }
             ))
@@ -88,14 +88,14 @@ impl<'a> Diagnosis<'a> {
             return diagnostic;
         }
         let Some((blamed, others)) = causes.split_last() else {
-            return Diagnostic::new("there is no node to use.");
+            return Diagnostic::unconverted("there is no node to use.");
         };
         let those = self.meeting(others);
         let lacking = |key: &str, rule: &str| {
             let near = text::nearest(key, self.nodes().labels().keys().map(Name::as_str))
                 .or(Some(label::current(key)).filter(|current| *current != key));
             let near = near.filter(|_| self.nodes().labels().with_key(key).is_empty());
-            Diagnostic::new(format!(
+            Diagnostic::unconverted(format!(
                 "{} no {key} label, which its {rule} needs{}",
                 those.have(),
                 text::did_you_mean(near)
@@ -105,11 +105,11 @@ impl<'a> Diagnosis<'a> {
             Constraint::NodeName(name) => self.absent_node(name),
             Constraint::Toleration(_) => self.untolerated(&those),
             Constraint::Resource(resource, amount) => self.too_large(resource, amount, &those),
-            Constraint::Os(os) => Diagnostic::new(format!(
+            Constraint::Os(os) => Diagnostic::unconverted(format!(
                 "{} another operating system than {os}.",
                 those.have()
             )),
-            Constraint::Attachments(driver, count) => Diagnostic::new(format!(
+            Constraint::Attachments(driver, count) => Diagnostic::unconverted(format!(
                 "needs {count} {driver} volumes, but {} a lower limit.",
                 those.have()
             )),
@@ -133,9 +133,9 @@ impl<'a> Diagnosis<'a> {
         diagnostic
             .field
             .get_or_insert_with(|| self.field_of(blamed.constraint));
-        diagnostic.help.extend(self.other_pools());
+        diagnostic.notes.extend(self.other_pools());
         if self.fit.context.bypasses_scheduler() {
-            return diagnostic.help(
+            return diagnostic.with_note(
                 "spec.nodeName bypasses the scheduler: only that node is judged, by its kubelet.",
             );
         }
@@ -254,7 +254,7 @@ impl<'a> Diagnosis<'a> {
                 text::did_you_mean(near)
             )
         };
-        Diagnostic::new(message).at(FieldPath::of("spec.nodeName"))
+        Diagnostic::unconverted(message).at(FieldPath::of("spec.nodeName"))
     }
 }
 

@@ -61,7 +61,7 @@ impl Diagnosis<'_> {
                     resources::amount_of(resource, *amount),
                     shortfall(pool, refusal)
                 );
-                Diagnostic::new(message).at(resources::largest_request(spec, resource))
+                Diagnostic::unconverted(message).at(resources::largest_request(spec, resource))
             }
             PoolMismatch::Label(requirement) => match self.clause_for(requirement) {
                 Some(clause)
@@ -75,7 +75,7 @@ impl Diagnosis<'_> {
                         || FieldPath::of("spec"),
                         |clause| self.field_of_clause(&clause),
                     );
-                    Diagnostic::new(format!(
+                    Diagnostic::unconverted(format!(
                         "no node suits it, and {name} {}.",
                         shortfall(pool, refusal)
                     ))

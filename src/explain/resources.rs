@@ -37,15 +37,15 @@ impl Diagnosis<'_> {
         let largest = column.max_in(&self.usable_but_for(resource, &those.nodes));
         if largest > 0 {
             let (largest, parts) = (format_amount(resource, largest), itemised(spec, resource));
-            Diagnostic::new(format!(
+            Diagnostic::unconverted(format!(
                 "{needs}, but the largest node it may use has {largest} allocatable{parts}."
             ))
-            .help(format!("Request at most {largest} in all."))
+            .with_note(format!("Request at most {largest} in all."))
         } else if column.max_in(&self.fit.offered) > 0 {
-            Diagnostic::new(format!("{needs}, but no node that it may use has any."))
+            Diagnostic::unconverted(format!("{needs}, but no node that it may use has any."))
         } else {
             let near = text::nearest(resource, self.nodes().resources().map(Name::as_str));
-            Diagnostic::new(format!(
+            Diagnostic::unconverted(format!(
                 "{needs}, but no node has any{}",
                 text::did_you_mean(near)
             ))

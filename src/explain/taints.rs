@@ -83,13 +83,13 @@ pub(super) fn untolerated(
         "{subject} {noun} {}, which this pod does not tolerate.",
         text::some_of(taints.iter(), 3)
     );
-    let mut diagnostic = Diagnostic::new(message).at(FieldPath::of("spec.tolerations"));
+    let mut diagnostic = Diagnostic::unconverted(message).at(FieldPath::of("spec.tolerations"));
     for taint in taints.iter().take(3) {
         if let Some(near) = tolerations
             .iter()
             .find(|toleration| toleration.key == taint.key)
         {
-            diagnostic.help.push(match &near.test {
+            diagnostic.notes.push(match &near.test {
                 ValueTest::Equal(value) if *value != taint.value => {
                     format!(
                         "Its toleration for {} has the value {}, not {}.",
@@ -118,7 +118,7 @@ pub(super) fn untolerated(
             taint.effect.name()
         )
     };
-    diagnostic.help(format!(
+    diagnostic.with_note(format!(
         "If it belongs there, add: tolerations: [{}]",
         taints.iter().take(8).map(toleration).join(", ")
     ))

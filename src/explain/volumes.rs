@@ -58,23 +58,23 @@ impl Diagnosis<'_> {
                 "PVC {claim} is tied to {}, but {source} asks for {asked}.",
                 place(tie)
             );
-            Diagnostic::new(message)
-                .help(format!("Allow {}, or use another claim.", place(tie)))
+            Diagnostic::unconverted(message)
+                .with_note(format!("Allow {}, or use another claim.", place(tie)))
                 .at(self.field_of_clause(clause))
         } else if let Some(tie) = unmet {
             let (current, volume) = (label::current(&tie.key), self.volume_of(at));
             if current != tie.key && !labels.with_key(current).is_empty() {
-                Diagnostic::new(format!("PVC {claim} is bound to PV {volume}, which needs the obsolete label {tie}; nodes have only {current}."))
-                    .help(format!("Add {} to the nodes, or create the PV again with {current}.", tie.key))
+                Diagnostic::unconverted(format!("PVC {claim} is bound to PV {volume}, which needs the obsolete label {tie}; nodes have only {current}."))
+                    .with_note(format!("Add {} to the nodes, or create the PV again with {current}.", tie.key))
             } else {
-                Diagnostic::new(format!(
+                Diagnostic::unconverted(format!(
                     "PVC {claim} is tied to {} by PV {volume}, and no node is there.",
                     place(tie)
                 ))
             }
         } else {
             let places = text::some_of(ties.iter().map(place), 2);
-            Diagnostic::new(format!(
+            Diagnostic::unconverted(format!(
                 "PVC {claim} is tied to {places}, out of reach of {}.",
                 those.subject
             ))

@@ -19,7 +19,7 @@ impl Diagnosis<'_> {
     pub fn waits(&self) -> Diagnostic {
         let possible = &self.fit.possible;
         let causes = self.smallest_cover(possible, |rejection| &rejection.nodes);
-        let mut diagnostic = Diagnostic::new(if self.brief {
+        let mut diagnostic = Diagnostic::unconverted(if self.brief {
             "no matching node can take it now".into()
         } else {
             self.wait_for(&causes)
@@ -36,12 +36,12 @@ impl Diagnosis<'_> {
             .map(|one| Self::wanted(&one.constraint))
             .collect_vec();
         if !selecting.is_empty() {
-            diagnostic.help.push(format!(
+            diagnostic.notes.push(format!(
                 "A matching node is one with {}.",
                 text::some_of(selecting.iter(), 4)
             ));
         }
-        diagnostic.help.extend(
+        diagnostic.notes.extend(
             causes
                 .iter()
                 .take(3)

@@ -46,7 +46,7 @@ pub fn contradictions(placement: &Placement, spec: &PodSpec) -> Vec<Diagnostic> 
             ""
         };
         let message = format!("{}: {wanted} contradicts {old} in the {field} that is already written{outcome}; remove the one that is out of date.", clause.annotation);
-        Some(Diagnostic::new(message).at(FieldPath::annotation(clause.annotation)))
+        Some(Diagnostic::unconverted(message).at(FieldPath::annotation(clause.annotation)))
     });
     found.collect()
 }

@@ -54,7 +54,7 @@ pub fn selector(
         let message = format!(
             "{SPREAD}: the pod has no label that tells who its peers are; add one, or set {SPREAD_BY}: app=NAME."
         );
-        return Err(Diagnostic::new(message).at(FieldPath::annotation(SPREAD)));
+        return Err(Diagnostic::unconverted(message).at(FieldPath::annotation(SPREAD)));
     }
     Ok(Some(peers.into_iter().collect()))
 }
@@ -70,7 +70,7 @@ fn chosen_label(peer: &PeerLabel, pod: &Metadata) -> Result<Requirement, Diagnos
                 Some(near) => format!("did you mean {near}?"),
                 None => format!("add it, or write {key}=VALUE."),
             };
-            Diagnostic::new(format!("{SPREAD_BY}: the pod has no label {key}; {fix}"))
+            Diagnostic::unconverted(format!("{SPREAD_BY}: the pod has no label {key}; {fix}"))
                 .at(FieldPath::annotation(SPREAD_BY))
         })?;
     Ok(Requirement::equals(peer.key.clone(), value.clone()))

@@ -34,7 +34,7 @@ impl AddedSize {
             |over| {
                 let labels = text::count(labels.len(), "peer label");
                 let fix = format!("use fewer levels, or name the labels in {SPREAD_BY}");
-                Diagnostic::new(format!(
+                Diagnostic::unconverted(format!(
                     "{SPREAD}: {labels}, copied for each level, {over}; {fix}."
                 ))
                 .at(FieldPath::annotation(SPREAD))
@@ -55,7 +55,7 @@ impl AddedSize {
                 .saturating_mul(terms.max(1)),
             |over| {
                 let terms = text::count(terms.max(1), "node selector term");
-                Diagnostic::new(format!(
+                Diagnostic::unconverted(format!(
                     "{REQUIRE}: its clauses, copied into each of {terms}, {over}; use fewer terms."
                 ))
                 .at(FieldPath::of("spec.affinity.nodeAffinity"))
@@ -65,7 +65,7 @@ impl AddedSize {
 
     pub fn count_preferred(&mut self, requirement: &Requirement) -> Result<(), Diagnostic> {
         self.count(TERM_BYTES + size(requirement), |over| {
-            Diagnostic::new(format!(
+            Diagnostic::unconverted(format!(
                 "{PREFER}: with the other annotations, its clauses {over}; use fewer."
             ))
             .at(FieldPath::annotation(PREFER))

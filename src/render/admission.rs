@@ -16,7 +16,7 @@ const LINE_LENGTH: usize = 900;
 pub fn denial(cause: &Diagnostic) -> String {
     let from = cause.field.iter().map(|field| format!("From: {field}"));
     let mut text = clip(&one_line(&cause.message), LINE_LENGTH).into_owned();
-    for line in cause.help.iter().cloned().chain(from) {
+    for line in cause.notes.iter().cloned().chain(from) {
         let _ = write!(text, "\n  {}", clip(&one_line(&line), LINE_LENGTH));
     }
     text

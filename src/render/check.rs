@@ -176,7 +176,7 @@ pub fn write_one(
             (None, _) => {}
         }
         cause
-            .help
+            .notes
             .iter()
             .try_for_each(|help| Tone::Plain.line(out, &format!("  {help}")))?;
     } else {

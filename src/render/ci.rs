@@ -63,7 +63,7 @@ impl Note {
                 },
                 decision.is_denied(),
                 &cause.message,
-                &cause.help,
+                &cause.notes,
             )
         });
         cause.into_iter().chain(

@@ -219,7 +219,8 @@ fn mutate<Pod>(
     let Some(pod) = request.take_object(&["CREATE"]).filter(|_| is_pod) else {
         return Finding::Answer(Answer::default());
     };
-    let refuse = |message: String| Finding::Refused(Name::default(), Diagnostic::new(message));
+    let refuse =
+        |message: String| Finding::Refused(Name::default(), Diagnostic::unconverted(message));
     let rewrite = || {
         let (metadata, affinity) =
             match decode(pod).and_then(|fields| fields.read(request.namespace())) {
@@ -233,7 +234,7 @@ fn mutate<Pod>(
             }) => Finding::Answer(Answer {
                 denial: None,
                 patch: patch::render(additions, affinity.as_ref()),
-                warnings: placement.warnings,
+                warnings: placement.warnings.iter().map(ToString::to_string).collect(),
             }),
             Err(broken) => Finding::Refused(
                 metadata

@@ -1,47 +1,14 @@
-//! What is wrong, where, and how to mend it: one value for every renderer.
+//! The path from the root of an object to one of its fields.
 
 use std::fmt;
 
 use smol_str::SmolStr;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Diagnostic {
-    /// One line that stands alone, because events show no more.
-    pub message: String,
-    pub help: Vec<String>,
-    /// The field at fault, from the root of the pod.
-    pub field: Option<FieldPath>,
-}
-
-impl Diagnostic {
-    pub fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            help: Vec::new(),
-            field: None,
-        }
-    }
-
-    pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.help.push(help.into());
-        self
-    }
-
-    pub fn at(mut self, field: FieldPath) -> Self {
-        self.field = Some(field);
-        self
-    }
-
-    /// Moves the field from the root of a pod to the root of the object that holds its template.
-    pub fn under(mut self, template: &FieldPath) -> Self {
-        self.field = self.field.map(|field| template.join(&field));
-        self
-    }
-}
-
+/// Such as `spec.containers[0].resources`. The default is the object itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FieldPath(Vec<Step>);
 
+/// One segment of a [`FieldPath`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     Field(SmolStr),
@@ -102,14 +69,14 @@ impl FieldPath {
 
 impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .enumerate()
-            .try_for_each(|(position, step)| match step {
-                Step::Field(name) if position == 0 => f.write_str(name),
-                Step::Field(name) => write!(f, ".{name}"),
-                Step::Key(key) => write!(f, "[{key}]"),
-                Step::Index(index) => write!(f, "[{index}]"),
-            })
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Field(name) if position == 0 => f.write_str(name)?,
+                Step::Field(name) => write!(f, ".{name}")?,
+                Step::Key(key) => write!(f, "[{key}]")?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
     }
 }
