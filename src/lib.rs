@@ -58,7 +58,9 @@ mod webhook;
 
 mod cli;
 
-// Layer 8: for the fuzz targets and the benchmarks.
+// Layer 8: for the unit tests, the fuzz targets and the benchmarks.
+#[cfg(test)]
+mod fixtures;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
