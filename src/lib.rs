@@ -47,9 +47,12 @@ mod decide;
 mod audit;
 
 // Layer 6: the world outside. The API server, users' files, and output.
+// Then the way from flags to a view of the cluster and the workloads.
 mod cluster;
 mod manifest;
 mod render;
+
+mod load;
 
 // Layer 7: the serving certificate, the server, and the commands.
 mod tls;

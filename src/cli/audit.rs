@@ -5,13 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{anyhow, bail};
 use clap::{Args, ValueEnum};
 
-use super::{
-    Format, Status,
-    evict::Evictor,
-    fail, inputs, print, show,
-    source::{ClusterSource, Opened},
-    tell,
-};
+use super::{ExitStatus, OutputFormat, evict::Evictor, fail, print, print_styled};
 use crate::{
     annotation,
     audit::{
@@ -20,8 +14,9 @@ use crate::{
     },
     cluster::{self, Evictions},
     config::Config,
+    load::{ClusterFlags, ClusterSource, inputs},
     model::{Detail, Effect, Kind, LabelSelector},
-    render::audit as render,
+    render::{audit as render, print_warning},
 };
 
 /// Find running pods that break their constraints, and say what to do about each
@@ -60,13 +55,13 @@ pub struct Audit {
 
     /// How to print the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    output: OutputFormat,
 
     #[command(flatten)]
     what_ifs: WhatIfs,
 
     #[command(flatten)]
-    cluster: ClusterSource,
+    cluster: ClusterFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -116,7 +111,7 @@ impl WhatIfs {
 }
 
 impl Audit {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
         let (policy, what_ifs) = (
             self.policy
                 .as_deref()
@@ -131,20 +126,17 @@ impl Audit {
                 && taint.effect != Effect::NoExecute
                 && taint.is_transient(&config.transient_taints)
             {
-                tell(
-                    "warning",
-                    format_args!(
-                        "{taint} is a passing taint, which moves no pod; for a drain, use --if-gone"
-                    ),
-                );
+                print_warning(format_args!(
+                    "{taint} is a passing taint, which moves no pod; for a drain, use --if-gone"
+                ));
             }
         }
-        let source = self.cluster.open()?;
-        let live = match &source {
-            Opened::Files(_) if self.evict => {
+        let loader = self.cluster.open()?;
+        let live = match &loader.source {
+            ClusterSource::Files(_) if self.evict => {
                 bail!("--evict needs the live cluster; leave out --cluster")
             }
-            Opened::Live(api, runtime) if self.evict => Some((api, runtime)),
+            ClusterSource::Live(api, runtime) if self.evict => Some((api, runtime)),
             _ => None,
         };
         let kinds: Vec<_> = Kind::ALL
@@ -152,7 +144,7 @@ impl Audit {
             .copied()
             .filter(|kind| *kind != Kind::Definition)
             .collect();
-        let cluster = source.load(&kinds, Detail::Records)?;
+        let cluster = loader.load(&kinds, Detail::Records)?;
         let is_blind = cluster
             .sync_errors()
             .any(|(kind, _)| matches!(kind, Kind::Node | Kind::Pod));
@@ -189,8 +181,8 @@ impl Audit {
             )
             .map_err(anyhow::Error::msg)?;
         match self.output {
-            Format::Text => show(|out| render::text(out, &report)),
-            Format::Json => print(|out| render::json(out, &report)),
+            OutputFormat::Text => print_styled(|out| render::text(out, &report)),
+            OutputFormat::Json => print(|out| render::json(out, &report)),
         }?;
 
         let errors = report
@@ -206,7 +198,7 @@ impl Audit {
             _ if errors > 0 => fail(format_args!(
                 "{errors} of the evictions failed or were not tried; the report tells which"
             )),
-            _ => Status::objected_if(!report.findings.is_empty() && !self.exit_zero),
+            _ => ExitStatus::findings_if(!report.findings.is_empty() && !self.exit_zero),
         })
     }
 }
@@ -221,7 +213,7 @@ fn policy(path: &Path) -> anyhow::Result<Policy> {
             .policy(document.json()?)
             .map_err(|error| document.error(&error))?;
         for warning in &reader.warnings {
-            tell("warning", document.error(warning));
+            print_warning(document.error(warning));
         }
         Ok(policy)
     });

@@ -2,12 +2,11 @@
 
 use clap::{Args, ValueEnum};
 
-use super::{
-    Status, print, remarks::Remarks, show, source::ClusterSource, targets::Targets, workloads,
-};
+use super::{ExitStatus, print, print_styled};
 use crate::{
     config::Config,
     decide::{Audience, Evaluator},
+    load::{ClusterFlags, remarks::Remarks, targets::Targets, workloads},
     manifest::{Item, Location, Position},
     model::{Kind, Name, Workload},
     render::{
@@ -40,7 +39,7 @@ pub struct Check {
     warnings_as_errors: bool,
 
     #[command(flatten)]
-    cluster: ClusterSource,
+    cluster: ClusterFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -52,7 +51,7 @@ enum Format {
 }
 
 impl Check {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
         self.targets.require_some()?;
         let (node, source) = (self.node.as_deref(), self.cluster.open()?);
         let (mut remarks, mut results) = (Remarks::default(), Vec::new());
@@ -80,7 +79,7 @@ impl Check {
                         .into_iter()
                         .map(|(workload, item)| check(evaluator, workload, &item)),
                 );
-                Ok(Status::Clean)
+                Ok(ExitStatus::Success)
             },
         )?;
         let mut notes: Vec<_> = remarks
@@ -92,15 +91,17 @@ impl Check {
             note.is_error |= self.warnings_as_errors;
         }
         match self.output {
-            Format::Text if results.is_empty() && status == Status::Failed => Ok(()),
-            Format::Text => show(|out| render::text(out, &results)),
+            Format::Text if results.is_empty() && status == ExitStatus::Error => Ok(()),
+            Format::Text => print_styled(|out| render::text(out, &results)),
             Format::Json => print(|out| render::json(out, &results)),
             Format::Sarif => print(|out| ci::sarif(out, &notes)),
             Format::Github => {
                 print(|out| ci::github(out, &notes).and_then(|()| render::tally(out, &results)))
             }
         }?;
-        Ok(status.max(Status::objected_if(notes.iter().any(|note| note.is_error))))
+        Ok(status.max(ExitStatus::findings_if(
+            notes.iter().any(|note| note.is_error),
+        )))
     }
 }
 

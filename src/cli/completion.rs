@@ -3,7 +3,7 @@
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use super::{Cli, Status, print};
+use super::{Cli, ExitStatus, print};
 
 /// Print a script that completes berth's commands and flags in your shell
 #[derive(Args)]
@@ -13,11 +13,11 @@ pub struct Completion {
 }
 
 impl Completion {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
+    pub(super) fn run(self) -> anyhow::Result<ExitStatus> {
         // The generator panics if it cannot write.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "berth", &mut script);
         print(|out| out.write_all(&script))?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Success)
     }
 }

@@ -8,11 +8,11 @@ use tokio::{
     signal::unix::{Signal, SignalKind, signal},
 };
 
-use super::tell;
 use crate::{
     audit::{Executor, Outcome},
     cluster::Evictions,
     model::PodRecord,
+    render::print_warning,
 };
 
 pub struct Evictor<'a> {
@@ -82,14 +82,11 @@ impl<'a> Evictor<'a> {
             _ => return outcome,
         };
         if let Err(error) = self.evictions.record(pod, r#type, reason, &message).await {
-            tell(
-                "warning",
-                format_args!(
-                    "no Event was recorded for pod {}/{}: {error}",
-                    pod.namespace(),
-                    pod.name
-                ),
-            );
+            print_warning(format_args!(
+                "no Event was recorded for pod {}/{}: {error}",
+                pod.namespace(),
+                pod.name
+            ));
         }
         outcome
     }

@@ -4,17 +4,12 @@ mod audit;
 mod check;
 mod completion;
 mod evict;
-mod inputs;
 mod price;
 mod rank;
-mod remarks;
 mod rewrite;
 mod schema;
 mod serve;
 mod snapshot;
-mod source;
-mod targets;
-mod workloads;
 
 use std::{
     fmt::Display,
@@ -25,11 +20,9 @@ use std::{
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-#[cfg(feature = "internals")]
-pub use self::source::read_files;
 use crate::{
-    render::{Printable, Tone},
-    text,
+    load::{ExitStatus, inputs},
+    render::{Printable, print_error},
 };
 
 /// Pod placement from annotations, checked against the cluster before it is too late.
@@ -61,22 +54,9 @@ enum Command {
     Snapshot(snapshot::Snapshot),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
-    Clean = 0,
-    Objected = 1,
-    Failed = 2,
-}
-
-impl Status {
-    fn objected_if(objects: bool) -> Self {
-        if objects { Self::Objected } else { Self::Clean }
-    }
-}
-
 /// For the commands that print results.
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum OutputFormat {
     Text,
     Json,
 }
@@ -109,27 +89,9 @@ pub fn run() -> ExitCode {
 }
 
 /// Reports an error that keeps the command from doing its whole job.
-fn fail(error: impl Display) -> Status {
-    tell("error", error);
-    Status::Failed
-}
-
-fn tell(severity: &str, message: impl Display) {
-    let (style, message) = (
-        if severity == "error" {
-            Tone::Bad
-        } else {
-            Tone::Caution
-        }
-        .style(),
-        message.to_string(),
-    );
-    // With standard error gone, there is nowhere left to complain.
-    let _ = writeln!(
-        anstream::stderr(),
-        "{style}{severity}{style:#}: {}",
-        text::one_line(&message)
-    );
+fn fail(error: impl Display) -> ExitStatus {
+    print_error(error);
+    ExitStatus::Error
 }
 
 /// The escaping is here, so that no format can forget it.
@@ -143,7 +105,7 @@ fn print_verbatim(text: &str) -> anyhow::Result<()> {
 }
 
 /// For results. Their colour is taken out again, unless they go to a terminal and `NO_COLOR` is not set.
-fn show(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+fn print_styled(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
     print_to(anstream::stdout().lock(), write)
 }
 

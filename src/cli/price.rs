@@ -2,18 +2,13 @@
 
 use clap::{Args, ValueEnum};
 
-use super::{
-    Format, Status, print,
-    remarks::Remarks,
-    source::{ClusterSource, Opened},
-    targets::Targets,
-    tell, workloads,
-};
+use super::{ExitStatus, OutputFormat, print};
 use crate::{
     config::Config,
+    load::{ClusterFlags, ClusterLoader, remarks::Remarks, targets::Targets, workloads},
     model::Kind,
     price::{PRICE_LISTS, Pricer, Provider},
-    render::price::Bill,
+    render::{price::Bill, print_warning},
 };
 
 /// Tell what the nodes cost, and the workloads in any files
@@ -32,10 +27,10 @@ pub struct Price {
 
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    output: OutputFormat,
 
     #[command(flatten)]
-    cluster: ClusterSource,
+    cluster: ClusterFlags,
 }
 
 #[derive(Args)]
@@ -75,17 +70,16 @@ impl ProviderFlag {
 }
 
 impl Price {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
         let pricer = self.provider.pricer(config);
         let has_rates =
             pricer.provider == Some(Provider::Gce) || !config.prices.resources.is_empty();
         let source = match self.cluster.open() {
             Err(error) if has_rates && self.targets.has_files() && !self.cluster.is_chosen() => {
-                tell(
-                    "warning",
-                    format_args!("pricing the workloads without a cluster: {error}"),
-                );
-                Opened::Files(&[])
+                print_warning(format_args!(
+                    "pricing the workloads without a cluster: {error}"
+                ));
+                ClusterLoader::without_cluster()
             }
             source => source?,
         };
@@ -96,7 +90,7 @@ impl Price {
             config,
             &mut Remarks::default(),
             |evaluator, workloads| {
-                let (nodes, mut status) = (&evaluator.cluster.nodes, Status::Clean);
+                let (nodes, mut status) = (&evaluator.cluster.nodes, ExitStatus::Success);
                 let nodes = nodes
                     .in_order(nodes.all())
                     .map(|id| (nodes.get(id), pricer.node(nodes.get(id))))
@@ -114,8 +108,8 @@ impl Price {
                     }
                 }
                 print(|out| match self.output {
-                    Format::Text => bill.text(out),
-                    Format::Json => bill.json(out),
+                    OutputFormat::Text => bill.text(out),
+                    OutputFormat::Json => bill.json(out),
                 })?;
                 Ok(status)
             },

@@ -2,13 +2,11 @@
 
 use clap::{Args, ValueEnum};
 
-use super::{
-    Format, Status, check, price::ProviderFlag, print, remarks::Remarks, show,
-    source::ClusterSource, targets::Targets, workloads,
-};
+use super::{ExitStatus, OutputFormat, check, price::ProviderFlag, print, print_styled};
 use crate::{
     config::Config,
     decide::Scoring,
+    load::{ClusterFlags, remarks::Remarks, targets::Targets, workloads},
     model::Kind,
     render::{rank as render, rank::RankedWorkload},
 };
@@ -33,10 +31,10 @@ pub struct Rank {
 
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    output: OutputFormat,
 
     #[command(flatten)]
-    cluster: ClusterSource,
+    cluster: ClusterFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -50,7 +48,7 @@ enum Scheme {
 }
 
 impl Rank {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
         self.targets.require_some()?;
         let scoring = match self.scoring {
             Scheme::Scheduler => Scoring::Scheduler,
@@ -81,12 +79,12 @@ impl Rank {
                 };
                 let results: Vec<_> = workloads.into_iter().map(rank).collect();
                 match self.output {
-                    Format::Text => {
-                        show(|out| render::text(out, &results, &config.topology, self.top))
+                    OutputFormat::Text => {
+                        print_styled(|out| render::text(out, &results, &config.topology, self.top))
                     }
-                    Format::Json => print(|out| render::json(out, &results)),
+                    OutputFormat::Json => print(|out| render::json(out, &results)),
                 }?;
-                Ok(Status::objected_if(
+                Ok(ExitStatus::findings_if(
                     results
                         .iter()
                         .any(|result| result.checked.decision.is_denied()),

@@ -9,13 +9,15 @@ use anyhow::{Context, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
-use super::{Status, fail, inputs, print, print_verbatim, remarks::Remarks, tell, workloads};
+use super::{ExitStatus, fail, print, print_verbatim};
 use crate::{
     config::Config,
     decide,
     diagnostic::{Diagnostic, FieldPath},
+    load::{inputs, remarks::Remarks, workloads},
     manifest::{self, Document, Item, Source},
     mutate::{self, patch},
+    render::print_warning,
     text::printable_json,
 };
 
@@ -53,12 +55,13 @@ struct Planned<'a> {
 }
 
 impl Rewrite {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
         ensure!(
             !self.files.is_empty() || !io::stdin().is_terminal(),
             "give -f FILE, or pipe manifests in"
         );
-        let (mut status, mut remarks, stdin) = (Status::Clean, Remarks::default(), ["-".into()]);
+        let (mut status, mut remarks, stdin) =
+            (ExitStatus::Success, Remarks::default(), ["-".into()]);
         let sources = remarks.sources(Source::all(if self.files.is_empty() {
             &stdin
         } else {
@@ -82,7 +85,7 @@ impl Rewrite {
         }
         // Half of the manifests, piped to `kubectl apply --prune`, would delete the other half.
         status = status.max(remarks.status());
-        if status == Status::Clean {
+        if status == ExitStatus::Success {
             match self.output {
                 Format::Yaml => print_verbatim(&as_yaml(
                     &plans,
@@ -102,14 +105,14 @@ impl Rewrite {
         item: Item<'a>,
         config: &Config,
         remarks: &mut Remarks,
-    ) -> Result<Planned<'a>, Status> {
+    ) -> Result<Planned<'a>, ExitStatus> {
         // A slip in a workload that asks nothing of berth is no reason to hold up a release.
         if !inputs::report_near_misses(&item, config, item.json.contains("\"berth/"), remarks) {
-            return Err(Status::Failed);
+            return Err(ExitStatus::Error);
         }
         let Some(workload) = remarks
             .keep(inputs::workload(&item, &self.namespace, config))
-            .ok_or(Status::Failed)?
+            .ok_or(ExitStatus::Error)?
         else {
             return Ok(Planned { item, patch: None });
         };
@@ -124,7 +127,7 @@ impl Rewrite {
             .cloned()
             .chain(decide::misplaced_annotations(&workload).map(Diagnostic::unconverted));
         for warning in ignored.chain(mutate::contradictions(&placement, &workload.template.spec)) {
-            tell("warning", workloads::placed(&workload, &item, warning));
+            print_warning(workloads::placed(&workload, &item, warning));
         }
         let patch = patch::render(additions, workload.template.spec.affinity.as_ref());
         let patch = patch
@@ -216,9 +219,7 @@ fn rewritten(document: &Document<'_>, items: &[Planned<'_>]) -> anyhow::Result<S
         )?;
     }
     Ok(document.edited(&old, &new).unwrap_or_else(|| {
-        tell(
-            "warning",
-            format_args!(
+        print_warning(format_args!(
                 "{}: this document cannot be changed in place, so it is written afresh, without its comments",
                 place()
             ),

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{Status, print};
+use super::{ExitStatus, print};
 
 /// Print the JSON schema of the configuration, for your editor
 #[derive(Args)]
@@ -10,8 +10,8 @@ use super::{Status, print};
 pub struct Schema {}
 
 impl Schema {
-    pub(super) fn run() -> anyhow::Result<Status> {
+    pub(super) fn run() -> anyhow::Result<ExitStatus> {
         print(|out| out.write_all(include_bytes!("../../data/config.schema.json")))?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Success)
     }
 }

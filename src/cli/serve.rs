@@ -10,13 +10,11 @@ use tokio::{
 };
 use tracing_subscriber::EnvFilter;
 
-use super::{
-    Status, inputs,
-    source::{self, ClusterSource, Opened},
-};
+use super::ExitStatus;
 use crate::{
     cluster::{self, View},
     config::Config,
+    load::{ClusterSource, SourceFlags, inputs, source},
     model::Detail,
     render::Printable,
     tls::{Files, Managed, Serving},
@@ -51,7 +49,7 @@ pub struct Serve {
     tls: Tls,
 
     #[command(flatten)]
-    cluster: ClusterSource,
+    cluster: SourceFlags,
 }
 
 #[derive(Args)]
@@ -91,7 +89,7 @@ impl Serve {
         self,
         config: Config,
         config_file: Option<PathBuf>,
-    ) -> anyhow::Result<Status> {
+    ) -> anyhow::Result<ExitStatus> {
         // kube logs whole objects, with their environment, so only berth's own events are ever let out.
         let level = std::env::var("BERTH_LOG")
             .ok()
@@ -131,20 +129,20 @@ impl Serve {
         }
         let workers = Workers::start()?;
         runtime.block_on(self.serve(webhook, tls, &workers))?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Success)
     }
 
     /// All talk with the API server has a thread of its own, so that no review waits behind a page of a list.
     fn view(&self, config: &Config, serving: &Arc<Serving>) -> anyhow::Result<View> {
         let makes_certificate = self.tls.certificate.is_none();
         let (api, runtime) = match self.cluster.open()? {
-            Opened::Live(api, runtime) => (api, runtime),
-            Opened::Files(_) if makes_certificate => {
+            ClusterSource::Live(api, runtime) => (api, runtime),
+            ClusterSource::Files(_) if makes_certificate => {
                 bail!(
                     "with --cluster there is no Secret to keep a certificate in; give --tls-cert and --tls-key"
                 )
             }
-            Opened::Files(paths) => {
+            ClusterSource::Files(paths) => {
                 return Ok(View::of(source::read_files(paths, Detail::PodInfo)?));
             }
         };

@@ -5,16 +5,14 @@ use std::collections::BTreeMap;
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 
-use super::{
-    Status, print,
-    source::{self, ClusterSource, Opened},
-    tell,
-};
+use super::{ExitStatus, print};
 use crate::{
     cluster::{self, Api, ApiError, Listed},
     config::Config,
+    load::{ClusterFlags, ClusterSource, source},
     manifest,
     model::{Kind, ObjectKey},
+    render::print_warning,
     wire::DecodeError,
 };
 
@@ -27,7 +25,7 @@ pub struct Snapshot {
     output: Format,
 
     #[command(flatten)]
-    cluster: ClusterSource,
+    cluster: ClusterFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -60,10 +58,9 @@ impl Objects {
             };
             let listed = match api.list(kind, add).await {
                 Err(ApiError::Forbidden(why)) if !kind.bears_on_verdicts() => {
-                    tell(
-                        "warning",
-                        format_args!("{why}; rank and audit will miss them in this snapshot"),
-                    );
+                    print_warning(format_args!(
+                        "{why}; rank and audit will miss them in this snapshot"
+                    ));
                     continue;
                 }
                 listed => listed.map_err(|error| source::unlisted(api, kind, &error))?,
@@ -84,10 +81,10 @@ impl Objects {
         describe: impl FnOnce(&DecodeError) -> String,
     ) {
         let slim = crate::cluster::decode::slim(&key, api_version, json).unwrap_or_else(|error| {
-            tell(
-                "warning",
-                format_args!("{}; it is marked as unreadable", describe(&error)),
-            );
+            print_warning(format_args!(
+                "{}; it is marked as unreadable",
+                describe(&error)
+            ));
             Some(crate::cluster::decode::unreadable(&key, api_version))
         });
         match slim {
@@ -98,11 +95,11 @@ impl Objects {
 }
 
 impl Snapshot {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<Status> {
+    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
         let mut objects = Objects::default();
-        match self.cluster.open()? {
-            Opened::Live(api, runtime) => runtime.block_on(objects.list(&api, config))?,
-            Opened::Files(paths) => source::each_object(paths, |key, item| {
+        match self.cluster.open()?.source {
+            ClusterSource::Live(api, runtime) => runtime.block_on(objects.list(&api, config))?,
+            ClusterSource::Files(paths) => source::each_object(paths, |key, item| {
                 objects.add(key, &item.api_version, item.json, |error| {
                     item.error(error).to_string()
                 });
@@ -130,6 +127,6 @@ impl Snapshot {
                 Ok(())
             }),
         }?;
-        Ok(Status::Clean)
+        Ok(ExitStatus::Success)
     }
 }

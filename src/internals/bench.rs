@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use crate::{
     audit::{Audit, Change, WhatIf},
-    cli, cluster,
+    cluster,
     config::Config,
     decide::{Audience, Evaluator, Scoring},
     index::Cluster,
-    model,
+    load, model,
     mutate::{Rewrite, patch},
     render::admission,
     scheduler::{FilterContext, Simulation},
@@ -41,7 +41,7 @@ impl Engine {
     #[must_use]
     pub fn load(files: &[PathBuf]) -> Self {
         Self(
-            cli::read_files(files, model::Detail::PodInfo).expect("a sound cluster"),
+            load::source::read_files(files, model::Detail::PodInfo).expect("a sound cluster"),
             Config::default(),
         )
     }
@@ -119,7 +119,7 @@ pub struct Auditor(Cluster);
 impl Auditor {
     #[must_use]
     pub fn load(files: &[PathBuf]) -> Self {
-        Self(cli::read_files(files, model::Detail::Records).expect("a sound cluster"))
+        Self(load::source::read_files(files, model::Detail::Records).expect("a sound cluster"))
     }
 
     /// How many findings it has, perhaps with some nodes gone.

@@ -8,5 +8,10 @@ mod line;
 pub mod price;
 mod printable;
 pub mod rank;
+mod stderr;
 
-pub use self::{line::Tone, printable::Printable};
+pub use self::{
+    line::Tone,
+    printable::Printable,
+    stderr::{print_error, print_warning},
+};

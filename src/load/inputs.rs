@@ -4,13 +4,14 @@ use std::path::Path;
 
 use anyhow::bail;
 
-use super::{remarks::Remarks, tell};
+use super::remarks::Remarks;
 use crate::{
     config::Config,
     diagnostic::FieldPath,
     index::Cluster,
     manifest::{Document, FileError, Item, NearMisses, Source},
     model::{Detail, Entry, Kind, Object, ObjectKey, Workload, WorkloadKind},
+    render::print_warning,
     text,
     wire::{self, DecodeError},
 };
@@ -52,14 +53,11 @@ pub fn warn_of_unknown_namespace(name: &str, cluster: &Cluster) {
             .map(|(key, _)| key.name.as_str())
     };
     if names().next().is_some() && cluster.objects.namespace(name).is_none() {
-        tell(
-            "warning",
-            format_args!(
-                "no namespace is named {}{}",
-                text::quoted(name),
-                text::did_you_mean(text::nearest(name, names()))
-            ),
-        );
+        print_warning(format_args!(
+            "no namespace is named {}{}",
+            text::quoted(name),
+            text::did_you_mean(text::nearest(name, names()))
+        ));
     }
 }
 
@@ -120,10 +118,7 @@ pub fn key(item: &Item<'_>, namespace: &str) -> Option<ObjectKey> {
 /// An object that cannot be decoded is reported, and marked as such.
 pub fn entry(key: &ObjectKey, item: &Item<'_>, detail: Detail) -> Entry {
     crate::cluster::decode::entry(key, item.json, detail).unwrap_or_else(|error| {
-        tell(
-            "warning",
-            format_args!("{}; it is left out", item.error(&error)),
-        );
+        print_warning(format_args!("{}; it is left out", item.error(&error)));
         Object::Unreadable.into()
     })
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{
     remarks::Remarks,
-    source::{self, Opened},
+    source::{self, ClusterSource},
 };
 use crate::{
     annotation,
@@ -75,7 +75,7 @@ impl Targets {
         Ok(())
     }
 
-    pub fn namespace<'a>(&'a self, source: &'a Opened<'_>) -> &'a str {
+    pub fn namespace<'a>(&'a self, source: &'a ClusterSource<'_>) -> &'a str {
         self.namespace
             .as_deref()
             .unwrap_or(source.default_namespace())
@@ -100,7 +100,7 @@ impl Targets {
 
     pub fn read(
         &self,
-        source: &Opened<'_>,
+        source: &ClusterSource<'_>,
         config: &Config,
         remarks: &mut Remarks,
     ) -> anyhow::Result<Vec<Source>> {
@@ -199,7 +199,7 @@ fn fetch(
         namespace,
         name,
     }: &Query,
-    source: &Opened<'_>,
+    source: &ClusterSource<'_>,
     remarks: &mut Remarks,
 ) -> anyhow::Result<Option<Source>> {
     let title = kind
@@ -209,8 +209,8 @@ fn fetch(
         .chain(name.clone())
         .join("/");
     let json = match source {
-        Opened::Live(api, runtime) => runtime.block_on(api.stored(query)),
-        Opened::Files(paths) => stored_in(paths, query)?.ok_or(ApiError::Absent),
+        ClusterSource::Live(api, runtime) => runtime.block_on(api.stored(query)),
+        ClusterSource::Files(paths) => stored_in(paths, query)?.ok_or(ApiError::Absent),
     };
     let message = match (json, namespace) {
         (Ok(json), _) => return Ok(Some(Source::of_cluster(title, json))),

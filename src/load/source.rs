@@ -12,12 +12,13 @@ use futures::future::join_all;
 use itertools::Itertools;
 use tokio::runtime::Runtime;
 
-use super::{inputs, tell};
+use super::inputs;
 use crate::{
     cluster::{self, Api, ApiError, View},
     index::Cluster,
     manifest::{self, FileError, Item, Source},
     model::{Detail, Kind, ObjectKey},
+    render::print_warning,
     wire::{self, Header},
 };
 
@@ -27,7 +28,7 @@ const PROGRESS_PERIOD: Duration = Duration::from_millis(250);
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
-pub struct ClusterSource {
+pub struct SourceFlags {
     /// Read the cluster from files or folders of Kubernetes objects, in place of the live one; repeat for more
     #[arg(long = "cluster", value_name = "FILE", conflicts_with_all = ["kubeconfig", "context"])]
     cluster_files: Vec<PathBuf>,
@@ -41,27 +42,51 @@ pub struct ClusterSource {
     context: Option<String>,
 }
 
-pub enum Opened<'a> {
+/// The flags of the commands that load the cluster once.
+#[derive(Args)]
+pub struct ClusterFlags {
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+impl ClusterFlags {
+    pub fn is_chosen(&self) -> bool {
+        self.source.is_chosen()
+    }
+
+    pub fn open(&self) -> anyhow::Result<ClusterLoader<'_>> {
+        Ok(ClusterLoader {
+            source: self.source.open()?,
+        })
+    }
+}
+
+/// Loads the cluster once, from its source.
+pub struct ClusterLoader<'a> {
+    pub source: ClusterSource<'a>,
+}
+
+pub enum ClusterSource<'a> {
     /// The client works only within its runtime.
     Live(Api, Runtime),
     Files(&'a [PathBuf]),
 }
 
-impl ClusterSource {
+impl SourceFlags {
     /// Whether the user named a cluster, and did not leave it to the usual kubeconfig.
     pub fn is_chosen(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
     /// Reads the kubeconfig, and nothing else yet.
-    pub fn open(&self) -> anyhow::Result<Opened<'_>> {
+    pub fn open(&self) -> anyhow::Result<ClusterSource<'_>> {
         if !self.cluster_files.is_empty() {
-            return Ok(Opened::Files(&self.cluster_files));
+            return Ok(ClusterSource::Files(&self.cluster_files));
         }
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        Ok(Opened::Live(
+        Ok(ClusterSource::Live(
             runtime.block_on(cluster::connect(
                 self.kubeconfig.as_deref(),
                 self.context.clone(),
@@ -71,7 +96,7 @@ impl ClusterSource {
     }
 }
 
-impl Opened<'_> {
+impl ClusterSource<'_> {
     /// The one that kubectl would use.
     pub fn default_namespace(&self) -> &str {
         match self {
@@ -79,12 +104,25 @@ impl Opened<'_> {
             Self::Files(_) => "default",
         }
     }
+}
+
+impl ClusterLoader<'_> {
+    pub fn without_cluster() -> Self {
+        Self {
+            source: ClusterSource::Files(&[]),
+        }
+    }
+
+    /// The namespace in which berth runs, which the webhook exempts. Call it after `load`.
+    pub fn own_namespace(&self) -> &str {
+        "berth"
+    }
 
     /// The cluster as it is now. Of a live one, only `kinds` are listed.
     pub fn load(&self, kinds: &[Kind], detail: Detail) -> anyhow::Result<Cluster> {
-        let (api, runtime, view) = match self {
-            Self::Live(api, runtime) => (api, runtime, View::of(Cluster::new(detail))),
-            Self::Files(paths) => return Ok(read_files(paths, detail)?),
+        let (api, runtime, view) = match &self.source {
+            ClusterSource::Live(api, runtime) => (api, runtime, View::of(Cluster::new(detail))),
+            ClusterSource::Files(paths) => return Ok(read_files(paths, detail)?),
         };
         let lists = runtime.block_on(with_progress(
             &view,
@@ -108,24 +146,18 @@ impl Opened<'_> {
         }
         if let Some((_, first)) = forbidden.first() {
             let resources = forbidden.iter().map(|(kind, _)| kind.resource()).join(", ");
-            tell("warning", first);
-            tell(
-                "warning",
-                format_args!(
-                    "you need a ClusterRole with the verb list on {resources}; or give --cluster a snapshot from someone who has one"
-                ),
-            );
+            print_warning(first);
+            print_warning(format_args!(
+                "you need a ClusterRole with the verb list on {resources}; or give --cluster a snapshot from someone who has one"
+            ));
         }
         let cluster = runtime.block_on(view.take());
         for key in cluster.unreadable() {
-            tell(
-                "warning",
-                format_args!(
-                    "{} {} could not be read, and is left out",
-                    key.kind.name(),
-                    key.name
-                ),
-            );
+            print_warning(format_args!(
+                "{} {} could not be read, and is left out",
+                key.kind.name(),
+                key.name
+            ));
         }
         Ok(cluster)
     }

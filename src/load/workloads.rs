@@ -1,6 +1,6 @@
 //! What the commands that weigh workloads against a cluster have in common.
 
-use super::{Status, inputs, remarks::Remarks, source::Opened, targets::Targets, tell};
+use super::{ClusterLoader, ExitStatus, inputs, remarks::Remarks, targets::Targets};
 use crate::{
     cluster,
     config::Config,
@@ -8,22 +8,23 @@ use crate::{
     diagnostic::Diagnostic,
     manifest::{Item, Source},
     model::{Detail, Kind, Workload},
+    render::{print_error, print_warning},
 };
 
 /// Reads the workloads, and then as much of the cluster as they need, and `also` these kinds.
 pub fn evaluate(
     targets: &Targets,
-    source: &Opened<'_>,
+    loader: &ClusterLoader<'_>,
     also: &[Kind],
     config: &Config,
     remarks: &mut Remarks,
-    then: impl FnOnce(Evaluator<'_>, Vec<(Workload, Item<'_>)>) -> anyhow::Result<Status>,
-) -> anyhow::Result<Status> {
+    then: impl FnOnce(Evaluator<'_>, Vec<(Workload, Item<'_>)>) -> anyhow::Result<ExitStatus>,
+) -> anyhow::Result<ExitStatus> {
     let (sources, namespace) = (
-        targets.read(source, config, remarks)?,
-        targets.namespace(source),
+        targets.read(&loader.source, config, remarks)?,
+        targets.namespace(&loader.source),
     );
-    if sources.is_empty() && remarks.status() != Status::Clean {
+    if sources.is_empty() && remarks.status() != ExitStatus::Success {
         return Ok(remarks.status());
     }
     let documents: Vec<_> = sources.iter().flat_map(Source::documents).collect();
@@ -43,8 +44,8 @@ pub fn evaluate(
             }
         }
     }
-    if workloads.is_empty() && targets.are_named() && remarks.status() == Status::Clean {
-        tell("warning", "found no pod and no workload");
+    if workloads.is_empty() && targets.are_named() && remarks.status() == ExitStatus::Success {
+        print_warning("found no pod and no workload");
     }
 
     let mut kinds = cluster::kinds(config);
@@ -54,7 +55,7 @@ pub fn evaluate(
                 .iter()
                 .any(|(workload, _)| workload.depends_on(*kind))
     });
-    let mut cluster = source.load(&[also, &kinds].concat(), Detail::PodInfo)?;
+    let mut cluster = loader.load(&[also, &kinds].concat(), Detail::PodInfo)?;
     // A claim takes the default class, which may come later in the files.
     others.sort_by_key(|item| item.kind == "PersistentVolumeClaim");
     for item in &others {
@@ -65,15 +66,15 @@ pub fn evaluate(
         config,
         now: cluster::now(),
         audience: Audience::Operator { node: None },
-        own_namespace: "berth",
+        own_namespace: loader.own_namespace(),
     };
     Ok(remarks.status().max(then(evaluator, workloads)?))
 }
 
 /// Reports a broken annotation, for a command that gives no verdicts.
-pub fn refuse(workload: &Workload, item: &Item<'_>, broken: Diagnostic) -> Status {
-    tell("error", placed(workload, item, broken));
-    Status::Objected
+pub fn refuse(workload: &Workload, item: &Item<'_>, broken: Diagnostic) -> ExitStatus {
+    print_error(placed(workload, item, broken));
+    ExitStatus::Findings
 }
 
 /// `about` is about the workload's pod.

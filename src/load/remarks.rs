@@ -1,9 +1,9 @@
 //! What is wrong with the files themselves. Each is told at once, and kept for the formats that point at lines.
 
-use super::{Status, tell};
+use super::ExitStatus;
 use crate::{
     manifest::{Document, FileError, Item, Source},
-    render::ci::Note,
+    render::{ci::Note, print_error, print_warning},
 };
 
 #[derive(Default)]
@@ -11,7 +11,11 @@ pub struct Remarks(pub Vec<Note>);
 
 impl Remarks {
     pub fn add(&mut self, remark: FileError, is_error: bool) {
-        tell(if is_error { "error" } else { "warning" }, &remark);
+        if is_error {
+            print_error(&remark);
+        } else {
+            print_warning(&remark);
+        }
         let FileError { location, message } = remark;
         let (line, column) = location.position.map_or((1, 1), |at| (at.line, at.column));
         self.0.push(Note {
@@ -44,11 +48,11 @@ impl Remarks {
         items
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> ExitStatus {
         if self.0.iter().any(|note| note.is_error) {
-            Status::Failed
+            ExitStatus::Error
         } else {
-            Status::Clean
+            ExitStatus::Success
         }
     }
 }
