@@ -102,7 +102,7 @@ pub fn report_near_misses(
         found
             .iter()
             .take(10)
-            .for_each(|miss| remarks.add(item.error(miss), is_error));
+            .for_each(|miss| remarks.add(item.located(miss.clone()), is_error));
     }
     errors.is_empty() || !is_strict
 }

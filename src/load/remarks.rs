@@ -16,7 +16,8 @@ impl Remarks {
         } else {
             print_warning(&remark);
         }
-        let FileError { location, message } = remark;
+        let message = remark.headline();
+        let location = remark.location;
         let (line, column) = location.position.map_or((1, 1), |at| (at.line, at.column));
         self.0.push(Note {
             rule: "file",

@@ -225,16 +225,7 @@ fn fetch(
             ));
         }
     };
-    remarks.add(
-        manifest::FileError {
-            location: manifest::Location {
-                file: title,
-                position: None,
-            },
-            message,
-        },
-        true,
-    );
+    remarks.add(manifest::FileError::of_file(title, message), true);
     Ok(None)
 }
 

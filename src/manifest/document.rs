@@ -9,7 +9,7 @@ use super::{
     yaml::{self, Fault, Node},
 };
 use crate::{
-    diagnostic::FieldPath,
+    diagnostic::{Code, Diagnostic, FieldPath, Severity},
     model::{Kind, Name},
     wire::{self, DecodeError, Header, Identity},
 };
@@ -116,9 +116,11 @@ impl Source {
         converted: Result<(String, Vec<Fault>), Fault>,
         is_json: bool,
     ) -> Document<'a> {
-        let placed = |Fault { at, message }| FileError {
-            location: self.location(self.offset_of(text) + at),
-            message,
+        let placed = |Fault { at, message }, severity| {
+            FileError::new(
+                self.location(self.offset_of(text) + at),
+                Diagnostic::new(Code::File, severity, message),
+            )
         };
         let (json, warnings) = match converted {
             Ok((json, warnings)) => (
@@ -126,10 +128,10 @@ impl Source {
                 warnings
                     .into_iter()
                     .take(MAX_WARNINGS)
-                    .map(placed)
+                    .map(|warning| placed(warning, Severity::Warning))
                     .collect(),
             ),
-            Err(fault) => (Err(placed(fault)), Vec::new()),
+            Err(fault) => (Err(placed(fault, Severity::Error)), Vec::new()),
         };
         Document {
             source: self,
@@ -160,10 +162,7 @@ impl<'a> Document<'a> {
     }
 
     pub fn error(&self, error: &DecodeError) -> FileError {
-        FileError {
-            location: self.locate(&error.field),
-            message: error.to_string(),
-        }
+        FileError::new(self.locate(&error.field), diagnostic_of(error))
     }
 
     fn locate(&self, field: &FieldPath) -> Location {
@@ -291,6 +290,10 @@ impl<'a> Document<'a> {
     }
 }
 
+fn diagnostic_of(error: &DecodeError) -> Diagnostic {
+    Diagnostic::error(Code::File, &error.message).at(error.field.clone())
+}
+
 impl Item<'_> {
     pub fn is_stored(&self) -> bool {
         self.document.source.origin == Origin::Cluster
@@ -319,14 +322,17 @@ impl Item<'_> {
     }
 
     pub fn error(&self, error: &DecodeError) -> FileError {
-        let object = self
-            .identity
-            .name
-            .as_ref()
-            .map_or_else(String::new, |name| format!("{} {name}: ", self.kind));
+        self.located(diagnostic_of(error))
+    }
+
+    /// Places a diagnostic, whose field starts at the root of this object, in the file.
+    pub fn located(&self, diagnostic: Diagnostic) -> FileError {
+        let root = FieldPath::default();
+        let name = self.identity.name.as_ref();
         FileError {
-            location: self.locate(&error.field),
-            message: format!("{object}{error}"),
+            location: self.locate(diagnostic.field.as_ref().unwrap_or(&root)),
+            object: name.map(|name| format!("{} {name}", self.kind)),
+            diagnostic: Box::new(diagnostic),
         }
     }
 

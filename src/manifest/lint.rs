@@ -4,17 +4,16 @@
 use serde_json::Value;
 
 use crate::{
-    diagnostic::FieldPath,
+    diagnostic::{Code, Diagnostic, FieldPath, Fix},
     model::{self, WorkloadKind},
     text::{self, quoted},
-    wire::DecodeError,
 };
 
 #[derive(Default)]
 pub struct NearMisses {
-    pub errors: Vec<DecodeError>,
+    pub errors: Vec<Diagnostic>,
     /// Fields that may only be newer than berth.
-    pub warnings: Vec<DecodeError>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// One kind of map in a manifest.
@@ -224,7 +223,9 @@ struct Search {
 
 impl Search {
     fn error(&mut self, at: FieldPath, message: impl Into<String>) {
-        self.found.errors.push(DecodeError::new(at, message));
+        self.found
+            .errors
+            .push(Diagnostic::error(Code::File, message).at(at));
     }
 
     fn visit(&mut self, value: &Value, level: &Level, at: &FieldPath) {
@@ -308,7 +309,9 @@ impl Search {
                     .found
                     .warnings
                     .extend(meant_for_berth(key).map(|meant| {
-                        DecodeError::new(at(), format!("this is ignored; did you mean {meant}?"))
+                        Diagnostic::warning(Code::File, "this is ignored")
+                            .at(at())
+                            .with_fix(Fix::DidYouMean(meant))
                     })),
                 _ if is_template(value) => self.error(at(), text::UNRENDERED),
                 "nodeSelector" if key.starts_with("match") && !value.is_string() => {
@@ -318,7 +321,7 @@ impl Search {
                     );
                 }
                 "requests" | "limits" if !model::is_scheduled(key) => {
-                    let fix = text::suggest(
+                    let fix = Fix::choose(
                         key,
                         [
                             model::CPU,
@@ -327,7 +330,12 @@ impl Search {
                             "nvidia.com/gpu",
                         ],
                     );
-                    self.error(at(), format!("unknown resource {}{fix}", quoted(key)));
+                    let message = format!("unknown resource {}", quoted(key));
+                    self.found.errors.push(
+                        Diagnostic::error(Code::File, message)
+                            .at(at())
+                            .with_fix(fix),
+                    );
                 }
                 _ => {}
             }
@@ -361,20 +369,24 @@ impl Search {
         }) {
             self.misplaced(known, home, at);
         } else if let Some(near) = near {
-            self.error(
-                at,
-                format!("unknown field {}; did you mean {near}?", quoted(name)),
+            let message = format!("unknown field {}", quoted(name));
+            self.found.errors.push(
+                Diagnostic::error(Code::File, message)
+                    .at(at)
+                    .with_fix(Fix::DidYouMean(near.into())),
             );
         } else if let Some(others) = level.others {
             let fix = if others.is_empty() {
-                text::suggest(name, names())
+                Fix::choose(name, names())
             } else {
-                "; check its spelling and its indentation.".into()
+                Fix::Inline("check its spelling and its indentation".into())
             };
-            self.found.warnings.push(DecodeError::new(
-                at,
-                format!("unknown field {}, which is ignored{fix}", quoted(name)),
-            ));
+            let message = format!("unknown field {}, which is ignored", quoted(name));
+            self.found.warnings.push(
+                Diagnostic::warning(Code::File, message)
+                    .at(at)
+                    .with_fix(fix),
+            );
         }
     }
 

@@ -1,49 +1,40 @@
 //! Users' files: from paths to the objects in them as JSON, and from a field back to its line.
+//!
+//! ```text
+//! path --> Source (text) --> Document (JSON) --> Item (one object) --> wire::decode
+//! ```
+//!
+//! - `source` finds and reads files, and `lines` turns a byte offset into a line and a column.
+//! - `document` splits a source into documents, and a List into its items.
+//! - `yaml` reads YAML as kubectl does, writes it, and edits it in place.
+//! - `lint` finds the fields that are misspelt or misplaced, which decoding would ignore.
+//! - `stream` is a shortcut for large dumps of a cluster. It reads one item at a time.
+//!
+//! # Problems
+//!
+//! Each problem is a `Diagnostic` with `Code::File`, a severity, and where they apply a field and
+//! a fix. A [`FileError`] is such a diagnostic together with its [`Location`], so it may be only
+//! a warning: ask [`FileError::is_error`]. Print it with `Display`, or with
+//! [`FileError::headline`] where the format has its own place for the location.
+//!
+//! - [`near_misses`] returns bare diagnostics, whose fields start at the root of the object.
+//! - [`Item::located`] turns such a diagnostic into a `FileError` at the line of its field.
+//! - [`Item::error`] and [`Document::error`] do the same for a `DecodeError`.
+//! - [`FileError::of_file`] is for a problem that has no line.
 
 mod document;
+mod error;
 mod lines;
 mod lint;
 mod source;
 mod stream;
 mod yaml;
 
-use std::fmt;
-
 pub use self::{
     document::{Document, Item},
+    error::{FileError, Location, Position},
     lint::{NearMisses, near_misses},
     source::{Origin, Source, is_manifest},
     stream::each_listed,
     yaml::{reads_as_yaml, to_yaml},
 };
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
-    pub file: String,
-    pub position: Option<Position>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Position {
-    /// Both count from 1.
-    pub line: usize,
-    pub column: usize,
-    /// The whole line.
-    pub text: String,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.file)?;
-        self.position
-            .iter()
-            .try_for_each(|position| write!(f, ":{}:{}", position.line, position.column))
-    }
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{location}: {message}")]
-pub struct FileError {
-    pub location: Location,
-    pub message: String,
-}

@@ -68,9 +68,9 @@ impl Source {
                 io::stdin().read_to_end(&mut bytes).map(|_| bytes),
             )
         } else if path.to_str().is_some_and(|path| path.contains("://")) {
-            return Err(whole_file(
+            return Err(FileError::of_file(
                 path.display().to_string(),
-                "berth reads no URLs; download it, or pipe it to -f -".into(),
+                "berth reads no URLs; download it, or pipe it to -f -",
             ));
         } else {
             (path.display().to_string(), fs::read(path))
@@ -82,9 +82,9 @@ impl Source {
                 had_mark,
                 ..Self::new(name, text, Origin::Named)
             }),
-            None => Err(whole_file(
+            None => Err(FileError::of_file(
                 name,
-                "it is neither UTF-8 nor UTF-16 text; save it as UTF-8".into(),
+                "it is neither UTF-8 nor UTF-16 text; save it as UTF-8",
             )),
         }
     }
@@ -149,9 +149,9 @@ fn files(path: &PathBuf) -> Vec<Result<(PathBuf, Origin), FileError>> {
         })
         .collect();
     if found.is_empty() {
-        return vec![Err(whole_file(
+        return vec![Err(FileError::of_file(
             path.display().to_string(),
-            "the folder holds no .yaml, .yml or .json file".into(),
+            "the folder holds no .yaml, .yml or .json file",
         ))];
     }
     found
@@ -178,18 +178,8 @@ fn decode(mut bytes: Vec<u8>) -> Option<String> {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> FileError {
-    whole_file(
+    FileError::of_file(
         path.display().to_string(),
         format!("cannot read it: {error}"),
     )
-}
-
-fn whole_file(file: String, message: String) -> FileError {
-    FileError {
-        location: Location {
-            file,
-            position: None,
-        },
-        message,
-    }
 }
