@@ -142,13 +142,6 @@ impl Source {
             tree: OnceCell::new(),
         }
     }
-
-    /// `part` must be a slice of the text.
-    fn offset_of(&self, part: &str) -> usize {
-        part.as_ptr()
-            .addr()
-            .saturating_sub(self.text.as_ptr().addr())
-    }
 }
 
 impl<'a> Document<'a> {

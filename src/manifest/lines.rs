@@ -10,7 +10,7 @@ const SHOWN_CHARACTERS: usize = 200;
 const SHOWN_BYTES: usize = (SHOWN_CHARACTERS + 1) * 4;
 
 /// A mark for every [`STRIDE`] bytes of a text.
-pub struct Lines(Vec<Mark>);
+pub struct LineIndex(Vec<Mark>);
 
 #[derive(Clone, Copy)]
 struct Mark {
@@ -20,7 +20,7 @@ struct Mark {
     line_start: usize,
 }
 
-impl Lines {
+impl LineIndex {
     pub fn of(text: &str) -> Self {
         let mut mark = Mark {
             offset: 0,
@@ -94,7 +94,7 @@ mod tests {
         ];
         for newline in ["\n", "\r\n"] {
             let (text, mut start) = (written.join(newline), 0);
-            let lines = Lines::of(&text);
+            let lines = LineIndex::of(&text);
             for (index, line) in written.iter().enumerate() {
                 for at in 0..=line.len() {
                     let column = line[..line.floor_char_boundary(at)].chars().count() + 1;

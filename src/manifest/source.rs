@@ -7,28 +7,39 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{FileError, Location, lines::Lines};
+use encoding_rs::UTF_8;
+use walkdir::{DirEntry, WalkDir};
 
-const MARK: &str = "\u{feff}";
+use super::{FileError, Location, lines::LineIndex};
 
+/// The text of one file, of standard input, or of an answer from the API server.
 pub struct Source {
+    /// What messages call it.
     pub name: String,
     pub text: String,
     pub origin: Origin,
-    /// It began with UTF-8's byte order mark, which `text` lacks.
+    /// Whether the file began with UTF-8's byte order mark, which `text` lacks.
     pub had_mark: bool,
-    /// These two are asked for by each document, and each takes a pass over the whole text.
-    lines: OnceCell<Lines>,
+    // Every document may need these two, and each takes a pass over the whole text.
+    line_index: OnceCell<LineIndex>,
     mentions_api_version: OnceCell<bool>,
 }
 
+/// How berth came by a [`Source`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
+    /// The user named it, so all of it must be manifests.
     Named,
-    /// One of many, of which not every YAML file need be a manifest.
+    /// It is one of many, as in a folder, where not every YAML file need be a manifest.
     Found,
-    /// The cluster, where objects have no lines.
+    /// It came from the cluster, where objects have no lines.
     Cluster,
+}
+
+/// A file that has yet to be read.
+struct InputFile {
+    path: PathBuf,
+    origin: Origin,
 }
 
 impl Source {
@@ -38,73 +49,79 @@ impl Source {
             text,
             origin,
             had_mark: false,
-            lines: OnceCell::new(),
+            line_index: OnceCell::new(),
             mentions_api_version: OnceCell::new(),
         }
     }
 
-    /// Reads each file only when it is asked for. A folder gives its YAML and JSON files, in name order.
+    /// Reads each file only when the iterator reaches it. A folder gives its YAML and JSON files,
+    /// in the order of their names.
     pub fn all(paths: &[PathBuf]) -> impl Iterator<Item = Result<Self, FileError>> {
-        paths
-            .iter()
-            .flat_map(files)
-            .map(|file| file.and_then(|(path, origin)| Ok(Self::read(&path)?.with_origin(origin))))
+        paths.iter().flat_map(|path| expand(path)).map(|file| {
+            let InputFile { path, origin } = file?;
+            Ok(Self::read(&path)?.with_origin(origin))
+        })
     }
 
+    /// An object or a List that the API server returned.
     pub fn of_cluster(name: String, json: String) -> Self {
         Self::new(name, json, Origin::Cluster)
     }
 
+    /// Overrides the origin, for a caller that knows better how the file was chosen.
     pub fn with_origin(self, origin: Origin) -> Self {
         Self { origin, ..self }
     }
 
-    /// `-` is standard input.
+    /// Reads one file. The path `-` is standard input.
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let (name, bytes) = if path == "-" {
+        if path == "-" {
             let mut bytes = Vec::new();
-            (
-                "<stdin>".into(),
-                io::stdin().read_to_end(&mut bytes).map(|_| bytes),
-            )
-        } else if path.to_str().is_some_and(|path| path.contains("://")) {
-            return Err(FileError::of_file(
-                path.display().to_string(),
-                "berth reads no URLs; download it, or pipe it to -f -",
-            ));
-        } else {
-            (path.display().to_string(), fs::read(path))
-        };
-        let bytes = bytes.map_err(|error| unreadable(path, &error))?;
-        let had_mark = bytes.starts_with(MARK.as_bytes());
-        match decode(bytes) {
-            Some(text) => Ok(Self {
-                had_mark,
-                ..Self::new(name, text, Origin::Named)
-            }),
-            None => Err(FileError::of_file(
-                name,
-                "it is neither UTF-8 nor UTF-16 text; save it as UTF-8",
-            )),
+            io::stdin()
+                .read_to_end(&mut bytes)
+                .map_err(|error| unreadable(path, &error))?;
+            return Self::decode("<stdin>".into(), &bytes);
+        }
+        let name = path.display().to_string();
+        if name.contains("://") {
+            let message = "berth reads no URLs; download it, or pipe it to -f -";
+            return Err(FileError::of_file(name, message));
+        }
+        let bytes = fs::read(path).map_err(|error| unreadable(path, &error))?;
+        Self::decode(name, &bytes)
+    }
+
+    /// The library removes a byte order mark, and reads UTF-16 where the mark says so. That is
+    /// what PowerShell's `>` writes.
+    fn decode(name: String, bytes: &[u8]) -> Result<Self, FileError> {
+        let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+        if is_malformed {
+            let message = "it is neither UTF-8 nor UTF-16 text; save it as UTF-8";
+            return Err(FileError::of_file(name, message));
+        }
+        Ok(Self {
+            // Valid UTF-8 loses no bytes but those of its mark.
+            had_mark: encoding == UTF_8 && text.len() < bytes.len(),
+            ..Self::new(name, text.into_owned(), Origin::Named)
+        })
+    }
+
+    /// The location of the byte at `offset` in the text.
+    pub(super) fn location(&self, offset: usize) -> Location {
+        if self.origin == Origin::Cluster {
+            return Location::of_file(&self.name);
+        }
+        let line_index = self.line_index.get_or_init(|| LineIndex::of(&self.text));
+        Location {
+            file: self.name.clone(),
+            position: Some(line_index.position(&self.text, offset)),
         }
     }
 
-    /// The place of a byte.
-    pub(super) fn location(&self, offset: usize) -> Location {
-        if self.origin == Origin::Cluster {
-            return Location {
-                file: self.name.clone(),
-                position: None,
-            };
-        }
-        let position = self
-            .lines
-            .get_or_init(|| Lines::of(&self.text))
-            .position(&self.text, offset);
-        Location {
-            file: self.name.clone(),
-            position: Some(position),
-        }
+    /// The offset at which `part` starts. It must be a slice of the text.
+    pub(super) fn offset_of(&self, part: &str) -> usize {
+        let start = self.text.as_ptr().addr();
+        part.as_ptr().addr().saturating_sub(start)
     }
 
     pub(super) fn mentions_api_version(&self) -> bool {
@@ -114,67 +131,62 @@ impl Source {
     }
 }
 
+/// Whether the file's name ends as that of a manifest does.
 pub fn is_manifest(file: &Path) -> bool {
-    file.extension()
-        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
+    let extension = file.extension().unwrap_or_default();
+    matches!(extension.to_str(), Some("yaml" | "yml" | "json"))
 }
 
-fn files(path: &PathBuf) -> Vec<Result<(PathBuf, Origin), FileError>> {
-    if let Some(several) = path
-        .to_str()
-        .filter(|text| text.contains(',') && !path.exists())
+/// The files that one argument of `-f` stands for. As for kubectl, it may be a list with commas.
+fn expand(path: &Path) -> Vec<Result<InputFile, FileError>> {
+    if let Some(list) = path.to_str()
+        && list.contains(',')
+        && !path.exists()
     {
-        return several
-            .split(',')
-            .flat_map(|one| files(&one.into()))
-            .collect();
-    } else if !path.is_dir() {
-        return vec![Ok((path.clone(), Origin::Named))];
+        return list.split(',').map(Path::new).flat_map(expand).collect();
     }
-    let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    };
-    let entries = walkdir::WalkDir::new(path)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(visible);
-    let found: Vec<_> = entries
-        .filter_map(|entry| match entry {
-            Ok(entry) => (is_manifest(entry.path()) && !entry.path().is_dir())
-                .then(|| Ok((entry.into_path(), Origin::Found))),
-            Err(error) => Some(Err(unreadable(
-                error.path().unwrap_or(path),
-                error.io_error()?,
-            ))),
-        })
-        .collect();
-    if found.is_empty() {
-        return vec![Err(FileError::of_file(
-            path.display().to_string(),
-            "the folder holds no .yaml, .yml or .json file",
-        ))];
+    if path.is_dir() {
+        return manifests_in(path);
     }
-    found
+    vec![Ok(InputFile {
+        path: path.to_owned(),
+        origin: Origin::Named,
+    })]
 }
 
-/// PowerShell's `>` writes UTF-16, with a byte order mark.
-fn decode(mut bytes: Vec<u8>) -> Option<String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xFF, 0xFE, ..] => u16::from_le_bytes,
-        [0xFE, 0xFF, ..] => u16::from_be_bytes,
-        _ => {
-            if bytes.starts_with(MARK.as_bytes()) {
-                bytes.drain(..3);
+/// The YAML and JSON files in a folder and its subfolders, but for hidden ones.
+fn manifests_in(folder: &Path) -> Vec<Result<InputFile, FileError>> {
+    let mut files = Vec::new();
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    for entry in entries.filter_entry(is_visible) {
+        match entry {
+            Ok(entry) => {
+                if is_manifest(entry.path()) && !entry.path().is_dir() {
+                    files.push(Ok(InputFile {
+                        path: entry.into_path(),
+                        origin: Origin::Found,
+                    }));
+                }
             }
-            return String::from_utf8(bytes).ok();
+            Err(error) => {
+                if let Some(cause) = error.io_error() {
+                    files.push(Err(unreadable(error.path().unwrap_or(folder), cause)));
+                }
+            }
         }
-    };
-    let (pairs, []) = bytes[2..].as_chunks() else {
-        return None;
-    };
-    char::decode_utf16(pairs.iter().copied().map(unit))
-        .map(Result::ok)
-        .collect()
+    }
+    if files.is_empty() {
+        files.push(Err(FileError::of_file(
+            folder.display().to_string(),
+            "the folder holds no .yaml, .yml or .json file",
+        )));
+    }
+    files
+}
+
+/// The folder that the user named is read even if it is hidden, as `.` is.
+fn is_visible(entry: &DirEntry) -> bool {
+    entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> FileError {
