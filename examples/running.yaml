@@ -1,4 +1,4 @@
-# Pods that run on examples/cluster.yaml.
+# Pods that run on the nodes of examples/cluster.yaml, for the examples in docs/audit.md.
 apiVersion: v1
 kind: Pod
 metadata:

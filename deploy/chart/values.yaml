@@ -1,55 +1,62 @@
 image:
-  # No image is published: build one with `make image`, push it, and name its repository here.
+  # No image is published. Build one with `make image`, push it, and set its repository here.
   repository: berth
-  # Empty, it is the chart's appVersion.
+  # If empty, the chart's appVersion is used.
   tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
 replicas: 2
 
-# Enough for 5,000 nodes and 150,000 pods. docs/performance.md has the rule.
+# Enough for 5,000 nodes and 150,000 pods. For other sizes, see Sizing in docs/performance.md.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 384Mi}
 
-# Empty, the chart makes a PriorityClass of its own.
+# If empty, the chart creates a PriorityClass for berth.
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 logLevel: info
 
-# berth's configuration file. `readPods: false` also takes away the right to read pods, and each entry of `workloads`
-# also gets a webhook rule.
+# berth's configuration file; see docs/configuration.md. `readPods: false` also removes berth's
+# permission to read pods. The chart adds a webhook rule for each entry of `workloads`.
 config: {}
 
 webhook:
-  # Namespaces that berth never sees, besides kube-system and its own.
+  # Namespaces for which the webhooks are never called, besides kube-system and berth's own.
   excludedNamespaces: []
   mutateTimeoutSeconds: 5
   validateTimeoutSeconds: 2
 
 tls:
-  # managed: berth makes and renews its own certificate. cert-manager: a Certificate does. secret: you do.
+  # Who provides the webhook's certificate:
+  #   managed: berth creates and renews it.
+  #   cert-manager: cert-manager does, from a Certificate that the chart creates.
+  #   secret: you do, in the Secret that secretName names.
   mode: managed
-  # For cert-manager, such as {kind: ClusterIssuer, name: internal}. Empty, the chart makes a CA of its own.
+  # For mode cert-manager: the issuer, such as {kind: ClusterIssuer, name: internal}. If empty, the
+  # chart sets up its own CA.
   issuerRef: {}
-  # For secret: a kubernetes.io/tls Secret for berth.NAMESPACE.svc, and its CA as PEM.
+  # For mode secret: a kubernetes.io/tls Secret with a certificate for berth.NAMESPACE.svc, and that
+  # certificate's CA as PEM.
   secretName: ""
   ca: ""
 
-# Lets in only clients with a certificate from this CA, given as PEM, and with this common name if one is given.
+# If `ca` is set, as PEM, the webhook accepts only clients with a certificate from that CA. If
+# `name` is also set, the certificate must have that common name.
 clientAuth:
   ca: ""
   name: ""
 
-# A CronJob that runs `berth audit`, under a ServiceAccount of its own. The webhook can never evict.
+# A CronJob that runs `berth audit`. It has its own ServiceAccount, so the webhook never has
+# permission to evict.
 audit:
   enabled: false
   schedule: "17 * * * *"
-  # Without this it only reports, in its log, and gets no right to evict.
+  # If false, the job only writes its findings to its log, and has no permission to evict.
   evict: false
-  # A DeschedulerPolicy. Empty, berth's own rules hold.
+  # A DeschedulerPolicy. If empty, berth's default rules apply; see docs/audit.md.
   policy: {}
   resources:
     requests: {cpu: 100m, memory: 128Mi}
@@ -57,7 +64,7 @@ audit:
 
 networkPolicy:
   enabled: false
-  # NetworkPolicy peers. With none, anyone may reach that port.
+  # The NetworkPolicy peers that may reach each port. If a list is empty, anyone may reach that port.
   webhookFrom: []
   metricsFrom: []
 
@@ -65,5 +72,5 @@ monitoring:
   serviceMonitor: false
   alerts: false
   dashboard: false
-  # For the ServiceMonitor and the PrometheusRule, so that your Prometheus selects them.
+  # Labels for the ServiceMonitor and the PrometheusRule, so that your Prometheus selects them.
   labels: {}
