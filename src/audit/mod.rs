@@ -4,21 +4,21 @@
 //! against the room that is left.
 
 mod budgets;
-mod bunching;
+mod eviction;
 mod finding;
-mod mandate;
-mod outcome;
-mod outlook;
 mod plan;
 pub mod policy;
 mod protections;
+mod replacement;
+mod should_evict;
+mod spread;
 mod violations;
 mod what_if;
 
 pub use self::{
     budgets::BudgetPressure,
+    eviction::Outcome,
     finding::{Finding, Rule, Severity},
-    outcome::Outcome,
     what_if::{Change, WhatIf},
 };
 use self::{budgets::Budgets, plan::Plan, what_if::Pretended};

@@ -9,8 +9,8 @@ use super::{
     AuditContext, Executor, Finding, Outcome, Rule, Severity,
     budgets::Budgets,
     finding::Violation,
-    mandate::{self, EvictionCandidate, KeepReason},
-    outlook::Replacement,
+    replacement::Replacement,
+    should_evict::{self, EvictionCandidate, KeepReason},
     violations::{self, Suspect},
 };
 use crate::{
@@ -78,7 +78,7 @@ impl<'a> Plan<'a> {
             let plugin = audit
                 .policy
                 .plugins()
-                .position(|(_, plugin)| mandate::takes_up(plugin, suspect));
+                .position(|(_, plugin)| should_evict::takes_up(plugin, suspect));
             if suspect.is_forced_out() {
                 let needs_a_peer = !suspect.pod.template.pod.spec.required_affinity().is_empty();
                 (None, needs_a_peer, -priority(suspect.pod), Reverse(None))

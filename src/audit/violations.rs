@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     AuditContext, Rule, Severity,
-    bunching::{self, Bunch},
     finding::Violation,
     policy::Check,
+    spread::{self, Bunch},
 };
 use crate::{
     decide::Evaluator,
@@ -100,7 +100,7 @@ impl<'a> AuditContext<'a> {
             }
             bunches.extend(bunch);
         }
-        for (pod, violation) in bunching::one_a_workload(bunches) {
+        for (pod, violation) in spread::one_a_workload(bunches) {
             note(pod, violation);
         }
         found.into_values().collect()
@@ -139,7 +139,7 @@ impl<'a> AuditContext<'a> {
         };
         let bunching = || {
             Limit::FULL
-                .run(|| bunching::worst(evaluator, context, placed, &self.ready))
+                .run(|| spread::worst(evaluator, context, placed, &self.ready))
                 .ok()?
         };
         (

@@ -4,8 +4,8 @@ use super::{
     AuditContext, Rule,
     budgets::Budgets,
     finding::Violation,
-    outlook::Replacement,
     policy::{Check, Evictor, Strategy},
+    replacement::Replacement,
     violations::Suspect,
 };
 use crate::{
