@@ -1,158 +1,182 @@
-//! Disruption budgets, counted as the Eviction API counts them.
+//! Disruption budgets, counted down as the Eviction API counts them.
 
 use std::collections::BTreeMap;
 
+use super::Destination;
 use crate::{
     index::{Cluster, Records},
     model::{Health, LabelSelector, Name, PodRecord},
 };
 
-/// By namespace.
-pub struct Budgets(BTreeMap<Name, Vec<Tally>>);
-
-struct Tally {
-    selector: LabelSelector,
-    lets_unready_go: bool,
-    /// What the plan has not yet spent.
-    spare: i64,
-    strain: BudgetPressure,
+/// The cluster's disruption budgets, and what the plan has asked of each.
+pub struct DisruptionBudgets {
+    by_namespace: BTreeMap<Name, Vec<BudgetState>>,
 }
 
-/// What a drain asks of one budget.
-#[derive(Clone)]
+/// Why the Eviction API would refuse to evict a pod.
+#[derive(Debug, PartialEq, Eq)]
+pub enum BudgetRefusal {
+    /// This budget allows no more disruptions.
+    Exhausted(Name),
+    /// These two budgets both select the pod, which the API does not support.
+    Overlapping(Name, Name),
+}
+
+/// What a drain asks of one PodDisruptionBudget.
+#[derive(Debug)]
 pub struct BudgetPressure {
     pub namespace: Name,
     pub name: Name,
-    /// How many disruptions it allows at once.
+    /// How many disruptions the budget allows at once.
     pub allowed: usize,
-    /// Its pods on the drained nodes, and those of them that have nowhere to go.
+    /// How many of its pods are on the drained nodes.
     pub pods: usize,
+    /// How many of those pods have nowhere to go.
     pub stranded: usize,
-    /// One of them is under another budget too, and the Eviction API refuses such a pod.
+    /// Another budget selects one of those pods too, so the API refuses to evict it.
     pub overlaps: bool,
 }
 
 impl BudgetPressure {
-    /// A pod that moves gives its disruption back once it is ready again. One with nowhere to go never does.
-    pub fn blocks(&self) -> bool {
-        self.overlaps || self.pods > self.allowed && self.stranded >= self.allowed
+    /// Whether the drain could never finish. A pod that moves gives its
+    /// disruption back once it is ready again, but a stranded pod never does.
+    pub fn blocks_drain(&self) -> bool {
+        self.overlaps || (self.pods > self.allowed && self.stranded >= self.allowed)
+    }
+
+    /// Whether the budget keeps its pods from all being evicted at once.
+    fn holds_up_drain(&self) -> bool {
+        self.overlaps || self.pods > self.allowed
     }
 }
 
-impl Tally {
-    /// Whether evicting the pod needs this budget's leave.
-    fn guards(&self, pod: &PodRecord) -> bool {
-        self.selector.matches(&pod.template.pod.metadata.labels) && pod.health != Health::Starting
+struct BudgetState {
+    selector: LabelSelector,
+    /// `unhealthyPodEvictionPolicy: AlwaysAllow`.
+    always_allows_unready: bool,
+    /// The disruptions that the plan has not yet spent. It is negative while
+    /// too few pods are ready.
+    disruptions_left: i64,
+    pressure: BudgetPressure,
+}
+
+impl BudgetState {
+    fn selects(&self, pod: &PodRecord) -> bool {
+        self.selector.matches(&pod.template.pod.metadata.labels)
     }
 
-    /// A pod that is not ready goes for free while enough others are.
-    fn charges(&self, pod: &PodRecord) -> bool {
-        pod.health == Health::Ready || !self.lets_unready_go && self.spare < 0
+    /// The Eviction API checks no budget for a pod in the phase Pending.
+    fn applies_to(&self, pod: &PodRecord) -> bool {
+        self.selects(pod) && pod.health != Health::Starting
+    }
+
+    /// Whether evicting the pod counts as a disruption. For a pod that is not
+    /// ready, it counts only while the budget is already short of ready pods.
+    fn is_disrupted_by(&self, pod: &PodRecord) -> bool {
+        pod.health == Health::Ready || (!self.always_allows_unready && self.disruptions_left < 0)
     }
 }
 
-impl Budgets {
+impl DisruptionBudgets {
     pub fn of(cluster: &Cluster, records: &Records) -> Self {
-        let mut budgets: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut by_namespace: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (key, budget) in cluster.objects.budgets() {
             let Some(selector) = budget.selector.clone() else {
                 continue;
             };
-            let spare = budget.spare(|| {
-                let own = records
-                    .pods_in(&key.namespace)
-                    .map(|pod| (pod, &pod.template.pod.metadata));
-                let own = own.filter(|(_, metadata)| {
-                    !metadata.deleting && selector.matches(&metadata.labels)
-                });
-                own.fold((0, 0), |(pods, ready), (pod, _)| {
-                    (
-                        pods + 1,
-                        ready + i64::from(pod.health == Health::Ready && pod.node.is_some()),
-                    )
-                })
-            });
-            let (namespace, name, allowed) = (
-                key.namespace.clone(),
-                key.name.clone(),
-                spare.try_into().unwrap_or(0),
-            );
-            let strain = BudgetPressure {
-                namespace,
-                name,
-                allowed,
-                pods: 0,
-                stranded: 0,
-                overlaps: false,
-            };
-            let tally = Tally {
+            let disruptions_left = budget.spare(|| count_pods(records, &key.namespace, &selector));
+            let state = BudgetState {
                 selector,
-                lets_unready_go: budget.lets_unready_go,
-                spare,
-                strain,
+                always_allows_unready: budget.lets_unready_go,
+                disruptions_left,
+                pressure: BudgetPressure {
+                    namespace: key.namespace.clone(),
+                    name: key.name.clone(),
+                    allowed: disruptions_left.try_into().unwrap_or(0),
+                    pods: 0,
+                    stranded: 0,
+                    overlaps: false,
+                },
             };
-            budgets
-                .entry(key.namespace.clone())
-                .or_default()
-                .push(tally);
+            let namespace = key.namespace.clone();
+            by_namespace.entry(namespace).or_default().push(state);
         }
-        Self(budgets)
+        Self { by_namespace }
     }
 
-    pub fn cover(&self, pod: &PodRecord) -> bool {
-        let mut tallies = self.0.get(pod.namespace()).into_iter().flatten();
-        tallies.any(|tally| tally.selector.matches(&pod.template.pod.metadata.labels))
+    pub fn any_selects(&self, pod: &PodRecord) -> bool {
+        let Some(budgets) = self.by_namespace.get(pod.namespace()) else {
+            return false;
+        };
+        budgets.iter().any(|budget| budget.selects(pod))
     }
 
-    fn guarding(&mut self, pod: &PodRecord) -> Vec<&mut Tally> {
-        self.0
-            .get_mut(pod.namespace())
-            .into_iter()
+    /// Counts the pod's eviction against its budget, or fails as the Eviction
+    /// API would.
+    pub fn spend(&mut self, pod: &PodRecord) -> Result<(), BudgetRefusal> {
+        match self.applying_to(pod).as_mut_slice() {
+            [] => Ok(()),
+            [budget] if !budget.is_disrupted_by(pod) => Ok(()),
+            [budget] if budget.disruptions_left > 0 => {
+                budget.disruptions_left -= 1;
+                Ok(())
+            }
+            [budget] => Err(BudgetRefusal::Exhausted(budget.pressure.name.clone())),
+            [first, second, ..] => Err(BudgetRefusal::Overlapping(
+                first.pressure.name.clone(),
+                second.pressure.name.clone(),
+            )),
+        }
+    }
+
+    /// Adds a pod of a drained node to the pressure on its budgets.
+    pub fn count_drained(&mut self, pod: &PodRecord, destination: &Destination) {
+        let is_stranded = matches!(destination, Destination::Nowhere(_));
+        let budgets = self.applying_to(pod);
+        let overlaps = budgets.len() > 1;
+        for budget in budgets {
+            if overlaps || budget.is_disrupted_by(pod) {
+                budget.pressure.pods += 1;
+                budget.pressure.stranded += usize::from(is_stranded);
+                budget.pressure.overlaps |= overlaps;
+            }
+        }
+    }
+
+    /// The budgets that would slow or block the drain.
+    pub fn into_pressures(self) -> Vec<BudgetPressure> {
+        self.by_namespace
+            .into_values()
             .flatten()
-            .filter(|tally| tally.guards(pod))
+            .map(|budget| budget.pressure)
+            .filter(BudgetPressure::holds_up_drain)
             .collect()
     }
 
-    /// Fails with the refusal that the Eviction API would give.
-    pub fn spend(&mut self, pod: &PodRecord) -> Result<(), String> {
-        match self.guarding(pod).as_mut_slice() {
-            [only] if only.charges(pod) && only.spare <= 0 => {
-                return Err(format!(
-                    "disruption budget {} allows no more evictions now",
-                    only.strain.name
-                ));
-            }
-            [only] if only.charges(pod) => only.spare -= 1,
-            [one, other, ..] => {
-                return Err(format!(
-                    "disruption budgets {} and {} both select it, and the Eviction API refuses such a pod",
-                    one.strain.name, other.strain.name
-                ));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Counts a pod of a drained node.
-    pub fn drain(&mut self, pod: &PodRecord, is_stranded: bool) {
-        let tallies = self.guarding(pod);
-        let overlaps = tallies.len() > 1;
-        for Tally { strain, .. } in tallies
-            .into_iter()
-            .filter(|tally| overlaps || tally.charges(pod))
-        {
-            strain.pods += 1;
-            strain.stranded += usize::from(is_stranded);
-            strain.overlaps |= overlaps;
-        }
-    }
-
-    /// Those that would not let all their drained pods go at once.
-    pub fn strains(self) -> Vec<BudgetPressure> {
-        let strains = self.0.into_values().flatten().map(|tally| tally.strain);
-        strains
-            .filter(|strain| strain.overlaps || strain.pods > strain.allowed)
+    fn applying_to(&mut self, pod: &PodRecord) -> Vec<&mut BudgetState> {
+        let Some(budgets) = self.by_namespace.get_mut(pod.namespace()) else {
+            return Vec::new();
+        };
+        budgets
+            .iter_mut()
+            .filter(|budget| budget.applies_to(pod))
             .collect()
     }
+}
+
+/// How many pods a budget selects, and how many of them are ready.
+fn count_pods(records: &Records, namespace: &str, selector: &LabelSelector) -> (i64, i64) {
+    let mut selected = 0;
+    let mut ready = 0;
+    for pod in records.pods_in(namespace) {
+        let metadata = &pod.template.pod.metadata;
+        if metadata.deleting || !selector.matches(&metadata.labels) {
+            continue;
+        }
+        selected += 1;
+        if pod.health == Health::Ready && pod.node.is_some() {
+            ready += 1;
+        }
+    }
+    (selected, ready)
 }

@@ -2,138 +2,151 @@
 
 use itertools::Itertools;
 
-use super::Outcome;
+use super::{
+    BudgetRefusal, Destination, EvictionLimit, EvictionOutcome, IncompleteView, ProtectionReason,
+};
 use crate::{
-    diagnostic::Diagnostic,
-    model::{Controller, Name, PodRecord, Taint},
+    diagnostic::{Code, Diagnostic, Severity},
+    model::{Controller, Name, PodRecord, Workload},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Rule {
-    NodeGone,
-    Taint,
-    NodeAffinity,
-    AntiAffinity,
-    Preference,
-    NotApplied,
-    Spread,
-    Pending,
-    Denied,
-    Unchecked,
-}
-
-impl Rule {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::NodeGone => "node-gone",
-            Self::Taint => "taint",
-            Self::NodeAffinity => "node-affinity",
-            Self::AntiAffinity => "anti-affinity",
-            Self::Preference => "preference",
-            Self::NotApplied => "not-applied",
-            Self::Spread => "spread",
-            Self::Pending => "pending",
-            Self::Denied => "denied",
-            Self::Unchecked => "unchecked",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
-    /// It breaks no rule.
-    Advisory,
-    Warning,
-    /// It will stop running, or cannot start, whatever berth does.
-    Critical,
-}
-
-impl Severity {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Advisory => "advisory",
-            Self::Warning => "warning",
-            Self::Critical => "critical",
-        }
-    }
-}
-
-/// One thing that is wrong with a pod.
-#[derive(Clone)]
-pub(super) struct Violation {
-    pub rule: Rule,
-    pub severity: Severity,
-    /// Its subject is the pod, and it has no full stop.
-    pub text: String,
-    pub taint: Option<Taint>,
-    /// What to do about it, where that is not to move the pod.
-    pub fix: Option<String>,
-}
-
-impl Violation {
-    pub fn new(rule: Rule, severity: Severity, text: String) -> Self {
-        Self {
-            rule,
-            severity,
-            text,
-            taint: None,
-            fix: None,
-        }
-    }
-}
-
+/// A pod or a workload, what is wrong with it, and what the plan does about it.
+#[derive(Debug)]
 pub struct Finding {
     pub namespace: Name,
-    /// The pod's, or for [`Rule::Denied`] the workload's.
+    /// The name of the pod or, for [`Code::Denied`], of the workload.
     pub name: Name,
     pub workload: Controller,
     pub node: Option<Name>,
-    pub rules: Vec<Rule>,
-    pub severity: Severity,
-    pub violation: String,
+    /// Each message is a clause whose subject is the pod, as in "loses its node".
+    pub violations: Vec<Diagnostic>,
+    /// Whether the plan evicts the pod.
     pub evicts: bool,
-    pub why: String,
-    /// Where it could go, whether or not it is to.
+    /// Why the pod is evicted or kept, in the order in which to tell it.
+    pub explanations: Vec<Explanation>,
+    /// The node that the pod could go to, whether or not it is evicted.
     pub destination: Option<Name>,
-    /// Only if the API server was to be asked.
-    pub outcome: Option<Outcome>,
+    /// Set only if the eviction was handed to an executor.
+    pub outcome: Option<EvictionOutcome>,
+}
+
+/// One part of the answer to "why is this pod evicted, or kept?"
+#[derive(Debug, PartialEq, Eq)]
+pub enum Explanation {
+    /// Why `enforce` would deny the workload.
+    Denied(Box<Diagnostic>),
+    /// Why a Pending pod fits no node, or why berth cannot tell.
+    Unschedulable(Box<Diagnostic>),
+    /// A Pending pod fits this many nodes, and only waits for the scheduler.
+    Schedulable { nodes: usize },
+    /// Why berth does not evict the pod.
+    Kept(KeepReason),
+    /// Kubernetes deletes the pod itself, for a NoExecute taint.
+    DeletedByKubernetes,
+    /// Where the pod's replacement can go.
+    Replacement(Destination),
+    /// An earlier move ends the pod's anti-affinity conflict.
+    ConflictResolved,
+}
+
+/// Why berth does not evict a pod that breaks a constraint.
+#[derive(Debug, PartialEq, Eq)]
+pub enum KeepReason {
+    /// No strategy evicts for its violations, which are all advisory.
+    OnlyAdvice,
+    /// No strategy evicts for its violations.
+    NoStrategy,
+    /// The policy selects fewer than two ready nodes.
+    TooFewNodes,
+    /// Its node is not ready, or the policy's `nodeSelector` leaves it out.
+    NodeNotSelected,
+    /// Its node is not ready, so no kubelet could confirm that it has stopped.
+    NodeNotReady,
+    /// The strategy's `namespaces` or `labelSelector` leaves it out.
+    OutsideStrategyScope,
+    /// The `DefaultEvictor` leaves it alone.
+    Protected(ProtectionReason),
+    /// None of the nodes where the strategy looks would take its replacement.
+    NoNodeFits,
+    /// berth could not read the whole cluster.
+    IncompleteView(IncompleteView),
+    /// The plan has already made the `count` evictions that a limit allows.
+    LimitReached { limit: EvictionLimit, count: usize },
+    /// The Eviction API would refuse, because of a PodDisruptionBudget.
+    DisruptionBudget(BudgetRefusal),
 }
 
 impl Finding {
-    /// The pod is kept, for a reason that is yet to be given.
-    pub(super) fn of_pod(pod: &PodRecord, violations: &[Violation]) -> Self {
+    /// A finding that keeps the pod, and has no explanation yet.
+    pub(super) fn of_pod(pod: &PodRecord, violations: Vec<Diagnostic>) -> Self {
         Self {
             namespace: pod.namespace().clone(),
             name: pod.name.clone(),
             workload: pod.workload(),
             node: pod.node.clone(),
-            rules: violations.iter().map(|one| one.rule).dedup().collect(),
-            severity: violations
-                .iter()
-                .map(|one| one.severity)
-                .max()
-                .unwrap_or(Severity::Advisory),
-            violation: violations.iter().map(|one| &one.text).join("; "),
+            violations,
             evicts: false,
-            why: String::new(),
+            explanations: Vec::new(),
             destination: None,
             outcome: None,
         }
     }
 
-    pub(super) fn of_denial(namespace: &Name, workload: Controller, cause: &Diagnostic) -> Self {
+    pub(super) fn of_denied_workload(workload: &Workload, cause: Diagnostic) -> Self {
+        let mut violation = Diagnostic::warning(Code::Denied, "would be denied in enforce mode");
+        violation.field.clone_from(&cause.field);
         Self {
-            namespace: namespace.clone(),
-            name: workload.name.clone(),
-            workload,
+            namespace: workload.metadata.namespace.clone(),
+            name: workload.metadata.name.clone(),
+            workload: Controller {
+                kind: workload.kind.name().into(),
+                name: workload.metadata.name.clone(),
+            },
             node: None,
-            rules: vec![Rule::Denied],
-            severity: Severity::Warning,
-            violation: "would be denied in enforce mode".into(),
+            violations: vec![violation],
             evicts: false,
-            why: [&cause.message].into_iter().chain(&cause.notes).join(" "),
+            explanations: vec![Explanation::Denied(Box::new(cause))],
             destination: None,
             outcome: None,
         }
     }
+
+    /// The kind of the object that the finding is about.
+    pub fn kind(&self) -> &str {
+        if self.codes().eq([Code::Denied]) {
+            &self.workload.kind
+        } else {
+            "Pod"
+        }
+    }
+
+    /// The codes of the violations, each one once.
+    pub fn codes(&self) -> impl Iterator<Item = Code> {
+        self.violations
+            .iter()
+            .map(|violation| violation.code)
+            .dedup()
+    }
+
+    /// The severity of the worst violation.
+    pub fn severity(&self) -> Severity {
+        self.violations
+            .iter()
+            .map(|violation| violation.severity)
+            .max()
+            .unwrap_or(Severity::Advisory)
+    }
+
+    pub(super) fn sort_key(&self) -> (&Name, &Controller, &Name) {
+        (&self.namespace, &self.workload, &self.name)
+    }
+}
+
+/// A pod's violations as one clause, which the report and the eviction's Event
+/// both put after the pod's name. Their fixes are printed separately.
+pub fn join_violations(violations: &[Diagnostic]) -> String {
+    violations
+        .iter()
+        .map(|violation| &violation.message)
+        .join("; ")
 }

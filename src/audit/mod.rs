@@ -1,179 +1,172 @@
-//! Placement after admission: which pods break their constraints, and what to do about each.
+//! Placement after admission: which pods break their constraints, and what to
+//! do about each.
 //!
-//! The plan is made on the audit's own copy of the cluster. Each move changes that copy, so the next pod is weighed
-//! against the room that is left.
+//! As in the descheduler, strategies find pods and one evictor acts on them.
+//! [`run`] takes these steps:
+//!
+//! 1. `what_if` applies the pretended changes to the audit's copy of the cluster.
+//! 2. `violations`, with `spread`, finds the pods that break a constraint. Each
+//!    is an eviction `candidate`.
+//! 3. `plan` takes the Pending pods and then the candidates in turn:
+//!    - `replacement` finds where the pod that replaces a candidate could go;
+//!    - `should_evict` applies the `policy` and its `protections`;
+//!    - `eviction` applies the limits and the disruption `budgets`, and evicts;
+//!    - `planned_cluster` records the move, so that the next pod is checked
+//!      against the room that is left.
+//!
+//! The result is a `finding` for each pod. Findings are data, which
+//! `render::audit` turns into sentences. Every verdict comes from
+//! [`Evaluator`](crate::decide::Evaluator), which `context` sets up.
 
 mod budgets;
+mod candidate;
+mod context;
 mod eviction;
 mod finding;
 mod plan;
+mod planned_cluster;
 pub mod policy;
 mod protections;
 mod replacement;
 mod should_evict;
 mod spread;
+#[cfg(test)]
+mod tests;
 mod violations;
 mod what_if;
 
-pub use self::{
-    budgets::BudgetPressure,
-    eviction::Outcome,
-    finding::{Finding, Rule, Severity},
-    what_if::{Change, WhatIf},
+use self::{
+    budgets::DisruptionBudgets,
+    context::AuditContext,
+    eviction::PodEvictor,
+    policy::{DeschedulerPolicy, PodScope},
 };
-use self::{budgets::Budgets, plan::Plan, what_if::Pretended};
+pub use self::{
+    budgets::{BudgetPressure, BudgetRefusal},
+    context::IncompleteView,
+    eviction::{EvictionExecutor, EvictionLimit, EvictionOutcome, EvictionOutcome as Outcome},
+    finding::{Explanation, Finding, KeepReason, join_violations},
+    protections::ProtectionReason,
+    replacement::{Destination, MoveObstacle},
+    what_if::{NodeChange, WhatIf},
+};
 use crate::{
-    audit::policy::{Policy, Scope},
     config::{Config, Mode},
-    decide::{Audience, Evaluator},
-    index::{Cluster, NodeSet, Records},
-    model::{Controller, PodRecord, Timestamp},
-    text,
+    index::Cluster,
+    model::Timestamp,
 };
 
+/// The inputs of an audit, other than the cluster.
 #[derive(Clone, Copy)]
-pub struct Audit<'a> {
+pub struct AuditOptions<'a> {
     pub config: &'a Config,
-    pub policy: &'a Policy,
+    pub policy: &'a DeschedulerPolicy,
     /// The pods and workloads to report on.
-    pub scope: &'a Scope,
+    pub scope: &'a PodScope,
     pub what_ifs: &'a [WhatIf],
+    /// The namespace that berth runs in, where the webhook denies nothing for fit.
+    pub own_namespace: &'a str,
     pub now: Timestamp,
 }
 
-/// Carries out each eviction as soon as it is planned, so that the rest of the plan rests on what really happened.
-pub trait Executor {
-    fn evict(&mut self, pod: &PodRecord, violation: &str) -> Outcome;
-
-    /// If not, the plan keeps count of the disruption budgets itself.
-    fn spends_budgets(&self) -> bool;
-}
-
-pub struct Report {
-    /// By namespace, workload and name.
+/// The result of an audit.
+pub struct AuditReport {
+    /// Sorted by namespace, workload and name.
     pub findings: Vec<Finding>,
-    /// The budgets that a drain of the nodes that are gone would run into.
-    pub strains: Vec<BudgetPressure>,
+    /// The disruption budgets that would slow or block a what-if's drain.
+    pub budgets: Vec<BudgetPressure>,
+    /// How many pods were in scope.
     pub pods: usize,
+    /// How many nodes the cluster has, before any what-if.
     pub nodes: usize,
-    /// Why nothing may be evicted, if the view is not whole.
-    pub incomplete: Option<String>,
+    /// What berth could not read. If this is set, nothing is evicted.
+    pub incomplete: Option<IncompleteView>,
 }
 
-/// What stays the same while the plan changes the cluster.
-struct AuditContext<'a> {
-    audit: Audit<'a>,
-    records: &'a Records,
-    pretended: Pretended,
-    ready: NodeSet,
-    /// The ready nodes that the policy's `nodeSelector` selects.
-    visited: NodeSet,
-    incomplete: Option<String>,
-}
+impl AuditReport {
+    /// How many evictions failed, got no clear answer, or were not tried.
+    pub fn failed_evictions(&self) -> usize {
+        self.outcomes().filter(|outcome| outcome.is_error()).count()
+    }
 
-impl Audit<'_> {
-    /// Fails, before anything is evicted, if a what-if or the policy names what the cluster does not have.
-    pub fn run(
-        self,
-        mut cluster: Cluster,
-        executor: Option<&mut dyn Executor>,
-    ) -> Result<Report, String> {
-        let config = &Config {
-            fit: Mode::Enforce,
-            ..self.config.clone()
-        };
-        let (records, nodes) = (
-            &cluster.records.take().unwrap_or_default(),
-            cluster.nodes.all().len(),
-        );
-        let incomplete = hole_in(&cluster);
-        if incomplete.is_none() {
-            protections::check_thresholds(self.policy, &cluster)?;
-        }
-        let pretended = what_if::pretend(self.what_ifs, &mut cluster, config)?;
-        let ready = cluster
-            .nodes
-            .all()
+    /// The outcome of each eviction that was handed to the executor.
+    pub fn outcomes(&self) -> impl Iterator<Item = &EvictionOutcome> {
+        self.findings
             .iter()
-            .filter(|node| !cluster.nodes.get(*node).unready)
-            .collect();
-        let visited = cluster.nodes.labels().selected(&self.policy.nodes, &ready);
-        let setting = AuditContext {
-            audit: Audit { config, ..self },
-            records,
-            pretended,
-            ready,
-            visited,
-            incomplete,
-        };
-
-        let mut findings: Vec<_> = setting.denials(&cluster).collect();
-        let (suspects, mut budgets) = (setting.suspects(&cluster), Budgets::of(&cluster, records));
-        findings.extend(Plan::new(&setting, cluster, &mut budgets).make(suspects, executor));
-        findings.sort_by(|a, b| {
-            (&a.namespace, &a.workload, &a.name).cmp(&(&b.namespace, &b.workload, &b.name))
-        });
-        let pods = records
-            .pods()
-            .filter(|pod| self.scope.holds(&pod.template.pod.metadata))
-            .count();
-        Ok(Report {
-            findings,
-            strains: budgets.strains(),
-            pods,
-            nodes,
-            incomplete: setting.incomplete,
-        })
+            .filter_map(|finding| finding.outcome.as_ref())
     }
 }
 
-impl AuditContext<'_> {
-    fn evaluator<'a>(&'a self, cluster: &'a Cluster) -> Evaluator<'a> {
-        let Audit { config, now, .. } = self.audit;
-        Evaluator {
-            cluster,
-            config,
-            now,
-            audience: Audience::Operator { node: None },
-            own_namespace: "berth",
-        }
-    }
+/// Audits a cluster that was loaded with its records. Without an `executor`,
+/// evictions are only planned.
+///
+/// Fails, before anything is evicted, if a what-if or the policy names
+/// something that the cluster does not have.
+pub fn run(
+    options: AuditOptions<'_>,
+    mut cluster: Cluster,
+    executor: Option<&mut dyn EvictionExecutor>,
+) -> Result<AuditReport, String> {
+    // The audit reports what `enforce` would deny, whatever mode is configured.
+    let config = Config {
+        fit: Mode::Enforce,
+        ..options.config.clone()
+    };
+    let options = AuditOptions {
+        config: &config,
+        ..options
+    };
+    let records = cluster.records.take().unwrap_or_default();
+    let node_count = cluster.nodes.all().len();
 
-    fn denials<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = Finding> {
-        // What a controller makes, nobody applies.
-        let workloads = self
-            .records
-            .workloads()
-            .filter(|workload| workload.metadata.controller.is_none());
-        let workloads =
-            workloads.filter(|workload| self.audit.scope.holds(&workload.template.metadata));
-        workloads.filter_map(move |workload| {
-            let mut cause = self.evaluator(cluster).objection(workload)?;
-            if !self.audit.what_ifs.is_empty() {
-                cause.message = text::without_suggestion(&cause.message);
-            }
-            let owner = Controller {
-                kind: workload.kind.name().into(),
-                name: workload.metadata.name.clone(),
-            };
-            Some(Finding::of_denial(
-                &workload.metadata.namespace,
-                owner,
-                &cause,
-            ))
-        })
+    // An incomplete view may lack a PriorityClass that does exist.
+    if IncompleteView::of(&cluster).is_none() {
+        protections::check_priority_thresholds(options.policy, &cluster)?;
     }
-}
+    let pretended = what_if::apply(options.what_ifs, &mut cluster, &config)?;
+    let audit = AuditContext::new(options, &records, pretended, &cluster);
 
-fn hole_in(cluster: &Cluster) -> Option<String> {
-    let unlisted = cluster
-        .sync_errors()
-        .next()
-        .map(|(kind, _)| format!("the {} could not be listed", kind.resource()));
-    unlisted.or_else(|| {
-        cluster
-            .unreadable()
-            .next()
-            .map(|key| format!("{} {} could not be read", key.kind.name(), key.name))
+    let mut findings = denied_workloads(&audit, &cluster);
+    let candidates = violations::find_candidates(&audit, &cluster);
+    let budgets = DisruptionBudgets::of(&cluster, &records);
+    let plan = plan::make(
+        &audit,
+        cluster,
+        candidates,
+        budgets,
+        PodEvictor::new(executor),
+    );
+    findings.extend(plan.findings);
+    findings.sort_by(|left, right| left.sort_key().cmp(&right.sort_key()));
+
+    Ok(AuditReport {
+        findings,
+        budgets: plan.budgets,
+        pods: records.pods().filter(|pod| audit.reports_on(pod)).count(),
+        nodes: node_count,
+        incomplete: audit.incomplete,
     })
+}
+
+/// The stored workloads that `enforce` would deny if they were applied now.
+fn denied_workloads(audit: &AuditContext<'_>, cluster: &Cluster) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for workload in audit.records.workloads() {
+        // Nobody applies a workload that a controller creates, such as a
+        // Deployment's ReplicaSet. Its owner is reported instead.
+        if workload.metadata.controller.is_some()
+            || !audit.options.scope.contains(&workload.template.metadata)
+        {
+            continue;
+        }
+        let Some(mut cause) = audit.evaluator(cluster).objection(workload) else {
+            continue;
+        };
+        if !audit.options.what_ifs.is_empty() {
+            // A label that a what-if took away is missing, not misspelt.
+            cause = cause.without_did_you_mean();
+        }
+        findings.push(Finding::of_denied_workload(workload, cause));
+    }
+    findings
 }

@@ -1,421 +1,265 @@
-//! What to do about each pod, in turn.
+//! Decides, one pod at a time, which pods are evicted and where each could go.
+//!
+//! Room goes first to the pods that need it whatever berth does. So the plan
+//! takes the Pending pods, then the pods of nodes that are gone, and then the
+//! other eviction candidates.
 
-use std::{cmp::Reverse, sync::Arc};
-
-use foldhash::{HashMap, HashSet};
-use itertools::{Either, Itertools};
+use std::{cmp::Reverse, mem};
 
 use super::{
-    AuditContext, Executor, Finding, Outcome, Rule, Severity,
-    budgets::Budgets,
-    finding::Violation,
+    BudgetPressure, EvictionOutcome, Explanation, Finding, KeepReason,
+    budgets::DisruptionBudgets,
+    candidate::{self, EvictionCandidate},
+    context::AuditContext,
+    eviction::PodEvictor,
+    planned_cluster::PlannedCluster,
     replacement::Replacement,
-    should_evict::{self, EvictionCandidate, KeepReason},
-    violations::{self, Suspect},
+    should_evict::{ProposedEviction, should_evict},
+    violations,
 };
 use crate::{
-    decide::{NodeSearch, SchedulingResult, Verdict},
-    index::{Cluster, NodeId, NodeSet},
-    model::{Amounts, AssignedPod, Kind, Name, Object, ObjectKey, PodRecord},
-    scheduler::Simulation,
-    text,
+    decide::Verdict,
+    diagnostic::{Code, Diagnostic, Severity},
+    index::{Cluster, NodeId},
+    model::PodRecord,
 };
 
-/// How many nodes may be scored in all. A zone's pods cannot each have a pass over thousands.
-const SCORES: usize = 500_000;
-
-pub struct Plan<'a> {
-    setting: &'a AuditContext<'a>,
-    cluster: Cluster,
-    budgets: &'a mut Budgets,
-    scores_left: usize,
-    /// The Pending pods that wait for room, the most important first.
-    waiting: Vec<&'a PodRecord>,
-    /// The nodes that a move has left since those pods were last tried there.
-    vacated: NodeSet,
-    evicted_from: HashMap<Option<Name>, usize>,
-    evicted_in: HashMap<Name, usize>,
-    evicted: usize,
+/// What the plan found for the pods in the audit's scope.
+pub struct EvictionPlan {
+    pub findings: Vec<Finding>,
+    /// The disruption budgets that would slow or block the drain of gone nodes.
+    pub budgets: Vec<BudgetPressure>,
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(setting: &'a AuditContext<'a>, cluster: Cluster, budgets: &'a mut Budgets) -> Self {
-        let (evicted_from, evicted_in) = (HashMap::default(), HashMap::default());
-        let (waiting, vacated) = (Vec::new(), NodeSet::default());
-        Self {
-            setting,
-            cluster,
-            budgets,
-            scores_left: SCORES,
-            waiting,
-            vacated,
-            evicted_from,
-            evicted_in,
-            evicted: 0,
+/// Plans every Pending pod and every candidate, and evicts as it goes.
+pub fn make<'a>(
+    audit: &'a AuditContext<'a>,
+    cluster: Cluster,
+    mut candidates: Vec<EvictionCandidate<'a>>,
+    budgets: DisruptionBudgets,
+    evictor: PodEvictor<'_>,
+) -> EvictionPlan {
+    // A pod outside the scope matters only if it will take room elsewhere.
+    candidates.retain(|candidate| candidate.is_forced_out() || audit.reports_on(candidate.pod));
+    candidates.sort_by_cached_key(|candidate| candidate.plan_order(audit.options.policy));
+
+    let mut on_gone_nodes = Vec::new();
+    let mut on_present_nodes = Vec::new();
+    for candidate in candidates {
+        match node_of(candidate.pod, &cluster) {
+            Some(node) => on_present_nodes.push((candidate, node)),
+            None => on_gone_nodes.push(candidate),
         }
     }
 
-    /// Room goes first to the pods that need it whatever berth does: those that are Pending, or are forced out.
-    pub fn make(
-        mut self,
-        mut suspects: Vec<Suspect<'_>>,
-        mut executor: Option<&mut dyn Executor>,
-    ) -> Vec<Finding> {
-        let (audit, mut findings) = (self.setting.audit, Vec::new());
-        let priority = |pod: &PodRecord| i64::from(pod.template.pod.spec.priority.unwrap_or(0));
-        let is_shown = |pod: &PodRecord| audit.scope.holds(&pod.template.pod.metadata);
-        let pending = self
-            .setting
-            .records
-            .pods()
-            .filter(|pod| pod.node.is_none() && !pod.template.pod.metadata.deleting);
-        for pod in pending.sorted_by_key(|pod| Reverse(priority(pod))) {
-            findings.extend(Some(self.pending(pod)).filter(|_| is_shown(pod)));
+    let mut planner = Planner {
+        audit,
+        cluster: PlannedCluster::new(audit, cluster),
+        budgets,
+        evictor,
+        findings: Vec::new(),
+    };
+    for pod in pending_pods(audit) {
+        planner.plan_pending(pod);
+    }
+    planner.drain(on_gone_nodes);
+    for (candidate, node) in on_present_nodes {
+        planner.plan_candidate(candidate, node);
+    }
+    EvictionPlan {
+        findings: planner.findings,
+        budgets: planner.budgets.into_pressures(),
+    }
+}
+
+fn node_of(pod: &PodRecord, cluster: &Cluster) -> Option<NodeId> {
+    cluster.nodes.id(pod.node.as_ref()?)
+}
+
+/// The pods without a node, highest priority first as in the scheduler's queue.
+fn pending_pods<'a>(audit: &AuditContext<'a>) -> Vec<&'a PodRecord> {
+    let mut pods: Vec<_> = audit
+        .records
+        .pods()
+        .filter(|pod| pod.node.is_none() && !pod.template.pod.metadata.deleting)
+        .collect();
+    pods.sort_by_key(|pod| Reverse(candidate::priority(pod)));
+    pods
+}
+
+/// Everything that one pod's decision changes for the next.
+struct Planner<'a, 'e> {
+    audit: &'a AuditContext<'a>,
+    cluster: PlannedCluster<'a>,
+    budgets: DisruptionBudgets,
+    evictor: PodEvictor<'e>,
+    findings: Vec<Finding>,
+}
+
+impl<'a> Planner<'a, '_> {
+    fn report(&mut self, pod: &PodRecord, finding: Finding) {
+        if self.audit.reports_on(pod) {
+            self.findings.push(finding);
         }
-        suspects.retain(|suspect| suspect.is_forced_out() || is_shown(suspect.pod));
-        // Of two pods that clash, one that must move anyway goes; else the less important, and then the younger one.
-        suspects.sort_by_cached_key(|suspect| {
-            let plugin = audit
-                .policy
-                .plugins()
-                .position(|(_, plugin)| should_evict::takes_up(plugin, suspect));
-            if suspect.is_forced_out() {
-                let needs_a_peer = !suspect.pod.template.pod.spec.required_affinity().is_empty();
-                (None, needs_a_peer, -priority(suspect.pod), Reverse(None))
-            } else {
-                (
-                    Some(plugin),
-                    suspect.only_clashes(),
-                    priority(suspect.pod),
-                    Reverse(suspect.pod.started),
-                )
+    }
+
+    /// Diagnoses a Pending pod, and sets aside the room that it will take.
+    fn plan_pending(&mut self, pod: &'a PodRecord) {
+        let result = self.cluster.schedule_pending(pod);
+        let mut finding = Finding::of_pod(pod, vec![pending_violation(result.verdict)]);
+        finding.explanations = vec![match result.obstacle {
+            Some(obstacle) => Explanation::Unschedulable(Box::new(obstacle)),
+            None => Explanation::Schedulable {
+                nodes: result.feasible.len(),
+            },
+        }];
+        match result.verdict {
+            Verdict::Fits => {
+                if let Some(placed) = result.placed {
+                    finding.destination = Some(placed.node.clone());
+                    self.cluster.place(pod, Some(placed));
+                }
             }
-        });
-        let (standing, gone): (Vec<_>, _) = suspects.into_iter().partition_map(|suspect| {
-            match suspect
-                .pod
-                .node
-                .as_ref()
-                .and_then(|name| self.cluster.nodes.id(name))
-            {
-                Some(node) => Either::Left((suspect, node)),
-                None => Either::Right(suspect),
-            }
-        });
-        findings.extend(
-            self.drain(gone)
-                .into_iter()
-                .filter(|(pod, _)| is_shown(pod))
-                .map(|(_, finding)| finding),
-        );
-        for (suspect, node) in standing {
-            let (mut finding, is_shown) = (
-                Finding::of_pod(suspect.pod, &suspect.violations),
-                is_shown(suspect.pod),
-            );
-            self.settle(suspect, node, &mut finding, &mut executor);
-            findings.extend(is_shown.then_some(finding));
+            Verdict::Waits => self.cluster.add_waiting(pod, result.preempting),
+            Verdict::Never | Verdict::Unknown => {}
         }
-        findings
+        self.report(pod, finding);
     }
 
-    fn may_score(&mut self) -> bool {
-        self.scores_left = self.scores_left.saturating_sub(self.cluster.nodes.slots());
-        self.scores_left > 0
-    }
-
-    fn put(&mut self, key: &ObjectKey, placed: Option<AssignedPod>) {
-        self.cluster.set(
-            key,
-            placed.map(|placed| Object::Pod(Box::new(placed))).into(),
-        );
-    }
-
-    fn pending(&mut self, pod: &'a PodRecord) -> Finding {
-        let search = NodeSearch {
-            among: &self.setting.ready,
-            scored: self.may_score(),
-        };
-        let SchedulingResult {
-            verdict,
-            obstacle,
-            feasible,
-            placed,
-            preempting,
-        } = self
-            .setting
-            .evaluator(&self.cluster)
-            .schedule_pending(pod.to_pod(), search);
-        let (severity, state) = match verdict {
-            Verdict::Never => (Severity::Critical, ", and can never be placed"),
-            Verdict::Waits => (Severity::Warning, ", and waits"),
-            Verdict::Fits | Verdict::Unknown => (Severity::Advisory, ""),
-        };
-        let mut finding = Finding::of_pod(
-            pod,
-            &[Violation::new(
-                Rule::Pending,
-                severity,
-                format!("is Pending{state}"),
-            )],
-        );
-        finding.why = obstacle.map(|cause| cause.to_string()).unwrap_or_else(|| {
-            format!(
-                "It fits {}; the scheduler has yet to place it.",
-                text::count(feasible.len(), "node")
-            )
-        });
-        if let Some(placed) = placed.filter(|_| verdict == Verdict::Fits) {
-            finding.destination = Some(placed.node.clone());
-            self.put(&pod.key(), Some(placed));
-        } else if verdict == Verdict::Waits {
-            if !self.cluster.pods.is_nominated(pod.namespace(), &pod.name) {
-                self.put(&pod.key(), preempting);
+    /// Moves the pods of the nodes that a what-if removed. A pod whose place
+    /// depends on other pods is tried again for as long as others still move.
+    fn drain(&mut self, mut candidates: Vec<EvictionCandidate<'a>>) {
+        let mut is_last_round = false;
+        while !candidates.is_empty() {
+            let mut any_moved = false;
+            for candidate in mem::take(&mut candidates) {
+                let replacement = self.cluster.find_replacement(candidate.pod, None);
+                let can_move = replacement.placed.is_some();
+                if !can_move && depends_on_other_pods(candidate.pod) && !is_last_round {
+                    candidates.push(candidate);
+                } else {
+                    any_moved |= can_move;
+                    self.drain_pod(candidate, replacement);
+                }
             }
-            self.waiting.push(pod);
-        }
-        finding
-    }
-
-    /// A pod that waits takes freed room before any replacement can, so it is offered first.
-    fn outlook(&mut self, pod: &PodRecord, node: Option<NodeId>) -> Replacement {
-        loop {
-            let scored = self.may_score();
-            let outlook = self.setting.outlook(&self.cluster, pod, node, scored);
-            let there = outlook
-                .placed
-                .as_ref()
-                .and_then(|placed| self.cluster.nodes.id(&placed.node));
-            if !there.is_some_and(|there| self.vacated.contains(there) && self.fill(there)) {
-                return outlook;
-            }
+            is_last_round = !any_moved;
         }
     }
 
-    /// Whether a waiting pod took some of the node.
-    fn fill(&mut self, node: NodeId) -> bool {
-        self.vacated.set(node, false);
-        let (mut waiting, among) = (
-            std::mem::take(&mut self.waiting),
-            [node].into_iter().collect(),
-        );
-        let (before, mut refused) = (waiting.len(), HashSet::default());
-        waiting.retain(|pod| {
-            if refused.contains(&Arc::as_ptr(&pod.template)) {
-                return true;
-            }
-            let search = NodeSearch {
-                among: &among,
-                scored: false,
-            };
-            let Some(placed) = self
-                .setting
-                .evaluator(&self.cluster)
-                .schedule_pending(pod.to_pod(), search)
-                .placed
-            else {
-                return refused.insert(Arc::as_ptr(&pod.template));
-            };
-            self.put(&pod.key(), Some(placed));
-            false
-        });
-        self.waiting = waiting;
-        self.waiting.len() < before
-    }
-
-    /// For the pods whose node is pretended to be gone. One that needs a peer is tried again once others have moved.
-    fn drain<'s>(&mut self, mut suspects: Vec<Suspect<'s>>) -> Vec<(&'s PodRecord, Finding)> {
-        let (mut findings, mut is_last_round) = (Vec::new(), false);
-        while !suspects.is_empty() {
-            let mut has_moved = false;
-            suspects.retain(
-                |&Suspect {
-                     pod,
-                     ref violations,
-                 }| {
-                    let (
-                        Replacement {
-                            placed, sentence, ..
-                        },
-                        spec,
-                    ) = (self.outlook(pod, None), &pod.template.pod.spec);
-                    let needs_others =
-                        !spec.required_affinity().is_empty() || spec.hard_spread().next().is_some();
-                    if placed.is_none() && needs_others && !is_last_round {
-                        return true;
-                    }
-                    if self.setting.audit.scope.holds(&pod.template.pod.metadata) {
-                        self.budgets.drain(pod, placed.is_none());
-                    }
-                    let (evicts, destination) = (
-                        placed.is_some(),
-                        placed.as_ref().map(|placed| placed.node.clone()),
-                    );
-                    findings.push((
-                        pod,
-                        Finding {
-                            evicts,
-                            why: sentence,
-                            destination,
-                            ..Finding::of_pod(pod, violations)
-                        },
-                    ));
-                    has_moved |= evicts;
-                    self.put(&pod.key(), placed);
-                    false
-                },
-            );
-            is_last_round = !has_moved;
+    /// A drain takes every pod, so no protection or limit applies.
+    fn drain_pod(&mut self, candidate: EvictionCandidate<'a>, replacement: Replacement) {
+        let pod = candidate.pod;
+        if self.audit.reports_on(pod) {
+            self.budgets.count_drained(pod, &replacement.destination);
         }
-        findings
+        let mut finding = Finding::of_pod(pod, candidate.violations);
+        finding.evicts = replacement.placed.is_some();
+        finding.destination = replacement.destination.node().cloned();
+        finding.explanations = vec![Explanation::Replacement(replacement.destination)];
+        self.cluster.place(pod, replacement.placed);
+        self.report(pod, finding);
     }
 
-    fn settle(
+    /// Decides whether to evict a candidate from `node`, and records the move.
+    fn plan_candidate(&mut self, mut candidate: EvictionCandidate<'a>, node: NodeId) {
+        let pod = candidate.pod;
+        candidate.conflict_resolved = candidate.violates(Code::AntiAffinity)
+            && !violations::breaks_anti_affinity(self.audit, self.cluster.current(), pod, node);
+
+        let mut finding = Finding::of_pod(pod, Vec::new());
+        if candidate.needs_move() {
+            self.plan_move(&candidate, node, &mut finding);
+        }
+        if candidate.conflict_resolved {
+            finding.explanations.push(Explanation::ConflictResolved);
+        }
+        finding.violations = candidate.violations;
+        self.report(pod, finding);
+    }
+
+    fn plan_move(
         &mut self,
-        mut suspect: Suspect<'_>,
+        candidate: &EvictionCandidate<'a>,
         node: NodeId,
         finding: &mut Finding,
-        executor: &mut Option<&mut dyn Executor>,
     ) {
-        let pod = suspect.pod;
-        let mut notes: Vec<_> = suspect
-            .violations
-            .iter()
-            .filter_map(|one| one.fix.clone())
-            .collect();
-        if finding.rules.contains(&Rule::AntiAffinity) && !self.still_clashes(pod, node) {
-            suspect
-                .violations
-                .retain(|one| one.rule != Rule::AntiAffinity);
-            notes.insert(0, "Moving the other pod ends the clash.".into());
-        }
-        if suspect.violations.iter().all(|one| one.fix.is_some()) {
-            finding.why = notes.join(" ");
-            return;
-        }
-        let outlook = self.outlook(pod, Some(node));
-        let hearing = EvictionCandidate {
-            suspect: &suspect,
-            node,
-            outlook: &outlook,
-            cluster: &self.cluster,
-            budgets: self.budgets,
-        };
-        let kept = match self.setting.mandate(&hearing) {
-            _ if !self.setting.audit.scope.holds(&pod.template.pod.metadata) => None,
-            Err(KeepReason::NoGrounds) if suspect.is_forced_out() => None,
-            Err(KeepReason::NoGrounds) if finding.severity == Severity::Advisory => {
-                Some("This is only advice.".into())
+        let pod = candidate.pod;
+        let replacement = self.cluster.find_replacement(pod, Some(node));
+        if self.audit.reports_on(pod) {
+            match self.try_evict(candidate, node, &replacement) {
+                Ok(outcome) => {
+                    finding.evicts = outcome.as_ref().is_none_or(EvictionOutcome::is_success);
+                    finding.outcome = outcome;
+                }
+                Err(reason) if is_worth_telling(&reason, candidate, &replacement) => {
+                    finding.explanations.push(Explanation::Kept(reason));
+                }
+                Err(_) => {}
             }
-            Err(KeepReason::NoGrounds) => Some("The policy does not evict for this.".into()),
-            Err(KeepReason::Outside(why)) => Some(why.into()),
-            Err(KeepReason::Protected(why)) => Some(format!("Protected: {why}.")),
-            Err(KeepReason::Nowhere) => (outlook.is_sure && outlook.placed.is_some())
-                .then(|| "No node that the policy selects takes it.".into()),
-            Ok(()) => self.evict(pod, finding, executor).err(),
-        };
-        let Replacement {
-            placed, sentence, ..
-        } = outlook;
-        let is_expelled = suspect.is_forced_out() && !finding.evicts;
-        let expelled =
-            is_expelled.then(|| "Kubernetes itself deletes it for the NoExecute taint.".to_owned());
-        finding.why = kept
-            .into_iter()
-            .chain(expelled)
-            .chain([sentence])
-            .chain(notes)
-            .join(" ");
-        finding.destination = placed.as_ref().map(|placed| placed.node.clone());
-        if is_expelled && suspect.lingers() {
-            // It keeps its room for now, and will need more.
-            self.put(
-                &ObjectKey::new(
-                    Kind::Pod,
-                    pod.namespace().clone(),
-                    format!("{}-(next)", pod.name),
-                ),
-                placed,
-            );
-        } else if finding.evicts || is_expelled {
-            self.put(&pod.key(), placed);
-            self.vacated.set(node, true);
         }
+
+        if finding.evicts {
+            self.cluster.move_pod(pod, node, replacement.placed);
+        } else if candidate.is_forced_out() {
+            finding.explanations.push(Explanation::DeletedByKubernetes);
+            if candidate.is_tolerated_for_now() {
+                self.cluster.reserve_for_successor(pod, replacement.placed);
+            } else {
+                self.cluster.move_pod(pod, node, replacement.placed);
+            }
+        }
+        finding.destination = replacement.destination.node().cloned();
+        finding
+            .explanations
+            .push(Explanation::Replacement(replacement.destination));
     }
 
-    /// An earlier move may have taken the other pod away.
-    fn still_clashes(&self, pod: &PodRecord, node: NodeId) -> bool {
-        let (requests, simulation) = (Amounts::default(), Simulation::default());
-        let context = self.setting.evaluator(&self.cluster).context(
-            &pod.template.pod,
-            &requests,
-            &simulation,
-        );
-        violations::of_clash(context, &context.clashes(), pod, node).is_some()
-    }
-
-    /// Fails with why the pod stays after all.
-    fn evict(
+    /// Asks the policy and then the evictor. See [`PodEvictor::evict`] for the result.
+    fn try_evict(
         &mut self,
-        pod: &PodRecord,
-        finding: &mut Finding,
-        executor: &mut Option<&mut dyn Executor>,
-    ) -> Result<(), String> {
-        if let Some(hole) = &self.setting.incomplete {
-            return Err(format!(
-                "Nothing is evicted with an incomplete view: {hole}."
-            ));
-        }
-        let policy = self.setting.audit.policy;
-        let counts = [
-            (
-                &mut self.evicted,
-                policy.max_total,
-                "maxNoOfPodsToEvictTotal",
-            ),
-            (
-                self.evicted_from.entry(pod.node.clone()).or_default(),
-                policy.max_per_node,
-                "maxNoOfPodsToEvictPerNode",
-            ),
-            (
-                self.evicted_in.entry(pod.namespace().clone()).or_default(),
-                policy.max_per_namespace,
-                "maxNoOfPodsToEvictPerNamespace",
-            ),
-        ];
-        if let Some((count, _, limit)) = counts
-            .iter()
-            .find(|(count, most, _)| most.is_some_and(|most| **count >= most))
-        {
-            return Err(format!("The limit is reached: {limit} is {count}."));
-        }
-        if !executor
-            .as_ref()
-            .is_some_and(|executor| executor.spends_budgets())
-        {
-            self.budgets
-                .spend(pod)
-                .map_err(|why| format!("It must wait: {why}."))?;
-        }
-        finding.outcome = executor
-            .as_mut()
-            .map(|executor| executor.evict(pod, &finding.violation));
-        match &finding.outcome {
-            None | Some(Outcome::Evicted | Outcome::DryRun) => finding.evicts = true,
-            Some(Outcome::Refused(why)) => return Err(format!("The API server refused: {why}")),
-            Some(Outcome::Gone) => return Err("It was gone already.".into()),
-            Some(Outcome::Failed(why)) => return Err(format!("The eviction failed: {why}")),
-            Some(Outcome::Unknown(why)) => {
-                return Err(format!(
-                    "It may have been evicted, since no clear answer came: {why}"
-                ));
-            }
-            Some(Outcome::NotTried(why)) => return Err(format!("Not tried: {why}")),
-        }
-        for (count, ..) in counts {
-            *count += 1;
-        }
-        Ok(())
+        candidate: &EvictionCandidate<'a>,
+        node: NodeId,
+        replacement: &Replacement,
+    ) -> Result<Option<EvictionOutcome>, KeepReason> {
+        should_evict(&ProposedEviction {
+            audit: self.audit,
+            cluster: self.cluster.current(),
+            budgets: &self.budgets,
+            candidate,
+            node,
+            replacement,
+        })?;
+        self.evictor.evict(self.audit, &mut self.budgets, candidate)
+    }
+}
+
+fn pending_violation(verdict: Verdict) -> Diagnostic {
+    let (severity, message) = match verdict {
+        Verdict::Never => (Severity::Error, "is Pending, and can never be placed"),
+        Verdict::Waits => (Severity::Warning, "is Pending, and waits"),
+        Verdict::Fits | Verdict::Unknown => (Severity::Advisory, "is Pending"),
+    };
+    Diagnostic::new(Code::Pending, severity, message)
+}
+
+fn depends_on_other_pods(pod: &PodRecord) -> bool {
+    let spec = &pod.template.pod.spec;
+    !spec.required_affinity().is_empty() || spec.hard_spread().next().is_some()
+}
+
+/// Whether a reason to keep the pod adds anything to the rest of its finding.
+fn is_worth_telling(
+    reason: &KeepReason,
+    candidate: &EvictionCandidate<'_>,
+    replacement: &Replacement,
+) -> bool {
+    if *reason == KeepReason::NoStrategy {
+        // The finding will say that Kubernetes deletes the pod.
+        !candidate.is_forced_out()
+    } else if *reason == KeepReason::NoNodeFits {
+        // Otherwise the replacement's destination tells what is in the way.
+        replacement.is_sure_to_move()
+    } else {
+        true
     }
 }

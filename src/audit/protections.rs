@@ -1,175 +1,220 @@
-//! The descheduler's `DefaultEvictor`: the pods that are left alone, whatever they break.
+//! The rules of the descheduler's `DefaultEvictor`: which pods are left alone,
+//! whatever they violate.
 
 use super::{
-    AuditContext,
-    budgets::Budgets,
-    policy::{Evictor, Policy, Protection, Threshold},
+    budgets::DisruptionBudgets,
+    context::AuditContext,
+    policy::{DefaultEvictor, DeschedulerPolicy, PodProtection, PriorityThreshold},
 };
 use crate::{
     index::Cluster,
-    model::{EVICT_ANNOTATION, NO_EVICTION_ANNOTATION, PodRecord, Template, VolumeSource},
+    model::{EVICT_ANNOTATION, NO_EVICTION_ANNOTATION, Name, PodRecord, VolumeSource},
     text,
 };
 
-const SYSTEM_CRITICAL: i32 = 2_000_000_000;
+/// The priority of the class `system-cluster-critical`.
+const SYSTEM_CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
-pub fn check_thresholds(policy: &Policy, cluster: &Cluster) -> Result<(), String> {
-    let evictors = policy.profiles.iter().map(|profile| &profile.evictor);
-    let mut heeding = evictors.filter(|evictor| {
-        evictor
+/// What protects a pod from eviction. If several profiles protect it for
+/// different reasons, the last in this order is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ProtectionReason {
+    Pvc,
+    LocalStorage,
+    ResourceClaims,
+    DaemonSetPod,
+    BarePod,
+    MirrorPod,
+    StaticPod,
+    NoEvictionAnnotation,
+    OutsideLabelSelector,
+    YoungerThanMinPodAge,
+    OutsideNamespaceSelector,
+    FewerThanMinReplicas,
+    SystemCriticalPriority,
+    PriorityThreshold,
+    /// Its owner's template sets `nodeName`, so it fits no other node.
+    Pinned,
+    NoDisruptionBudget,
+}
+
+/// Fails if a `priorityThreshold` in use names a PriorityClass that does not exist.
+pub fn check_priority_thresholds(
+    policy: &DeschedulerPolicy,
+    cluster: &Cluster,
+) -> Result<(), String> {
+    for profile in &policy.profiles {
+        let evictor = &profile.evictor;
+        if evictor
             .protections
-            .contains(&Protection::SystemCriticalPods)
-    });
-    heeding.try_for_each(|evictor| threshold(evictor, cluster).map(drop))
-}
-
-/// The least priority that is protected.
-fn threshold(evictor: &Evictor, cluster: &Cluster) -> Result<i32, String> {
-    let value = match &evictor.priority_threshold {
-        None => SYSTEM_CRITICAL,
-        Some(Threshold::Value(value)) => *value,
-        Some(Threshold::Class(name)) => {
-            let missing = || {
-                format!(
-                    "priorityThreshold: the cluster has no PriorityClass {}; name another, or give a value",
-                    text::quoted(name)
-                )
-            };
-            cluster
-                .objects
-                .priority_class(Some(name))
-                .ok_or_else(missing)?
-                .value
-        }
-    };
-    Ok(value.min(SYSTEM_CRITICAL))
-}
-
-impl AuditContext<'_> {
-    /// What protects the pod, if anything does.
-    pub(super) fn protection(
-        &self,
-        evictor: &Evictor,
-        pod: &PodRecord,
-        cluster: &Cluster,
-        budgets: &Budgets,
-    ) -> Option<String> {
-        let metadata = &pod.template.pod.metadata;
-        if !evictor
-            .namespace_labels
-            .matches(&cluster.objects.namespace_labels(pod.namespace()))
+            .contains(&PodProtection::SystemCriticalPods)
+            && let Some(PriorityThreshold::Class(name)) = &evictor.priority_threshold
+            && class_priority(cluster, name).is_none()
         {
-            return Some("its namespace is outside the policy's namespaceLabelSelector".into());
+            return Err(format!(
+                "priorityThreshold: the cluster has no PriorityClass {}; \
+                 name another, or give a value",
+                text::quoted(name)
+            ));
         }
-        if metadata.annotations.contains_key(EVICT_ANNOTATION) {
-            return None;
+    }
+    Ok(())
+}
+
+fn class_priority(cluster: &Cluster, name: &Name) -> Option<i32> {
+    Some(cluster.objects.priority_class(Some(name))?.value)
+}
+
+/// One pod, to be checked against one profile's evictor.
+pub struct ProtectionCheck<'a> {
+    pub audit: &'a AuditContext<'a>,
+    pub cluster: &'a Cluster,
+    pub budgets: &'a DisruptionBudgets,
+    pub evictor: &'a DefaultEvictor,
+    pub pod: &'a PodRecord,
+}
+
+impl ProtectionCheck<'_> {
+    /// What protects the pod, if anything does.
+    pub fn reason(&self) -> Option<ProtectionReason> {
+        let namespace_labels = self.cluster.objects.namespace_labels(self.pod.namespace());
+        if !self.evictor.namespace_selector.matches(&namespace_labels) {
+            return Some(ProtectionReason::OutsideNamespaceSelector);
         }
-        let is_young = |least| {
-            pod.started
-                .is_none_or(|started| self.audit.now - started < least)
-        };
-        let why = if metadata.is_mirror() {
-            "it is a mirror pod"
+        let annotations = &self.pod.template.pod.metadata.annotations;
+        if !annotations.contains_key(EVICT_ANNOTATION)
+            && let Some(reason) = self.overridable_reason()
+        {
+            return Some(reason);
+        }
+        if self.evictor.node_fit && self.audit.is_pinned(self.pod) {
+            return Some(ProtectionReason::Pinned);
+        }
+        None
+    }
+
+    /// The protections that the descheduler's `evict` annotation lifts.
+    fn overridable_reason(&self) -> Option<ProtectionReason> {
+        let evictor = self.evictor;
+        let metadata = &self.pod.template.pod.metadata;
+        if metadata.is_mirror() {
+            Some(ProtectionReason::MirrorPod)
         } else if metadata.is_static() {
-            "it is a static pod"
-        } else if pod.template.owners.is_empty() {
-            // Switching FailedBarePods off frees only pods that have failed, and those break nothing.
-            "it is a bare pod, which no owner would make again"
-        } else if evictor.heeds_no_eviction
+            Some(ProtectionReason::StaticPod)
+        } else if self.pod.template.owners.is_empty() {
+            Some(ProtectionReason::BarePod)
+        } else if evictor.no_eviction_is_mandatory
             && metadata.annotations.contains_key(NO_EVICTION_ANNOTATION)
         {
-            "it is annotated prefer-no-eviction"
-        } else if !evictor.labels.matches(&metadata.labels) {
-            "it is outside the evictor's labelSelector"
-        } else if evictor.min_age_seconds.is_some_and(is_young) {
-            "it is younger than minPodAge"
-        } else if self.has_too_few_replicas(pod, evictor.min_replicas) {
-            "its owner has fewer pods than minReplicas"
+            Some(ProtectionReason::NoEvictionAnnotation)
+        } else if !evictor.label_selector.matches(&metadata.labels) {
+            Some(ProtectionReason::OutsideLabelSelector)
+        } else if self.is_too_young() {
+            Some(ProtectionReason::YoungerThanMinPodAge)
+        } else if self.has_too_few_replicas() {
+            Some(ProtectionReason::FewerThanMinReplicas)
         } else {
-            return evictor.protections.iter().find_map(|protection| {
-                Some(format!(
-                    "{} ({protection:?})",
-                    applies(*protection, evictor, pod, cluster, budgets)?
-                ))
-            });
-        };
-        Some(why.into())
+            let mut protections = evictor.protections.iter();
+            protections.find_map(|protection| self.reason_under(*protection))
+        }
     }
 
-    fn has_too_few_replicas(&self, pod: &PodRecord, least: usize) -> bool {
-        let [owner] = pod.template.owners.as_slice() else {
+    /// How one of the evictor's `podProtections` applies to the pod, if it does.
+    fn reason_under(&self, protection: PodProtection) -> Option<ProtectionReason> {
+        let template = &self.pod.template;
+        let (applies, reason) = match protection {
+            PodProtection::SystemCriticalPods => return self.priority_reason(),
+            // Turning this off frees only failed pods, which the audit skips.
+            PodProtection::FailedBarePods => return None,
+            PodProtection::DaemonSetPods => (
+                template
+                    .owners
+                    .iter()
+                    .any(|owner| owner.kind == "DaemonSet"),
+                ProtectionReason::DaemonSetPod,
+            ),
+            PodProtection::PodsWithLocalStorage => {
+                (template.local_storage, ProtectionReason::LocalStorage)
+            }
+            PodProtection::PodsWithPVC => (self.has_protected_claim(), ProtectionReason::Pvc),
+            PodProtection::PodsWithoutPDB => (
+                !self.budgets.any_selects(self.pod),
+                ProtectionReason::NoDisruptionBudget,
+            ),
+            PodProtection::PodsWithResourceClaims => (
+                template.pod.spec.claims_devices,
+                ProtectionReason::ResourceClaims,
+            ),
+        };
+        if applies { Some(reason) } else { None }
+    }
+
+    fn priority_reason(&self) -> Option<ProtectionReason> {
+        let spec = &self.pod.template.pod.spec;
+        let priority = match spec.priority {
+            Some(priority) => priority,
+            None => class_priority(self.cluster, spec.priority_class.as_ref()?)?,
+        };
+        let threshold = match &self.evictor.priority_threshold {
+            None => SYSTEM_CRITICAL_PRIORITY,
+            Some(PriorityThreshold::Value(value)) => *value,
+            // A class that an incomplete view lacks protects every priority.
+            Some(PriorityThreshold::Class(name)) => {
+                class_priority(self.cluster, name).unwrap_or(i32::MIN)
+            }
+        };
+        if priority >= SYSTEM_CRITICAL_PRIORITY {
+            Some(ProtectionReason::SystemCriticalPriority)
+        } else if priority >= threshold {
+            Some(ProtectionReason::PriorityThreshold)
+        } else {
+            None
+        }
+    }
+
+    /// A pod that has not started counts as too young.
+    fn is_too_young(&self) -> bool {
+        match (self.evictor.min_pod_age_seconds, self.pod.started) {
+            (None, _) => false,
+            (Some(_), None) => true,
+            (Some(min_age), Some(started)) => self.audit.options.now - started < min_age,
+        }
+    }
+
+    /// The descheduler applies `minReplicas` only to a pod with exactly one owner.
+    fn has_too_few_replicas(&self) -> bool {
+        let min_replicas = self.evictor.min_replicas;
+        let [owner] = self.pod.template.owners.as_slice() else {
             return false;
         };
-        let siblings = self
+        let replicas = self
+            .audit
             .records
-            .pods_in(pod.namespace())
+            .pods_in(self.pod.namespace())
             .filter(|other| other.template.owners.contains(owner));
-        least > 1 && siblings.take(least).count() < least
+        min_replicas > 1 && replicas.take(min_replicas).count() < min_replicas
     }
-}
 
-fn applies(
-    protection: Protection,
-    evictor: &Evictor,
-    record: &PodRecord,
-    cluster: &Cluster,
-    budgets: &Budgets,
-) -> Option<&'static str> {
-    let Template {
-        pod,
-        owners,
-        local_storage,
-    } = &*record.template;
-    match protection {
-        Protection::DaemonSetPods => owners
-            .iter()
-            .any(|owner| owner.kind == "DaemonSet")
-            .then_some("it is a DaemonSet's pod"),
-        Protection::SystemCriticalPods => {
-            let of_class = || {
-                Some(
-                    cluster
-                        .objects
-                        .priority_class(Some(pod.spec.priority_class.as_ref()?))?
-                        .value,
-                )
-            };
-            let priority = pod.spec.priority.or_else(of_class)?;
-            let is_above = threshold(evictor, cluster)
-                .ok()
-                .is_none_or(|least| priority >= least);
-            is_above.then_some(if priority >= SYSTEM_CRITICAL {
-                "its priority is system-critical"
-            } else {
-                "its priority reaches priorityThreshold"
-            })
+    fn has_protected_claim(&self) -> bool {
+        for volume in &self.pod.template.pod.spec.volumes {
+            if let VolumeSource::Claim(claim) = &volume.source
+                && self.is_protected_claim(claim)
+            {
+                return true;
+            }
         }
-        Protection::FailedBarePods => None,
-        Protection::PodsWithLocalStorage => {
-            local_storage.then_some("it has local storage, an emptyDir or a hostPath")
-        }
-        Protection::PodsWithPVC => {
-            // A claim whose class cannot be told is protected too.
-            let is_protected = |claim: &str| {
-                let class = cluster
-                    .objects
-                    .claim(record.namespace(), claim)
-                    .and_then(|claim| claim.class.as_ref());
-                evictor.protected_classes.is_empty()
-                    || class.is_none_or(|class| {
-                        class.is_empty() || evictor.protected_classes.contains(class)
-                    })
-            };
-            let mut volumes = pod.spec.volumes.iter();
-            volumes
-                .any(|volume| matches!(&volume.source, VolumeSource::Claim(claim) if is_protected(claim)))
-                .then_some("it has a PVC")
-        }
-        Protection::PodsWithoutPDB => {
-            (!budgets.cover(record)).then_some("no disruption budget selects it")
-        }
-        Protection::PodsWithResourceClaims => {
-            pod.spec.claims_devices.then_some("it has resource claims")
-        }
+        false
+    }
+
+    /// A claim whose StorageClass cannot be told is protected too.
+    fn is_protected_claim(&self, name: &str) -> bool {
+        let protected = &self.evictor.protected_storage_classes;
+        let Some(claim) = self.cluster.objects.claim(self.pod.namespace(), name) else {
+            return true;
+        };
+        let Some(class) = &claim.class else {
+            return true;
+        };
+        protected.is_empty() || class.is_empty() || protected.contains(class)
     }
 }

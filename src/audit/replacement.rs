@@ -1,172 +1,255 @@
-//! What would become of a pod that left its node: whether anything makes it again, and where that pod could go.
+//! What follows if a pod leaves its node: whether a controller recreates it, and
+//! where that replacement could go.
 
-use super::AuditContext;
+use std::mem;
+
+use super::context::AuditContext;
 use crate::{
-    decide::{NodeSearch, SchedulingResult, Verdict},
+    decide::{Evaluator, NodeSearch, SchedulingResult, Verdict},
+    diagnostic::Diagnostic,
     index::{Cluster, NodeId, NodeSet},
-    model::{AssignedPod, Pod, PodRecord, Workload, WorkloadKind},
+    model::{AssignedPod, Name, Pod, PodRecord, Workload, WorkloadKind},
 };
 
-#[derive(Default)]
+/// The pod that would take an evicted pod's place.
 pub struct Replacement {
-    /// The ready nodes that would take the next pod and keep it, its own among them.
-    pub open: NodeSet,
-    /// berth has no doubt of that.
-    pub is_sure: bool,
-    /// The next pod, on the best other node.
+    /// The ready nodes that would take the replacement and keep it. The old
+    /// pod's node may be among them.
+    pub feasible: NodeSet,
+    /// Whether the verdict was `fits`, so that `feasible` can be relied on.
+    pub is_certain: bool,
+    /// The replacement, on the best node other than the old pod's.
     pub placed: Option<AssignedPod>,
-    pub sentence: String,
+    pub destination: Destination,
+}
+
+/// Where a pod's replacement can go.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Destination {
+    Node(Name),
+    /// This node fits, but so does the old one, which the scheduler may choose.
+    NodeOrBack(Name),
+    /// This node passes the filters, but berth cannot be sure of it.
+    UncertainNode {
+        node: Name,
+        uncertainty: Box<Diagnostic>,
+    },
+    /// No node passes the filters, but berth cannot be sure that none fits.
+    Unknown(MoveObstacle),
+    Nowhere(MoveObstacle),
+}
+
+/// Why a pod would not come back on another node.
+#[derive(Debug, PartialEq, Eq)]
+pub enum MoveObstacle {
+    StaticPod,
+    NoController,
+    /// Its Job has no retry left.
+    JobWouldFail,
+    /// Its owner's template sets `nodeName`.
+    Pinned,
+    /// The webhook would deny the replacement, for a broken annotation.
+    Denied(Box<Diagnostic>),
+    /// The owner's template, which may have been edited since, fits no node.
+    TemplateUnschedulable {
+        owner: WorkloadKind,
+        cause: Box<Diagnostic>,
+    },
+    /// A copy of the pod fits no node.
+    Unschedulable(Box<Diagnostic>),
+    /// It fits only its own node, or nodes that are unready or would evict it.
+    NoOtherNode,
 }
 
 impl Replacement {
-    fn nowhere(why: &str) -> Self {
+    /// Whether the replacement is certain to fit another node.
+    pub fn is_sure_to_move(&self) -> bool {
+        self.is_certain && self.placed.is_some()
+    }
+
+    fn unplaced(destination: Destination) -> Self {
         Self {
-            sentence: format!("Nowhere to move: {why}"),
-            ..Self::default()
+            feasible: NodeSet::default(),
+            is_certain: false,
+            placed: None,
+            destination,
         }
     }
 }
 
-impl AuditContext<'_> {
-    /// `node` is absent if it is gone. With `scored`, the scheduler's scores choose among the open nodes.
-    pub(super) fn outlook(
-        &self,
-        cluster: &Cluster,
-        pod: &PodRecord,
-        node: Option<NodeId>,
-        scored: bool,
-    ) -> Replacement {
-        let ending = self.ending(pod);
-        match self.place_for_copy(cluster, pod, node, scored) {
-            Ok(Replacement { open, is_sure, .. }) if let Some(why) = ending => Replacement {
-                open,
-                is_sure,
-                ..Replacement::nowhere(why)
-            },
-            Ok(outlook) => outlook,
-            Err(why) => Replacement::nowhere(ending.unwrap_or(&why)),
-        }
-    }
-
-    fn place_for_copy(
-        &self,
-        cluster: &Cluster,
-        pod: &PodRecord,
-        node: Option<NodeId>,
-        scored: bool,
-    ) -> Result<Replacement, String> {
-        let ask = |next: Pod, among: &NodeSet, scored| {
-            let prospect = self
-                .evaluator(cluster)
-                .schedule_replacement(next, NodeSearch { among, scored });
-            prospect
-                .map_err(|broken| format!("its replacement would be denied: {}", broken.message))
-        };
-        let mut open = self.ready.without(cluster.nodes.cordoned());
-        let tolerations = &pod.template.pod.spec.tolerations;
-        for (_, nodes) in cluster
-            .nodes
-            .taints()
-            .filter(|(taint, _)| taint.expels(tolerations))
-        {
-            open.remove(&nodes.to_set());
-        }
-        let mut is_sure = true;
-        // The running pod shows what webhooks add, and the template what was edited since. Both must fit.
-        if let Some(owner) = self
-            .owner(pod)
-            .filter(|owner| has_editable_template(owner) && !self.is_pinned(pod))
-        {
-            let SchedulingResult {
-                verdict,
-                feasible,
-                obstacle,
-                ..
-            } = ask(remade(pod, owner), &NodeSet::default(), false)?;
-            if let Some(why) = obstacle.filter(|_| feasible.is_empty()) {
-                return Err(format!(
-                    "as its {} would make it now, {why}",
-                    owner.kind.name()
-                ));
+impl Destination {
+    /// The node that the plan chose, if it found one.
+    pub fn node(&self) -> Option<&Name> {
+        match self {
+            Self::Node(node) | Self::NodeOrBack(node) | Self::UncertainNode { node, .. } => {
+                Some(node)
             }
-            open.keep(&feasible);
-            is_sure = verdict == Verdict::Fits;
+            Self::Unknown(_) | Self::Nowhere(_) => None,
         }
-        let mut others = open.clone();
-        node.inspect(|node| others.set(*node, false));
-        let SchedulingResult {
-            verdict,
-            obstacle,
-            feasible,
-            placed,
-            ..
-        } = ask(pod.to_pod(), &others, scored)?;
-        open.keep(&feasible);
-        is_sure &= verdict == Verdict::Fits;
-        let sentence = match (&placed, obstacle) {
-            (None, why) => {
-                Replacement::nowhere(
-                    why.map(|why| why.to_string())
-                        .as_deref()
-                        .unwrap_or("no other ready node would keep it."),
-                )
-                .sentence
-            }
-            (Some(there), Some(doubt)) => format!("It might go to {}, but {doubt}", there.node),
-            (Some(there), None) if node.is_some_and(|node| feasible.contains(node)) => {
-                format!(
-                    "It can go to {}, though the scheduler may put it back.",
-                    there.node
-                )
-            }
-            (Some(there), None) => format!("It can go to {}.", there.node),
-        };
-        Ok(Replacement {
-            open,
-            is_sure,
-            placed,
-            sentence,
-        })
-    }
-
-    /// Why no pod would take its place on another node, however much room there is.
-    fn ending(&self, pod: &PodRecord) -> Option<&'static str> {
-        let (metadata, owners) = (&pod.template.pod.metadata, &pod.template.owners);
-        // Such an owner adopts a pod that has no controller.
-        let makes_pods = |kind: &str| {
-            WorkloadKind::all_built_in()
-                .skip(1)
-                .any(|known| known.name() == kind)
-        };
-        if metadata.is_static() {
-            Some("a static pod belongs to its node.")
-        } else if metadata.controller.is_none()
-            && !owners.iter().any(|owner| makes_pods(&owner.kind))
-        {
-            Some("no controller would make it again.")
-        } else if self.owner(pod).is_some_and(|owner| owner.on_last_try) {
-            Some("its Job would fail, and not make it again.")
-        } else {
-            self.is_pinned(pod).then_some("its template sets nodeName.")
-        }
-    }
-
-    /// A running pod does not tell whether the scheduler or its template chose its node.
-    pub(super) fn is_pinned(&self, pod: &PodRecord) -> bool {
-        self.owner(pod)
-            .is_some_and(|owner| pod.node.is_some() && owner.template.spec.node_name == pod.node)
-    }
-
-    /// The nearest one whose template is known.
-    fn owner(&self, pod: &PodRecord) -> Option<&Workload> {
-        let controller = pod.template.pod.metadata.controller.as_ref();
-        let nearest =
-            controller.and_then(|controller| self.records.workload(pod.namespace(), controller));
-        nearest.or_else(|| self.records.workload(pod.namespace(), &pod.workload()))
     }
 }
 
-/// An edit to such a template need not replace its pods. A Deployment's edit goes to a new `ReplicaSet`.
+/// Finds a place for the pod's replacement. `node` is the pod's own, or `None`
+/// if that is gone. With `scored`, the scheduler's scores choose the place.
+pub fn find(
+    audit: &AuditContext<'_>,
+    cluster: &Cluster,
+    pod: &PodRecord,
+    node: Option<NodeId>,
+    scored: bool,
+) -> Replacement {
+    // The descheduler's `nodeFit` needs the feasible nodes even of a pod that
+    // nothing recreates.
+    let mut replacement =
+        schedule(audit, cluster, pod, node, scored).unwrap_or_else(Replacement::unplaced);
+    if let Some(obstacle) = why_not_recreated(audit, pod) {
+        replacement.placed = None;
+        replacement.destination = Destination::Nowhere(obstacle);
+    }
+    replacement
+}
+
+/// Fails if the replacement would be denied, or its template fits no node.
+fn schedule(
+    audit: &AuditContext<'_>,
+    cluster: &Cluster,
+    pod: &PodRecord,
+    node: Option<NodeId>,
+    scored: bool,
+) -> Result<Replacement, Destination> {
+    let evaluator = audit.evaluator(cluster);
+    let mut feasible = nodes_that_would_keep(audit, cluster, pod);
+    let mut is_certain = true;
+
+    // The running pod shows what webhooks add, and the owner's template shows
+    // what was edited since. Both must fit.
+    if let Some(owner) = audit.owner(pod)
+        && has_editable_template(owner)
+        && !audit.is_pinned(pod)
+    {
+        let from_template = schedule_from_template(evaluator, pod, owner)?;
+        feasible.keep(&from_template.feasible);
+        is_certain = from_template.verdict == Verdict::Fits;
+    }
+
+    let mut other_nodes = feasible.clone();
+    if let Some(node) = node {
+        other_nodes.set(node, false);
+    }
+    let search = NodeSearch {
+        among: &other_nodes,
+        scored,
+    };
+    let mut copy = evaluator
+        .schedule_replacement(pod.to_pod(), search)
+        .map_err(denied)?;
+    feasible.keep(&copy.feasible);
+    Ok(Replacement {
+        feasible,
+        is_certain: is_certain && copy.verdict == Verdict::Fits,
+        destination: take_destination(&mut copy, node),
+        placed: copy.placed,
+    })
+}
+
+/// The ready, uncordoned nodes that have no NoExecute taint to evict the pod.
+fn nodes_that_would_keep(audit: &AuditContext<'_>, cluster: &Cluster, pod: &PodRecord) -> NodeSet {
+    let mut nodes = audit.ready_nodes.without(cluster.nodes.cordoned());
+    for (taint, tainted_nodes) in cluster.nodes.taints() {
+        if taint.expels(&pod.template.pod.spec.tolerations) {
+            nodes.remove(&tainted_nodes.to_set());
+        }
+    }
+    nodes
+}
+
+/// Filters the nodes for the pod that `owner` would create now.
+fn schedule_from_template(
+    evaluator: Evaluator<'_>,
+    pod: &PodRecord,
+    owner: &Workload,
+) -> Result<SchedulingResult, Destination> {
+    // Only the feasible nodes are needed, so no node is chosen.
+    let search = NodeSearch {
+        among: &NodeSet::default(),
+        scored: false,
+    };
+    let mut result = evaluator
+        .schedule_replacement(recreate(pod, owner), search)
+        .map_err(denied)?;
+    if result.feasible.is_empty()
+        && let Some(cause) = result.obstacle.take()
+    {
+        let obstacle = MoveObstacle::TemplateUnschedulable {
+            owner: owner.kind.clone(),
+            cause: Box::new(cause),
+        };
+        return Err(no_destination(&result, obstacle));
+    }
+    Ok(result)
+}
+
+fn denied(broken_annotation: Diagnostic) -> Destination {
+    Destination::Nowhere(MoveObstacle::Denied(Box::new(broken_annotation)))
+}
+
+/// Reads the destination from a result, and takes the result's obstacle for it.
+fn take_destination(result: &mut SchedulingResult, old_node: Option<NodeId>) -> Destination {
+    let cause = result.obstacle.take().map(Box::new);
+    let Some(placed) = &result.placed else {
+        let obstacle = cause.map_or(MoveObstacle::NoOtherNode, MoveObstacle::Unschedulable);
+        return no_destination(result, obstacle);
+    };
+    let node = placed.node.clone();
+    if let Some(uncertainty) = cause {
+        Destination::UncertainNode { node, uncertainty }
+    } else if old_node.is_some_and(|old_node| result.feasible.contains(old_node)) {
+        Destination::NodeOrBack(node)
+    } else {
+        Destination::Node(node)
+    }
+}
+
+fn no_destination(result: &SchedulingResult, obstacle: MoveObstacle) -> Destination {
+    if result.verdict == Verdict::Unknown && result.feasible.is_empty() {
+        Destination::Unknown(obstacle)
+    } else {
+        Destination::Nowhere(obstacle)
+    }
+}
+
+/// Why no pod would replace this one on another node, however much room there is.
+fn why_not_recreated(audit: &AuditContext<'_>, pod: &PodRecord) -> Option<MoveObstacle> {
+    if pod.template.pod.metadata.is_static() {
+        Some(MoveObstacle::StaticPod)
+    } else if !has_controller(pod) {
+        Some(MoveObstacle::NoController)
+    } else if audit.owner(pod).is_some_and(|owner| owner.on_last_try) {
+        Some(MoveObstacle::JobWouldFail)
+    } else if audit.is_pinned(pod) {
+        Some(MoveObstacle::Pinned)
+    } else {
+        None
+    }
+}
+
+/// A built-in workload among the owners counts even if it is not marked as the
+/// controller, because it adopts a pod that has none.
+fn has_controller(pod: &PodRecord) -> bool {
+    let template = &pod.template;
+    template.pod.metadata.controller.is_some()
+        || template
+            .owners
+            .iter()
+            .any(|owner| creates_pods(&owner.kind))
+}
+
+fn creates_pods(kind: &str) -> bool {
+    WorkloadKind::all_built_in().any(|known| known != WorkloadKind::Pod && known.name() == kind)
+}
+
+/// Whether the owner's template can be edited while its pods stay as they are.
+/// An edit to a Deployment goes to a new ReplicaSet instead.
 fn has_editable_template(owner: &Workload) -> bool {
     matches!(
         owner.kind,
@@ -174,21 +257,24 @@ fn has_editable_template(owner: &Workload) -> bool {
     )
 }
 
-/// The pod as its owner would make it now. It keeps its name, and so its claims.
-fn remade(pod: &PodRecord, owner: &Workload) -> Pod {
-    let (mut next, Pod { metadata, spec }) = (pod.to_pod(), owner.template.clone());
-    let mut volumes = std::mem::replace(&mut next.spec, spec).volumes;
-    volumes.retain(|volume| {
-        owner
-            .claim_templates
-            .iter()
-            .any(|(name, _)| *name == volume.name)
-    });
-    next.spec
-        .volumes
-        .retain(|own| volumes.iter().all(|claim| claim.name != own.name));
-    next.spec.volumes.extend(volumes);
-    next.metadata.labels.extend(metadata.labels);
-    next.metadata.annotations = metadata.annotations;
-    next
+/// The pod as its owner would create it now. It keeps its name, and so the
+/// claims that came from the owner's `volumeClaimTemplates`.
+fn recreate(pod: &PodRecord, owner: &Workload) -> Pod {
+    let template = owner.template.clone();
+    let mut recreated = pod.to_pod();
+    let old_spec = mem::replace(&mut recreated.spec, template.spec);
+
+    let mut claimed = old_spec.volumes;
+    claimed.retain(|volume| is_claim_template(owner, &volume.name));
+    let volumes = &mut recreated.spec.volumes;
+    volumes.retain(|volume| claimed.iter().all(|claim| claim.name != volume.name));
+    volumes.extend(claimed);
+
+    recreated.metadata.labels.extend(template.metadata.labels);
+    recreated.metadata.annotations = template.metadata.annotations;
+    recreated
+}
+
+fn is_claim_template(owner: &Workload, volume: &Name) -> bool {
+    owner.claim_templates.iter().any(|(name, _)| name == volume)
 }

@@ -1,128 +1,136 @@
-//! Whether the policy evicts a pod: some plugin must take up one of its violations, and its evictor must agree.
+//! Whether the policy evicts a candidate. Some strategy must apply to one of
+//! its violations, and the `DefaultEvictor` of that strategy's profile must agree.
 
 use super::{
-    AuditContext, Rule,
-    budgets::Budgets,
-    finding::Violation,
-    policy::{Check, Evictor, Strategy},
+    KeepReason, ProtectionReason,
+    budgets::DisruptionBudgets,
+    candidate::EvictionCandidate,
+    context::AuditContext,
+    policy::{DefaultEvictor, Strategy, StrategyKind},
+    protections::ProtectionCheck,
     replacement::Replacement,
-    violations::Suspect,
 };
 use crate::{
+    diagnostic::Severity,
     index::{Cluster, NodeId},
-    model::Effect,
 };
 
-/// Why a pod is kept. Of several plugins' reasons, the last in this order says most.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum KeepReason {
-    /// No plugin takes up what it breaks.
-    NoGrounds,
-    Outside(&'static str),
-    Protected(String),
-    Nowhere,
-}
-
-pub struct EvictionCandidate<'a> {
-    pub suspect: &'a Suspect<'a>,
-    pub node: NodeId,
-    pub outlook: &'a Replacement,
+/// An eviction that the plan is considering, and all that bears on it.
+pub struct ProposedEviction<'a> {
+    pub audit: &'a AuditContext<'a>,
     pub cluster: &'a Cluster,
-    pub budgets: &'a Budgets,
+    pub budgets: &'a DisruptionBudgets,
+    pub candidate: &'a EvictionCandidate<'a>,
+    /// The node that the candidate runs on.
+    pub node: NodeId,
+    pub replacement: &'a Replacement,
 }
 
-pub fn takes_up(plugin: &Strategy, Suspect { pod, violations }: &Suspect<'_>) -> bool {
-    let covers = |Violation { rule, taint, .. }: &Violation| match (&plugin.check, taint) {
-        (Check::BerthsOwn, Some(taint)) => taint.effect == Effect::NoSchedule,
-        (Check::BerthsOwn, None) => matches!(rule, Rule::NodeAffinity | Rule::AntiAffinity),
-        (Check::Taints(filter), taint) => taint.as_ref().is_some_and(|taint| filter.covers(taint)),
-        // For the descheduler, a node selector alone is no ground.
-        (Check::RequiredAffinity, _) => {
-            *rule == Rule::NodeAffinity && pod.template.pod.spec.required_node_terms().is_some()
-        }
-        (Check::PreferredAffinity, _) => *rule == Rule::Preference,
-    };
-    violations.iter().any(covers)
+/// The check at which a strategy gave up, in the order in which they run.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum FailedCheck {
+    TooFewNodes,
+    NodeNotSelected,
+    NodeNotReady,
+    OutsideStrategyScope,
+    Protected(ProtectionReason),
+    NoNodeFits,
 }
 
-impl AuditContext<'_> {
-    pub(super) fn mandate(&self, hearing: &EvictionCandidate<'_>) -> Result<(), KeepReason> {
-        let mut stay = KeepReason::NoGrounds;
-        for (evictor, plugin) in self
-            .audit
-            .policy
-            .plugins()
-            .filter(|(_, plugin)| takes_up(plugin, hearing.suspect))
-        {
-            match self.ask(evictor, plugin, hearing) {
-                Ok(()) => return Ok(()),
-                Err(reason) => stay = stay.max(reason),
-            }
+/// Succeeds if any strategy would evict the pod. Otherwise, fails with the
+/// reason of the strategy that came closest.
+pub fn should_evict(eviction: &ProposedEviction<'_>) -> Result<(), KeepReason> {
+    let mut closest = None;
+    for (evictor, strategy) in eviction.audit.options.policy.strategies() {
+        if !eviction.candidate.is_target_of(strategy) {
+            continue;
         }
-        Err(stay)
+        match eviction.check(evictor, strategy) {
+            Ok(()) => return Ok(()),
+            Err(failed) => closest = closest.max(Some(failed)),
+        }
     }
+    Err(match closest {
+        Some(FailedCheck::TooFewNodes) => KeepReason::TooFewNodes,
+        Some(FailedCheck::NodeNotSelected) => KeepReason::NodeNotSelected,
+        Some(FailedCheck::NodeNotReady) => KeepReason::NodeNotReady,
+        Some(FailedCheck::OutsideStrategyScope) => KeepReason::OutsideStrategyScope,
+        Some(FailedCheck::Protected(reason)) => KeepReason::Protected(reason),
+        Some(FailedCheck::NoNodeFits) => KeepReason::NoNodeFits,
+        None if is_only_advice(eviction.candidate) => KeepReason::OnlyAdvice,
+        None => KeepReason::NoStrategy,
+    })
+}
 
-    fn ask(
-        &self,
-        evictor: &Evictor,
-        plugin: &Strategy,
-        hearing: &EvictionCandidate<'_>,
-    ) -> Result<(), KeepReason> {
-        let &EvictionCandidate {
-            suspect: Suspect { pod, .. },
-            node,
-            outlook,
-            cluster,
-            budgets,
-        } = hearing;
-        let is_own = plugin.check == Check::BerthsOwn;
-        if !is_own && self.visited.len() < 2 {
-            return Err(KeepReason::Outside(
-                "The descheduler does nothing with fewer than two ready nodes.",
-            ));
-        } else if !is_own && !self.visited.contains(node) {
-            return Err(KeepReason::Outside(
-                "Its node is not ready, or is outside the policy's nodeSelector.",
-            ));
-        } else if !self.ready.contains(node) {
-            return Err(KeepReason::Outside(
-                "Its node is not ready, so nothing could confirm that it has stopped.",
-            ));
-        } else if !plugin.scope.holds(&pod.template.pod.metadata) {
-            return Err(KeepReason::Outside(
-                "It is outside the plugin's namespaces or labelSelector.",
-            ));
+fn is_only_advice(candidate: &EvictionCandidate<'_>) -> bool {
+    candidate
+        .violations
+        .iter()
+        .all(|violation| violation.severity == Severity::Advisory)
+}
+
+impl ProposedEviction<'_> {
+    fn check(&self, evictor: &DefaultEvictor, strategy: &Strategy) -> Result<(), FailedCheck> {
+        let pod = self.candidate.pod;
+        self.check_node(strategy)?;
+        if !strategy.scope.contains(&pod.template.pod.metadata) {
+            return Err(FailedCheck::OutsideStrategyScope);
         }
-        if let Some(protection) = self.protection(evictor, pod, cluster, budgets) {
-            return Err(KeepReason::Protected(protection));
+        let protections = ProtectionCheck {
+            audit: self.audit,
+            cluster: self.cluster,
+            budgets: self.budgets,
+            evictor,
+            pod,
+        };
+        if let Some(reason) = protections.reason() {
+            return Err(FailedCheck::Protected(reason));
         }
-        if evictor.node_fit && self.is_pinned(pod) {
-            return Err(KeepReason::Protected(
-                "its template sets nodeName, so it would come straight back".into(),
-            ));
-        }
-        // The descheduler goes by its own fit, even for a pod that another scheduler will place or nothing will make again.
-        if is_own && !(outlook.is_sure && outlook.placed.is_some()) {
-            return Err(KeepReason::Nowhere);
-        }
-        let mut open = outlook.open.clone();
-        if matches!(
-            plugin.check,
-            Check::RequiredAffinity | Check::PreferredAffinity
-        ) && !open.overlaps(&self.visited)
-        {
-            return Err(KeepReason::Nowhere);
-        }
-        open.set(node, false);
-        if evictor.node_fit
-            && cluster
-                .nodes
-                .labels()
-                .selected(&evictor.nodes, &open)
-                .is_empty()
-        {
-            return Err(KeepReason::Nowhere);
+        if !self.strategy_finds_a_node(strategy) || !self.passes_node_fit(evictor) {
+            return Err(FailedCheck::NoNodeFits);
         }
         Ok(())
+    }
+
+    /// Whether the strategy looks at the pod's node at all.
+    fn check_node(&self, strategy: &Strategy) -> Result<(), FailedCheck> {
+        if strategy.kind != StrategyKind::BuiltIn {
+            if self.audit.policy_nodes.len() < 2 {
+                return Err(FailedCheck::TooFewNodes);
+            }
+            if !self.audit.policy_nodes.contains(self.node) {
+                return Err(FailedCheck::NodeNotSelected);
+            }
+        }
+        if !self.audit.ready_nodes.contains(self.node) {
+            return Err(FailedCheck::NodeNotReady);
+        }
+        Ok(())
+    }
+
+    /// The descheduler's strategies trust their own fit check, even for a pod
+    /// that another scheduler will place or that nothing will recreate. Only
+    /// berth's built-in strategy needs to be sure of the move.
+    fn strategy_finds_a_node(&self, strategy: &Strategy) -> bool {
+        match strategy.kind {
+            StrategyKind::BuiltIn => self.replacement.is_sure_to_move(),
+            StrategyKind::NodeTaints(_) => true,
+            StrategyKind::RequiredNodeAffinity | StrategyKind::PreferredNodeAffinity => {
+                self.replacement.feasible.overlaps(&self.audit.policy_nodes)
+            }
+        }
+    }
+
+    /// The evictor's `nodeFit`: some other node that it selects must fit the pod.
+    fn passes_node_fit(&self, evictor: &DefaultEvictor) -> bool {
+        if !evictor.node_fit {
+            return true;
+        }
+        let mut other_nodes = self.replacement.feasible.clone();
+        other_nodes.set(self.node, false);
+        let labels = self.cluster.nodes.labels();
+        !labels
+            .selected(&evictor.node_selector, &other_nodes)
+            .is_empty()
     }
 }

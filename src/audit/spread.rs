@@ -1,39 +1,160 @@
-//! Soft spreads that have bunched up, where one replica could move to a better place.
+//! Finds replicas that are crowded together against their preferred spread,
+//! where one of them could move to a better place.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use itertools::Itertools;
 
-use super::{Rule, Severity, finding::Violation};
+use super::violations::RunningReplica;
 use crate::{
     decide::{Evaluator, NodeSearch, Verdict},
+    diagnostic::{Code, Diagnostic, Fix, Severity},
     index::{NodeId, NodeSet, Nodes},
     model::{Name, PodRecord},
     scheduler::{FilterContext, SoftSpread},
 };
 
-pub struct Bunch<'a> {
-    pod: &'a PodRecord,
+/// A replica that would be better off in another topology domain.
+pub struct CrowdedReplica<'a> {
+    pub pod: &'a PodRecord,
+    /// How many replicas share its domain, itself included.
     peers: usize,
-    violation: Violation,
+    pub violation: Diagnostic,
 }
 
-/// A soft spread, with the number of peers for each value of its label.
-struct Counted<'a> {
+/// Of the replicas of one template that could move to a better place, the one
+/// with the most peers in its domain.
+pub fn most_crowded<'a>(
+    evaluator: Evaluator<'_>,
+    context: FilterContext<'_>,
+    replicas: &[RunningReplica<'a>],
+    ready_nodes: &NodeSet,
+) -> Option<CrowdedReplica<'a>> {
+    let mut levels = Vec::new();
+    for spread in context.soft_spreads() {
+        levels.push(DomainCounts::new(spread, context.nodes()));
+    }
+    let search = CrowdingSearch {
+        evaluator,
+        context,
+        levels: &levels,
+        ready_nodes,
+    };
+    // On a tie `max_by_key` returns the last, which is the narrower level.
+    levels
+        .iter()
+        .filter_map(|level| search.crowded_on(level, replicas))
+        .max_by_key(|crowded| crowded.peers)
+}
+
+/// Keeps one replica for each workload. Each pod of a StatefulSet has a template
+/// of its own, and would otherwise repeat the advice.
+pub fn worst_of_each_workload(
+    mut replicas: Vec<CrowdedReplica<'_>>,
+) -> impl Iterator<Item = CrowdedReplica<'_>> {
+    replicas.sort_by_key(|crowded| Reverse((crowded.peers, &crowded.pod.name)));
+    replicas
+        .into_iter()
+        .unique_by(|crowded| (crowded.pod.namespace(), crowded.pod.workload()))
+}
+
+/// Looks for a better place for the replicas of one template.
+struct CrowdingSearch<'a> {
+    evaluator: Evaluator<'a>,
+    context: FilterContext<'a>,
+    /// One entry for each topology key that the template prefers to spread over.
+    levels: &'a [DomainCounts<'a>],
+    ready_nodes: &'a NodeSet,
+}
+
+impl CrowdingSearch<'_> {
+    /// A replica of the fullest domain on this level, if a better node fits it.
+    fn crowded_on<'p>(
+        &self,
+        level: &DomainCounts<'_>,
+        replicas: &[RunningReplica<'p>],
+    ) -> Option<CrowdedReplica<'p>> {
+        let &RunningReplica { pod, node } = replicas
+            .iter()
+            .max_by_key(|replica| (level.peers_near(replica.node), &replica.pod.name))?;
+        let peers = level.peers_near(node);
+        if peers <= level.spread.skew {
+            return None;
+        }
+        let destination = self.schedule(pod, &self.better_nodes(level, node))?;
+        let message = format!(
+            "has bunched up: {peers} of {} replicas share {} {}, against their soft spread",
+            level.spread.peers.len(),
+            self.evaluator.config.level_name(level.spread.label),
+            level.domain_of(node)?,
+        );
+        let fix = format!("This is only advice. One of them could move to {destination}.");
+        Some(CrowdedReplica {
+            pod,
+            peers,
+            violation: Diagnostic::new(Code::Spread, Severity::Advisory, message)
+                .with_fix(Fix::Line(fix)),
+        })
+    }
+
+    /// The nodes where a replica of `node` would improve the spread on `level`,
+    /// at no cost on another level or to its preferred node affinity.
+    fn better_nodes(&self, level: &DomainCounts<'_>, node: NodeId) -> NodeSet {
+        let labels = self.context.nodes().labels();
+        let within_skew = level.peers_near(node).saturating_sub(level.spread.skew);
+        let mut better = labels.with_key(level.spread.label).and(self.ready_nodes);
+        better.remove(&level.nodes_with_peers(within_skew, None));
+
+        for other_level in self.levels {
+            let peers = other_level.peers_near(node);
+            if peers > 0 {
+                better.keep(&labels.with_key(other_level.spread.label));
+                better.remove(&other_level.nodes_with_peers(peers, other_level.domain_of(node)));
+            }
+        }
+        for (_, preferred) in self.context.preferred_nodes() {
+            if preferred.contains(node) {
+                better.keep(&preferred);
+            }
+        }
+        better
+    }
+
+    /// A node of `among` that is certain to fit the pod's replacement.
+    fn schedule(&self, pod: &PodRecord, among: &NodeSet) -> Option<Name> {
+        if among.is_empty() {
+            return None;
+        }
+        let search = NodeSearch {
+            among,
+            scored: false,
+        };
+        let result = self
+            .evaluator
+            .schedule_replacement(pod.to_pod(), search)
+            .ok()?;
+        if result.verdict != Verdict::Fits {
+            return None;
+        }
+        Some(result.placed?.node)
+    }
+}
+
+/// A soft spread, with the number of peers in each of its topology domains.
+struct DomainCounts<'a> {
     spread: SoftSpread<'a>,
+    /// By the value of the topology key.
     counts: BTreeMap<&'a Name, usize>,
     nodes: &'a Nodes,
 }
 
-impl<'a> Counted<'a> {
+impl<'a> DomainCounts<'a> {
     fn new(spread: SoftSpread<'a>, nodes: &'a Nodes) -> Self {
         let mut counts = BTreeMap::new();
-        for value in spread
-            .peers
-            .iter()
-            .filter_map(|peer| nodes.get(*peer).labels.get(spread.label))
-        {
-            *counts.entry(value).or_default() += 1;
+        for &peer_node in &spread.peers {
+            if let Some(domain) = nodes.get(peer_node).labels.get(spread.label) {
+                *counts.entry(domain).or_default() += 1;
+            }
         }
         Self {
             spread,
@@ -42,113 +163,29 @@ impl<'a> Counted<'a> {
         }
     }
 
-    fn value(&self, node: NodeId) -> Option<&'a Name> {
+    fn domain_of(&self, node: NodeId) -> Option<&'a Name> {
         self.nodes.get(node).labels.get(self.spread.label)
     }
 
-    fn at(&self, node: NodeId) -> usize {
-        self.value(node)
-            .and_then(|value| self.counts.get(value))
-            .copied()
-            .unwrap_or(0)
+    /// How many peers are in the node's domain.
+    fn peers_near(&self, node: NodeId) -> usize {
+        let Some(domain) = self.domain_of(node) else {
+            return 0;
+        };
+        self.counts.get(domain).copied().unwrap_or(0)
     }
 
-    /// The nodes of the domains that have at least this many peers, but for the domain of `except`.
-    fn holding(&self, least: usize, except: Option<NodeId>) -> NodeSet {
-        let (own, mut nodes) = (except.and_then(|node| self.value(node)), NodeSet::default());
-        let values = self
-            .counts
-            .iter()
-            .filter(|(value, count)| **count >= least && Some(**value) != own);
-        for domain in
-            values.filter_map(|(value, _)| self.nodes.labels().with_value(self.spread.label, value))
-        {
-            domain.add_to(&mut nodes);
+    /// The nodes of every domain, other than `except`, with `at_least` peers.
+    fn nodes_with_peers(&self, at_least: usize, except: Option<&Name>) -> NodeSet {
+        let mut nodes = NodeSet::default();
+        for (&domain, &count) in &self.counts {
+            if count >= at_least
+                && Some(domain) != except
+                && let Some(members) = self.nodes.labels().with_value(self.spread.label, domain)
+            {
+                members.add_to(&mut nodes);
+            }
         }
         nodes
     }
-}
-
-/// The replica with the most peers beside it, of those that would be better off elsewhere.
-pub fn worst<'a>(
-    evaluator: Evaluator<'_>,
-    context: FilterContext<'_>,
-    placed: &[(&'a PodRecord, NodeId)],
-    ready: &NodeSet,
-) -> Option<Bunch<'a>> {
-    let nodes = context.nodes();
-    let levels: Vec<_> = context
-        .soft_spreads()
-        .into_iter()
-        .map(|spread| Counted::new(spread, nodes))
-        .collect();
-    let bunch = |level: &Counted<'_>| {
-        let &(pod, node) = placed
-            .iter()
-            .max_by_key(|(pod, node)| (level.at(*node), &pod.name))?;
-        let (peers, SoftSpread { label, skew, .. }) = (level.at(node), &level.spread);
-        let crowded = level.holding(peers.checked_sub(*skew).filter(|least| *least > 0)?, None);
-        let mut better = nodes.labels().with_key(label).and(ready).without(&crowded);
-        // A move must cost nothing on another level, or in what the pod prefers.
-        for other in levels.iter().filter(|other| other.at(node) > 0) {
-            better.keep(&nodes.labels().with_key(other.spread.label));
-            better.remove(&other.holding(other.at(node), Some(node)));
-        }
-        for (_, preferred) in context
-            .preferred_nodes()
-            .filter(|(_, preferred)| preferred.contains(node))
-        {
-            better.keep(&preferred);
-        }
-        if better.is_empty() {
-            return None;
-        }
-        let prospect = evaluator
-            .schedule_replacement(
-                pod.to_pod(),
-                NodeSearch {
-                    among: &better,
-                    scored: false,
-                },
-            )
-            .ok()?;
-        let there = prospect
-            .placed
-            .filter(|_| prospect.verdict == Verdict::Fits)?
-            .node;
-        let (name, value, all) = (
-            evaluator.config.level_name(label),
-            level.value(node)?,
-            level.spread.peers.len(),
-        );
-        let text = format!(
-            "has bunched up: {peers} of {all} replicas share {name} {value}, against their soft spread"
-        );
-        let fix = format!("This is only advice. One of them could move to {there}.");
-        let violation = Violation {
-            fix: Some(fix),
-            ..Violation::new(Rule::Spread, Severity::Advisory, text)
-        };
-        Some(Bunch {
-            pod,
-            peers,
-            violation,
-        })
-    };
-    // Of equal ones the last, which is the narrower level.
-    levels
-        .iter()
-        .filter_map(bunch)
-        .max_by_key(|bunch| bunch.peers)
-}
-
-/// Each pod of a StatefulSet has a template of its own, and would repeat the advice.
-pub fn one_a_workload(
-    mut bunches: Vec<Bunch<'_>>,
-) -> impl Iterator<Item = (&PodRecord, Violation)> {
-    bunches.sort_by_key(|bunch| Reverse((bunch.peers, &bunch.pod.name)));
-    let firsts = bunches
-        .into_iter()
-        .unique_by(|bunch| (bunch.pod.namespace(), bunch.pod.workload()));
-    firsts.map(|bunch| (bunch.pod, bunch.violation))
 }

@@ -1,306 +1,356 @@
-//! What is wrong with the pods that have a node. The replicas of one template are examined together.
+//! Finds the pods that break a constraint on the node where they run. The
+//! replicas of one template are examined together.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, mem, sync::Arc};
 
 use super::{
-    AuditContext, Rule, Severity,
-    finding::Violation,
-    policy::Check,
-    spread::{self, Bunch},
+    candidate::EvictionCandidate,
+    context::AuditContext,
+    policy::StrategyKind,
+    spread::{self, CrowdedReplica},
 };
 use crate::{
-    decide::Evaluator,
-    index::{Cluster, NodeId},
-    model::{Amounts, Effect, Pod, PodRecord, Taint},
+    diagnostic::{Code, Diagnostic, FieldPath, Fix, Severity},
+    index::{Cluster, NodeId, NodeSet},
+    model::{Amounts, Effect, Name, Pod, PodRecord, Taint},
     mutate::{self, Rewrite},
     scheduler::{AntiAffinityConflicts, FilterContext, Simulation},
     text,
     work::Limit,
 };
 
-pub struct Suspect<'a> {
+/// A pod, and the node that it runs on.
+#[derive(Clone, Copy)]
+pub struct RunningReplica<'a> {
     pub pod: &'a PodRecord,
-    pub violations: Vec<Violation>,
+    pub node: NodeId,
 }
 
-impl Suspect<'_> {
-    /// It leaves its node whatever berth does.
-    pub fn is_forced_out(&self) -> bool {
-        self.violations
-            .iter()
-            .any(|one| one.severity == Severity::Critical)
+/// Every pod that has a node and a violation, by namespace and name.
+pub fn find_candidates<'a>(
+    audit: &AuditContext<'a>,
+    cluster: &Cluster,
+) -> Vec<EvictionCandidate<'a>> {
+    let mut pods: Vec<_> = audit
+        .records
+        .pods()
+        .filter(|pod| pod.node.is_some() && !pod.template.pod.metadata.deleting)
+        .collect();
+    pods.sort_by_key(|pod| Arc::as_ptr(&pod.template));
+
+    let mut found = FoundViolations::default();
+    for pods in pods.chunk_by(|left, right| Arc::ptr_eq(&left.template, &right.template)) {
+        examine_template(audit, cluster, pods, &mut found);
+    }
+    for crowded in spread::worst_of_each_workload(mem::take(&mut found.crowded)) {
+        found.add(crowded.pod, crowded.violation);
+    }
+    found.candidates.into_values().collect()
+}
+
+/// Whether the pod breaks its required anti-affinity in `cluster`, where an
+/// earlier move may have taken the other pod away.
+pub fn breaks_anti_affinity(
+    audit: &AuditContext<'_>,
+    cluster: &Cluster,
+    pod: &PodRecord,
+    node: NodeId,
+) -> bool {
+    let requests = Amounts::default();
+    let simulation = Simulation::default();
+    let evaluator = audit.evaluator(cluster);
+    let context = evaluator.context(&pod.template.pod, &requests, &simulation);
+    anti_affinity_violation(context, &context.clashes(), RunningReplica { pod, node }).is_some()
+}
+
+#[derive(Default)]
+struct FoundViolations<'a> {
+    /// By namespace and name.
+    candidates: BTreeMap<(&'a Name, &'a Name), EvictionCandidate<'a>>,
+    /// At most one for each template.
+    crowded: Vec<CrowdedReplica<'a>>,
+}
+
+impl<'a> FoundViolations<'a> {
+    fn add(&mut self, pod: &'a PodRecord, violation: Diagnostic) {
+        self.candidates
+            .entry((pod.namespace(), &pod.name))
+            .or_insert(EvictionCandidate::new(pod))
+            .add(violation);
     }
 
-    /// A toleration holds it on its node for a time.
-    pub fn lingers(&self) -> bool {
-        let mut expelling = self
-            .violations
-            .iter()
-            .filter(|one| one.severity == Severity::Critical);
-        let tolerations = &self.pod.template.pod.spec.tolerations;
-        expelling.all(|one| {
-            one.taint
-                .as_ref()
-                .is_some_and(|taint| taint.tolerated_by(tolerations))
-        })
-    }
-
-    /// Moving the other pod would mend all that it must not break.
-    pub fn only_clashes(&self) -> bool {
-        let mut grounds = self
-            .violations
-            .iter()
-            .filter(|one| one.severity > Severity::Advisory && one.fix.is_none());
-        grounds.all(|one| one.rule == Rule::AntiAffinity)
+    fn insert(&mut self, candidate: EvictionCandidate<'a>) {
+        let pod = candidate.pod;
+        self.candidates
+            .insert((pod.namespace(), &pod.name), candidate);
     }
 }
 
-impl<'a> AuditContext<'a> {
-    pub(super) fn suspects(&self, cluster: &Cluster) -> Vec<Suspect<'a>> {
-        let stays = |pod: &&PodRecord| pod.node.is_some() && !pod.template.pod.metadata.deleting;
-        let mut pods: Vec<_> = self.records.pods().filter(stays).collect();
-        pods.sort_by_key(|pod| Arc::as_ptr(&pod.template));
-        let (mut found, mut bunches) = (BTreeMap::new(), Vec::new());
-        let mut note = |pod: &'a PodRecord, violation| {
-            let suspect = found
-                .entry((pod.namespace(), &pod.name))
-                .or_insert(Suspect {
-                    pod,
-                    violations: Vec::new(),
-                });
-            suspect.violations.push(violation);
+/// Examines `pods`, which share one template.
+fn examine_template<'a>(
+    audit: &AuditContext<'a>,
+    cluster: &Cluster,
+    pods: &[&'a PodRecord],
+    found: &mut FoundViolations<'a>,
+) {
+    let mut replicas = Vec::new();
+    for &pod in pods {
+        let Some(node_name) = &pod.node else {
+            continue;
         };
-        for replicas in pods.chunk_by(|a, b| Arc::ptr_eq(&a.template, &b.template)) {
-            let (template, evaluator) = (&replicas[0].template.pod, self.evaluator(cluster));
-            let mut placed = Vec::new();
-            for (pod, node) in replicas
-                .iter()
-                .filter_map(|pod| Some((*pod, pod.node.as_ref()?)))
-            {
-                match cluster.nodes.id(node) {
-                    Some(id) => placed.push((pod, id)),
-                    None if self.pretended.gone.contains(node)
-                        && !template.metadata.is_tied_to_node() =>
-                    {
-                        note(
-                            pod,
-                            Violation::new(
-                                Rule::NodeGone,
-                                Severity::Critical,
-                                "loses its node".into(),
-                            ),
-                        );
-                    }
-                    None => {}
-                }
-            }
-            let (violations, bunch) = self.examine_within_limit(evaluator, template, &placed);
-            for (pod, violation) in violations {
-                note(pod, violation);
-            }
-            bunches.extend(bunch);
+        if let Some(node) = cluster.nodes.id(node_name) {
+            replicas.push(RunningReplica { pod, node });
+        } else if audit.pretended.gone_nodes.contains(node_name)
+            && !pod.template.pod.metadata.is_tied_to_node()
+        {
+            found.add(pod, Diagnostic::error(Code::NodeGone, "loses its node"));
         }
-        for (pod, violation) in spread::one_a_workload(bunches) {
-            note(pod, violation);
+    }
+    let Some(first) = replicas.first() else {
+        return;
+    };
+
+    // Running pods already have their room, so their requests play no part.
+    let requests = Amounts::default();
+    let simulation = Simulation::default();
+    let evaluator = audit.evaluator(cluster);
+    let context = evaluator.context(&first.pod.template.pod, &requests, &simulation);
+
+    let examined =
+        Limit::FULL.run(|| TemplateChecks::new(audit, context, first.pod).examine_all(&replicas));
+    let Ok(candidates) = examined else {
+        for replica in &replicas {
+            found.add(replica.pod, unchecked_violation());
         }
-        found.into_values().collect()
+        return;
+    };
+    for candidate in candidates {
+        found.insert(candidate);
     }
 
-    /// Past the limit on work, all that is said is that the pods were not examined.
-    fn examine_within_limit(
-        &self,
-        evaluator: Evaluator<'_>,
-        template: &Pod,
-        placed: &[(&'a PodRecord, NodeId)],
-    ) -> (Vec<(&'a PodRecord, Violation)>, Option<Bunch<'a>>) {
-        let (requests, simulation) = (Amounts::default(), Simulation::default());
-        let context = evaluator.context(template, &requests, &simulation);
-        let examined = Limit::FULL.run(|| {
-            let mut violations = Vec::new();
-            self.examine(context, placed, &mut |pod, violation| {
-                violations.push((pod, violation))
-            });
-            violations
-        });
-        let Ok(violations) = examined else {
-            let text = "was not examined: that takes more work than berth's limit allows".into();
-            let fix = Some("Shorten its affinity, or check it by hand.".into());
-            let unchecked = Violation {
-                fix,
-                ..Violation::new(Rule::Unchecked, Severity::Advisory, text)
-            };
-            return (
-                placed
-                    .iter()
-                    .map(|(pod, _)| (*pod, unchecked.clone()))
-                    .collect(),
-                None,
-            );
-        };
-        let bunching = || {
-            Limit::FULL
-                .run(|| spread::worst(evaluator, context, placed, &self.ready))
-                .ok()?
-        };
-        (
-            violations,
-            self.audit
-                .scope
-                .holds(&template.metadata)
-                .then(bunching)
-                .flatten(),
-        )
+    // Spread is only advice, so it is left out if it meets the limit on work.
+    if audit.reports_on(first.pod)
+        && let Ok(Some(crowded)) = Limit::FULL
+            .run(|| spread::most_crowded(evaluator, context, &replicas, &audit.ready_nodes))
+    {
+        found.crowded.push(crowded);
     }
+}
 
-    fn examine(
-        &self,
-        context: FilterContext<'_>,
-        placed: &[(&'a PodRecord, NodeId)],
-        note: &mut impl FnMut(&'a PodRecord, Violation),
-    ) {
-        let Some((first, _)) = placed.first() else {
-            return;
-        };
-        let (unmet, clashes, unapplied) = (
-            context.unmet_node_affinity(),
-            context.clashes(),
-            self.unapplied(first),
-        );
-        let preferences = self.preferences(context);
-        for &(pod, node) in placed {
-            let taints = context
-                .nodes()
-                .get(node)
-                .taints
-                .iter()
-                .filter_map(|taint| self.of_taint(context, taint));
-            let wanted: Vec<_> = unmet
-                .iter()
-                .filter(|(_, failing)| failing.contains(node))
-                .map(|(wanted, _)| wanted)
-                .collect();
-            let affinity = (!wanted.is_empty()).then(|| {
-                let text = format!(
-                    "no longer meets its node selector or affinity: {}",
-                    text::some_of(wanted.into_iter(), 3)
-                );
-                Violation::new(Rule::NodeAffinity, Severity::Warning, text)
-            });
-            let preference =
-                preferences.as_ref().filter(|(weights, most)| weights[node] < *most).map(|(weights, most)| {
-                    let text = format!(
-                        "prefers another node: its preferred node affinity gives {} here and {most} there",
-                        weights[node]
-                    );
-                    Violation::new(Rule::Preference, Severity::Advisory, text)
-                });
-            let others = [
-                affinity,
-                of_clash(context, &clashes, pod, node),
-                preference,
-                unapplied.clone(),
-            ];
-            for violation in taints.chain(others.into_iter().flatten()) {
-                note(pod, violation);
-            }
+/// What is computed once for a template, and then looked up for each replica.
+struct TemplateChecks<'a> {
+    audit: &'a AuditContext<'a>,
+    context: FilterContext<'a>,
+    /// Each part of the node selector and the required node affinity, in words,
+    /// with the nodes that fail it.
+    node_requirements: Vec<(String, NodeSet)>,
+    conflicts: AntiAffinityConflicts<'a>,
+    not_applied: Option<Diagnostic>,
+    preferences: Option<PreferenceWeights>,
+}
+
+/// The sum of the weights of the pod's preferred node affinity.
+struct PreferenceWeights {
+    by_node: Vec<i64>,
+    /// The highest sum among the nodes that the policy selects.
+    best: i64,
+}
+
+impl<'a> TemplateChecks<'a> {
+    fn new(audit: &'a AuditContext<'a>, context: FilterContext<'a>, replica: &PodRecord) -> Self {
+        Self {
+            audit,
+            context,
+            node_requirements: context.unmet_node_affinity(),
+            conflicts: context.clashes(),
+            not_applied: not_applied_violation(audit, replica),
+            preferences: preference_weights(audit, context),
         }
     }
 
-    fn of_taint(&self, context: FilterContext<'_>, taint: &Taint) -> Option<Violation> {
-        let (pod, is_expelled) = (context.pod, taint.expels(&context.pod.spec.tolerations));
+    fn examine_all<'p>(&self, replicas: &[RunningReplica<'p>]) -> Vec<EvictionCandidate<'p>> {
+        let mut candidates = Vec::new();
+        for &replica in replicas {
+            let candidate = self.examine(replica);
+            if !candidate.violations.is_empty() {
+                candidates.push(candidate);
+            }
+        }
+        candidates
+    }
+
+    fn examine<'p>(&self, replica: RunningReplica<'p>) -> EvictionCandidate<'p> {
+        let mut candidate = EvictionCandidate::new(replica.pod);
+        for taint in &self.context.nodes().get(replica.node).taints {
+            if let Some(violation) = self.taint_violation(taint) {
+                candidate.add_for_taint(violation, taint);
+            }
+        }
+        if let Some(violation) = self.node_affinity_violation(replica.node) {
+            candidate.add(violation);
+        }
+        if let Some(violation) = anti_affinity_violation(self.context, &self.conflicts, replica) {
+            candidate.add(violation);
+        }
+        if let Some(violation) = self.preference_violation(replica.node) {
+            candidate.add(violation);
+        }
+        if let Some(violation) = &self.not_applied {
+            candidate.add(violation.clone());
+        }
+        candidate
+    }
+
+    fn taint_violation(&self, taint: &Taint) -> Option<Diagnostic> {
+        let pod = self.context.pod;
         let is_tolerated = taint.tolerated_by(&pod.spec.tolerations);
-        let counts = || {
-            !context.is_transient(taint)
-                || is_expelled && self.pretended.taints.contains(taint)
-                || self.audit.policy.plugins().any(|(_, plugin)| {
-                    plugin.scope.holds(&pod.metadata)
-                        && matches!(&plugin.check, Check::Taints(filter) if filter.covers(taint))
-                })
-        };
-        // A control plane's own pods are static, and the taint is there to keep all others off.
-        let is_for_it = pod.metadata.is_static()
-            && !is_expelled
-            && taint.key.starts_with("node-role.kubernetes.io/");
-        if is_tolerated && !is_expelled || is_for_it || !counts() {
+        let evicts_pod = taint.expels(&pod.spec.tolerations);
+        if !evicts_pod && (is_tolerated || is_static_under_role_taint(pod, taint)) {
             return None;
         }
+        // A transient taint, such as a cordon's, counts only if the user asked
+        // about it with a what-if or the policy.
+        if self.context.is_transient(taint) {
+            let is_what_if = evicts_pod && self.audit.pretended.taints.contains(taint);
+            if !is_what_if && !self.policy_evicts_for(taint) {
+                return None;
+            }
+        }
         let severity = match taint.effect {
-            Effect::NoExecute => Severity::Critical,
+            Effect::NoExecute => Severity::Error,
             Effect::NoSchedule => Severity::Warning,
             Effect::PreferNoSchedule => Severity::Advisory,
         };
-        let text = if is_tolerated {
+        let message = if is_tolerated {
             format!("tolerates taint {taint} only for a time")
         } else {
             format!("does not tolerate taint {taint}")
         };
-        Some(Violation {
-            taint: Some(taint.clone()),
-            ..Violation::new(Rule::Taint, severity, text)
-        })
+        Some(Diagnostic::new(Code::Taint, severity, message).at(FieldPath::of("spec.tolerations")))
     }
 
-    /// The sum of the preferred weights by node, and the greatest of them. An unmet preference is no fault, unless the
-    /// policy makes it one.
-    fn preferences(&self, context: FilterContext<'_>) -> Option<(Vec<i64>, i64)> {
-        let mut plugins = self.audit.policy.plugins();
-        if context.pod.spec.preferred_node_terms().is_empty()
-            || !plugins.any(|(_, plugin)| {
-                plugin.check == Check::PreferredAffinity
-                    && plugin.scope.holds(&context.pod.metadata)
-            })
-        {
+    fn policy_evicts_for(&self, taint: &Taint) -> bool {
+        for (_, strategy) in self.audit.options.policy.strategies() {
+            if let StrategyKind::NodeTaints(filter) = &strategy.kind
+                && strategy.scope.contains(&self.context.pod.metadata)
+                && filter.matches(taint)
+            {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn node_affinity_violation(&self, node: NodeId) -> Option<Diagnostic> {
+        let mut unmet = Vec::new();
+        for (requirement, failing_nodes) in &self.node_requirements {
+            if failing_nodes.contains(node) {
+                unmet.push(requirement);
+            }
+        }
+        if unmet.is_empty() {
             return None;
         }
-        let weights = context.preference_by_node();
-        let most = self.visited.iter().map(|node| weights[node]).max()?;
-        Some((weights, most))
+        let message = format!(
+            "no longer meets its node selector or affinity: {}",
+            text::some_of(unmet.into_iter(), 3)
+        );
+        let spec = &self.context.pod.spec;
+        let field = if spec.required_node_terms().is_none() {
+            "spec.nodeSelector"
+        } else if spec.node_selector.is_empty() {
+            "spec.affinity.nodeAffinity"
+        } else {
+            "spec"
+        };
+        Some(Diagnostic::warning(Code::NodeAffinity, message).at(FieldPath::of(field)))
     }
 
-    /// A pod to which the rewrite would still add something did not pass through it.
-    fn unapplied(&self, pod: &PodRecord) -> Option<Violation> {
-        let (mut metadata, affinity) = (
-            pod.template.pod.metadata.clone(),
-            pod.template.pod.spec.affinity.as_ref(),
+    fn preference_violation(&self, node: NodeId) -> Option<Diagnostic> {
+        let PreferenceWeights { by_node, best } = self.preferences.as_ref()?;
+        let here = by_node[node];
+        if here >= *best {
+            return None;
+        }
+        let message = format!(
+            "prefers another node: its preferred node affinity gives {here} here and {best} there"
         );
-        metadata.name = pod.name.clone();
-        let fix = match Rewrite::plan(
-            &metadata,
-            affinity,
-            mutate::author(&metadata),
-            self.audit.config,
-        ) {
-            Ok(rewrite) if rewrite.additions.is_empty() => return None,
-            Ok(_) if metadata.is_tied_to_node() => {
-                "The webhook leaves such pods alone; write the affinity out with berth rewrite."
-                    .into()
-            }
-            Ok(_) => {
-                "It was made without the webhook, or its labels or the levels have changed since; \
-                      make it again to apply them."
-                    .into()
-            }
-            Err(broken) => format!("Mend them before it is made again: {}", broken.message),
-        };
-        let text = "has berth/ annotations that were never applied".into();
-        Some(Violation {
-            fix: Some(fix),
-            ..Violation::new(Rule::NotApplied, Severity::Warning, text)
-        })
+        let violation = Diagnostic::new(Code::Preference, Severity::Advisory, message);
+        Some(violation.at(FieldPath::of("spec.affinity.nodeAffinity")))
     }
 }
 
-pub fn of_clash(
+/// A control plane's own pods are static. The role taint on their nodes is
+/// there to keep every other pod off.
+fn is_static_under_role_taint(pod: &Pod, taint: &Taint) -> bool {
+    pod.metadata.is_static() && taint.key.starts_with("node-role.kubernetes.io/")
+}
+
+fn anti_affinity_violation(
     context: FilterContext<'_>,
-    clashes: &AntiAffinityConflicts<'_>,
-    pod: &PodRecord,
-    node: NodeId,
-) -> Option<Violation> {
-    let (other, label) = clashes.of(&pod.name, node)?;
-    let level = context.config.level_name(label);
-    let text = format!(
-        "breaks its required anti-affinity: it shares a {level} with pod {}/{}",
-        other.pod.namespace, other.name?
+    conflicts: &AntiAffinityConflicts<'_>,
+    replica: RunningReplica<'_>,
+) -> Option<Diagnostic> {
+    let (other, topology_key) = conflicts.of(&replica.pod.name, replica.node)?;
+    let message = format!(
+        "breaks its required anti-affinity: it shares a {} with pod {}/{}",
+        context.config.level_name(topology_key),
+        other.pod.namespace,
+        other.name?
     );
-    Some(Violation::new(Rule::AntiAffinity, Severity::Warning, text))
+    let field = FieldPath::of("spec.affinity.podAntiAffinity");
+    Some(Diagnostic::warning(Code::AntiAffinity, message).at(field))
+}
+
+/// `None` unless the policy evicts this pod for an unmet preference, which is
+/// otherwise no violation.
+fn preference_weights(
+    audit: &AuditContext<'_>,
+    context: FilterContext<'_>,
+) -> Option<PreferenceWeights> {
+    if context.pod.spec.preferred_node_terms().is_empty() {
+        return None;
+    }
+    let policy_cares = audit.options.policy.strategies().any(|(_, strategy)| {
+        strategy.kind == StrategyKind::PreferredNodeAffinity
+            && strategy.scope.contains(&context.pod.metadata)
+    });
+    if !policy_cares {
+        return None;
+    }
+    let by_node = context.preference_by_node();
+    let best = audit.policy_nodes.iter().map(|node| by_node[node]).max()?;
+    Some(PreferenceWeights { by_node, best })
+}
+
+/// If the rewrite would still add something to a pod, its annotations were
+/// never applied.
+fn not_applied_violation(audit: &AuditContext<'_>, pod: &PodRecord) -> Option<Diagnostic> {
+    let mut metadata = pod.template.pod.metadata.clone();
+    metadata.name = pod.name.clone();
+    let affinity = pod.template.pod.spec.affinity.as_ref();
+    let author = mutate::author(&metadata);
+    let fix = match Rewrite::plan(&metadata, affinity, author, audit.options.config) {
+        Ok(rewrite) if rewrite.additions.is_empty() => return None,
+        Ok(_) if metadata.is_tied_to_node() => {
+            "The webhook leaves such pods alone; write the affinity out with berth rewrite.".into()
+        }
+        Ok(_) => "It was made without the webhook, or its labels or the levels have changed \
+                  since; make it again to apply them."
+            .into(),
+        Err(broken) => format!("Fix them before it is made again: {broken}"),
+    };
+    let message = "has berth/ annotations that were never applied";
+    let violation = Diagnostic::warning(Code::NotApplied, message)
+        .at(FieldPath::of("metadata.annotations"))
+        .with_fix(Fix::Line(fix));
+    Some(violation)
+}
+
+fn unchecked_violation() -> Diagnostic {
+    let message = "was not examined: that takes more work than berth's limit allows";
+    let fix = "Shorten its affinity, or check it by hand.";
+    Diagnostic::new(Code::Unchecked, Severity::Advisory, message)
+        .at(FieldPath::of("spec.affinity"))
+        .with_fix(Fix::Line(fix.into()))
 }

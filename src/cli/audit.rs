@@ -1,28 +1,34 @@
-//! `berth audit`.
+//! `berth audit`: its flags, and its exit status.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
 use clap::{Args, ValueEnum};
 
-use super::{ExitStatus, OutputFormat, evict::Evictor, fail, print, print_styled};
+use super::{ExitStatus, OutputFormat, fail, print, print_styled};
 use crate::{
     annotation,
     audit::{
-        self, Change, Executor, Outcome, WhatIf,
-        policy::{Policy, Scope, file::Reader},
+        self, AuditOptions, AuditReport, EvictionExecutor, NodeChange, WhatIf,
+        policy::{DeschedulerPolicy, PodScope},
     },
-    cluster::{self, Evictions},
+    cluster,
     config::Config,
-    load::{ClusterFlags, ClusterSource, inputs},
-    model::{Detail, Effect, Kind, LabelSelector},
-    render::{audit as render, print_warning},
+    load::{self, ClusterFlags, evictor::ApiEvictor, inputs},
+    model::{Detail, Kind, LabelSelector},
+    render::{self, print_warning},
 };
+
+const EXAMPLES: &str = "\
+Examples:
+  berth audit
+  berth audit --if-gone zone=eu-1a
+  berth audit --policy descheduler.yaml --evict";
 
 /// Find running pods that break their constraints, and say what to do about each
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  berth audit\n  berth audit --if-gone zone=eu-1a\n  berth audit --policy descheduler.yaml --evict"
+    after_help = EXAMPLES
 )]
 pub struct Audit {
     /// Only this namespace's pods and workloads
@@ -46,7 +52,14 @@ pub struct Audit {
     evict: bool,
 
     /// Have the API server check each eviction, and evict nothing
-    #[arg(long, value_name = "MODE", requires = "evict", num_args = 0..=1, require_equals = true, default_missing_value = "server")]
+    #[arg(
+        long,
+        value_name = "MODE",
+        requires = "evict",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = "server"
+    )]
     dry_run: Option<DryRun>,
 
     /// Exit with 0 even if there are findings, as a scheduled job should
@@ -58,7 +71,7 @@ pub struct Audit {
     output: OutputFormat,
 
     #[command(flatten)]
-    what_ifs: WhatIfs,
+    what_ifs: WhatIfFlags,
 
     #[command(flatten)]
     cluster: ClusterFlags,
@@ -73,13 +86,18 @@ enum DryRun {
 #[command(
     next_help_heading = "What if (NODES is names, as in a1,a2, or a selector, as in zone=eu-1a)"
 )]
-struct WhatIfs {
+struct WhatIfFlags {
     /// Pretend that the nodes get a taint, written KEY=VALUE:EFFECT
     #[arg(long = "if-tainted", num_args = 2, value_names = ["NODES", "TAINT"])]
     tainted: Vec<String>,
 
     /// Pretend that they get a label, written KEY=VALUE, or lose one, written KEY-
-    #[arg(long = "if-labelled", alias = "if-labeled", num_args = 2, value_names = ["NODES", "LABEL"])]
+    #[arg(
+        long = "if-labelled",
+        alias = "if-labeled",
+        num_args = 2,
+        value_names = ["NODES", "LABEL"]
+    )]
     labelled: Vec<String>,
 
     /// Pretend that they are drained and gone
@@ -87,140 +105,124 @@ struct WhatIfs {
     gone: Vec<String>,
 }
 
-impl WhatIfs {
-    fn read(&self) -> anyhow::Result<Vec<WhatIf>> {
+impl WhatIfFlags {
+    fn parse(&self) -> anyhow::Result<Vec<WhatIf>> {
         let mut what_ifs = Vec::new();
-        let flags: [(_, _, fn(&str) -> _); 2] = [
-            ("--if-tainted", &self.tainted, Change::taint),
-            ("--if-labelled", &self.labelled, Change::label),
-        ];
-        for (flag, words, parse) in flags {
-            for [nodes, change] in words.as_chunks().0 {
-                what_ifs.push(WhatIf {
-                    nodes: nodes.clone(),
-                    change: parse(change).map_err(|fault| anyhow!("{flag}: {fault}"))?,
-                });
-            }
+        for [nodes, taint] in self.tainted.as_chunks().0 {
+            what_ifs.push(WhatIf {
+                nodes: nodes.clone(),
+                change: NodeChange::parse_taint(taint)
+                    .map_err(|error| anyhow!("--if-tainted: {error}"))?,
+            });
         }
-        what_ifs.extend(self.gone.iter().map(|nodes| WhatIf {
-            nodes: nodes.clone(),
-            change: Change::Gone,
-        }));
+        for [nodes, label] in self.labelled.as_chunks().0 {
+            what_ifs.push(WhatIf {
+                nodes: nodes.clone(),
+                change: NodeChange::parse_label(label)
+                    .map_err(|error| anyhow!("--if-labelled: {error}"))?,
+            });
+        }
+        for nodes in &self.gone {
+            what_ifs.push(WhatIf {
+                nodes: nodes.clone(),
+                change: NodeChange::Gone,
+            });
+        }
         Ok(what_ifs)
     }
 }
 
 impl Audit {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
-        let (policy, what_ifs) = (
-            self.policy
-                .as_deref()
-                .map_or_else(|| Ok(Policy::berths_own()), policy)?,
-            self.what_ifs.read()?,
-        );
+        let policy = match &self.policy {
+            Some(path) => load::policy::read(path)?,
+            None => DeschedulerPolicy::built_in(),
+        };
+        let what_ifs = self.what_ifs.parse()?;
         if self.evict && !what_ifs.is_empty() {
             bail!("--evict cannot act on a what-if; leave out one of them");
         }
-        for what_if in what_ifs.iter().filter(|_| self.policy.is_none()) {
-            if let Change::Taint(taint) = &what_if.change
-                && taint.effect != Effect::NoExecute
-                && taint.is_transient(&config.transient_taints)
-            {
-                print_warning(format_args!(
-                    "{taint} is a passing taint, which moves no pod; for a drain, use --if-gone"
-                ));
-            }
+        if self.policy.is_none() {
+            warn_of_ignored_taints(&what_ifs, config);
         }
+
         let loader = self.cluster.open()?;
-        let live = match &loader.source {
-            ClusterSource::Files(_) if self.evict => {
-                bail!("--evict needs the live cluster; leave out --cluster")
-            }
-            ClusterSource::Live(api, runtime) if self.evict => Some((api, runtime)),
-            _ => None,
-        };
-        let kinds: Vec<_> = Kind::ALL
-            .iter()
-            .copied()
-            .filter(|kind| *kind != Kind::Definition)
-            .collect();
-        let cluster = loader.load(&kinds, Detail::Records)?;
-        let is_blind = cluster
+        let mut evictor = None;
+        if self.evict {
+            let dry_run = self.dry_run.is_some();
+            evictor = Some(ApiEvictor::new(&loader.source, &policy, dry_run)?);
+        }
+        let cluster = loader.load(&audited_kinds(), Detail::Records)?;
+        let lacks_nodes_or_pods = cluster
             .sync_errors()
             .any(|(kind, _)| matches!(kind, Kind::Node | Kind::Pod));
-        if let Some(name) = self.namespace.as_deref() {
-            inputs::warn_of_unknown_namespace(name, &cluster);
+        if let Some(namespace) = &self.namespace {
+            inputs::warn_of_unknown_namespace(namespace, &cluster);
         }
-        let namespaces = self.namespace.iter().map(Into::into).collect();
-        let scope = Scope {
-            namespaces,
-            labels: self.selector.unwrap_or_default(),
-            ..Scope::default()
-        };
 
-        let evictor = live.map(|(api, runtime)| {
-            let evictions = Evictions {
-                api,
-                dry_run: self.dry_run.is_some(),
-                grace_seconds: policy.grace_seconds,
-            };
-            Evictor::new(evictions, runtime, policy.emit_failure_events)
-        });
-        let mut evictor = evictor.transpose()?;
-        let audit = audit::Audit {
+        let options = AuditOptions {
             config,
             policy: &policy,
-            scope: &scope,
+            scope: &self.scope(),
             what_ifs: &what_ifs,
+            own_namespace: loader.own_namespace(),
             now: cluster::now(),
         };
-        let report = audit
-            .run(
-                cluster,
-                evictor.as_mut().map(|evictor| evictor as &mut dyn Executor),
-            )
-            .map_err(anyhow::Error::msg)?;
+        let mut executor: Option<&mut dyn EvictionExecutor> = None;
+        if let Some(evictor) = &mut evictor {
+            evictor.catch_signals()?;
+            executor = Some(evictor);
+        }
+        let report = audit::run(options, cluster, executor).map_err(anyhow::Error::msg)?;
         match self.output {
-            OutputFormat::Text => print_styled(|out| render::text(out, &report)),
-            OutputFormat::Json => print(|out| render::json(out, &report)),
-        }?;
+            OutputFormat::Text => print_styled(|out| render::audit::text(out, &report))?,
+            OutputFormat::Json => print(|out| render::audit::json(out, &report))?,
+        }
 
-        let errors = report
-            .findings
-            .iter()
-            .filter(|finding| finding.outcome.as_ref().is_some_and(Outcome::is_error))
-            .count();
-        Ok(match report.incomplete {
-            Some(hole) if self.evict => fail(format_args!(
-                "nothing was evicted, since the view is incomplete: {hole}"
-            )),
-            Some(hole) if is_blind => fail(format_args!("the audit is incomplete: {hole}")),
-            _ if errors > 0 => fail(format_args!(
-                "{errors} of the evictions failed or were not tried; the report tells which"
-            )),
-            _ => ExitStatus::findings_if(!report.findings.is_empty() && !self.exit_zero),
-        })
+        if let Some(incomplete) = &report.incomplete {
+            let missing = render::audit::incomplete_view(incomplete);
+            if self.evict {
+                bail!("nothing was evicted, since the view is incomplete: {missing}");
+            }
+            if lacks_nodes_or_pods {
+                bail!("the audit is incomplete: {missing}");
+            }
+        }
+        Ok(self.exit_status(&report))
+    }
+
+    fn scope(&self) -> PodScope {
+        PodScope {
+            included_namespaces: self.namespace.iter().map(Into::into).collect(),
+            excluded_namespaces: Vec::new(),
+            label_selector: self.selector.clone().unwrap_or_default(),
+        }
+    }
+
+    fn exit_status(&self, report: &AuditReport) -> ExitStatus {
+        let failed = report.failed_evictions();
+        if failed > 0 {
+            return fail(format_args!(
+                "{failed} of the evictions failed or were not tried; the report tells which"
+            ));
+        }
+        ExitStatus::findings_if(!report.findings.is_empty() && !self.exit_zero)
     }
 }
 
-fn policy(path: &Path) -> anyhow::Result<Policy> {
-    let read = inputs::only_document(path, "the policy", |document| {
-        let mut reader = Reader {
-            selector: annotation::plain_selector,
-            warnings: Vec::new(),
-        };
-        let policy = reader
-            .policy(document.json()?)
-            .map_err(|error| document.error(&error))?;
-        for warning in &reader.warnings {
-            print_warning(document.error(warning));
+/// Every kind that berth reads, except the definitions of custom resources.
+fn audited_kinds() -> Vec<Kind> {
+    let mut kinds = Kind::ALL.to_vec();
+    kinds.retain(|kind| *kind != Kind::Definition);
+    kinds
+}
+
+fn warn_of_ignored_taints(what_ifs: &[WhatIf], config: &Config) {
+    for what_if in what_ifs {
+        if let Some(taint) = what_if.ignored_taint(config) {
+            print_warning(format_args!(
+                "{taint} is a passing taint, which moves no pod; for a drain, use --if-gone"
+            ));
         }
-        Ok(policy)
-    });
-    read?.ok_or_else(|| {
-        anyhow!(
-            "{}: it is empty; write a DeschedulerPolicy, or leave out --policy",
-            path.display()
-        )
-    })
+    }
 }

@@ -3,7 +3,6 @@
 mod audit;
 mod check;
 mod completion;
-mod evict;
 mod price;
 mod rank;
 mod rewrite;

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use crate::{
-    audit::{Audit, Change, WhatIf},
+    audit::{
+        self, AuditOptions, NodeChange, WhatIf,
+        policy::{DeschedulerPolicy, PodScope},
+    },
     cluster,
     config::Config,
     decide::{Audience, Evaluator, Scoring},
@@ -114,6 +117,7 @@ impl Engine {
     }
 }
 
+/// A cluster that is loaded for an audit.
 pub struct Auditor(Cluster);
 
 impl Auditor {
@@ -122,29 +126,26 @@ impl Auditor {
         Self(load::source::read_files(files, model::Detail::Records).expect("a sound cluster"))
     }
 
-    /// How many findings it has, perhaps with some nodes gone.
+    /// Runs the audit, with the nodes that `gone` selects drained, and returns
+    /// the number of findings.
     #[must_use]
     pub fn audit(self, gone: Option<&str>) -> usize {
-        let what_ifs: Vec<_> = gone
-            .map(|nodes| WhatIf {
+        let mut what_ifs = Vec::new();
+        if let Some(nodes) = gone {
+            what_ifs.push(WhatIf {
                 nodes: nodes.into(),
-                change: Change::Gone,
-            })
-            .into_iter()
-            .collect();
-        let (config, policy, scope) = (
-            &Config::default(),
-            &crate::audit::policy::Policy::berths_own(),
-            &crate::audit::policy::Scope::default(),
-        );
-        let report = Audit {
-            config,
-            policy,
-            scope,
-            what_ifs: &what_ifs,
-            now: cluster::now(),
+                change: NodeChange::Gone,
+            });
         }
-        .run(self.0, None);
-        report.expect("a sound what-if").findings.len()
+        let options = AuditOptions {
+            config: &Config::default(),
+            policy: &DeschedulerPolicy::built_in(),
+            scope: &PodScope::default(),
+            what_ifs: &what_ifs,
+            own_namespace: "berth",
+            now: cluster::now(),
+        };
+        let report = audit::run(options, self.0, None).expect("a sound what-if");
+        report.findings.len()
     }
 }

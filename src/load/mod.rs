@@ -1,6 +1,8 @@
 //! From flags to a view of the cluster and the workloads.
 
+pub mod evictor;
 pub mod inputs;
+pub mod policy;
 pub mod remarks;
 pub mod source;
 pub mod targets;

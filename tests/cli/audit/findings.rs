@@ -131,7 +131,7 @@ fn annotations_that_were_never_applied_are_reported_and_not_evicted_for() {
         ),
         (
             replica("web", 0, "a2").annotated("berth/require", "a b c"),
-            "Mend them",
+            "Fix them",
         ),
     ] {
         let finding = only(audit(&usual_cluster_with(&[pod]), &[]));

@@ -1,24 +1,33 @@
-//! A DeschedulerPolicy, `descheduler/v1alpha2`.
+//! Reads a DeschedulerPolicy, `descheduler/v1alpha2`.
+//!
+//! This file reads the policy and its profiles. `evictor` and `strategies` read
+//! the `args` of the plugins that berth has, with the parts that they share in
+//! `args`.
 
+mod args;
 mod evictor;
-mod plugins;
+mod strategies;
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{audit::policy, wire::shapes};
+use super::{DefaultEvictor, DeschedulerPolicy, DeschedulerProfile, Strategy};
 use crate::{
     diagnostic::FieldPath,
-    model::{LabelSelector, Name},
+    model::Name,
     text,
-    wire::{DecodeError, decode},
+    wire::{DecodeError, decode, shapes},
 };
 
-const EVICTOR: &str = "DefaultEvictor";
-const PLUGINS: [&str; 3] = [EVICTOR, plugins::TAINTS, plugins::AFFINITY];
-const KEYS: [&str; 12] = [
+const KNOWN_PLUGINS: [&str; 3] = [
+    evictor::DEFAULT_EVICTOR,
+    strategies::NODE_TAINTS,
+    strategies::NODE_AFFINITY,
+];
+
+/// An unknown key that is close to one of these is an error.
+const IMPORTANT_KEYS: [&str; 12] = [
     "profiles",
     "nodeSelector",
     "maxNoOfPodsToEvictPerNode",
@@ -32,8 +41,9 @@ const KEYS: [&str; 12] = [
     "deschedule",
     "enabled",
 ];
-/// The descheduler has these, and they change nothing that berth does.
-const IDLE_KEYS: [&str; 8] = [
+
+/// The descheduler has these keys, and they change nothing that berth does.
+const IGNORED_KEYS: [&str; 8] = [
     "metadata",
     "metricsCollector",
     "metricsProviders",
@@ -44,13 +54,13 @@ const IDLE_KEYS: [&str; 8] = [
     "disabled",
 ];
 
-type Rest = BTreeMap<Name, Value>;
+type OtherKeys = BTreeMap<Name, Value>;
 
 shapes! {
-    struct Policy {
+    struct PolicyShape {
         api_version: Name,
         kind: Name,
-        profiles: Vec<Profile>,
+        profiles: Vec<ProfileShape>,
         node_selector: Name,
         max_no_of_pods_to_evict_per_node: usize,
         max_no_of_pods_to_evict_per_namespace: usize,
@@ -58,72 +68,88 @@ shapes! {
         grace_period_seconds: i64,
         eviction_failure_event_notification: bool,
         #[serde(flatten)]
-        rest: Rest,
+        other_keys: OtherKeys,
     }
 
-    struct Profile {
+    struct ProfileShape {
         name: Name,
         plugin_config: Vec<PluginConfig>,
-        plugins: Plugins,
+        plugins: ExtensionPoints,
         #[serde(flatten)]
-        rest: Rest,
+        other_keys: OtherKeys,
     }
 
     struct PluginConfig {
         name: Name,
         args: Value,
         #[serde(flatten)]
-        rest: Rest,
+        other_keys: OtherKeys,
     }
 
-    struct Plugins {
+    struct ExtensionPoints {
         deschedule: PluginSet,
         balance: PluginSet,
         #[serde(flatten)]
-        rest: Rest,
+        other_keys: OtherKeys,
     }
 
     struct PluginSet {
         enabled: Vec<Name>,
         #[serde(flatten)]
-        rest: Rest,
+        other_keys: OtherKeys,
     }
 }
 
-pub struct Reader {
-    /// Reads a selector that is written as one string.
-    pub selector: fn(&str) -> Result<LabelSelector, String>,
+/// A policy, and what berth ignored in reading it.
+pub struct ParsedPolicy {
+    pub policy: DeschedulerPolicy,
     pub warnings: Vec<DecodeError>,
 }
 
-impl Reader {
-    pub fn policy(&mut self, json: &str) -> Result<policy::Policy, DecodeError> {
-        let shape = decode::<Policy>(json)?;
-        for (field, written, wanted) in [
-            ("kind", shape.kind, "DeschedulerPolicy"),
-            ("apiVersion", shape.api_version, "descheduler/v1alpha2"),
-        ] {
-            if written.as_deref() != Some(wanted) {
-                return Err(DecodeError::new(
-                    FieldPath::of(field),
-                    format!("it must be {wanted}"),
-                ));
-            }
+/// Reads a policy from its JSON.
+pub fn parse(json: &str) -> Result<ParsedPolicy, DecodeError> {
+    let mut parser = PolicyParser::default();
+    let policy = parser.policy(decode(json)?)?;
+    Ok(ParsedPolicy {
+        policy,
+        warnings: parser.warnings,
+    })
+}
+
+/// A profile's `pluginConfig`. Of two entries for one plugin, the first counts.
+#[derive(Default)]
+struct ConfiguredPlugins {
+    evictor: Option<DefaultEvictor>,
+    strategies: BTreeMap<Name, Vec<Strategy>>,
+}
+
+/// Collects the warnings while a policy is read.
+#[derive(Default)]
+struct PolicyParser {
+    warnings: Vec<DecodeError>,
+}
+
+impl PolicyParser {
+    fn policy(&mut self, shape: PolicyShape) -> Result<DeschedulerPolicy, DecodeError> {
+        require("kind", shape.kind.as_deref(), "DeschedulerPolicy")?;
+        let api_version = shape.api_version.as_deref();
+        require("apiVersion", api_version, "descheduler/v1alpha2")?;
+        self.check_other_keys(shape.other_keys, &FieldPath::default())?;
+
+        let mut profiles = Vec::new();
+        for (index, profile) in shape.profiles.into_iter().flatten().enumerate() {
+            profiles.push(self.profile(profile, &FieldPath::of("profiles").index(index))?);
         }
-        self.pass_over(shape.rest, &FieldPath::default())?;
-        let profiles = shape.profiles.into_iter().flatten().enumerate();
-        let policy = policy::Policy {
-            profiles: profiles
-                .map(|(index, one)| self.profile(one, &FieldPath::of("profiles").index(index)))
-                .collect::<Result<_, _>>()?,
-            nodes: self.node_selector(shape.node_selector.as_deref())?,
+        let policy = DeschedulerPolicy {
+            profiles,
+            node_selector: args::node_selector(shape.node_selector.as_deref())?,
             max_per_node: shape.max_no_of_pods_to_evict_per_node,
             max_per_namespace: shape.max_no_of_pods_to_evict_per_namespace,
             max_total: shape.max_no_of_pods_to_evict_total,
-            grace_seconds: shape.grace_period_seconds,
+            grace_period_seconds: shape.grace_period_seconds,
             emit_failure_events: shape.eviction_failure_event_notification == Some(true),
         };
-        if policy.plugins().next().is_none() {
+        if policy.strategies().next().is_none() {
             self.warnings.push(DecodeError::new(
                 FieldPath::of("profiles"),
                 "none enables a plugin that berth has, so nothing is evicted",
@@ -132,122 +158,150 @@ impl Reader {
         Ok(policy)
     }
 
-    fn profile(&mut self, shape: Profile, at: &FieldPath) -> Result<policy::Profile, DecodeError> {
-        self.pass_over(shape.rest, at)?;
-        let (mut evictor, mut configured) = (None, BTreeMap::new());
-        for (index, PluginConfig { name, args, rest }) in
-            shape.plugin_config.into_iter().flatten().enumerate()
-        {
-            let (at, name, args) = (
-                at.clone().field("pluginConfig").index(index),
-                name.unwrap_or_default(),
-                args.unwrap_or_default(),
-            );
-            self.pass_over(rest, &at)?;
-            let under = |error: DecodeError| {
-                DecodeError::new(at.clone().field("args").join(&error.field), error.message)
-            };
-            if name == EVICTOR {
-                evictor.get_or_insert(evictor::read(&args, self).map_err(under)?);
-            } else if let Some(plugins) = plugins::read(&name, &args) {
-                configured.entry(name).or_insert(plugins.map_err(under)?);
-            } else if let Some(near) = text::nearest(&name, PLUGINS) {
-                // Its arguments would be lost, and with them what they protect.
-                return Err(DecodeError::new(
-                    at.field("name"),
-                    format!(
-                        "unknown plugin {}; did you mean {near}?",
-                        text::quoted(&name)
-                    ),
-                ));
-            }
+    fn profile(
+        &mut self,
+        shape: ProfileShape,
+        path: &FieldPath,
+    ) -> Result<DeschedulerProfile, DecodeError> {
+        self.check_other_keys(shape.other_keys, path)?;
+
+        let mut configured = ConfiguredPlugins::default();
+        for (index, entry) in shape.plugin_config.into_iter().flatten().enumerate() {
+            let entry_path = path.clone().field("pluginConfig").index(index);
+            self.plugin_config(entry, entry_path, &mut configured)?;
         }
-        let (
-            Plugins {
-                deschedule,
-                balance,
-                rest,
-            },
-            mut plugins,
-        ) = (shape.plugins.unwrap_or_default(), Vec::new());
-        self.pass_over(rest, &at.clone().field("plugins"))?;
-        for (point, set) in [("deschedule", deschedule), ("balance", balance)] {
-            let (PluginSet { enabled, rest }, at) = (
-                set.unwrap_or_default(),
-                at.clone().field("plugins").field(point),
-            );
-            self.pass_over(rest, &at)?;
-            for (index, name) in enabled.into_iter().flatten().enumerate() {
-                let fault =
-                    |message| DecodeError::new(at.clone().field("enabled").index(index), message);
-                match configured
-                    .get(&name)
-                    .cloned()
-                    .map(Ok)
-                    .or_else(|| plugins::read(&name, &Value::Null))
-                {
-                    Some(_) if point == "balance" => {
-                        return Err(fault(format!("{name} belongs under deschedule")));
-                    }
-                    Some(read) => plugins.extend(read.map_err(|error| {
-                        fault(format!(
-                            "{name} needs an entry in pluginConfig, with {}",
-                            error.field
-                        ))
-                    })?),
-                    None => {
-                        let near = text::did_you_mean(text::nearest(&name, PLUGINS));
-                        self.warnings.push(fault(format!(
-                            "berth has no plugin {}, and goes on without it{near}",
-                            text::quoted(&name)
-                        )));
-                    }
-                }
-            }
-        }
-        Ok(policy::Profile {
-            evictor: evictor.unwrap_or_default(),
-            plugins,
+
+        let points = shape.plugins.unwrap_or_default();
+        let points_path = path.clone().field("plugins");
+        self.check_other_keys(points.other_keys, &points_path)?;
+        let deschedule_path = points_path.clone().field("deschedule");
+        let strategies = self.deschedule(points.deschedule, &deschedule_path, &configured)?;
+        self.balance(points.balance, &points_path.field("balance"))?;
+
+        Ok(DeschedulerProfile {
+            evictor: configured.evictor.unwrap_or_default(),
+            strategies,
         })
     }
 
-    /// Outside `args` the descheduler ignores an unknown key. But a misspelt limit would be no limit at all.
-    fn pass_over(&mut self, rest: Option<Rest>, at: &FieldPath) -> Result<(), DecodeError> {
-        for key in rest
-            .into_iter()
-            .flat_map(Rest::into_keys)
-            .filter(|key| !IDLE_KEYS.iter().any(|idle| idle.eq_ignore_ascii_case(key)))
-        {
-            let fault = |ending| {
-                DecodeError::new(
-                    at.clone().field(&key),
-                    format!("unknown key {}; {ending}", text::quoted(&key)),
-                )
-            };
-            match text::nearest(&key, KEYS) {
-                Some(near) => return Err(fault(format!("did you mean {near}?"))),
-                None => self.warnings.push(fault("it is ignored".into())),
-            }
+    fn plugin_config(
+        &mut self,
+        entry: PluginConfig,
+        path: FieldPath,
+        configured: &mut ConfiguredPlugins,
+    ) -> Result<(), DecodeError> {
+        self.check_other_keys(entry.other_keys, &path)?;
+        let name = entry.name.unwrap_or_default();
+        let args = entry.args.unwrap_or_default();
+        if name == evictor::DEFAULT_EVICTOR {
+            let evictor = evictor::parse(&args).map_err(|error| under_args(&path, error))?;
+            configured.evictor.get_or_insert(evictor);
+        } else if let Some(parsed) = strategies::parse(&name, &args) {
+            let parsed = parsed.map_err(|error| under_args(&path, error))?;
+            configured.strategies.entry(name).or_insert(parsed);
+        } else if let Some(nearest) = text::nearest(&name, KNOWN_PLUGINS) {
+            // The arguments of a misspelt plugin would be lost, and with them
+            // whatever they protect.
+            let name = text::quoted(&name);
+            let message = format!("unknown plugin {name}; did you mean {nearest}?");
+            return Err(DecodeError::new(path.field("name"), message));
         }
         Ok(())
     }
 
-    fn node_selector(&self, written: Option<&str>) -> Result<LabelSelector, DecodeError> {
-        (self.selector)(written.unwrap_or_default())
-            .map_err(|fault| DecodeError::new(FieldPath::of("nodeSelector"), fault))
+    /// The strategies that are enabled at the extension point `deschedule`.
+    fn deschedule(
+        &mut self,
+        set: Option<PluginSet>,
+        path: &FieldPath,
+        configured: &ConfiguredPlugins,
+    ) -> Result<Vec<Strategy>, DecodeError> {
+        let set = set.unwrap_or_default();
+        self.check_other_keys(set.other_keys, path)?;
+        let mut enabled = Vec::new();
+        for (index, name) in set.enabled.into_iter().flatten().enumerate() {
+            if let Some(strategies) = configured.strategies.get(&name) {
+                enabled.extend_from_slice(strategies);
+                continue;
+            }
+            let entry_path = path.clone().field("enabled").index(index);
+            match strategies::parse(&name, &Value::Null) {
+                Some(Ok(with_defaults)) => enabled.extend(with_defaults),
+                Some(Err(missing)) => {
+                    let field = missing.field;
+                    let message = format!("{name} needs an entry in pluginConfig, with {field}");
+                    return Err(DecodeError::new(entry_path, message));
+                }
+                None => self.warn_of_unknown_plugin(&name, entry_path),
+            }
+        }
+        Ok(enabled)
+    }
+
+    /// berth has no plugin for the extension point `balance`.
+    fn balance(&mut self, set: Option<PluginSet>, path: &FieldPath) -> Result<(), DecodeError> {
+        let set = set.unwrap_or_default();
+        self.check_other_keys(set.other_keys, path)?;
+        for (index, name) in set.enabled.into_iter().flatten().enumerate() {
+            let entry_path = path.clone().field("enabled").index(index);
+            if name == strategies::NODE_TAINTS || name == strategies::NODE_AFFINITY {
+                let message = format!("{name} belongs under deschedule");
+                return Err(DecodeError::new(entry_path, message));
+            }
+            self.warn_of_unknown_plugin(&name, entry_path);
+        }
+        Ok(())
+    }
+
+    fn warn_of_unknown_plugin(&mut self, name: &str, path: FieldPath) {
+        let message = format!(
+            "berth has no plugin {}, and goes on without it{}",
+            text::quoted(name),
+            text::did_you_mean(text::nearest(name, KNOWN_PLUGINS))
+        );
+        self.warnings.push(DecodeError::new(path, message));
+    }
+
+    /// Outside `args`, the descheduler ignores an unknown key. berth rejects one
+    /// that looks misspelt, because a misspelt limit would be no limit at all.
+    fn check_other_keys(
+        &mut self,
+        other_keys: Option<OtherKeys>,
+        path: &FieldPath,
+    ) -> Result<(), DecodeError> {
+        for key in other_keys.unwrap_or_default().into_keys() {
+            if is_ignored(&key) {
+                continue;
+            }
+            let key_path = path.clone().field(&key);
+            let quoted = text::quoted(&key);
+            if let Some(nearest) = text::nearest(&key, IMPORTANT_KEYS) {
+                let message = format!("unknown key {quoted}; did you mean {nearest}?");
+                return Err(DecodeError::new(key_path, message));
+            }
+            let message = format!("unknown key {quoted}; it is ignored");
+            self.warnings.push(DecodeError::new(key_path, message));
+        }
+        Ok(())
     }
 }
 
-/// The descheduler's own tools write the arguments' type among them.
-fn arguments<T: DeserializeOwned>(args: &Value) -> Result<T, DecodeError> {
-    let mut args = if args.is_null() {
-        serde_json::json!({})
-    } else {
-        args.clone()
-    };
-    json_patch::merge(
-        &mut args,
-        &serde_json::json!({"apiVersion": null, "kind": null}),
-    );
-    decode(&args.to_string())
+fn is_ignored(key: &str) -> bool {
+    IGNORED_KEYS
+        .iter()
+        .any(|ignored| ignored.eq_ignore_ascii_case(key))
+}
+
+fn require(field: &str, written: Option<&str>, expected: &str) -> Result<(), DecodeError> {
+    if written == Some(expected) {
+        return Ok(());
+    }
+    let message = format!("it must be {expected}");
+    Err(DecodeError::new(FieldPath::of(field), message))
+}
+
+/// Moves an error from the root of a plugin's `args` to the root of the policy.
+fn under_args(entry_path: &FieldPath, mut error: DecodeError) -> DecodeError {
+    error.field = entry_path.clone().field("args").join(&error.field);
+    error
 }
