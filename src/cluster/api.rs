@@ -8,7 +8,7 @@ use kube::{Client, api::ListParams};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{ApiError, discovery::Collection, pages::Listed, request::other};
+use super::{ApiError, discovery::Collection, pager::Listed, request::other};
 use crate::model::Kind;
 
 const DEADLINE: Duration = Duration::from_secs(25);

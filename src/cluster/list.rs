@@ -1,6 +1,6 @@
 //! From a list to the view.
 
-use super::{Api, ApiError, View, discovery::Collection, indexer::Update, now, pages::Listed};
+use super::{Api, ApiError, View, discovery::Collection, indexer::Update, now, pager::Listed};
 use crate::{
     index::SyncError,
     model::{Detail, Entry, Kind, Object, ObjectKey},

@@ -1,22 +1,22 @@
 //! The live cluster: connecting to it, listing it, and keeping a view of it current.
 
-mod absent;
 mod api;
+mod backoff;
 mod connect;
 pub mod decode;
 mod discovery;
-mod events;
 mod eviction;
 mod indexer;
 mod list;
-mod pages;
+mod pager;
 mod request;
-mod retry;
-mod stored;
 #[cfg(test)]
 mod tests;
+mod uninstalled;
 mod view;
 mod watch;
+mod watcher;
+mod workloads;
 
 pub use self::{
     api::Api,
@@ -24,11 +24,11 @@ pub use self::{
     discovery::kinds,
     eviction::Evictions,
     list::{key_of, list_into, mark_forbidden},
-    pages::Listed,
+    pager::Listed,
     request::ApiError,
-    stored::Query,
     view::{Pace, Revision, View},
-    watch::watch_all,
+    watcher::watch_all,
+    workloads::Query,
 };
 use crate::model::Timestamp;
 

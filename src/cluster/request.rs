@@ -6,7 +6,7 @@ use http::{Method, Request, Response, header::RETRY_AFTER};
 use kube::{client::Body, core::Status};
 use tokio::time::{sleep, timeout};
 
-use super::{Api, retry::with_jitter};
+use super::{Api, backoff::with_jitter};
 use crate::wire::protobuf;
 
 /// As many as client-go makes.

@@ -17,8 +17,8 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio::sync::watch;
 
 use super::{
-    absent::AbsentKinds,
     indexer::{Indexer, Update},
+    uninstalled::AbsentKinds,
 };
 use crate::{
     index::{Cluster, SyncError},

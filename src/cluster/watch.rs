@@ -1,166 +1,139 @@
-//! Keeps the view of one kind current, as client-go's reflector does, and marks it with a gap whenever it may not be.
+//! One watch, from its request to its end.
 
-use std::panic::AssertUnwindSafe;
+use std::{io, pin::pin, time::Duration};
 
-use futures::FutureExt;
-use tokio::time::{Instant, sleep};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use kube::{api::WatchParams, core::Status};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, timeout};
 
-use super::{
-    Api, ApiError, View,
-    discovery::Collection,
-    events::{Event, Length},
-    indexer::Update,
-    list::{decode, key_of, list_into},
-    now,
-    request::other,
-    retry::Backoff,
-};
-use crate::{
-    config::Config,
-    index::{Cluster, SyncError},
-    model::{Detail, Entry, Kind, Timestamp},
-};
+use super::{Api, ApiError, discovery::Collection, request::other};
 
-/// Starts a task for each kind.
-pub async fn watch_all(api: &Api, config: &Config) -> View {
-    let (view, kinds) = (View::of(Cluster::default()), super::kinds(config));
-    for kind in &kinds {
-        view.update(*kind, Update::SyncError(SyncError::NotListedYet, now()));
-    }
-    view.flush().await;
-    for kind in kinds {
-        tokio::spawn(Reflector::new(api.clone(), kind, view.clone()).run());
-    }
-    view
+/// How much longer than its length a watch may last before the line counts as dead.
+const GRACE: Duration = Duration::from_secs(5);
+/// The API server sends the events that a watch has missed at once. So after a lull this long, there are no more.
+const LULL: Duration = Duration::from_millis(500);
+/// No cluster changes this fast. A watch that ends after so many events was cut off in the middle of old ones.
+const BACKLOG_A_SECOND: usize = 2500;
+
+/// After so many seconds the server ends a watch. That is the heartbeat which tells a quiet cluster from a dead line.
+#[derive(Clone, Copy)]
+pub enum Length {
+    Usual = 20,
+    /// For catching up with a kind that is too busy to have a lull.
+    Short = 2,
 }
 
-struct Reflector {
-    api: Api,
-    kind: Kind,
-    view: View,
-    /// Where to watch from. Without it, a list comes next.
-    place: Option<(Collection, String)>,
-    gap: Option<SyncError>,
-    /// When the view was last known to be current.
-    confirmed: Timestamp,
-    /// The API server has been down since the last event, so its data may be from a backup.
-    has_seen_an_outage: bool,
-    backoff: Backoff,
+pub enum Event<'a> {
+    Changed(&'a str),
+    Deleted(&'a str),
+    /// Nothing that has happened is still to come.
+    CaughtUp,
 }
 
-impl Reflector {
-    fn new(api: Api, kind: Kind, view: View) -> Self {
-        Self {
-            api,
-            kind,
-            view,
-            place: None,
-            gap: Some(SyncError::NotListedYet),
-            confirmed: now(),
-            has_seen_an_outage: false,
-            backoff: Backoff::default(),
+#[derive(Deserialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    metadata: ListMeta,
+}
+
+impl Api {
+    /// Fails with `Expired` if `version` lies in the future, as after etcd is restored. The API server would take a watch
+    /// from there, and send nothing. All kinds share one count of versions, so it asks about one that has few objects.
+    pub(super) async fn check_has_reached(&self, version: &str) -> Result<(), ApiError> {
+        let latest = self
+            .get::<Versioned>("/apis/node.k8s.io/v1/runtimeclasses?limit=1")
+            .await?;
+        let latest = latest.and_then(|list| list.metadata.resource_version?.parse::<u64>().ok());
+        match (latest, version.parse()) {
+            (Some(latest), Ok(held)) if latest < held => Err(ApiError::Expired),
+            _ => Ok(()),
         }
     }
 
-    async fn run(mut self) {
-        loop {
-            // A step holds its place while it runs, so after a panic there is none, and a list comes next.
-            let outcome = AssertUnwindSafe(self.step()).catch_unwind().await;
-            if let Err(error) =
-                outcome.unwrap_or_else(|_| Err(other("berth failed; see the line before")))
-            {
-                self.mark_gap(&error);
-                sleep(self.backoff.after(&error)).await;
-            }
-        }
-    }
-
-    async fn step(&mut self) -> Result<(), ApiError> {
-        let Some((collection, mut version)) =
-            self.place.take().filter(|_| !self.view.has_lost(self.kind))
-        else {
-            return self.list().await;
-        };
-        let outcome = self.watch(&collection, &mut version).await;
-        if !outcome.as_ref().is_err_and(ApiError::needs_a_new_list) {
-            self.place = Some((collection, version));
-        }
-        outcome
-    }
-
-    async fn list(&mut self) -> Result<(), ApiError> {
-        let began = Instant::now();
-        self.place = list_into(&self.api, self.kind, Detail::PodInfo, &self.view).await?;
-        (self.gap, self.confirmed, self.has_seen_an_outage) = (None, now(), false);
-        if self.place.is_some() {
-            self.view.absent_kinds().forget(self.kind);
-        } else {
-            self.backoff = Backoff::default();
-            self.view
-                .absent_kinds()
-                .await_next_look(self.kind, began)
-                .await;
-        }
-        Ok(())
-    }
-
-    async fn watch(
-        &mut self,
+    /// Keeps `version` at the last event seen.
+    pub(super) async fn watch(
+        &self,
         collection: &Collection,
         version: &mut String,
+        length: Length,
+        mut each: impl FnMut(Event<'_>),
     ) -> Result<(), ApiError> {
-        let (api, kind) = (self.api.clone(), self.kind);
-        if self.has_seen_an_outage {
-            api.check_has_reached(version).await?;
-            self.has_seen_an_outage = false;
-        }
-        let length = if self.gap.is_some() {
-            Length::Short
-        } else {
-            Length::Usual
+        let params = WatchParams {
+            field_selector: collection.field_selector(),
+            ..WatchParams::default().timeout(length as u32)
         };
-        let each = |event: Event<'_>| {
-            let object = match event {
-                Event::Changed(json) => decode(kind, json, Detail::PodInfo),
-                Event::Deleted(json) => key_of(kind, json).map(|key| (key, Entry::default())),
-                Event::CaughtUp => return self.close_gap(),
-            };
-            self.view
-                .update(kind, Update::Objects(object.into_iter().collect()));
-            // While a gap is open, the events are old ones.
-            if self.gap.is_none() {
-                self.confirmed = now();
+        let request = collection
+            .request()
+            .watch(&params, version)
+            .map_err(other)?;
+        let seconds = Duration::from_secs(length as u64);
+        let follow = async {
+            let body = self
+                .send(request)
+                .await?
+                .into_data_stream()
+                .map_err(io::Error::other);
+            let (mut lines, began) = (pin!(body.into_async_read().lines()), Instant::now());
+            // Only the first lull tells anything, since a dead line is quiet too.
+            let (mut has_caught_up, mut events) = (false, 0);
+            loop {
+                match timeout(LULL, lines.next()).await {
+                    Ok(Some(line)) => {
+                        events += 1;
+                        hand_over(&line.map_err(other)?, version, &mut each)?;
+                    }
+                    // A proxy that ends every watch at once proves nothing, and must not be hammered.
+                    Ok(None) if began.elapsed() < LULL => {
+                        return Err(other("the watch ended at once"));
+                    }
+                    Ok(None) => break,
+                    Err(_) if has_caught_up => {}
+                    Err(_) => {
+                        has_caught_up = true;
+                        each(Event::CaughtUp);
+                    }
+                }
             }
+            // One that ends early may have been dead for a while.
+            if began.elapsed() + LULL >= seconds && events < BACKLOG_A_SECOND * length as usize {
+                each(Event::CaughtUp);
+            }
+            Ok(())
         };
-        api.watch(collection, version, length, each).await
+        timeout(seconds + GRACE, follow)
+            .await
+            .map_err(|_| other("the watch fell silent"))?
     }
+}
 
-    fn close_gap(&mut self) {
-        (self.confirmed, self.backoff) = (now(), Backoff::default());
-        if self.gap.take().is_some() {
-            self.view.update(self.kind, Update::Current);
-            tracing::info!(resource = self.kind.resource(), "caught up");
+fn hand_over(
+    line: &str,
+    version: &mut String,
+    each: &mut impl FnMut(Event<'_>),
+) -> Result<(), ApiError> {
+    let Line { r#type, object } = serde_json::from_str(line).map_err(other)?;
+    match r#type {
+        "ERROR" => {
+            return Err(serde_json::from_str::<Status>(object.get())
+                .map_err(other)?
+                .into());
         }
+        "ADDED" | "MODIFIED" => each(Event::Changed(object.get())),
+        "DELETED" => each(Event::Deleted(object.get())),
+        _ => {}
     }
-
-    fn mark_gap(&mut self, error: &ApiError) {
-        // One failure is only a broken connection.
-        self.has_seen_an_outage |= self.gap.is_some() && error.is_an_outage();
-        let gap = match (error, self.gap) {
-            (ApiError::Forbidden(_), _) => SyncError::Forbidden,
-            (_, Some(SyncError::NotListedYet | SyncError::ListFailed)) => SyncError::ListFailed,
-            (_, Some(SyncError::Forbidden)) if self.place.is_none() => SyncError::ListFailed,
-            _ => SyncError::StaleSince(self.confirmed),
-        };
-        self.gap = Some(gap);
-        self.view
-            .update(self.kind, Update::SyncError(gap, self.confirmed));
-        self.view.absent_kinds().forget(self.kind);
-        let next = if self.place.is_some() {
-            "watching again"
-        } else {
-            "listing again"
-        };
-        tracing::warn!(resource = self.kind.resource(), %error, "lost track; {next}");
+    let Versioned { metadata } = serde_json::from_str(object.get()).map_err(other)?;
+    if let Some(latest) = metadata.resource_version {
+        *version = latest;
     }
+    Ok(())
 }

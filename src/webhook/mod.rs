@@ -4,12 +4,12 @@ mod admin;
 mod admit;
 mod body;
 mod clients;
-mod lanes;
 mod limits;
 mod metrics;
 mod review;
 mod routes;
 mod server;
+mod tiers;
 mod workers;
 
 use std::sync::{
@@ -19,9 +19,9 @@ use std::sync::{
 
 use parking_lot::RwLock;
 
-use self::lanes::Lanes;
 #[cfg(feature = "internals")]
 pub use self::metrics::Route;
+use self::tiers::Lanes;
 pub use self::{server::Server, workers::Workers};
 use crate::{
     cluster::{self, View},

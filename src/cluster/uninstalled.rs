@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::retry::with_jitter;
+use super::backoff::with_jitter;
 use crate::model::Kind;
 
 const PERIOD: Duration = Duration::from_mins(2);
