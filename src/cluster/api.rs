@@ -1,86 +1,117 @@
-//! The API server, in raw JSON. kube's typed calls would fail a whole list for one object that they cannot decode.
+//! The client of the API server.
+//!
+//! kube supplies the kubeconfig, authentication and transport. Objects stay raw JSON here, so that
+//! `decode` can read each one straight into berth's own small shapes.
 
 use std::time::Duration;
 
 use http::{Method, Request, header::CONTENT_TYPE};
 use hyper::body::Bytes;
-use kube::{Client, api::ListParams};
+use kube::{Client, api::ListParams, client::Body};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{ApiError, discovery::Collection, pager::Listed, request::other};
+use super::{
+    ApiError, Listed, Query, discovery::Collection, pager, request, watch::WatchPosition, workloads,
+};
 use crate::model::Kind;
 
-const DEADLINE: Duration = Duration::from_secs(25);
+/// For one attempt at a request that is neither a list nor a watch.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(25);
 
+/// A client of one API server. It works only within the runtime that made it.
 #[derive(Clone)]
 pub struct Api {
     pub(super) client: Client,
+    /// The API server's URL, for messages.
     pub server: String,
 }
 
 impl Api {
+    /// The namespace of the kubeconfig's context, or of this pod's service account.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }
 
-    /// `None` if there is no such object.
+    /// Gets the object at `path`, or `None` if there is no such object.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
-        match self.fetch(Request::get(path).body(Vec::new())).await {
-            Err(ApiError::Absent) => Ok(None),
-            body => serde_json::from_slice(&body?)
-                .map_err(|_| other(format_args!("{path} gave an answer of another shape"))),
-        }
+        let request = Request::get(path)
+            .body(Vec::new())
+            .map_err(ApiError::other)?;
+        let body = match self.fetch(&request).await {
+            Ok(body) => body,
+            Err(ApiError::Absent) => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        serde_json::from_slice(&body)
+            .map_err(|_| ApiError::Other(format!("{path} gave an answer of another shape")))
     }
 
-    /// A PATCH is a JSON Patch.
+    /// Sends a POST, PUT or PATCH. The body of a PATCH must be a JSON Patch.
     pub async fn write(&self, method: Method, path: &str, body: &Value) -> Result<(), ApiError> {
-        let media = if method == Method::PATCH {
+        let content_type = if method == Method::PATCH {
             "application/json-patch+json"
         } else {
             "application/json"
         };
+        let separator = if path.contains('?') { '&' } else { '?' };
         let request = Request::builder()
             .method(method)
-            .uri(format!(
-                "{path}{}fieldManager=berth",
-                if path.contains('?') { '&' } else { '?' }
-            ))
-            .header(CONTENT_TYPE, media);
-        self.fetch(request.body(body.to_string().into()))
-            .await
-            .map(drop)
+            .uri(format!("{path}{separator}fieldManager=berth"))
+            .header(CONTENT_TYPE, content_type)
+            .body(body.to_string().into())
+            .map_err(ApiError::other)?;
+        self.fetch(&request).await?;
+        Ok(())
     }
 
-    async fn fetch(&self, request: http::Result<Request<Vec<u8>>>) -> Result<Bytes, ApiError> {
-        self.exchange(&request.map_err(other)?, DEADLINE, |body| async {
-            Ok(body.collect_bytes().await?)
-        })
-        .await
-    }
-
-    /// Hands over the list with its `apiVersion`. Returns where to watch from, or `None` if the cluster does not have
-    /// this optional kind.
+    /// Lists `kind` in all namespaces, and passes each item to `on_item` with its `apiVersion`.
+    ///
+    /// Returns where a watch would start, or `None` if the kind is optional and not installed.
     pub async fn list(
         &self,
         kind: Kind,
-        mut each: impl FnMut(&str, Listed<'_>),
-    ) -> Result<Option<(Collection, String)>, ApiError> {
-        let listing = async {
-            let collection = self.discover(kind).await?;
-            let params = ListParams {
-                field_selector: collection.field_selector(),
-                ..ListParams::default()
-            };
-            let each = |listed: Listed<'_>| each(&collection.api_version, listed);
-            let version = self
-                .list_pages(&collection.request(), &params, each)
-                .await?;
-            Ok(Some((collection, version)))
-        };
-        match listing.await {
+        on_item: impl FnMut(&str, Listed<'_>),
+    ) -> Result<Option<WatchPosition>, ApiError> {
+        match self.discover_and_list(kind, on_item).await {
+            Ok(position) => Ok(Some(position)),
             Err(ApiError::Absent) if kind.is_optional() => Ok(None),
-            listed => listed,
+            Err(error) => Err(error),
         }
     }
+
+    /// The JSON of the workload that `query` names, or of a typed list if it names none.
+    ///
+    /// Fails with [`ApiError::Absent`] if there is no such object or kind.
+    pub async fn stored(&self, query: &Query) -> Result<String, ApiError> {
+        workloads::get(self, query).await
+    }
+
+    async fn discover_and_list(
+        &self,
+        kind: Kind,
+        mut on_item: impl FnMut(&str, Listed<'_>),
+    ) -> Result<WatchPosition, ApiError> {
+        let collection = Collection::discover(self, kind).await?;
+        let params = ListParams {
+            field_selector: collection.field_selector(),
+            ..ListParams::default()
+        };
+        let resource_version = pager::list(self, &collection.request(), &params, |listed| {
+            on_item(&collection.api_version, listed);
+        })
+        .await?;
+        Ok(WatchPosition {
+            collection,
+            resource_version,
+        })
+    }
+
+    async fn fetch(&self, request: &Request<Vec<u8>>) -> Result<Bytes, ApiError> {
+        request::send_with_retries(self, request, REQUEST_TIMEOUT, read_whole_body).await
+    }
+}
+
+async fn read_whole_body(body: Body) -> Result<Bytes, ApiError> {
+    Ok(body.collect_bytes().await?)
 }

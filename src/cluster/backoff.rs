@@ -1,25 +1,34 @@
-//! When to ask the API server again. Every wait has jitter, so that replicas do not come back together.
+//! How long to wait before asking the API server again.
+//!
+//! Every delay has jitter, so that berth's replicas do not all retry at the same moment.
 
 use std::time::Duration;
 
 use super::ApiError;
 
-const FIRST_DELAY: Duration = Duration::from_millis(200);
-const LONGEST_DELAY: Duration = Duration::from_secs(6);
+const INITIAL_DELAY: Duration = Duration::from_millis(200);
+const MAX_DELAY: Duration = Duration::from_secs(6);
 
-/// From `delay` up to half as much again.
+/// A random delay from `delay` to one and a half times `delay`.
 pub fn with_jitter(delay: Duration) -> Duration {
     delay.mul_f64(1.0 + fastrand::f64() / 2.0)
 }
 
-/// Delays that double with each failure in a row.
+/// Exponential backoff: the delay doubles with each failure in a row.
 #[derive(Default)]
-pub struct Backoff(Duration);
+pub struct Backoff {
+    delay: Duration,
+}
 
 impl Backoff {
-    /// Never less than the server asked for.
-    pub fn after(&mut self, error: &ApiError) -> Duration {
-        self.0 = (self.0 * 2).clamp(FIRST_DELAY, LONGEST_DELAY);
-        with_jitter(self.0.max(error.retry_after().unwrap_or_default()))
+    /// The delay after `error`, which is never less than the server's `Retry-After`.
+    pub fn next_delay(&mut self, error: &ApiError) -> Duration {
+        self.delay = (self.delay * 2).clamp(INITIAL_DELAY, MAX_DELAY);
+        let requested = error.retry_after().unwrap_or_default();
+        with_jitter(self.delay.max(requested))
+    }
+
+    pub fn reset(&mut self) {
+        self.delay = Duration::ZERO;
     }
 }

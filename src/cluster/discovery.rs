@@ -1,4 +1,4 @@
-//! Where each kind is served, if it is.
+//! Which kinds berth lists, and at which URL the API server serves each.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::core::Request;
@@ -6,73 +6,69 @@ use kube::core::Request;
 use super::{Api, ApiError};
 use crate::{config::Config, model::Kind};
 
-/// One kind's objects, in every namespace.
+/// All objects of one kind, in all namespaces.
 pub struct Collection {
     pub kind: Kind,
     pub api_version: String,
 }
 
-/// The kinds that bear on a verdict. Karpenter's definition is not among them: discovery tells of it.
+/// The kinds that must be listed to reach a verdict.
+///
+/// Karpenter's CRD is not among them, because discovery already tells whether it is installed.
 pub fn kinds(config: &Config) -> Vec<Kind> {
-    Kind::ALL
-        .iter()
-        .copied()
-        .filter(|kind| {
-            *kind != Kind::Definition
-                && kind.bears_on_verdicts()
-                && (*kind != Kind::Pod || config.read_pods)
-        })
-        .collect()
-}
-
-impl Api {
-    /// Fails with `Absent` if the cluster has no such API group.
-    pub async fn discover(&self, kind: Kind) -> Result<Collection, ApiError> {
-        let api_version = match kind.group() {
-            "" => "v1".into(),
-            group if kind.is_optional() => self.preferred_version(group).await?,
-            group => format!("{group}/v1"),
-        };
-        Ok(Collection { kind, api_version })
+    let mut kinds = Vec::new();
+    for &kind in Kind::ALL {
+        let is_skipped = kind == Kind::Definition || (kind == Kind::Pod && !config.read_pods);
+        if kind.bears_on_verdicts() && !is_skipped {
+            kinds.push(kind);
+        }
     }
-
-    pub(super) async fn preferred_version(&self, group: &str) -> Result<String, ApiError> {
-        let served = self.get::<APIGroup>(&format!("/apis/{group}")).await?;
-        Ok(served
-            .and_then(|served| served.preferred_version)
-            .ok_or(ApiError::Absent)?
-            .group_version)
-    }
+    kinds
 }
 
 impl Collection {
-    pub(super) fn request(&self) -> Request {
-        Request::new(format!(
-            "{}/{}",
-            root_of(&self.api_version),
-            self.kind.resource()
-        ))
+    /// Fails with [`ApiError::Absent`] if the cluster does not serve the kind's API group.
+    pub async fn discover(api: &Api, kind: Kind) -> Result<Self, ApiError> {
+        let api_version = match kind.group() {
+            "" => "v1".into(),
+            group if kind.is_optional() => preferred_version(api, group).await?,
+            group => format!("{group}/v1"),
+        };
+        Ok(Self { kind, api_version })
     }
 
-    /// Asking by name lets RBAC grant that one object and no other.
-    pub(super) fn field_selector(&self) -> Option<String> {
-        let by_name = self
-            .kind
-            .only_name()
-            .map(|name| format!("metadata.name={name}"));
-        by_name.or_else(|| {
-            (self.kind == Kind::Pod).then(|| "status.phase!=Succeeded,status.phase!=Failed".into())
-        })
+    /// The builder of list and watch requests for this collection.
+    pub fn request(&self) -> Request {
+        let prefix = path_prefix(&self.api_version);
+        Request::new(format!("{prefix}/{}", self.kind.resource()))
+    }
+
+    /// Leaves out the objects that berth never reads.
+    pub fn field_selector(&self) -> Option<String> {
+        if let Some(name) = self.kind.only_name() {
+            // Selecting by name lets RBAC grant that one object and no other.
+            Some(format!("metadata.name={name}"))
+        } else if self.kind == Kind::Pod {
+            Some("status.phase!=Succeeded,status.phase!=Failed".into())
+        } else {
+            None
+        }
     }
 }
 
-pub(super) fn root_of(api_version: &str) -> String {
-    format!(
-        "/{}/{api_version}",
-        if api_version.contains('/') {
-            "apis"
-        } else {
-            "api"
-        }
-    )
+/// The group's preferred `apiVersion`. Fails with [`ApiError::Absent`] if the group is not served.
+pub async fn preferred_version(api: &Api, group: &str) -> Result<String, ApiError> {
+    let path = format!("/apis/{group}");
+    let group: APIGroup = api.get(&path).await?.ok_or(ApiError::Absent)?;
+    let preferred = group.preferred_version.ok_or(ApiError::Absent)?;
+    Ok(preferred.group_version)
+}
+
+/// `/api/v1` for the core group, and `/apis/GROUP/VERSION` for any other.
+pub fn path_prefix(api_version: &str) -> String {
+    if api_version.contains('/') {
+        format!("/apis/{api_version}")
+    } else {
+        format!("/api/{api_version}")
+    }
 }

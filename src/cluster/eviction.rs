@@ -1,88 +1,125 @@
-//! The Eviction API, and the Event that tells of an eviction.
+//! The Eviction API, and the Events that record evictions.
 
 use http::Method;
 use kube::core::Status;
 use serde_json::json;
 
-use super::{Api, ApiError};
+use super::{Api, ApiError, error::causes};
 use crate::{audit::Outcome, model::PodRecord, text};
 
+/// How much of a pod's name goes into an Event's name, which leaves room for a suffix.
+const EVENT_NAME_PREFIX_CHARS: usize = 200;
+
+/// A client of the Eviction API, with the options of one run.
 pub struct Evictions<'a> {
     pub api: &'a Api,
+    /// Whether to ask for a server-side dry run.
     pub dry_run: bool,
+    /// Overrides each pod's `terminationGracePeriodSeconds`.
     pub grace_seconds: Option<i64>,
 }
 
 impl Evictions<'_> {
-    /// Asks once. The uid spares a new pod that has taken the name since the list.
+    /// Asks the API server to evict the pod. It repeats the request only if it is throttled.
     pub async fn evict(&self, pod: &PodRecord) -> Outcome {
-        let (name, namespace) = (&pod.name, pod.namespace());
-        let options = json!({"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": self.grace_seconds, "dryRun": self.dry_run.then_some(["All"])});
-        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name, "namespace": namespace}, "deleteOptions": options});
-        let query = if self.dry_run { "?dryRun=All" } else { "" };
-        match self
-            .api
-            .write(
-                Method::POST,
-                &format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction{query}"),
-                &eviction,
-            )
-            .await
-        {
+        match self.create_eviction(pod).await {
             Ok(()) if self.dry_run => Outcome::DryRun,
             Ok(()) => Outcome::Evicted,
             Err(ApiError::Absent | ApiError::Conflict) => Outcome::Gone,
-            Err(ApiError::Refused(status))
-                if status.code == 429 || status.message.contains("PodDisruptionBudget") =>
-            {
-                Outcome::Refused(explain(&status))
+            Err(ApiError::Refused(status)) if is_refused_by_budget(&status) => {
+                Outcome::Refused(describe(&status))
             }
             Err(ApiError::Refused(status)) if status.code < 500 => {
-                Outcome::Failed(explain(&status))
+                Outcome::Failed(describe(&status))
             }
-            Err(ApiError::Forbidden(why)) => Outcome::Failed(format!("{why}.")),
+            Err(ApiError::Forbidden(message)) => Outcome::Failed(format!("{message}.")),
             Err(error) if self.dry_run => Outcome::Failed(format!("{error}.")),
+            // After a server error or a lost response, the pod may or may not have been evicted.
             Err(error) => Outcome::Unknown(format!("{error}.")),
         }
     }
 
-    /// `r#type` is `Normal` or `Warning`.
+    /// Creates an Event about the pod. `event_type` is `Normal` or `Warning`.
     pub async fn record(
         &self,
         pod: &PodRecord,
-        r#type: &str,
+        event_type: &str,
         reason: &str,
         message: &str,
     ) -> Result<(), ApiError> {
-        let (now, namespace) = (jiff::Timestamp::now(), pod.namespace());
-        let stem: String = pod.name.chars().take(200).collect();
+        let now = jiff::Timestamp::now();
+        let namespace = pod.namespace();
         let event = json!({
-            "apiVersion": "v1", "kind": "Event",
-            "metadata": {"name": format!("{}.{:x}", stem.trim_end_matches(['-', '.']), now.as_nanosecond()), "namespace": namespace},
-            "involvedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": pod.name, "uid": pod.uid},
-            "type": r#type, "reason": reason, "message": text::clip(&text::one_line(message), 1000),
-            "source": {"component": "berth"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": event_name(&pod.name, now), "namespace": namespace},
+            "involvedObject": {
+                "apiVersion": "v1",
+                "kind": "Pod",
+                "namespace": namespace,
+                "name": pod.name,
+                "uid": pod.uid,
+            },
+            "type": event_type,
+            "reason": reason,
+            "message": text::clip(&text::one_line(message), 1000),
+            "source": {"component": "berth"},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
         });
-        self.api
-            .write(
-                Method::POST,
-                &format!("/api/v1/namespaces/{namespace}/events"),
-                &event,
-            )
-            .await
+        let path = format!("/api/v1/namespaces/{namespace}/events");
+        self.api.write(Method::POST, &path, &event).await
+    }
+
+    async fn create_eviction(&self, pod: &PodRecord) -> Result<(), ApiError> {
+        let name = &pod.name;
+        let namespace = pod.namespace();
+        let mut path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
+        let mut dry_run = None;
+        if self.dry_run {
+            path.push_str("?dryRun=All");
+            dry_run = Some(["All"]);
+        }
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": name, "namespace": namespace},
+            "deleteOptions": {
+                // The uid protects a new pod that has taken the same name since the list.
+                "preconditions": {"uid": pod.uid},
+                "gracePeriodSeconds": self.grace_seconds,
+                "dryRun": dry_run,
+            },
+        });
+        self.api.write(Method::POST, &path, &eviction).await
     }
 }
 
-/// Only the causes name the budget.
-fn explain(status: &Status) -> String {
-    let causes = status
-        .details
-        .iter()
-        .flat_map(|details| &details.causes)
-        .map(|cause| &cause.message);
-    let sentences = [&status.message]
-        .into_iter()
-        .chain(causes)
-        .map(|one| format!("{}.", text::clip(one, 300).trim_end_matches('.')));
-    sentences.collect::<Vec<_>>().join(" ")
+/// A budget that allows no disruption answers with 429.
+///
+/// Two other refusals can be told only by their message, because upstream gives them no cause: the
+/// 500 for a pod with more than one budget, and the 504 for conflicts while updating a budget.
+fn is_refused_by_budget(status: &Status) -> bool {
+    status.code == 429 || status.message.contains("PodDisruptionBudget")
+}
+
+/// The status's message and then its causes, since only the causes name the budget.
+fn describe(status: &Status) -> String {
+    let mut sentences = vec![as_sentence(&status.message)];
+    for cause in causes(status) {
+        sentences.push(as_sentence(&cause.message));
+    }
+    sentences.join(" ")
+}
+
+fn as_sentence(message: &str) -> String {
+    format!("{}.", text::clip(message, 300).trim_end_matches('.'))
+}
+
+/// The pod's name, followed by the time in hexadecimal to make it unique.
+fn event_name(pod_name: &str, now: jiff::Timestamp) -> String {
+    let prefix: String = pod_name.chars().take(EVENT_NAME_PREFIX_CHARS).collect();
+    let prefix = prefix.trim_end_matches(['-', '.']);
+    format!("{prefix}.{:x}", now.as_nanosecond())
 }

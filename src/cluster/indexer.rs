@@ -1,4 +1,4 @@
-//! The one thread that writes the index.
+//! The one thread that writes the index. `view` explains the locks that it takes.
 
 use std::{
     collections::BTreeMap,
@@ -9,135 +9,182 @@ use std::{
 
 use foldhash::HashSet;
 use itertools::Itertools;
-use parking_lot::{Mutex, MutexGuard, RwLockWriteGuard};
+use parking_lot::{MutexGuard, RwLockWriteGuard};
 
 use super::{
     now,
-    view::{Revision, Shared, Status},
+    view::{Revision, SharedState, Unsynced, ViewStatus},
 };
 use crate::{
     index::{Cluster, SyncError},
-    model::{Entry, Kind, ObjectKey, Timestamp},
+    model::{Entry, Kind, ObjectKey},
 };
 
-/// After this, the quick readers get a turn.
-const LONGEST_WRITE: Duration = Duration::from_micros(250);
+/// After this long, the indexer releases the write lock so that quick readers can run.
+const MAX_WRITE_LOCK_TIME: Duration = Duration::from_micros(250);
 
-/// News about one kind.
+/// A change to one kind in the index.
 pub enum Update {
-    ListBegins,
-    /// An empty entry removes its object.
+    /// A list or a relist has started.
+    ListStarted,
+    /// Objects from a list or a watch. An empty entry removes its object.
     Objects(Vec<(ObjectKey, Entry)>),
-    /// The objects that the list did not have are gone, and the kind is current.
-    ListEnds,
-    /// A watch has caught up.
-    Current,
-    /// With the time at which the kind was last known to be current.
-    SyncError(SyncError, Timestamp),
+    /// The list is complete. The objects that it did not have are removed, and the kind is synced.
+    ListFinished,
+    /// A resumed watch has caught up.
+    Synced,
+    /// A list or a watch has failed, or the initial list is still to come.
+    Unsynced(Unsynced),
 }
 
+impl Update {
+    /// Whether one of the objects shows that the cluster has an autoscaler.
+    pub fn reveals_autoscaler(&self) -> bool {
+        let Self::Objects(objects) = self else {
+            return false;
+        };
+        objects.iter().any(|(_, entry)| entry.autoscaler.is_some())
+    }
+}
+
+/// An element of the indexer's queue.
+pub struct QueuedUpdate {
+    pub revision: Revision,
+    pub kind: Kind,
+    pub update: Update,
+}
+
+/// Applies queued updates to the index, and publishes the view's status.
 pub struct Indexer {
-    shared: Arc<Shared>,
-    /// For each list under way, the objects in the index that it has yet to show.
-    unlisted: BTreeMap<Kind, HashSet<ObjectKey>>,
-    /// The kinds that it has heard of.
-    kinds: HashSet<Kind>,
-    status: Status,
+    shared: Arc<SharedState>,
+    /// For each list in progress, the objects in the index that the list has not had so far.
+    not_yet_listed: BTreeMap<Kind, HashSet<ObjectKey>>,
+    /// Every kind that has had an update.
+    known_kinds: HashSet<Kind>,
+    /// The status to publish next.
+    status: ViewStatus,
 }
 
 impl Indexer {
-    pub(super) fn of(shared: Arc<Shared>) -> Self {
+    pub(super) fn new(shared: Arc<SharedState>) -> Self {
         let mut indexer = Self {
             shared,
-            unlisted: BTreeMap::new(),
-            kinds: HashSet::default(),
-            status: Status::default(),
+            not_yet_listed: BTreeMap::new(),
+            known_kinds: HashSet::default(),
+            status: ViewStatus::default(),
         };
-        indexer.publish();
+        indexer.publish_status();
         indexer
     }
 
-    pub fn run(mut self, queue: &Receiver<(Revision, Kind, Update)>) {
+    /// Runs until every sender of the queue is dropped.
+    pub fn run(mut self, queue: &Receiver<QueuedUpdate>) {
         let shared = self.shared.clone();
         while let Ok(first) = queue.recv() {
-            let turns = shared.turns.each_ref().map(Mutex::lock);
-            // Only those that are there now, so that a long list does not shut the slow readers out.
-            for (revision, kind, update) in
-                [first].into_iter().chain(queue.try_iter()).collect_vec()
-            {
-                if catch_unwind(AssertUnwindSafe(|| self.apply(kind, update))).is_err() {
-                    self.start_afresh();
-                }
-                self.status.revision = revision;
+            let slow_gate = shared.slow_gate.lock();
+            let medium_gate = shared.medium_gate.lock();
+            // The batch is only what is queued by now, so that a long list does not starve the
+            // slow readers.
+            let mut batch = vec![first];
+            batch.extend(queue.try_iter());
+            for queued in batch {
+                self.apply_or_reset(queued);
             }
-            self.publish();
-            turns.into_iter().for_each(MutexGuard::unlock_fair);
+            self.publish_status();
+            MutexGuard::unlock_fair(slow_gate);
+            MutexGuard::unlock_fair(medium_gate);
         }
+    }
+
+    fn apply_or_reset(&mut self, queued: QueuedUpdate) {
+        let result = catch_unwind(AssertUnwindSafe(|| self.apply(queued.kind, queued.update)));
+        if result.is_err() {
+            self.reset();
+        }
+        self.status.revision = queued.revision;
     }
 
     fn apply(&mut self, kind: Kind, update: Update) {
-        self.kinds.insert(kind);
+        self.known_kinds.insert(kind);
         match update {
-            Update::ListBegins => {
-                self.status.lost.remove(&kind);
-                self.unlisted
-                    .insert(kind, self.shared.cluster.read().keys(kind));
-            }
-            _ if self.status.lost.contains(&kind) => {}
-            Update::Objects(objects) => {
-                if let Some(unlisted) = self.unlisted.get_mut(&kind) {
-                    for (key, _) in &objects {
-                        unlisted.remove(key);
-                    }
-                }
-                self.write(objects);
-            }
-            Update::ListEnds => {
-                let gone = self.unlisted.remove(&kind).into_iter().flatten().sorted();
-                self.write(gone.map(|key| (key, Entry::default())));
-                self.set_gap(kind, None);
-            }
-            Update::Current => self.set_gap(kind, None),
-            Update::SyncError(gap, since) => self.set_gap(kind, Some((gap, since))),
+            Update::ListStarted => self.start_list(kind),
+            // After a reset, only a complete list can make the kind whole again.
+            _ if self.status.needs_relist.contains(&kind) => {}
+            Update::Objects(objects) => self.apply_objects(kind, objects),
+            Update::ListFinished => self.finish_list(kind),
+            Update::Synced => self.mark_synced(kind),
+            Update::Unsynced(unsynced) => self.mark_unsynced(kind, unsynced),
         }
     }
 
+    fn start_list(&mut self, kind: Kind) {
+        self.status.needs_relist.remove(&kind);
+        let keys = self.shared.cluster.read().keys(kind);
+        self.not_yet_listed.insert(kind, keys);
+    }
+
+    fn apply_objects(&mut self, kind: Kind, objects: Vec<(ObjectKey, Entry)>) {
+        if let Some(not_yet_listed) = self.not_yet_listed.get_mut(&kind) {
+            for (key, _) in &objects {
+                not_yet_listed.remove(key);
+            }
+        }
+        self.write(objects);
+    }
+
+    fn finish_list(&mut self, kind: Kind) {
+        let deleted = self.not_yet_listed.remove(&kind).unwrap_or_default();
+        let deleted = deleted.into_iter().sorted();
+        self.write(deleted.map(|key| (key, Entry::default())));
+        self.mark_synced(kind);
+    }
+
+    /// Writes the objects, and takes the write lock anew each [`MAX_WRITE_LOCK_TIME`].
     fn write(&self, objects: impl IntoIterator<Item = (ObjectKey, Entry)>) {
         let mut objects = objects.into_iter().peekable();
         while objects.peek().is_some() {
-            let (mut cluster, began) = (self.shared.cluster.write(), Instant::now());
-            while let Some((key, entry)) = objects.next_if(|_| began.elapsed() < LONGEST_WRITE) {
+            let mut cluster = self.shared.cluster.write();
+            let locked_at = Instant::now();
+            while locked_at.elapsed() < MAX_WRITE_LOCK_TIME
+                && let Some((key, entry)) = objects.next()
+            {
                 cluster.set(&key, entry);
             }
             RwLockWriteGuard::unlock_fair(cluster);
         }
     }
 
-    fn set_gap(&mut self, kind: Kind, gap: Option<(SyncError, Timestamp)>) {
+    fn mark_synced(&mut self, kind: Kind) {
+        self.shared.cluster.write().set_gap(kind, None);
+        self.status.unsynced.remove(&kind);
+    }
+
+    fn mark_unsynced(&mut self, kind: Kind, unsynced: Unsynced) {
         self.shared
             .cluster
             .write()
-            .set_gap(kind, gap.map(|(gap, _)| gap));
-        match gap {
-            Some(gap) => self.status.sync_errors.insert(kind, gap),
-            None => self.status.sync_errors.remove(&kind),
-        };
+            .set_gap(kind, Some(unsynced.error));
+        self.status.unsynced.insert(kind, unsynced);
     }
 
-    /// A panic may have left the index half changed, and a wrong index denies what could run.
-    fn start_afresh(&mut self) {
+    /// Empties the index, and asks for a relist of every kind.
+    ///
+    /// A panic may have left the index half changed, and a wrong index denies pods that could run.
+    fn reset(&mut self) {
         let mut cluster = self.shared.cluster.write();
         *cluster = Cluster::new(cluster.detail());
-        self.status.lost.extend(&self.kinds);
-        for kind in &self.status.lost {
-            cluster.set_gap(*kind, Some(SyncError::ListFailed));
-            self.status
-                .sync_errors
-                .insert(*kind, (SyncError::ListFailed, now()));
+        self.status.needs_relist.extend(&self.known_kinds);
+        for kind in &self.status.needs_relist {
+            let unsynced = Unsynced {
+                error: SyncError::ListFailed,
+                last_synced: now(),
+            };
+            cluster.set_gap(*kind, Some(unsynced.error));
+            self.status.unsynced.insert(*kind, unsynced);
         }
     }
 
-    fn publish(&mut self) {
+    fn publish_status(&mut self) {
         let cluster = self.shared.cluster.read();
         self.status.nodes = cluster.nodes.all().len();
         self.status.pods = cluster.pods.count();

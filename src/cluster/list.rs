@@ -1,69 +1,86 @@
-//! From a list to the view.
+//! Lists one kind into the view.
 
-use super::{Api, ApiError, View, discovery::Collection, indexer::Update, now, pager::Listed};
+use std::mem;
+
+use super::{Api, ApiError, Listed, View, decode, indexer::Update, now, watch::WatchPosition};
 use crate::{
     index::SyncError,
     model::{Detail, Entry, Kind, Object, ObjectKey},
     wire::{self, Header},
 };
 
-/// Each update wakes the indexer.
-const OBJECTS_AN_UPDATE: usize = 200;
+/// Objects are queued in batches, because each update wakes the indexer.
+const OBJECTS_PER_UPDATE: usize = 200;
 
-/// Returns where to watch from, or `None` if the cluster does not have this kind.
+/// Replaces the view's objects of `kind` by those of a new list.
+///
+/// Returns where a watch would start, or `None` if the kind is optional and not installed.
 pub async fn list_into(
     api: &Api,
     kind: Kind,
     detail: Detail,
     view: &View,
-) -> Result<Option<(Collection, String)>, ApiError> {
-    let (mut objects, mut has_begun) = (Vec::new(), false);
-    let listed = api.list(kind, |_, listed| match listed {
+) -> Result<Option<WatchPosition>, ApiError> {
+    let mut batch = Vec::new();
+    let mut has_started = false;
+    let list = api.list(kind, |_api_version, listed| match listed {
         Listed::Start => {
-            (objects, has_begun) = (Vec::new(), true);
-            view.update(kind, Update::ListBegins);
+            batch = Vec::new();
+            has_started = true;
+            view.enqueue(kind, Update::ListStarted);
         }
         Listed::Item(json) => {
-            objects.extend(decode(kind, json, detail));
-            if objects.len() == OBJECTS_AN_UPDATE {
-                view.update(kind, Update::Objects(std::mem::take(&mut objects)));
+            batch.extend(decode_object(kind, json, detail));
+            if batch.len() == OBJECTS_PER_UPDATE {
+                view.enqueue(kind, Update::Objects(mem::take(&mut batch)));
             }
         }
     });
-    let listed = listed.await?;
-    if !has_begun {
-        view.update(kind, Update::ListBegins);
+    let position = list.await?;
+    if !has_started {
+        // A kind that is not installed counts as an empty list.
+        view.enqueue(kind, Update::ListStarted);
     }
     if kind == Kind::NodePool {
-        let (key, json) = crate::cluster::decode::karpenter_definition();
-        let sign = listed
-            .as_ref()
-            .and_then(|_| crate::cluster::decode::entry(&key, json, detail).ok());
-        objects.push((key, sign.unwrap_or_default()));
+        // berth does not list CRDs. Karpenter's CRD exists if NodePools are served.
+        let (key, json) = decode::karpenter_definition();
+        let entry = match position {
+            Some(_) => decode::entry(&key, json, detail).unwrap_or_default(),
+            None => Entry::default(),
+        };
+        batch.push((key, entry));
     }
-    view.update(kind, Update::Objects(objects));
-    view.update(kind, Update::ListEnds);
-    Ok(listed)
+    view.enqueue(kind, Update::Objects(batch));
+    view.enqueue(kind, Update::ListFinished);
+    Ok(position)
 }
 
+/// Records in the view that RBAC forbids listing `kind`.
 pub fn mark_forbidden(kind: Kind, view: &View) {
-    view.update(kind, Update::SyncError(SyncError::Forbidden, now()));
+    view.mark_unsynced(kind, SyncError::Forbidden, now());
 }
 
+/// The namespace and name of a listed object, or `None` if its metadata cannot be read.
 pub fn key_of(kind: Kind, json: &str) -> Option<ObjectKey> {
-    Some(
-        wire::decode::<Header<'_>>(json)
-            .ok()?
-            .metadata?
-            .key(kind, ""),
-    )
+    let header = wire::decode::<Header<'_>>(json).ok()?;
+    Some(header.metadata?.key(kind, ""))
 }
 
-pub(super) fn decode(kind: Kind, json: &str, detail: Detail) -> Option<(ObjectKey, Entry)> {
+/// An object that cannot be decoded is logged and kept as unreadable, so it fails no list or watch.
+pub fn decode_object(kind: Kind, json: &str, detail: Detail) -> Option<(ObjectKey, Entry)> {
     let key = key_of(kind, json)?;
-    let entry = crate::cluster::decode::entry(&key, json, detail).unwrap_or_else(|error| {
-        tracing::warn!(kind = kind.name(), namespace = %key.namespace, name = %key.name, %error, "left out an object");
-        Object::Unreadable.into()
-    });
+    let entry = match decode::entry(&key, json, detail) {
+        Ok(entry) => entry,
+        Err(error) => {
+            tracing::warn!(
+                kind = kind.name(),
+                namespace = %key.namespace,
+                name = %key.name,
+                %error,
+                "left out an object"
+            );
+            Object::Unreadable.into()
+        }
+    };
     Some((key, entry))
 }

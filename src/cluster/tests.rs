@@ -1,7 +1,9 @@
-//! What no real API server can be made to cause: a panic in a watch or in the indexer, and a reader that stays.
+//! Faults that no real API server can be made to cause: a panic in a watcher or in the indexer, and
+//! a reader that holds the index for long.
 
 use std::{
     convert::Infallible,
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -12,7 +14,8 @@ use std::{
 };
 
 use axum::{Router, body::Body, extract::Request};
-use futures::stream;
+use futures::{FutureExt, stream};
+use tokio::sync::watch;
 
 use super::{Api, Pace, View, indexer::Update, watch_all};
 use crate::{
@@ -21,71 +24,75 @@ use crate::{
     model::{AssignedPod, Entry, Kind, Load, Node, Object, ObjectKey, PodInfo},
 };
 
-async fn until(mut holds: impl FnMut() -> bool) {
-    let waiting = async {
-        while !holds() {
+async fn wait_until(mut condition: impl FnMut() -> bool) {
+    let polling = async {
+        while !condition() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    tokio::time::timeout(Duration::from_mins(2), waiting)
+    tokio::time::timeout(Duration::from_mins(2), polling)
         .await
         .unwrap();
 }
 
-fn node(name: &str) -> Update {
-    let node = Object::Node(
-        Node {
-            name: name.into(),
-            ..Node::default()
-        }
-        .into(),
-    );
-    Update::Objects(vec![(ObjectKey::new(Kind::Node, "", name), node.into())])
+fn add_node(name: &str) -> Update {
+    let node = Node {
+        name: name.into(),
+        ..Node::default()
+    };
+    let key = ObjectKey::new(Kind::Node, "", name);
+    Update::Objects(vec![(key, Object::Node(node.into()).into())])
 }
 
-#[tokio::test]
-async fn a_watch_that_panics_marks_its_gap_and_lists_again() {
-    let (lists, (go_on, may_go_on)) = (
-        Arc::new(AtomicUsize::new(0)),
-        tokio::sync::watch::channel(false),
-    );
-    let counted = lists.clone();
+/// An API server with no objects. Until `is_released` is set, reading a watch of nodes panics, and
+/// a relist of nodes hangs.
+fn faulty_api(node_lists: Arc<AtomicUsize>, is_released: watch::Receiver<bool>) -> Api {
+    type Chunk = Result<String, Infallible>;
     let server = Router::new().fallback(move |request: Request| async move {
-        let (target, mut may_go_on) = (request.uri().to_string(), may_go_on);
-        let (is_of_nodes, is_watch) = (target.contains("/nodes"), target.contains("watch=true"));
-        if is_watch && is_of_nodes && !*may_go_on.borrow() {
-            return Body::from_stream(stream::poll_fn::<Result<String, Infallible>, _>(|_| {
-                panic!("a bug")
-            }));
-        } else if is_watch {
-            return Body::from_stream(stream::pending::<Result<String, Infallible>>());
-        } else if is_of_nodes && counted.fetch_add(1, Ordering::Relaxed) > 0 {
-            drop(may_go_on.wait_for(|may| *may).await);
+        let mut is_released = is_released;
+        let uri = request.uri().to_string();
+        let is_for_nodes = uri.contains("/nodes");
+        if uri.contains("watch=true") {
+            if is_for_nodes && !*is_released.borrow() {
+                return Body::from_stream(stream::poll_fn::<Chunk, _>(|_| panic!("a bug")));
+            }
+            return Body::from_stream(stream::pending::<Chunk>());
+        }
+        if is_for_nodes && node_lists.fetch_add(1, Ordering::Relaxed) > 0 {
+            _ = is_released.wait_for(|is_released| *is_released).await;
         }
         r#"{"metadata": {"resourceVersion": "1"}}"#.into()
     });
-    let api = Api {
+    Api {
         client: kube::Client::new(server, "default"),
         server: String::new(),
-    };
+    }
+}
+
+fn are_nodes_stale(view: &View) -> bool {
+    let status = view.status();
+    let nodes = status.unsynced.get(&Kind::Node);
+    nodes.is_some_and(|nodes| matches!(nodes.error, SyncError::StaleSince(_)))
+}
+
+#[tokio::test]
+async fn a_watcher_that_panics_marks_its_kind_stale_and_relists() {
+    let node_lists = Arc::new(AtomicUsize::new(0));
+    let (release, is_released) = watch::channel(false);
+    let api = faulty_api(node_lists.clone(), is_released);
     let view = watch_all(&api, &Config::default()).await;
 
-    until(|| {
-        matches!(
-            view.status().sync_errors.get(&Kind::Node),
-            Some((SyncError::StaleSince(_), _))
-        )
-    })
-    .await;
-    go_on.send_replace(true);
-    until(|| view.status().sync_errors.is_empty()).await;
-    assert_eq!(lists.load(Ordering::Relaxed), 2);
+    wait_until(|| are_nodes_stale(&view)).await;
+    release.send_replace(true);
+    wait_until(|| view.status().unsynced.is_empty()).await;
+    assert_eq!(node_lists.load(Ordering::Relaxed), 2);
 }
 
 #[tokio::test]
 #[cfg(debug_assertions)]
-async fn after_a_panic_in_the_indexer_each_kind_has_a_gap_until_it_is_listed_again() {
-    let overflowing = |name: &str| {
+async fn after_a_panic_in_the_indexer_each_kind_is_unsynced_until_it_is_relisted() {
+    /// Two of these on one node overflow its sum of requests, which panics in a debug build.
+    fn huge_pod(name: &str) -> (ObjectKey, Entry) {
         let info = PodInfo {
             load: Load {
                 assumed: [i128::MAX; 2],
@@ -93,65 +100,58 @@ async fn after_a_panic_in_the_indexer_each_kind_has_a_gap_until_it_is_listed_aga
             },
             ..PodInfo::default()
         };
-        let pod = Object::Pod(
-            AssignedPod {
-                node: "a".into(),
-                nominated: false,
-                info,
-            }
-            .into(),
-        );
-        (ObjectKey::new(Kind::Pod, "default", name), Entry::from(pod))
-    };
-    let view = View::of(Cluster::default());
-    view.update(Kind::Node, node("a"));
-    view.update(
-        Kind::Pod,
-        Update::Objects(vec![overflowing("one"), overflowing("two")]),
-    );
-    view.update(Kind::Node, Update::Current);
-    view.flush().await;
-    assert_eq!(
-        view.read(Pace::Quick, |cluster| cluster.sync_errors().count()),
-        2
-    );
-    assert!(view.has_lost(Kind::Node));
+        let pod = AssignedPod {
+            node: "a".into(),
+            nominated: false,
+            info,
+        };
+        let key = ObjectKey::new(Kind::Pod, "default", name);
+        (key, Object::Pod(pod.into()).into())
+    }
 
-    for update in [Update::ListBegins, node("a"), Update::ListEnds] {
-        view.update(Kind::Node, update);
+    let view = View::of(Cluster::default());
+    view.enqueue(Kind::Node, add_node("a"));
+    let pods = vec![huge_pod("one"), huge_pod("two")];
+    view.enqueue(Kind::Pod, Update::Objects(pods));
+    view.enqueue(Kind::Node, Update::Synced);
+    view.flush().await;
+    let unsynced_kinds = view.read(Pace::Quick, |cluster| cluster.sync_errors().count());
+    assert_eq!(unsynced_kinds, 2);
+    assert!(view.needs_relist(Kind::Node));
+
+    for update in [Update::ListStarted, add_node("a"), Update::ListFinished] {
+        view.enqueue(Kind::Node, update);
     }
     view.flush().await;
-    assert_eq!(
-        (
-            view.status().nodes,
-            view.status().sync_errors.len(),
-            view.has_lost(Kind::Node)
-        ),
-        (1, 1, false)
-    );
+    assert_eq!(view.status().nodes, 1);
+    assert_eq!(view.status().unsynced.len(), 1);
+    assert!(!view.needs_relist(Kind::Node));
 }
 
 #[tokio::test]
 async fn a_slow_reader_with_an_update_behind_it_holds_up_no_other_reader() {
-    let (view, (entered, has_entered), (leave, may_leave)) = (
-        View::of(Cluster::default()),
-        mpsc::channel(),
-        mpsc::channel(),
-    );
-    let (held, revision) = (view.clone(), view.revision());
-    let slow = thread::spawn(move || {
-        held.read(Pace::Slow, |_| entered.send(()).map(|()| may_leave.recv()))
+    let view = View::of(Cluster::default());
+    let revision = view.revision();
+    let (entered, has_entered) = mpsc::channel();
+    let (leave, may_leave) = mpsc::channel();
+    let slow_view = view.clone();
+    let slow_reader = thread::spawn(move || {
+        slow_view.read(Pace::Slow, |_| {
+            entered.send(()).unwrap();
+            may_leave.recv().unwrap();
+        });
     });
     has_entered.recv().unwrap();
-    view.update(Kind::Node, node("a"));
+    view.enqueue(Kind::Node, add_node("a"));
 
-    let mut catching_up = std::pin::pin!(view.catch_up(revision, false));
-    for pace in [Pace::Quick, Pace::Medium].repeat(100) {
-        assert!(view.read(pace, |cluster| cluster.nodes.all().is_empty()));
-        assert!(futures::FutureExt::now_or_never(&mut catching_up).is_none());
+    let mut catching_up = pin!(view.catch_up(revision, false));
+    for tier in [Pace::Quick, Pace::Medium].repeat(100) {
+        assert!(view.read(tier, |cluster| cluster.nodes.all().is_empty()));
+        assert!((&mut catching_up).now_or_never().is_none());
         thread::yield_now();
     }
     leave.send(()).unwrap();
     assert!(catching_up.await);
-    assert_eq!((view.status().nodes, slow.join().is_ok()), (1, true));
+    assert_eq!(view.status().nodes, 1);
+    assert!(slow_reader.join().is_ok());
 }

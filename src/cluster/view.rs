@@ -1,10 +1,15 @@
-//! The index, shared between the watches that feed it and the requests that read it.
+//! The index, shared between the watchers that fill it and the reviews that read it.
 //!
-//! A writer that waits for a lock holds up every reader that comes after it. So the watches only queue their updates,
-//! and the indexer asks for the lock only once it has a turn from each reader that may be slow.
+//! A writer that waits for a read-write lock blocks every reader that comes after it. If the
+//! indexer waited for the lock behind a slow review, all quick reviews would wait too. So a reader
+//! that may be slow also holds a *gate*, which is a plain mutex. The indexer takes every gate
+//! before it asks for the write lock, and so it waits for slow readers where it blocks nobody else.
+//!
+//! The order of locks is: the slow gate, the medium gate, the index.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    mem,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -17,35 +22,40 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio::sync::watch;
 
 use super::{
-    indexer::{Indexer, Update},
-    uninstalled::AbsentKinds,
+    indexer::{Indexer, QueuedUpdate, Update},
+    uninstalled::UninstalledKinds,
 };
 use crate::{
     index::{Cluster, SyncError},
     model::{Kind, Timestamp},
 };
 
+/// A handle on the cached cluster. Clones share one index.
 #[derive(Clone)]
 pub struct View {
-    shared: Arc<Shared>,
-    updates: mpsc::Sender<(Revision, Kind, Update)>,
+    shared: Arc<SharedState>,
+    queue: mpsc::Sender<QueuedUpdate>,
 }
 
-/// The number of an update.
+/// The sequence number of an update to the view. It is berth's own, and no `resourceVersion`.
 pub type Revision = u64;
 
-pub(super) struct Shared {
+/// What the views and their indexer share.
+pub(super) struct SharedState {
     pub cluster: RwLock<Cluster>,
-    /// For each reader that is not quick, the slowest first.
-    pub turns: [Mutex<()>; 2],
-    pub status: watch::Sender<Status>,
+    pub slow_gate: Mutex<()>,
+    pub medium_gate: Mutex<()>,
+    pub status: watch::Sender<ViewStatus>,
     last_queued: AtomicU64,
-    /// Pods change all the time, and only one that is the sign of an autoscaler lifts a `never`.
-    last_queued_beside_pods: AtomicU64,
-    absent: AbsentKinds,
+    /// The same, but for updates to ordinary pods. Those come all the time, and cannot overturn a
+    /// verdict of `never`. An autoscaler's pod can, so it counts.
+    last_queued_ignoring_pods: AtomicU64,
+    uninstalled_kinds: UninstalledKinds,
 }
 
-/// For how long a reader may hold the index. There is at most one slow and one medium reader at a time.
+/// A reader's tier, by how long it may hold the index.
+///
+/// At most one slow reader and one medium reader hold the index at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
     Slow,
@@ -53,119 +63,147 @@ pub enum Pace {
     Quick,
 }
 
-/// What the probes and metrics need to know, which they can read without the index.
+/// A summary of the index, which probes and metrics can read without its lock.
 #[derive(Clone, Debug, Default)]
-pub struct Status {
+pub struct ViewStatus {
     pub nodes: usize,
     pub pods: usize,
+    /// How many objects could not be decoded.
     pub unreadable: usize,
-    /// Each with the time at which its kind was last known to be current.
-    pub sync_errors: BTreeMap<Kind, (SyncError, Timestamp)>,
+    /// The kinds that are not synced.
+    pub unsynced: BTreeMap<Kind, Unsynced>,
+    /// The last update that readers can see.
     pub revision: Revision,
-    /// The kinds that the indexer had to throw away.
-    pub(super) lost: BTreeSet<Kind>,
+    /// The kinds whose objects the indexer discarded after a panic.
+    pub(super) needs_relist: BTreeSet<Kind>,
 }
 
-impl Status {
-    /// Whether every first list is in, or has failed.
-    pub fn is_settled(&self) -> bool {
-        self.sync_errors
+/// Why a kind is not synced, and since when.
+#[derive(Clone, Copy, Debug)]
+pub struct Unsynced {
+    pub error: SyncError,
+    pub last_synced: Timestamp,
+}
+
+impl ViewStatus {
+    /// Whether each kind's initial list has either succeeded or failed.
+    pub fn has_finished_initial_lists(&self) -> bool {
+        self.unsynced
             .values()
-            .all(|(gap, _)| *gap != SyncError::NotListedYet)
+            .all(|unsynced| unsynced.error != SyncError::NotListedYet)
     }
 }
 
 impl View {
-    /// Starts its indexer, which ends with the last clone.
+    /// Starts an indexer thread for `cluster`. The thread ends when the last clone is dropped.
     pub fn of(cluster: Cluster) -> Self {
-        let shared = Arc::new(Shared {
-            cluster: cluster.into(),
-            turns: Default::default(),
+        let shared = Arc::new(SharedState {
+            cluster: RwLock::new(cluster),
+            slow_gate: Mutex::default(),
+            medium_gate: Mutex::default(),
             status: watch::Sender::default(),
             last_queued: AtomicU64::default(),
-            last_queued_beside_pods: AtomicU64::default(),
-            absent: AbsentKinds::default(),
+            last_queued_ignoring_pods: AtomicU64::default(),
+            uninstalled_kinds: UninstalledKinds::default(),
         });
-        let (indexer, (updates, queue)) = (Indexer::of(shared.clone()), mpsc::channel());
-        thread::spawn(move || indexer.run(&queue));
-        Self { shared, updates }
+        let indexer = Indexer::new(shared.clone());
+        let (queue, updates) = mpsc::channel();
+        thread::spawn(move || indexer.run(&updates));
+        Self { shared, queue }
     }
 
-    pub fn read<T>(&self, pace: Pace, read: impl FnOnce(&Cluster) -> T) -> T {
-        let turn = self.shared.turns.get(pace as usize).map(Mutex::lock);
-        let answer = read(&self.shared.cluster.read());
-        // Otherwise the next slow reader could take the turn again before the indexer wakes.
-        if let Some(turn) = turn {
-            MutexGuard::unlock_fair(turn);
+    /// Runs `read` with the index locked for reading. It may block the thread.
+    pub fn read<T>(&self, tier: Pace, read: impl FnOnce(&Cluster) -> T) -> T {
+        let gate = match tier {
+            Pace::Slow => Some(self.shared.slow_gate.lock()),
+            Pace::Medium => Some(self.shared.medium_gate.lock()),
+            Pace::Quick => None,
+        };
+        let result = read(&self.shared.cluster.read());
+        // After a plain unlock, the next slow reader could take the gate before the indexer wakes.
+        if let Some(gate) = gate {
+            MutexGuard::unlock_fair(gate);
         }
-        answer
+        result
     }
 
-    pub fn status(&self) -> Status {
+    /// The summary that the indexer last published.
+    pub fn status(&self) -> ViewStatus {
         self.shared.status.borrow().clone()
     }
 
-    /// That of the last update which readers can see.
+    /// The revision of the last update that readers can see.
     pub fn revision(&self) -> Revision {
         self.shared.status.borrow().revision
     }
 
-    /// Waits until the view has all that berth has heard of, and any API that was just installed. Returns whether that
-    /// is more than it had at `revision`.
+    /// Waits until the index holds every update queued so far, and any API that was just installed.
+    /// Updates to ordinary pods count only if `with_pods` is set.
+    ///
+    /// Returns whether any update that counts is newer than `revision`.
     pub async fn catch_up(&self, revision: Revision, with_pods: bool) -> bool {
-        self.shared.absent.confirm().await;
-        let last = if with_pods {
+        self.shared.uninstalled_kinds.recheck().await;
+        let last_queued = if with_pods {
             &self.shared.last_queued
         } else {
-            &self.shared.last_queued_beside_pods
+            &self.shared.last_queued_ignoring_pods
         };
-        let wanted = last.load(Ordering::Relaxed);
-        self.reach(wanted).await;
-        wanted > revision
+        let target = last_queued.load(Ordering::Relaxed);
+        self.wait_for(target).await;
+        target > revision
     }
 
-    /// The index, once every update is in it.
+    /// Waits for every queued update, and then moves the index out of the view.
     pub async fn take(&self) -> Cluster {
         self.flush().await;
-        std::mem::take(&mut self.shared.cluster.write())
+        mem::take(&mut self.shared.cluster.write())
     }
 
+    /// Waits until the index holds every update queued so far.
     pub(super) async fn flush(&self) {
-        self.reach(self.shared.last_queued.load(Ordering::Relaxed))
-            .await;
+        let target = self.shared.last_queued.load(Ordering::Relaxed);
+        self.wait_for(target).await;
     }
 
-    async fn reach(&self, revision: Revision) {
-        if self.revision() < revision {
-            drop(
-                self.shared
-                    .status
-                    .subscribe()
-                    .wait_for(|status| status.revision >= revision)
-                    .await,
-            );
+    async fn wait_for(&self, revision: Revision) {
+        if self.revision() >= revision {
+            return;
         }
+        let mut status = self.shared.status.subscribe();
+        // Waiting fails only if the sender is dropped, and `self` keeps the sender alive.
+        _ = status.wait_for(|status| status.revision >= revision).await;
     }
 
-    /// It never waits. All updates come from one thread, so they are queued in the order of their numbers.
-    pub(super) fn update(&self, kind: Kind, update: Update) {
+    /// Queues an update for the indexer, and never waits.
+    ///
+    /// All updates must come from one thread, so that they are queued in the order of revisions.
+    pub(super) fn enqueue(&self, kind: Kind, update: Update) {
         let revision = self.shared.last_queued.fetch_add(1, Ordering::Relaxed) + 1;
-        let has_a_sign = matches!(&update, Update::Objects(all) if all.iter().any(|(_, one)| one.autoscaler.is_some()));
-        if kind != Kind::Pod || has_a_sign {
+        if kind != Kind::Pod || update.reveals_autoscaler() {
             self.shared
-                .last_queued_beside_pods
+                .last_queued_ignoring_pods
                 .store(revision, Ordering::Relaxed);
         }
-        self.updates
-            .send((revision, kind, update))
+        let queued = QueuedUpdate {
+            revision,
+            kind,
+            update,
+        };
+        self.queue
+            .send(queued)
             .expect("the indexer outlives every view");
     }
 
-    pub(super) fn absent_kinds(&self) -> &AbsentKinds {
-        &self.shared.absent
+    pub(super) fn mark_unsynced(&self, kind: Kind, error: SyncError, last_synced: Timestamp) {
+        self.enqueue(kind, Update::Unsynced(Unsynced { error, last_synced }));
     }
 
-    pub(super) fn has_lost(&self, kind: Kind) -> bool {
-        self.shared.status.borrow().lost.contains(&kind)
+    pub(super) fn uninstalled_kinds(&self) -> &UninstalledKinds {
+        &self.shared.uninstalled_kinds
+    }
+
+    /// Whether the indexer has discarded the objects of `kind`, and waits for a new list of them.
+    pub(super) fn needs_relist(&self, kind: Kind) -> bool {
+        self.shared.status.borrow().needs_relist.contains(&kind)
     }
 }

@@ -1,139 +1,187 @@
-//! One watch, from its request to its end.
+//! One watch request, from its start to its end.
+//!
+//! A watch that resumes from an old `resourceVersion` first replays the events that it missed, and
+//! the protocol does not mark the end of that backlog. This file infers it, and reports it as
+//! [`WatchEvent::Synced`].
 
 use std::{io, pin::pin, time::Duration};
 
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
-use kube::{api::WatchParams, core::Status};
+use kube::{api::WatchParams, client::Body, core::Status};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout};
 
-use super::{Api, ApiError, discovery::Collection, request::other};
+use super::{Api, ApiError, discovery::Collection, request};
 
-/// How much longer than its length a watch may last before the line counts as dead.
-const GRACE: Duration = Duration::from_secs(5);
-/// The API server sends the events that a watch has missed at once. So after a lull this long, there are no more.
-const LULL: Duration = Duration::from_millis(500);
-/// No cluster changes this fast. A watch that ends after so many events was cut off in the middle of old ones.
-const BACKLOG_A_SECOND: usize = 2500;
+/// A connection counts as dead if the server has not ended the watch this long after its timeout.
+const TIMEOUT_MARGIN: Duration = Duration::from_secs(5);
+/// The API server sends a backlog without pause, so a silence this long means that it is over.
+const QUIET_PERIOD: Duration = Duration::from_millis(500);
+/// No cluster changes this fast, so a watch that ends at this rate was still in its backlog.
+const BACKLOG_EVENTS_PER_SECOND: usize = 2500;
 
-/// After so many seconds the server ends a watch. That is the heartbeat which tells a quiet cluster from a dead line.
+/// Where a watch starts or resumes.
+pub struct WatchPosition {
+    pub collection: Collection,
+    /// The `resourceVersion` of the list, or of the last event since.
+    pub resource_version: String,
+}
+
+/// A watch's `timeoutSeconds`.
+///
+/// The server ends the watch after this time. That serves as a heartbeat, which tells a quiet
+/// cluster from a dead connection.
 #[derive(Clone, Copy)]
-pub enum Length {
-    Usual = 20,
-    /// For catching up with a kind that is too busy to have a lull.
+pub enum WatchTimeout {
+    Normal = 20,
+    /// For a kind that is not synced. If the kind is too busy ever to be quiet, only the end of a
+    /// watch shows that the backlog is over.
     Short = 2,
 }
 
-pub enum Event<'a> {
-    Changed(&'a str),
-    Deleted(&'a str),
-    /// Nothing that has happened is still to come.
-    CaughtUp,
+impl WatchTimeout {
+    fn duration(self) -> Duration {
+        Duration::from_secs(self as u64)
+    }
 }
 
+/// What a watch reports to its watcher.
+#[derive(Clone, Copy)]
+pub enum WatchEvent<'a> {
+    /// The JSON of an object that was added or modified.
+    Applied(&'a str),
+    /// The JSON of an object that was deleted.
+    Deleted(&'a str),
+    /// The watch has delivered every change so far.
+    Synced,
+}
+
+/// One line of a watch's response.
 #[derive(Deserialize)]
-struct Line<'a> {
+struct RawEvent<'a> {
     r#type: &'a str,
     object: &'a RawValue,
 }
 
+/// An object or a list, of which only the `resourceVersion` is read.
 #[derive(Deserialize)]
 struct Versioned {
     metadata: ListMeta,
 }
 
-impl Api {
-    /// Fails with `Expired` if `version` lies in the future, as after etcd is restored. The API server would take a watch
-    /// from there, and send nothing. All kinds share one count of versions, so it asks about one that has few objects.
-    pub(super) async fn check_has_reached(&self, version: &str) -> Result<(), ApiError> {
-        let latest = self
-            .get::<Versioned>("/apis/node.k8s.io/v1/runtimeclasses?limit=1")
-            .await?;
-        let latest = latest.and_then(|list| list.metadata.resource_version?.parse::<u64>().ok());
-        match (latest, version.parse()) {
-            (Some(latest), Ok(held)) if latest < held => Err(ApiError::Expired),
-            _ => Ok(()),
-        }
-    }
-
-    /// Keeps `version` at the last event seen.
-    pub(super) async fn watch(
-        &self,
-        collection: &Collection,
-        version: &mut String,
-        length: Length,
-        mut each: impl FnMut(Event<'_>),
-    ) -> Result<(), ApiError> {
-        let params = WatchParams {
-            field_selector: collection.field_selector(),
-            ..WatchParams::default().timeout(length as u32)
-        };
-        let request = collection
-            .request()
-            .watch(&params, version)
-            .map_err(other)?;
-        let seconds = Duration::from_secs(length as u64);
-        let follow = async {
-            let body = self
-                .send(request)
-                .await?
-                .into_data_stream()
-                .map_err(io::Error::other);
-            let (mut lines, began) = (pin!(body.into_async_read().lines()), Instant::now());
-            // Only the first lull tells anything, since a dead line is quiet too.
-            let (mut has_caught_up, mut events) = (false, 0);
-            loop {
-                match timeout(LULL, lines.next()).await {
-                    Ok(Some(line)) => {
-                        events += 1;
-                        hand_over(&line.map_err(other)?, version, &mut each)?;
-                    }
-                    // A proxy that ends every watch at once proves nothing, and must not be hammered.
-                    Ok(None) if began.elapsed() < LULL => {
-                        return Err(other("the watch ended at once"));
-                    }
-                    Ok(None) => break,
-                    Err(_) if has_caught_up => {}
-                    Err(_) => {
-                        has_caught_up = true;
-                        each(Event::CaughtUp);
-                    }
-                }
-            }
-            // One that ends early may have been dead for a while.
-            if began.elapsed() + LULL >= seconds && events < BACKLOG_A_SECOND * length as usize {
-                each(Event::CaughtUp);
-            }
-            Ok(())
-        };
-        timeout(seconds + GRACE, follow)
-            .await
-            .map_err(|_| other("the watch fell silent"))?
+/// Runs one watch until the server ends it, and advances `position` with each event.
+pub async fn watch(
+    api: &Api,
+    position: &mut WatchPosition,
+    watch_timeout: WatchTimeout,
+    on_event: impl FnMut(WatchEvent<'_>),
+) -> Result<(), ApiError> {
+    let WatchPosition {
+        collection,
+        resource_version,
+    } = position;
+    let params = WatchParams {
+        field_selector: collection.field_selector(),
+        ..WatchParams::default().timeout(watch_timeout as u32)
+    };
+    let request = collection
+        .request()
+        .watch(&params, resource_version)
+        .map_err(ApiError::other)?;
+    let send_and_read = async {
+        let body = request::send(api, request).await?;
+        read_events(body, resource_version, watch_timeout, on_event).await
+    };
+    match timeout(watch_timeout.duration() + TIMEOUT_MARGIN, send_and_read).await {
+        Ok(result) => result,
+        Err(_elapsed) => Err(ApiError::other("the watch fell silent")),
     }
 }
 
-fn hand_over(
-    line: &str,
-    version: &mut String,
-    each: &mut impl FnMut(Event<'_>),
+async fn read_events(
+    body: Body,
+    resource_version: &mut String,
+    watch_timeout: WatchTimeout,
+    mut on_event: impl FnMut(WatchEvent<'_>),
 ) -> Result<(), ApiError> {
-    let Line { r#type, object } = serde_json::from_str(line).map_err(other)?;
-    match r#type {
-        "ERROR" => {
-            return Err(serde_json::from_str::<Status>(object.get())
-                .map_err(other)?
-                .into());
+    let chunks = body.into_data_stream().map_err(io::Error::other);
+    let mut lines = pin!(chunks.into_async_read().lines());
+    let started = Instant::now();
+    let mut has_been_quiet = false;
+    let mut event_count = 0;
+    loop {
+        match timeout(QUIET_PERIOD, lines.next()).await {
+            Ok(Some(line)) => {
+                event_count += 1;
+                let line = line.map_err(ApiError::other)?;
+                dispatch(&line, resource_version, &mut on_event)?;
+            }
+            // A proxy may end every watch at once. That shows nothing, and calls for backoff.
+            Ok(None) if started.elapsed() < QUIET_PERIOD => {
+                return Err(ApiError::other("the watch ended at once"));
+            }
+            Ok(None) => break,
+            // Only the first silence counts, because a dead connection is silent too.
+            Err(_elapsed) if has_been_quiet => {}
+            Err(_elapsed) => {
+                has_been_quiet = true;
+                on_event(WatchEvent::Synced);
+            }
         }
-        "ADDED" | "MODIFIED" => each(Event::Changed(object.get())),
-        "DELETED" => each(Event::Deleted(object.get())),
+    }
+    // A watch that ends early may have been dead for a while before it ended.
+    let ran_to_timeout = started.elapsed() + QUIET_PERIOD >= watch_timeout.duration();
+    let was_in_backlog = event_count >= BACKLOG_EVENTS_PER_SECOND * watch_timeout as usize;
+    if ran_to_timeout && !was_in_backlog {
+        on_event(WatchEvent::Synced);
+    }
+    Ok(())
+}
+
+/// Passes one line's event to `on_event`, and then advances `resource_version`.
+fn dispatch(
+    line: &str,
+    resource_version: &mut String,
+    on_event: &mut impl FnMut(WatchEvent<'_>),
+) -> Result<(), ApiError> {
+    let event: RawEvent<'_> = serde_json::from_str(line).map_err(ApiError::other)?;
+    let json = event.object.get();
+    match event.r#type {
+        "ERROR" => {
+            let status: Status = serde_json::from_str(json).map_err(ApiError::other)?;
+            return Err(status.into());
+        }
+        "ADDED" | "MODIFIED" => on_event(WatchEvent::Applied(json)),
+        "DELETED" => on_event(WatchEvent::Deleted(json)),
+        // A BOOKMARK only advances the resourceVersion.
         _ => {}
     }
-    let Versioned { metadata } = serde_json::from_str(object.get()).map_err(other)?;
-    if let Some(latest) = metadata.resource_version {
-        *version = latest;
+    let object: Versioned = serde_json::from_str(json).map_err(ApiError::other)?;
+    if let Some(latest) = object.metadata.resource_version {
+        *resource_version = latest;
+    }
+    Ok(())
+}
+
+/// Fails with [`ApiError::Expired`] if `resource_version` is ahead of the API server's own.
+///
+/// That happens after etcd is restored from a backup. The API server would accept a watch from
+/// there, and send nothing.
+pub async fn ensure_not_rolled_back(api: &Api, resource_version: &str) -> Result<(), ApiError> {
+    // All kinds share one sequence of resourceVersions, so this lists a kind with few objects.
+    let list: Option<Versioned> = api
+        .get("/apis/node.k8s.io/v1/runtimeclasses?limit=1")
+        .await?;
+    if let Some(list) = list
+        && let Some(latest) = list.metadata.resource_version
+        && let Ok(latest) = latest.parse::<u64>()
+        && let Ok(last_seen) = resource_version.parse::<u64>()
+        && latest < last_seen
+    {
+        return Err(ApiError::Expired);
     }
     Ok(())
 }

@@ -1,6 +1,29 @@
-//! Keeps the view of one kind current, as client-go's reflector does, and marks it with a gap whenever it may not be.
+//! Keeps one kind in the view current, by list and watch, as client-go's reflector does.
+//!
+//! ```text
+//!                    404 for an optional kind
+//! NotInstalled ◄──────────────────────────────┐
+//!      │                                      │     listed
+//!      └──────── time to check again ──────► List ──────────► Watch ──┐ the watch ended,
+//!                                             ▲                │ ▲    │ or can resume
+//!                                             └──── relist ────┘ └────┘
+//! ```
+//!
+//! Any failure marks the kind as not synced, and the next step waits for a backoff.
+//!
+//! # Why not kube-runtime's watcher
+//!
+//! berth denies workloads on the evidence of its view, so it must know at each moment whether the
+//! view is current. kube-runtime's watcher (as of 5.3) cannot tell it. That watcher reports errors
+//! and the end of a list, but nothing when a resumed watch has caught up. It keeps bookmarks to
+//! itself, and it replaces a silent connection without a report. It also resumes from a
+//! `resourceVersion` that a restored etcd has not reached.
+//!
+//! The second reason is the time that a list of pods takes. kube lists only as JSON, in pages of a
+//! fixed number of objects, one page after another. `pager` uses protobuf, limits a page's bytes,
+//! and fetches the next page while it decodes.
 
-use std::panic::AssertUnwindSafe;
+use std::{mem, panic::AssertUnwindSafe};
 
 use futures::FutureExt;
 use tokio::time::{Instant, sleep};
@@ -8,159 +31,206 @@ use tokio::time::{Instant, sleep};
 use super::{
     Api, ApiError, View,
     backoff::Backoff,
-    discovery::Collection,
     indexer::Update,
-    list::{decode, key_of, list_into},
+    list::{decode_object, key_of, list_into},
     now,
-    request::other,
-    watch::{Event, Length},
+    watch::{self, WatchEvent, WatchPosition, WatchTimeout},
 };
 use crate::{
     config::Config,
     index::{Cluster, SyncError},
-    model::{Detail, Entry, Kind, Timestamp},
+    model::{Detail, Entry, Kind, ObjectKey, Timestamp},
 };
 
-/// Starts a task for each kind.
+/// Spawns a watcher for each kind on the current runtime, and returns the view that they fill.
+///
+/// It does not wait for the initial lists. Until then, each kind is marked as not listed yet.
 pub async fn watch_all(api: &Api, config: &Config) -> View {
-    let (view, kinds) = (View::of(Cluster::default()), super::kinds(config));
+    let view = View::of(Cluster::default());
+    let kinds = super::kinds(config);
     for kind in &kinds {
-        view.update(*kind, Update::SyncError(SyncError::NotListedYet, now()));
+        view.mark_unsynced(*kind, SyncError::NotListedYet, now());
     }
     view.flush().await;
     for kind in kinds {
-        tokio::spawn(Reflector::new(api.clone(), kind, view.clone()).run());
+        tokio::spawn(Watcher::new(api.clone(), kind, view.clone()).run());
     }
     view
 }
 
-struct Reflector {
+/// What a watcher does in its next step.
+#[derive(Default)]
+enum State {
+    /// There is no `resourceVersion` to watch from, so the next step is a list or a relist.
+    #[default]
+    List,
+    /// The next step starts or resumes a watch.
+    Watch(WatchPosition),
+    /// The kind's API is not installed, so the next step waits until it is time to check again.
+    NotInstalled { checked_at: Instant },
+}
+
+/// The list-and-watch loop of one kind.
+struct Watcher {
     api: Api,
     kind: Kind,
     view: View,
-    /// Where to watch from. Without it, a list comes next.
-    place: Option<(Collection, String)>,
-    gap: Option<SyncError>,
-    /// When the view was last known to be current.
-    confirmed: Timestamp,
-    /// The API server has been down since the last event, so its data may be from a backup.
-    has_seen_an_outage: bool,
+    state: State,
+    /// `None` while the kind is synced.
+    sync_error: Option<SyncError>,
+    /// When the kind was last known to be synced.
+    last_synced: Timestamp,
+    /// Whether the API server has been down since the last event. If so, its data may now come
+    /// from a backup.
+    has_seen_outage: bool,
     backoff: Backoff,
 }
 
-impl Reflector {
+impl Watcher {
     fn new(api: Api, kind: Kind, view: View) -> Self {
         Self {
             api,
             kind,
             view,
-            place: None,
-            gap: Some(SyncError::NotListedYet),
-            confirmed: now(),
-            has_seen_an_outage: false,
+            state: State::List,
+            sync_error: Some(SyncError::NotListedYet),
+            last_synced: now(),
+            has_seen_outage: false,
             backoff: Backoff::default(),
         }
     }
 
     async fn run(mut self) {
         loop {
-            // A step holds its place while it runs, so after a panic there is none, and a list comes next.
-            let outcome = AssertUnwindSafe(self.step()).catch_unwind().await;
-            if let Err(error) =
-                outcome.unwrap_or_else(|_| Err(other("berth failed; see the line before")))
-            {
-                self.mark_gap(&error);
-                sleep(self.backoff.after(&error)).await;
+            let error = match AssertUnwindSafe(self.step()).catch_unwind().await {
+                Ok(Ok(())) => continue,
+                Ok(Err(error)) => error,
+                Err(_panic) => ApiError::other("berth failed; see the line before"),
+            };
+            self.mark_unsynced(&error);
+            sleep(self.backoff.next_delay(&error)).await;
+        }
+    }
+
+    /// The state is [`State::List`] unless the step sets another, so a panic leads to a relist.
+    async fn step(&mut self) -> Result<(), ApiError> {
+        match mem::take(&mut self.state) {
+            State::List => self.list().await,
+            State::Watch(_) if self.view.needs_relist(self.kind) => self.list().await,
+            State::Watch(mut position) => {
+                let result = self.watch(&mut position).await;
+                self.state = match &result {
+                    Err(error) if error.needs_relist() => State::List,
+                    Ok(()) | Err(_) => State::Watch(position),
+                };
+                result
+            }
+            State::NotInstalled { checked_at } => {
+                let uninstalled = self.view.uninstalled_kinds();
+                uninstalled.wait_for_next_check(self.kind, checked_at).await;
+                Ok(())
             }
         }
     }
 
-    async fn step(&mut self) -> Result<(), ApiError> {
-        let Some((collection, mut version)) =
-            self.place.take().filter(|_| !self.view.has_lost(self.kind))
-        else {
-            return self.list().await;
-        };
-        let outcome = self.watch(&collection, &mut version).await;
-        if !outcome.as_ref().is_err_and(ApiError::needs_a_new_list) {
-            self.place = Some((collection, version));
-        }
-        outcome
-    }
-
     async fn list(&mut self) -> Result<(), ApiError> {
-        let began = Instant::now();
-        self.place = list_into(&self.api, self.kind, Detail::PodInfo, &self.view).await?;
-        (self.gap, self.confirmed, self.has_seen_an_outage) = (None, now(), false);
-        if self.place.is_some() {
-            self.view.absent_kinds().forget(self.kind);
+        let checked_at = Instant::now();
+        let position = list_into(&self.api, self.kind, Detail::PodInfo, &self.view).await?;
+        self.sync_error = None;
+        self.last_synced = now();
+        self.has_seen_outage = false;
+        if let Some(position) = position {
+            self.state = State::Watch(position);
+            self.view.uninstalled_kinds().remove(self.kind);
         } else {
-            self.backoff = Backoff::default();
-            self.view
-                .absent_kinds()
-                .await_next_look(self.kind, began)
-                .await;
+            self.state = State::NotInstalled { checked_at };
+            self.backoff.reset();
         }
         Ok(())
     }
 
-    async fn watch(
-        &mut self,
-        collection: &Collection,
-        version: &mut String,
-    ) -> Result<(), ApiError> {
-        let (api, kind) = (self.api.clone(), self.kind);
-        if self.has_seen_an_outage {
-            api.check_has_reached(version).await?;
-            self.has_seen_an_outage = false;
+    async fn watch(&mut self, position: &mut WatchPosition) -> Result<(), ApiError> {
+        let api = self.api.clone();
+        if self.has_seen_outage {
+            watch::ensure_not_rolled_back(&api, &position.resource_version).await?;
+            self.has_seen_outage = false;
         }
-        let length = if self.gap.is_some() {
-            Length::Short
+        let timeout = if self.is_synced() {
+            WatchTimeout::Normal
         } else {
-            Length::Usual
+            WatchTimeout::Short
         };
-        let each = |event: Event<'_>| {
-            let object = match event {
-                Event::Changed(json) => decode(kind, json, Detail::PodInfo),
-                Event::Deleted(json) => key_of(kind, json).map(|key| (key, Entry::default())),
-                Event::CaughtUp => return self.close_gap(),
-            };
-            self.view
-                .update(kind, Update::Objects(object.into_iter().collect()));
-            // While a gap is open, the events are old ones.
-            if self.gap.is_none() {
-                self.confirmed = now();
-            }
-        };
-        api.watch(collection, version, length, each).await
+        watch::watch(&api, position, timeout, |event| self.handle(event)).await
     }
 
-    fn close_gap(&mut self) {
-        (self.confirmed, self.backoff) = (now(), Backoff::default());
-        if self.gap.take().is_some() {
-            self.view.update(self.kind, Update::Current);
+    fn handle(&mut self, event: WatchEvent<'_>) {
+        match event {
+            WatchEvent::Applied(json) => {
+                self.enqueue_change(decode_object(self.kind, json, Detail::PodInfo));
+            }
+            WatchEvent::Deleted(json) => {
+                let removal = key_of(self.kind, json).map(|key| (key, Entry::default()));
+                self.enqueue_change(removal);
+            }
+            WatchEvent::Synced => self.mark_synced(),
+        }
+    }
+
+    fn enqueue_change(&mut self, change: Option<(ObjectKey, Entry)>) {
+        let objects = change.into_iter().collect();
+        self.view.enqueue(self.kind, Update::Objects(objects));
+        // Until the kind is synced again, its events are old ones from the backlog.
+        if self.is_synced() {
+            self.last_synced = now();
+        }
+    }
+
+    fn is_synced(&self) -> bool {
+        self.sync_error.is_none()
+    }
+
+    fn mark_synced(&mut self) {
+        self.last_synced = now();
+        self.backoff.reset();
+        if !self.is_synced() {
+            self.sync_error = None;
+            self.view.enqueue(self.kind, Update::Synced);
             tracing::info!(resource = self.kind.resource(), "caught up");
         }
     }
 
-    fn mark_gap(&mut self, error: &ApiError) {
-        // One failure is only a broken connection.
-        self.has_seen_an_outage |= self.gap.is_some() && error.is_an_outage();
-        let gap = match (error, self.gap) {
-            (ApiError::Forbidden(_), _) => SyncError::Forbidden,
-            (_, Some(SyncError::NotListedYet | SyncError::ListFailed)) => SyncError::ListFailed,
-            (_, Some(SyncError::Forbidden)) if self.place.is_none() => SyncError::ListFailed,
-            _ => SyncError::StaleSince(self.confirmed),
-        };
-        self.gap = Some(gap);
+    fn mark_unsynced(&mut self, error: &ApiError) {
+        // A first failure may be only a broken connection. An outage takes two in a row.
+        if !self.is_synced() && error.is_outage() {
+            self.has_seen_outage = true;
+        }
+        let sync_error = self.sync_error_after(error);
+        self.sync_error = Some(sync_error);
         self.view
-            .update(self.kind, Update::SyncError(gap, self.confirmed));
-        self.view.absent_kinds().forget(self.kind);
-        let next = if self.place.is_some() {
+            .mark_unsynced(self.kind, sync_error, self.last_synced);
+        self.view.uninstalled_kinds().remove(self.kind);
+        let next_step = if self.can_resume_watch() {
             "watching again"
         } else {
             "listing again"
         };
-        tracing::warn!(resource = self.kind.resource(), %error, "lost track; {next}");
+        tracing::warn!(resource = self.kind.resource(), %error, "lost track; {next_step}");
+    }
+
+    fn sync_error_after(&self, error: &ApiError) -> SyncError {
+        if matches!(error, ApiError::Forbidden(_)) {
+            return SyncError::Forbidden;
+        }
+        match self.sync_error {
+            Some(SyncError::NotListedYet | SyncError::ListFailed) => SyncError::ListFailed,
+            Some(SyncError::Forbidden) if !self.can_resume_watch() => SyncError::ListFailed,
+            Some(SyncError::Forbidden | SyncError::StaleSince(_)) | None => {
+                SyncError::StaleSince(self.last_synced)
+            }
+        }
+    }
+
+    fn can_resume_watch(&self) -> bool {
+        matches!(self.state, State::Watch(_))
     }
 }

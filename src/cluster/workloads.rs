@@ -1,79 +1,89 @@
-//! Workloads that are stored in the cluster, by name or in bulk, with only the rights that `kubectl get` needs.
+//! Gets workloads by name or in bulk, with no more rights than `kubectl get` needs.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::{api::ListParams, core::Request};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{json, value::RawValue};
 
-use super::{Api, ApiError, Listed, discovery::root_of};
+use super::{
+    Api, ApiError, Listed,
+    discovery::{path_prefix, preferred_version},
+    pager,
+};
 use crate::model::WorkloadKind;
 
-const NOT_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+/// The characters that are percent-encoded when a name becomes part of a path.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
+/// Which workloads to get from the cluster.
 pub struct Query {
     pub kind: WorkloadKind,
-    /// Absent, it means all.
+    /// `None` means all namespaces.
     pub namespace: Option<String>,
+    /// `None` means all workloads of the kind.
     pub name: Option<String>,
 }
 
-impl Api {
-    /// The JSON of the object, or of a typed list. Fails with `Absent` if there is no such object or kind.
-    pub async fn stored(
-        &self,
-        Query {
-            kind,
-            namespace,
-            name,
-        }: &Query,
-    ) -> Result<String, ApiError> {
-        let version = if kind.group().is_empty() {
-            "v1".into()
-        } else {
-            self.preferred_version(kind.group()).await?
-        };
-        let served = self
-            .get::<APIResourceList>(&root_of(&version))
-            .await?
-            .unwrap_or_default()
-            .resources;
-        let resource = served
-            .into_iter()
-            .find(|one| one.kind == kind.name() && !one.name.contains('/'))
-            .ok_or(ApiError::Absent)?;
-        let within = namespace.as_ref().map(|namespace| {
-            format!(
-                "/namespaces/{}",
-                utf8_percent_encode(namespace, NOT_IN_NAMES)
-            )
-        });
-        let path = format!(
-            "{}{}/{}",
-            root_of(&version),
-            within.unwrap_or_default(),
-            resource.name
-        );
-        if let Some(name) = name {
-            let object = self
-                .get::<Box<RawValue>>(&format!(
-                    "{path}/{}",
-                    utf8_percent_encode(name, NOT_IN_NAMES)
-                ))
-                .await?;
-            return Ok(object.ok_or(ApiError::Absent)?.get().into());
+/// The JSON of the workload that `query` names, or of a typed list if it names none.
+pub async fn get(api: &Api, query: &Query) -> Result<String, ApiError> {
+    let api_version = match query.kind.group() {
+        "" => "v1".into(),
+        group => preferred_version(api, group).await?,
+    };
+    let resource = resource_name(api, &api_version, &query.kind).await?;
+    let prefix = path_prefix(&api_version);
+    let path = match &query.namespace {
+        Some(namespace) => {
+            let namespace = utf8_percent_encode(namespace, ESCAPED);
+            format!("{prefix}/namespaces/{namespace}/{resource}")
         }
-        let mut items = Vec::new();
-        let keep = |listed: Listed<'_>| match listed {
-            Listed::Start => items.clear(),
-            Listed::Item(json) => items.push(json.to_owned()),
-        };
-        self.list_pages(&Request::new(path), &ListParams::default(), keep)
-            .await?;
-        Ok(format!(
-            r#"{{"apiVersion":{},"kind":{},"items":[{}]}}"#,
-            json!(version),
-            json!(format!("{}List", kind.name())),
-            items.join(",")
-        ))
+        None => format!("{prefix}/{resource}"),
+    };
+    match &query.name {
+        Some(name) => get_by_name(api, &path, name).await,
+        None => list(api, path, &api_version, &query.kind).await,
     }
+}
+
+/// Asks discovery for the kind's resource, such as `deployments`.
+async fn resource_name(
+    api: &Api,
+    api_version: &str,
+    kind: &WorkloadKind,
+) -> Result<String, ApiError> {
+    let served: Option<APIResourceList> = api.get(&path_prefix(api_version)).await?;
+    for resource in served.unwrap_or_default().resources {
+        let is_subresource = resource.name.contains('/');
+        if resource.kind == kind.name() && !is_subresource {
+            return Ok(resource.name);
+        }
+    }
+    Err(ApiError::Absent)
+}
+
+async fn get_by_name(api: &Api, collection_path: &str, name: &str) -> Result<String, ApiError> {
+    let path = format!("{collection_path}/{}", utf8_percent_encode(name, ESCAPED));
+    let object: Box<RawValue> = api.get(&path).await?.ok_or(ApiError::Absent)?;
+    Ok(object.get().into())
+}
+
+/// Joins all pages into one typed list, such as a `DeploymentList`.
+async fn list(
+    api: &Api,
+    path: String,
+    api_version: &str,
+    kind: &WorkloadKind,
+) -> Result<String, ApiError> {
+    let mut items = Vec::new();
+    let collect = |listed: Listed<'_>| match listed {
+        Listed::Start => items.clear(),
+        Listed::Item(json) => items.push(json.to_owned()),
+    };
+    pager::list(api, &Request::new(path), &ListParams::default(), collect).await?;
+    Ok(format!(
+        r#"{{"apiVersion":{},"kind":{},"items":[{}]}}"#,
+        json!(api_version),
+        json!(format!("{}List", kind.name())),
+        items.join(",")
+    ))
 }

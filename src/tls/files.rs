@@ -1,44 +1,61 @@
-//! A pair that someone else keeps: cert-manager, or the user.
+//! A certificate from files, which the user or cert-manager renews.
 
-use std::{fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use super::{Pair, Serving, TlsError};
+use super::{CertKeyPair, ServingCertificate, TlsError};
 use crate::cluster::now;
 
-/// A mounted Secret changes by a swap of symlinks, which a watch on the files would miss.
-const PERIOD: Duration = Duration::from_secs(1);
+/// The files are polled. A mounted Secret changes by a swap of symlinks, which a watch on the files
+/// would miss.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct Files {
+/// The paths of a PEM certificate chain and its private key.
+#[derive(Clone)]
+pub struct CertificateFiles {
     pub certificate: PathBuf,
     pub key: PathBuf,
 }
 
-impl Files {
-    pub fn load(&self, serving: &Serving) -> Result<(), TlsError> {
-        let read = |path: &PathBuf| {
-            fs::read(path)
-                .map_err(|error| TlsError(format!("{}: cannot read it: {error}", path.display())))
-        };
-        let pair = Pair::parse(&read(&self.certificate)?, &read(&self.key)?, now());
-        serving.set(pair.map_err(|why| {
-            TlsError(format!(
-                "{} and {}: {why}",
-                self.certificate.display(),
-                self.key.display()
-            ))
-        })?);
-        Ok(())
-    }
-
-    pub async fn follow(self, serving: Arc<Serving>) {
-        let mut reported = None;
-        loop {
-            tokio::time::sleep(PERIOD).await;
-            let error = self.load(&serving).err().map(|error| error.0);
-            if error.is_some() && error != reported {
-                tracing::error!(error, "kept the last good certificate");
+impl CertificateFiles {
+    /// Reads both files, and serves their certificate if it is valid.
+    pub fn load(&self, serving: &ServingCertificate) -> Result<(), TlsError> {
+        let certificate = read(&self.certificate)?;
+        let key = read(&self.key)?;
+        match CertKeyPair::parse(&certificate, &key, now()) {
+            Ok(pair) => {
+                serving.set(pair);
+                Ok(())
             }
-            reported = error;
+            Err(reason) => Err(TlsError::InvalidPair {
+                certificate: self.certificate.clone(),
+                key: self.key.clone(),
+                reason,
+            }),
         }
     }
+
+    /// Reloads the files for as long as the process runs. An error that repeats is logged once.
+    pub async fn keep_reloading(self, serving: Arc<ServingCertificate>) {
+        let mut last_error = None;
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let error = self.load(&serving).err().map(|error| error.to_string());
+            if error.is_some() && error != last_error {
+                tracing::error!(error, "kept the last good certificate");
+            }
+            last_error = error;
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, TlsError> {
+    fs::read(path).map_err(|error| TlsError::Read {
+        path: path.into(),
+        error,
+    })
 }

@@ -1,8 +1,10 @@
-//! berth's own certificate: kept in a Secret that all replicas share, and published in the webhooks' `caBundle`.
+//! berth's own certificate. All replicas share it through a Secret, and publish its CA in the
+//! webhooks' `caBundle`.
 //!
-//! Every write names the version that it read, so of replicas that act together one wins and the others follow it.
+//! There is no leader. Every write carries the `resourceVersion` that was read, so when replicas
+//! act at the same time, one wins, and the others get a conflict and adopt its result.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::Method;
@@ -10,169 +12,235 @@ use k8s_openapi::{ByteString, api::core::v1::Secret};
 use serde_json::{Value, json};
 
 use super::{
-    Serving,
-    renewal::{Policy, SERVED, Stored},
+    ServingCertificate,
+    renewal::{CertificateSpec, SERVED, SecretData},
 };
 use crate::cluster::{Api, ApiError, now};
 
-const LONGEST_PERIOD: Duration = Duration::from_secs(5);
-const RETRY: Duration = Duration::from_millis(500);
+const RESYNC_INTERVAL: Duration = Duration::from_secs(5);
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+/// A certificate with a very short lifetime is still reconciled this many times in its life.
+const MIN_RECONCILES_PER_LIFETIME: u32 = 40;
 
-pub struct Managed {
+const WEBHOOK_RESOURCES: [&str; 2] = [
+    "mutatingwebhookconfigurations",
+    "validatingwebhookconfigurations",
+];
+
+/// The controller that issues, renews and publishes berth's self-signed certificate.
+pub struct CertificateManager {
     pub api: Api,
     pub namespace: String,
-    /// Of the Service and of both webhook configurations. The Secret's is this with `-tls`.
+    /// The name of the Service and of both webhook configurations. The Secret is `NAME-tls`.
     pub name: String,
     pub lifetime: Duration,
 }
 
-impl Managed {
-    pub async fn maintain(self, serving: Arc<Serving>) {
-        let lifetime = i64::try_from(self.lifetime.as_secs()).unwrap_or(i64::MAX);
-        let policy = Policy {
+impl CertificateManager {
+    /// Reconciles for as long as the process runs. An error that repeats is logged once.
+    pub async fn run(self, serving: Arc<ServingCertificate>) {
+        let spec = CertificateSpec {
             host: format!("{}.{}.svc", self.name, self.namespace),
-            lifetime,
+            lifetime_seconds: i64::try_from(self.lifetime.as_secs()).unwrap_or(i64::MAX),
         };
-        let (mut last, mut reported) = (Stored::default(), None);
+        let mut last_seen = SecretData::default();
+        let mut last_error = None;
         loop {
-            let outcome = self.reconcile(&policy, &mut last, &serving).await;
-            let error = outcome
-                .as_ref()
-                .err()
-                .filter(|error| !matches!(error, ApiError::Conflict))
-                .map(ToString::to_string);
-            if error.is_some() && error != reported {
+            let result = self.reconcile(&spec, &mut last_seen, &serving).await;
+            let error = match &result {
+                // A conflict only means that another replica was first.
+                Ok(()) | Err(ApiError::Conflict) => None,
+                Err(error) => Some(error.to_string()),
+            };
+            if error.is_some() && error != last_error {
                 tracing::error!(
                     error,
-                    "cannot keep the certificate; check berth's RBAC, or give --tls-cert and --tls-key"
+                    "cannot keep the certificate; check berth's RBAC, \
+                     or give --tls-cert and --tls-key"
                 );
             }
-            reported = error;
-            tokio::time::sleep((self.lifetime / 40).min(if outcome.is_ok() {
-                LONGEST_PERIOD
-            } else {
-                RETRY
-            }))
-            .await;
+            last_error = error;
+            let interval = match result {
+                Ok(()) => RESYNC_INTERVAL,
+                Err(_) => RETRY_INTERVAL,
+            };
+            tokio::time::sleep(interval.min(self.lifetime / MIN_RECONCILES_PER_LIFETIME)).await;
         }
     }
 
+    /// Updates the Secret, then the webhooks' `caBundle`, and then the certificate being served.
     async fn reconcile(
         &self,
-        policy: &Policy,
-        last: &mut Stored,
-        serving: &Serving,
+        spec: &CertificateSpec,
+        last_seen: &mut SecretData,
+        serving: &ServingCertificate,
     ) -> Result<(), ApiError> {
-        // Read before the Secret, so that a bundle which is out of date can never be written over a newer one.
+        // These are read before the Secret, so that an old bundle can never overwrite a newer one.
+        let configurations = self.get_webhook_configurations().await?;
+        let data = self
+            .reconcile_secret(spec, last_seen, &configurations)
+            .await?;
+        last_seen.clone_from(&data);
+
+        for configuration in &configurations {
+            if let Some(patch) = configuration.ca_bundle_patch(data.bundle()) {
+                self.api
+                    .write(Method::PATCH, &configuration.path, &patch)
+                    .await?;
+            }
+        }
+        if let Some(pair) = data.pair(SERVED, spec, now()) {
+            serving.set(pair);
+        }
+        // The configurations may be applied a moment after the pods start, so retry soon.
+        if configurations.len() < WEBHOOK_RESOURCES.len() {
+            let message = format!("a webhook configuration named {} is missing", self.name);
+            return Err(ApiError::Other(message));
+        }
+        Ok(())
+    }
+
+    /// Those of berth's two webhook configurations that exist.
+    async fn get_webhook_configurations(&self) -> Result<Vec<WebhookConfiguration>, ApiError> {
         let mut configurations = Vec::new();
-        for kind in ["mutating", "validating"] {
+        for resource in WEBHOOK_RESOURCES {
             let path = format!(
-                "/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{}",
+                "/apis/admissionregistration.k8s.io/v1/{resource}/{}",
                 self.name
             );
-            configurations.extend(
-                self.api
-                    .get::<Value>(&path)
-                    .await?
-                    .map(|found| (path, found)),
-            );
+            if let Some(object) = self.api.get(&path).await? {
+                configurations.push(WebhookConfiguration { path, object });
+            }
         }
-        let (secrets, name) = (
-            format!("/api/v1/namespaces/{}/secrets", self.namespace),
-            format!("{}-tls", self.name),
-        );
-        let secret = self.api.get::<Secret>(&format!("{secrets}/{name}")).await?;
-        let found = secret.as_ref().map(|secret| {
-            Stored(
-                secret
-                    .data
-                    .iter()
-                    .flatten()
-                    .map(|(key, bytes)| (key.clone(), bytes.0.clone()))
-                    .collect(),
-            )
-        });
+        Ok(configurations)
+    }
 
-        // A Secret that was deleted is put back as it was, so that no replica is left with a pair that nobody trusts.
-        let mut stored = found.clone().unwrap_or_else(|| last.clone());
-        let is_unusable = found.is_some() && stored.pair(SERVED, policy, now()).is_none();
-        let published: Vec<_> = configurations
+    /// Brings the Secret up to date, and returns the data that it now holds.
+    async fn reconcile_secret(
+        &self,
+        spec: &CertificateSpec,
+        last_seen: &SecretData,
+        configurations: &[WebhookConfiguration],
+    ) -> Result<SecretData, ApiError> {
+        let secret: Option<Secret> = self.api.get(&self.secret_path()).await?;
+        let current = secret.as_ref().map(data_of);
+
+        // A deleted Secret is put back as it was, so that no replica is left serving a pair that
+        // the API server no longer trusts.
+        let mut desired = current.as_ref().unwrap_or(last_seen).clone();
+        let is_damaged = current.is_some() && desired.pair(SERVED, spec, now()).is_none();
+        let published_bundles: Vec<_> = configurations
             .iter()
-            .flat_map(|(_, configuration)| bundles(configuration))
+            .flat_map(WebhookConfiguration::ca_bundles)
             .collect();
-        stored.recover(last, &published, policy, now());
+        desired.recover(last_seen, &published_bundles, spec, now());
         let is_published = configurations
             .iter()
-            .all(|(_, configuration)| publication(configuration, &stored).is_none());
-        stored
-            .step(policy, now(), is_published)
+            .all(|configuration| configuration.ca_bundle_patch(desired.bundle()).is_none());
+        desired
+            .advance(spec, now(), is_published)
             .map_err(|error| ApiError::Other(error.to_string()))?;
-        if found.as_ref() != Some(&stored) {
-            let (method, path) = if secret.is_some() {
-                (Method::PUT, format!("{secrets}/{name}"))
-            } else {
-                (Method::POST, secrets)
-            };
-            let mut secret = secret.unwrap_or_else(|| Secret {
-                type_: Some("kubernetes.io/tls".into()),
-                ..Secret::default()
-            });
-            secret.metadata.name = Some(name);
-            secret.data = Some(
-                stored
-                    .0
-                    .iter()
-                    .map(|(key, bytes)| (key.clone(), ByteString(bytes.clone())))
-                    .collect(),
-            );
-            self.api.write(method, &path, &json!(secret)).await?;
-            if is_unusable {
+
+        if current.as_ref() != Some(&desired) {
+            self.write_secret(secret, &desired).await?;
+            if is_damaged {
                 tracing::warn!(
                     "repaired the Secret, which had no valid pair that its ca.crt trusts"
                 );
             }
         }
-        last.clone_from(&stored);
+        Ok(desired)
+    }
 
-        for (path, configuration) in &configurations {
-            if let Some(patch) = publication(configuration, &stored) {
-                self.api.write(Method::PATCH, path, &patch).await?;
-            }
+    /// Updates `existing` at the `resourceVersion` that was read, or creates the Secret.
+    async fn write_secret(
+        &self,
+        existing: Option<Secret>,
+        data: &SecretData,
+    ) -> Result<(), ApiError> {
+        let (method, path) = match existing {
+            Some(_) => (Method::PUT, self.secret_path()),
+            None => (Method::POST, self.secrets_path()),
+        };
+        let mut secret = existing.unwrap_or_else(|| Secret {
+            type_: Some("kubernetes.io/tls".into()),
+            ..Secret::default()
+        });
+        secret.metadata.name = Some(self.secret_name());
+        let mut encoded = BTreeMap::new();
+        for (key, bytes) in &data.0 {
+            encoded.insert(key.clone(), ByteString(bytes.clone()));
         }
-        if let Some(pair) = stored.pair(SERVED, policy, now()) {
-            serving.set(pair);
-        }
-        // The webhooks may be applied a moment after the pods start.
-        if configurations.len() < 2 {
-            Err(ApiError::Other(format!(
-                "a webhook configuration named {} is missing",
-                self.name
-            )))
-        } else {
-            Ok(())
-        }
+        secret.data = Some(encoded);
+        self.api.write(method, &path, &json!(secret)).await
+    }
+
+    fn secret_name(&self) -> String {
+        format!("{}-tls", self.name)
+    }
+
+    fn secrets_path(&self) -> String {
+        format!("/api/v1/namespaces/{}/secrets", self.namespace)
+    }
+
+    fn secret_path(&self) -> String {
+        format!("{}/{}", self.secrets_path(), self.secret_name())
     }
 }
 
-/// What the API server trusts now, for each webhook.
-fn bundles(configuration: &Value) -> impl Iterator<Item = Vec<u8>> {
-    let webhooks = configuration["webhooks"].as_array().into_iter().flatten();
-    webhooks.filter_map(|webhook| {
-        BASE64_STANDARD
-            .decode(webhook["clientConfig"]["caBundle"].as_str()?)
-            .ok()
-    })
+fn data_of(secret: &Secret) -> SecretData {
+    let mut data = BTreeMap::new();
+    for (key, ByteString(bytes)) in secret.data.iter().flatten() {
+        data.insert(key.clone(), bytes.clone());
+    }
+    SecretData(data)
 }
 
-/// The JSON Patch that gives each webhook the bundle, unless all have it.
-fn publication(configuration: &Value, stored: &Stored) -> Option<Value> {
-    let bundle = BASE64_STANDARD.encode(stored.bundle());
-    let lacking = configuration["webhooks"]
-        .as_array()?
-        .iter()
-        .enumerate()
-        .filter(|(_, webhook)| webhook["clientConfig"]["caBundle"] != bundle);
-    let mut patch: Vec<_> = lacking.map(|(index, _)| json!({"op": "add", "path": format!("/webhooks/{index}/clientConfig/caBundle"), "value": bundle})).collect();
-    patch.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": configuration["metadata"]["resourceVersion"]}));
-    (patch.len() > 1).then(|| patch.into())
+/// A mutating or a validating webhook configuration, as it was read.
+struct WebhookConfiguration {
+    path: String,
+    object: Value,
+}
+
+impl WebhookConfiguration {
+    fn webhooks(&self) -> &[Value] {
+        self.object["webhooks"]
+            .as_array()
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// Each webhook's `caBundle` as PEM, which is what the API server trusts now.
+    fn ca_bundles(&self) -> Vec<Vec<u8>> {
+        let mut bundles = Vec::new();
+        for webhook in self.webhooks() {
+            if let Some(encoded) = webhook["clientConfig"]["caBundle"].as_str()
+                && let Ok(bundle) = BASE64_STANDARD.decode(encoded)
+            {
+                bundles.push(bundle);
+            }
+        }
+        bundles
+    }
+
+    /// The JSON Patch that gives `bundle` to each webhook, or `None` if all of them have it.
+    fn ca_bundle_patch(&self, bundle: &[u8]) -> Option<Value> {
+        let encoded = BASE64_STANDARD.encode(bundle);
+        let mut operations = Vec::new();
+        for (index, webhook) in self.webhooks().iter().enumerate() {
+            if webhook["clientConfig"]["caBundle"] != encoded {
+                let path = format!("/webhooks/{index}/clientConfig/caBundle");
+                operations.push(json!({"op": "add", "path": path, "value": encoded}));
+            }
+        }
+        if operations.is_empty() {
+            return None;
+        }
+        // This makes the patch fail with a conflict if the object has changed since it was read.
+        operations.push(json!({
+            "op": "replace",
+            "path": "/metadata/resourceVersion",
+            "value": self.object["metadata"]["resourceVersion"],
+        }));
+        Some(operations.into())
+    }
 }

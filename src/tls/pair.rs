@@ -1,4 +1,4 @@
-//! A certificate with its key: reading one, and making one.
+//! A certificate with its private key: parsing a pair, and issuing a new one.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use rcgen::{
     KeyPair, KeyUsagePurpose,
 };
 use rustls::{
+    crypto::aws_lc_rs,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     sign::CertifiedKey,
 };
@@ -15,100 +16,95 @@ use x509_parser::parse_x509_certificate;
 
 use crate::model::Timestamp;
 
-/// A new certificate is valid from this long ago, for an API server whose clock is behind.
+/// A new certificate is valid from this long ago, in case an API server's clock is behind.
 pub const BACKDATED_SECONDS: i64 = 300;
 
+/// A certificate chain and the private key that matches it.
 #[derive(Clone, Debug)]
-pub struct Pair {
-    pub key: Arc<CertifiedKey>,
+pub struct CertKeyPair {
+    pub certified_key: Arc<CertifiedKey>,
     pub not_before: Timestamp,
     pub not_after: Timestamp,
 }
 
-impl Pair {
-    /// Fails with what is wrong. One that has expired is no pair.
-    pub fn parse(certificates: &[u8], key: &[u8], now: Timestamp) -> Result<Self, String> {
-        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificates).collect();
-        let chain = chain.map_err(|error| format!("the certificate is not whole PEM: {error}"))?;
-        let private = PrivateKeyDer::from_pem_slice(key)
-            .map_err(|_| "the key is not a whole PEM private key")?;
-        let (_, leaf) = parse_x509_certificate(chain.first().ok_or("there is no PEM certificate")?)
+impl CertKeyPair {
+    /// Fails with the reason if either PEM is malformed, if the certificate has expired, or if the
+    /// key does not match it.
+    pub fn parse(chain_pem: &[u8], key_pem: &[u8], now: Timestamp) -> Result<Self, String> {
+        let chain = CertificateDer::pem_slice_iter(chain_pem)
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|error| format!("the certificate is not whole PEM: {error}"))?;
+        let Ok(private_key) = PrivateKeyDer::from_pem_slice(key_pem) else {
+            return Err("the key is not a whole PEM private key".into());
+        };
+        let leaf = chain.first().ok_or("there is no PEM certificate")?;
+        let (_, leaf) = parse_x509_certificate(leaf)
             .map_err(|error| format!("the certificate is malformed: {error}"))?;
-        let (not_before, not_after) = (
-            leaf.validity().not_before.timestamp(),
-            leaf.validity().not_after.timestamp(),
-        );
-        if not_after <= now {
-            return Err(format!(
-                "the certificate expired on {}; renew it",
-                leaf.validity().not_after
-            ));
+        let not_before = leaf.validity().not_before;
+        let not_after = leaf.validity().not_after;
+        if not_after.timestamp() <= now {
+            return Err(format!("the certificate expired on {not_after}; renew it"));
         }
-        let key = CertifiedKey::from_der(
-            chain.clone(),
-            private,
-            &rustls::crypto::aws_lc_rs::default_provider(),
-        );
+        let provider = aws_lc_rs::default_provider();
+        let certified_key = CertifiedKey::from_der(chain.clone(), private_key, &provider)
+            .map_err(|error| format!("the key is not this certificate's: {error}"))?;
         Ok(Self {
-            key: key
-                .map_err(|error| format!("the key is not this certificate's: {error}"))?
-                .into(),
-            not_before,
-            not_after,
+            certified_key: certified_key.into(),
+            not_before: not_before.timestamp(),
+            not_after: not_after.timestamp(),
         })
     }
 }
 
-/// As PEM.
-pub struct Issued {
+/// A new serving certificate, its key and its CA, each as PEM.
+pub struct IssuedCertificate {
     pub ca: String,
     pub certificate: String,
     pub key: String,
 }
 
-/// The CA signs this one certificate and its key is dropped, so nobody can ever sign another with it.
-pub fn issue(host: &str, now: Timestamp, lifetime: i64) -> Result<Issued, rcgen::Error> {
-    let at = |seconds| OffsetDateTime::from_unix_timestamp(seconds).map_err(|_| rcgen::Error::Time);
-    let params = |name: String, hosts: Vec<String>| {
-        let mut params = CertificateParams::new(hosts)?;
-        params.distinguished_name.push(DnType::CommonName, name);
-        (params.not_before, params.not_after) = (
-            at(now - BACKDATED_SECONDS)?,
-            at(now.saturating_add(lifetime))?,
-        );
-        Ok::<_, rcgen::Error>(params)
-    };
-    let mut ca = params(format!("berth CA {now}"), Vec::new())?;
-    (ca.is_ca, ca.key_usages) = (
-        IsCa::Ca(BasicConstraints::Constrained(0)),
-        vec![KeyUsagePurpose::KeyCertSign],
-    );
+/// Makes a new CA, and a certificate from it for `host` that lasts `lifetime` seconds.
+///
+/// The CA's key is dropped afterwards, so nobody can ever sign another certificate with it.
+pub fn issue(host: &str, now: Timestamp, lifetime: i64) -> Result<IssuedCertificate, rcgen::Error> {
+    let mut ca = certificate_params(&format!("berth CA {now}"), Vec::new(), now, lifetime)?;
+    ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
 
-    let (mut leaf, key) = (
-        params("berth".into(), vec![host.into()])?,
-        KeyPair::generate()?,
-    );
-    (
-        leaf.extended_key_usages,
-        leaf.use_authority_key_identifier_extension,
-    ) = (vec![ExtendedKeyUsagePurpose::ServerAuth], true);
-    Ok(Issued {
+    let mut leaf = certificate_params("berth", vec![host.into()], now, lifetime)?;
+    leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    leaf.use_authority_key_identifier_extension = true;
+    let key = KeyPair::generate()?;
+    Ok(IssuedCertificate {
         certificate: leaf.signed_by(&key, &ca)?.pem(),
         key: key.serialize_pem(),
         ca: ca.pem(),
     })
 }
 
+fn certificate_params(
+    common_name: &str,
+    hosts: Vec<String>,
+    now: Timestamp,
+    lifetime: i64,
+) -> Result<CertificateParams, rcgen::Error> {
+    let mut params = CertificateParams::new(hosts)?;
+    params
+        .distinguished_name
+        .push(DnType::CommonName, common_name);
+    params.not_before = date_time(now - BACKDATED_SECONDS)?;
+    params.not_after = date_time(now.saturating_add(lifetime))?;
+    Ok(params)
+}
+
+fn date_time(timestamp: Timestamp) -> Result<OffsetDateTime, rcgen::Error> {
+    OffsetDateTime::from_unix_timestamp(timestamp).map_err(|_| rcgen::Error::Time)
+}
+
+/// The common name of a DER certificate's subject.
 pub fn common_name(certificate: &[u8]) -> Option<String> {
     let (_, parsed) = parse_x509_certificate(certificate).ok()?;
-    Some(
-        parsed
-            .subject()
-            .iter_common_name()
-            .next()?
-            .as_str()
-            .ok()?
-            .into(),
-    )
+    let name = parsed.subject().iter_common_name().next()?;
+    Some(name.as_str().ok()?.into())
 }

@@ -13,9 +13,13 @@ use axum::{
 use super::{Webhook, metrics::Readings};
 use crate::cluster;
 
-/// The rewrite needs no cluster data, so a slow first list must not keep annotated pods out for long.
-const FIRST_LIST_SECONDS: i64 = 15;
+/// A replica is ready after this long even if its initial lists are not complete. `/mutate` needs
+/// no cluster data, and annotated pods cannot be created until a replica serves it.
+const MAX_INITIAL_LIST_SECONDS: i64 = 15;
 
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// The routes of the plain HTTP port.
 pub fn router(webhook: Arc<Webhook>) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
@@ -27,39 +31,39 @@ pub fn router(webhook: Arc<Webhook>) -> Router {
 async fn ready(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
     if webhook.is_draining() {
         (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
-    } else if webhook
-        .certificate
-        .expiry()
-        .is_none_or(|expiry| expiry <= cluster::now())
-    {
+    } else if !has_valid_certificate(&webhook) {
         (StatusCode::SERVICE_UNAVAILABLE, "no valid certificate\n")
-    } else if webhook.view.status().is_settled()
-        || cluster::now() - webhook.started >= FIRST_LIST_SECONDS
-    {
-        (StatusCode::OK, "ok\n")
-    } else {
+    } else if is_waiting_for_initial_lists(&webhook) {
         (StatusCode::SERVICE_UNAVAILABLE, "listing the cluster\n")
+    } else {
+        (StatusCode::OK, "ok\n")
     }
 }
 
+fn has_valid_certificate(webhook: &Webhook) -> bool {
+    let expiry = webhook.certificate.expiry();
+    expiry.is_some_and(|expiry| expiry > cluster::now())
+}
+
+fn is_waiting_for_initial_lists(webhook: &Webhook) -> bool {
+    !webhook.view.status().has_finished_initial_lists()
+        && cluster::now() - webhook.started_at < MAX_INITIAL_LIST_SECONDS
+}
+
 async fn metrics(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
-    let view = webhook.view.status();
+    let status = webhook.view.status();
+    // An age of 0 means that every kind is synced, so any other kind counts as at least 1.
+    let mut view_age = 0;
+    for unsynced in status.unsynced.values() {
+        let age = (cluster::now() - unsynced.last_synced).max(1);
+        view_age = view_age.max(age);
+    }
     let readings = Readings {
-        view_age: view
-            .sync_errors
-            .values()
-            .map(|(_, since)| (cluster::now() - since).max(1))
-            .max()
-            .unwrap_or(0),
-        nodes: view.nodes,
-        unreadable: view.unreadable,
+        view_age,
+        nodes: status.nodes,
+        unreadable: status.unreadable,
         certificate_expiry: webhook.certificate.expiry().unwrap_or(0),
     };
-    (
-        [(
-            header::CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        )],
-        webhook.metrics.encode(&readings),
-    )
+    let headers = [(header::CONTENT_TYPE, OPEN_METRICS)];
+    (headers, webhook.metrics.encode(&readings))
 }

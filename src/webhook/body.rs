@@ -1,104 +1,123 @@
-//! Bodies and answers, each with its share of the bytes in flight.
+//! Request and response bodies. Each reserves its bytes against the limit on bytes in flight.
 
 use axum::body::{Body, Bytes, HttpBody};
 use http::StatusCode;
 use http_body_util::BodyExt;
+use tokio::time::timeout;
 
 use super::{
-    clients::{Client, Share},
-    limits::{BODY_BYTES, DEADLINE, REQUEST_BYTES, Refusal},
+    clients::{Client, Reservation},
+    limits::{CLIENT_TIMEOUT, MAX_BODY_BYTES, REQUEST_OVERHEAD_BYTES, Refusal},
 };
 
-const LARGE_BYTES: usize = 1 << 20;
+/// A buffer grows by doubling up to this size, and then goes straight to [`MAX_BODY_BYTES`].
+const MAX_DOUBLED_BYTES: usize = 1 << 20;
 
+/// A complete request body. Its bytes stay reserved until it is dropped.
 pub struct Received {
     pub bytes: Bytes,
-    _share: Share,
+    _reservation: Reservation,
 }
 
-/// Bytes are charged as they arrive, so a client that announces much and sends little holds little.
+/// A response body. Its bytes stay reserved until the client has read it.
+struct ResponseBody {
+    bytes: Vec<u8>,
+    _reservation: Reservation,
+}
+
+impl AsRef<[u8]> for ResponseBody {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// Reads a request's body, within the limits on its size and its time.
 pub async fn receive(mut body: Body, client: &Client) -> Result<Received, Refusal> {
-    let too_large = || {
-        Refusal(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is over {} MiB", BODY_BYTES >> 20),
-        )
-    };
-    if body.size_hint().lower() > BODY_BYTES as u64 {
+    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
         return Err(too_large());
     }
-    let mut share = client.share();
-    let read = async {
-        let mut whole = Vec::new();
-        make_room(&mut share, REQUEST_BYTES)?;
-        while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|error| {
-                Refusal(
-                    StatusCode::BAD_REQUEST,
-                    format!("the body broke off: {error}"),
-                )
-            })?;
-            let Ok(bytes) = frame.into_data() else {
-                continue;
-            };
-            let length = whole.len() + bytes.len();
-            if length > BODY_BYTES {
-                return Err(too_large());
-            }
-            if whole.is_empty() && body.is_end_stream() {
-                make_room(&mut share, REQUEST_BYTES + length)?;
-                return Ok(bytes);
-            }
-            // Growing by steps leaves each outgrown buffer with the allocator. One this large is mapped on its own, costs
-            // only the pages that are written, and goes back whole.
-            let (capacity, cost) = match length.next_power_of_two() {
-                doubled @ ..=LARGE_BYTES => (doubled, doubled),
-                _ => (BODY_BYTES, length),
-            };
-            make_room(&mut share, REQUEST_BYTES + cost)?;
-            whole.reserve_exact(capacity - whole.len());
-            whole.extend_from_slice(&bytes);
-        }
-        Ok(whole.into())
+    let mut reservation = client.empty_reservation();
+    let bytes = match timeout(CLIENT_TIMEOUT, read_to_end(&mut body, &mut reservation)).await {
+        Ok(result) => result?,
+        Err(_elapsed) => return Err(too_slow()),
     };
-    let late = |_| {
-        Refusal(
-            StatusCode::REQUEST_TIMEOUT,
-            format!("the body took over {} s", DEADLINE.as_secs()),
-        )
-    };
-    let bytes = tokio::time::timeout(DEADLINE, read).await.map_err(late)??;
-    share.begin_review();
+    reservation.begin_review();
     Ok(Received {
         bytes,
-        _share: share,
+        _reservation: reservation,
     })
 }
 
-/// A patch may be large, and it stays in memory until the client has read it.
-pub fn send(answer: Vec<u8>, client: &Client) -> Result<Body, Refusal> {
-    struct Unread {
-        answer: Vec<u8>,
-        _share: Share,
-    }
-    impl AsRef<[u8]> for Unread {
-        fn as_ref(&self) -> &[u8] {
-            &self.answer
+/// Makes a response's body. A patch may be large, so a response reserves its bytes too.
+pub fn send(bytes: Vec<u8>, client: &Client) -> Result<Body, Refusal> {
+    let mut reservation = client.empty_reservation();
+    reserve(&mut reservation, bytes.capacity())?;
+    let body = ResponseBody {
+        bytes,
+        _reservation: reservation,
+    };
+    Ok(Bytes::from_owner(body).into())
+}
+
+/// Bytes are reserved as they arrive, so a client that announces a long body but sends little
+/// holds little.
+async fn read_to_end(body: &mut Body, reservation: &mut Reservation) -> Result<Bytes, Refusal> {
+    let mut buffer = Vec::new();
+    reserve(reservation, REQUEST_OVERHEAD_BYTES)?;
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| broken_off(&error))?;
+        let Ok(chunk) = frame.into_data() else {
+            continue;
+        };
+        let length = buffer.len() + chunk.len();
+        if length > MAX_BODY_BYTES {
+            return Err(too_large());
         }
+        if buffer.is_empty() && body.is_end_stream() {
+            // The whole body came in one chunk, which needs no copy.
+            reserve(reservation, REQUEST_OVERHEAD_BYTES + length)?;
+            return Ok(chunk);
+        }
+        grow(&mut buffer, length, reservation)?;
+        buffer.extend_from_slice(&chunk);
     }
-    let mut share = client.share();
-    make_room(&mut share, answer.capacity())?;
-    Ok(Bytes::from_owner(Unread {
-        answer,
-        _share: share,
-    })
-    .into())
+    Ok(buffer.into())
 }
 
-fn make_room(share: &mut Share, bytes: usize) -> Result<(), Refusal> {
-    if share.grow_to(bytes) {
+/// Makes room in `buffer` for `length` bytes in all, and reserves the memory that this takes.
+fn grow(buffer: &mut Vec<u8>, length: usize, reservation: &mut Reservation) -> Result<(), Refusal> {
+    let doubled = length.next_power_of_two();
+    if doubled <= MAX_DOUBLED_BYTES {
+        reserve(reservation, REQUEST_OVERHEAD_BYTES + doubled)?;
+        buffer.reserve_exact(doubled - buffer.len());
+    } else {
+        // The allocator would keep each buffer that is outgrown. A buffer of the largest size gets
+        // a mapping of its own, which costs only the pages that are written, and is freed whole.
+        reserve(reservation, REQUEST_OVERHEAD_BYTES + length)?;
+        buffer.reserve_exact(MAX_BODY_BYTES - buffer.len());
+    }
+    Ok(())
+}
+
+fn reserve(reservation: &mut Reservation, total_bytes: usize) -> Result<(), Refusal> {
+    if reservation.try_grow_to(total_bytes) {
         Ok(())
     } else {
         Err(Refusal::busy("too many large reviews are in flight"))
     }
+}
+
+fn too_large() -> Refusal {
+    let message = format!("the body is over {} MiB", MAX_BODY_BYTES >> 20);
+    Refusal(StatusCode::PAYLOAD_TOO_LARGE, message)
+}
+
+fn too_slow() -> Refusal {
+    let message = format!("the body took over {} s", CLIENT_TIMEOUT.as_secs());
+    Refusal(StatusCode::REQUEST_TIMEOUT, message)
+}
+
+fn broken_off(error: &axum::Error) -> Refusal {
+    let message = format!("the body broke off: {error}");
+    Refusal(StatusCode::BAD_REQUEST, message)
 }

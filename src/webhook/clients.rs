@@ -1,4 +1,7 @@
-//! The open connections, and the bytes that each holds. When either runs out, an idle or stalled client gives way.
+//! Counts the open connections of one port, and the bytes that each has buffered.
+//!
+//! When either limit is reached, berth closes an idle or a stalled connection to make room. So
+//! clients that only hold connections or bytes cannot lock the API server out.
 
 use std::{
     collections::BTreeMap,
@@ -11,176 +14,215 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{
-    limits,
+    limits::{MAX_BYTES_IN_FLIGHT, SMALL_BODY_BYTES},
     metrics::{Closure, ConnectionMetrics},
 };
 
-/// A client that has taken this long over a handshake or a body is not an API server in good health.
-const STALLED: Duration = Duration::from_secs(1);
-const LOG_PERIOD: Duration = Duration::from_secs(1);
+/// A healthy API server never takes this long over a handshake or a body.
+const STALLED_AFTER: Duration = Duration::from_secs(1);
+/// At most one closed connection is logged in this time. The metrics count all of them.
+const LOG_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The clients of one port.
-pub struct Clients {
-    most: usize,
-    ledger: Mutex<Ledger>,
+type ConnectionId = u64;
+
+/// Holds one port to its limits on connections and on bytes in flight.
+pub struct ConnectionLimiter {
+    max_connections: usize,
+    table: Mutex<ConnectionTable>,
     metrics: ConnectionMetrics,
 }
 
 #[derive(Default)]
-struct Ledger {
-    connections: BTreeMap<u64, Connection>,
-    last_id: u64,
-    /// Of all bodies and answers.
-    bytes: usize,
+struct ConnectionTable {
+    connections: BTreeMap<ConnectionId, Connection>,
+    last_id: ConnectionId,
+    /// The sum of all reservations.
+    bytes_in_flight: usize,
     last_logged: Option<Instant>,
 }
 
 struct Connection {
     peer: SocketAddr,
-    close: Arc<Notify>,
-    /// When it was opened, last began to hold bytes, or last sent a whole body.
-    since: Instant,
+    close_signal: Arc<Notify>,
+    /// When the connection was opened, or when `pending_bytes` last rose from zero.
+    active_at: Instant,
     has_sent_a_body: bool,
-    /// The bytes of bodies that it has yet to finish, and of answers that it has yet to read.
-    held: usize,
+    /// The bytes that wait for the client: bodies that it has not finished sending, and responses
+    /// that it has not read.
+    pending_bytes: usize,
     /// How many of its reviews berth is working on.
-    in_review: usize,
+    reviews_in_progress: usize,
 }
 
-/// One connection's place. A request has a clone.
+/// A handle on one connection, with which a request reserves bytes.
 #[derive(Clone)]
 pub struct Client {
-    id: u64,
-    clients: Arc<Clients>,
+    id: ConnectionId,
+    limiter: Arc<ConnectionLimiter>,
 }
 
-/// Gives the place up when it is dropped.
-pub struct Place {
+/// Counts one connection against the limit until it is dropped.
+pub struct ConnectionPermit {
     pub client: Client,
-    close: Arc<Notify>,
+    close_signal: Arc<Notify>,
 }
 
-/// Some of the bytes in flight.
-pub struct Share {
+/// Counts the bytes of one request or response against the limit until it is dropped.
+pub struct Reservation {
     client: Client,
     bytes: usize,
+    /// Whether the bytes wait for berth, and no longer for the client.
     is_in_review: bool,
 }
 
-impl Clients {
-    pub fn new(most: usize, metrics: ConnectionMetrics) -> Arc<Self> {
+impl ConnectionLimiter {
+    pub fn new(max_connections: usize, metrics: ConnectionMetrics) -> Arc<Self> {
         Arc::new(Self {
-            most,
-            ledger: Mutex::default(),
+            max_connections,
+            table: Mutex::default(),
             metrics,
         })
     }
 
-    /// `None` if every place is taken by a connection that waits for an answer.
-    pub fn admit(self: &Arc<Self>, peer: SocketAddr) -> Option<Place> {
-        let mut ledger = self.ledger.lock();
-        if ledger.connections.len() >= self.most {
-            let Some(idlest) = ledger.idlest() else {
-                self.report(&mut ledger, peer, Closure::Full);
+    /// Registers a new connection. At the limit, it closes the idlest connection to make room.
+    ///
+    /// Returns `None` if the port is full and every connection has a review in progress.
+    pub fn try_acquire(self: &Arc<Self>, peer: SocketAddr) -> Option<ConnectionPermit> {
+        let mut table = self.table.lock();
+        if table.connections.len() >= self.max_connections {
+            let Some(idlest) = table.idlest() else {
+                self.report_closed(&mut table, peer, Closure::Full);
                 return None;
             };
-            self.close(&mut ledger, idlest, Closure::Idle);
+            self.close(&mut table, idlest, Closure::Idle);
         }
-        ledger.last_id += 1;
-        let (id, close, since) = (ledger.last_id, Arc::<Notify>::default(), Instant::now());
+        table.last_id += 1;
+        let id = table.last_id;
+        let close_signal = Arc::new(Notify::new());
         let connection = Connection {
             peer,
-            close: close.clone(),
-            since,
+            close_signal: close_signal.clone(),
+            active_at: Instant::now(),
             has_sent_a_body: false,
-            held: 0,
-            in_review: 0,
+            pending_bytes: 0,
+            reviews_in_progress: 0,
         };
-        ledger.connections.insert(id, connection);
+        table.connections.insert(id, connection);
         self.metrics.open.inc();
-        Some(Place {
-            client: Client {
-                id,
-                clients: self.clone(),
-            },
-            close,
+        let client = Client {
+            id,
+            limiter: self.clone(),
+        };
+        Some(ConnectionPermit {
+            client,
+            close_signal,
         })
     }
 
-    /// For when the process is out of file descriptors. Returns whether there was one to close.
+    /// Frees a file descriptor. Returns whether there was an idle connection to close.
     pub fn close_idlest(&self) -> bool {
-        let mut ledger = self.ledger.lock();
-        ledger
-            .idlest()
-            .map(|idlest| self.close(&mut ledger, idlest, Closure::Idle))
-            .is_some()
+        let mut table = self.table.lock();
+        let Some(idlest) = table.idlest() else {
+            return false;
+        };
+        self.close(&mut table, idlest, Closure::Idle);
+        true
     }
 
-    fn close(&self, ledger: &mut Ledger, id: u64, why: Closure) {
-        if let Some(connection) = self.remove(ledger, id) {
-            connection.close.notify_one();
-            self.report(ledger, connection.peer, why);
+    fn close(&self, table: &mut ConnectionTable, id: ConnectionId, reason: Closure) {
+        if let Some(connection) = self.remove(table, id) {
+            connection.close_signal.notify_one();
+            self.report_closed(table, connection.peer, reason);
         }
     }
 
-    fn remove(&self, ledger: &mut Ledger, id: u64) -> Option<Connection> {
-        let connection = ledger.connections.remove(&id)?;
-        ledger.bytes -= connection.held;
+    fn remove(&self, table: &mut ConnectionTable, id: ConnectionId) -> Option<Connection> {
+        let connection = table.connections.remove(&id)?;
+        table.bytes_in_flight -= connection.pending_bytes;
         self.metrics.open.dec();
         Some(connection)
     }
 
-    fn report(&self, ledger: &mut Ledger, peer: SocketAddr, why: Closure) {
-        self.metrics.count_closure(why);
-        if ledger
-            .last_logged
-            .is_none_or(|last| last.elapsed() >= LOG_PERIOD)
+    fn report_closed(&self, table: &mut ConnectionTable, peer: SocketAddr, reason: Closure) {
+        self.metrics.count_closure(reason);
+        if let Some(last_logged) = table.last_logged
+            && last_logged.elapsed() < LOG_INTERVAL
         {
-            ledger.last_logged = Some(Instant::now());
-            tracing::warn!(%peer, reason = why.name(), "closed a connection to make room");
+            return;
+        }
+        table.last_logged = Some(Instant::now());
+        tracing::warn!(%peer, reason = reason.name(), "closed a connection to make room");
+    }
+}
+
+impl ConnectionTable {
+    /// The connection to close first, among those with no review in progress.
+    ///
+    /// Connections that have had time to send a review and never did come first. After that, the
+    /// least recently used comes first.
+    fn idlest(&self) -> Option<ConnectionId> {
+        let now = Instant::now();
+        let (id, _) = self
+            .connections
+            .iter()
+            .filter(|(_, connection)| connection.reviews_in_progress == 0)
+            .min_by_key(|(_, connection)| (connection.may_be_useful(now), connection.active_at))?;
+        Some(*id)
+    }
+
+    /// The connection to close so that `requester` can reserve `bytes`, if any may be closed.
+    ///
+    /// The only candidate is the connection that has kept the most bytes pending for the longest. A
+    /// small body may always displace it, and a large body only once it has stalled.
+    fn displaceable_by(&self, requester: ConnectionId, bytes: usize) -> Option<ConnectionId> {
+        let now = Instant::now();
+        let (&id, connection) = self
+            .connections
+            .iter()
+            .filter(|(_, connection)| connection.pending_bytes > 0)
+            .max_by_key(|(_, connection)| connection.pending_byte_micros(now))?;
+        if id != requester && (bytes <= SMALL_BODY_BYTES || connection.is_stalled()) {
+            Some(id)
+        } else {
+            None
         }
     }
 }
 
-impl Ledger {
-    /// First those that have had time to send a review and never did, and then the least recently used.
-    fn idlest(&self) -> Option<u64> {
-        let now = Instant::now();
-        let idle = self
-            .connections
-            .iter()
-            .filter(|(_, one)| one.in_review == 0);
-        idle.min_by_key(|(_, one)| (one.has_sent_a_body || now - one.since < STALLED, one.since))
-            .map(|(id, _)| *id)
+impl Connection {
+    /// Whether it has sent a review, or is too new to have sent one.
+    fn may_be_useful(&self, now: Instant) -> bool {
+        self.has_sent_a_body || now - self.active_at < STALLED_AFTER
     }
 
-    /// The one that has held the most bytes for the longest.
-    fn most_stalled(&self) -> Option<(u64, &Connection)> {
-        let now = Instant::now();
-        let holding = self.connections.iter().filter(|(_, one)| one.held > 0);
-        holding
-            .max_by_key(|(_, one)| one.held as u128 * (now - one.since).as_micros())
-            .map(|(id, one)| (*id, one))
+    fn is_stalled(&self) -> bool {
+        self.active_at.elapsed() >= STALLED_AFTER
+    }
+
+    /// The pending bytes, multiplied by the microseconds for which bytes have been pending.
+    fn pending_byte_micros(&self, now: Instant) -> u128 {
+        self.pending_bytes as u128 * (now - self.active_at).as_micros()
     }
 }
 
-impl Place {
-    /// Returns when the connection is to be closed.
-    pub async fn lost(&self) {
-        self.close.notified().await;
+impl ConnectionPermit {
+    /// Returns when the limiter wants the connection closed.
+    pub async fn revoked(&self) {
+        self.close_signal.notified().await;
     }
 }
 
-impl Drop for Place {
+impl Drop for ConnectionPermit {
     fn drop(&mut self) {
-        let Client { id, clients } = &self.client;
-        clients.remove(&mut clients.ledger.lock(), *id);
+        let Client { id, limiter } = &self.client;
+        limiter.remove(&mut limiter.table.lock(), *id);
     }
 }
 
 impl Client {
-    pub fn share(&self) -> Share {
-        Share {
+    /// A reservation of no bytes, which [`Reservation::try_grow_to`] enlarges.
+    pub fn empty_reservation(&self) -> Reservation {
+        Reservation {
             client: self.clone(),
             bytes: 0,
             is_in_review: false,
@@ -188,60 +230,57 @@ impl Client {
     }
 }
 
-impl Share {
-    /// Returns whether there was room for it to hold `bytes`, or room could be made.
-    pub fn grow_to(&mut self, bytes: usize) -> bool {
-        let (Client { id, clients }, more) = (&self.client, bytes.saturating_sub(self.bytes));
-        let mut ledger = clients.ledger.lock();
-        // The larger a body, the more it must leave free, so that large ones cannot crowd out small ones.
-        let to_leave_free = (8 * bytes).min(limits::BYTES_IN_FLIGHT / 4);
-        while ledger.bytes + more + to_leave_free > limits::BYTES_IN_FLIGHT {
-            let gives_way = |(other, connection): &(u64, &Connection)| {
-                other != id
-                    && (bytes <= limits::SMALL_BODY_BYTES || connection.since.elapsed() >= STALLED)
-            };
-            let Some((other, _)) = ledger.most_stalled().filter(gives_way) else {
+impl Reservation {
+    /// Enlarges the reservation to `bytes`, and closes stalled connections if that makes room.
+    ///
+    /// Returns false if there is no room, or if this connection has itself been closed.
+    pub fn try_grow_to(&mut self, bytes: usize) -> bool {
+        let Client { id, limiter } = &self.client;
+        let added = bytes.saturating_sub(self.bytes);
+        // The larger a body, the more it must leave free, so that it cannot crowd out small ones.
+        let headroom = (8 * bytes).min(MAX_BYTES_IN_FLIGHT / 4);
+        let mut table = limiter.table.lock();
+        while table.bytes_in_flight + added + headroom > MAX_BYTES_IN_FLIGHT {
+            let Some(stalled) = table.displaceable_by(*id, bytes) else {
                 return false;
             };
-            clients.close(&mut ledger, other, Closure::Stalled);
+            limiter.close(&mut table, stalled, Closure::Stalled);
         }
-        let Some(connection) = ledger.connections.get_mut(id) else {
+        let Some(connection) = table.connections.get_mut(id) else {
             return false;
         };
-        if connection.held == 0 {
-            connection.since = Instant::now();
+        if connection.pending_bytes == 0 {
+            connection.active_at = Instant::now();
         }
-        connection.held += more;
-        ledger.bytes += more;
-        self.bytes += more;
+        connection.pending_bytes += added;
+        table.bytes_in_flight += added;
+        self.bytes += added;
         true
     }
 
-    /// The body is whole. From here on it waits for berth, so closing its connection would free nothing.
+    /// Records that the body is complete. From now on its bytes wait for berth, so closing the
+    /// connection would not free them.
     pub fn begin_review(&mut self) {
-        let mut ledger = self.client.clients.ledger.lock();
-        if let Some(connection) = ledger.connections.get_mut(&self.client.id) {
-            connection.held -= self.bytes;
-            connection.in_review += 1;
+        let mut table = self.client.limiter.table.lock();
+        if let Some(connection) = table.connections.get_mut(&self.client.id) {
+            connection.pending_bytes -= self.bytes;
+            connection.reviews_in_progress += 1;
             connection.has_sent_a_body = true;
             self.is_in_review = true;
         }
     }
 }
 
-impl Drop for Share {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        let mut ledger = self.client.clients.ledger.lock();
-        match (
-            ledger.connections.get_mut(&self.client.id),
-            self.is_in_review,
-        ) {
-            (Some(connection), true) => connection.in_review -= 1,
-            (Some(connection), false) => connection.held -= self.bytes,
-            (None, true) => {}
-            // They were given back with the connection.
-            (None, false) => return,
+        let mut table = self.client.limiter.table.lock();
+        match table.connections.get_mut(&self.client.id) {
+            Some(connection) if self.is_in_review => connection.reviews_in_progress -= 1,
+            Some(connection) => connection.pending_bytes -= self.bytes,
+            None if self.is_in_review => {}
+            // Pending bytes were released when their connection was removed.
+            None => return,
         }
-        ledger.bytes -= self.bytes;
+        table.bytes_in_flight -= self.bytes;
     }
 }

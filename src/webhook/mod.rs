@@ -1,4 +1,28 @@
 //! The admission webhook: HTTPS for the API server, and plain HTTP for probes and metrics.
+//!
+//! `serve` starts the threads below, which share one [`Webhook`]. A review passes through them from
+//! left to right, and most reviews never leave their worker thread.
+//!
+//! ```text
+//! main thread       worker threads (up to 8)          two more threads per route
+//!
+//! server: accept ─► server: TLS, HTTP
+//!                   routes ─► body ─► quick tier ───► medium tier ───► slow tier
+//!                                         │  too costly    │  too costly   │
+//! admin: probes,                          ▼                ▼               ▼
+//!   metrics                               admit: read the view, and decide
+//! reload of files                                          ▲
+//!                                                          │
+//! cluster thread: watchers ─► indexer thread ─────────► the view
+//!   and the certificate manager
+//! ```
+//!
+//! - **Startup.** `serve` wires the parts together, and `workers` starts the worker threads.
+//! - **HTTP.** `server` accepts connections and drains them. `routes` serves `/mutate` and
+//!   `/validate`, and `admin` serves the probes and `metrics`.
+//! - **Overload.** `limits` has the numbers. `clients` counts connections and buffered bytes
+//!   against them, and `body` reserves those bytes. `tiers` moves a costly review off its worker.
+//! - **Admission.** `review` is the AdmissionReview's format, and `admit` answers one.
 
 mod admin;
 mod admit;
@@ -8,6 +32,7 @@ mod limits;
 mod metrics;
 mod review;
 mod routes;
+mod serve;
 mod server;
 mod tiers;
 mod workers;
@@ -21,49 +46,62 @@ use parking_lot::RwLock;
 
 #[cfg(feature = "internals")]
 pub use self::metrics::Route;
-use self::tiers::Lanes;
-pub use self::{server::Server, workers::Workers};
+pub use self::serve::{ClusterAccess, ConfigFile, ServeOptions, serve};
+use self::tiers::TierQueues;
 use crate::{
     cluster::{self, View},
     config::Config,
     model::{Name, Timestamp},
-    tls::Serving,
+    tls::ServingCertificate,
 };
 
-/// What every request shares.
+/// The state that all requests share.
 pub struct Webhook {
     view: View,
     config: RwLock<Arc<Config>>,
+    /// The namespace that berth runs in, where nothing is denied for fit.
     own_namespace: Name,
-    certificate: Arc<Serving>,
+    certificate: Arc<ServingCertificate>,
     metrics: metrics::Metrics,
-    /// By route.
-    lanes: [Lanes; 2],
-    started: Timestamp,
+    mutate_queues: TierQueues,
+    validate_queues: TierQueues,
+    started_at: Timestamp,
+    /// Set once the process has been told to stop.
     draining: AtomicBool,
 }
 
 impl Webhook {
-    pub fn new(view: View, config: Config, own_namespace: Name, certificate: Arc<Serving>) -> Self {
+    /// Starts the threads for costly reviews, but listens on no port yet.
+    pub fn new(
+        view: View,
+        config: Config,
+        own_namespace: Name,
+        certificate: Arc<ServingCertificate>,
+    ) -> Self {
         Self {
             view,
             config: RwLock::new(config.into()),
             own_namespace,
             certificate,
             metrics: metrics::Metrics::new(),
-            lanes: [Lanes::start(), Lanes::start()],
-            started: cluster::now(),
+            mutate_queues: TierQueues::start(),
+            validate_queues: TierQueues::start(),
+            started_at: cluster::now(),
             draining: AtomicBool::new(false),
         }
     }
 
-    /// Returns whether it differs from the one in use.
-    pub fn configure(&self, config: Config) -> bool {
-        let differs = **self.config.read() != config;
-        if differs {
+    /// Uses `config` for all later reviews. Returns whether it differs from the one in use.
+    fn set_config(&self, config: Config) -> bool {
+        let has_changed = **self.config.read() != config;
+        if has_changed {
             *self.config.write() = config.into();
         }
-        differs
+        has_changed
+    }
+
+    fn start_draining(&self) {
+        self.draining.store(true, Ordering::Relaxed);
     }
 
     fn is_draining(&self) -> bool {

@@ -1,6 +1,8 @@
-//! Accepts connections, and drains them on shutdown.
+//! Accepts connections on both ports, serves HTTP on them, and drains them at shutdown.
 
 use std::{
+    io,
+    net::SocketAddr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -18,10 +20,11 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::{
         conn::auto,
-        graceful::{GracefulShutdown, Watcher},
+        graceful::{self, GracefulShutdown},
     },
     service::TowerToHyperService,
 };
+use rustls::ServerConnection;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -32,89 +35,61 @@ use tokio_rustls::TlsAcceptor;
 
 use super::{
     Webhook, admin,
-    clients::{Client, Clients},
+    clients::{Client, ConnectionLimiter},
     limits, routes,
 };
 use crate::tls;
 
-/// `EMFILE`, on every Unix.
+/// `EMFILE`, which has this number on every Unix.
 const TOO_MANY_OPEN_FILES: i32 = 24;
 
+/// The webhook's two ports, bound but not yet served.
 pub struct Server {
     pub listener: TcpListener,
     pub admin_listener: TcpListener,
     pub tls: rustls::ServerConfig,
+    /// The runtimes that serve the connections of `listener`.
     pub workers: Vec<Handle>,
     /// The common name that a client's certificate must have.
     pub client_name: Option<String>,
 }
 
 impl Server {
-    /// `stop` gives the time for which to go on serving, unready, while the Service takes this replica out.
+    /// Serves until `stop` completes, and then drains.
+    ///
+    /// `stop` gives the drain delay. For that long, the replica goes on serving but is not ready,
+    /// while the Service takes it out of its endpoints.
     pub async fn run(self, webhook: Arc<Webhook>, stop: impl Future<Output = Duration>) {
-        // Some container runtimes allow fewer open files than there are places for connections.
+        // Some container runtimes allow fewer open files than berth allows connections.
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
             tracing::warn!(%error, "could not raise the limit on open files");
         }
-        let (admin, never_drained) = (admin::router(webhook.clone()), GracefulShutdown::new());
-        let admin_clients = Clients::new(
-            limits::ADMIN_CONNECTIONS,
-            webhook.metrics.admin_port.clone(),
-        );
-        tokio::spawn(accept(
-            self.admin_listener,
-            admin_clients,
-            vec![Handle::current()],
-            move |stream, client| {
-                serve(
-                    stream,
-                    client,
-                    admin.clone(),
-                    never_drained.watcher(),
-                    false,
-                )
-            },
-        ));
+        spawn_admin_server(self.admin_listener, &webhook);
 
-        let (acceptor, reviews, connections) = (
-            TlsAcceptor::from(Arc::new(self.tls)),
-            routes::router(&webhook),
-            GracefulShutdown::new(),
-        );
-        let clients = Clients::new(limits::CONNECTIONS, webhook.metrics.review_port.clone());
-        let serve_reviews = accept(self.listener, clients, self.workers, |stream, client| {
-            let (acceptor, router, watcher, client_name) = (
-                acceptor.clone(),
-                reviews.clone(),
-                connections.watcher(),
-                self.client_name.clone(),
-            );
-            async move {
-                let stream = match timeout(limits::DEADLINE, acceptor.accept(stream)).await {
-                    Ok(Ok(stream)) => stream,
-                    Ok(Err(error)) => return tracing::debug!(%error, "TLS handshake failed"),
-                    Err(_) => return tracing::debug!("TLS handshake timed out"),
-                };
-                let (_, session) = stream.get_ref();
-                let presented = || tls::common_name(session.peer_certificates()?.first()?);
-                if client_name.is_some() && presented() != client_name {
-                    return tracing::warn!(client = presented(), "refused a client by its name");
-                }
-                let is_http2 = session.alpn_protocol() == Some(b"h2");
-                serve(stream, client, router, watcher, is_http2).await;
-            }
+        let acceptor = TlsAcceptor::from(Arc::new(self.tls));
+        let router = routes::router(&webhook);
+        let shutdown = GracefulShutdown::new();
+        let metrics = webhook.metrics.review_port.clone();
+        let limiter = ConnectionLimiter::new(limits::MAX_CONNECTIONS, metrics);
+        let serve_reviews = accept_loop(self.listener, limiter, self.workers, |stream, client| {
+            let connection = HttpConnection {
+                client,
+                router: router.clone(),
+                shutdown: shutdown.watcher(),
+            };
+            connection.serve_tls(stream, acceptor.clone(), self.client_name.clone())
         });
         let drain = async {
-            let delay = stop.await;
-            webhook.draining.store(true, Ordering::Relaxed);
+            let drain_delay = stop.await;
+            webhook.start_draining();
             tracing::info!("draining");
-            sleep(delay).await;
+            sleep(drain_delay).await;
         };
         tokio::select! {
             () = serve_reviews => {}
             () = drain => {}
         }
-        if timeout(limits::DEADLINE, connections.shutdown())
+        if timeout(limits::CLIENT_TIMEOUT, shutdown.shutdown())
             .await
             .is_err()
         {
@@ -123,84 +98,182 @@ impl Server {
     }
 }
 
-/// Each connection gets a task at once, or one slow handshake would hold up every other client.
-async fn accept<Served: Future<Output = ()> + Send + 'static>(
+/// Serves the admin port on the current runtime. It is never drained, so that probes are answered
+/// until the process exits.
+fn spawn_admin_server(listener: TcpListener, webhook: &Arc<Webhook>) {
+    let router = admin::router(webhook.clone());
+    let unused_shutdown = GracefulShutdown::new();
+    let metrics = webhook.metrics.admin_port.clone();
+    let limiter = ConnectionLimiter::new(limits::MAX_ADMIN_CONNECTIONS, metrics);
+    let serve = move |stream, client| {
+        let connection = HttpConnection {
+            client,
+            router: router.clone(),
+            shutdown: unused_shutdown.watcher(),
+        };
+        connection.serve(stream, Protocol::Http1)
+    };
+    tokio::spawn(accept_loop(
+        listener,
+        limiter,
+        vec![Handle::current()],
+        serve,
+    ));
+}
+
+/// Hands connections to the workers in turn.
+///
+/// Each connection gets its own task at once, or one slow handshake would hold up all the others.
+async fn accept_loop<Serving: Future<Output = ()> + Send + 'static>(
     listener: TcpListener,
-    clients: Arc<Clients>,
+    limiter: Arc<ConnectionLimiter>,
     workers: Vec<Handle>,
-    serve: impl Fn(TcpStream, Client) -> Served,
+    serve: impl Fn(TcpStream, Client) -> Serving,
 ) {
     for worker in workers.iter().cycle() {
-        let moved = listener.accept().await.and_then(|(stream, peer)| {
-            stream.set_nodelay(true)?;
-            let (stream, _within) = (stream.into_std()?, worker.enter());
-            Ok((TcpStream::from_std(stream)?, peer))
-        });
-        match moved {
-            Ok((stream, peer)) => {
-                let Some(place) = clients.admit(peer) else {
-                    continue;
-                };
-                let served = serve(stream, place.client.clone());
-                worker.spawn(async move {
-                    tokio::select! {
-                        biased;
-                        () = served => {}
-                        () = place.lost() => {}
-                    }
-                });
-            }
-            Err(error)
-                if error.raw_os_error() == Some(TOO_MANY_OPEN_FILES) && clients.close_idlest() =>
-            {
-                sleep(Duration::from_millis(1)).await;
-            }
+        let (stream, peer) = match accept_for(worker, &listener).await {
+            Ok(accepted) => accepted,
             Err(error) => {
-                tracing::warn!(%error, "could not accept a connection");
-                sleep(Duration::from_millis(100)).await;
+                recover_from_accept_error(error, &limiter).await;
+                continue;
             }
+        };
+        let Some(permit) = limiter.try_acquire(peer) else {
+            continue;
+        };
+        let serving = serve(stream, permit.client.clone());
+        worker.spawn(async move {
+            tokio::select! {
+                biased;
+                () = serving => {}
+                () = permit.revoked() => {}
+            }
+        });
+    }
+}
+
+/// Accepts a connection, and registers its socket with the worker's runtime.
+async fn accept_for(
+    worker: &Handle,
+    listener: &TcpListener,
+) -> io::Result<(TcpStream, SocketAddr)> {
+    let (stream, peer) = listener.accept().await?;
+    stream.set_nodelay(true)?;
+    let stream = stream.into_std()?;
+    let _in_worker = worker.enter();
+    Ok((TcpStream::from_std(stream)?, peer))
+}
+
+async fn recover_from_accept_error(error: io::Error, limiter: &ConnectionLimiter) {
+    if error.raw_os_error() == Some(TOO_MANY_OPEN_FILES) && limiter.close_idlest() {
+        // The closed connection's task needs a moment to drop its socket.
+        sleep(Duration::from_millis(1)).await;
+    } else {
+        tracing::warn!(%error, "could not accept a connection");
+        sleep(Duration::from_millis(100)).await;
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Protocol {
+    Http1,
+    Http2,
+}
+
+/// What is needed to serve one accepted connection.
+struct HttpConnection {
+    client: Client,
+    router: Router,
+    shutdown: graceful::Watcher,
+}
+
+impl HttpConnection {
+    /// Does the TLS handshake, checks the client's name, and then serves HTTP.
+    async fn serve_tls(
+        self,
+        stream: TcpStream,
+        acceptor: TlsAcceptor,
+        client_name: Option<String>,
+    ) {
+        let stream = match timeout(limits::CLIENT_TIMEOUT, acceptor.accept(stream)).await {
+            Ok(Ok(stream)) => stream,
+            Ok(Err(error)) => {
+                tracing::debug!(%error, "TLS handshake failed");
+                return;
+            }
+            Err(_elapsed) => {
+                tracing::debug!("TLS handshake timed out");
+                return;
+            }
+        };
+        let (_, session) = stream.get_ref();
+        if client_name.is_some() {
+            let presented_name = peer_common_name(session);
+            if presented_name != client_name {
+                tracing::warn!(client = presented_name, "refused a client by its name");
+                return;
+            }
+        }
+        let protocol = match session.alpn_protocol() {
+            Some(b"h2") => Protocol::Http2,
+            _ => Protocol::Http1,
+        };
+        self.serve(stream, protocol).await;
+    }
+
+    /// Serves requests until the connection ends, is drained, or has been idle for too long.
+    async fn serve(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        protocol: Protocol,
+    ) {
+        let builder = http_builder(protocol);
+        let router = TowerToHyperService::new(self.router);
+        let has_new_request = AtomicBool::new(false);
+        let service = service_fn(|mut request: Request<Incoming>| {
+            request.extensions_mut().insert(self.client.clone());
+            has_new_request.store(true, Ordering::Relaxed);
+            router.call(request)
+        });
+        let connection = builder.serve_connection(TokioIo::new(stream), service);
+        tokio::select! {
+            biased;
+            result = self.shutdown.watch(connection) => {
+                if let Err(error) = result {
+                    tracing::debug!(%error, "connection failed");
+                }
+            }
+            () = wait_until_idle(&has_new_request) => {}
         }
     }
 }
 
-async fn serve(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    client: Client,
-    router: Router,
-    watcher: Watcher,
-    is_http2: bool,
-) {
+fn peer_common_name(session: &ServerConnection) -> Option<String> {
+    tls::common_name(session.peer_certificates()?.first()?)
+}
+
+fn http_builder(protocol: Protocol) -> auto::Builder<TokioExecutor> {
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().max_buf_size(limits::READ_BUFFER as usize);
+    builder
+        .http1()
+        .max_buf_size(limits::READ_BUFFER_BYTES as usize);
     builder
         .http2()
         .timer(TokioTimer::new())
-        .max_concurrent_streams(limits::STREAMS_A_CONNECTION);
-    builder
-        .http2()
-        .initial_connection_window_size(limits::READ_BUFFER);
-    let builder = if is_http2 {
-        builder.http2_only()
-    } else {
-        builder.http1_only()
-    };
+        .max_concurrent_streams(limits::MAX_STREAMS_PER_CONNECTION)
+        .initial_connection_window_size(limits::READ_BUFFER_BYTES);
+    match protocol {
+        Protocol::Http1 => builder.http1_only(),
+        Protocol::Http2 => builder.http2_only(),
+    }
+}
 
-    let (router, was_asked) = (TowerToHyperService::new(router), AtomicBool::new(false));
-    let service = service_fn(|mut request: Request<Incoming>| {
-        request.extensions_mut().insert(client.clone());
-        was_asked.store(true, Ordering::Relaxed);
-        router.call(request)
-    });
-    // One timer for the connection costs less than one for the headers of each request.
-    let falls_silent = async {
-        sleep(limits::DEADLINE).await;
-        while was_asked.swap(false, Ordering::Relaxed) {
-            sleep(limits::IDLE).await;
-        }
-    };
-    tokio::select! {
-        biased;
-        served = watcher.watch(builder.serve_connection(TokioIo::new(stream), service)) => drop(served.inspect_err(|error| tracing::debug!(%error, "connection failed"))),
-        () = falls_silent => {}
+/// Returns if the first request is late, or if a whole idle timeout passes without a request.
+///
+/// One timer for the connection costs less than a timer for the headers of each request.
+async fn wait_until_idle(has_new_request: &AtomicBool) {
+    sleep(limits::CLIENT_TIMEOUT).await;
+    while has_new_request.swap(false, Ordering::Relaxed) {
+        sleep(limits::IDLE_TIMEOUT).await;
     }
 }

@@ -1,6 +1,13 @@
-//! Slow reviews must not hold up quick ones, and a review's cost shows only as it runs. So each begins on its
-//! connection's thread under a small limit. One that meets it starts again on a thread for medium ones, and then on a
-//! thread for slow ones. Each route has its own two.
+//! Keeps costly reviews from holding up cheap ones.
+//!
+//! A review's cost shows only as it runs. So a review is tried in up to three *tiers*, each with a
+//! higher limit on work, and starts again in the next tier when it exceeds a limit:
+//!
+//! 1. The quick tier runs on the connection's own worker thread.
+//! 2. The medium tier has a queue and a thread.
+//! 3. The slow tier has another queue and another thread.
+//!
+//! Each route has its own two queues.
 
 use std::{
     sync::{
@@ -21,7 +28,7 @@ use super::{
     Webhook,
     admit::Reviewed,
     body::Received,
-    limits::{self, Refusal},
+    limits::{Refusal, SMALL_BODY_BYTES},
     metrics::Route,
 };
 use crate::{
@@ -30,157 +37,206 @@ use crate::{
 };
 
 /// About 1.5 ms, which is enough for nearly every verdict.
-const QUICK: Limit = Limit {
+const QUICK_LIMIT: Limit = Limit {
     steps: 150_000,
     bytes: 2 << 20,
 };
 /// About 30 ms, which is enough to place an ordinary workload's replicas on 5,000 nodes.
-const MEDIUM: Limit = Limit {
+const MEDIUM_LIMIT: Limit = Limit {
     steps: 3_000_000,
     bytes: 8 << 20,
 };
-/// Only the limits of reading and judging themselves apply.
-const SLOW: Limit = Limit {
+/// The slow tier adds no limit to those that decoding and evaluating have themselves.
+const SLOW_LIMIT: Limit = Limit {
     steps: u32::MAX,
     bytes: u32::MAX,
 };
 
-/// How long a review may wait and run in all. The API server waits 2 s for `/validate`.
-const DEADLINE: Duration = Duration::from_millis(750);
-/// Merely reading a body takes time, so the deadline of a huge one is a second later for each MiB over this.
-const HUGE_MEBIBYTES: usize = 4;
-/// For work that was told to stop to hand over what it has.
-const GRACE: Duration = Duration::from_millis(50);
+/// How long a review may wait in the queues and run. The API server waits 2 s for `/validate`.
+const REVIEW_TIMEOUT: Duration = Duration::from_millis(750);
+/// Parsing alone takes time, so a body gets another second for each MiB over this size.
+const HUGE_BODY_MEBIBYTES: usize = 4;
+/// How long a job that was told to stop has to return its partial result.
+const STOP_GRACE: Duration = Duration::from_millis(50);
 
-/// A try at a review, and whether a slower one might do better.
-type Attempt = Result<(Reviewed, bool), Refusal>;
-
-pub struct Lanes {
-    medium: Lane,
-    slow: Lane,
+/// The result of a review in one tier.
+struct Attempt {
+    reviewed: Reviewed,
+    /// Whether the tier's limit or the deadline cut it short, so that a later tier may do better.
+    was_interrupted: bool,
 }
 
-/// A thread and its queue. The bodies in flight bound the queue.
-struct Lane {
-    queue: mpsc::Sender<Box<dyn FnOnce() + Send>>,
-    unfinished: Arc<AtomicUsize>,
-}
+impl Webhook {
+    /// Reviews the body in one tier after another, and returns the best result by the deadline.
+    pub(super) async fn review_in_turn(
+        self: &Arc<Self>,
+        route: Route,
+        body: &Arc<Received>,
+    ) -> Result<Reviewed, Refusal> {
+        let mut partial = None;
+        if body.bytes.len() <= SMALL_BODY_BYTES {
+            let attempt = attempt_review(self, route, body, Pace::Quick, None)?;
+            if !attempt.was_interrupted {
+                return Ok(attempt.reviewed);
+            }
+            partial = Some(attempt.reviewed);
+        }
 
-/// hyper drops a request when its caller goes, and this stops the work on it.
-struct StopOnDrop(Stop);
+        let parse_time = extra_parse_time(body);
+        let deadline = Instant::now() + REVIEW_TIMEOUT + parse_time;
+        let queues = match route {
+            Route::Mutate => &self.mutate_queues,
+            Route::Validate => &self.validate_queues,
+        };
+        for (tier, queue) in [(Pace::Medium, &queues.medium), (Pace::Slow, &queues.slow)] {
+            // A review that lacks only its advice must not delay one that lacks its verdict.
+            let has_verdict = partial.as_ref().is_some_and(Reviewed::has_verdict);
+            if has_verdict && tier == Pace::Slow && queue.is_busy() {
+                break;
+            }
+            let webhook = self.clone();
+            let body = body.clone();
+            let job = move |stop| attempt_review(&webhook, route, &body, tier, Some(stop));
+            let Some(result) = queue.run(deadline, job).await else {
+                break;
+            };
+            let attempt = result?;
+            if !attempt.was_interrupted {
+                return Ok(attempt.reviewed);
+            }
+            if attempt.reviewed.has_verdict() || !has_verdict {
+                partial = Some(attempt.reviewed);
+            }
+        }
 
-impl Lanes {
-    pub fn start() -> Self {
-        Self {
-            medium: Lane::start(),
-            slow: Lane::start(),
+        match (route, partial) {
+            (Route::Validate, Some(reviewed)) => Ok(reviewed),
+            // The quick tier finds little in a large body, but it reads the uid, which every
+            // response needs.
+            (Route::Validate, None) if parse_time.is_zero() => {
+                Ok(attempt_review(self, route, body, Pace::Quick, None)?.reviewed)
+            }
+            // A partial rewrite is never sent, since the pod would run without a constraint.
+            (Route::Validate, None) | (Route::Mutate, _) => {
+                Err(Refusal::busy("too many slow reviews are waiting"))
+            }
         }
     }
 }
 
-impl Lane {
+/// Reviews the body on the current thread, under the tier's limit.
+fn attempt_review(
+    webhook: &Webhook,
+    route: Route,
+    body: &Received,
+    tier: Pace,
+    stop: Option<Stop>,
+) -> Result<Attempt, Refusal> {
+    let limit = match tier {
+        Pace::Quick => QUICK_LIMIT,
+        Pace::Medium => MEDIUM_LIMIT,
+        Pace::Slow => SLOW_LIMIT,
+    };
+    let (result, was_interrupted) = limit.cap(stop, || {
+        Refusal::on_panic(|| webhook.review(route, &body.bytes, tier))
+    });
+    Ok(Attempt {
+        reviewed: result?,
+        was_interrupted,
+    })
+}
+
+fn extra_parse_time(body: &Received) -> Duration {
+    let mebibytes = body.bytes.len() >> 20;
+    Duration::from_secs(mebibytes.saturating_sub(HUGE_BODY_MEBIBYTES) as u64)
+}
+
+/// One route's queues for the medium and the slow tier.
+pub struct TierQueues {
+    medium: JobQueue,
+    slow: JobQueue,
+}
+
+impl TierQueues {
+    /// Starts a thread for each queue.
+    pub fn start() -> Self {
+        Self {
+            medium: JobQueue::start(),
+            slow: JobQueue::start(),
+        }
+    }
+}
+
+type QueuedJob = Box<dyn FnOnce() + Send>;
+
+/// A queue whose jobs run in order on one thread.
+///
+/// Each job holds a request's body, so the limit on bytes in flight bounds the queue.
+struct JobQueue {
+    sender: mpsc::Sender<QueuedJob>,
+    /// How many jobs are waiting or running.
+    unfinished: Arc<AtomicUsize>,
+}
+
+impl JobQueue {
     fn start() -> Self {
-        let ((queue, jobs), unfinished) =
-            (mpsc::channel::<Box<dyn FnOnce() + Send>>(), Arc::default());
-        thread::spawn(move || jobs.iter().for_each(|job| job()));
-        Self { queue, unfinished }
+        let (sender, jobs) = mpsc::channel::<QueuedJob>();
+        thread::spawn(move || {
+            for job in jobs {
+                job();
+            }
+        });
+        Self {
+            sender,
+            unfinished: Arc::default(),
+        }
     }
 
     fn is_busy(&self) -> bool {
         self.unfinished.load(Ordering::Relaxed) > 0
     }
 
-    /// `None` if its turn did not come by the deadline.
-    async fn run(
+    /// Queues `work`, and waits for its result. The work is told to stop at the deadline, or when
+    /// this future is dropped.
+    ///
+    /// Returns `None` if the work had not started by the deadline, or did not stop in time.
+    async fn run<T: Send + 'static>(
         &self,
         deadline: Instant,
-        work: impl FnOnce(Stop) -> Attempt + Send + 'static,
-    ) -> Option<Attempt> {
-        let ((sender, mut outcome), stop) = (oneshot::channel(), StopOnDrop(Stop::default()));
-        let (signal, unfinished) = (stop.0.clone(), self.unfinished.clone());
+        work: impl FnOnce(Stop) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (result_sender, mut result_receiver) = oneshot::channel();
+        let stop = Stop::default();
+        let stop_guard = StopOnDrop(stop.clone());
+        let unfinished = self.unfinished.clone();
         unfinished.fetch_add(1, Ordering::Relaxed);
         let job = move || {
-            let attempt = (!signal.is_signalled()).then(|| work(signal));
+            let result = if stop.is_signalled() {
+                None
+            } else {
+                Some(work(stop))
+            };
             unfinished.fetch_sub(1, Ordering::Relaxed);
-            drop(sender.send(attempt));
+            // Sending fails only if nobody waits for the result any more.
+            _ = result_sender.send(result);
         };
-        self.queue.send(Box::new(job)).ok()?;
-        if let Ok(attempt) = timeout_at(deadline, &mut outcome).await {
-            return attempt.ok()?;
+        self.sender.send(Box::new(job)).ok()?;
+
+        if let Ok(received) = timeout_at(deadline, &mut result_receiver).await {
+            return received.ok()?;
         }
-        drop(stop);
-        timeout(GRACE, outcome).await.ok()?.ok()?
+        drop(stop_guard);
+        let received = timeout(STOP_GRACE, result_receiver).await.ok()?;
+        received.ok()?
     }
 }
+
+/// hyper drops a request's future when the client goes away. This guard then stops the work.
+struct StopOnDrop(Stop);
 
 impl Drop for StopOnDrop {
     fn drop(&mut self) {
         self.0.signal();
-    }
-}
-
-impl Webhook {
-    /// The best review of the body that can be had in time.
-    pub(super) async fn review_in_turn(
-        self: &Arc<Self>,
-        route: Route,
-        body: &Arc<Received>,
-    ) -> Result<Reviewed, Refusal> {
-        let mut best = None;
-        if body.bytes.len() <= limits::SMALL_BODY_BYTES {
-            match self.attempt(route, body, Pace::Quick, None)? {
-                (reviewed, false) => return Ok(reviewed),
-                (reviewed, true) => best = Some(reviewed),
-            }
-        }
-        let reading =
-            Duration::from_secs((body.bytes.len() >> 20).saturating_sub(HUGE_MEBIBYTES) as u64);
-        let (deadline, lanes) = (
-            Instant::now() + DEADLINE + reading,
-            &self.lanes[route as usize],
-        );
-        for (pace, lane) in [(Pace::Medium, &lanes.medium), (Pace::Slow, &lanes.slow)] {
-            // One review's advice is dropped before another's verdict is.
-            let has_verdict = best.as_ref().is_some_and(Reviewed::has_verdict);
-            if has_verdict && pace == Pace::Slow && lane.is_busy() {
-                break;
-            }
-            let (webhook, body) = (self.clone(), body.clone());
-            let attempt = lane
-                .run(deadline, move |stop| {
-                    webhook.attempt(route, &body, pace, Some(stop))
-                })
-                .await;
-            match attempt.transpose()? {
-                Some((reviewed, false)) => return Ok(reviewed),
-                Some((reviewed, true)) if reviewed.has_verdict() || !has_verdict => {
-                    best = Some(reviewed)
-                }
-                Some(_) => {}
-                None => break,
-            }
-        }
-        match (route, best) {
-            (Route::Validate, Some(reviewed)) => Ok(reviewed),
-            // A quick try finds little, but it reads the uid, without which there is no answer.
-            (Route::Validate, None) if reading.is_zero() => {
-                Ok(self.attempt(route, body, Pace::Quick, None)?.0)
-            }
-            // Half a rewrite is no answer either.
-            _ => Err(Refusal::busy("too many slow reviews are waiting")),
-        }
-    }
-
-    fn attempt(&self, route: Route, body: &Received, pace: Pace, stop: Option<Stop>) -> Attempt {
-        let limit = match pace {
-            Pace::Quick => QUICK,
-            Pace::Medium => MEDIUM,
-            Pace::Slow => SLOW,
-        };
-        let (reviewed, was_interrupted) = limit.cap(stop, || {
-            Refusal::on_panic(|| self.review(route, &body.bytes, pace))
-        });
-        Ok((reviewed?, was_interrupted))
     }
 }
 
@@ -192,25 +248,25 @@ mod tests {
 
     #[tokio::test]
     async fn work_stops_when_its_caller_goes_and_is_not_begun_if_it_has_gone() {
-        let (lane, deadline) = (Lane::start(), Instant::now() + Duration::from_hours(1));
-        let (events, happened) = mpsc::channel();
+        let queue = JobQueue::start();
+        let deadline = Instant::now() + Duration::from_hours(1);
+        let (report_start, started) = mpsc::channel();
         let work = |name: &'static str| {
-            let events = events.clone();
+            let report_start = report_start.clone();
             move |stop: Stop| {
-                events.send(name).unwrap();
+                report_start.send(name).unwrap();
                 while !stop.is_signalled() {
                     thread::yield_now();
                 }
-                Err(Refusal::busy("stopped"))
             }
         };
-        let mut first = Box::pin(lane.run(deadline, work("first")));
+        let mut first = Box::pin(queue.run(deadline, work("first")));
         assert!((&mut first).now_or_never().is_none());
-        assert_eq!(happened.recv(), Ok("first"));
-        assert!(lane.run(deadline, work("second")).now_or_never().is_none());
-        let mut third = Box::pin(lane.run(deadline, work("third")));
+        assert_eq!(started.recv(), Ok("first"));
+        assert!(queue.run(deadline, work("second")).now_or_never().is_none());
+        let mut third = Box::pin(queue.run(deadline, work("third")));
         assert!((&mut third).now_or_never().is_none());
         drop(first);
-        assert_eq!(happened.recv_timeout(Duration::from_mins(2)), Ok("third"));
+        assert_eq!(started.recv_timeout(Duration::from_mins(2)), Ok("third"));
     }
 }
