@@ -9,7 +9,7 @@ use crate::support::*;
 #[ignore = "needs root; `make test-kubelet` runs this"]
 fn the_job_evicts_what_its_policy_names_and_nothing_else() {
     on_a_node(|cluster| {
-        // The Job is started by hand, so the schedule names a time that hardly ever comes.
+        // The Job is started by the test, so the schedule names a time that hardly ever comes.
         let policy = policy(TAINTS, &json!({}), &json!({}));
         let audit =
             json!({"enabled": true, "schedule": "0 0 29 2 *", "evict": true, "policy": policy});
@@ -35,7 +35,10 @@ fn the_job_evicts_what_its_policy_names_and_nothing_else() {
                 .all(|app| cluster.pods_of(app).iter().any(is_ready))
         });
         // With no policy both would be evicted: one for the taint, and one for the label.
-        let change = json!({"metadata": {"labels": {"disk": "hdd"}}, "spec": tainted("team=red:NoSchedule")});
+        let change = json!({
+            "metadata": {"labels": {"disk": "hdd"}},
+            "spec": tainted("team=red:NoSchedule"),
+        });
         cluster.patch(&real_node(), &change).unwrap();
         cluster.add_nodes(&[node("spare", json!({"disk": "ssd"}))]);
 

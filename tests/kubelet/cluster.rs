@@ -16,10 +16,11 @@ use crate::support::*;
 /// Tells the test that it is the copy which runs in the node's namespaces.
 const INSIDE: &str = "BERTH_TEST_ON_NODE";
 
-/// Only a process in its namespaces can reach the cluster, so the calling test is run again there.
+/// Runs `test` against a new cluster. Only a process in the node's namespaces can reach the
+/// cluster, so the calling test is run again there.
 pub fn on_a_node(test: impl FnOnce(&Cluster)) {
     if env::var_os(INSIDE).is_some() {
-        return test(&Cluster(Plane::running_in(given("NODE_DIR"))));
+        return test(&Cluster(Plane::running_in(path_from_env("NODE_DIR"))));
     }
     let mut node = tool_of("helm", root("scripts/node"));
     node.arg(env::current_exe().unwrap()).args([
@@ -36,7 +37,7 @@ pub fn on_a_node(test: impl FnOnce(&Cluster)) {
     );
 }
 
-fn given(variable: &str) -> PathBuf {
+fn path_from_env(variable: &str) -> PathBuf {
     env::var_os(variable)
         .unwrap_or_else(|| panic!("{variable} is not set; run `make test-kubelet`"))
         .into()
@@ -53,13 +54,13 @@ impl Version {
     pub fn current() -> Self {
         Self {
             repository: "localhost/berth",
-            image: given("IMAGE"),
+            image: path_from_env("IMAGE"),
             chart: root("deploy/chart"),
         }
     }
 
     pub fn released() -> Self {
-        let dir = given("RELEASED");
+        let dir = path_from_env("RELEASED");
         Self {
             repository: "localhost/released",
             image: dir.join("berth.oci.tar"),
@@ -68,8 +69,8 @@ impl Version {
     }
 }
 
-/// The chart's values for a test that allows no failed call. A debug build on a busy machine may be slow, and that is
-/// no failure.
+/// The chart's values for a test that allows no failed call. A debug build on a busy machine may be
+/// slow, and that is no failure.
 pub fn patient() -> Value {
     json!({"webhook": {"mutateTimeoutSeconds": 25, "validateTimeoutSeconds": 25}})
 }
@@ -118,7 +119,8 @@ impl Deref for Cluster {
 }
 
 impl Cluster {
-    /// Into a namespace that enforces the restricted profile. It returns once both replicas serve.
+    /// Installs the chart into a namespace that enforces the restricted profile. It returns once
+    /// both replicas serve.
     pub fn install(&self, version: &Version, values: Value) -> Vec<Replica<'_>> {
         let restricted =
             json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
@@ -179,7 +181,8 @@ impl Cluster {
         })
     }
 
-    /// Adds Nodes that are Ready and have no kubelet. They lack the label for Linux, so no replica goes there.
+    /// Adds Nodes that are Ready and have no kubelet. They lack the label for Linux, so no replica
+    /// goes there.
     pub fn add_nodes(&self, nodes: &[Value]) {
         let ready = json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}});
         for node in nodes {
@@ -195,7 +198,8 @@ impl Cluster {
         });
     }
 
-    /// A dry run of an annotated pod. It may be refused, but is never admitted as it came.
+    /// A dry run of an annotated pod. The pod may be refused, but is never admitted without its
+    /// rewrite.
     pub fn try_rewrite(&self) -> Result<(), String> {
         let admitted = self.dry_run(&sleeper("web").annotated("berth/spread", "host"))?;
         assert!(
@@ -205,7 +209,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// How many calls the API server has made to the validating webhook and, since they failed, let pass in silence.
+    /// How many calls to the validating webhook have failed open.
     pub fn failed_open(&self) -> u64 {
         let metrics = self
             .kubectl(&["get", "--raw", "/metrics"], "")
@@ -218,14 +222,15 @@ impl Cluster {
 }
 
 impl Drop for Cluster {
-    /// The cluster ends with its test, so this is the last chance to see why that failed.
+    /// The cluster ends with its test, so this is the last chance to see why the test failed.
     fn drop(&mut self) {
         if !thread::panicking() {
             return;
         }
         for command in [
             "get pods --all-namespaces --output wide",
-            "get pods --namespace berth --output custom-columns=NAME:.metadata.name,ENDED:..terminated.reason",
+            "get pods --namespace berth \
+             --output custom-columns=NAME:.metadata.name,ENDED:..terminated.reason",
             "events --all-namespaces",
             "logs --namespace berth --selector app.kubernetes.io/name --prefix --tail 20",
         ] {

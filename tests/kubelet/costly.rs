@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 use super::{cluster::*, replica::Replica};
 use crate::support::*;
 
-/// The validating webhook fails open, so only the API server's count tells of a call to it that failed.
-struct Trial<'a> {
+/// An installation that is checked for failed calls. The validating webhook fails open, so only the
+/// API server's metric shows that a call to it failed.
+struct Installation<'a> {
     cluster: &'a Cluster,
     failed_open: u64,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Installation<'a> {
     fn start(cluster: &'a Cluster) -> Self {
         cluster.add_nodes(&usual_cluster());
         cluster.create(&[object("v1", "Namespace", "team-1")]);
@@ -30,7 +31,7 @@ impl<'a> Trial<'a> {
         }
     }
 
-    fn assert_unharmed(&self, after: &str) {
+    fn assert_no_failure(&self, after: &str) {
         self.cluster
             .replicas()
             .iter()
@@ -43,13 +44,13 @@ impl<'a> Trial<'a> {
     }
 
     fn assert_serving(&self, after: &str) {
-        self.assert_unharmed(after);
-        // The kubelet tells of a death a moment late, so each replica must also answer.
+        self.assert_no_failure(after);
+        // The kubelet reports a container's exit a moment late, so each replica must also answer.
         for replica in self.cluster.await_replicas() {
             replica.await_judging(&self.cluster.stored("ca.crt"));
         }
         self.cluster.try_rewrite().unwrap();
-        self.assert_unharmed(after);
+        self.assert_no_failure(after);
     }
 }
 
@@ -57,14 +58,14 @@ impl<'a> Trial<'a> {
 #[ignore = "needs root; `make test-kubelet` runs this"]
 fn each_costly_object_is_answered_four_at_once() {
     on_a_node(|cluster| {
-        let trial = Trial::start(cluster);
+        let installation = Installation::start(cluster);
         for (name, object) in costly_objects() {
             let answers = thread::scope(|scope| {
                 [(); 4]
                     .map(|()| scope.spawn(|| cluster.dry_run(&object)))
                     .map(|sending| sending.join().unwrap())
             });
-            trial.assert_unharmed(name);
+            installation.assert_no_failure(name);
             for why in answers.into_iter().filter_map(Result::err) {
                 assert!(
                     why.contains(".berth.svc\" denied the request: "),
@@ -72,7 +73,7 @@ fn each_costly_object_is_answered_four_at_once() {
                 );
             }
         }
-        trial.assert_serving("the costly objects");
+        installation.assert_serving("the costly objects");
     });
 }
 
@@ -81,7 +82,8 @@ fn on_port_80(pod: Value) -> Value {
     pod.spec(json!({"containers": [{"name": "app", "image": "example/app", "ports": ports}]}))
 }
 
-/// A watch and a list both keep the order of the pods, so a replica that knows the last one has read them all.
+/// A watch and a list both keep the order of the pods, so a replica that knows the last one has
+/// read them all.
 fn await_last_pod(cluster: &Cluster) {
     let (ca, rival) = (
         cluster.stored("ca.crt"),
@@ -101,17 +103,17 @@ fn await_last_pod(cluster: &Cluster) {
 #[ignore = "needs root; `make test-kubelet` runs this"]
 fn ten_large_stored_pods_are_watched_and_then_listed_by_new_replicas() {
     on_a_node(|cluster| {
-        let trial = Trial::start(cluster);
+        let installation = Installation::start(cluster);
         for number in 0..10 {
             let stored = cluster
                 .try_create(&large_stored_pod(number, "a1"))
                 .map(drop);
-            trial.assert_unharmed(&format!("large pod {number}"));
+            installation.assert_no_failure(&format!("large pod {number}"));
             stored.unwrap();
         }
         cluster.create(&[on_port_80(running("last", "c2").within("team-1"))]);
         await_last_pod(cluster);
-        trial.assert_serving("the watch");
+        installation.assert_serving("the watch");
 
         cluster
             .kubectl(
@@ -127,6 +129,6 @@ fn ten_large_stored_pods_are_watched_and_then_listed_by_new_replicas() {
             .succeeded();
         cluster.await_replicas();
         await_last_pod(cluster);
-        trial.assert_serving("the list");
+        installation.assert_serving("the list");
     });
 }

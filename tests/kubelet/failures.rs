@@ -1,4 +1,4 @@
-//! What the kubelet and its probes make of a replica that dies or hangs.
+//! How the kubelet and its probes handle a replica that dies or hangs.
 
 use serde_json::json;
 
@@ -29,7 +29,8 @@ fn a_killed_replica_comes_back_and_no_pod_misses_its_rewrite() {
     on_a_node(|cluster| {
         let replicas = cluster.install(&Version::current(), json!({}));
         let (killed, other, ca) = (&replicas[0], &replicas[1], cluster.stored("ca.crt"));
-        // Until the Service has dropped the dead replica, a call that goes there fails, and its pod is refused.
+        // Until the Service has dropped the dead replica, a call that goes there fails, and its pod
+        // is refused.
         let rewrite = |_| {
             if let Err(why) = cluster.try_rewrite() {
                 assert_has(&why, "failed calling webhook \"mutate.berth.svc\"");
@@ -76,7 +77,8 @@ fn the_probes_take_a_hung_replica_out_of_the_service_and_restart_it() {
                     .contains("failed liveness probe")
             })
         });
-        // It can now act on the kubelet's SIGTERM, which spares the test the wait for SIGKILL.
+        // The replica can now act on the kubelet's SIGTERM, which spares the test the wait for
+        // SIGKILL.
         hung.signal("CONT");
         await_return(cluster, hung);
         hung.await_judging(&cluster.stored("ca.crt"));

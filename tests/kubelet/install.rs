@@ -52,7 +52,10 @@ fn the_mounted_certificate_and_configuration_are_used() {
     on_a_node(|cluster| {
         let pki = Pki::new();
         let pem = |name| fs::read_to_string(pki.dir().join(name)).unwrap();
-        let pair = json!({"type": "kubernetes.io/tls", "stringData": {"tls.crt": pem("tls.crt"), "tls.key": pem("tls.key")}});
+        let pair = json!({
+            "type": "kubernetes.io/tls",
+            "stringData": {"tls.crt": pem("tls.crt"), "tls.key": pem("tls.key")},
+        });
         let secret = object("v1", "Secret", "own").within("berth").with(pair);
         cluster.create(&[object("v1", "Namespace", "berth"), secret]);
         let tls = json!({"mode": "secret", "secretName": "own", "ca": pem("ca.crt")});

@@ -1,4 +1,5 @@
-//! The image and the chart under a real kubelet, containerd and kube-proxy. `make test-kubelet` runs these, as root.
+//! The image and the chart under a real kubelet, containerd and kube-proxy. `make test-kubelet`
+//! runs these, as root.
 
 mod audit;
 mod cluster;

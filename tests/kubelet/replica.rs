@@ -9,7 +9,7 @@ use crate::support::*;
 
 pub struct Replica<'a> {
     plane: &'a Plane,
-    /// As it was when it was found.
+    /// The pod as it was when it was listed.
     pub pod: Value,
 }
 
@@ -35,7 +35,7 @@ impl<'a> Replica<'a> {
             .is_some_and(|pod| is_ready(&pod) && pod["metadata"]["deletionTimestamp"].is_null())
     }
 
-    /// What the kubelet says of its container now.
+    /// The present status of the replica's container.
     pub fn status(&self) -> Value {
         self.plane.get(&self.pod).unwrap()["status"]["containerStatuses"][0].take()
     }
@@ -77,7 +77,7 @@ impl<'a> Replica<'a> {
         request.send()?.error_for_status()?.text()
     }
 
-    /// Waits until it denies a misspelt host, which it does only with a whole view of the cluster.
+    /// Waits until the replica denies a misspelt host, which it does only once its view is synced.
     pub fn await_judging(&self, ca: &[u8]) {
         until("the replica to judge fit", || {
             let answer = self.validate(ca, &requiring("host=reel")).unwrap();

@@ -1,4 +1,4 @@
-//! From the last release to this commit.
+//! An upgrade from the last release to this commit.
 
 use super::cluster::*;
 use crate::support::*;

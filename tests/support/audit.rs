@@ -57,6 +57,14 @@ pub fn evicted(findings: &[Finding]) -> Vec<&str> {
 pub fn policy(plugin: &str, args: &Value, evictor: &Value) -> Value {
     let configs =
         json!([{"name": "DefaultEvictor", "args": evictor}, {"name": plugin, "args": args}]);
-    let profile = json!({"name": "only", "pluginConfig": configs, "plugins": {"deschedule": {"enabled": [plugin]}}});
-    json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]})
+    let profile = json!({
+        "name": "only",
+        "pluginConfig": configs,
+        "plugins": {"deschedule": {"enabled": [plugin]}},
+    });
+    json!({
+        "apiVersion": "descheduler/v1alpha2",
+        "kind": "DeschedulerPolicy",
+        "profiles": [profile],
+    })
 }

@@ -1,4 +1,4 @@
-//! Runs programs, berth above all.
+//! Runs berth and other programs.
 
 use std::{
     collections::BTreeMap,
@@ -48,7 +48,7 @@ pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
     }
 }
 
-/// It can reach no cluster but one that the test names.
+/// A `berth` command that can reach no cluster unless the test names one.
 pub fn berth_command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));
     command
@@ -67,12 +67,13 @@ pub fn programs() -> &'static std::path::Path {
         .unwrap()
 }
 
-/// With the control plane's programs on its `PATH`.
+/// A command with the control plane's programs on its `PATH`.
 pub fn tool(program: impl AsRef<OsStr>) -> Command {
     tool_of("control-plane", program)
 }
 
-/// With berth and a set of `scripts/tools` on its `PATH`. If they cannot be had, every test that needs them fails.
+/// A command with berth and one set of `scripts/tools` on its `PATH`. If the tools cannot be
+/// fetched, every test that needs them fails.
 pub fn tool_of(set: &'static str, program: impl AsRef<OsStr>) -> Command {
     static PATHS: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
     let (mut paths, mut command) = (PATHS.lock().unwrap(), Command::new(program));

@@ -1,4 +1,4 @@
-//! Valid objects that are costly to judge or to keep. They are in the namespace `team-1`.
+//! Valid objects that are costly to evaluate or to store. They are in the namespace `team-1`.
 
 use serde_json::{Map, Value, json};
 
@@ -30,7 +30,7 @@ fn deployment(replicas: usize, spec: Value) -> Value {
 }
 
 /// A term that selects nearly every pod of every namespace.
-fn everywhere(except: &str, key: &str) -> Value {
+fn wide_term(except: &str, key: &str) -> Value {
     let selector =
         json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": [except]}]});
     json!({"topologyKey": key, "namespaceSelector": {}, "labelSelector": selector})
@@ -40,7 +40,7 @@ fn anti_affinity(terms: impl Iterator<Item = Value>) -> Value {
     json!({"affinity": {"podAntiAffinity": {REQUIRED: terms.collect::<Value>()}}})
 }
 
-fn one_to_a_host() -> Value {
+fn one_per_host() -> Value {
     towards("podAntiAffinity", "x", HOST)
 }
 
@@ -49,26 +49,26 @@ fn on_nodes(terms: &[Value]) -> Value {
         .iter()
         .map(|expressions| json!({"matchExpressions": expressions}))
         .collect();
-    one_to_a_host()
+    one_per_host()
         .with(json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}))
 }
 
-/// A Deployment with so many anti-affinity terms, of which each is tested against every pod.
+/// A Deployment with this many anti-affinity terms, each of which is tested against every pod.
 pub fn wide_selectors(terms: usize) -> Value {
     deployment(
         32,
-        anti_affinity(words(terms).map(|word| everywhere(&word, &format!("k{word}")))),
+        anti_affinity(words(terms).map(|word| wide_term(&word, &format!("k{word}")))),
     )
 }
 
-/// Each with its name.
+/// One object for each way of being costly, with a name for messages.
 pub fn costly_objects() -> Vec<(&'static str, Value)> {
     let not_in = |values: Value| json!([{"key": "a", "operator": "NotIn", "values": values}]);
     let preferences: Value = words(100)
-        .map(|word| json!({"weight": 1, "podAffinityTerm": everywhere(&word, HOST)}))
+        .map(|word| json!({"weight": 1, "podAffinityTerm": wide_term(&word, HOST)}))
         .collect();
     let preferences =
-        one_to_a_host().with(json!({"affinity": {"podAntiAffinity": {PREFERRED: preferences}}}));
+        one_per_host().with(json!({"affinity": {"podAntiAffinity": {PREFERRED: preferences}}}));
     let empty_terms =
         words(1000).map(|word| json!({"topologyKey": format!("k{word}"), "labelSelector": {}}));
     let values = [
@@ -122,10 +122,12 @@ pub fn costly_objects() -> Vec<(&'static str, Value)> {
     ]
 }
 
-/// A placed pod whose anti-affinity lists 170,000 values of the label `k{number}`.
+/// An assigned pod whose anti-affinity lists 170,000 values of the label `k{number}`.
 pub fn large_stored_pod(number: usize, node: &str) -> Value {
     let values: Value = words(170_000).collect();
-    let selector = json!({"matchExpressions": [{"key": format!("k{number}"), "operator": "In", "values": values}]});
+    let selector = json!({
+        "matchExpressions": [{"key": format!("k{number}"), "operator": "In", "values": values}],
+    });
     let term = json!({"topologyKey": HOST, "labelSelector": selector});
     tenant_pod(&format!("large-{number}"))
         .spec(anti_affinity([term].into_iter()))

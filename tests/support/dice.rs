@@ -1,4 +1,4 @@
-//! Seeded choices.
+//! Random choices from a seed, for generated test cases.
 
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ impl Dice {
         choices[self.below(choices.len())].clone()
     }
 
-    /// `null`, which to Kubernetes is absent, unless the chance comes up.
+    /// `value` with this chance, and otherwise `null`, which Kubernetes treats as absent.
     pub fn maybe(&self, percent: usize, value: impl serde::Serialize) -> Value {
         if self.chance(percent) {
             json!(value)
@@ -30,13 +30,13 @@ impl Dice {
         }
     }
 
-    /// From one to `most` of them.
+    /// From one to `most` values, each from `make`.
     pub fn some(&self, most: usize, make: impl FnMut(usize) -> Value) -> Vec<Value> {
         (0..=self.below(most)).map(make).collect()
     }
 }
 
-/// Without any field that is `null`, since in a map of strings that would be the empty one.
+/// Removes every field that is `null`, which in a map of strings would become the empty string.
 pub fn pruned(mut value: Value) -> Value {
     match &mut value {
         Value::Object(fields) => {

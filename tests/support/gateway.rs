@@ -1,4 +1,4 @@
-//! Stands between berth and a real API server, to see what berth asks and to break it.
+//! A proxy between berth and a real API server, which records berth's requests and injects faults.
 
 use std::{
     sync::{Arc, Mutex},
@@ -25,12 +25,12 @@ pub struct Gateway {
     _runtime: Runtime,
 }
 
-/// What becomes of a request.
+/// What the gateway does with a request.
 pub enum Treatment {
     Forward,
-    /// To this path and query instead.
+    /// Forwards the request to this path and query instead.
     Rewrite(String),
-    /// With a `Retry-After` of one second, if it is a 429.
+    /// Answers with this status code. A 429 has a `Retry-After` of one second.
     Refuse(u16),
     Hang,
 }
@@ -47,7 +47,7 @@ struct Shared {
 }
 
 impl Gateway {
-    /// It signs in as the admin.
+    /// Starts a gateway that forwards to the plane's API server as its admin.
     pub fn before(plane: &Plane) -> Self {
         let config: Value =
             serde_json::from_slice(&std::fs::read(plane.file("kubeconfig")).unwrap()).unwrap();
@@ -81,7 +81,7 @@ impl Gateway {
         runtime.spawn(
             axum::serve(
                 listener,
-                Router::new().fallback(pass).with_state(shared.clone()),
+                Router::new().fallback(handle).with_state(shared.clone()),
             )
             .into_future(),
         );
@@ -92,17 +92,17 @@ impl Gateway {
         }
     }
 
-    /// The rule is given each request's path and query.
+    /// Sets the rule that chooses a treatment from each request's path and query.
     pub fn treat(&self, rule: impl FnMut(&str) -> Treatment + Send + 'static) {
         *self.shared.rule.lock().unwrap() = Box::new(rule);
     }
 
-    /// Breaks off every answer under way.
+    /// Breaks off every response in progress.
     pub fn cut(&self) {
         self.shared.cuts.send_replace(());
     }
 
-    /// When each request came whose path and query pass the test.
+    /// The arrival times of the requests whose path and query pass `test`.
     pub fn requests(&self, test: impl Fn(&str) -> bool) -> Vec<Instant> {
         self.shared
             .requests
@@ -115,7 +115,7 @@ impl Gateway {
     }
 }
 
-async fn pass(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (target, mut cuts) = (request.uri().to_string(), shared.cuts.subscribe());
     shared
         .requests
@@ -127,7 +127,12 @@ async fn pass(State(shared): State<Arc<Shared>>, request: Request) -> Response {
         Treatment::Forward => target,
         Treatment::Rewrite(other) => other,
         Treatment::Refuse(code) => {
-            let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": "refused by the gateway"});
+            let status = json!({
+                "kind": "Status",
+                "status": "Failure",
+                "code": code,
+                "message": "refused by the gateway",
+            });
             let retry = (code == 429).then_some([(header::RETRY_AFTER, "1")]);
             return (
                 StatusCode::from_u16(code).unwrap(),

@@ -1,13 +1,14 @@
-//! Objects that have every list and map which berth reads, and a way to grow those to the API server's size limit.
+//! Objects that have every list and map which berth reads, and a way to grow those to the API
+//! server's size limit.
 
 use serde_json::{Value, json};
 
 use super::{Dice, Edit, HOST, PREFERRED, REQUIRED, ZONE, claim, object, pod, stateful};
 
-/// What etcd stores at most.
+/// The size of the largest object that etcd stores.
 pub const OBJECT_BYTES: usize = 1_500_000;
 
-/// The fields whose keys are the writer's own.
+/// The fields that are maps, with keys of the user's choice.
 const MAPS: [&str; 9] = [
     "labels",
     "annotations",
@@ -23,50 +24,88 @@ const MAPS: [&str; 9] = [
 const NAMES: [&str; 6] = ["name", "key", "topologyKey", "claimName", "pdName", "image"];
 
 fn selector() -> Value {
-    json!({"matchLabels": {"tier": "web"}, "matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["v"]}]})
+    json!({
+        "matchLabels": {"tier": "web"},
+        "matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["v"]}],
+    })
 }
 
 fn pod_affinity(key: &str) -> Value {
     let term = json!({
-        "topologyKey": key, "labelSelector": selector(), "namespaces": ["team-1"], "matchLabelKeys": ["a"],
+        "topologyKey": key,
+        "labelSelector": selector(),
+        "namespaces": ["team-1"],
+        "matchLabelKeys": ["a"],
         "mismatchLabelKeys": ["b"],
-        "namespaceSelector": {"matchExpressions": [{"key": "n", "operator": "NotIn", "values": ["v"]}]},
+        "namespaceSelector": {
+            "matchExpressions": [{"key": "n", "operator": "NotIn", "values": ["v"]}],
+        },
     });
     json!({REQUIRED: [term], PREFERRED: [{"weight": 1, "podAffinityTerm": term}]})
 }
 
 fn full_pod() -> Value {
     let resources = json!({"requests": {"cpu": "1m"}, "limits": {"memory": "1Mi"}});
-    let container = |name: &str, port: u16| json!({"name": name, "image": "example/app", "resources": resources, "ports": [{"containerPort": port, "hostPort": port}]});
+    let container = |name: &str, port: u16| {
+        let ports = json!([{"containerPort": port, "hostPort": port}]);
+        json!({"name": name, "image": "example/app", "resources": resources, "ports": ports})
+    };
     let node_term = json!({
         "matchExpressions": [{"key": "a", "operator": "NotIn", "values": ["v"]}],
         "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["v"]}],
     });
     let mut anti_affinity = pod_affinity(HOST);
     anti_affinity[REQUIRED][0]["labelSelector"]["matchLabels"] = json!({"a": "1"});
-    let metadata = json!({"labels": {"tier": "web", "a": "1", "b": "1"}, "annotations": {"berth/spread": "zone"}});
-    pod("grown").within("team-1").with(json!({"metadata": metadata})).spec(json!({
+    let metadata = json!({
+        "labels": {"tier": "web", "a": "1", "b": "1"},
+        "annotations": {"berth/spread": "zone"},
+    });
+    let spec = json!({
         "containers": [container("c", 1)],
-        "initContainers": [container("i", 2).with(json!({"restartPolicy": "Always"})), container("j", 3)],
+        "initContainers": [
+            container("i", 2).with(json!({"restartPolicy": "Always"})),
+            container("j", 3),
+        ],
         "resources": resources,
         "overhead": {"cpu": "1m"},
         "nodeSelector": {"kubernetes.io/os": "linux"},
         "tolerations": [{"key": "t", "operator": "Exists"}],
         "affinity": {
-            "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [node_term]}, PREFERRED: [{"weight": 1, "preference": node_term}]},
+            "nodeAffinity": {
+                REQUIRED: {"nodeSelectorTerms": [node_term]},
+                PREFERRED: [{"weight": 1, "preference": node_term}],
+            },
             "podAffinity": pod_affinity(ZONE),
             "podAntiAffinity": anti_affinity,
         },
         "topologySpreadConstraints": [
-            {"maxSkew": 1000, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector(), "matchLabelKeys": ["a"]},
-            {"maxSkew": 1, "topologyKey": HOST, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": {"matchLabels": {"a": "1"}}},
+            {
+                "maxSkew": 1000,
+                "topologyKey": ZONE,
+                "whenUnsatisfiable": "DoNotSchedule",
+                "labelSelector": selector(),
+                "matchLabelKeys": ["a"],
+            },
+            {
+                "maxSkew": 1,
+                "topologyKey": HOST,
+                "whenUnsatisfiable": "ScheduleAnyway",
+                "labelSelector": {"matchLabels": {"a": "1"}},
+            },
         ],
         "volumes": [
             {"name": "disk", "gcePersistentDisk": {"pdName": "d"}},
             {"name": "ceph", "rbd": {"monitors": ["m"], "image": "i"}},
-            {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": full_claim()["spec"]}}},
+            {
+                "name": "scratch",
+                "ephemeral": {"volumeClaimTemplate": {"spec": full_claim()["spec"]}},
+            },
         ],
-    }))
+    });
+    pod("grown")
+        .within("team-1")
+        .with(json!({"metadata": metadata}))
+        .spec(spec)
 }
 
 fn full_claim() -> Value {
@@ -75,18 +114,30 @@ fn full_claim() -> Value {
         .spec(json!({"storageClassName": "zonal", "selector": selector()}))
 }
 
-/// It fits a cluster that has Linux nodes in zones, pods of the `web` tier, and the storage class `zonal`.
+/// A workload with every list and map. It fits a cluster that has Linux nodes in zones, pods of the
+/// `web` tier, and the storage class `zonal`.
 pub fn full_workload() -> Value {
-    let owners = json!({"metadata": {"ownerReferences": [{"kind": "Shop", "name": "o"}], "labels": {"a": "1"}}});
+    let owners = json!({
+        "metadata": {"ownerReferences": [{"kind": "Shop", "name": "o"}], "labels": {"a": "1"}},
+    });
     stateful(32, &full_pod(), Some("zonal"))
         .spec(json!({"selector": null}))
         .with(owners)
 }
 
-/// What a tenant can store, and berth keeps.
+/// One object of each kind that a tenant can store and that berth caches.
 pub fn full_stored_objects(node: &str) -> [Value; 4] {
-    let status = json!({"name": "c", "resources": {"requests": {"cpu": "1m"}}, "allocatedResources": {"cpu": "1m"}});
-    let status = json!({"status": {"containerStatuses": [status], "conditions": [{"type": "Ready", "status": "True"}]}});
+    let status = json!({
+        "name": "c",
+        "resources": {"requests": {"cpu": "1m"}},
+        "allocatedResources": {"cpu": "1m"},
+    });
+    let status = json!({
+        "status": {
+            "containerStatuses": [status],
+            "conditions": [{"type": "Ready", "status": "True"}],
+        },
+    });
     let limits = json!({"limits": [{"type": "Container", "default": {"cpu": "1m"}}]});
     [
         full_pod().spec(json!({"nodeName": node})).with(status),
@@ -101,8 +152,8 @@ pub fn full_stored_objects(node: &str) -> [Value; 4] {
 /// A JSON pointer to each list and map.
 pub fn collections(value: &Value) -> Vec<String> {
     let under = |step: String, inner: &Value| {
-        let is_one = inner.is_array() || inner.is_object() && MAPS.contains(&step.as_str());
-        let pointers = is_one
+        let is_collection = inner.is_array() || inner.is_object() && MAPS.contains(&step.as_str());
+        let pointers = is_collection
             .then(String::new)
             .into_iter()
             .chain(collections(inner));
@@ -124,7 +175,8 @@ pub fn collections(value: &Value) -> Vec<String> {
     }
 }
 
-/// The object at the size limit, which the collections share. One that lies within another is grown first, and a little.
+/// Grows the collections at `pointers` until the object reaches the size limit. A collection that
+/// lies within another is grown first, and only a little.
 pub fn grown(object: &Value, pointers: &[&str], dice: &Dice) -> Value {
     let (mut object, mut pointers) = (object.clone(), pointers.to_vec());
     pointers.sort_by_key(|pointer| std::cmp::Reverse(pointer.len()));
@@ -144,7 +196,8 @@ pub fn grown(object: &Value, pointers: &[&str], dice: &Dice) -> Value {
 }
 
 fn grow(collection: &mut Value, pointer: &str, bytes: usize, dice: &Dice) {
-    // Copies that differ defeat what merges equal ones, and equal ones what stops at the first that fails.
+    // Distinct copies defeat code that merges equal elements. Equal copies defeat code that stops
+    // at the first element that fails.
     let (are_distinct, mut added) = (dice.chance(75), 0);
     let prefix = match pointer.rsplit('/').next() {
         Some("annotations") => "berth/",

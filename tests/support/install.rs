@@ -38,7 +38,7 @@ impl Plane {
             .out
     }
 
-    /// One replica, under berth's `ServiceAccount`.
+    /// Starts one replica, under berth's `ServiceAccount`.
     pub fn replica(&self, address: &str, args: &[&str]) -> Server {
         Server::spawn(
             berth_command()
@@ -62,7 +62,7 @@ impl Plane {
         server
     }
 
-    /// One key of berth's Secret.
+    /// The value of one key of berth's Secret.
     pub fn stored(&self, key: &str) -> Vec<u8> {
         BASE64_STANDARD
             .decode(
@@ -73,7 +73,8 @@ impl Plane {
             .unwrap()
     }
 
-    /// The API server learns of a webhook through a watch of its own.
+    /// Waits until the API server calls both webhooks. It learns of them through a watch, so that
+    /// takes a moment.
     pub fn await_webhooks(&self) {
         for (key, webhook) in [("berth/require", "mutate"), ("berth/fit", "validate")] {
             let refused = || {

@@ -5,7 +5,8 @@ use std::{
     thread,
 };
 
-/// Calls `request` from two threads, each time with a new number, for as long as `during` runs. Returns how often.
+/// Calls `request` from two threads, each time with a new number, for as long as `during` runs.
+/// Returns the number of calls.
 pub fn under_load(request: impl Fn(usize) + Sync, during: impl FnOnce()) -> usize {
     struct Stop<'a>(&'a AtomicBool);
     impl Drop for Stop<'_> {

@@ -1,4 +1,4 @@
-//! Kubernetes objects, in few words.
+//! Short builders for Kubernetes objects.
 
 use serde_json::{Value, json};
 
@@ -36,7 +36,13 @@ pub trait Edit: Sized {
     }
 
     fn owned_by(self, kind: &str, name: &str) -> Self {
-        let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": "1", "controller": true});
+        let owner = json!({
+            "apiVersion": "apps/v1",
+            "kind": kind,
+            "name": name,
+            "uid": "1",
+            "controller": true,
+        });
         self.with(json!({"metadata": {"ownerReferences": [owner]}}))
     }
 }
@@ -57,9 +63,14 @@ pub fn object(api_version: &str, kind: &str, name: &str) -> Value {
 }
 
 pub fn node(name: &str, labels: Value) -> Value {
-    let room = json!({"cpu": "3920m", "memory": "15Gi", "pods": "110"});
+    let allocatable = json!({"cpu": "3920m", "memory": "15Gi", "pods": "110"});
     let labels = json!({HOST: name}).with(labels);
-    json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": {"allocatable": room}})
+    json!({
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": labels},
+        "status": {"allocatable": allocatable},
+    })
 }
 
 pub fn pod(name: &str) -> Value {
@@ -70,7 +81,7 @@ pub fn pod(name: &str) -> Value {
     })
 }
 
-/// A workload of `kind` whose template is `pod`, and which has its name.
+/// A workload of `kind` with `pod` as its template, and with the pod's name.
 pub fn workload(kind: &str, replicas: usize, pod: &Value) -> Value {
     let (metadata, labels) = (
         json!({"name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"]}),
@@ -79,7 +90,10 @@ pub fn workload(kind: &str, replicas: usize, pod: &Value) -> Value {
     let template = pod.clone().with(
         json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}}),
     );
-    let job = || json!({"parallelism": replicas, "template": template.clone().spec(json!({"restartPolicy": "Never"}))});
+    let job = || {
+        let template = template.clone().spec(json!({"restartPolicy": "Never"}));
+        json!({"parallelism": replicas, "template": template})
+    };
     let (api_version, spec) = match kind {
         "Job" => ("batch/v1", job()),
         "CronJob" => (
@@ -96,7 +110,11 @@ pub fn workload(kind: &str, replicas: usize, pod: &Value) -> Value {
         ),
         _ => (
             "apps/v1",
-            json!({"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}),
+            json!({
+                "replicas": replicas,
+                "selector": {"matchLabels": labels},
+                "template": template,
+            }),
         ),
     };
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
@@ -116,8 +134,11 @@ pub fn usual_cluster() -> Vec<Value> {
         }
     }
     for zone in ["a", "b"] {
-        nodes.push(node(&format!("gpu-{zone}"), json!({ZONE: format!("eu-1{zone}"), "pool": "gpu"})).with(json!({
-            "spec": {"taints": [{"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}]},
+        let labels = json!({ZONE: format!("eu-1{zone}"), "pool": "gpu"});
+        nodes.push(node(&format!("gpu-{zone}"), labels).with(json!({
+            "spec": {
+                "taints": [{"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}],
+            },
             "status": {"allocatable": {"nvidia.com/gpu": "2"}},
         })));
     }
@@ -136,7 +157,7 @@ pub fn replica(app: &str, number: usize, node: &str) -> Value {
         .with(json!({"metadata": {"name": format!("{app}-{number}")}}))
 }
 
-/// Takes `key=value:Effect`.
+/// A node's spec with one taint, which is written as `key=value:Effect`.
 pub fn tainted(taint: &str) -> Value {
     let (pair, effect) = taint.split_once(':').unwrap();
     let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
@@ -157,7 +178,13 @@ pub fn requiring(clauses: &str) -> Value {
 
 /// Required pod affinity or anti-affinity towards the pods of `app`, as a pod's spec.
 pub fn towards(affinity: &str, app: &str, key: &str) -> Value {
-    json!({"affinity": {affinity: {REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}]}}})
+    json!({
+        "affinity": {
+            affinity: {
+                REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}],
+            },
+        },
+    })
 }
 
 pub fn mounting(claim: &str) -> Value {
@@ -175,8 +202,16 @@ pub fn claim(name: &str) -> Value {
 /// A volume that only nodes with this label reach.
 pub fn volume(name: &str, key: &str, value: &str) -> Value {
     object("v1", "PersistentVolume", name).spec(json!({
-        "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "csi": {"driver": "disk.example.com", "volumeHandle": name},
-        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}]}},
+        "capacity": {"storage": "1Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "csi": {"driver": "disk.example.com", "volumeHandle": name},
+        "nodeAffinity": {
+            "required": {
+                "nodeSelectorTerms": [
+                    {"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]},
+                ],
+            },
+        },
     }))
 }
 
@@ -197,7 +232,8 @@ pub fn storage_class(name: &str, provisioner: &str, mode: &str) -> Value {
 
 /// A StatefulSet with a claim template named `data`.
 pub fn stateful(replicas: usize, pod: &Value, class: Option<&str>) -> Value {
-    let template = json!({"metadata": {"name": "data"}, "spec": claim("data").spec(json!({"storageClassName": class}))["spec"]});
+    let claim = claim("data").spec(json!({"storageClassName": class}));
+    let template = json!({"metadata": {"name": "data"}, "spec": claim["spec"]});
     workload("StatefulSet", replicas, pod).spec(json!({"volumeClaimTemplates": [template]}))
 }
 
@@ -231,10 +267,31 @@ pub fn node_group(name: &str, capacity: &[(&str, &str)]) -> Value {
     })
 }
 
-/// It has Karpenter's names, and no schema.
+/// A CRD with the names of Karpenter's NodePool, and no schema.
 pub fn node_pool_definition() -> Value {
-    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "nodepools.karpenter.sh").annotated("api-approved.kubernetes.io", "unapproved").spec(json!({
-        "group": "karpenter.sh", "scope": "Cluster", "names": {"plural": "nodepools", "kind": "NodePool"},
-        "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}],
-    }))
+    let spec = json!({
+        "group": "karpenter.sh",
+        "scope": "Cluster",
+        "names": {"plural": "nodepools", "kind": "NodePool"},
+        "versions": [
+            {
+                "name": "v1",
+                "served": true,
+                "storage": true,
+                "schema": {
+                    "openAPIV3Schema": {
+                        "type": "object",
+                        "x-kubernetes-preserve-unknown-fields": true,
+                    },
+                },
+            },
+        ],
+    });
+    object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "nodepools.karpenter.sh",
+    )
+    .annotated("api-approved.kubernetes.io", "unapproved")
+    .spec(spec)
 }

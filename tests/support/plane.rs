@@ -39,7 +39,7 @@ impl Plane {
         plane
     }
 
-    /// One that a script has started already, with its files in `dir`.
+    /// Connects to a control plane that a script has already started, with its files in `dir`.
     pub fn running_in(dir: PathBuf) -> Self {
         let config: Value =
             serde_json::from_slice(&std::fs::read(dir.join("kubeconfig")).unwrap()).unwrap();
@@ -62,7 +62,7 @@ impl Plane {
         }
     }
 
-    /// See `scripts/control-plane`.
+    /// Sends one command to `scripts/control-plane`, which lists them.
     pub fn command(&self, line: &str) {
         let (child, answers) = &mut *self.script.as_ref().unwrap().lock().unwrap();
         writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap();
@@ -87,7 +87,7 @@ impl Plane {
         )
     }
 
-    /// Fails with the API server's message.
+    /// Makes one request as the admin. Fails with the API server's message.
     pub fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, String> {
         let media = if method == Method::PATCH {
             "application/merge-patch+json"
@@ -117,7 +117,7 @@ impl Plane {
 
     pub fn try_create(&self, object: &Value) -> Result<Value, String> {
         let made = self.call(Method::POST, &collection(object), Some(object))?;
-        // The API server resets the status of all but a Node.
+        // The API server resets the status of any new object but a Node.
         if object["status"].is_null() || object["kind"] == "Node" {
             return Ok(made);
         }
@@ -169,14 +169,19 @@ impl Plane {
         self.items(&format!("/api/v1/pods?labelSelector=app={app}"))
     }
 
-    /// Makes each placed pod Ready, and finishes each that is being deleted.
+    /// Makes each assigned pod Ready, and removes each pod that is terminating.
     pub fn act_as_kubelet(&self) {
-        let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
+        let ready = json!({
+            "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+        });
         for pod in self.items("/api/v1/pods?fieldSelector=spec.nodeName!=") {
             let address = address(&pod.clone().with(json!({"apiVersion": "v1", "kind": "Pod"})));
-            // Either may lose a race with a controller, and is then tried again.
+            // Either request may lose a race with a controller, and is then tried again.
             if pod["metadata"]["deletionTimestamp"].is_string() {
-                let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}});
+                let options = json!({
+                    "gracePeriodSeconds": 0,
+                    "preconditions": {"uid": pod["metadata"]["uid"]},
+                });
                 let _ = self.call(Method::DELETE, &address, Some(&options));
             } else if pod["status"]["phase"] == "Pending" {
                 let _ = self.call(Method::PATCH, &format!("{address}/status"), Some(&ready));
@@ -215,7 +220,7 @@ impl Plane {
 
 impl Drop for Plane {
     fn drop(&mut self) {
-        // Waiting closes its standard input, which stops it.
+        // Waiting closes the script's standard input, which stops the script.
         let _ = self
             .script
             .as_mut()

@@ -32,9 +32,9 @@ impl Proxy {
             .unwrap();
         runtime.spawn(async move {
             while let Ok((mut incoming, _)) = listener.accept().await {
-                let (client, turn) = (client.clone(), next_turn(&known));
+                let (client, candidates) = (client.clone(), next_in_rotation(&known));
                 tokio::spawn(async move {
-                    for (address, admin) in turn {
+                    for (address, admin) in candidates {
                         if client
                             .get(format!("http://{admin}/readyz"))
                             .send()
@@ -65,7 +65,7 @@ impl Proxy {
     }
 }
 
-fn next_turn(replicas: &Mutex<Vec<(String, String)>>) -> Vec<(String, String)> {
+fn next_in_rotation(replicas: &Mutex<Vec<(String, String)>>) -> Vec<(String, String)> {
     let mut replicas = replicas.lock().unwrap();
     let step = replicas.len().min(1);
     replicas.rotate_left(step);

@@ -1,4 +1,4 @@
-//! kube-scheduler's answer about one pod, and how berth's is held against it.
+//! kube-scheduler's answer about one pod, and its comparison with berth's.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,8 @@ pub struct SchedulerAnswer {
 }
 
 impl SchedulerAnswer {
-    /// A rejection of the whole pod has no count, and holds for every node.
+    /// The number of nodes for each reason. A rejection of the whole pod has no count, and holds
+    /// for every node.
     pub fn reasons(&self) -> BTreeMap<String, usize> {
         let (head, list) = self
             .message
@@ -39,7 +40,7 @@ impl SchedulerAnswer {
         let reasons: BTreeMap<_, _> = berth
             .reasons
             .iter()
-            .map(|one| (one.reason.clone(), one.nodes))
+            .map(|count| (count.reason.clone(), count.nodes))
             .collect();
         let agrees = berth.nodes == self.nodes
             && reasons == self.reasons()

@@ -66,7 +66,7 @@ pub struct Server {
     pub admin: String,
     pub client: Client,
     pub pki: Option<Pki>,
-    /// It reads its configuration again from time to time.
+    /// The configuration file, which the server reloads while it runs.
     config: Option<NamedTempFile>,
 }
 
@@ -78,7 +78,7 @@ impl Server {
         server
     }
 
-    /// On a free port, with a development certificate.
+    /// Starts a server on a free port, with a development certificate.
     pub fn start(args: &[&str]) -> Self {
         let pki = Pki::new();
         let mut server = Self::spawn(
@@ -126,12 +126,12 @@ impl Server {
         self.client = self.client_trusting(ca).http1_only().build().unwrap();
     }
 
-    /// It reaches this server under the name of berth's Service.
+    /// A client that reaches this server under the name of berth's Service.
     pub fn client_trusting(&self, ca: &[u8]) -> ClientBuilder {
         trusting(ca).resolve(SERVICE, self.address.parse().unwrap())
     }
 
-    /// For a client that writes the protocol itself. `protocol` is its name in ALPN.
+    /// A raw TLS connection, for a test that writes HTTP itself. `protocol` is the name in ALPN.
     pub fn connect(&self, protocol: &str) -> Connection {
         let mut roots = RootCertStore::empty();
         roots
@@ -201,7 +201,7 @@ impl Server {
         )
     }
 
-    /// The `response` of the answer.
+    /// Posts an AdmissionReview, and returns the `response` that comes back.
     pub fn ask(&self, route: &str, review: &Value) -> Value {
         let mut answer: Value = self
             .client
@@ -234,7 +234,7 @@ impl Server {
             == true
     }
 
-    /// `VmRSS` is what it holds now, and `VmHWM` the most that it has held.
+    /// The server's memory. The measure `VmRSS` is its present use, and `VmHWM` is its peak.
     pub fn kibibytes(&self, measure: &str) -> usize {
         kibibytes_of(self.child.id(), measure).unwrap()
     }
@@ -263,7 +263,7 @@ impl Drop for Server {
     }
 }
 
-/// `None` once the process has ended.
+/// One measure of a process's memory, or `None` once the process has ended.
 pub fn kibibytes_of(process: u32, measure: &str) -> Option<usize> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     status
@@ -275,19 +275,22 @@ pub fn kibibytes_of(process: u32, measure: &str) -> Option<usize> {
         .ok()
 }
 
-/// For a stand-in that speaks plain HTTP.
+/// A kubeconfig for a stand-in API server that speaks plain HTTP.
 pub fn kubeconfig_for(address: &str) -> NamedTempFile {
     let cluster = json!({"name": "a", "cluster": {"server": format!("http://{address}")}});
-    file(json!({"current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a"}}], "clusters": [cluster]}).to_string())
+    let context = json!({"name": "a", "context": {"cluster": "a"}});
+    let kubeconfig = json!({"current-context": "a", "contexts": [context], "clusters": [cluster]});
+    file(kubeconfig.to_string())
 }
 
-/// A CREATE, or with `old` an UPDATE.
+/// The AdmissionReview of a CREATE, or with `old` of an UPDATE.
 pub fn review(object: &Value, old: Option<&Value>) -> Value {
     let api_version = object["apiVersion"].as_str().unwrap();
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
         "uid": "7f3a", "kind": {"group": group, "version": version, "kind": object["kind"]},
-        "namespace": object["metadata"]["namespace"], "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
+        "namespace": object["metadata"]["namespace"],
+        "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
         "object": object, "oldObject": old,
     }})
 }

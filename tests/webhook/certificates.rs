@@ -1,4 +1,4 @@
-//! Certificates from files, and those of clients.
+//! Serving certificates from files, and client certificates.
 
 use std::{fs, os::unix::fs::symlink};
 
@@ -35,7 +35,7 @@ fn a_swapped_pair_is_served_and_a_broken_one_is_not() {
     };
     assert!(is_served(&first) && !is_served(&second));
 
-    // As the kubelet does it.
+    // The kubelet updates a mounted Secret in this way, by a swap of symlinks.
     symlink(second.dir(), mount.path().join("..new")).unwrap();
     fs::rename(mount.path().join("..new"), &data).unwrap();
     until("the new pair", || is_served(&second));

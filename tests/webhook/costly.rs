@@ -1,4 +1,4 @@
-//! Objects that are costly to judge, and what they do to everyone else.
+//! Objects that are costly to evaluate, and their effect on other reviews.
 
 use std::thread;
 
@@ -110,7 +110,7 @@ fn advice_past_the_limit_is_dropped_without_a_word() {
 }
 
 #[test]
-fn an_update_is_not_denied_if_the_stored_object_is_too_costly_to_judge() {
+fn an_update_is_not_denied_if_the_stored_object_is_too_costly_to_evaluate() {
     let (server, never) = (
         server(),
         workload("Deployment", 1, &requiring("disktype=sdd")),

@@ -14,7 +14,7 @@ fn server() -> Server {
     Server::on_files(&usual_cluster(), &Value::Null)
 }
 
-/// On a new connection.
+/// Asserts that a pod is rewritten over a new connection.
 fn assert_rewrites(server: &mut Server) {
     server.trust(&server.ca());
     assert!(server.ask("/mutate", &review(&requiring("a=b"), None))["patch"].is_string());
@@ -29,7 +29,7 @@ fn closed(server: &Server, port: &str, reason: &str) -> usize {
         .unwrap()
 }
 
-/// One that has been answered, so that no deadline closes it for minutes.
+/// A connection that has had one response, so that no timeout closes it for minutes.
 fn idle_connection(server: &Server) -> Connection {
     let mut connection = server.connect("http/1.1");
     connection
@@ -40,7 +40,7 @@ fn idle_connection(server: &Server) -> Connection {
 }
 
 #[test]
-fn idle_connections_give_their_places_to_new_ones() {
+fn idle_connections_are_closed_to_make_room_for_new_ones() {
     let mut server = server();
     let _idle: Vec<_> = (0..1010).map(|_| idle_connection(&server)).collect();
     assert_rewrites(&mut server);
@@ -76,7 +76,8 @@ fn frame(r#type: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
     .concat()
 }
 
-/// Opens 32 streams, and sends 32 kB of body on each, as fast as berth's flow control allows. It ends none.
+/// Opens 32 streams, and sends 32 kB of body on each, as fast as berth's flow control allows. It
+/// finishes none of the bodies.
 fn stall_over_http2(connection: &mut Connection) -> std::io::Result<()> {
     const DATA: u8 = 0;
     const HEADERS: u8 = 1;
@@ -124,7 +125,7 @@ fn stalled_http2_bodies_share_one_total_and_give_way() {
     let stalled = (0..200)
         .map(|_| server.connect("h2"))
         .map(|mut connection| {
-            // berth may hang up on it halfway.
+            // berth may close the connection halfway.
             let _ = stall_over_http2(&mut connection);
             connection
         });

@@ -30,7 +30,7 @@ fn status(connection: &mut Connection) -> String {
     String::from_utf8_lossy(&line[9..]).into()
 }
 
-/// Returns how many mebibytes berth took before it hung up.
+/// Sends a chunked body, and returns how many MiB berth accepted before it closed the connection.
 fn send_chunks(connection: &mut Connection, mebibytes: usize, between: impl Fn()) -> usize {
     let chunk = [b"100000\r\n".as_slice(), &vec![b' '; 1 << 20], b"\r\n"].concat();
     (0..mebibytes)
@@ -63,7 +63,7 @@ fn stalled_connections_and_a_huge_body_hold_up_no_ordinary_request_and_little_me
             ordinary
         ) < 100
     );
-    // Together these are over the bytes in flight.
+    // Together these bodies exceed the limit on bytes in flight.
     let mut large: Vec<_> = (0..5)
         .map(|_| begin(&server, "transfer-encoding: chunked"))
         .collect();
@@ -119,7 +119,11 @@ fn an_annotation_or_a_patch_past_its_limit_is_denied_with_the_limit() {
             .join(";")
     });
     let terms: Value = (0..100)
-        .map(|number| json!({"matchExpressions": [{"key": format!("own-{number}"), "operator": "Exists"}]}))
+        .map(|number| {
+            json!({
+                "matchExpressions": [{"key": format!("own-{number}"), "operator": "Exists"}],
+            })
+        })
         .collect();
     assert_eq!(
         server.ask("/mutate", &review(&requiring(&clauses(256)), None))["allowed"],

@@ -1,4 +1,4 @@
-//! `berth serve`, asked directly.
+//! `berth serve`, called directly and not through an API server.
 
 mod certificates;
 mod costly;

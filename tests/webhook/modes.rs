@@ -213,7 +213,12 @@ fn the_configuration_adds_kinds() {
         "allowed"
     );
 
-    let nested = json!({"group": "example.com", "kind": "Fleet", "template": "spec.worker.pod", "replicas": "spec.size"});
+    let nested = json!({
+        "group": "example.com",
+        "kind": "Fleet",
+        "template": "spec.worker.pod",
+        "replicas": "spec.size",
+    });
     let server =
         server(&json!({"workloads": [{"group": "argoproj.io", "kind": "Rollout"}, nested]}));
     assert_eq!(outcome(&server.validate(&rollout(never()))), "denied");
@@ -246,7 +251,11 @@ fn the_configuration_adds_kinds() {
 #[test]
 fn each_denial_and_each_that_warn_let_through_is_logged_and_counted() {
     let server = server(&Value::Null);
-    let secret = json!({"containers": [{"name": "app", "args": ["hunter2"], "env": [{"name": "KEY", "value": "hunter2"}]}]});
+    let secret = json!({
+        "containers": [
+            {"name": "app", "args": ["hunter2"], "env": [{"name": "KEY", "value": "hunter2"}]},
+        ],
+    });
     server.validate(&workload("Deployment", 1, &never().spec(secret)));
     server.validate(&requiring("a b"));
     let warned = server.validate(&never().within("lax"));

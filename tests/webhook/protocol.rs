@@ -1,4 +1,4 @@
-//! Reviews in, answers out.
+//! The admission protocol: which response each request gets.
 
 use std::net::TcpListener;
 
@@ -64,7 +64,8 @@ fn a_broken_annotation_is_denied_on_both_routes_with_its_place() {
         review(&pod("web").annotated("berth/spread", "host, zoen"), None),
     );
     for route in ["/mutate", "/validate"] {
-        let message = "berth/spread, column 7: unknown level \"zoen\"; did you mean zone?\n  From: metadata.annotations[berth/spread]";
+        let message = "berth/spread, column 7: unknown level \"zoen\"; did you mean zone?\n  \
+                       From: metadata.annotations[berth/spread]";
         assert_eq!(
             server.ask(route, &broken)["status"],
             json!({"code": 403, "reason": "Forbidden", "message": message})
