@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::diagnostic::{Code, Diagnostic, Severity};
+use crate::{
+    diagnostic::{Code, Diagnostic, Severity},
+    wire::DecodeError,
+};
 
 /// A place in a file. `Display` gives `file:line:column`, or the file alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,4 +100,9 @@ impl FileError {
         }
         parts.join(": ")
     }
+}
+
+/// A field that cannot be decoded, as an error in the file that holds it.
+pub(super) fn diagnostic(error: &DecodeError) -> Diagnostic {
+    Diagnostic::error(Code::File, &error.message).at(error.field.clone())
 }

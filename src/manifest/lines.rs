@@ -1,19 +1,22 @@
-//! From a byte of a file to its line and column, at a cost that does not grow with the file.
+//! From a byte offset in a file to its line and column, at a cost that does not grow with the file.
 
 use super::Position;
 use crate::text;
 
-/// Marks are a fixed distance apart, and not one to a line, because a whole List may be on one line.
+/// The bytes between two checkpoints. There is not one for each line, because a whole List may
+/// be on one line.
 const STRIDE: usize = 512;
 const SHOWN_CHARACTERS: usize = 200;
 /// Enough for one character more than is shown, so that a longer line is seen to be longer.
 const SHOWN_BYTES: usize = (SHOWN_CHARACTERS + 1) * 4;
 
-/// A mark for every [`STRIDE`] bytes of a text.
-pub struct LineIndex(Vec<Mark>);
+/// The line and column at every [`STRIDE`] bytes of a text.
+pub struct LineIndex {
+    checkpoints: Vec<Cursor>,
+}
 
 #[derive(Clone, Copy)]
-struct Mark {
+struct Cursor {
     offset: usize,
     line: usize,
     column: usize,
@@ -21,58 +24,60 @@ struct Mark {
 }
 
 impl LineIndex {
+    /// Indexes the text, in one pass.
     pub fn of(text: &str) -> Self {
-        let mut mark = Mark {
+        let mut cursor = Cursor {
             offset: 0,
             line: 1,
             column: 1,
             line_start: 0,
         };
-        let marks = (0..=text.len()).step_by(STRIDE).map(|offset| {
-            mark = mark.moved_to(text, offset);
-            mark
-        });
-        Self(marks.collect())
+        let mut checkpoints = Vec::with_capacity(text.len() / STRIDE + 1);
+        for offset in (0..=text.len()).step_by(STRIDE) {
+            cursor.advance_to(text, offset);
+            checkpoints.push(cursor);
+        }
+        Self { checkpoints }
     }
 
-    /// `text` must be the one that these are of.
+    /// The position of the byte at `offset`. `text` must be the text that was indexed.
     pub fn position(&self, text: &str, offset: usize) -> Position {
         let offset = offset.min(text.len());
-        let Mark {
-            offset,
-            line,
-            column,
-            line_start,
-        } = self.0[offset / STRIDE].moved_to(text, offset);
-        let limit = text.ceil_char_boundary(line_start + SHOWN_BYTES);
-        let end = text
-            .get(offset..limit)
-            .and_then(|rest| rest.find(['\r', '\n']))
-            .map_or(limit, |at| offset + at);
+        let mut cursor = self.checkpoints[offset / STRIDE];
+        cursor.advance_to(text, offset);
+
+        let mut line_end = text.ceil_char_boundary(cursor.line_start + SHOWN_BYTES);
+        if let Some(rest) = text.get(cursor.offset..line_end)
+            && let Some(length) = rest.find(['\r', '\n'])
+        {
+            line_end = cursor.offset + length;
+        }
         Position {
-            line,
-            column,
-            text: text::clip(&text[line_start..end], SHOWN_CHARACTERS).into(),
+            line: cursor.line,
+            column: cursor.column,
+            text: text::clip(&text[cursor.line_start..line_end], SHOWN_CHARACTERS).into(),
         }
     }
 }
 
-impl Mark {
-    fn moved_to(self, text: &str, offset: usize) -> Self {
+impl Cursor {
+    /// As in YAML, a line ends with LF, with CRLF or with a bare CR.
+    fn advance_to(&mut self, text: &str, offset: usize) {
         let offset = text.floor_char_boundary(offset);
-        let passed = &text[self.offset..offset];
-        match passed.rsplit_once('\n') {
-            None => Self {
-                offset,
-                column: self.column + passed.chars().count(),
-                ..self
-            },
-            Some((_, last)) => Self {
-                offset,
-                line: self.line + passed.matches('\n').count(),
-                column: last.chars().count() + 1,
-                line_start: offset - last.len(),
-            },
+        for character in text[self.offset..offset].chars() {
+            self.offset += character.len_utf8();
+            let ends_line = match character {
+                '\n' => true,
+                '\r' => !text[self.offset..].starts_with('\n'),
+                _ => false,
+            };
+            if ends_line {
+                self.line += 1;
+                self.column = 1;
+                self.line_start = self.offset;
+            } else {
+                self.column += 1;
+            }
         }
     }
 }
@@ -82,8 +87,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_byte_has_the_place_that_counting_from_the_start_gives() {
-        let written = [
+    fn every_byte_has_the_position_that_counting_from_the_start_gives() {
+        let lines = [
             "",
             "a: é",
             &"€".repeat(700),
@@ -92,24 +97,24 @@ mod tests {
             &"🚢".repeat(201),
             &"x".repeat(STRIDE),
         ];
-        for newline in ["\n", "\r\n"] {
-            let (text, mut start) = (written.join(newline), 0);
-            let lines = LineIndex::of(&text);
-            for (index, line) in written.iter().enumerate() {
-                for at in 0..=line.len() {
-                    let column = line[..line.floor_char_boundary(at)].chars().count() + 1;
+        for newline in ["\n", "\r\n", "\r"] {
+            let text = lines.join(newline);
+            let index = LineIndex::of(&text);
+            let mut line_start = 0;
+            for (number, line) in (1..).zip(lines) {
+                for offset in 0..=line.len() {
                     let expected = Position {
-                        line: index + 1,
-                        column,
+                        line: number,
+                        column: line[..line.floor_char_boundary(offset)].chars().count() + 1,
                         text: text::clip(line, 200).into(),
                     };
-                    assert_eq!(lines.position(&text, start + at), expected);
+                    assert_eq!(index.position(&text, line_start + offset), expected);
                 }
-                start += line.len() + newline.len();
+                line_start += line.len() + newline.len();
             }
             assert_eq!(
-                lines.position(&text, usize::MAX),
-                lines.position(&text, text.len())
+                index.position(&text, usize::MAX),
+                index.position(&text, text.len())
             );
         }
     }

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! - `source` finds and reads files, and `lines` turns a byte offset into a line and a column.
-//! - `document` splits a source into documents, and a List into its items.
+//! - `document` splits a source into documents, and `item` finds the objects in each.
 //! - `yaml` reads YAML as kubectl does, writes it, and edits it in place.
 //! - `lint` finds the fields that are misspelt or misplaced, which decoding would ignore.
 //! - `stream` is a shortcut for large dumps of a cluster. It reads one item at a time.
@@ -24,6 +24,7 @@
 
 mod document;
 mod error;
+mod item;
 mod lines;
 mod lint;
 mod source;
@@ -31,8 +32,9 @@ mod stream;
 mod yaml;
 
 pub use self::{
-    document::{Document, Item},
+    document::Document,
     error::{FileError, Location, Position},
+    item::Item,
     lint::{NearMisses, near_misses},
     source::{Origin, Source, is_manifest},
     stream::each_listed,

@@ -8,6 +8,7 @@ use std::{
 };
 
 use encoding_rs::UTF_8;
+use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{FileError, Location, lines::LineIndex};
@@ -20,6 +21,8 @@ pub struct Source {
     pub origin: Origin,
     /// Whether the file began with UTF-8's byte order mark, which `text` lacks.
     pub had_mark: bool,
+    /// The offsets, in order, of each `---` that followed a bare carriage return in the file.
+    separators_after_cr: Vec<usize>,
     // Every document may need these two, and each takes a pass over the whole text.
     line_index: OnceCell<LineIndex>,
     mentions_api_version: OnceCell<bool>,
@@ -49,6 +52,7 @@ impl Source {
             text,
             origin,
             had_mark: false,
+            separators_after_cr: Vec::new(),
             line_index: OnceCell::new(),
             mentions_api_version: OnceCell::new(),
         }
@@ -99,11 +103,32 @@ impl Source {
             let message = "it is neither UTF-8 nor UTF-16 text; save it as UTF-8";
             return Err(FileError::of_file(name, message));
         }
-        Ok(Self {
-            // Valid UTF-8 loses no bytes but those of its mark.
-            had_mark: encoding == UTF_8 && text.len() < bytes.len(),
-            ..Self::new(name, text.into_owned(), Origin::Named)
-        })
+        let mut source = Self::new(name, text.into_owned(), Origin::Named);
+        // Valid UTF-8 loses no bytes but those of its mark.
+        source.had_mark = encoding == UTF_8 && source.text.len() < bytes.len();
+        source.normalize_bare_crs();
+        Ok(source)
+    }
+
+    /// To YAML a bare carriage return ends a line, but kubectl finds a `---` only after a line
+    /// feed. A file with such a separator gets line feeds in place of its bare carriage returns,
+    /// so that kubectl can read all that `rewrite` prints. No offset changes.
+    fn normalize_bare_crs(&mut self) {
+        if !self.text.contains("\r---") {
+            return;
+        }
+        for (offset, _) in self.text.match_indices("\r---") {
+            self.separators_after_cr.push(offset + 1);
+        }
+        let between_crlfs = self.text.split("\r\n");
+        self.text = between_crlfs
+            .map(|part| part.replace('\r', "\n"))
+            .join("\r\n");
+    }
+
+    /// Whether the `---` at `offset` followed a bare carriage return in the file.
+    pub(super) fn is_separator_after_cr(&self, offset: usize) -> bool {
+        self.separators_after_cr.binary_search(&offset).is_ok()
     }
 
     /// The location of the byte at `offset` in the text.

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::*;
 
 #[track_caller]
-fn assert_fails(args: &[&str], input: &str, message: &str) {
+fn assert_fails(args: &[&str], input: impl AsRef<[u8]>, message: &str) {
     let ran = berth(args, input);
     assert_eq!((ran.status, ran.err.lines().count()), (2, 1), "{ran:?}");
     assert_has(&ran.err, message);
@@ -43,7 +43,7 @@ fn a_file_that_cannot_be_read_is_named() {
 }
 
 #[test]
-fn a_fault_in_a_manifest_is_placed() {
+fn an_error_in_a_manifest_has_its_line() {
     for (input, message) in [
         (
             "apiVersion: v1\nkind: ConfigMap\n---\nkind: Pod\nspec: [a\n",
@@ -55,7 +55,8 @@ fn a_fault_in_a_manifest_is_placed() {
         ),
         (
             "apiVersion: v1\nkind: Deployment\n",
-            "<stdin>:1:1: apiVersion: Kubernetes has no Deployment in v1; did you mean apiVersion: apps/v1",
+            "<stdin>:1:1: apiVersion: Kubernetes has no Deployment in v1; \
+             did you mean apiVersion: apps/v1",
         ),
         (
             "apiVersion: apps/v1\nkind: statefulset\n",
@@ -84,6 +85,55 @@ fn a_fault_in_a_manifest_is_placed() {
 }
 
 #[test]
+fn a_misspelt_workload_kind_is_an_error_and_other_kinds_get_no_message() {
+    let check = ["check", "-f", "-", "--cluster", "examples/cluster.yaml"];
+    let misspelt = "apiVersion: apps/v1\nkind: Deploymnet\nmetadata: {name: web}\n";
+    for args in [&check[..], &["rewrite"]] {
+        assert_fails(
+            args,
+            misspelt,
+            "did you mean apiVersion: apps/v1, kind: Deployment?",
+        );
+    }
+    let others = format!(
+        "apiVersion: v1\nkind: Service\nmetadata: {{name: web}}\n---\n\
+         apiVersion: example.com/v1\nkind: Deployments\n---\n{}",
+        pod("web")
+    );
+    assert_eq!(berth(&check, others).succeeded().err, "");
+}
+
+#[test]
+fn bytes_that_are_not_text_are_refused_and_never_replaced() {
+    let latin_1 = b"kind: caf\xe9\n".as_slice();
+    let broken_utf8_with_mark = b"\xef\xbb\xbfkind: \xff\n";
+    let utf16_cut_short = b"\xff\xfek\0i";
+    let utf16_lone_surrogate = b"\xfe\xff\0k\xd8\0\0i";
+    for bytes in [
+        latin_1,
+        broken_utf8_with_mark,
+        utf16_cut_short,
+        utf16_lone_surrogate,
+    ] {
+        assert_fails(
+            &["rewrite"],
+            bytes,
+            "<stdin>: it is neither UTF-8 nor UTF-16 text; save it as UTF-8",
+        );
+    }
+
+    let utf16_without_mark = b"a\0:\0 \0b\0".as_slice();
+    let utf32 = b"\xff\xfe\0\0a\0\0\0";
+    for bytes in [utf16_without_mark, utf32] {
+        assert_fails(
+            &["rewrite"],
+            bytes,
+            "UTF-32, or UTF-16 with no byte order mark",
+        );
+    }
+}
+
+#[test]
 fn an_unusable_kubeconfig_is_reported_without_its_content() {
     assert_fails(
         &["check", "-f", "examples/web.yaml"],
@@ -103,7 +153,7 @@ fn an_unusable_kubeconfig_is_reported_without_its_content() {
 }
 
 #[test]
-fn a_fault_in_the_configuration_is_placed_and_mended() {
+fn an_error_in_the_configuration_has_its_line_and_a_fix() {
     for (config, message) in [
         (
             "fit: enforce\nignorNodes: []\n",

@@ -7,39 +7,39 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const HEAD: &str = "apiVersion: example.com/v1\nkind: Thing\nmetadata:\n  name: a\n";
-const JSON: &str = r#"{"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "b"}, "spec": {"a": 1, "a": 2.0}}"#;
+const JSON: &str = concat!(
+    r#"{"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "b"}, "#,
+    r#""spec": {"a": 1, "a": 2.0}}"#
+);
 
+/// The objects that kubectl finds in a file.
 fn by_kubectl(input: &[u8]) -> Vec<Value> {
-    let out = run(
-        tool("kubectl").args(["annotate", "--local", "-f", "-", "absent-", "-o", "json"]),
-        input,
-    )
-    .succeeded()
-    .out;
-    let objects = serde_json::Deserializer::from_str(&out)
-        .into_iter::<Value>()
-        .map(Result::unwrap);
+    let args = ["annotate", "--local", "-f", "-", "absent-", "-o", "json"];
+    let out = run(tool("kubectl").args(args), input).succeeded().out;
+    let mut objects = Vec::new();
+    for value in serde_json::Deserializer::from_str(&out).into_iter::<Value>() {
+        let value = value.unwrap();
+        match value["items"].as_array() {
+            Some(items) => objects.extend_from_slice(items),
+            None => objects.push(value),
+        }
+    }
     objects
-        .flat_map(|object| {
-            object["items"]
-                .as_array()
-                .cloned()
-                .unwrap_or_else(|| vec![object])
-        })
+}
+
+/// The parts of each object that `kubectl annotate` leaves alone.
+fn meaning(objects: &[Value]) -> Vec<Value> {
+    objects
+        .iter()
+        .map(|object| json!([object["kind"], object["metadata"]["name"], object["spec"]]))
         .collect()
 }
 
 #[track_caller]
 fn assert_same(input: impl AsRef<[u8]>) {
-    let own = berth(&["rewrite", "-o", "json"], &input).succeeded().json();
-    let meaning = |objects: &[Value]| {
-        objects
-            .iter()
-            .map(|one| json!([one["kind"], one["metadata"]["name"], one["spec"]]))
-            .collect::<Vec<_>>()
-    };
+    let by_berth = berth(&["rewrite", "-o", "json"], &input).succeeded().json();
     assert_eq!(
-        meaning(own["items"].as_array().unwrap()),
+        meaning(by_berth["items"].as_array().unwrap()),
         meaning(&by_kubectl(input.as_ref())),
         "{}",
         String::from_utf8_lossy(input.as_ref())
@@ -49,12 +49,16 @@ fn assert_same(input: impl AsRef<[u8]>) {
 #[test]
 fn scalars_keys_and_merges_mean_the_same() {
     let specs = [
-        "[0644, 0o17, 0X1f, 0b11, 1_000, 08, 0, -0x1, +1, 1e3, 1.0, 1., .5, -.5, 1e-7, 1e400, _1, ._5, 1:30, 2001-01-02, 1.2.3, 0x, -inf, +]",
+        "[0644, 0o17, 0X1f, 0b11, 1_000, 08, 0, -0x1, +1, 1e3, 1.0, 1., .5, -.5, 1e-7, \
+         1e400, _1, ._5, 1:30, 2001-01-02, 1.2.3, 0x, -inf, +]",
         "[y, N, yes, oN, off, tRuE, True, ~, Null, nULL, '', 'yes', \"1\"]",
-        "[!!str 1, !!int '3', !!float 1, !!bool 'yes', !!null '', !!binary aGk=, !own 1, ! 1, !own {a: 1}]",
+        "[!!str 1, !!int '3', !!float 1, !!bool 'yes', !!null '', !!binary aGk=, \
+         !own 1, ! 1, !own {a: 1}]",
         "{on: 1, 1: 2, 1.5: 3, 010: 4, 'n': 5, a: 1, a: 2, b: null}",
-        "{a: &x {p: 1, q: 1}, b: {p: 2, <<: *x}, c: {<<: *x, p: 2}, d: {<<: [{p: 3}, *x]}, e: {'<<': 1}, f: {<<: *x, <<: {r: 1}}, g: &x 1, h: *x}",
-        "\n  a: 'x'#note\n  b: [a,#note\n    b]\n  c: \"it\\'s \\\\'\"\n  d: [\ne,\n]\n  f: \"x\ny\"\n  g:\tb",
+        "{a: &x {p: 1, q: 1}, b: {p: 2, <<: *x}, c: {<<: *x, p: 2}, \
+         d: {<<: [{p: 3}, *x]}, e: {'<<': 1}, f: {<<: *x, <<: {r: 1}}, g: &x 1, h: *x}",
+        "\n  a: 'x'#note\n  b: [a,#note\n    b]\n  c: \"it\\'s \\\\'\"\n  d: \
+         [\ne,\n]\n  f: \"x\ny\"\n  g:\tb",
         "\n  a: |+\n    x\n\n  b: >-\n    x\n    y\n  c: |\n    at the end",
         "{a: [cat, -], b: [-, x], c: -}",
         "1\n...\nignored: 2",
@@ -82,14 +86,38 @@ fn streams_lists_and_encodings_mean_the_same() {
         format!("{JSON}{JSON}\n\n{JSON}"),
         format!("{JSON}\n---\n{HEAD}"),
         format!("{JSON}\n# a comment\n"),
-        "---\n{\n  apiVersion: \"example.com/v1\", # KYAML\n  kind: \"Thing\",\n  metadata: {name: \"a\",},\n  spec: [\"a\\\n     b\",],\n}\n".into(),
+        "---\n{\n  apiVersion: \"example.com/v1\", # KYAML\n  kind: \"Thing\",\n  \
+         metadata: {name: \"a\",},\n  spec: [\"a\\\n     b\",],\n}\n"
+            .into(),
         format!("apiVersion: v1\nkind: List\nitems:\n- {JSON}\n"),
-        "apiVersion: example.com/v1\nkind: ThingList\nitems:\n- {metadata: {name: a}, spec: 1}\n".into(),
+        "apiVersion: example.com/v1\nkind: ThingList\nitems:\n\
+         - {metadata: {name: a}, spec: 1}\n"
+            .into(),
     ] {
         assert_same(text);
     }
     assert_same(utf16(u16::to_le_bytes));
     assert_same(utf16(u16::to_be_bytes));
+}
+
+#[test]
+fn documents_with_bare_cr_line_ends_are_all_read_with_a_warning() {
+    let with_lf = format!("# a comment\n---\n{HEAD}spec: 1\n---\n{HEAD}spec: 2\n");
+    let with_cr = with_lf.replace('\n', "\r");
+    let expected = meaning(&by_kubectl(with_lf.as_bytes()));
+
+    let ran = berth(&["rewrite", "-o", "json"], &with_cr).succeeded();
+    assert_eq!(meaning(ran.json()["items"].as_array().unwrap()), expected);
+    assert_eq!(ran.err.lines().count(), 1, "{ran:?}");
+    assert_has(
+        &ran.err,
+        "<stdin>:8:1: kubectl ignores a document that follows a bare carriage return",
+    );
+
+    // The warning is true of the input, and not of what `rewrite` makes of it.
+    assert_eq!(meaning(&by_kubectl(with_cr.as_bytes())), expected[..1]);
+    let rewritten = berth(&["rewrite"], &with_cr).succeeded().out;
+    assert_eq!(meaning(&by_kubectl(rewritten.as_bytes())), expected);
 }
 
 #[test]
@@ -142,16 +170,19 @@ fn files_that_rewrite_joins_keep_their_meanings() {
     )
     .succeeded()
     .out;
-    let apart: Vec<_> = [0, 3, 5]
+    let separately: Vec<_> = [0, 3, 5]
         .into_iter()
         .flat_map(|index| by_kubectl(texts[index].as_bytes()))
         .collect();
-    assert_eq!(by_kubectl(joined.as_bytes()), apart);
+    assert_eq!(by_kubectl(joined.as_bytes()), separately);
 }
 
 #[test]
 fn null_stands_for_a_map_or_a_list_and_a_number_for_a_quantity() {
-    let spec = "{affinity: null, tolerations: , nodeSelector: ~, volumes: [{name: a, secret: {defaultMode: 0644}}], containers: [{name: a, ports: null, resources: {limits: null, requests: {cpu: 4.5, memory: 1e9}}}]}";
+    let spec = "{affinity: null, tolerations: , nodeSelector: ~, \
+                volumes: [{name: a, secret: {defaultMode: 0644}}], \
+                containers: [{name: a, ports: null, \
+                resources: {limits: null, requests: {cpu: 4.5, memory: 1e9}}}]}";
     let ran = berth(
         &["check", "-f", "-", "--cluster", "examples/cluster.yaml"],
         format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: a, labels: null}}\nspec: {spec}"),
@@ -204,7 +235,7 @@ fn a_folder_may_hold_other_files() {
 }
 
 #[test]
-fn limits_stop_a_bomb_and_no_honest_file() {
+fn limits_stop_an_alias_bomb_and_deep_nesting() {
     let level = |number: usize| {
         format!(
             "  - &a{} [{}]\n",
@@ -224,30 +255,26 @@ fn limits_stop_a_bomb_and_no_honest_file() {
             limit,
         );
     }
-    let room = "&room {allocatable: {cpu: 4, memory: 16Gi, pods: 110}}";
+}
+
+#[test]
+fn limits_allow_a_dump_that_is_full_of_aliases() {
+    let anchored_status = "&room {allocatable: {cpu: 4, memory: 16Gi, pods: 110}}";
     let node = |number| {
         format!(
             "  - {{apiVersion: v1, kind: Node, metadata: {{name: n{number}}}, status: {}}}\n",
-            if number == 0 { room } else { "*room" }
+            if number == 0 {
+                anchored_status
+            } else {
+                "*room"
+            }
         )
     };
     let dump = format!(
         "apiVersion: v1\nkind: List\nitems:\n{}",
         (0..5000).map(node).collect::<String>()
     );
-    assert_has(
-        &berth(
-            &[
-                "check",
-                "-f",
-                path(&file(pod("web").to_string())),
-                "--cluster",
-                "-",
-            ],
-            dump,
-        )
-        .succeeded()
-        .out,
-        "fits 5000 of 5000",
-    );
+    let manifest = file(pod("web").to_string());
+    let ran = berth(&["check", "-f", path(&manifest), "--cluster", "-"], dump);
+    assert_has(&ran.succeeded().out, "fits 5000 of 5000");
 }

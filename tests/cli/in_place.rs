@@ -1,18 +1,15 @@
-//! `berth rewrite` respects the file.
+//! `berth rewrite` keeps a file's comments, order and style.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-const HEAD: &str = "# top\napiVersion: v1\nkind: Pod # kind\nmetadata:\n  name: 'web'\n  labels: {app: web}\n  annotations:\n    berth/require: disk=ssd # why\n    berth/spread: host\n";
+const HEAD: &str = "# top\napiVersion: v1\nkind: Pod # kind\nmetadata:\n  name: 'web'\n  \
+                    labels: {app: web}\n  annotations:\n    berth/require: disk=ssd # why\n    \
+                    berth/spread: host\n";
 
-fn meaning(text: &str, annotations_too: bool) -> Value {
-    // Without its annotations, it is read as it stands.
-    let text = if annotations_too {
-        text.replace("berth/", "other/")
-    } else {
-        text.into()
-    };
+/// What `rewrite -o json` gives, with any `other/` annotation named `berth/` again.
+fn as_json(text: &str) -> Value {
     let json = berth(&["rewrite", "-o", "json"], text).succeeded().out;
     serde_json::from_str(&json.replace("other/", "berth/")).unwrap()
 }
@@ -21,16 +18,16 @@ fn meaning(text: &str, annotations_too: bool) -> Value {
 #[track_caller]
 fn rewritten(input: &str) -> String {
     let ran = berth(&["rewrite"], input).succeeded();
-    assert_eq!(
-        (ran.err.as_str(), meaning(&ran.out, true)),
-        ("", meaning(input, false)),
-        "{input}"
-    );
+    assert_eq!(ran.err, "", "{input}");
+    // With its annotations renamed, the output is read as it stands and not rewritten again.
+    let inert = ran.out.replace("berth/", "other/");
+    assert_eq!(as_json(&inert), as_json(input), "{input}");
     assert_ne!(ran.out, input);
     assert_eq!(berth(&["rewrite"], &ran.out).out, ran.out);
     ran.out
 }
 
+/// Whether every line of the input is still in the output, in order.
 fn only_adds(input: &str, output: &str) -> bool {
     let mut lines = output.split_inclusive('\n');
     input
@@ -53,7 +50,9 @@ fn a_changed_document_keeps_every_line() {
         "  affinity: # none yet\n  containers: []\n".into(),
         "  affinity:\n    podAntiAffinity:\n  # between\n  containers: []\n".into(),
         format!(
-            "{terms}        - matchExpressions: # first\n          - {{key: a, operator: Exists}}\n        # second\n        - matchFields:\n            - key: metadata.name\n"
+            "{terms}        - matchExpressions: # first\n          - \
+             {{key: a, operator: Exists}}\n        # second\n        - \
+             matchFields:\n            - key: metadata.name\n"
         ),
     ] {
         for newline in ["\n", "\r\n"] {
@@ -75,7 +74,9 @@ fn additions_go_where_a_person_would_write_them() {
         HEAD.replace("    berth/spread: host\n", "")
     );
     let added = format!(
-        "  affinity:\n    nodeAffinity:\n      {REQUIRED}:\n        nodeSelectorTerms:\n        - matchExpressions:\n          - key: disk\n            operator: In\n            values:\n            - ssd\n"
+        "  affinity:\n    nodeAffinity:\n      {REQUIRED}:\n        nodeSelectorTerms:\n        - \
+         matchExpressions:\n          - key: disk\n            operator: In\n            \
+         values:\n            - ssd\n"
     );
     assert_eq!(
         rewritten(&input),
@@ -146,14 +147,30 @@ fn what_needs_no_change_comes_out_byte_for_byte() {
 }
 
 #[test]
+fn a_utf8_byte_order_mark_is_kept_and_utf16_becomes_plain_utf8() {
+    let input = format!("{HEAD}spec:\n  containers: [] # é\n");
+    let expected = rewritten(&input);
+    let marked = format!("\u{feff}{input}");
+    assert_eq!(
+        berth(&["rewrite"], &marked).succeeded().out,
+        format!("\u{feff}{expected}")
+    );
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf16: Vec<u8> = marked.encode_utf16().flat_map(to_bytes).collect();
+        assert_eq!(berth(&["rewrite"], utf16).succeeded().out, expected);
+    }
+}
+
+#[test]
 fn an_annotation_that_is_edited_in_the_output_is_warned_of() {
-    for (annotation, was) in [("berth/require", "required"), ("berth/prefer", "preferred")] {
+    for (annotation, strength) in [("berth/require", "required"), ("berth/prefer", "preferred")] {
         let once = rewritten(&format!(
             "{}spec:\n  containers: []\n",
             HEAD.replace("berth/require", annotation)
         ));
         let warning = format!(
-            "<stdin>:8:5: Pod web: {annotation}: disk=hdd contradicts disk=ssd in the {was} node affinity"
+            "<stdin>:8:5: Pod web: {annotation}: disk=hdd contradicts disk=ssd \
+             in the {strength} node affinity"
         );
         assert_has(
             &berth(&["rewrite"], once.replace("disk=ssd", "disk=hdd"))

@@ -1,9 +1,12 @@
-//! A slip in a manifest is named with its line, and gets no verdict.
+//! A misspelt or misplaced field is reported with its line, and its workload gets no verdict.
 
 use std::fs;
 
+use serde_json::{Value, json};
+
 use crate::support::*;
 
+/// Checks the example Deployment with its first `old` replaced by `new`, and then a sound pod.
 fn check_edited(old: &str, new: &str, args: &[&str]) -> Ran {
     let web = fs::read_to_string(root("examples/web.yaml")).unwrap();
     assert_has(&web, old);
@@ -18,172 +21,187 @@ fn check_edited(old: &str, new: &str, args: &[&str]) -> Ran {
     )
 }
 
+fn replacing(old: &str, new: &str) -> Ran {
+    check_edited(old, new, &[])
+}
+
+fn adding_to_pod_spec(lines: &str) -> Ran {
+    let containers = "      containers:\n";
+    replacing(containers, &format!("      {lines}\n{containers}"))
+}
+
+/// There is one error, at this line and column, and it does not hide the sound pod's verdict.
+#[track_caller]
+fn assert_error(ran: &Ran, position: &str, cause: &str) {
+    assert_eq!((ran.status, ran.err.lines().count()), (2, 1), "{ran:?}");
+    assert_has(&ran.err, &format!("<stdin>:{position}: "));
+    assert_has(&ran.err, cause);
+    assert!(ran.out.starts_with("Pod default/other: fits"), "{ran:?}");
+}
+
 #[test]
-fn each_near_miss_is_named_and_placed_and_hides_no_other_result() {
-    let in_spec = |lines: &str| {
-        (
-            "      containers:\n",
-            format!("      {lines}\n      containers:\n"),
-        )
-    };
-    let plainly = |old, new: &str| (old, new.to_owned());
-    for ((old, new), place, cause) in [
-        (
-            plainly("replicas: 3", "replicas: {{ .Values.replicas }}"),
-            "6:13",
-            "unrendered template",
+fn an_unrendered_template_is_an_error() {
+    assert_error(
+        &replacing("replicas: 3", "replicas: {{ .Values.replicas }}"),
+        "6:13",
+        "unrendered template",
+    );
+    assert_error(
+        &replacing("name: web", "name: {{ .Release.Name }}-web"),
+        "4:9",
+        "unrendered template",
+    );
+    assert_error(
+        &replacing("apiVersion", "{{- if .Values.web }}\napiVersion"),
+        "1:1",
+        "unrendered template",
+    );
+    assert_error(
+        &adding_to_pod_spec("{{- with .Values.nodeSelector }}"),
+        "16:7",
+        "unrendered template",
+    );
+    assert_error(
+        &adding_to_pod_spec("nodeSelector: {disk: \"{{ .Values.disk }}\"}"),
+        "16:22",
+        "unrendered template",
+    );
+}
+
+#[test]
+fn a_tab_or_a_no_break_space_is_named() {
+    assert_error(
+        &replacing("  replicas", "\treplicas"),
+        "6:1",
+        "a tab cannot indent",
+    );
+    assert_error(
+        &replacing("          image", "\t\timage"),
+        "18:1",
+        "a tab cannot indent",
+    );
+    assert_error(&replacing("kind: ", "kind:\u{a0}"), "2:6", "no-break space");
+}
+
+#[test]
+fn a_value_in_the_wrong_form_is_named() {
+    assert_error(&replacing("128Mi", "1GB"), "20:35", "write 1Gi");
+    assert_error(&replacing("128Mi", "1 Gi"), "20:35", "write 1Gi");
+    assert_error(&replacing("100m", "100 m"), "20:24", "write 100m");
+    assert_error(
+        &replacing("spread: all", "spread: true"),
+        "14:9",
+        "reads this as a boolean",
+    );
+    assert_error(
+        &replacing("berth/spread: all", "prometheus.io/port: 80"),
+        "14:9",
+        "reads this as a number",
+    );
+}
+
+#[test]
+fn a_misspelt_name_gets_a_suggestion() {
+    assert_error(
+        &adding_to_pod_spec("nodeselector: {disk: ssd}"),
+        "16:7",
+        "did you mean nodeSelector?",
+    );
+    assert_error(
+        &adding_to_pod_spec("toleration: []"),
+        "16:7",
+        "did you mean tolerations?",
+    );
+    assert_error(
+        &adding_to_pod_spec("affinity: {podAntiaffinity: {}}"),
+        "16:18",
+        "did you mean podAntiAffinity?",
+    );
+    assert_error(
+        &replacing("memory:", "memroy:"),
+        "20:35",
+        "did you mean memory?",
+    );
+    assert_error(
+        &adding_to_pod_spec("volumes: [{persistentVolumeclaim: {}}]"),
+        "16:18",
+        "did you mean persistentVolumeClaim?",
+    );
+    assert_error(
+        &replacing("  template:", "  podTemplate:"),
+        "9:3",
+        "did you mean template?",
+    );
+    assert_error(
+        &replacing("requests:", "request:"),
+        "20:13",
+        "did you mean requests?",
+    );
+    assert_error(
+        &replacing("annotations:", "annotation:"),
+        "12:7",
+        "did you mean annotations?",
+    );
+}
+
+#[test]
+fn a_field_at_the_wrong_depth_is_told_where_it_belongs() {
+    assert_error(
+        &replacing("requests: {cpu: 100m, memory: 128Mi}", "cpu: 1"),
+        "20:13",
+        "belongs in requests or limits",
+    );
+    assert_error(
+        &replacing(
+            "          image",
+            "          nodeselector: {}\n          image",
         ),
-        (
-            plainly("name: web", "name: {{ .Release.Name }}-web"),
-            "4:9",
-            "unrendered template",
+        "18:11",
+        "nodeSelector is at the wrong depth",
+    );
+    assert_error(
+        &adding_to_pod_spec("securityContext: {tolerations: []}"),
+        "16:25",
+        "belongs in spec.template.spec",
+    );
+    assert_error(
+        &adding_to_pod_spec("nodeSelector: {matchLabels: {}}"),
+        "16:22",
+        "remove matchLabels",
+    );
+    assert_error(
+        &replacing("  replicas: 3", "  affinity: {}"),
+        "6:3",
+        "belongs in spec.template.spec",
+    );
+    assert_error(
+        &replacing("    spec:", "    affinity: {}\n    spec:"),
+        "15:5",
+        "belongs in spec.template.spec",
+    );
+    assert_error(
+        &replacing(
+            "          image",
+            "          tolerations: []\n          image",
         ),
-        (
-            plainly("apiVersion", "{{- if .Values.web }}\napiVersion"),
-            "1:1",
-            "unrendered template",
-        ),
-        (
-            in_spec("{{- with .Values.nodeSelector }}"),
-            "16:7",
-            "unrendered template",
-        ),
-        (
-            in_spec("nodeSelector: {disk: \"{{ .Values.disk }}\"}"),
-            "16:22",
-            "unrendered template",
-        ),
-        (
-            plainly("  replicas", "\treplicas"),
-            "6:1",
-            "a tab cannot indent",
-        ),
-        (
-            plainly("          image", "\t\timage"),
-            "18:1",
-            "a tab cannot indent",
-        ),
-        (plainly("kind: ", "kind:\u{a0}"), "2:6", "no-break space"),
-        (plainly("128Mi", "1GB"), "20:35", "write 1Gi"),
-        (plainly("128Mi", "1 Gi"), "20:35", "write 1Gi"),
-        (plainly("100m", "100 m"), "20:24", "write 100m"),
-        (
-            plainly("spread: all", "spread: true"),
-            "14:9",
-            "reads this as a boolean",
-        ),
-        (
-            plainly("berth/spread: all", "prometheus.io/port: 80"),
-            "14:9",
-            "reads this as a number",
-        ),
-        (
-            in_spec("nodeselector: {disk: ssd}"),
-            "16:7",
-            "did you mean nodeSelector?",
-        ),
-        (
-            in_spec("toleration: []"),
-            "16:7",
-            "did you mean tolerations?",
-        ),
-        (
-            in_spec("affinity: {podAntiaffinity: {}}"),
-            "16:18",
-            "did you mean podAntiAffinity?",
-        ),
-        (
-            plainly("memory:", "memroy:"),
-            "20:35",
-            "did you mean memory?",
-        ),
-        (
-            plainly("requests: {cpu: 100m, memory: 128Mi}", "cpu: 1"),
-            "20:13",
-            "belongs in requests or limits",
-        ),
-        (
-            plainly(
-                "          image",
-                "          nodeselector: {}\n          image",
-            ),
-            "18:11",
-            "nodeSelector is at the wrong depth",
-        ),
-        (
-            in_spec("securityContext: {tolerations: []}"),
-            "16:25",
-            "belongs in spec.template.spec",
-        ),
-        (
-            in_spec("volumes: [{persistentVolumeclaim: {}}]"),
-            "16:18",
-            "did you mean persistentVolumeClaim?",
-        ),
-        (
-            in_spec("nodeSelector: {matchLabels: {}}"),
-            "16:22",
-            "remove matchLabels",
-        ),
-        (
-            plainly("  template:", "  podTemplate:"),
-            "9:3",
-            "did you mean template?",
-        ),
-        (
-            plainly("requests:", "request:"),
-            "20:13",
-            "did you mean requests?",
-        ),
-        (
-            plainly("annotations:", "annotation:"),
-            "12:7",
-            "did you mean annotations?",
-        ),
-        (
-            plainly("  replicas: 3", "  affinity: {}"),
-            "6:3",
-            "belongs in spec.template.spec",
-        ),
-        (
-            plainly("    spec:", "    affinity: {}\n    spec:"),
-            "15:5",
-            "belongs in spec.template.spec",
-        ),
-        (
-            plainly(
-                "          image",
-                "          tolerations: []\n          image",
-            ),
-            "18:11",
-            "belongs in spec.template.spec",
-        ),
-        (
-            in_spec("affinity:\n      nodeAffinity: {}"),
-            "17:7",
-            "belongs in spec.template.spec.affinity",
-        ),
-        (
-            plainly("        berth/spread", "      berth/spread"),
-            "14:7",
-            "belongs in spec.template.metadata.annotations",
-        ),
-        (
-            plainly("            requests", "          requests"),
-            "20:11",
-            "a container's resources",
-        ),
-    ] {
-        let ran = check_edited(old, &new, &[]);
-        assert_eq!(
-            (ran.status, ran.err.lines().count()),
-            (2, 1),
-            "{new}: {ran:?}"
-        );
-        assert_has(&ran.err, &format!("<stdin>:{place}: "));
-        assert_has(&ran.err, cause);
-        assert!(ran.out.starts_with("Pod default/other: fits"), "{ran:?}");
-    }
+        "18:11",
+        "belongs in spec.template.spec",
+    );
+    assert_error(
+        &adding_to_pod_spec("affinity:\n      nodeAffinity: {}"),
+        "17:7",
+        "belongs in spec.template.spec.affinity",
+    );
+    assert_error(
+        &replacing("        berth/spread", "      berth/spread"),
+        "14:7",
+        "belongs in spec.template.metadata.annotations",
+    );
+    assert_error(
+        &replacing("            requests", "          requests"),
+        "20:11",
+        "a container's resources",
+    );
 }
 
 #[test]
@@ -222,17 +240,14 @@ fn what_may_be_meant_is_a_warning() {
 }
 
 #[test]
-fn rewrite_stops_only_for_a_slip_in_a_workload_with_annotations() {
-    let slip = |pod: serde_json::Value| {
-        berth(
-            &["rewrite"],
-            pod.spec(serde_json::json!({"nodeselector": {}}))
-                .to_string(),
-        )
+fn rewrite_stops_only_for_a_near_miss_in_a_workload_with_annotations() {
+    let rewrite_misspelt = |pod: Value| {
+        let misspelt = pod.spec(json!({"nodeselector": {}}));
+        berth(&["rewrite"], misspelt.to_string())
     };
     assert_has(
-        &slip(pod("web")).succeeded().err,
+        &rewrite_misspelt(pod("web")).succeeded().err,
         "did you mean nodeSelector?",
     );
-    assert_eq!(slip(requiring("disk=ssd")).status, 2);
+    assert_eq!(rewrite_misspelt(requiring("disk=ssd")).status, 2);
 }

@@ -1,415 +1,247 @@
-//! Fields of a manifest that are misspelt, misplaced or not yet rendered. Decoding would pass over them, and give a
-//! verdict on a pod that nobody meant.
+//! Finds the fields of a workload that are misspelt, misplaced or not yet rendered. Decoding would
+//! ignore them, and berth would give a verdict on a pod that nobody meant.
+//!
+//! This file walks the object and words the diagnostics. `table` lists the fields that each map
+//! may have, and `spelling` guesses what an unknown name was meant to be.
+
+mod spelling;
+mod table;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 
+use self::{
+    spelling::Mistake,
+    table::{FieldTable, OFTEN_OVERINDENTED, POD, Parent, WORKLOAD},
+};
 use crate::{
     diagnostic::{Code, Diagnostic, FieldPath, Fix},
     model::{self, WorkloadKind},
-    text::{self, quoted},
+    text::{UNRENDERED, quoted},
 };
 
+/// What is offered in place of an unknown resource.
+const COMMON_RESOURCES: [&str; 4] = [
+    model::CPU,
+    model::MEMORY,
+    model::EPHEMERAL_STORAGE,
+    "nvidia.com/gpu",
+];
+
+/// What the lint found in one object. Each field starts at the root of the object.
 #[derive(Default)]
 pub struct NearMisses {
+    /// Mistakes that would change the verdict.
     pub errors: Vec<Diagnostic>,
-    /// Fields that may only be newer than berth.
+    /// What may be meant as written, such as a field that is newer than berth.
     pub warnings: Vec<Diagnostic>,
 }
 
-/// One kind of map in a manifest.
-struct Level {
-    /// Those that bear on placement, each with the level of its value or of its items.
-    fields: &'static [(&'static str, Option<&'static Level>)],
-    /// All the rest, if they are known.
-    others: Option<&'static str>,
-}
-
-const fn open(fields: &'static [(&'static str, Option<&'static Level>)]) -> Level {
-    Level {
-        fields,
-        others: None,
-    }
-}
-
-const fn closed(fields: &'static [(&'static str, Option<&'static Level>)]) -> Level {
-    Level {
-        fields,
-        others: Some(""),
-    }
-}
-
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
-
-static WORKLOAD: Level = open(&[
-    ("metadata", Some(&METADATA)),
-    ("spec", Some(&WORKLOAD_SPEC)),
-]);
-static WORKLOAD_SPEC: Level = open(&[
-    ("replicas", None),
-    ("parallelism", None),
-    ("completions", None),
-    ("suspend", None),
-    ("volumeClaimTemplates", None),
-    ("template", Some(&POD)),
-    ("jobTemplate", Some(&WORKLOAD)),
-]);
-static POD: Level = open(&[("metadata", Some(&METADATA)), ("spec", Some(&POD_SPEC))]);
-static METADATA: Level = open(&[
-    ("name", None),
-    ("namespace", None),
-    ("labels", None),
-    ("annotations", None),
-]);
-static POD_SPEC: Level = Level {
-    fields: &[
-        ("affinity", Some(&AFFINITY)),
-        ("tolerations", Some(&TOLERATION)),
-        ("topologySpreadConstraints", Some(&SPREAD)),
-        ("containers", Some(&CONTAINER)),
-        ("initContainers", Some(&CONTAINER)),
-        ("resources", Some(&RESOURCES)),
-        ("nodeSelector", None),
-        ("nodeName", None),
-        ("schedulerName", None),
-        ("schedulingGates", None),
-        ("priority", None),
-        ("priorityClassName", None),
-        ("runtimeClassName", None),
-        ("preemptionPolicy", None),
-        ("hostNetwork", None),
-        ("overhead", None),
-        ("volumes", Some(&VOLUME)),
-    ],
-    others: Some(
-        "activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers \
-         hostAliases hostIPC hostPID hostUsers hostname hostnameOverride imagePullSecrets os readinessGates \
-         resourceClaims restartPolicy schedulingGroup securityContext serviceAccount serviceAccountName \
-         setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds workloadRef",
-    ),
-};
-static VOLUME: Level = open(&[("persistentVolumeClaim", Some(&CLAIM)), ("ephemeral", None)]);
-static CLAIM: Level = closed(&[("claimName", None), ("readOnly", None)]);
-static CONTAINER: Level = open(&[
-    ("resources", Some(&RESOURCES)),
-    ("ports", Some(&PORT)),
-    ("restartPolicy", None),
-]);
-static RESOURCES: Level = closed(&[("requests", None), ("limits", None), ("claims", None)]);
-static PORT: Level = open(&[
-    ("containerPort", None),
-    ("hostPort", None),
-    ("hostIP", None),
-    ("protocol", None),
-]);
-static TOLERATION: Level = closed(&[
-    ("key", None),
-    ("operator", None),
-    ("value", None),
-    ("effect", None),
-    ("tolerationSeconds", None),
-]);
-static SPREAD: Level = closed(&[
-    ("maxSkew", None),
-    ("minDomains", None),
-    ("topologyKey", None),
-    ("whenUnsatisfiable", None),
-    ("matchLabelKeys", None),
-    ("labelSelector", Some(&SELECTOR)),
-    ("nodeAffinityPolicy", None),
-    ("nodeTaintsPolicy", None),
-]);
-static AFFINITY: Level = closed(&[
-    ("nodeAffinity", Some(&NODE_AFFINITY)),
-    ("podAffinity", Some(&POD_AFFINITY)),
-    ("podAntiAffinity", Some(&POD_AFFINITY)),
-]);
-static NODE_AFFINITY: Level = closed(&[
-    (REQUIRED, Some(&NODE_SELECTOR)),
-    (PREFERRED, Some(&PREFERENCE)),
-]);
-static NODE_SELECTOR: Level = closed(&[("nodeSelectorTerms", Some(&NODE_TERM))]);
-static PREFERENCE: Level = closed(&[("weight", None), ("preference", Some(&NODE_TERM))]);
-static NODE_TERM: Level = closed(&[
-    ("matchExpressions", Some(&REQUIREMENT)),
-    ("matchFields", Some(&REQUIREMENT)),
-]);
-static REQUIREMENT: Level = closed(&[("key", None), ("operator", None), ("values", None)]);
-static POD_AFFINITY: Level = closed(&[
-    (REQUIRED, Some(&POD_TERM)),
-    (PREFERRED, Some(&WEIGHTED_TERM)),
-]);
-static WEIGHTED_TERM: Level = closed(&[("weight", None), ("podAffinityTerm", Some(&POD_TERM))]);
-static POD_TERM: Level = closed(&[
-    ("topologyKey", None),
-    ("labelSelector", Some(&SELECTOR)),
-    ("namespaceSelector", Some(&SELECTOR)),
-    ("namespaces", None),
-    ("matchLabelKeys", None),
-    ("mismatchLabelKeys", None),
-]);
-static SELECTOR: Level = closed(&[
-    ("matchLabels", None),
-    ("matchExpressions", Some(&REQUIREMENT)),
-]);
-
-/// Names that mean nothing anywhere else, by where they belong. `@` stands for the path to the pod.
-const HOMES: [(&str, &str); 13] = [
-    (
-        "@spec",
-        "affinity nodeSelector tolerations topologySpreadConstraints nodeName schedulerName priorityClassName runtimeClassName containers initContainers volumes hostNetwork",
-    ),
-    ("@metadata", "annotations labels"),
-    ("the workload's own spec", "replicas volumeClaimTemplates"),
-    ("an item of a container's ports", "hostPort"),
-    ("requests or limits", "cpu memory"),
-    ("@spec.affinity", "nodeAffinity podAffinity podAntiAffinity"),
-    (
-        "nodeAffinity, podAffinity or podAntiAffinity",
-        "requiredDuringSchedulingIgnoredDuringExecution preferredDuringSchedulingIgnoredDuringExecution",
-    ),
-    ("the required part of nodeAffinity", "nodeSelectorTerms"),
-    (
-        "an item of nodeSelectorTerms, a preference or a labelSelector",
-        "matchExpressions",
-    ),
-    (
-        "a labelSelector; for nodes, write matchExpressions",
-        "matchLabels",
-    ),
-    (
-        "a required pod term, a podAffinityTerm or a spread constraint",
-        "topologyKey labelSelector",
-    ),
-    ("a container", "resources"),
-    ("a container's resources", "requests limits"),
-];
-
-/// One indent too many puts these inside whatever stands above them.
-const BURIED: [&str; 4] = [
-    "affinity",
-    "nodeSelector",
-    "tolerations",
-    "topologySpreadConstraints",
-];
-
+/// Lints a workload of this kind.
 pub fn near_misses(kind: &WorkloadKind, json: &str) -> NearMisses {
-    let mut search = Search {
-        pod: kind.template_path(),
+    let mut linter = Linter {
+        template_path: kind.template_path(),
         found: NearMisses::default(),
     };
     let object: Value = serde_json::from_str(json).unwrap_or_default();
-    match kind {
-        WorkloadKind::Pod => search.visit(&object, &POD, &FieldPath::default()),
-        // Only its template is known.
-        WorkloadKind::Custom(custom) => {
-            search.visit(
-                object
-                    .pointer(&custom.template.pointer())
-                    .unwrap_or(&Value::Null),
-                &POD,
-                &custom.template,
-            );
+    if let WorkloadKind::Custom(custom) = kind {
+        // Of a custom resource, berth knows only the pod template.
+        if let Some(template) = object.pointer(&custom.template.pointer()) {
+            linter.check(template, &POD, &custom.template);
         }
-        _ => search.visit(&object, &WORKLOAD, &FieldPath::default()),
+    } else if *kind == WorkloadKind::Pod {
+        linter.check(&object, &POD, &FieldPath::default());
+    } else {
+        linter.check(&object, &WORKLOAD, &FieldPath::default());
     }
-    search.found
+    linter.found
 }
 
-struct Search {
-    pod: FieldPath,
+struct Linter {
+    /// From the root of the object to its pod.
+    template_path: FieldPath,
     found: NearMisses,
 }
 
-impl Search {
-    fn error(&mut self, at: FieldPath, message: impl Into<String>) {
-        self.found
-            .errors
-            .push(Diagnostic::error(Code::File, message).at(at));
-    }
-
-    fn visit(&mut self, value: &Value, level: &Level, at: &FieldPath) {
-        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-            self.visit(item, level, &at.clone().index(index));
-        }
-        for (name, value) in value.as_object().into_iter().flatten() {
-            let (errors, is_root) = (self.found.errors.len(), at.steps().is_empty());
-            let at = if name.contains(['.', '/']) {
-                at.clone().key(name)
-            } else {
-                at.clone().field(name)
-            };
-            match level.fields.iter().find(|(known, _)| known == name) {
-                Some((_, Some(inner))) => {
-                    self.visit(value, inner, &at);
-                    continue;
+impl Linter {
+    /// Checks a map against its table, or each map in a list.
+    fn check(&mut self, value: &Value, table: &FieldTable, path: &FieldPath) {
+        match value {
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.check(item, table, &path.clone().index(index));
                 }
-                Some((_, None)) => self.leaf(name, value, &at),
-                None if level
-                    .others
-                    .is_some_and(|others| others.split(' ').any(|other| other == name)) => {}
-                None => self.stranger(name, level, at.clone()),
             }
-            if !is_root && self.found.errors.len() == errors {
-                self.dig(value, &at);
+            Value::Object(fields) => {
+                for (name, value) in fields {
+                    self.check_field(name, value, table, path);
+                }
             }
+            _ => {}
         }
     }
 
-    fn dig(&mut self, value: &Value, at: &FieldPath) {
-        let nests = |value: &Value| value.is_object() || value.is_array();
-        for (index, item) in value
-            .as_array()
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .filter(|(_, item)| nests(item))
-        {
-            self.dig(item, &at.clone().index(index));
-        }
-        for (name, value) in value
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| nests(value))
-        {
-            if BURIED.contains(&name.as_str()) {
-                self.misplaced(name, "@spec", at.clone().field(name));
-            } else {
-                self.dig(value, &at.clone().field(name));
-            }
-        }
-    }
-
-    fn leaf(&mut self, name: &str, value: &Value, at: &FieldPath) {
-        let is_template = |value: &Value| value.as_str().is_some_and(|text| text.contains("{{"));
-        if is_template(value)
-            || value
-                .as_array()
-                .is_some_and(|values| values.iter().any(is_template))
-        {
-            self.error(at.clone(), text::UNRENDERED);
-        }
-        for (key, value) in value.as_object().into_iter().flatten() {
-            let at = || at.clone().key(key);
-            match name {
-                "annotations" if value.is_boolean() || value.is_number() => {
-                    let r#type = if value.is_boolean() {
-                        "boolean"
-                    } else {
-                        "number"
-                    };
-                    self.error(
-                        at(),
-                        format!("YAML reads this as a {type}, but an annotation must be a string; put it in quotes"),
-                    );
-                }
-                // Other annotations hold templates on purpose, and berth's own are judged as annotations.
-                "annotations" => self
-                    .found
-                    .warnings
-                    .extend(meant_for_berth(key).map(|meant| {
-                        Diagnostic::warning(Code::File, "this is ignored")
-                            .at(at())
-                            .with_fix(Fix::DidYouMean(meant))
-                    })),
-                _ if is_template(value) => self.error(at(), text::UNRENDERED),
-                "nodeSelector" if key.starts_with("match") && !value.is_string() => {
-                    self.error(
-                        at(),
-                        format!("a nodeSelector holds the labels themselves; remove {key}"),
-                    );
-                }
-                "requests" | "limits" if !model::is_scheduled(key) => {
-                    let fix = Fix::choose(
-                        key,
-                        [
-                            model::CPU,
-                            model::MEMORY,
-                            model::EPHEMERAL_STORAGE,
-                            "nvidia.com/gpu",
-                        ],
-                    );
-                    let message = format!("unknown resource {}", quoted(key));
-                    self.found.errors.push(
-                        Diagnostic::error(Code::File, message)
-                            .at(at())
-                            .with_fix(fix),
-                    );
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn stranger(&mut self, name: &str, level: &Level, at: FieldPath) {
-        let squashed = name
-            .replace(['-', '_'], "")
-            .to_ascii_lowercase()
-            .replace("podtemplate", "template");
-        let distance = |known: &str| strsim::osa_distance(&squashed, &known.to_ascii_lowercase());
-        let names = || level.fields.iter().map(|(known, _)| *known);
-        let near = names().filter(|known| {
-            known.len().abs_diff(squashed.len()) <= 2 && distance(known) <= (known.len() / 4).min(2)
-        });
-        let near = near.min_by_key(|known| distance(known));
-        let is_meant = |known: &&str| {
-            *known == name
-                || near.is_none()
-                    && known
-                        .trim_end_matches('s')
-                        .eq_ignore_ascii_case(squashed.trim_end_matches('s'))
+    fn check_field(&mut self, name: &str, value: &Value, table: &FieldTable, parent: &FieldPath) {
+        let path = if name.contains(['.', '/']) {
+            parent.clone().key(name)
+        } else {
+            parent.clone().field(name)
         };
-        let home = HOMES
-            .iter()
-            .find_map(|(home, names)| Some((names.split(' ').find(is_meant)?, *home)));
-        if let Some((known, home)) = home.or_else(|| {
-            name.starts_with("berth/")
-                .then_some((name, "@metadata.annotations"))
-        }) {
-            self.misplaced(known, home, at);
-        } else if let Some(near) = near {
-            let message = format!("unknown field {}", quoted(name));
-            self.found.errors.push(
-                Diagnostic::error(Code::File, message)
-                    .at(at)
-                    .with_fix(Fix::DidYouMean(near.into())),
-            );
-        } else if let Some(others) = level.others {
-            let fix = if others.is_empty() {
-                Fix::choose(name, names())
-            } else {
-                Fix::Inline("check its spelling and its indentation".into())
-            };
-            let message = format!("unknown field {}, which is ignored", quoted(name));
-            self.found.warnings.push(
-                Diagnostic::warning(Code::File, message)
-                    .at(at)
-                    .with_fix(fix),
-            );
+        let errors_before = self.found.errors.len();
+        if let Some(field) = table.checked_field(name) {
+            if let Some(inner_table) = field.table {
+                self.check(value, inner_table, &path);
+                return;
+            }
+            self.check_leaf(name, value, &path);
+        } else if !table.other_names().any(|other| other == name) {
+            self.report_unknown(name, table, &path);
+        }
+        // A top-level field with no table, such as `status`, may hold anything.
+        let is_top_level = parent.steps().is_empty();
+        if !is_top_level && self.found.errors.len() == errors_before {
+            self.find_overindented(value, &path);
         }
     }
 
-    fn misplaced(&mut self, name: &str, home: &str, at: FieldPath) {
-        let home = home.strip_prefix('@').map_or_else(
-            || home.into(),
-            |path| self.pod.clone().field(path).to_string(),
-        );
-        self.error(
-            at,
-            format!("{name} is at the wrong depth; it belongs in {home}"),
-        );
+    /// Checks the value of a field that has no table of its own.
+    fn check_leaf(&mut self, name: &str, value: &Value, path: &FieldPath) {
+        match value {
+            Value::Object(entries) => {
+                for (key, value) in entries {
+                    if name == "annotations" {
+                        self.check_annotation(key, value, path);
+                    } else if let Some(error) = entry_error(name, key, value) {
+                        self.found.errors.push(error.at(path.clone().key(key)));
+                    }
+                }
+            }
+            Value::Array(items) if items.iter().any(is_unrendered) => {
+                self.found.errors.push(error(UNRENDERED).at(path.clone()));
+            }
+            _ if is_unrendered(value) => {
+                self.found.errors.push(error(UNRENDERED).at(path.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    /// A `{{ }}` is not reported here. Other tools' annotations hold templates on purpose, and
+    /// berth's own are checked when they are parsed.
+    fn check_annotation(&mut self, key: &str, value: &Value, annotations: &FieldPath) {
+        if let Some(type_name) = non_string_scalar_type(value) {
+            let error = error(format!(
+                "YAML reads this as a {type_name}, but an annotation must be a string; put it in \
+                 quotes"
+            ));
+            self.found
+                .errors
+                .push(error.at(annotations.clone().key(key)));
+        } else if let Some(intended) = spelling::intended_annotation(key) {
+            let warning = Diagnostic::warning(Code::File, "this is ignored")
+                .with_fix(Fix::DidYouMean(intended))
+                .at(annotations.clone().key(key));
+            self.found.warnings.push(warning);
+        }
+    }
+
+    fn report_unknown(&mut self, name: &str, table: &FieldTable, path: &FieldPath) {
+        match spelling::likely_mistake(name, table) {
+            Some(Mistake::Misplaced { name, parent }) => {
+                self.report_misplaced(name, parent, path.clone());
+            }
+            Some(Mistake::Misspelt(intended)) => {
+                let error = error(format!("unknown field {}", quoted(name)))
+                    .with_fix(Fix::DidYouMean(intended.into()));
+                self.found.errors.push(error.at(path.clone()));
+            }
+            // The table does not list every field, so this one may well be valid.
+            None if table.unread.is_none() => {}
+            None => {
+                let fix = if table.other_names().next().is_none() {
+                    Fix::choose(name, table.checked_names())
+                } else {
+                    Fix::Inline("check its spelling and its indentation".into())
+                };
+                let message = format!("unknown field {}, which is ignored", quoted(name));
+                let warning = Diagnostic::warning(Code::File, message).with_fix(fix);
+                self.found.warnings.push(warning.at(path.clone()));
+            }
+        }
+    }
+
+    /// Searches a value that no table describes for fields of the pod's spec.
+    fn find_overindented(&mut self, value: &Value, path: &FieldPath) {
+        match value {
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    if is_collection(item) {
+                        self.find_overindented(item, &path.clone().index(index));
+                    }
+                }
+            }
+            Value::Object(fields) => {
+                for (name, value) in fields {
+                    // A label may be named `affinity`, but its value is a string.
+                    if !is_collection(value) {
+                        continue;
+                    }
+                    let path = path.clone().field(name);
+                    if OFTEN_OVERINDENTED.contains(&name.as_str()) {
+                        self.report_misplaced(name, Parent::InPod("spec"), path);
+                    } else {
+                        self.find_overindented(value, &path);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn report_misplaced(&mut self, name: &str, parent: Parent, path: FieldPath) {
+        let parent = match parent {
+            Parent::InPod(field) => self.template_path.clone().field(field).to_string(),
+            Parent::Described(words) => words.into(),
+        };
+        let message = format!("{name} is at the wrong depth; it belongs in {parent}");
+        self.found.errors.push(error(message).at(path));
     }
 }
 
-/// For a key such as `Berth/spread` or `berth.io/spread`.
-fn meant_for_berth(key: &str) -> Option<String> {
-    let (prefix, name) = key
-        .split_once('/')
-        .filter(|(prefix, _)| *prefix != "berth")?;
-    prefix
-        .split('.')
-        .next()?
-        .eq_ignore_ascii_case("berth")
-        .then(|| format!("berth/{name}"))
+/// What is wrong with one entry of a map of labels or resources, which is the field `map_name`.
+fn entry_error(map_name: &str, key: &str, value: &Value) -> Option<Diagnostic> {
+    if is_unrendered(value) {
+        return Some(error(UNRENDERED));
+    }
+    match map_name {
+        "nodeSelector" if key.starts_with("match") && !value.is_string() => Some(error(format!(
+            "a nodeSelector holds the labels themselves; remove {key}"
+        ))),
+        "requests" | "limits" if !model::is_scheduled(key) => {
+            let fix = Fix::choose(key, COMMON_RESOURCES);
+            Some(error(format!("unknown resource {}", quoted(key))).with_fix(fix))
+        }
+        _ => None,
+    }
+}
+
+fn error(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(Code::File, message)
+}
+
+fn is_unrendered(value: &Value) -> bool {
+    matches!(value, Value::String(text) if text.contains("{{"))
+}
+
+fn is_collection(value: &Value) -> bool {
+    value.is_object() || value.is_array()
+}
+
+fn non_string_scalar_type(value: &Value) -> Option<&'static str> {
+    match value {
+        Value::Bool(_) => Some("boolean"),
+        Value::Number(_) => Some("number"),
+        _ => None,
+    }
 }

@@ -1,4 +1,5 @@
-//! A long line is not searched again for each item on it. Such a search is too quick for a limit on time to catch.
+//! A long line is not searched again for each item on it. These tests count the bytes searched,
+//! because such a search is too quick for a limit on time to catch.
 
 use std::cell::Cell;
 
@@ -27,15 +28,15 @@ fn assert_few_passes_over(text: &str) {
 
 #[test]
 fn each_item_on_one_line_is_edited_in_a_few_passes() {
-    let [old, new] = [json!({"a": [1]}), json!({"a": [1, 2], "b": 3})]
-        .map(|item| Value::from(vec![item; ITEMS]));
+    let old = Value::from(vec![json!({"a": [1]}); ITEMS]);
+    let new = Value::from(vec![json!({"a": [1, 2], "b": 3}); ITEMS]);
     let text = old.to_string();
     assert!(edited(&text, &old, &new).is_some());
     assert_few_passes_over(&text);
 }
 
 #[test]
-fn a_fault_on_a_long_line_is_explained_in_a_few_passes() {
+fn an_error_on_a_long_line_is_explained_in_a_few_passes() {
     let text = format!("[{}}}", "\"{{ a }}\",\t".repeat(ITEMS));
     assert!(
         to_json(&text)
