@@ -1,141 +1,131 @@
-//! `berth/spread` and `berth/spread-by`.
+//! The clauses of `berth/spread` and `berth/spread-by`.
 
 use super::{
-    clause,
-    syntax::{Clause, Relation, SyntaxError, Word},
+    Annotation, PeerLabel, Spread, Strength, clause,
+    error::ValueError,
+    syntax::{Clause, Relation, Word},
 };
 use crate::{
     config::{Config, TopologyLevel},
+    diagnostic::Fix,
     model::Name,
-    text::{self, quoted},
+    text::quoted,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Strength {
-    Preferred(i32),
-    Required,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Spread {
-    pub label: Name,
-    pub strength: Strength,
-    /// Named on its own, and not only through `all`.
-    pub named: bool,
-}
-
-/// One label that peers share: with this value, or else with the pod's own.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PeerLabel {
-    pub key: Name,
-    pub value: Option<Name>,
-}
-
-/// Unknown soft levels go to `unknown`, since the caller decides whether they are errors.
+/// The levels of `berth/spread`. An unknown level that is only preferred goes
+/// to `unknown`, since the caller decides whether it is an error.
 pub fn levels(
     clauses: &[Clause<'_>],
     config: &Config,
-    unknown: &mut Vec<SyntaxError>,
-) -> Result<Vec<Spread>, SyntaxError> {
-    let mut spreads: Vec<Spread> = Vec::new();
+    unknown: &mut Vec<ValueError>,
+) -> Result<Vec<Spread>, ValueError> {
+    let mut levels = Vec::new();
     for clause in clauses {
-        let (key, given) = (clause.key, strength(clause)?);
-        let spread = |label: &Name, weight, named| Spread {
-            label: label.clone(),
-            strength: given.unwrap_or(Strength::Preferred(weight)),
-            named,
+        let key = clause.key;
+        let written = written_strength(clause)?;
+        let spread = |label: Name, weight: i32, is_explicit: bool| Spread {
+            label,
+            strength: written.unwrap_or(Strength::Preferred(weight)),
+            origin: Annotation::Spread,
+            is_explicit,
         };
-        let wanted = if let Some(level) = config.level(key.text) {
-            vec![spread(&level.label, level.weight, true)]
+        if let Some(level) = config.level(key.text) {
+            merge(
+                &mut levels,
+                spread(level.label.clone(), level.weight, true),
+                key,
+            )?;
         } else if matches!(key.text, "all" | "true") {
-            config
-                .topology
-                .iter()
-                .map(|level| spread(&level.label, level.weight, false))
-                .collect()
+            for level in &config.topology {
+                merge(
+                    &mut levels,
+                    spread(level.label.clone(), level.weight, false),
+                    key,
+                )?;
+            }
         } else if key.text.contains('/') {
-            vec![spread(
-                &clause::label_key(key)?,
-                TopologyLevel::DEFAULT_WEIGHT,
-                true,
-            )]
-        } else if given == Some(Strength::Required) {
+            let label = clause::label_key(key)?;
+            merge(
+                &mut levels,
+                spread(label, TopologyLevel::DEFAULT_WEIGHT, true),
+                key,
+            )?;
+        } else if written == Some(Strength::Required) {
             return Err(unknown_level(key, config));
         } else {
             unknown.push(unknown_level(key, config));
-            continue;
-        };
-        for new in wanted {
-            match spreads.iter_mut().find(|old| old.label == new.label) {
-                None => spreads.push(new),
-                Some(old) if old.named == new.named && old.strength != new.strength => {
-                    return Err(key.error(format!(
-                        "{} is listed twice with different weights; keep one.",
-                        quoted(key.text)
-                    )));
-                }
-                Some(old) if new.named => *old = new,
-                Some(_) => {}
-            }
         }
     }
-    Ok(spreads)
+    Ok(levels)
 }
 
-fn strength(clause: &Clause<'_>) -> Result<Option<Strength>, SyntaxError> {
-    match (clause.relation, clause.values.as_slice(), clause.weight) {
-        (Relation::Present, _, None) => Ok(None),
-        (Relation::Is, [word], None) if word.text == "required" => Ok(Some(Strength::Required)),
-        (Relation::Is, &[word], None) | (Relation::Present, _, Some(word)) => {
-            match clause::weight(word) {
-                Ok(weight) => Ok(Some(Strength::Preferred(weight))),
-                Err(_) => Err(word.error(format!(
-                    "{} must be a weight from 1 to 100, or required.",
-                    quoted(word.text)
-                ))),
-            }
-        }
-        _ => Err(clause
-            .key
-            .error("write a level as zone, zone=100 or zone=required.")),
+/// Adds a level, unless it is there already. A level that is named overrides `all`.
+fn merge(levels: &mut Vec<Spread>, new: Spread, key: Word<'_>) -> Result<(), ValueError> {
+    let Some(old) = levels.iter_mut().find(|old| old.label == new.label) else {
+        levels.push(new);
+        return Ok(());
+    };
+    if old.is_explicit == new.is_explicit && old.strength != new.strength {
+        let message = format!(
+            "{} is listed twice with different weights",
+            quoted(key.text)
+        );
+        return Err(key.error(message).fix("keep one"));
     }
+    if new.is_explicit {
+        *old = new;
+    }
+    Ok(())
 }
 
-fn unknown_level(key: Word<'_>, config: &Config) -> SyntaxError {
-    let known = config
-        .topology
-        .iter()
-        .map(|level| level.name.as_str())
-        .chain(["all"]);
-    key.error(format!(
-        "unknown level {}{}",
-        quoted(key.text),
-        text::suggest(key.text, known)
-    ))
+/// The strength in `zone=required`, `zone=100` or `zone@100`. A bare `zone` has none.
+fn written_strength(clause: &Clause<'_>) -> Result<Option<Strength>, ValueError> {
+    let word = match (clause.relation, clause.values.as_slice(), clause.weight) {
+        (Relation::Present, _, None) => return Ok(None),
+        (Relation::Is, [word], None) if word.text == "required" => {
+            return Ok(Some(Strength::Required));
+        }
+        (Relation::Is, &[word], None) | (Relation::Present, _, Some(word)) => word,
+        _ => {
+            return Err(clause
+                .key
+                .error("write a level as zone, zone=100 or zone=required"));
+        }
+    };
+    let Ok(weight) = clause::weight(word) else {
+        let message = format!(
+            "{} must be a weight from 1 to 100, or required",
+            quoted(word.text)
+        );
+        return Err(word.error(message));
+    };
+    Ok(Some(Strength::Preferred(weight)))
 }
 
-pub fn peer_labels(clauses: &[Clause<'_>]) -> Result<Vec<PeerLabel>, SyntaxError> {
-    let mut peers: Vec<PeerLabel> = Vec::new();
+fn unknown_level(key: Word<'_>, config: &Config) -> ValueError {
+    let names = config.topology.iter().map(|level| level.name.as_str());
+    key.error(format!("unknown level {}", quoted(key.text)))
+        .with_fix(Fix::choose(key.text, names.chain(["all"])))
+}
+
+/// The labels of `berth/spread-by`.
+pub fn peer_labels(clauses: &[Clause<'_>]) -> Result<Vec<PeerLabel>, ValueError> {
+    let mut labels: Vec<PeerLabel> = Vec::new();
     for clause in clauses {
         let value = match (clause.relation, clause.values.as_slice(), clause.weight) {
             (Relation::Present, _, None) => None,
             (Relation::Is, &[value], None) => Some(clause::label_value(value)?),
-            _ => return Err(clause.key.error("write a peer label as app, or as app=db.")),
+            _ => return Err(clause.key.error("write a peer label as app, or as app=db")),
         };
-        let peer = PeerLabel {
-            key: clause::label_key(clause.key)?,
-            value,
-        };
-        if peers
+        let key = clause::label_key(clause.key)?;
+        if labels
             .iter()
-            .any(|other| other.key == peer.key && other.value != peer.value)
+            .any(|other| other.key == key && other.value != value)
         {
-            return Err(clause.key.error(format!(
-                "{} is listed twice with different values; keep one.",
-                peer.key
-            )));
+            let message = format!("{key} is listed twice with different values");
+            return Err(clause.key.error(message).fix("keep one"));
         }
-        peers.push(peer);
+        labels.push(PeerLabel { key, value });
     }
-    Ok(peers)
+    Ok(labels)
 }

@@ -1,23 +1,26 @@
-//! Splits an annotation into clauses. It knows the punctuation, and nothing of labels or levels.
+//! Splits an annotation's value into clauses. It knows the punctuation, and
+//! nothing of labels or levels.
+//!
+//! The scanner is `Copy`. To look ahead, a method scans with a copy named
+//! `ahead`, and assigns it back only if it found what it was looking for.
 
+use super::error::ValueError;
 use crate::text::quoted;
 
-/// A piece of the annotation, and its byte offset there.
+/// A piece of the value, and its offset there in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Word<'a> {
     pub text: &'a str,
-    pub at: usize,
+    pub offset: usize,
 }
 
 impl Word<'_> {
-    pub fn error(self, message: impl Into<String>) -> SyntaxError {
-        SyntaxError {
-            at: self.at,
-            message: message.into(),
-        }
+    pub fn error(self, message: impl Into<String>) -> ValueError {
+        ValueError::new(self.offset, message)
     }
 }
 
+/// The operator of a clause, however it is spelt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Relation {
     Present,
@@ -30,20 +33,15 @@ pub enum Relation {
     AtMost,
 }
 
+/// Such as `disk=ssd`, `zone in (a, b)`, `!spot` or `gpu@80`.
 #[derive(Debug)]
 pub struct Clause<'a> {
     pub key: Word<'a>,
     pub relation: Relation,
     pub values: Vec<Word<'a>>,
     /// The values came after commas, with no brackets to show where they end.
-    pub open_list: bool,
+    pub has_unbracketed_list: bool,
     pub weight: Option<Word<'a>>,
-}
-
-#[derive(Debug)]
-pub struct SyntaxError {
-    pub at: usize,
-    pub message: String,
 }
 
 /// What a bare word means after `k=v,`.
@@ -69,11 +67,11 @@ const QUOTES: [char; 2] = ['"', '\''];
 const ENDS_VALUE: [char; 6] = [',', ';', '@', ')', ']', '}'];
 const ENDS_KEY: [char; 8] = ['=', '!', '<', '>', ':', '(', '[', '{'];
 
-pub fn parse(text: &str, after_comma: AfterComma) -> Result<Vec<Clause<'_>>, SyntaxError> {
+pub fn parse(text: &str, after_comma: AfterComma) -> Result<Vec<Clause<'_>>, ValueError> {
     let mut clauses = Vec::new();
     Scanner {
         text,
-        at: 0,
+        offset: 0,
         after_comma,
         in_object: false,
     }
@@ -84,20 +82,20 @@ pub fn parse(text: &str, after_comma: AfterComma) -> Result<Vec<Clause<'_>>, Syn
 #[derive(Clone, Copy)]
 struct Scanner<'a> {
     text: &'a str,
-    at: usize,
+    offset: usize,
     after_comma: AfterComma,
     in_object: bool,
 }
 
 impl<'a> Scanner<'a> {
-    fn clauses(mut self, clauses: &mut Vec<Clause<'a>>) -> Result<(), SyntaxError> {
+    fn clauses(mut self, clauses: &mut Vec<Clause<'a>>) -> Result<(), ValueError> {
         loop {
             self.skip_between(&[',', ';']);
             let bulleted = self.eat("- ") || self.eat("-\t");
             self.skip_spaces();
             if self.rest().is_empty() {
                 return if self.in_object {
-                    Err(self.error("the '{' is never closed; add '}'."))
+                    Err(self.error("the '{' is never closed").fix("add '}'"))
                 } else {
                     Ok(())
                 };
@@ -118,21 +116,23 @@ impl<'a> Scanner<'a> {
     /// Steps over `"disk=ssd"`, and gives a scanner for what is inside.
     fn quoted_clauses(&mut self) -> Option<Self> {
         let mut ahead = *self;
-        let word = ahead.quoted().ok()??;
+        let Ok(Some(word)) = ahead.quoted() else {
+            return None;
+        };
         ahead.skip_spaces();
-        (ahead.at_clause_end() && holds_clause(word.text)).then(|| {
-            let inner = Self {
-                text: &self.text[..word.at + word.text.len()],
-                at: word.at,
-                in_object: false,
-                ..*self
-            };
-            *self = ahead;
-            inner
+        if !ahead.at_clause_end() || !holds_clause(word.text) {
+            return None;
+        }
+        *self = ahead;
+        Some(Self {
+            text: &self.text[..word.offset + word.text.len()],
+            offset: word.offset,
+            in_object: false,
+            ..*self
         })
     }
 
-    fn clause(&mut self, bulleted: bool) -> Result<Clause<'a>, SyntaxError> {
+    fn clause(&mut self, bulleted: bool) -> Result<Clause<'a>, ValueError> {
         let negated = self.eat("!");
         self.skip_spaces();
         let key = self.key()?;
@@ -144,12 +144,12 @@ impl<'a> Scanner<'a> {
             key,
             relation: Relation::Present,
             values: Vec::new(),
-            open_list: false,
+            has_unbracketed_list: false,
             weight: None,
         };
         if negated {
             clause.relation = Relation::Absent;
-        } else if let Some((sign, relation)) = SIGNS.into_iter().find(|(sign, _)| self.eat(sign)) {
+        } else if let Some((sign, relation)) = self.sign() {
             clause.relation = relation;
             self.values(&mut clause, sign == ":" && !bulleted)?;
         } else if let Some(relation) = self.set_keyword() {
@@ -173,6 +173,15 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// Steps over an operator such as `!=`.
+    fn sign(&mut self) -> Option<(&'static str, Relation)> {
+        let rest = self.rest();
+        let (sign, relation) = SIGNS.into_iter().find(|(sign, _)| rest.starts_with(sign))?;
+        self.offset += sign.len();
+        Some((sign, relation))
+    }
+
+    /// Steps over `in` or `notin`.
     fn set_keyword(&mut self) -> Option<Relation> {
         let mut ahead = *self;
         let relation = match ahead.bare(&ENDS_KEY).text {
@@ -185,7 +194,8 @@ impl<'a> Scanner<'a> {
         Some(relation)
     }
 
-    fn values(&mut self, clause: &mut Clause<'a>, may_open_block: bool) -> Result<(), SyntaxError> {
+    /// The values after a sign. After `key:`, they may be a YAML block of `- value` lines.
+    fn values(&mut self, clause: &mut Clause<'a>, may_open_block: bool) -> Result<(), ValueError> {
         self.skip_spaces();
         if self.in_object {
             self.skip_between(&[]);
@@ -199,11 +209,11 @@ impl<'a> Scanner<'a> {
         }
         if clause.values.is_empty() {
             self.value(&mut clause.values)?;
-            let lists = self.after_comma == AfterComma::Value
+            let may_list_more = self.after_comma == AfterComma::Value
                 && matches!(clause.relation, Relation::Is | Relation::IsNot);
-            while lists && let Some(value) = self.value_after_comma() {
+            while may_list_more && let Some(value) = self.value_after_comma() {
                 clause.values.push(value);
-                clause.open_list = true;
+                clause.has_unbracketed_list = true;
             }
         }
         Ok(())
@@ -212,43 +222,50 @@ impl<'a> Scanner<'a> {
     fn value_after_comma(&mut self) -> Option<Word<'a>> {
         let mut ahead = *self;
         ahead.skip_spaces();
-        ahead.rest().starts_with(',').then_some(())?;
+        if !ahead.rest().starts_with(',') {
+            return None;
+        }
         while ahead.eat(",") {
             ahead.skip_spaces();
         }
-        self.take_lone_word(ahead)
+        self.take_bare_value(ahead)
     }
 
     /// One `- value` line under `key:`, as in YAML.
     fn block_item(&mut self) -> Option<Word<'a>> {
         let mut ahead = *self;
         ahead.skip_between(&[]);
-        (self.text[self.at..ahead.at].contains('\n') && ahead.eat("- ")).then_some(())?;
+        let is_on_new_line = self.text[self.offset..ahead.offset].contains('\n');
+        if !is_on_new_line || !ahead.eat("- ") {
+            return None;
+        }
         ahead.skip_spaces();
-        self.take_lone_word(ahead)
+        self.take_bare_value(ahead)
     }
 
     /// Takes the word at `ahead` if it can only be a value: it has no operator, and no `/`.
-    fn take_lone_word(&mut self, mut ahead: Self) -> Option<Word<'a>> {
+    fn take_bare_value(&mut self, mut ahead: Self) -> Option<Word<'a>> {
         let word = ahead.key().ok()?;
         ahead.skip_spaces();
-        let lone = !word.text.is_empty()
+        let is_value = !word.text.is_empty()
             && !word.text.contains('/')
             && !holds_clause(word.text)
             && ahead.at_clause_end();
-        lone.then(|| {
-            *self = ahead;
-            word
-        })
+        if !is_value {
+            return None;
+        }
+        *self = ahead;
+        Some(word)
     }
 
     /// `(a, b)` or `[a, b]`.
-    fn list(&mut self) -> Result<Option<Vec<Word<'a>>>, SyntaxError> {
+    fn list(&mut self) -> Result<Option<Vec<Word<'a>>>, ValueError> {
         let opening = *self;
-        let Some((_, close)) = [("(", ")"), ("[", "]")]
-            .into_iter()
-            .find(|(open, _)| self.eat(open))
-        else {
+        let close = if self.eat("(") {
+            ")"
+        } else if self.eat("[") {
+            "]"
+        } else {
             return Ok(None);
         };
         let mut values = Vec::new();
@@ -256,15 +273,15 @@ impl<'a> Scanner<'a> {
             self.skip_between(&[',']);
             if self.eat(close) {
                 return if values.is_empty() {
-                    Err(opening.error("the list is empty; add a value."))
+                    Err(opening.error("the list is empty").fix("add a value"))
                 } else {
                     Ok(Some(values))
                 };
             }
-            let start = self.at;
+            let start = self.offset;
             self.value(&mut values)?;
             self.skip_spaces();
-            if self.at == start
+            if self.offset == start
                 || !(self.rest().starts_with([',', '\n', '\r']) || self.rest().starts_with(close))
             {
                 return Err(self.unexpected(&format!("',' or '{close}'")));
@@ -272,54 +289,61 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn value(&mut self, values: &mut Vec<Word<'a>>) -> Result<(), SyntaxError> {
+    /// One value, or several if it is quoted and holds commas, as in `"a, b"`.
+    fn value(&mut self, values: &mut Vec<Word<'a>>) -> Result<(), ValueError> {
         let Some(word) = self.quoted()? else {
             values.push(self.bare(&[]));
             return Ok(());
         };
-        let mut at = word.at;
+        let mut offset = word.offset;
         for part in word.text.split(',') {
             values.push(Word {
-                text: if at == word.at {
+                text: if offset == word.offset {
                     part
                 } else {
                     part.trim_start()
                 },
-                at,
+                offset,
             });
-            at += part.len() + 1;
+            offset += part.len() + 1;
         }
         Ok(())
     }
 
-    fn key(&mut self) -> Result<Word<'a>, SyntaxError> {
-        Ok(self.quoted()?.unwrap_or_else(|| self.bare(&ENDS_KEY)))
+    fn key(&mut self) -> Result<Word<'a>, ValueError> {
+        match self.quoted()? {
+            Some(word) => Ok(word),
+            None => Ok(self.bare(&ENDS_KEY)),
+        }
     }
 
-    fn quoted(&mut self) -> Result<Option<Word<'a>>, SyntaxError> {
+    fn quoted(&mut self) -> Result<Option<Word<'a>>, ValueError> {
         let Some(quote) = self.rest().chars().next().filter(|c| QUOTES.contains(c)) else {
             return Ok(None);
         };
         let inside = &self.rest()[1..];
-        let length = inside
-            .find(quote)
-            .ok_or_else(|| self.error(format!("the quote is never closed; add {quote}.")))?;
+        let Some(length) = inside.find(quote) else {
+            return Err(self
+                .error("the quote is never closed")
+                .fix(format!("add {quote}")));
+        };
         let word = Word {
             text: &inside[..length],
-            at: self.at + 1,
+            offset: self.offset + 1,
         };
-        self.at += length + 2;
+        self.offset += length + 2;
         Ok(Some(word))
     }
 
+    /// A word without quotes, which may be empty.
     fn bare(&mut self, also_ends: &[char]) -> Word<'a> {
         let rest = self.rest();
         let ends = |c: char| c.is_whitespace() || ENDS_VALUE.contains(&c) || also_ends.contains(&c);
         let word = Word {
             text: &rest[..rest.find(ends).unwrap_or(rest.len())],
-            at: self.at,
+            offset: self.offset,
         };
-        self.at += word.text.len();
+        self.offset += word.text.len();
         word
     }
 
@@ -329,56 +353,57 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    /// Stays on the line. A `#` inside a word starts no comment: `ssd#1` is a wrong value, not `ssd`.
+    /// Skips spaces and a comment, and stays on the line. A `#` inside a word
+    /// starts no comment: `ssd#1` is a wrong value, not `ssd`.
     fn skip_spaces(&mut self) {
         let is_space = |c: char| c.is_whitespace() && c != '\n' && c != '\r';
-        self.at = self.text.len() - self.rest().trim_start_matches(is_space).len();
-        let after_gap = self.text[..self.at]
+        self.offset = self.text.len() - self.rest().trim_start_matches(is_space).len();
+        let is_between_words = self.text[..self.offset]
             .chars()
             .next_back()
             .is_none_or(|c| c.is_whitespace() || c == ',' || c == ';');
-        if after_gap && self.rest().starts_with('#') {
-            self.at += self.rest().find(['\n', '\r']).unwrap_or(self.rest().len());
+        if is_between_words && self.rest().starts_with('#') {
+            self.offset += self.rest().find(['\n', '\r']).unwrap_or(self.rest().len());
         }
     }
 
+    /// Skips spaces, comments, line ends and these separators.
     fn skip_between(&mut self, separators: &[char]) {
         self.skip_spaces();
         while self.rest().starts_with(['\n', '\r']) || self.rest().starts_with(separators) {
-            self.at += 1;
+            self.offset += 1;
             self.skip_spaces();
         }
     }
 
+    /// Steps over `expected` if it comes next.
     fn eat(&mut self, expected: &str) -> bool {
         let found = self.rest().starts_with(expected);
         if found {
-            self.at += expected.len();
+            self.offset += expected.len();
         }
         found
     }
 
     fn rest(&self) -> &'a str {
-        &self.text[self.at..]
+        &self.text[self.offset..]
     }
 
-    fn error(&self, message: impl Into<String>) -> SyntaxError {
-        SyntaxError {
-            at: self.at,
-            message: message.into(),
-        }
+    fn error(&self, message: impl Into<String>) -> ValueError {
+        ValueError::new(self.offset, message)
     }
 
-    fn unexpected(&self, expected: &str) -> SyntaxError {
+    fn unexpected(&self, expected: &str) -> ValueError {
         let found = self
             .rest()
             .split_whitespace()
             .next()
             .map_or_else(|| "the end".into(), quoted);
-        self.error(format!("expected {expected}, but found {found}."))
+        self.error(format!("expected {expected}, but found {found}"))
     }
 }
 
+/// Whether quoted text is more than one key or value.
 fn holds_clause(text: &str) -> bool {
     text.contains(ENDS_KEY) || text.contains([',', ';'])
 }

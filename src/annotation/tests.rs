@@ -1,11 +1,27 @@
-use super::*;
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use strum::VariantArray;
+
+use super::{Annotation, Author, Placement, Strength};
+use crate::{
+    config::Config,
+    diagnostic::{Diagnostic, FieldPath},
+};
+
+const NODE_SELECTOR: &str = "berth/node-selector";
+const REQUIRE: &str = "berth/require";
+const PREFER: &str = "berth/prefer";
+const SPREAD: &str = "berth/spread";
+const SPREAD_BY: &str = "berth/spread-by";
+const FIT: &str = "berth/fit";
 
 fn read_as(author: Author, annotations: &[(&str, &str)]) -> Result<Placement, Diagnostic> {
     let annotations = annotations
         .iter()
         .map(|&(key, value)| (key.into(), value.into()))
         .collect();
-    Placement::read(&annotations, author, &Config::default())
+    super::read(&annotations, author, &Config::default())
 }
 
 fn read(key: &str, value: &str) -> Result<Placement, Diagnostic> {
@@ -47,8 +63,7 @@ fn every_spelling_of_a_clause_is_understood() {
         ("- a:\n- b", "a=; b"),
         ("in in (in); notin", "in=in; notin"),
     ] {
-        let placement =
-            read(REQUIRE, written).unwrap_or_else(|error| panic!("{written}: {}", error.message));
+        let placement = read(REQUIRE, written).unwrap_or_else(|error| panic!("{written}: {error}"));
         assert_eq!(
             placement
                 .required()
@@ -61,13 +76,14 @@ fn every_spelling_of_a_clause_is_understood() {
 }
 
 #[test]
-fn an_error_names_the_annotation_the_place_and_the_mend() {
+fn an_error_names_the_annotation_the_place_and_the_fix() {
     let long = format!("a={}", "x".repeat(64));
     for (key, written, message) in [
         (
             REQUIRE,
             " ",
-            "berth/require: it is empty; give it a value or remove it. Quote a value that starts with '!'",
+            "berth/require: it is empty; give it a value or remove it. Quote a value \
+             that starts with '!'",
         ),
         (REQUIRE, "{} # later", "it is empty"),
         (
@@ -128,11 +144,7 @@ fn an_error_names_the_annotation_the_place_and_the_mend() {
         ),
     ] {
         let error = read(key, written).expect_err(written);
-        assert!(
-            error.message.contains(message),
-            "{written}: {}",
-            error.message
-        );
+        assert!(error.to_string().contains(message), "{written}: {error}");
         assert_eq!(error.field, Some(FieldPath::annotation(key)));
     }
 }
@@ -146,10 +158,9 @@ fn clauses_contradict_across_annotations() {
     .unwrap_err();
     assert!(
         error
-            .message
+            .to_string()
             .starts_with("berth/require and berth/spread: "),
-        "{}",
-        error.message
+        "{error}"
     );
     assert!(
         read_as(
@@ -193,13 +204,13 @@ fn limits_are_refused_by_name() {
     assert!(
         read(REQUIRE, &"a;".repeat(257))
             .unwrap_err()
-            .message
+            .to_string()
             .contains("over 256 clauses")
     );
     assert!(
         read(REQUIRE, &" ".repeat(65537))
             .unwrap_err()
-            .message
+            .to_string()
             .contains("over 64 KiB")
     );
 }
@@ -211,12 +222,13 @@ fn any_text_gives_an_error_or_requirements_that_kubernetes_accepts() {
         " in ", "(", ")", "[", "]", "{", "}", "\"", "'", "#", "@", "- ", "\\", "\u{a0}",
         "required",
     ];
-    let (mut random, mut accepted) = (fastrand::Rng::with_seed(2), 0);
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut accepted = 0;
     for _ in 0..30_000 {
         let written: String = (0..random.usize(1..9))
             .map(|_| pieces[random.usize(..pieces.len())])
             .collect();
-        if let Ok(placement) = read(KEYS[random.usize(..KEYS.len())], &written) {
+        if let Ok(placement) = read(random.choice(Annotation::VARIANTS).unwrap().key(), &written) {
             accepted += placement.node_clauses.len();
             assert!(
                 placement
@@ -228,4 +240,21 @@ fn any_text_gives_an_error_or_requirements_that_kubernetes_accepts() {
         }
     }
     assert!(accepted > 300, "{accepted}");
+}
+
+/// The API server calls `/mutate` only for pods with one of the keys that the
+/// chart lists, so a key that is missing there would silently do nothing.
+#[test]
+fn the_chart_sends_berth_every_annotation_that_changes_a_pod() {
+    let chart = include_str!("../../deploy/chart/templates/webhooks.yaml");
+    let quoted = chart
+        .split('\'')
+        .filter(|word| word.starts_with(super::PREFIX));
+    let in_chart: BTreeSet<_> = quoted.collect();
+    let mut in_code: BTreeSet<_> = Annotation::VARIANTS
+        .iter()
+        .map(|known| known.key())
+        .collect();
+    in_code.remove(FIT);
+    assert_eq!(in_chart, in_code);
 }

@@ -328,9 +328,9 @@ fn preference_weights(
 fn not_applied_violation(audit: &AuditContext<'_>, pod: &PodRecord) -> Option<Diagnostic> {
     let mut metadata = pod.template.pod.metadata.clone();
     metadata.name = pod.name.clone();
-    let affinity = pod.template.pod.spec.affinity.as_ref();
+    let spec = &pod.template.pod.spec;
     let author = mutate::author(&metadata);
-    let fix = match Rewrite::plan(&metadata, affinity, author, audit.options.config) {
+    let fix = match Rewrite::plan(&metadata, spec, author, audit.options.config) {
         Ok(rewrite) if rewrite.additions.is_empty() => return None,
         Ok(_) if metadata.is_tied_to_node() => {
             "The webhook leaves such pods alone; write the affinity out with berth rewrite.".into()

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::{ExitStatus, fail, print, print_verbatim};
 use crate::{
     config::Config,
-    decide,
-    diagnostic::{Diagnostic, FieldPath},
+    diagnostic::FieldPath,
+    explain::advice,
     load::{inputs, remarks::Remarks, workloads},
     manifest::{self, Document, Item, Source},
     mutate::{self, patch},
@@ -121,15 +121,18 @@ impl Rewrite {
             additions,
         } = mutate::Rewrite::of_manifest(&workload, config)
             .map_err(|broken| workloads::refuse(&workload, &item, broken))?;
-        let ignored = placement
-            .warnings
-            .iter()
-            .cloned()
-            .chain(decide::misplaced_annotations(&workload).map(Diagnostic::unconverted));
+        let ignored = placement.warnings.iter().cloned();
         for warning in ignored.chain(mutate::contradictions(&placement, &workload.template.spec)) {
             print_warning(workloads::placed(&workload, &item, warning));
         }
-        let patch = patch::render(additions, workload.template.spec.affinity.as_ref());
+        for warning in advice::misplaced_annotations(&workload) {
+            let place = item.locate(&warning.field.clone().unwrap_or_default());
+            print_warning(format!(
+                "{place}: {} {}: {warning}",
+                item.kind, workload.display_name
+            ));
+        }
+        let patch = patch::render(additions, &workload.template.spec);
         let patch = patch
             .map(|patch| serde_json::from_slice(&patch))
             .transpose()

@@ -1,15 +1,16 @@
-//! What a workload costs, and what its constraints do.
+//! What a workload costs, and what its constraints add to that.
 
-use super::{Evaluation, Evaluator, evaluation::EvaluationError};
+use super::evaluation::Evaluation;
 use crate::{
-    diagnostic::Diagnostic,
     index::NodeSet,
-    model::{Name, Workload, WorkloadKind},
+    model::{Name, WorkloadKind},
     price::{Price, Pricer},
-    scheduler::FilterPlugin,
+    scheduler::{FilterPlugin, Fit},
 };
 
+/// The prices of one workload. Each is absent where berth does not know it.
 pub struct Cost {
+    /// The price of one pod's requests.
     pub pod: Option<Price>,
     pub replicas: usize,
     /// The cheapest node or pool that it may use.
@@ -18,68 +19,83 @@ pub struct Cost {
     pub cheapest_unconstrained: Option<(Name, Price)>,
 }
 
-impl Evaluator<'_> {
-    /// Fails for a broken annotation.
-    pub fn cost(&self, workload: &Workload, pricer: Pricer<'_>) -> Result<Cost, Diagnostic> {
-        match self.evaluate(workload, |evaluation| evaluation.cost(pricer)) {
-            Ok(cost) => Ok(cost),
-            Err(EvaluationError::BrokenAnnotation(broken)) => Err(broken),
-            Err(EvaluationError::OverLimit) => Ok(Cost {
-                pod: None,
-                replicas: workload.replicas,
-                cheapest: None,
-                cheapest_unconstrained: None,
-            }),
+impl Cost {
+    pub(super) fn unknown(replicas: usize) -> Self {
+        Self {
+            pod: None,
+            replicas,
+            cheapest: None,
+            cheapest_unconstrained: None,
         }
     }
 }
 
-impl Evaluation<'_> {
-    fn cost(&self, pricer: Pricer<'_>) -> Cost {
-        let (nodes, fit) = (&self.evaluator.cluster.nodes, self.fit);
-        let mut unconstrained = fit.offered.clone();
-        for rejection in fit.rejections.iter().filter(|one| {
-            matches!(
-                one.constraint.plugin(),
-                FilterPlugin::Resources | FilterPlugin::Taints
-            )
-        }) {
-            unconstrained.remove(&rejection.permanent);
-        }
-        let cheapest = |some: &NodeSet| {
-            let of_nodes = nodes
-                .in_order(some)
-                .map(|id| nodes.get(id))
-                .filter_map(|node| Some((node.name.clone(), pricer.node(node)?)));
-            of_nodes
-                .chain(self.priced_pools(pricer))
-                .min_by(|a, b| a.1.hourly.total_cmp(&b.1.hourly))
-        };
-        // A pod that fits nowhere still has a price, where the cluster's provider prices by the resource.
-        let by_resource = || {
-            let provider = nodes
-                .in_order(&fit.offered)
-                .find_map(|id| pricer.provider_of(nodes.get(id)));
-            Pricer {
-                provider: pricer.provider.or(provider),
-                ..pricer
-            }
-            .pod(fit.context.requests, std::iter::empty())
-        };
-        Cost {
-            pod: pricer
-                .pod(
-                    fit.context.requests,
-                    nodes.in_order(&fit.possible).map(|id| nodes.get(id)),
-                )
-                .or_else(|| fit.possible.is_empty().then(by_resource)?),
-            replicas: if self.workload.kind == WorkloadKind::DaemonSet {
-                fit.possible.len()
-            } else {
-                self.workload.replicas
-            },
-            cheapest: cheapest(&fit.possible),
-            cheapest_unconstrained: cheapest(&unconstrained),
+pub fn cost(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Cost {
+    let Evaluation { workload, fit, .. } = *evaluation;
+    let replicas = if workload.kind == WorkloadKind::DaemonSet {
+        fit.possible.len()
+    } else {
+        workload.replicas
+    };
+    Cost {
+        pod: pod_price(fit, pricer),
+        replicas,
+        cheapest: cheapest(evaluation, &fit.possible, pricer),
+        cheapest_unconstrained: cheapest(evaluation, &unconstrained_nodes(fit), pricer),
+    }
+}
+
+/// Each pool that could add a node for the pod and has a price, named `pool/NAME`.
+pub fn pool_prices(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Vec<(Name, Price)> {
+    let mut prices = Vec::new();
+    for pool in evaluation.scale_up().matching_pools() {
+        if let Some(price) = pricer.pool(pool) {
+            prices.push((format!("pool/{}", pool.name).into(), price));
         }
     }
+    prices
+}
+
+fn pod_price(fit: &Fit<'_>, mut pricer: Pricer<'_>) -> Option<Price> {
+    let nodes = fit.context.nodes();
+    let requests = fit.context.requests;
+    let price = pricer.pod(
+        requests,
+        nodes.in_order(&fit.possible).map(|id| nodes.get(id)),
+    );
+    if price.is_some() || !fit.possible.is_empty() {
+        return price;
+    }
+    // A pod that fits no node still has a price, if the cluster's provider prices each resource.
+    let mut offered = nodes.in_order(&fit.offered);
+    let provider = offered.find_map(|id| pricer.provider_of(nodes.get(id)));
+    pricer.provider = pricer.provider.or(provider);
+    pricer.pod(requests, std::iter::empty())
+}
+
+/// The nodes that only the pod's size and their taints could rule out.
+fn unconstrained_nodes(fit: &Fit<'_>) -> NodeSet {
+    let mut nodes = fit.offered.clone();
+    for rejection in &fit.rejections {
+        let plugin = rejection.constraint.plugin();
+        if matches!(plugin, FilterPlugin::Resources | FilterPlugin::Taints) {
+            nodes.remove(&rejection.permanent);
+        }
+    }
+    nodes
+}
+
+fn cheapest(
+    evaluation: &Evaluation<'_>,
+    among: &NodeSet,
+    pricer: Pricer<'_>,
+) -> Option<(Name, Price)> {
+    let nodes = &evaluation.evaluator.cluster.nodes;
+    let node_prices = nodes.in_order(among).filter_map(|id| {
+        let node = nodes.get(id);
+        Some((node.name.clone(), pricer.node(node)?))
+    });
+    node_prices
+        .chain(pool_prices(evaluation, pricer))
+        .min_by(|(_, a), (_, b)| a.hourly.total_cmp(&b.hourly))
 }

@@ -1,4 +1,5 @@
-//! A template is not yet its pod. This does to it what its controller, the API server and the rewrite will, in that order.
+//! From a template to the pod that the scheduler will see. It does what the
+//! controller, the API server and berth's rewrite will do, in that order.
 
 use foldhash::HashMap;
 
@@ -6,6 +7,7 @@ use super::{Audience, Evaluator};
 use crate::{
     annotation::Placement,
     diagnostic::Diagnostic,
+    index::Objects,
     model::{
         Controller, Effect, Name, Pod, PodSpec, ResourceList, Toleration, Volume, VolumeSource,
         Workload, WorkloadKind, combine, fill_from, label,
@@ -13,208 +15,238 @@ use crate::{
     mutate::{self, Rewrite},
 };
 
-/// Stands for the hash of a revision that has no pods yet.
+/// Stands for the hash of the revision that is being applied, which has no pods yet.
 pub const REVISION: &str = "new";
+/// Stands for the hash of the revision after that.
 pub const NEXT_REVISION: &str = "next";
 
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
+const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+
+/// A pod as it will be stored.
 pub struct EffectivePod {
     pub pod: Pod,
+    /// What its `berth/` annotations ask for. `pod` already has these rules.
     pub placement: Placement,
-    /// The API server and every mutating webhook have had their turn.
+    /// Whether the API server and every mutating webhook have already acted on it.
     pub is_admitted: bool,
 }
 
-impl Evaluator<'_> {
+impl EffectivePod {
     /// The workload's pod number `index`. Fails for a broken annotation.
-    pub(super) fn make(
-        &self,
+    pub fn new(
+        evaluator: &Evaluator<'_>,
         workload: &Workload,
         index: usize,
         revision: &str,
-    ) -> Result<EffectivePod, Diagnostic> {
+    ) -> Result<Self, Diagnostic> {
         let is_admitted =
-            workload.kind == WorkloadKind::Pod && self.audience == Audience::Admission;
-        let mut pod = from_controller(workload, index, revision);
+            workload.kind == WorkloadKind::Pod && evaluator.audience == Audience::Admission;
+        let mut pod = create_as_controller(workload, index, revision);
         pod.spec.apply_defaults();
         if !is_admitted {
-            self.admit(&mut pod);
+            run_admission_plugins(evaluator, &mut pod);
         }
-        let Rewrite {
-            placement,
-            additions,
-        } = if workload.metadata.is_tied_to_node() {
+        let rewrite = if workload.metadata.is_tied_to_node() {
             Rewrite::default()
         } else {
-            Rewrite::plan(
-                &pod.metadata,
-                pod.spec.affinity.as_ref(),
-                mutate::author(&workload.metadata),
-                self.config,
-            )?
+            let author = mutate::author(&workload.metadata);
+            Rewrite::plan(&pod.metadata, &pod.spec, author, evaluator.config)?
         };
+        // A DaemonSet's controller picks the nodes before any webhook runs.
         if workload.kind != WorkloadKind::DaemonSet {
-            additions.apply(&mut pod.spec.affinity);
+            rewrite.additions.apply(&mut pod.spec);
         }
         pod.merge_label_keys();
-        Ok(EffectivePod {
+        Ok(Self {
             pod,
-            placement,
+            placement: rewrite.placement,
             is_admitted,
         })
     }
 
-    /// The API server's own admission plugins.
-    fn admit(&self, Pod { metadata, spec }: &mut Pod) {
-        let objects = &self.cluster.objects;
-        // Which of several LimitRanges wins is not defined, so take the least.
-        let mut defaults = ResourceList::new();
-        for range in objects.limit_ranges(&metadata.namespace) {
-            combine(&mut defaults, &range.0, Ord::min);
+    /// A pod that is already in the cluster.
+    pub fn stored(pod: Pod) -> Self {
+        Self {
+            pod,
+            placement: Placement::default(),
+            is_admitted: true,
         }
-        for container in spec.all_containers_mut() {
-            fill_from(&mut container.resources.requests, &defaults);
-        }
-        if let Some(class) = objects
-            .priority_class(spec.priority_class.as_deref())
-            .filter(|_| spec.priority.is_none())
-        {
-            (spec.priority, spec.never_preempts) = (
-                Some(class.value),
-                spec.never_preempts || class.never_preempts,
-            );
-        }
-        if let Some(class) = spec
-            .runtime_class
-            .as_ref()
-            .and_then(|name| objects.runtime_class(name))
-        {
-            fill_from(&mut spec.overhead, &class.overhead);
-            spec.node_selector.extend(class.node_selector.clone());
-            spec.tolerations.extend(class.tolerations.iter().cloned());
-        }
-        for key in [
-            "node.kubernetes.io/not-ready",
-            "node.kubernetes.io/unreachable",
-        ] {
-            let covers = |own: &Toleration| {
-                (own.key == key || own.key.is_empty())
-                    && own.effect.is_none_or(|effect| effect == Effect::NoExecute)
-            };
-            if !spec.tolerations.iter().any(covers) {
-                spec.tolerations.push(Toleration {
-                    key: Name::new_static(key),
-                    ..Toleration::of_key("", Some(Effect::NoExecute))
-                });
-            }
-        }
-        let of_namespace = objects
-            .namespace(&metadata.namespace)
-            .into_iter()
-            .flat_map(|namespace| &namespace.default_tolerations);
-        spec.tolerations
-            .extend(of_namespace.chain(&self.config.added_tolerations).cloned());
     }
 }
 
-fn from_controller(workload: &Workload, index: usize, revision: &str) -> Pod {
-    let (mut pod, name) = (workload.template.clone(), &workload.display_name);
+fn create_as_controller(workload: &Workload, index: usize, revision: &str) -> Pod {
+    let mut pod = workload.template.clone();
     if workload.kind == WorkloadKind::Pod {
         return pod;
     }
+    let name = &workload.display_name;
     let ordinal = workload
         .first_ordinal
         .map(|first| first.saturating_add(index).to_string());
-    let mut label = |key: &str, value: &str| {
-        pod.metadata.labels.insert_if_absent(key, || value.into());
+    pod.metadata.name = match (&workload.kind, &ordinal) {
+        (WorkloadKind::StatefulSet, Some(ordinal)) => format!("{name}-{ordinal}").into(),
+        // No real pod can have this name.
+        _ => format!("{name}-(new)").into(),
     };
-    // No real pod has this name, unless the controller numbers its pods.
-    let mut pod_name = format!("{name}-(new)");
-    match (&workload.kind, &ordinal) {
-        (WorkloadKind::Deployment, _) => label(label::POD_TEMPLATE_HASH, revision),
-        (WorkloadKind::Custom(custom), _) if custom.kind == "Rollout" => {
-            label(label::ROLLOUT_HASH, revision)
-        }
-        (WorkloadKind::StatefulSet, Some(ordinal)) => {
-            pod_name = format!("{name}-{ordinal}");
-            label(label::CONTROLLER_REVISION, revision);
-            label(label::STATEFUL_POD_NAME, &pod_name);
-            label(label::POD_INDEX, ordinal);
-        }
-        (WorkloadKind::Job | WorkloadKind::CronJob, _) => {
-            let job = if workload.kind == WorkloadKind::Job {
-                name.as_str()
-            } else {
-                revision
-            };
-            for (key, value) in [
-                (label::JOB_NAME, job),
-                ("job-name", job),
-                ("batch.kubernetes.io/controller-uid", revision),
-                ("controller-uid", revision),
-            ] {
-                label(key, value);
-            }
-            ordinal.inspect(|ordinal| label(label::JOB_INDEX, ordinal));
-        }
-        (WorkloadKind::DaemonSet, _) => {
-            label(label::CONTROLLER_REVISION, revision);
-            tolerate_as_daemon(&mut pod.spec);
-        }
-        _ => {}
-    }
-    add_templated_claims(&mut pod.spec, workload, &pod_name);
-    pod.metadata.name = pod_name.into();
     pod.metadata.controller = Some(Controller {
         kind: workload.kind.name().into(),
         name: name.clone(),
     });
+    add_controller_labels(&mut pod, workload, ordinal.as_deref(), revision);
+    if workload.kind == WorkloadKind::DaemonSet {
+        add_daemon_tolerations(&mut pod.spec);
+    }
+    add_templated_claims(&mut pod.spec, workload, &pod.metadata.name);
     pod
 }
 
-/// A claim template replaces the volume of its name.
+fn add_controller_labels(
+    pod: &mut Pod,
+    workload: &Workload,
+    ordinal: Option<&str>,
+    revision: &str,
+) {
+    let labels = &mut pod.metadata.labels;
+    let mut add = |key: &str, value: &str| {
+        labels.insert_if_absent(key, || value.into());
+    };
+    match &workload.kind {
+        WorkloadKind::Deployment => add(label::POD_TEMPLATE_HASH, revision),
+        WorkloadKind::Custom(custom) if custom.kind == "Rollout" => {
+            add(label::ROLLOUT_HASH, revision);
+        }
+        WorkloadKind::StatefulSet => {
+            if let Some(ordinal) = ordinal {
+                add(label::CONTROLLER_REVISION, revision);
+                add(label::STATEFUL_POD_NAME, &pod.metadata.name);
+                add(label::POD_INDEX, ordinal);
+            }
+        }
+        WorkloadKind::Job | WorkloadKind::CronJob => {
+            // Each run of a CronJob is a Job with a new name.
+            let job_name = if workload.kind == WorkloadKind::Job {
+                workload.display_name.as_str()
+            } else {
+                revision
+            };
+            add(label::JOB_NAME, job_name);
+            add("job-name", job_name);
+            add("batch.kubernetes.io/controller-uid", revision);
+            add("controller-uid", revision);
+            if let Some(ordinal) = ordinal {
+                add(label::JOB_INDEX, ordinal);
+            }
+        }
+        WorkloadKind::DaemonSet => add(label::CONTROLLER_REVISION, revision),
+        WorkloadKind::Pod
+        | WorkloadKind::ReplicaSet
+        | WorkloadKind::ReplicationController
+        | WorkloadKind::Custom(_) => {}
+    }
+}
+
+/// The tolerations that the DaemonSet controller gives every pod.
+fn add_daemon_tolerations(spec: &mut PodSpec) {
+    let mut taints = vec![
+        (NOT_READY, Effect::NoExecute),
+        (UNREACHABLE, Effect::NoExecute),
+        ("node.kubernetes.io/disk-pressure", Effect::NoSchedule),
+        ("node.kubernetes.io/memory-pressure", Effect::NoSchedule),
+        ("node.kubernetes.io/pid-pressure", Effect::NoSchedule),
+        ("node.kubernetes.io/unschedulable", Effect::NoSchedule),
+    ];
+    if spec.host_network {
+        taints.push(("node.kubernetes.io/network-unavailable", Effect::NoSchedule));
+    }
+    for (key, effect) in taints {
+        spec.tolerations.push(Toleration::of_key(key, Some(effect)));
+    }
+}
+
+/// A StatefulSet's claim template becomes a volume, and replaces one of the same name.
 fn add_templated_claims(spec: &mut PodSpec, workload: &Workload, pod_name: &str) {
     if workload.claim_templates.is_empty() {
         return;
     }
-    let mut places: HashMap<_, _> = spec
-        .volumes
-        .iter()
-        .enumerate()
-        .map(|(at, one)| (one.name.clone(), at))
-        .collect();
-    for (template, claim) in &workload.claim_templates {
-        let source = VolumeSource::Templated(
-            format!("{template}-{pod_name}").into(),
-            Box::new(claim.clone()),
-        );
-        let place = *places.entry(template.clone()).or_insert(spec.volumes.len());
-        match spec.volumes.get_mut(place) {
+    let mut index_by_name = HashMap::default();
+    for (index, volume) in spec.volumes.iter().enumerate() {
+        index_by_name.insert(volume.name.clone(), index);
+    }
+    for (name, claim) in &workload.claim_templates {
+        let claim_name = format!("{name}-{pod_name}");
+        let source = VolumeSource::Templated(claim_name.into(), Box::new(claim.clone()));
+        let index = *index_by_name
+            .entry(name.clone())
+            .or_insert(spec.volumes.len());
+        match spec.volumes.get_mut(index) {
             Some(replaced) => replaced.source = source,
             None => spec.volumes.push(Volume {
-                name: template.clone(),
+                name: name.clone(),
                 source,
             }),
         }
     }
 }
 
-fn tolerate_as_daemon(spec: &mut PodSpec) {
-    let evicting = ["not-ready", "unreachable"].map(|key| (key, Effect::NoExecute));
-    let barring = [
-        "disk-pressure",
-        "memory-pressure",
-        "pid-pressure",
-        "unschedulable",
-    ]
-    .into_iter()
-    .chain(spec.host_network.then_some("network-unavailable"));
-    for (key, effect) in evicting
-        .into_iter()
-        .chain(barring.map(|key| (key, Effect::NoSchedule)))
+/// The API server's built-in admission plugins that bear on placement.
+fn run_admission_plugins(evaluator: &Evaluator<'_>, pod: &mut Pod) {
+    let objects = &evaluator.cluster.objects;
+    let spec = &mut pod.spec;
+    apply_limit_ranges(objects, &pod.metadata.namespace, spec);
+    apply_priority_class(objects, spec);
+    apply_runtime_class(objects, spec);
+    add_default_tolerations(spec);
+    if let Some(namespace) = objects.namespace(&pod.metadata.namespace) {
+        spec.tolerations
+            .extend(namespace.default_tolerations.iter().cloned());
+    }
+    spec.tolerations
+        .extend(evaluator.config.added_tolerations.iter().cloned());
+}
+
+fn apply_limit_ranges(objects: &Objects, namespace: &Name, spec: &mut PodSpec) {
+    // Kubernetes does not define which of several LimitRanges wins, so take the least.
+    let mut defaults = ResourceList::new();
+    for range in objects.limit_ranges(namespace) {
+        combine(&mut defaults, &range.0, Ord::min);
+    }
+    for container in spec.all_containers_mut() {
+        fill_from(&mut container.resources.requests, &defaults);
+    }
+}
+
+fn apply_priority_class(objects: &Objects, spec: &mut PodSpec) {
+    if spec.priority.is_none()
+        && let Some(class) = objects.priority_class(spec.priority_class.as_deref())
     {
-        spec.tolerations.push(Toleration::of_key(
-            &format!("node.kubernetes.io/{key}"),
-            Some(effect),
-        ));
+        spec.priority = Some(class.value);
+        spec.never_preempts |= class.never_preempts;
+    }
+}
+
+fn apply_runtime_class(objects: &Objects, spec: &mut PodSpec) {
+    if let Some(name) = &spec.runtime_class
+        && let Some(class) = objects.runtime_class(name)
+    {
+        fill_from(&mut spec.overhead, &class.overhead);
+        spec.node_selector.extend(class.node_selector.clone());
+        spec.tolerations.extend(class.tolerations.iter().cloned());
+    }
+}
+
+/// As the `DefaultTolerationSeconds` plugin does.
+fn add_default_tolerations(spec: &mut PodSpec) {
+    for key in [NOT_READY, UNREACHABLE] {
+        let is_tolerated = spec.tolerations.iter().any(|toleration| {
+            (toleration.key == key || toleration.key.is_empty())
+                && matches!(toleration.effect, None | Some(Effect::NoExecute))
+        });
+        if !is_tolerated {
+            // A static name saves an allocation in every review.
+            let mut toleration = Toleration::of_key("", Some(Effect::NoExecute));
+            toleration.key = Name::new_static(key);
+            spec.tolerations.push(toleration);
+        }
     }
 }

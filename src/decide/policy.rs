@@ -1,164 +1,193 @@
-//! What a verdict leads to: a denial, a warning or nothing.
+//! What a verdict leads to in each mode: a denial, a warning or nothing.
 
 use super::{
-    Action, Decision, Evaluation, Evaluator, Verdict,
-    evaluation::EvaluationError,
-    verdict::{Finding, Relief},
+    Action, Decision, Evaluator, Outcome, Verdict,
+    evaluation::Evaluation,
+    evaluator::EvaluationError,
+    verdict::{self, Assessment, Wait},
 };
 use crate::{
-    annotation::FIT,
+    annotation::{self, Annotation},
     config::Mode,
-    diagnostic::Diagnostic,
-    model::{Workload, WorkloadKind},
+    diagnostic::{Code, Diagnostic, Severity},
+    model::{Kind, Workload},
 };
 
-impl Evaluator<'_> {
-    /// The pod's own, else its namespace's, else the configured one. With it comes a warning, if one of them is ignored.
-    pub(super) fn mode(&self, namespace: &str, of_pod: Option<Mode>) -> (Mode, Option<String>) {
-        let config = self.config;
-        let labelled = self
-            .cluster
-            .objects
-            .namespace(namespace)
-            .and_then(|namespace| namespace.labels.get(FIT));
-        let (usual, warning) = match labelled.map(|name| Mode::named(name)) {
-            Some(Err(fault)) => (
-                config.fit,
-                Some(format!(
-                    "the {FIT} label of namespace {namespace} is ignored: {fault}"
-                )),
-            ),
-            mode => (mode.and_then(Result::ok).unwrap_or(config.fit), None),
-        };
-        match of_pod {
-            Some(own) if own < usual && !config.pods_may_weaken_fit => (
-                usual,
-                Some(format!(
-                    "{FIT}: {} is ignored: pods here may not weaken the mode, which is {}.",
-                    own.name(),
-                    usual.name()
-                )),
-            ),
-            own => (own.unwrap_or(usual), warning),
-        }
-    }
+/// The mode that applies to a pod.
+pub struct ModeChoice {
+    pub mode: Mode,
+    /// Says why a mode that someone asked for is ignored.
+    pub warning: Option<Diagnostic>,
 }
 
-impl Evaluation<'_> {
-    pub(super) fn mode(&self) -> (Mode, Option<String>) {
-        self.evaluator.mode(
-            &self.workload.metadata.namespace,
-            self.effective.placement.mode,
-        )
+/// The pod's own mode, else its namespace's, else the configured one.
+pub fn choose_mode(
+    evaluator: &Evaluator<'_>,
+    namespace: &str,
+    pod_mode: Option<Mode>,
+) -> ModeChoice {
+    let mut choice = namespace_mode(evaluator, namespace);
+    let Some(pod_mode) = pod_mode else {
+        return choice;
+    };
+    if pod_mode >= choice.mode || evaluator.config.pods_may_weaken_fit {
+        choice.mode = pod_mode;
+        return choice;
     }
+    let message = format!(
+        "{}: {} is ignored: pods here may not weaken the mode, which is {}",
+        Annotation::Fit,
+        pod_mode.name(),
+        choice.mode.name()
+    );
+    choice.warning = Some(Diagnostic::warning(Code::Advice, message).at(Annotation::Fit.field()));
+    choice
+}
 
-    pub(super) fn apply_mode(
-        &self,
-        finding: Finding,
-        mode: Mode,
-        old: Option<&Workload>,
-    ) -> Decision {
-        let (verdict, cause, relief) = finding.into_parts();
-        // A denied replacement pod takes its workload down, and no person sees why.
-        let is_replacement = self.workload.metadata.controller.is_some();
-        let objectionable = match verdict {
-            Verdict::Never => {
-                (!is_replacement || mode == Mode::Strict)
-                    && !old.is_some_and(|old| self.evaluator.was_never(old))
-            }
-            Verdict::Waits => {
-                mode == Mode::Strict
-                    && relief == Relief::NoneInSight
-                    && !is_replacement
-                    && old.is_none()
-            }
-            Verdict::Fits | Verdict::Unknown => false,
-        };
-        let action = match mode {
-            _ if !objectionable || self.is_exempt() => Action::Allow,
-            Mode::Skip => Action::Allow,
-            Mode::Warn => Action::LetThrough,
-            Mode::Enforce | Mode::Strict => Action::Deny,
-        };
-        let is_quiet = mode == Mode::Skip || relief == Relief::Routine || self.is_tied_to_nodes();
-        let warning = cause
-            .as_ref()
-            .filter(|_| !is_quiet)
-            .and_then(|cause| match action {
-                Action::Allow => Some(cause.message.clone()),
-                Action::LetThrough => Some(format!(
-                    "would be denied in enforce mode: {}",
-                    cause.message
-                )),
-                Action::Deny => None,
+fn namespace_mode(evaluator: &Evaluator<'_>, name: &str) -> ModeChoice {
+    let mut choice = ModeChoice {
+        mode: evaluator.config.fit,
+        warning: None,
+    };
+    let namespace = evaluator.cluster.objects.namespace(name);
+    let key = Annotation::Fit.key();
+    let Some(label) = namespace.and_then(|namespace| namespace.labels.get(key)) else {
+        return choice;
+    };
+    match annotation::mode_named(label) {
+        Ok(mode) => choice.mode = mode,
+        Err(unknown) => {
+            let prefix = format!("the {key} label of namespace {name} is ignored: ");
+            choice.warning = Some(Diagnostic {
+                code: Code::Advice,
+                severity: Severity::Warning,
+                ..unknown.prefixed(&prefix)
             });
-        Decision {
-            warnings: warning.into_iter().collect(),
-            ..Decision::new(verdict, mode, action, cause)
         }
     }
+    choice
+}
 
-    /// It is normal for a DaemonSet to suit no node.
-    pub(super) fn is_tied_to_nodes(&self) -> bool {
-        self.workload.kind == WorkloadKind::DaemonSet || self.workload.metadata.is_tied_to_node()
+/// The decision for a verdict in `mode`. `old` is the stored object, on an update.
+pub fn apply(
+    evaluation: &Evaluation<'_>,
+    assessment: Assessment,
+    mode: Mode,
+    old: Option<&Workload>,
+) -> Decision {
+    let action = if is_deniable(evaluation, &assessment, mode, old) && !is_exempt(evaluation) {
+        match mode {
+            Mode::Skip => Action::Allow,
+            Mode::Warn => Action::WouldDeny,
+            Mode::Enforce | Mode::Strict => Action::Deny,
+        }
+    } else {
+        Action::Allow
+    };
+    let outcome = Outcome::Verdict(assessment.verdict);
+    let mut decision = Decision::new(outcome, mode, action, assessment.cause);
+    let is_normal = assessment.wait == Some(Wait::ForProvisioning) || evaluation.is_tied_to_nodes();
+    if is_normal {
+        decision.warns_of_cause = false;
     }
+    decision
+}
 
-    fn is_exempt(&self) -> bool {
-        let workload = self.workload;
-        self.is_tied_to_nodes()
-            || workload.suspended
-            || workload.replicas == 0
-            || workload.metadata.deleting
-            || ["kube-system", self.evaluator.own_namespace]
-                .contains(&workload.metadata.namespace.as_str())
+/// Why the mode `enforce` would deny the workload if it were created now.
+pub fn denial_if_enforced(evaluation: &Evaluation<'_>) -> Option<Diagnostic> {
+    if evaluation.mode().mode == Mode::Skip {
+        return None;
+    }
+    let decision = apply(evaluation, verdict::assess(evaluation), Mode::Enforce, None);
+    if decision.is_denied() {
+        decision.cause
+    } else {
+        None
     }
 }
 
-impl Evaluator<'_> {
-    /// Why `enforce` would deny the workload if it were created now.
-    pub fn objection(&self, workload: &Workload) -> Option<Diagnostic> {
-        let objection = self.evaluate(workload, |evaluation| {
-            let decision = (evaluation.mode().0 != Mode::Skip)
-                .then(|| evaluation.apply_mode(evaluation.find(), Mode::Enforce, None))?;
-            decision.cause.filter(|_| decision.action == Action::Deny)
-        });
-        objection.unwrap_or_else(|unjudged| match unjudged {
-            EvaluationError::BrokenAnnotation(broken) => {
-                (!workload.metadata.deleting).then_some(broken)
-            }
-            EvaluationError::OverLimit => None,
-        })
-    }
-
-    /// One that is too costly to judge may have been.
-    fn was_never(&self, old: &Workload) -> bool {
-        let was_never = self.evaluate(old, |evaluation| {
-            matches!(evaluation.find(), Finding::Never(_))
-        });
-        was_never.unwrap_or_else(|unjudged| matches!(unjudged, EvaluationError::OverLimit))
-    }
-
-    /// Running without the constraint would be worse than not running. But an object that is already stored with
-    /// the fault must stay editable.
-    pub(super) fn refuse_annotation(
-        &self,
-        broken: Diagnostic,
-        workload: &Workload,
-        old: Option<&Workload>,
-    ) -> Decision {
-        let is_stored = old.is_some_and(|old| match self.evaluate(old, |_| ()) {
-            Err(EvaluationError::BrokenAnnotation(stored)) => stored == broken,
-            Err(EvaluationError::OverLimit) => true,
-            Ok(()) => false,
-        });
-        let (action, warnings) = if is_stored || workload.metadata.deleting {
-            (Action::Allow, vec![broken.message.clone()])
-        } else {
-            (Action::Deny, Vec::new())
-        };
-        Decision {
-            warnings,
-            ..Decision::new(Verdict::Unknown, self.config.fit, action, Some(broken))
+fn is_deniable(
+    evaluation: &Evaluation<'_>,
+    assessment: &Assessment,
+    mode: Mode,
+    old: Option<&Workload>,
+) -> bool {
+    // Denying what a controller creates takes its workload down, and no person sees why.
+    let has_controller = evaluation.workload.metadata.controller.is_some();
+    match assessment.verdict {
+        Verdict::Never if has_controller && mode != Mode::Strict => false,
+        // An update that does not make things worse must pass.
+        Verdict::Never => !old.is_some_and(|old| may_have_been_never(&evaluation.evaluator, old)),
+        Verdict::Waits => {
+            mode == Mode::Strict
+                && assessment.wait == Some(Wait::Indefinite)
+                && !has_controller
+                && old.is_none()
         }
+        Verdict::Fits | Verdict::Unknown => false,
+    }
+}
+
+fn may_have_been_never(evaluator: &Evaluator<'_>, old: &Workload) -> bool {
+    match evaluator.evaluate(old, |evaluation| verdict::assess(evaluation).verdict) {
+        Ok(verdict) => verdict == Verdict::Never,
+        Err(EvaluationError::OverLimit) => true,
+        Err(EvaluationError::BrokenAnnotation(_)) => false,
+    }
+}
+
+/// Whether the workload is never denied for fit, in any mode.
+fn is_exempt(evaluation: &Evaluation<'_>) -> bool {
+    let workload = evaluation.workload;
+    let namespace = workload.metadata.namespace.as_str();
+    evaluation.is_tied_to_nodes()
+        || workload.suspended
+        || workload.replicas == 0
+        || workload.metadata.deleting
+        || namespace == "kube-system"
+        || namespace == evaluation.evaluator.own_namespace
+}
+
+/// Advice is for what a person applies, to a cluster whose rules and objects berth knows.
+pub fn gets_advice(evaluation: &Evaluation<'_>) -> bool {
+    let metadata = &evaluation.workload.metadata;
+    if metadata.controller.is_some() || metadata.deleting || evaluation.is_tied_to_nodes() {
+        return false;
+    }
+    if let Some(scheduler) = &evaluation.effective.pod.spec.scheduler_name
+        && !evaluation.evaluator.config.schedules_as_default(scheduler)
+    {
+        return false;
+    }
+    let mut sync_errors = evaluation.evaluator.cluster.sync_errors();
+    sync_errors.all(|(kind, _)| kind == Kind::Pod || !kind.bears_on_verdicts())
+}
+
+/// A broken annotation is denied in every mode, because running without the
+/// constraint would be worse than not running. But an object that is already
+/// stored with the same fault must stay editable.
+pub fn for_broken_annotation(
+    evaluator: &Evaluator<'_>,
+    broken: Diagnostic,
+    workload: &Workload,
+    old: Option<&Workload>,
+) -> Decision {
+    let is_stored = old.is_some_and(|old| may_have_same_fault(evaluator, old, &broken));
+    let action = if is_stored || workload.metadata.deleting {
+        Action::Allow
+    } else {
+        Action::Deny
+    };
+    let mode = evaluator.config.fit;
+    let mut decision = Decision::new(Outcome::BrokenAnnotation, mode, action, Some(broken));
+    decision.warns_of_cause = action == Action::Allow;
+    decision
+}
+
+fn may_have_same_fault(evaluator: &Evaluator<'_>, old: &Workload, fault: &Diagnostic) -> bool {
+    match evaluator.evaluate(old, |_| ()) {
+        Ok(()) => false,
+        Err(EvaluationError::BrokenAnnotation(stored)) => stored == *fault,
+        Err(EvaluationError::OverLimit) => true,
     }
 }

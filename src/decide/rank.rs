@@ -1,30 +1,39 @@
-//! The places that a workload fits, best first, and where its replicas would land.
+//! The nodes and pools that a workload fits, best first.
 
-use super::{Evaluation, Evaluator};
+use std::cmp::Reverse;
+
+use super::{cost, evaluation::Evaluation};
 use crate::{
-    index::NodeId,
-    model::{Kind, LabelSelector, Name, Requirement, Workload, WorkloadKind},
-    price::{Price, Pricer},
+    model::{Kind, LabelSelector, Name, Requirement, WorkloadKind},
+    price::Pricer,
     scheduler::score::{self, CLASSIC_PARTS, PLUGINS, Scorer},
 };
 
+/// A price of zero would make every other score 0, and lose their order.
+const LEAST_PRICE: f64 = 1e-9;
+
+/// What to rank by.
 #[derive(Clone, Copy)]
 pub enum Scoring<'a> {
+    /// The score plugins of kube-scheduler's default profile.
     Scheduler,
+    /// The mean of the three scores in [`CLASSIC_PARTS`].
     Classic,
     Price(Pricer<'a>),
 }
 
+/// Nodes and pools in order of their score, which is made of named parts.
 #[derive(Default)]
 pub struct Ranking {
     pub part_names: Vec<&'static str>,
     pub places: Vec<Ranked>,
-    /// Each place's parts, one place after another.
+    /// The parts of every score, in one list to save an allocation for each node.
     parts: Vec<f64>,
 }
 
+/// One node or pool of a [`Ranking`].
 pub struct Ranked {
-    /// A node's, or `pool/` and a pool's.
+    /// A node's name, or `pool/` and a pool's.
     pub name: Name,
     /// Absent where a price is unknown.
     pub score: Option<f64>,
@@ -32,13 +41,20 @@ pub struct Ranked {
 }
 
 impl Ranking {
+    /// The parts of one score, each with its name.
     pub fn parts(&self, place: &Ranked) -> impl Iterator<Item = (&'static str, f64)> {
-        let parts = if place.score.is_some() {
-            &self.parts[place.first_part..]
-        } else {
-            &[]
+        let parts = match place.score {
+            Some(_) => &self.parts[place.first_part..],
+            None => &[],
         };
         self.part_names.iter().copied().zip(parts.iter().copied())
+    }
+
+    fn with_parts(names: impl Into<Vec<&'static str>>) -> Self {
+        Self {
+            part_names: names.into(),
+            ..Self::default()
+        }
     }
 
     fn push(&mut self, name: Name, score: Option<f64>, parts: impl IntoIterator<Item = f64>) {
@@ -51,143 +67,125 @@ impl Ranking {
     }
 }
 
-impl Evaluator<'_> {
-    /// Empty for a broken annotation and past the limit on work, which [`Evaluator::decide`] explains.
-    pub fn rank(&self, workload: &Workload, scoring: Scoring<'_>) -> Ranking {
-        self.evaluate(workload, |evaluation| evaluation.rank(scoring))
-            .unwrap_or_default()
-    }
-
-    /// The node of each replica that can run, in the order in which they are placed.
-    pub fn land(&self, workload: &Workload) -> Vec<NodeId> {
-        self.evaluate(workload, |evaluation| evaluation.land())
-            .unwrap_or_default()
-    }
+pub fn rank(evaluation: &Evaluation<'_>, scoring: Scoring<'_>) -> Ranking {
+    let mut ranking = match scoring {
+        Scoring::Scheduler => by_scheduler_scores(evaluation),
+        Scoring::Classic => by_classic_scores(evaluation),
+        Scoring::Price(pricer) => by_price(evaluation, pricer),
+    };
+    // No score is negative, so their bits sort as they do. Equal scores stay in order of name.
+    ranking
+        .places
+        .sort_by_cached_key(|place| Reverse(place.score.map(f64::to_bits)));
+    ranking
 }
 
-impl<'a> Evaluation<'a> {
-    #[expect(clippy::cast_precision_loss, reason = "scores are small")]
-    fn rank(&self, scoring: Scoring<'_>) -> Ranking {
-        let (nodes, mut ranking) = (&self.evaluator.cluster.nodes, Ranking::default());
-        match scoring {
-            Scoring::Scheduler => {
-                ranking.part_names.extend(PLUGINS.map(|(name, _)| name));
-                for (node, parts) in self.scorer().parts(&self.fit.feasible) {
-                    ranking.push(
-                        nodes.get(node).name.clone(),
-                        Some(parts.iter().sum::<i64>() as f64),
-                        parts.map(|part| part as f64),
-                    );
+#[expect(clippy::cast_precision_loss, reason = "scores are small")]
+fn by_scheduler_scores(evaluation: &Evaluation<'_>) -> Ranking {
+    let nodes = &evaluation.evaluator.cluster.nodes;
+    let mut ranking = Ranking::with_parts(PLUGINS.map(|(name, _)| name));
+    for (node, parts) in scorer(evaluation).parts(&evaluation.fit.feasible) {
+        let total = parts.iter().sum::<i64>() as f64;
+        let parts = parts.map(|part| part as f64);
+        ranking.push(nodes.get(node).name.clone(), Some(total), parts);
+    }
+    ranking
+}
+
+fn by_classic_scores(evaluation: &Evaluation<'_>) -> Ranking {
+    let nodes = &evaluation.evaluator.cluster.nodes;
+    let mut selectors = Vec::new();
+    for kind in Kind::CONTROLLERS {
+        selectors.extend(selectors_of_pod(evaluation, kind));
+    }
+    let mut ranking = Ranking::with_parts(CLASSIC_PARTS);
+    for (node, parts) in score::classic(evaluation.fit, &selectors) {
+        let mean = parts.iter().sum::<f64>() / 3.0;
+        ranking.push(nodes.get(node).name.clone(), Some(mean), parts);
+    }
+    ranking
+}
+
+/// The cheapest scores 100, and one at twice its price 50.
+fn by_price(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Ranking {
+    let nodes = &evaluation.evaluator.cluster.nodes;
+    let mut prices = Vec::new();
+    for id in nodes.in_order(&evaluation.fit.feasible) {
+        let node = nodes.get(id);
+        prices.push((
+            node.name.clone(),
+            pricer.node(node).map(|price| price.hourly),
+        ));
+    }
+    for (name, price) in cost::pool_prices(evaluation, pricer) {
+        prices.push((name, Some(price.hourly)));
+    }
+    let known_prices = prices.iter().filter_map(|(_, hourly)| *hourly);
+    let cheapest = known_prices.fold(f64::INFINITY, f64::min).max(LEAST_PRICE);
+
+    let mut ranking = Ranking::with_parts(["hourly"]);
+    for (name, hourly) in prices {
+        let score = hourly.map(|hourly| 100.0 * (cheapest / hourly.max(LEAST_PRICE)));
+        ranking.push(name, score, hourly);
+    }
+    ranking
+}
+
+/// The scheduler's score plugins, prepared for this pod.
+pub fn scorer<'a>(evaluation: &Evaluation<'a>) -> Scorer<'a> {
+    Scorer::new(evaluation.fit, default_spread_selector(evaluation).as_ref())
+}
+
+/// A pod with no topology spread constraints is still spread, from the pods
+/// that its Services and its controller all select.
+fn default_spread_selector(evaluation: &Evaluation<'_>) -> Option<LabelSelector> {
+    let mut requirements = Vec::new();
+    for selector in selectors_of_pod(evaluation, Kind::Service) {
+        requirements.extend(selector.requirements().iter().cloned());
+    }
+    let pod = &evaluation.effective.pod.metadata;
+    match evaluation.workload.kind {
+        WorkloadKind::Pod => {
+            let objects = &evaluation.evaluator.cluster.objects;
+            if let Some(controller) = &pod.controller
+                && let Some(selector) = objects.selector_of(controller, &pod.namespace)
+            {
+                requirements.extend(selector.requirements().iter().cloned());
+            }
+        }
+        // The scheduler does not look at these controllers.
+        WorkloadKind::Job | WorkloadKind::CronJob | WorkloadKind::DaemonSet => {}
+        // The template's labels stand in for the controller's selector. In a sound
+        // cluster, both select the same pods.
+        WorkloadKind::Deployment
+        | WorkloadKind::StatefulSet
+        | WorkloadKind::ReplicaSet
+        | WorkloadKind::ReplicationController
+        | WorkloadKind::Custom(_) => {
+            let template_labels = &evaluation.workload.template.metadata.labels;
+            for (key, value) in &pod.labels {
+                if template_labels.contains_key(key) || key.ends_with("pod-template-hash") {
+                    requirements.push(Requirement::equals(key.clone(), value.clone()));
                 }
             }
-            Scoring::Classic => {
-                ranking.part_names.extend(CLASSIC_PARTS);
-                let selectors: Vec<_> = Kind::CONTROLLERS
-                    .into_iter()
-                    .flat_map(|kind| self.selecting(kind))
-                    .collect();
-                for (node, parts) in score::classic(self.fit, &selectors) {
-                    ranking.push(
-                        nodes.get(node).name.clone(),
-                        Some(parts.iter().sum::<f64>() / 3.0),
-                        parts,
-                    );
-                }
-            }
-            Scoring::Price(pricer) => self.rank_by_price(pricer, &mut ranking),
-        }
-        // No score is negative, so their bits are in the same order, and equal ones stay in the order of their names.
-        ranking
-            .places
-            .sort_by_cached_key(|place| std::cmp::Reverse(place.score.map(f64::to_bits)));
-        ranking
-    }
-
-    /// The cheapest scores 100, and one at twice its price 50.
-    fn rank_by_price(&self, pricer: Pricer<'_>, ranking: &mut Ranking) {
-        let nodes = &self.evaluator.cluster.nodes;
-        let of_nodes = nodes
-            .in_order(&self.fit.feasible)
-            .map(|node| (nodes.get(node).name.clone(), pricer.node(nodes.get(node))));
-        let places: Vec<_> = of_nodes
-            .chain(
-                self.priced_pools(pricer)
-                    .map(|(name, price)| (name, Some(price))),
-            )
-            .collect();
-        let least = places
-            .iter()
-            .filter_map(|(_, price)| Some(price.as_ref()?.hourly))
-            .fold(f64::INFINITY, f64::min);
-        ranking.part_names.push("hourly");
-        for (name, hourly) in places
-            .into_iter()
-            .map(|(name, price)| (name, price.map(|price| price.hourly)))
-        {
-            // A free place would make every other score 0, and lose their order.
-            ranking.push(
-                name,
-                hourly.map(|hourly| 100.0 * (least.max(1e-9) / hourly.max(1e-9))),
-                hourly,
-            );
         }
     }
-
-    pub(super) fn priced_pools(&self, pricer: Pricer<'_>) -> impl Iterator<Item = (Name, Price)> {
-        self.serving_pools().into_iter().filter_map(move |pool| {
-            Some((format!("pool/{}", pool.name).into(), pricer.pool(pool)?))
-        })
+    if requirements.is_empty() {
+        return None;
     }
+    Some(requirements.into_iter().collect())
+}
 
-    fn selecting(&self, kind: Kind) -> impl Iterator<Item = &'a LabelSelector> {
-        let own = &self.effective.pod.metadata;
-        self.evaluator
-            .cluster
-            .objects
-            .selectors(kind, &own.namespace)
-            .filter(|selector| selector.matches(&own.labels))
-    }
-
-    /// By default, the scheduler spreads a pod from those that its Services and its controller all select.
-    pub(super) fn scorer(&self) -> Scorer<'a> {
-        let (own, objects) = (
-            &self.effective.pod.metadata,
-            &self.evaluator.cluster.objects,
-        );
-        let mut requirements: Vec<_> = self
-            .selecting(Kind::Service)
-            .flat_map(LabelSelector::requirements)
-            .cloned()
-            .collect();
-        match self.workload.kind {
-            WorkloadKind::Pod => {
-                let of_controller = own
-                    .controller
-                    .as_ref()
-                    .and_then(|controller| objects.selector_of(controller, &own.namespace));
-                requirements.extend(
-                    of_controller
-                        .into_iter()
-                        .flat_map(LabelSelector::requirements)
-                        .cloned(),
-                );
-            }
-            WorkloadKind::Job | WorkloadKind::CronJob | WorkloadKind::DaemonSet => {}
-            // A controller's selector matches its template, and in a sound cluster no pods but its own.
-            _ => {
-                let is_shared = |key: &Name| {
-                    self.workload.template.metadata.labels.contains_key(key)
-                        || key.ends_with("pod-template-hash")
-                };
-                requirements.extend(
-                    own.labels
-                        .iter()
-                        .filter(|(key, _)| is_shared(key))
-                        .map(|(key, value)| Requirement::equals(key.clone(), value.clone())),
-                );
-            }
-        }
-        let peers = (!requirements.is_empty()).then(|| requirements.into_iter().collect());
-        Scorer::new(self.fit, peers.as_ref())
-    }
+/// The selectors of the objects of `kind` that select the pod.
+fn selectors_of_pod<'a>(
+    evaluation: &Evaluation<'a>,
+    kind: Kind,
+) -> impl Iterator<Item = &'a LabelSelector> {
+    let pod = &evaluation.effective.pod.metadata;
+    let selectors = evaluation
+        .evaluator
+        .cluster
+        .objects
+        .selectors(kind, &pod.namespace);
+    selectors.filter(|selector| selector.matches(&pod.labels))
 }

@@ -1,178 +1,226 @@
-//! How many replicas can run and where, with each placed one taking its room and repelling its peers.
+//! How many of a workload's replicas can run, and where. Each replica that is
+//! placed uses up resources, and its anti-affinity keeps later ones away.
 
 use std::sync::Arc;
 
-use super::{Audience, Evaluation, effective_pod::REVISION};
+use super::{
+    Audience,
+    effective_pod::{EffectivePod, NEXT_REVISION, REVISION},
+    evaluation::Evaluation,
+    rank,
+};
 use crate::{
+    diagnostic::Diagnostic,
+    explain::advice::ReplicaProblem,
     index::NodeId,
     model::{PodInfo, WorkloadKind},
     scheduler::{Simulation, score::Scorer},
     work,
 };
 
-/// Each placement is a whole fit, and the API server waits.
-const PLACED_IN_ADMISSION: usize = 32;
-const PLACED_FOR_OPERATOR: usize = 5000;
-/// An operator's limit on work grows by this with each replica placed. It is twice what one takes on 5,000 nodes.
-const STEPS_A_REPLICA: u32 = 500_000;
+/// Each replica runs all the filters again, while the API server waits.
+const MAX_PLACED_IN_ADMISSION: usize = 32;
+const MAX_PLACED_FOR_OPERATOR: usize = 5000;
+/// An operator's limit on work grows by this with each replica placed. It is
+/// twice what one replica takes on 5,000 nodes.
+const STEPS_PER_REPLICA: u32 = 500_000;
 
+/// How many pods a workload wants at once, and how many of them can run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Replicas {
     pub wanted: usize,
     pub fit: usize,
 }
 
+/// The result of [`place`].
 #[derive(Default)]
-pub struct Placed {
+pub struct PlacedReplicas {
     pub replicas: Replicas,
-    /// Why the next one cannot run, without a full stop.
-    pub stuck: Option<String>,
-    /// The cluster with all of them on it, if each was placed.
-    pub outcome: Option<Simulation>,
+    /// Why the next replica cannot run, if they were placed one by one.
+    obstacle: Option<Diagnostic>,
+    /// The cluster with every replica on it, if they were placed one by one.
+    simulation: Option<Simulation>,
 }
 
-impl Evaluation<'_> {
-    fn most_placed(&self) -> usize {
-        if self.evaluator.audience == Audience::Admission {
-            PLACED_IN_ADMISSION
-        } else {
-            PLACED_FOR_OPERATOR
-        }
-    }
-
-    fn allow_for_next_replica(&self) {
-        if self.evaluator.audience != Audience::Admission {
-            work::refund(STEPS_A_REPLICA);
-        }
-    }
-
-    /// Counts them, and places them one by one only if it must.
-    pub(super) fn place_replicas(&self) -> Placed {
-        let counted = |wanted, fit| Placed {
+impl PlacedReplicas {
+    fn counted(wanted: usize, fit: usize) -> Self {
+        Self {
             replicas: Replicas { wanted, fit },
-            ..Placed::default()
+            ..Self::default()
+        }
+    }
+}
+
+/// Counts the replicas that can run. It places them one by one only if they
+/// affect each other by more than their resources.
+pub fn place(evaluation: &Evaluation<'_>) -> PlacedReplicas {
+    let Evaluation { workload, fit, .. } = *evaluation;
+    let wanted = workload.replicas;
+    if workload.kind == WorkloadKind::DaemonSet {
+        return PlacedReplicas::counted(fit.possible.len(), fit.feasible.len());
+    }
+    if fit.feasible.is_empty() {
+        return PlacedReplicas::counted(wanted, 0);
+    }
+    if workload.kind == WorkloadKind::Pod {
+        return PlacedReplicas::counted(wanted, wanted);
+    }
+    if fit.has_independent_copies() {
+        if fit.feasible.len() >= wanted {
+            return PlacedReplicas::counted(wanted, wanted);
+        }
+        let capacity = fit
+            .room_for_copies()
+            .into_iter()
+            .fold(0, usize::saturating_add);
+        return PlacedReplicas::counted(wanted, capacity.min(wanted));
+    }
+
+    let (simulation, obstacle) = place_one_by_one(evaluation);
+    let mut placed = PlacedReplicas::counted(wanted, wanted);
+    if obstacle.is_some() {
+        placed.replicas.fit = simulation.added.len();
+        placed.obstacle = obstacle;
+    } else if wanted <= max_placed(evaluation) {
+        placed.simulation = Some(simulation);
+    } else if let Some((_, domains)) = fit.domain_limit() {
+        // The replicas that were not tried are assumed to fit, if there are domains for them.
+        placed.replicas.fit = domains.min(wanted);
+    }
+    placed
+}
+
+/// What will get stuck although the first pod fits.
+pub fn problem(evaluation: &Evaluation<'_>, placed: PlacedReplicas) -> Option<ReplicaProblem> {
+    let Replicas { wanted, fit } = placed.replicas;
+    if fit < wanted {
+        return Some(ReplicaProblem::TooFewFit {
+            wanted,
+            fit,
+            obstacle: placed.obstacle,
+        });
+    }
+    if !evaluation.workload.must_surge || evaluation.fit.feasible.is_empty() {
+        return None;
+    }
+    // An empty simulation is the cluster as it is, with the workload's old pods still on it.
+    let has_old_pods = evaluation.fit.context.simulation.removes_pods();
+    if has_old_pods && cannot_surge(evaluation, REVISION, &Simulation::default()) {
+        return Some(ReplicaProblem::RolloutCannotSurge);
+    }
+    if cannot_surge(evaluation, NEXT_REVISION, &placed.simulation?) {
+        return Some(ReplicaProblem::NextRolloutCannotSurge);
+    }
+    None
+}
+
+/// Whether the pods in `simulation` keep a pod of `revision` off every node.
+fn cannot_surge(evaluation: &Evaluation<'_>, revision: &str, simulation: &Simulation) -> bool {
+    let Ok(effective) = EffectivePod::new(&evaluation.evaluator, evaluation.workload, 0, revision)
+    else {
+        return false;
+    };
+    let fit = evaluation.filter_again(&effective.pod, simulation);
+    fit.feasible.is_empty() && fit.is_crowded_out(evaluation.scale_up().is_possible())
+}
+
+/// The node of each replica that can run, in the order of their placement.
+pub fn assign_nodes(evaluation: &Evaluation<'_>) -> Vec<NodeId> {
+    let fit = evaluation.fit;
+    if evaluation.workload.kind == WorkloadKind::DaemonSet {
+        return fit.context.nodes().in_order(&fit.feasible).collect();
+    }
+    if fit.has_independent_copies() {
+        return assign_independent_replicas(evaluation);
+    }
+    let (simulation, _) = place_one_by_one(evaluation);
+    simulation.added.into_iter().map(|(node, _)| node).collect()
+}
+
+/// Such replicas keep each other off a node only by filling it, so the filters
+/// need not run again.
+fn assign_independent_replicas(evaluation: &Evaluation<'_>) -> Vec<NodeId> {
+    let mut scorer = rank::scorer(evaluation);
+    let mut feasible = evaluation.fit.feasible.clone();
+    let mut capacity = evaluation.fit.room_for_copies();
+    let mut assigned = Vec::new();
+    for _ in 0..replicas_to_place(evaluation) {
+        let Some(node) = scorer.best(&feasible) else {
+            break;
         };
-        let wanted = self.workload.replicas;
-        if self.workload.kind == WorkloadKind::DaemonSet {
-            return counted(self.fit.possible.len(), self.fit.feasible.len());
-        }
-        if self.fit.feasible.is_empty() {
-            return counted(wanted, 0);
-        }
-        if self.workload.kind == WorkloadKind::Pod
-            || self.fit.has_independent_copies() && self.fit.feasible.len() >= wanted
-        {
-            return counted(wanted, wanted);
-        }
-        if self.fit.has_independent_copies() {
-            return counted(
-                wanted,
-                self.fit
-                    .room_for_copies()
-                    .into_iter()
-                    .fold(0, usize::saturating_add)
-                    .min(wanted),
-            );
-        }
-        match self.place_in_turn() {
-            (simulation, Some(stuck)) => Placed {
-                stuck: Some(stuck),
-                ..counted(wanted, simulation.added.len())
-            },
-            (simulation, None) if wanted <= self.most_placed() => Placed {
-                outcome: Some(simulation),
-                ..counted(wanted, wanted)
-            },
-            // The rest are taken to fit, unless there are too few domains.
-            _ => counted(
-                wanted,
-                self.fit
-                    .domain_limit()
-                    .map_or(wanted, |(_, domains)| domains.min(wanted)),
-            ),
-        }
-    }
-
-    pub(super) fn land(&self) -> Vec<NodeId> {
-        if self.workload.kind == WorkloadKind::DaemonSet {
-            return self
-                .evaluator
-                .cluster
-                .nodes
-                .in_order(&self.fit.feasible)
-                .collect();
-        }
-        if !self.fit.has_independent_copies() {
-            return self
-                .place_in_turn()
-                .0
-                .added
-                .into_iter()
-                .map(|(node, _)| node)
-                .collect();
-        }
-        // Such a copy takes a node from the others only by filling it, so the rules need not run again.
-        let (mut scorer, mut feasible, mut room) = (
-            self.scorer(),
-            self.fit.feasible.clone(),
-            self.fit.room_for_copies(),
-        );
-        let next = || {
-            let node = scorer.best(&feasible)?;
-            scorer.place(node);
-            room[node] -= 1;
-            feasible.set(node, room[node] > 0);
-            self.allow_for_next_replica();
-            Some(node)
-        };
-        std::iter::from_fn(next)
-            .take(self.workload.replicas.min(self.most_placed()))
-            .collect()
-    }
-
-    /// The cluster with those that were placed, and why the next was not.
-    fn place_in_turn(&self) -> (Simulation, Option<String>) {
-        let (mut simulation, mut scorer) = (
-            Simulation::clone(self.fit.context.simulation),
-            self.scorer(),
-        );
-        let stuck = (0..self.workload.replicas.min(self.most_placed()))
-            .try_for_each(|index| self.place(index, &mut simulation, &mut scorer))
-            .err();
-        (simulation, stuck)
-    }
-
-    fn place(
-        &self,
-        index: usize,
-        simulation: &mut Simulation,
-        scorer: &mut Scorer<'_>,
-    ) -> Result<(), String> {
-        let numbered = self
-            .workload
-            .first_ordinal
-            .map(|_| self.evaluator.make(self.workload, index, REVISION))
-            .transpose()
-            .map_err(|broken| broken.message)?;
-        let pod = &numbered.as_ref().unwrap_or(self.effective).pod;
-        let fit = self
-            .evaluator
-            .fit(pod, self.fit.context.requests, simulation);
-        let node = scorer
-            .best(&fit.feasible)
-            .ok_or_else(|| Evaluation { fit: &fit, ..*self }.why_nowhere())?;
-        let volumes = fit.volumes_taken_on(node);
-        let same = simulation
-            .added
-            .last()
-            .filter(|_| numbered.is_none())
-            .map(|(_, info)| info.clone());
-        simulation
-            .added
-            .push((node, same.unwrap_or_else(|| Arc::new(PodInfo::of(pod)))));
-        simulation.bound_volumes.extend(volumes);
         scorer.place(node);
-        self.allow_for_next_replica();
-        Ok(())
+        capacity[node] -= 1;
+        feasible.set(node, capacity[node] > 0);
+        assigned.push(node);
+        raise_limit_for_next_replica(evaluation);
+    }
+    assigned
+}
+
+/// The cluster with the replicas that were placed, and why the next one was not.
+fn place_one_by_one(evaluation: &Evaluation<'_>) -> (Simulation, Option<Diagnostic>) {
+    let mut simulation = evaluation.fit.context.simulation.clone();
+    let mut scorer = rank::scorer(evaluation);
+    for index in 0..replicas_to_place(evaluation) {
+        if let Err(obstacle) = place_replica(evaluation, index, &mut simulation, &mut scorer) {
+            return (simulation, Some(obstacle));
+        }
+        raise_limit_for_next_replica(evaluation);
+    }
+    (simulation, None)
+}
+
+fn place_replica(
+    evaluation: &Evaluation<'_>,
+    index: usize,
+    simulation: &mut Simulation,
+    scorer: &mut Scorer<'_>,
+) -> Result<(), Diagnostic> {
+    // Numbered pods differ in their labels and claims. All others are copies of the first.
+    let workload = evaluation.workload;
+    let numbered = match workload.first_ordinal {
+        Some(_) => Some(EffectivePod::new(
+            &evaluation.evaluator,
+            workload,
+            index,
+            REVISION,
+        )?),
+        None => None,
+    };
+    let pod = &numbered.as_ref().unwrap_or(evaluation.effective).pod;
+
+    let fit = evaluation.filter_again(pod, simulation);
+    let Some(node) = scorer.best(&fit.feasible) else {
+        let of_this_replica = Evaluation {
+            fit: &fit,
+            ..*evaluation
+        };
+        return Err(of_this_replica.obstacle());
+    };
+    let volumes = fit.volumes_taken_on(node);
+    let info = match simulation.added.last() {
+        Some((_, previous)) if numbered.is_none() => previous.clone(),
+        _ => Arc::new(PodInfo::of(pod)),
+    };
+    simulation.added.push((node, info));
+    simulation.bound_volumes.extend(volumes);
+    scorer.place(node);
+    Ok(())
+}
+
+fn replicas_to_place(evaluation: &Evaluation<'_>) -> usize {
+    evaluation.workload.replicas.min(max_placed(evaluation))
+}
+
+fn max_placed(evaluation: &Evaluation<'_>) -> usize {
+    match evaluation.evaluator.audience {
+        Audience::Admission => MAX_PLACED_IN_ADMISSION,
+        Audience::Operator { .. } => MAX_PLACED_FOR_OPERATOR,
+    }
+}
+
+fn raise_limit_for_next_replica(evaluation: &Evaluation<'_>) {
+    if evaluation.evaluator.audience != Audience::Admission {
+        work::refund(STEPS_PER_REPLICA);
     }
 }

@@ -1,22 +1,28 @@
-//! Where a pod of the cluster could go: one that is Pending, or the replacement of one that runs.
+//! Where a pod of the cluster could go: one that is Pending, or the
+//! replacement of one that runs. The audit asks these questions.
 
 use super::{
-    Evaluation, Evaluator, OVER_LIMIT, Verdict, evaluation::EvaluationError, verdict::Finding,
+    Verdict,
+    evaluation::Evaluation,
+    rank,
+    verdict::{self, Assessment},
 };
 use crate::{
-    diagnostic::Diagnostic,
+    diagnostic::{Consequence, Diagnostic},
     index::{NodeId, NodeSet},
-    model::{AssignedPod, CPU, Pod, PodInfo, VolumeSource, Workload},
-    text,
+    model::{AssignedPod, CPU, Pod, PodInfo, VolumeSource},
 };
 
+/// How to choose one of the nodes that a pod fits.
 #[derive(Clone, Copy)]
 pub struct NodeSearch<'a> {
     pub among: &'a NodeSet,
-    /// Scores cost a pass over the nodes. Without them, the node with the most free CPU is taken.
+    /// Whether to use the scheduler's scores, which cost a pass over the nodes.
+    /// Without them, the node with the most free CPU is taken.
     pub scored: bool,
 }
 
+/// What the scheduler would do with one pod.
 pub struct SchedulingResult {
     pub verdict: Verdict,
     /// Why it fits no node, or why berth cannot tell.
@@ -24,16 +30,15 @@ pub struct SchedulingResult {
     pub feasible: NodeSet,
     /// The pod on the best node of the search.
     pub placed: Option<AssignedPod>,
-    /// If it fits no node: the pod, nominated for one that preemption would clear.
+    /// If it fits no node: the pod, nominated for a node that preemption would clear.
     pub preempting: Option<AssignedPod>,
 }
 
 impl SchedulingResult {
-    fn unknown() -> Self {
-        let obstacle = Some(Diagnostic::unconverted(OVER_LIMIT));
+    pub(super) fn over_limit() -> Self {
         Self {
             verdict: Verdict::Unknown,
-            obstacle,
+            obstacle: Some(verdict::over_limit()),
             feasible: NodeSet::default(),
             placed: None,
             preempting: None,
@@ -41,110 +46,91 @@ impl SchedulingResult {
     }
 }
 
-impl Evaluator<'_> {
-    pub fn schedule_pending(&self, pod: Pod, search: NodeSearch<'_>) -> SchedulingResult {
-        self.with_stored_pod(pod, |evaluation| {
-            evaluation.prospect(evaluation.find(), search)
-        })
-        .unwrap_or_else(|_| SchedulingResult::unknown())
+pub fn for_pending(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> SchedulingResult {
+    let Assessment { verdict, cause, .. } = verdict::assess(evaluation);
+    let node = choose_node(evaluation, search);
+    SchedulingResult {
+        verdict,
+        obstacle: cause,
+        feasible: evaluation.fit.feasible.clone(),
+        placed: node.map(|node| assign(evaluation, node)),
+        preempting: nominate(evaluation),
     }
+}
 
-    /// The pod itself is counted as gone. Fails for a broken annotation.
-    pub fn schedule_replacement(
-        &self,
-        mut pod: Pod,
-        search: NodeSearch<'_>,
-    ) -> Result<SchedulingResult, Diagnostic> {
-        // Such a claim is deleted with its pod, so the next one is made afresh.
-        for volume in pod
-            .spec
-            .volumes
-            .iter_mut()
-            .filter(|volume| matches!(volume.source, VolumeSource::Ephemeral(_)))
-        {
+/// The same verdict as for any pod. Only the obstacle is worded differently,
+/// since the pod does not exist yet and nothing is waiting.
+pub fn for_replacement(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> SchedulingResult {
+    let mut result = for_pending(evaluation, search);
+    let Some(cause) = result.obstacle.take() else {
+        return result;
+    };
+    let may_scale_up = matches!(cause.consequence, Some(Consequence::MayScaleUp(_)));
+    let obstacle = if result.verdict == Verdict::Unknown && !may_scale_up {
+        cause
+    } else {
+        replacement_obstacle(evaluation, result.preempting.as_ref())
+    };
+    // The running pod was scheduled with these same labels, so they are no typo.
+    result.obstacle = Some(obstacle.without_did_you_mean());
+    result
+}
+
+fn replacement_obstacle(
+    evaluation: &Evaluation<'_>,
+    preempting: Option<&AssignedPod>,
+) -> Diagnostic {
+    let obstacle = evaluation.obstacle();
+    let next = if let Some(nominated) = preempting {
+        format!("it could preempt pods on {}", nominated.node)
+    } else if evaluation.scale_up().is_possible() {
+        "an autoscaler may add a node".into()
+    } else {
+        return obstacle;
+    };
+    obstacle.with_consequence(Consequence::Expected(next))
+}
+
+/// An ephemeral volume's claim is deleted with its pod, so a replacement gets a
+/// new one. The claim's name comes from the volume's, so that name is changed.
+pub fn forget_ephemeral_claims(pod: &mut Pod) {
+    for volume in &mut pod.spec.volumes {
+        if matches!(volume.source, VolumeSource::Ephemeral(_)) {
             volume.name = format!("{}-(new)", volume.name).into();
-        }
-        let prospect = self.evaluate(&Workload::from(pod), |evaluation| {
-            if !evaluation.fit.feasible.is_empty() {
-                return evaluation.prospect(evaluation.find(), search);
-            }
-            // What it asks for has placed it once.
-            let (grows, why) = (
-                evaluation.can_grow(),
-                text::without_suggestion(&evaluation.why_nowhere()),
-            );
-            let preempting = evaluation.preempting();
-            let relief = match &preempting {
-                Some(there) => format!("; it could preempt pods on {}", there.node),
-                None if grows => "; an autoscaler may add a node".into(),
-                None => String::new(),
-            };
-            SchedulingResult {
-                verdict: if grows || !evaluation.fit.possible.is_empty() {
-                    Verdict::Waits
-                } else {
-                    Verdict::Never
-                },
-                obstacle: Some(Diagnostic::unconverted(format!(
-                    "{}{relief}.",
-                    why.trim_end_matches('.')
-                ))),
-                feasible: NodeSet::default(),
-                placed: None,
-                preempting,
-            }
-        });
-        match prospect {
-            Ok(prospect) => Ok(prospect),
-            Err(EvaluationError::BrokenAnnotation(broken)) => Err(broken),
-            Err(EvaluationError::OverLimit) => Ok(SchedulingResult::unknown()),
         }
     }
 }
 
-impl Evaluation<'_> {
-    fn prospect(&self, finding: Finding, search: NodeSearch<'_>) -> SchedulingResult {
-        let (verdict, cause, _) = finding.into_parts();
-        SchedulingResult {
-            verdict,
-            obstacle: cause,
-            feasible: self.fit.feasible.clone(),
-            placed: self.choose(search).map(|node| self.on(node)),
-            preempting: self.preempting(),
-        }
+fn nominate(evaluation: &Evaluation<'_>) -> Option<AssignedPod> {
+    if !evaluation.fit.feasible.is_empty() {
+        return None;
     }
+    let mut pod = assign(evaluation, evaluation.fit.preemption()?);
+    pod.nominated = true;
+    Some(pod)
+}
 
-    fn preempting(&self) -> Option<AssignedPod> {
-        let node = self
-            .fit
-            .feasible
-            .is_empty()
-            .then(|| self.fit.preemption())??;
-        Some(AssignedPod {
-            nominated: true,
-            ..self.on(node)
-        })
+fn assign(evaluation: &Evaluation<'_>, node: NodeId) -> AssignedPod {
+    AssignedPod {
+        node: evaluation.evaluator.cluster.nodes.get(node).name.clone(),
+        nominated: false,
+        info: PodInfo::of(&evaluation.effective.pod),
     }
+}
 
-    fn on(&self, node: NodeId) -> AssignedPod {
-        let node = self.evaluator.cluster.nodes.get(node).name.clone();
-        AssignedPod {
-            node,
-            nominated: false,
-            info: PodInfo::of(&self.effective.pod),
-        }
+fn choose_node(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> Option<NodeId> {
+    let nodes = &evaluation.evaluator.cluster.nodes;
+    let candidates = evaluation.fit.feasible.and(search.among);
+    if candidates.is_empty() {
+        return None;
     }
-
-    fn choose(&self, NodeSearch { among, scored }: NodeSearch<'_>) -> Option<NodeId> {
-        let (nodes, open) = (&self.evaluator.cluster.nodes, self.fit.feasible.and(among));
-        if scored && open.len() > 1 {
-            return self.scorer().best(&open);
-        }
-        let free = &nodes.room(CPU).free;
-        let roomiest = match free.max_in(&open) {
-            0 => open,
-            most => free.at_least(most).and(&open),
-        };
-        roomiest.iter().min_by_key(|node| &nodes.get(*node).name)
+    if search.scored && candidates.len() > 1 {
+        return rank::scorer(evaluation).best(&candidates);
     }
+    let free_cpu = &nodes.room(CPU).free;
+    let emptiest = match free_cpu.max_in(&candidates) {
+        0 => candidates,
+        most => free_cpu.at_least(most).and(&candidates),
+    };
+    emptiest.iter().min_by_key(|node| &nodes.get(*node).name)
 }

@@ -1,162 +1,171 @@
-//! When berth cannot tell. A denied pod never becomes Pending, so doubt must never end in a denial.
+//! The reasons for which berth cannot tell whether a pod fits.
+//!
+//! A denied pod never becomes Pending, so no autoscaler ever sees it. For that
+//! reason, uncertainty must never end in a denial.
 
-use super::{Evaluation, verdict::Finding};
+use super::{Verdict, evaluation::Evaluation};
 use crate::{
     config::Mode,
     index::SyncError,
-    model::{Kind, ObjectKey},
+    model::{Kind, ObjectKey, Timestamp},
     text,
 };
 
+/// One reason to answer `unknown`.
 pub struct Uncertainty {
+    /// A clause, such as "berth has not yet listed the nodes".
     pub why: String,
-    /// So a diagnosis about them is still worth giving.
+    /// Whether berth can still say which nodes suit the pod.
     pub nodes_are_known: bool,
 }
 
-impl Evaluation<'_> {
-    pub(super) fn doubt(&self, finding: &Finding) -> Option<Uncertainty> {
-        let (cluster, fits) = (self.evaluator.cluster, matches!(finding, Finding::Fits));
-        if let Some((kind, gap)) = cluster.sync_errors().find(|(kind, _)| {
-            if fits {
-                self.could_spoil_a_fit(*kind)
-            } else {
-                kind.bears_on_verdicts()
-            }
-        }) {
+/// The first reason for which `verdict` might be wrong.
+pub fn find(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<Uncertainty> {
+    if let Some(uncertainty) = unsynced_kind(evaluation, verdict) {
+        return Some(uncertainty);
+    }
+    if evaluation.fit.offered.is_empty() && evaluation.pools.is_empty() {
+        return Some(Uncertainty {
+            why: "the cluster has no nodes and no known pools".into(),
+            nodes_are_known: false,
+        });
+    }
+    let why = unpredictable_pod(evaluation, verdict)
+        .or_else(|| truncated_pod(evaluation, verdict))
+        .or_else(|| unreadable_object(evaluation, verdict))?;
+    Some(Uncertainty {
+        why,
+        nodes_are_known: true,
+    })
+}
+
+/// A kind that matters to the verdict, and whose list or watch is not in order.
+fn unsynced_kind(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<Uncertainty> {
+    for (kind, error) in evaluation.evaluator.cluster.sync_errors() {
+        let matters = if verdict == Verdict::Fits {
+            matches!(kind, Kind::Node | Kind::Pod)
+                || (kind.is_storage() && evaluation.workload.depends_on(kind))
+        } else {
+            kind.bears_on_verdicts()
+        };
+        if matters {
             return Some(Uncertainty {
-                why: self.describe(kind, gap),
+                why: describe_sync_error(kind, error, evaluation.evaluator.now),
                 nodes_are_known: kind != Kind::Node,
             });
         }
-        if self.fit.offered.is_empty() && self.pools.is_empty() {
-            return Some(Uncertainty {
-                why: "the cluster has no nodes and no known pools".into(),
-                nodes_are_known: false,
-            });
-        }
-        let why = self
-            .about_the_pod(fits)
-            .or_else(|| self.about_truncated_pods(finding))
-            .or_else(|| {
-                let key = cluster
-                    .unreadable()
-                    .find(|key| !fits && self.could_mend(key))?;
-                let name = if self.diagnosis().may_name(&key.namespace) {
-                    &key.name
-                } else {
-                    "of another namespace"
-                };
-                Some(format!("{} {name} could not be read", key.kind.name()))
-            })?;
-        Some(Uncertainty {
-            why,
-            nodes_are_known: true,
-        })
     }
+    None
+}
 
-    fn about_the_pod(&self, fits: bool) -> Option<String> {
-        let (context, objects) = (self.fit.context, &self.evaluator.cluster.objects);
-        let (spec, is_scheduled) = (&context.pod.spec, !context.bypasses_scheduler());
-        if let Some(other) = spec
-            .scheduler_name
-            .as_ref()
-            .filter(|name| is_scheduled && !context.config.schedules_as_default(name))
-        {
-            Some(format!(
-                "berth does not know the rules of scheduler {}",
-                text::quoted(other)
-            ))
-        } else if spec.gated {
-            Some("the pod has a scheduling gate, and may change before it is lifted".into())
-        } else if spec.in_gang && fits {
-            Some("the pod is placed with its group or not at all".into())
-        } else if spec.claims_devices && fits {
-            Some("its resource claims decide, and berth does not allocate devices".into())
-        } else if fits {
-            None
-        } else if let Some(class) = self.missing_runtime_class() {
-            Some(format!(
-                "RuntimeClass {} does not exist yet, and may add tolerations",
-                text::quoted(class)
-            ))
-        } else {
-            let resource = context
-                .requests
-                .keys()
-                .find(|resource| objects.has_device_class_for(resource))?;
-            Some(format!(
-                "a DeviceClass provides {resource}, and berth does not allocate devices"
-            ))
+fn describe_sync_error(kind: Kind, error: SyncError, now: Timestamp) -> String {
+    let resource = kind.resource();
+    match error {
+        SyncError::NotListedYet => format!("berth has not yet listed the {resource}"),
+        SyncError::Forbidden => format!("berth is forbidden to list or watch {resource}"),
+        SyncError::ListFailed => format!("berth could not list the {resource}"),
+        SyncError::StaleSince(since) => {
+            let seconds = usize::try_from(now - since).unwrap_or(0);
+            let age = if seconds < 120 {
+                text::count(seconds, "second")
+            } else {
+                text::count(seconds / 60, "minute")
+            };
+            let kind = kind.name().to_lowercase();
+            format!("the watch is cut off, and {kind} data is {age} old")
         }
     }
+}
 
-    /// No pod makes a node unsuitable for good, so `never` is not in doubt.
-    fn about_truncated_pods(&self, finding: &Finding) -> Option<String> {
-        let other = match finding {
-            Finding::Fits => self.fit.truncated_obstacle(),
-            Finding::Waits(..) => self.fit.truncated_peer(),
-            Finding::Never(_) | Finding::Unknown(_) => None,
-        };
-        Some(format!(
-            "{} is too large for berth to keep whole",
-            self.diagnosis().who([other?])
-        ))
+/// Something other than the default scheduler's filters has a say in where the pod goes.
+fn unpredictable_pod(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<String> {
+    let context = evaluation.fit.context;
+    let spec = &context.pod.spec;
+    if let Some(scheduler) = &spec.scheduler_name
+        && !context.bypasses_scheduler()
+        && !context.config.schedules_as_default(scheduler)
+    {
+        let scheduler = text::quoted(scheduler);
+        return Some(format!(
+            "berth does not know the rules of scheduler {scheduler}"
+        ));
     }
-
-    pub(super) fn missing_runtime_class(&self) -> Option<&str> {
-        let class = self.effective.pod.spec.runtime_class.as_deref()?;
-        (!self.effective.is_admitted
-            && self
-                .evaluator
-                .cluster
-                .objects
-                .runtime_class(class)
-                .is_none())
-        .then_some(class)
+    if spec.gated {
+        return Some("the pod has a scheduling gate, and may change before it is lifted".into());
     }
-
-    fn could_spoil_a_fit(&self, kind: Kind) -> bool {
-        matches!(kind, Kind::Node | Kind::Pod)
-            || kind.is_storage() && self.workload.depends_on(kind)
+    if verdict == Verdict::Fits {
+        what_might_stop_it(evaluation).map(String::from)
+    } else {
+        what_might_let_it_run(evaluation)
     }
+}
 
-    /// Whether an object that could not be read might be what lets the pod run.
-    fn could_mend(&self, key: &ObjectKey) -> bool {
-        let pod = &self.effective.pod;
-        let is_near = key.namespace.is_empty() || key.namespace == pod.metadata.namespace;
-        match key.kind {
-            Kind::Pod | Kind::PriorityClass => {
-                self.mode().0 == Mode::Strict && !self.fit.possible.is_empty()
-            }
-            Kind::Namespace => key.name == pod.metadata.namespace,
-            Kind::LimitRange => is_near,
-            Kind::RuntimeClass => Some(&key.name) == pod.spec.runtime_class.as_ref(),
-            kind if kind.is_storage() => {
-                self.workload.depends_on(kind) && (is_near || kind != Kind::Claim)
-            }
-            kind => kind.bears_on_verdicts(),
+fn what_might_stop_it(evaluation: &Evaluation<'_>) -> Option<&'static str> {
+    let spec = &evaluation.effective.pod.spec;
+    if spec.in_gang {
+        Some("the pod is placed with its group or not at all")
+    } else if spec.claims_devices {
+        Some("its resource claims decide, and berth does not allocate devices")
+    } else {
+        None
+    }
+}
+
+fn what_might_let_it_run(evaluation: &Evaluation<'_>) -> Option<String> {
+    if let Some(class) = evaluation.missing_runtime_class() {
+        let class = text::quoted(class);
+        return Some(format!(
+            "RuntimeClass {class} does not exist yet, and may add tolerations"
+        ));
+    }
+    let objects = &evaluation.evaluator.cluster.objects;
+    let mut resources = evaluation.fit.context.requests.keys();
+    let resource = resources.find(|resource| objects.has_device_class_for(resource))?;
+    Some(format!(
+        "a DeviceClass provides {resource}, and berth does not allocate devices"
+    ))
+}
+
+/// An existing pod of which berth keeps only a part, and whose other part might matter.
+fn truncated_pod(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<String> {
+    let pod = match verdict {
+        Verdict::Fits => evaluation.fit.truncated_obstacle()?,
+        Verdict::Waits => evaluation.fit.truncated_peer()?,
+        // `never` holds for an empty cluster, so no pod can change it.
+        Verdict::Never | Verdict::Unknown => return None,
+    };
+    let pod = evaluation.diagnosis().who([pod]);
+    Some(format!("{pod} is too large for berth to keep whole"))
+}
+
+/// An object that could not be decoded, and that might be what lets the pod run.
+fn unreadable_object(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<String> {
+    if verdict == Verdict::Fits {
+        return None;
+    }
+    let mut unreadable = evaluation.evaluator.cluster.unreadable();
+    let key = unreadable.find(|key| could_help(evaluation, key))?;
+    let name = if evaluation.diagnosis().may_name(&key.namespace) {
+        &key.name
+    } else {
+        "of another namespace"
+    };
+    Some(format!("{} {name} could not be read", key.kind.name()))
+}
+
+fn could_help(evaluation: &Evaluation<'_>, key: &ObjectKey) -> bool {
+    let pod = &evaluation.effective.pod;
+    let is_in_scope = key.namespace.is_empty() || key.namespace == pod.metadata.namespace;
+    match key.kind {
+        // These can only end a wait, and only `strict` denies a wait.
+        Kind::Pod | Kind::PriorityClass => {
+            evaluation.mode().mode == Mode::Strict && !evaluation.fit.possible.is_empty()
         }
-    }
-
-    fn describe(&self, kind: Kind, gap: SyncError) -> String {
-        let resource = kind.resource();
-        match gap {
-            SyncError::NotListedYet => format!("berth has not yet listed the {resource}"),
-            SyncError::Forbidden => format!("berth is forbidden to list or watch {resource}"),
-            SyncError::ListFailed => format!("berth could not list the {resource}"),
-            SyncError::StaleSince(since) => {
-                let seconds = usize::try_from(self.evaluator.now - since).unwrap_or(0);
-                let age = if seconds < 120 {
-                    text::count(seconds, "second")
-                } else {
-                    text::count(seconds / 60, "minute")
-                };
-                format!(
-                    "the watch is cut off, and {} data is {age} old",
-                    kind.name().to_lowercase()
-                )
-            }
-        }
+        Kind::Namespace => key.name == pod.metadata.namespace,
+        Kind::LimitRange => is_in_scope,
+        Kind::RuntimeClass => Some(&key.name) == pod.spec.runtime_class.as_ref(),
+        Kind::Claim => is_in_scope && evaluation.workload.depends_on(key.kind),
+        kind if kind.is_storage() => evaluation.workload.depends_on(kind),
+        kind => kind.bears_on_verdicts(),
     }
 }

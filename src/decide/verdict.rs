@@ -1,206 +1,228 @@
-//! From a fit to a verdict. `never` is what is left when nothing else could be true.
+//! From the result of the filters to a verdict. `never` is what is left when
+//! nothing else could be true.
 
-use super::Evaluation;
+use std::cell::LazyCell;
+
+use strum::{IntoStaticStr, VariantArray};
+
+use super::{
+    evaluation::Evaluation,
+    uncertainty::{self, Uncertainty},
+};
 use crate::{
     autoscaler::PodRequirements,
-    diagnostic::Diagnostic,
+    diagnostic::{Code, Consequence, Diagnostic},
     explain::Diagnosis,
     model::{Effect, Toleration, WorkloadKind, is_extended},
-    text::{self, WARNING_LENGTH},
+    text,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Whether a pod can be scheduled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
+    /// Some node passes every filter now.
     Fits,
+    /// No node does now, but one can later.
     Waits,
+    /// No node or pool would take it, even in an empty and healthy cluster.
     Never,
+    /// berth cannot tell.
     Unknown,
 }
 
 impl Verdict {
-    pub const ALL: [Self; 4] = [Self::Fits, Self::Waits, Self::Never, Self::Unknown];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Fits => "fits",
-            Self::Waits => "waits",
-            Self::Never => "never",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 
-/// A verdict, before any mode is applied to it.
-pub enum Finding {
-    Fits,
-    Waits(Diagnostic, Relief),
-    Never(Diagnostic),
-    Unknown(Diagnostic),
+/// A verdict with its cause, before any mode is applied.
+pub struct Assessment {
+    pub verdict: Verdict,
+    /// Absent only for `Fits`.
+    pub cause: Option<Diagnostic>,
+    /// Present only for `Waits`.
+    pub wait: Option<Wait>,
 }
 
-impl Finding {
-    pub fn into_parts(self) -> (Verdict, Option<Diagnostic>, Relief) {
-        match self {
-            Self::Fits => (Verdict::Fits, None, Relief::Routine),
-            Self::Waits(cause, relief) => (Verdict::Waits, Some(cause), relief),
-            Self::Never(cause) => (Verdict::Never, Some(cause), Relief::NoneInSight),
-            Self::Unknown(cause) => (Verdict::Unknown, Some(cause), Relief::NoneInSight),
-        }
-    }
-}
-
-/// What will end a wait.
+/// What will end a pod's wait.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Relief {
-    NoneInSight,
-    /// Preemption, or a new node.
-    Coming,
-    /// Its volume is being made, as for every pod of its kind.
-    Routine,
+pub enum Wait {
+    /// Nothing that berth can see.
+    Indefinite,
+    ForPreemptionOrScaleUp,
+    /// Its volume is being provisioned, which is normal for a new pod.
+    ForProvisioning,
 }
 
-impl Evaluation<'_> {
-    pub(super) fn find(&self) -> Finding {
-        let finding = self.weigh();
-        match (self.doubt(&finding), finding) {
-            (None, finding) => finding,
-            (Some(doubt), Finding::Never(cause)) if doubt.nodes_are_known => {
-                unsure(cause, &format!("Not denied: {}.", doubt.why))
-            }
-            (Some(doubt), _) => {
-                let (mut cause, fit) = (
-                    Diagnostic::unconverted(format!("fit not checked: {}.", doubt.why)),
-                    self.fit,
-                );
-                if doubt.nodes_are_known {
-                    let nodes = text::count(fit.offered.len(), "node");
-                    cause.notes.push(format!(
-                        "By labels, taints and size, it suits {} of {nodes}.",
-                        fit.possible.len()
-                    ));
-                }
-                Finding::Unknown(cause)
-            }
+impl Assessment {
+    const FITS: Self = Self {
+        verdict: Verdict::Fits,
+        cause: None,
+        wait: None,
+    };
+
+    /// `next` is a clause such as "pods will wait".
+    fn waits(cause: Diagnostic, wait: Wait, next: impl Into<String>) -> Self {
+        let cause = cause.with_consequence(Consequence::Expected(next.into()));
+        Self {
+            wait: Some(wait),
+            ..Self::with_cause(Verdict::Waits, Code::Waits, cause)
         }
     }
 
-    fn weigh(&self) -> Finding {
-        if !self.fit.feasible.is_empty() {
-            return Finding::Fits;
-        }
-        let (requirements, mut diagnosis) = (
-            std::cell::LazyCell::new(|| PodRequirements::of(self.fit.context)),
-            self.diagnosis(),
-        );
-        let mut serving = None;
-        for pool in self.pools {
-            match requirements.refusal(pool) {
-                Some(refusal) => diagnosis.refusals.push((pool, refusal)),
-                None => serving = serving.or(Some(diagnosis.pool_name(pool))),
-            }
-        }
-        if !self.fit.possible.is_empty() {
-            return self.wait(&diagnosis, serving);
-        }
-        if let Some(pool) = serving {
-            return Finding::Waits(
-                Diagnostic::unconverted(format!(
-                    "no node suits it yet; pods will wait for {pool}."
-                )),
-                Relief::Coming,
-            );
-        }
-        let cause = diagnosis.never();
-        if let Some(autoscaler) = self
-            .unseen_autoscaler()
-            .filter(|_| !requirements.contradict_each_other())
-        {
-            let name = autoscaler.name();
-            return unsure(
-                cause,
-                &format!(
-                    "{name} may add such a node; to be sure, configure pools and autoscaler: declared."
-                ),
-            );
-        }
-        if self.would_do_with_device_tolerations() {
-            return unsure(
-                cause,
-                "Not denied: managed clusters add that toleration to pods.",
-            );
-        }
-        Finding::Never(cause)
+    fn never(cause: Diagnostic) -> Self {
+        Self::with_cause(Verdict::Never, Code::Never, cause)
     }
 
-    fn wait(&self, diagnosis: &Diagnosis<'_>, pool: Option<String>) -> Finding {
-        let mut cause = diagnosis.waits();
-        let (outlook, relief) = if diagnosis.waits_for_provisioning() {
-            ("pods will wait for it".into(), Relief::Routine)
-        } else if let Some(node) = self.fit.preemption() {
-            let node = &self.evaluator.cluster.nodes.get(node).name;
-            (
-                format!("preemption would place it, on {node} for one"),
-                Relief::Coming,
-            )
-        } else if self.fit.is_stopped_by_a_claim() {
-            ("pods will wait".into(), Relief::NoneInSight)
-        } else if let Some(pool) = pool {
-            (format!("pods will wait for {pool}"), Relief::Coming)
-        } else {
-            (
-                "pods will wait".into(),
-                if self.unseen_autoscaler().is_some() {
-                    Relief::Coming
-                } else {
-                    Relief::NoneInSight
-                },
-            )
-        };
-        cause.message = format!(
-            "{}; {outlook}.",
-            text::clip(
-                &cause.message,
-                WARNING_LENGTH.saturating_sub(outlook.len() + 3)
-            )
-        );
-        Finding::Waits(cause, relief)
+    fn unknown(cause: Diagnostic) -> Self {
+        Self::with_cause(Verdict::Unknown, Code::Unknown, cause)
     }
 
-    /// The `ExtendedResourceToleration` plugin tolerates a taint that is named after a resource which the pod requests.
-    /// It has already acted on a Pod, and whether it is switched on cannot be seen.
-    fn would_do_with_device_tolerations(&self) -> bool {
-        let context = self.fit.context;
-        let mut devices = context
-            .requests
-            .keys()
-            .filter(|resource| is_extended(resource))
-            .peekable();
-        if self.workload.kind == WorkloadKind::Pod || devices.peek().is_none() {
-            return false;
+    fn with_cause(verdict: Verdict, code: Code, cause: Diagnostic) -> Self {
+        Self {
+            verdict,
+            cause: Some(Diagnostic { code, ..cause }),
+            wait: None,
         }
-        let mut pod = context.pod.clone();
-        pod.spec
-            .tolerations
-            .extend(devices.map(|resource| Toleration::of_key(resource, Some(Effect::NoSchedule))));
-        let fit = self
-            .evaluator
-            .fit(&pod, context.requests, context.simulation);
-        !fit.possible.is_empty() || !Evaluation { fit: &fit, ..*self }.serving_pools().is_empty()
     }
 }
 
-/// What would have been `never`, with the reason that it is not.
-fn unsure(cause: Diagnostic, doubt: &str) -> Finding {
-    Finding::Unknown(with_doubt(cause, doubt))
+/// The one function that reaches a verdict.
+pub fn assess(evaluation: &Evaluation<'_>) -> Assessment {
+    let assessment = assess_as_seen(evaluation);
+    match uncertainty::find(evaluation, assessment.verdict) {
+        None => assessment,
+        Some(uncertainty) => {
+            Assessment::unknown(explain_unknown(evaluation, assessment, uncertainty))
+        }
+    }
 }
 
-pub(super) fn with_doubt(mut cause: Diagnostic, doubt: &str) -> Diagnostic {
-    cause.message = format!(
-        "{} {doubt}",
-        text::clip(
-            &cause.message,
-            WARNING_LENGTH.saturating_sub(doubt.len() + 1).max(80)
-        )
-    );
-    cause
+/// The cause for a workload that reached the limit on work.
+pub fn over_limit() -> Diagnostic {
+    not_checked("judging it takes more work than berth's limit allows")
+}
+
+fn not_checked(why: &str) -> Diagnostic {
+    Diagnostic::warning(Code::Unknown, format!("fit not checked: {why}"))
+}
+
+fn explain_unknown(
+    evaluation: &Evaluation<'_>,
+    as_seen: Assessment,
+    uncertainty: Uncertainty,
+) -> Diagnostic {
+    if !uncertainty.nodes_are_known {
+        return not_checked(&uncertainty.why);
+    }
+    // The likely typo is still worth showing.
+    if as_seen.verdict == Verdict::Never
+        && let Some(cause) = as_seen.cause
+    {
+        return cause.with_consequence(Consequence::NotDenied(uncertainty.why));
+    }
+    let suitable = evaluation.fit.possible.len();
+    let nodes = text::count(evaluation.fit.offered.len(), "node");
+    not_checked(&uncertainty.why).with_note(format!(
+        "By labels, taints and size, it suits {suitable} of {nodes}."
+    ))
+}
+
+/// The verdict if berth's view of the cluster and of the pod is whole and current.
+fn assess_as_seen(evaluation: &Evaluation<'_>) -> Assessment {
+    let fit = evaluation.fit;
+    if !fit.feasible.is_empty() {
+        return Assessment::FITS;
+    }
+
+    let requirements = LazyCell::new(|| PodRequirements::of(fit.context));
+    let mut diagnosis = evaluation.diagnosis();
+    let mut matching_pool = None;
+    for pool in evaluation.pools {
+        match requirements.refusal(pool) {
+            Some(mismatch) => diagnosis.refusals.push((pool, mismatch)),
+            None if matching_pool.is_none() => matching_pool = Some(diagnosis.pool_name(pool)),
+            None => {}
+        }
+    }
+    if !fit.possible.is_empty() {
+        return assess_wait(evaluation, &diagnosis, matching_pool);
+    }
+    if let Some(pool) = matching_pool {
+        let cause = Diagnostic::warning(Code::Waits, "no node suits it yet");
+        let next = format!("pods will wait for {pool}");
+        return Assessment::waits(cause, Wait::ForPreemptionOrScaleUp, next);
+    }
+
+    let cause = diagnosis.never();
+    if let Some(autoscaler) = evaluation.scale_up().autoscaler_with_unknown_pools()
+        && !requirements.contradict_each_other()
+    {
+        let consequence = Consequence::MayScaleUp(autoscaler.name());
+        return Assessment::unknown(cause.with_consequence(consequence));
+    }
+    if could_run_with_device_tolerations(evaluation) {
+        let why = "managed clusters add that toleration to pods";
+        return Assessment::unknown(cause.with_consequence(Consequence::NotDenied(why.into())));
+    }
+    Assessment::never(cause)
+}
+
+/// For a pod that some node could take, though none can now.
+fn assess_wait(
+    evaluation: &Evaluation<'_>,
+    diagnosis: &Diagnosis<'_>,
+    matching_pool: Option<String>,
+) -> Assessment {
+    let fit = evaluation.fit;
+    let cause = diagnosis.waits();
+    if diagnosis.waits_for_provisioning() {
+        return Assessment::waits(cause, Wait::ForProvisioning, "pods will wait for it");
+    }
+    if let Some(node) = fit.preemption() {
+        let node = &fit.context.nodes().get(node).name;
+        let next = format!("preemption would place it, on {node} for one");
+        return Assessment::waits(cause, Wait::ForPreemptionOrScaleUp, next);
+    }
+    if fit.is_stopped_by_a_claim() {
+        return Assessment::waits(cause, Wait::Indefinite, "pods will wait");
+    }
+    if let Some(pool) = matching_pool {
+        let next = format!("pods will wait for {pool}");
+        return Assessment::waits(cause, Wait::ForPreemptionOrScaleUp, next);
+    }
+    let wait = match evaluation.scale_up().autoscaler_with_unknown_pools() {
+        Some(_) => Wait::ForPreemptionOrScaleUp,
+        None => Wait::Indefinite,
+    };
+    Assessment::waits(cause, wait, "pods will wait")
+}
+
+/// The API server's `ExtendedResourceToleration` plugin makes a pod tolerate a
+/// taint that is named after a resource which the pod requests. berth cannot
+/// see whether the plugin is on. On a Pod, it has already acted.
+fn could_run_with_device_tolerations(evaluation: &Evaluation<'_>) -> bool {
+    if evaluation.workload.kind == WorkloadKind::Pod {
+        return false;
+    }
+    let context = evaluation.fit.context;
+    let mut tolerations = Vec::new();
+    for resource in context.requests.keys() {
+        if is_extended(resource) {
+            tolerations.push(Toleration::of_key(resource, Some(Effect::NoSchedule)));
+        }
+    }
+    if tolerations.is_empty() {
+        return false;
+    }
+    let mut pod = context.pod.clone();
+    pod.spec.tolerations.extend(tolerations);
+    let fit = evaluation.filter_again(&pod, context.simulation);
+    let tolerating = Evaluation {
+        fit: &fit,
+        ..*evaluation
+    };
+    !fit.possible.is_empty() || !tolerating.scale_up().matching_pools().is_empty()
 }

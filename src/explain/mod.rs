@@ -1,5 +1,6 @@
 //! Why a pod fits no node, in names and numbers: the smallest set of its demands that no node meets.
 
+pub mod advice;
 mod cover;
 mod field;
 mod labels;

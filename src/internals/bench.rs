@@ -55,7 +55,7 @@ impl Engine {
             Rewrite::of_manifest(pod, &self.1)
                 .expect("sound annotations")
                 .additions,
-            pod.template.spec.affinity.as_ref(),
+            &pod.template.spec,
         )
     }
 
@@ -110,9 +110,9 @@ impl Engine {
     ) -> (&'static str, Option<String>, Vec<String>) {
         let decision = self.evaluator(Audience::Admission).decide(workload, None);
         (
-            decision.verdict.name(),
+            decision.verdict().name(),
             admission::denial_of(&decision, &self.1),
-            admission::warnings(&decision.warnings),
+            admission::warnings_of(&decision),
         )
     }
 }

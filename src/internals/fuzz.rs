@@ -2,52 +2,38 @@
 
 use std::sync::{Arc, LazyLock};
 
+use strum::VariantArray;
+
 use crate::{
-    annotation::{self, Author},
+    annotation::{Annotation, Author},
     cluster::{Pace, View},
     config::Config,
     index::Cluster,
-    model::{Kind, Metadata, ObjectKey},
+    model::{Kind, Metadata, ObjectKey, PodSpec},
     mutate::Rewrite,
     quantity::{self, Quantity},
     webhook::{Route, Webhook},
     wire,
 };
 
-/// What is accepted gives only requirements that the scheduler can parse, and a second pass adds nothing.
+/// An annotation that is accepted gives only requirements that the scheduler
+/// can parse, and a second pass adds nothing.
 pub fn annotation(text: &str) {
     let config = Config::default();
-    for key in [
-        annotation::NODE_SELECTOR,
-        annotation::REQUIRE,
-        annotation::PREFER,
-        annotation::SPREAD,
-        annotation::SPREAD_BY,
-        annotation::FIT,
-    ] {
+    for annotation in Annotation::VARIANTS {
         let mut pod = Metadata::default();
         pod.labels.insert("app".into(), "web".into());
-        pod.annotations.insert(key.into(), text.into());
-        let Ok(Rewrite {
-            placement,
-            additions,
-        }) = Rewrite::plan(&pod, None, Author::Person, &config)
-        else {
+        pod.annotations.insert(annotation.key().into(), text.into());
+        let mut spec = PodSpec::default();
+        let Ok(rewrite) = Rewrite::plan(&pod, &spec, Author::Person, &config) else {
             continue;
         };
-        assert_eq!(
-            placement
-                .node_clauses
-                .iter()
-                .find_map(|clause| clause.requirement.flaw()),
-            None
-        );
-        let mut affinity = None;
-        additions.apply(&mut affinity);
-        assert!(
-            Rewrite::plan(&pod, affinity.as_ref(), Author::Person, &config)
-                .is_ok_and(|again| again.additions.is_empty())
-        );
+        for clause in &rewrite.placement.node_clauses {
+            assert_eq!(clause.requirement.flaw(), None);
+        }
+        rewrite.additions.apply(&mut spec);
+        let again = Rewrite::plan(&pod, &spec, Author::Person, &config);
+        assert!(again.is_ok_and(|again| again.additions.is_empty()));
     }
 }
 

@@ -83,11 +83,11 @@ pub fn placed(workload: &Workload, item: &Item<'_>, about: Diagnostic) -> String
         &workload
             .kind
             .template_path()
-            .join(&about.field.unwrap_or_default()),
+            .join(&about.field.clone().unwrap_or_default()),
     );
-    let lines = [about.message]
+    let lines = [about.to_string()]
         .into_iter()
-        .chain(about.notes)
+        .chain(about.further_lines().map(String::from))
         .collect::<Vec<_>>()
         .join(" ");
     format!("{place}: {} {}: {lines}", item.kind, workload.display_name)

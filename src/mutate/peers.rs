@@ -1,14 +1,13 @@
-//! Which pods a spread keeps apart.
+//! A pod's peers: the pods that `berth/spread` keeps it away from.
 
 use crate::{
-    annotation::{PeerLabel, Placement, SPREAD, SPREAD_BY},
-    diagnostic::{Diagnostic, FieldPath},
+    annotation::{Annotation, PeerLabel, Placement},
+    diagnostic::{Diagnostic, Fix},
     model::{LabelSelector, Metadata, Name, Requirement, label},
-    text,
 };
 
 /// Labels that differ between the pods of one workload.
-const VARYING: [&str; 6] = [
+const VARYING_LABELS: [&str; 6] = [
     label::STATEFUL_POD_NAME,
     label::POD_INDEX,
     label::JOB_INDEX,
@@ -17,61 +16,67 @@ const VARYING: [&str; 6] = [
     "helm.sh/chart",
 ];
 
-/// These always join, so that a rollout does not fight its own old pods.
-const REVISIONS: [&str; 2] = [label::POD_TEMPLATE_HASH, label::ROLLOUT_HASH];
+/// These always join the selector, so that a rollout's old pods do not keep its new ones out.
+const REVISION_LABELS: [&str; 2] = [label::POD_TEMPLATE_HASH, label::ROLLOUT_HASH];
 
-/// `None` if the pod does not spread.
+/// The selector for the pod's peers, or `None` if the pod does not spread.
 pub fn selector(
     pod: &Metadata,
     placement: &Placement,
 ) -> Result<Option<LabelSelector>, Diagnostic> {
-    let mut peers = if let Some(chosen) = &placement.spread_by {
-        chosen
-            .iter()
-            .map(|peer| chosen_label(peer, pod))
-            .collect::<Result<Vec<_>, _>>()?
-    } else {
-        let names_pod =
-            |value: &Name| pod.controller.is_some() && !pod.name.is_empty() && *value == pod.name;
-        let shared = pod
-            .labels
-            .iter()
-            .filter(|(key, value)| !VARYING.contains(&key.as_str()) && !names_pod(value));
-        shared
-            .map(|(key, value)| Requirement::equals(key.clone(), value.clone()))
-            .collect()
+    // A fault in `berth/spread-by` is an error even with no spread.
+    let mut requirements = match &placement.spread_by {
+        Some(chosen) => chosen_labels(pod, chosen)?,
+        None if placement.spread.is_empty() => Vec::new(),
+        None => shared_labels(pod),
     };
-    if placement.spread.is_empty() {
+    let Some(first_level) = placement.spread.first() else {
         return Ok(None);
-    }
-    for key in REVISIONS {
+    };
+    for key in REVISION_LABELS {
         if let Some(revision) = pod.labels.get(key) {
-            peers.retain(|peer| peer.key != key);
-            peers.push(Requirement::equals(key, revision.clone()));
+            requirements.retain(|requirement| requirement.key != key);
+            requirements.push(Requirement::equals(key, revision.clone()));
         }
     }
-    if peers.is_empty() {
-        let message = format!(
-            "{SPREAD}: the pod has no label that tells who its peers are; add one, or set {SPREAD_BY}: app=NAME."
-        );
-        return Err(Diagnostic::unconverted(message).at(FieldPath::annotation(SPREAD)));
+    if requirements.is_empty() {
+        let origin = first_level.origin;
+        let message = format!("{origin}: the pod has no label that tells who its peers are");
+        let fix = format!("add one, or set {}: app=NAME", Annotation::SpreadBy);
+        return Err(origin.error(message).with_fix(Fix::Inline(fix)));
     }
-    Ok(Some(peers.into_iter().collect()))
+    Ok(Some(requirements.into_iter().collect()))
 }
 
-fn chosen_label(peer: &PeerLabel, pod: &Metadata) -> Result<Requirement, Diagnostic> {
-    let value = peer
-        .value
-        .as_ref()
-        .or_else(|| pod.labels.get(&peer.key))
-        .ok_or_else(|| {
-            let key = &peer.key;
-            let fix = match text::nearest(key, pod.labels.keys().map(Name::as_str)) {
-                Some(near) => format!("did you mean {near}?"),
-                None => format!("add it, or write {key}=VALUE."),
-            };
-            Diagnostic::unconverted(format!("{SPREAD_BY}: the pod has no label {key}; {fix}"))
-                .at(FieldPath::annotation(SPREAD_BY))
-        })?;
-    Ok(Requirement::equals(peer.key.clone(), value.clone()))
+/// The labels that every pod of the same workload should have.
+fn shared_labels(pod: &Metadata) -> Vec<Requirement> {
+    let mut requirements = Vec::new();
+    for (key, value) in &pod.labels {
+        // Operators often label each pod with its own name.
+        let is_own_name = pod.controller.is_some() && !pod.name.is_empty() && *value == pod.name;
+        if !is_own_name && !VARYING_LABELS.contains(&key.as_str()) {
+            requirements.push(Requirement::equals(key.clone(), value.clone()));
+        }
+    }
+    requirements
+}
+
+fn chosen_labels(pod: &Metadata, chosen: &[PeerLabel]) -> Result<Vec<Requirement>, Diagnostic> {
+    let mut requirements = Vec::new();
+    for PeerLabel { key, value } in chosen {
+        let Some(value) = value.as_ref().or(pod.labels.get(key)) else {
+            return Err(missing_label(pod, key));
+        };
+        requirements.push(Requirement::equals(key.clone(), value.clone()));
+    }
+    Ok(requirements)
+}
+
+fn missing_label(pod: &Metadata, key: &str) -> Diagnostic {
+    let fix = Fix::nearest(key, pod.labels.keys().map(Name::as_str))
+        .unwrap_or_else(|| Fix::Inline(format!("add it, or write {key}=VALUE")));
+    let origin = Annotation::SpreadBy;
+    origin
+        .error(format!("{origin}: the pod has no label {key}"))
+        .with_fix(fix)
 }

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Rewrite, patch};
 use crate::{
+    annotation::Annotation,
     config::Config,
-    model::{Affinity, Labels, NodeSelectorTerm, Requirement},
+    model::{Labels, NodeSelectorTerm, PodSpec, Requirement},
     wire,
 };
 
@@ -49,7 +50,8 @@ fn node_term(random: &mut Rng) -> Value {
 
 fn pod_term(random: &mut Rng) -> Value {
     let key = random.choice(["kubernetes.io/hostname", "topology.kubernetes.io/zone"]);
-    json!({"topologyKey": key, "labelSelector": {"matchLabels": {"app": random.choice(["web", "db"])}}, "unknown": 1})
+    let selector = json!({"matchLabels": {"app": random.choice(["web", "db"])}});
+    json!({"topologyKey": key, "labelSelector": selector, "unknown": 1})
 }
 
 fn pod(random: &mut Rng) -> Value {
@@ -96,14 +98,18 @@ fn pod(random: &mut Rng) -> Value {
     json!({"metadata": {"labels": {"app": "web"}, "annotations": annotations}, "spec": spec})
 }
 
-fn plan(pod: &Value) -> (Rewrite, Option<Affinity>) {
+fn plan(pod: &Value) -> (Rewrite, PodSpec) {
     let (metadata, affinity) = wire::decode::<wire::PlacementFields>(&pod.to_string())
         .unwrap()
         .read("shop")
         .unwrap();
-    (
-        Rewrite::of_pod(&metadata, affinity.as_ref(), &Config::default()).unwrap(),
+    let spec = PodSpec {
         affinity,
+        ..PodSpec::default()
+    };
+    (
+        Rewrite::of_pod(&metadata, &spec, &Config::default()).unwrap(),
+        spec,
     )
 }
 
@@ -111,9 +117,9 @@ fn for_each_rewrite(check: impl Fn(&Value, &Value)) {
     let mut changed = 0;
     for seed in 0..1500 {
         let before = pod(&mut Rng::with_seed(seed));
-        let (rewrite, affinity) = plan(&before);
+        let (rewrite, spec) = plan(&before);
         let mut after = before.clone();
-        if let Some(patch) = patch::render(rewrite.additions, affinity.as_ref()) {
+        if let Some(patch) = patch::render(rewrite.additions, &spec) {
             let patch: json_patch::Patch = serde_json::from_slice(&patch).unwrap();
             json_patch::patch(&mut after, &patch)
                 .unwrap_or_else(|error| panic!("{error}: {before}"));
@@ -150,9 +156,9 @@ fn a_second_pass_gives_no_patch() {
 #[test]
 fn the_patch_gives_the_affinity_that_the_fit_check_judges() {
     for_each_rewrite(|before, after| {
-        let (rewrite, mut affinity) = plan(before);
-        rewrite.additions.apply(&mut affinity);
-        assert_eq!(affinity, plan(after).1, "{before}");
+        let (rewrite, mut spec) = plan(before);
+        rewrite.additions.apply(&mut spec);
+        assert_eq!(spec, plan(after).1, "{before}");
     });
 }
 
@@ -167,19 +173,21 @@ fn the_rewritten_pod_matches_the_nodes_that_met_its_own_terms_and_the_required_c
             .collect()
     };
     let nodes: Vec<Labels> = (0..64).map(labels).collect();
-    let admits = |affinity: &Option<Affinity>, node: &Labels| {
+    let admits = |spec: &PodSpec, node: &Labels| {
         let matches = |term: &NodeSelectorTerm| {
-            !term.is_empty() && term.expressions.iter().all(|one| one.matches(node))
+            !term.is_empty()
+                && term
+                    .expressions
+                    .iter()
+                    .all(|requirement| requirement.matches(node))
         };
         // The API server refuses a list of no terms, so it stands for no constraint.
-        let terms = affinity
-            .as_ref()
-            .and_then(|affinity| affinity.node.as_ref()?.required.clone())
-            .unwrap_or_default();
+        let terms = spec.required_node_terms().cloned().unwrap_or_default();
         terms.is_empty() || terms.iter().any(matches)
     };
     for_each_rewrite(|before, after| {
-        let ((rewrite, own), (_, rewritten)) = (plan(before), plan(after));
+        let (rewrite, own) = plan(before);
+        let (_, rewritten) = plan(after);
         let clauses: Vec<&Requirement> = rewrite
             .placement
             .required()
@@ -190,4 +198,24 @@ fn the_rewritten_pod_matches_the_nodes_that_met_its_own_terms_and_the_required_c
             assert_eq!(admits(&rewritten, node), wanted, "{before} on {node:?}");
         }
     });
+}
+
+#[test]
+fn each_added_rule_remembers_its_annotation() {
+    let annotations = json!({
+        "berth/node-selector": "disk=ssd",
+        "berth/prefer": "gpu",
+        "berth/spread": "zone=required",
+    });
+    let metadata = json!({"labels": {"app": "web"}, "annotations": annotations});
+    let (rewrite, _) = plan(&json!({"metadata": metadata, "spec": {}}));
+    let origins: Vec<_> = rewrite.additions.origins().collect();
+    // A required spread adds a requirement for its label, and an anti-affinity term.
+    let expected = [
+        Annotation::NodeSelector,
+        Annotation::Spread,
+        Annotation::Prefer,
+        Annotation::Spread,
+    ];
+    assert_eq!(origins, expected);
 }

@@ -1,49 +1,74 @@
-//! Denials and warnings, as kubectl and events will show them.
-
-use std::fmt::Write;
+//! Denials and warnings, as kubectl and Events will show them.
 
 use crate::{
     config::Config,
-    decide::{Decision, Verdict},
+    decide::{Action, Decision, Outcome, Verdict},
     diagnostic::Diagnostic,
     text::{WARNING_LENGTH, clip, one_line},
 };
 
 /// The API server passes on 4,096 characters of warnings in all.
-const WARNINGS: usize = 16;
-const LINE_LENGTH: usize = 900;
+const MAX_WARNINGS: usize = 16;
+const MAX_LINE_LENGTH: usize = 900;
 
+/// The headline, and under it the fix, the notes and the field at fault.
 pub fn denial(cause: &Diagnostic) -> String {
-    let from = cause.field.iter().map(|field| format!("From: {field}"));
-    let mut text = clip(&one_line(&cause.message), LINE_LENGTH).into_owned();
-    for line in cause.notes.iter().cloned().chain(from) {
-        let _ = write!(text, "\n  {}", clip(&one_line(&line), LINE_LENGTH));
+    let mut lines = vec![cause.to_string()];
+    lines.extend(cause.further_lines().map(String::from));
+    if let Some(field) = &cause.field {
+        lines.push(format!("From: {field}"));
     }
-    text
+    for line in &mut lines {
+        *line = safe_line(line, MAX_LINE_LENGTH);
+    }
+    lines.join("\n  ")
 }
 
+/// The whole message of the webhook's denial, if the decision is one.
 pub fn denial_of(decision: &Decision, config: &Config) -> Option<String> {
-    let mut text = denial(decision.cause.as_ref().filter(|_| decision.is_denied())?);
-    text.push_str(match decision.verdict {
-        Verdict::Never | Verdict::Waits if !config.pods_may_weaken_fit => {
-            "\n  Details: berth check -f FILE"
+    if !decision.is_denied() {
+        return None;
+    }
+    let denial = denial(decision.cause.as_ref()?);
+    let way_around = match decision.outcome {
+        Outcome::BrokenAnnotation | Outcome::Verdict(Verdict::Fits | Verdict::Unknown) => {
+            return Some(denial);
         }
-        Verdict::Never => {
-            "\n  If these nodes are coming, set berth/fit: warn. Details: berth check -f FILE"
-        }
-        Verdict::Waits => {
-            "\n  To let it wait, set berth/fit: enforce. Details: berth check -f FILE"
-        }
-        Verdict::Fits | Verdict::Unknown => "",
-    });
-    Some(text)
+        Outcome::Verdict(_) if !config.pods_may_weaken_fit => "",
+        Outcome::Verdict(Verdict::Never) => "If these nodes are coming, set berth/fit: warn. ",
+        Outcome::Verdict(Verdict::Waits) => "To let it wait, set berth/fit: enforce. ",
+    };
+    Some(format!(
+        "{denial}\n  {way_around}Details: berth check -f FILE"
+    ))
+}
+
+/// The warnings of the webhook's answer: the cause, if it is shown as one, and then the advice.
+pub fn warnings_of(decision: &Decision) -> Vec<String> {
+    let mut lines = Vec::new();
+    if decision.warns_of_cause
+        && let Some(cause) = &decision.cause
+    {
+        let prefix = match decision.action {
+            Action::WouldDeny => "would be denied in enforce mode: ",
+            Action::Allow | Action::Deny => "",
+        };
+        lines.push(safe_line(&format!("{prefix}{cause}"), WARNING_LENGTH));
+    }
+    lines.extend(warnings(&decision.advice));
+    lines.truncate(MAX_WARNINGS);
+    lines
+}
+
+/// Each headline, within the API server's limits.
+pub fn warnings(diagnostics: &[Diagnostic]) -> Vec<String> {
+    let shown = diagnostics.iter().take(MAX_WARNINGS);
+    shown
+        .map(|warning| safe_line(&warning.to_string(), WARNING_LENGTH))
+        .collect()
 }
 
 /// The API server drops a warning that has a control character.
-pub fn warnings(warnings: &[String]) -> Vec<String> {
-    warnings
-        .iter()
-        .take(WARNINGS)
-        .map(|warning| clip(&one_line(warning), WARNING_LENGTH).into_owned())
-        .collect()
+fn safe_line(text: &str, max_length: usize) -> String {
+    clip(&one_line(text), max_length).into_owned()
 }

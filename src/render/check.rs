@@ -43,10 +43,10 @@ pub fn summary(
         "kind": workload.kind.name(),
         "namespace": workload.metadata.namespace,
         "name": workload.display_name,
-        "verdict": decision.verdict.name(),
+        "verdict": decision.verdict().name(),
         "denied": decision.is_denied(),
         "message": decision.cause.as_ref().map_or_else(|| fits(decision), admission::denial),
-        "warnings": admission::warnings(&decision.warnings),
+        "warnings": admission::warnings_of(decision),
         "replicas": {"wanted": decision.details.replicas.wanted, "fit": decision.details.replicas.fit},
     })
 }
@@ -131,18 +131,6 @@ impl Checked {
             self.workload.display_name
         )
     }
-
-    /// Those that do not just repeat the cause.
-    pub fn other_warnings(&self) -> impl Iterator<Item = &String> {
-        let Decision {
-            cause, warnings, ..
-        } = &self.decision;
-        warnings.iter().filter(|warning| {
-            !cause
-                .as_ref()
-                .is_some_and(|cause| warning.contains(&cause.message))
-        })
-    }
 }
 
 pub fn write_one(
@@ -152,13 +140,13 @@ pub fn write_one(
     }: &Checked,
 ) -> io::Result<()> {
     if let Some(cause) = &decision.cause {
-        let (tone, outcome) = match (decision.verdict, decision.is_denied()) {
+        let (tone, outcome) = match (decision.verdict(), decision.is_denied()) {
             (Verdict::Unknown, true) => (Tone::Bad, "denied".into()),
             (verdict, true) => (Tone::Bad, format!("{}, denied", verdict.name())),
             (verdict, false) => (Tone::Caution, format!("{}, allowed", verdict.name())),
         };
         tone.line(out, &format!("{}: {outcome}", checked.title()))?;
-        Tone::Plain.line(out, &format!("  {}", cause.message))?;
+        Tone::Plain.line(out, &format!("  {cause}"))?;
         match (&cause.field, place) {
             (
                 Some(_),
@@ -176,8 +164,7 @@ pub fn write_one(
             (None, _) => {}
         }
         cause
-            .notes
-            .iter()
+            .further_lines()
             .try_for_each(|help| Tone::Plain.line(out, &format!("  {help}")))?;
     } else {
         Tone::Good.line(out, &format!("{}: {}", checked.title(), fits(decision)))?;
@@ -206,8 +193,9 @@ pub fn write_one(
             &format!("  * {reason}{}.", if *lasts { "" } else { " (for now)" }),
         )?;
     }
-    checked
-        .other_warnings()
+    decision
+        .advice
+        .iter()
         .try_for_each(|warning| Tone::Caution.line(out, &format!("  Warning: {warning}")))?;
     writeln!(out)
 }

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::check::Checked;
-use crate::{decide::Verdict, text::one_line};
+use crate::{diagnostic::Severity, text::one_line};
 
 const RULES: [(&str, &str); 6] = [
     ("never", "The workload could fit no node"),
@@ -42,7 +42,7 @@ impl Note {
             decision, place, ..
         }: &Checked,
     ) -> impl Iterator<Item = Self> {
-        let note = |rule, is_error, message: &str, help: &[String]| Self {
+        let note = move |rule, is_error, message: &str, help: &[String]| Self {
             rule,
             is_error,
             lines: [&[format!("{}: {message}", checked.title())], help].concat(),
@@ -51,26 +51,20 @@ impl Note {
                 .map(|place| (place.file.clone(), place.line, place.column)),
         };
         // Where the webhook would say nothing, as in the mode `skip`, neither does this.
-        let is_told =
-            decision.is_denied() || checked.other_warnings().count() < decision.warnings.len();
-        let cause = decision.cause.as_ref().filter(|_| is_told).map(|cause| {
-            let is_broken = decision.verdict == Verdict::Unknown && decision.is_denied();
+        let reported = decision
+            .reported_cause()
+            .into_iter()
+            .chain(&decision.advice);
+        reported.map(move |diagnostic| {
+            let further: Vec<_> = diagnostic.further_lines().map(String::from).collect();
+            let is_error = diagnostic.severity == Severity::Error;
             note(
-                if is_broken {
-                    "annotation"
-                } else {
-                    decision.verdict.name()
-                },
-                decision.is_denied(),
-                &cause.message,
-                &cause.notes,
+                diagnostic.code.name(),
+                is_error,
+                &diagnostic.to_string(),
+                &further,
             )
-        });
-        cause.into_iter().chain(
-            checked
-                .other_warnings()
-                .map(move |warning| note("advice", false, warning, &[])),
-        )
+        })
     }
 
     fn level(&self) -> &'static str {

@@ -1,4 +1,8 @@
-//! From a review to its answer. A review may be tried several times, so only its conclusion is counted and logged.
+//! From an AdmissionReview to its response, in two steps.
+//!
+//! [`Webhook::review`] evaluates the object and has no side effects, because a
+//! costly review is tried several times, under growing limits.
+//! [`Webhook::conclude`] runs once: it counts, logs and encodes the result.
 
 use std::sync::Arc;
 
@@ -7,258 +11,311 @@ use http::StatusCode;
 use super::{
     Webhook,
     limits::Refusal,
-    metrics::{Objection, Outcome, Route},
-    review::{Answer, Request},
+    metrics::{DenialCause, RequestOutcome, Route},
+    review::{AdmissionRequest, AdmissionResponse},
 };
 use crate::{
     cluster::{self, Pace, Revision},
     config::Config,
-    decide::{Action, Audience, Decision, Dropped, Evaluator, Verdict},
-    diagnostic::Diagnostic,
-    model::{Name, WorkloadKind},
+    decide::{Action, Audience, Decision, Dropped, Evaluator, Outcome},
+    diagnostic::{Code, Diagnostic, Fix},
+    model::{Name, PodSpec, Workload, WorkloadKind},
     mutate::{Rewrite, patch},
     render::admission,
     text,
     wire::{self, DecodeError, PlacementFields},
-    work::Limit,
+    work::{Exceeded, Limit},
 };
 
-/// A body this short cannot become much, whatever it holds.
-const ONE_PASS_BYTES: usize = 32 << 10;
+/// A body this short cannot take much memory once parsed, whatever it holds.
+const MAX_ONE_PASS_BYTES: usize = 32 << 10;
 
-/// What berth has found, before anything is done about it.
+/// A review that has been evaluated, and is yet to be counted, logged and answered.
 pub struct Reviewed {
+    request: RequestInfo,
+    config: Arc<Config>,
+    pub result: ReviewResult,
+}
+
+/// What the response and the log need to know of the request.
+struct RequestInfo {
     uid: Name,
     kind: Name,
     namespace: Name,
     dry_run: bool,
-    config: Arc<Config>,
-    pub finding: Finding,
 }
 
-pub enum Finding {
+/// What evaluating a review has found.
+pub enum ReviewResult {
     /// There is nothing to count or log.
-    Answer(Answer),
-    /// By `/mutate`, with the name of the pod or its controller.
-    Refused(Name, Diagnostic),
-    /// By `/validate`, with the workload's name and the view's revision.
-    Decided(Name, Box<Decision>, Revision),
+    Allowed(AdmissionResponse),
+    /// `/mutate` cannot apply the annotations.
+    RewriteFailed {
+        /// The name of the pod's controller, else of the pod.
+        name: Name,
+        cause: Diagnostic,
+    },
+    /// `/validate` has decided on a workload.
+    Decided {
+        name: Name,
+        decision: Box<Decision>,
+        /// The state of the view that the decision rests on.
+        revision: Revision,
+    },
 }
 
 impl Reviewed {
-    fn of<Object>(request: &Request<'_, Object>, config: Arc<Config>, finding: Finding) -> Self {
-        let (uid, kind, namespace) = (
-            request.uid.clone(),
-            request.kind.kind.clone(),
-            request.namespace().into(),
-        );
-        Self {
-            uid,
-            kind,
-            namespace,
+    fn new<Object>(
+        request: &AdmissionRequest<'_, Object>,
+        config: Arc<Config>,
+        result: ReviewResult,
+    ) -> Self {
+        let request = RequestInfo {
+            uid: request.uid.clone(),
+            kind: request.kind.kind.clone(),
+            namespace: request.namespace().into(),
             dry_run: request.dry_run == Some(true),
+        };
+        Self {
+            request,
             config,
-            finding,
+            result,
         }
     }
 
+    /// Whether `/validate` reached a verdict before the limit on work.
     pub fn has_verdict(&self) -> bool {
-        matches!(&self.finding, Finding::Decided(_, decision, _) if decision.dropped != Some(Dropped::Verdict))
+        match &self.result {
+            ReviewResult::Decided { decision, .. } => decision.dropped != Some(Dropped::Verdict),
+            ReviewResult::Allowed(_) | ReviewResult::RewriteFailed { .. } => false,
+        }
     }
 }
 
 impl Webhook {
-    /// It changes nothing.
+    /// Evaluates one review. Fails if the body is not an AdmissionReview.
     pub fn review(&self, route: Route, body: &[u8], pace: Pace) -> Result<Reviewed, Refusal> {
         let config = self.config.read().clone();
-        // A sound pod is read in the same pass as its review. Anything else takes a second, which tells what is wrong.
+        // A small, valid pod is decoded in the same pass as its review. Anything
+        // else takes a second pass, which can tell which of the two is at fault.
         if let Route::Mutate = route
-            && body.len() <= ONE_PASS_BYTES
-            && let Ok(mut request) = Request::decode(body)
+            && body.len() <= MAX_ONE_PASS_BYTES
+            && let Ok(mut request) = AdmissionRequest::decode(body)
         {
-            let finding = mutate(&mut request, Ok, &config);
-            return Ok(Reviewed::of(&request, config, finding));
+            let result = mutate(&mut request, Ok, &config);
+            return Ok(Reviewed::new(&request, config, result));
         }
-        let mut request: Request<'_> = Request::decode(body).map_err(|why| {
-            Refusal(
-                StatusCode::BAD_REQUEST,
-                format!("the body is not an AdmissionReview: {why}"),
-            )
+        let mut request: AdmissionRequest<'_> = AdmissionRequest::decode(body).map_err(|why| {
+            let message = format!("the body is not an AdmissionReview: {why}");
+            Refusal(StatusCode::BAD_REQUEST, message)
         })?;
-        let finding = match route {
+        let result = match route {
             Route::Mutate => mutate(&mut request, |pod| wire::decode(pod.get()), &config),
             Route::Validate => self.validate(&mut request, &config, pace),
         };
-        Ok(Reviewed::of(&request, config, finding))
+        Ok(Reviewed::new(&request, config, result))
+    }
+
+    /// Counts and logs the result, and gives the body of the response.
+    pub fn conclude(&self, reviewed: Reviewed) -> (RequestOutcome, Vec<u8>) {
+        let request = &reviewed.request;
+        let response = match reviewed.result {
+            ReviewResult::Allowed(response) => response,
+            ReviewResult::RewriteFailed { name, cause } => {
+                self.metrics.count_denial(DenialCause::Annotation);
+                log("denied", request, &name, &cause);
+                AdmissionResponse {
+                    denial: Some(admission::denial(&cause)),
+                    ..AdmissionResponse::default()
+                }
+            }
+            ReviewResult::Decided { name, decision, .. } => {
+                self.record_decision(request, &name, &decision);
+                AdmissionResponse {
+                    denial: admission::denial_of(&decision, &reviewed.config),
+                    patch: None,
+                    warnings: admission::warnings_of(&decision),
+                }
+            }
+        };
+        (RequestOutcome::of(&response), response.encode(&request.uid))
     }
 
     /// Fails open: what berth cannot read, it allows.
-    fn validate(&self, request: &mut Request<'_>, config: &Config, pace: Pace) -> Finding {
-        let allowed = |warnings| {
-            Finding::Answer(Answer {
-                warnings,
-                ..Answer::default()
-            })
-        };
+    fn validate(
+        &self,
+        request: &mut AdmissionRequest<'_>,
+        config: &Config,
+        pace: Pace,
+    ) -> ReviewResult {
         let Some(kind) = config.workload_kind(&request.kind.group, &request.kind.kind) else {
-            return allowed(Vec::new());
+            return allowed(&[]);
         };
-        // No update of a pod changes where it may go for the worse.
+        // No update of a pod can narrow where it may go.
         let operations: &[_] = if kind == WorkloadKind::Pod {
             &["CREATE"]
         } else {
             &["CREATE", "UPDATE"]
         };
         let Some(object) = request.take_object(operations) else {
-            return allowed(Vec::new());
+            return allowed(&[]);
         };
-        let read = |json| wire::workload(kind.clone(), json, request.namespace());
-        let read_both = || {
-            (
-                read(object.get()),
-                request.old_object.map(|old| read(old.get())).transpose(),
-            )
-        };
-        let workloads = match Limit::FULL.run(read_both) {
-            Ok((Ok(Some(workload)), Ok(old))) => Some((workload, old.flatten())),
-            Ok((Ok(None), _)) => return allowed(Vec::new()),
-            Ok((Err(error), _) | (_, Err(error))) => {
-                return allowed(vec![format!("fit not checked: {error}")]);
+        let submitted = match Limit::FULL.run(|| Submitted::decode(&kind, object.get(), request)) {
+            Ok(Ok(Some(submitted))) => Ok(submitted),
+            Ok(Ok(None)) => return allowed(&[]),
+            Ok(Err(error)) => {
+                let message = format!("fit not checked: {error}");
+                return allowed(&[Diagnostic::warning(Code::Unknown, message)]);
             }
-            Err(_) => None,
+            Err(Exceeded) => Err(Exceeded),
         };
+
         let revision = self.view.revision();
-        self.view.read(pace, |cluster| {
-            let (now, audience) = (cluster::now(), Audience::Admission);
+        let decision = self.view.read(pace, |cluster| {
             let evaluator = Evaluator {
                 cluster,
                 config,
-                now,
-                audience,
+                now: cluster::now(),
+                audience: Audience::Admission,
                 own_namespace: &self.own_namespace,
             };
-            let (name, decision) = match &workloads {
-                Some((workload, old)) => (
-                    workload.display_name.clone(),
-                    evaluator.decide(workload, old.as_ref()),
-                ),
-                None => (
-                    Name::default(),
-                    evaluator.unchecked(request.namespace(), None),
-                ),
-            };
-            Finding::Decided(name, decision.into(), revision)
-        })
+            match &submitted {
+                Ok(Submitted { workload, old }) => evaluator.decide(workload, old.as_ref()),
+                Err(Exceeded) => evaluator.unchecked(request.namespace(), None),
+            }
+        });
+        ReviewResult::Decided {
+            name: submitted.map_or_else(|_| Name::default(), |it| it.workload.display_name),
+            decision: Box::new(decision),
+            revision,
+        }
     }
 
-    pub fn conclude(&self, mut reviewed: Reviewed) -> (Outcome, Vec<u8>) {
-        let answer =
-            match std::mem::replace(&mut reviewed.finding, Finding::Answer(Answer::default())) {
-                Finding::Answer(answer) => answer,
-                Finding::Refused(name, broken) => {
-                    self.record(Objection::Annotation, &reviewed, &name, &broken);
-                    Answer {
-                        denial: Some(admission::denial(&broken)),
-                        ..Answer::default()
-                    }
-                }
-                Finding::Decided(name, decision, _) => {
-                    self.record_decision(&reviewed, &name, &decision);
-                    Answer {
-                        denial: admission::denial_of(&decision, &reviewed.config),
-                        patch: None,
-                        warnings: decision.warnings,
-                    }
-                }
-            };
-        (Outcome::of(&answer), answer.encode(&reviewed.uid))
-    }
-
-    fn record_decision(&self, reviewed: &Reviewed, name: &str, decision: &Decision) {
-        self.metrics.count_verdict(decision.verdict, decision.mode);
+    fn record_decision(&self, request: &RequestInfo, name: &str, decision: &Decision) {
+        self.metrics
+            .count_verdict(decision.verdict(), decision.mode);
         if let Some(dropped) = decision.dropped {
             self.metrics.count_dropped(dropped);
         }
-        let Some(cause) = &decision.cause else { return };
-        match (decision.action, decision.verdict) {
-            (Action::Allow, _) if decision.dropped == Some(Dropped::Verdict) => {
-                log("not checked", reviewed, name, cause);
+        let Some(cause) = &decision.cause else {
+            return;
+        };
+        match decision.action {
+            Action::Allow if decision.dropped == Some(Dropped::Verdict) => {
+                log("not checked", request, name, cause);
             }
-            (Action::Allow, _) => {}
-            (Action::LetThrough, _) => self.record(Objection::LetThrough, reviewed, name, cause),
-            (Action::Deny, Verdict::Unknown) => {
-                self.record(Objection::Annotation, reviewed, name, cause)
+            Action::Allow => {}
+            Action::WouldDeny => {
+                self.metrics.count_would_deny();
+                log("would be denied", request, name, cause);
             }
-            (Action::Deny, _) => self.record(Objection::Fit, reviewed, name, cause),
+            Action::Deny => {
+                self.metrics.count_denial(match decision.outcome {
+                    Outcome::BrokenAnnotation => DenialCause::Annotation,
+                    Outcome::Verdict(_) => DenialCause::Fit,
+                });
+                log("denied", request, name, cause);
+            }
         }
-    }
-
-    fn record(&self, objection: Objection, reviewed: &Reviewed, name: &str, cause: &Diagnostic) {
-        self.metrics.count_objection(objection);
-        log(
-            if objection == Objection::LetThrough {
-                "would be denied"
-            } else {
-                "denied"
-            },
-            reviewed,
-            name,
-            cause,
-        );
     }
 }
 
-/// Fails closed: a pod must not run without the constraint that it asked for.
-fn mutate<Pod>(
-    request: &mut Request<'_, Pod>,
-    decode: fn(Pod) -> Result<PlacementFields, DecodeError>,
-    config: &Config,
-) -> Finding {
-    let is_pod =
-        WorkloadKind::built_in(&request.kind.group, &request.kind.kind) == Some(WorkloadKind::Pod);
-    let Some(pod) = request.take_object(&["CREATE"]).filter(|_| is_pod) else {
-        return Finding::Answer(Answer::default());
-    };
-    let refuse =
-        |message: String| Finding::Refused(Name::default(), Diagnostic::unconverted(message));
-    let rewrite = || {
-        let (metadata, affinity) =
-            match decode(pod).and_then(|fields| fields.read(request.namespace())) {
-                Ok(fields) => fields,
-                Err(error) => return refuse(format!("berth cannot read this pod: {error}")),
-            };
-        match Rewrite::of_pod(&metadata, affinity.as_ref(), config) {
-            Ok(Rewrite {
-                placement,
-                additions,
-            }) => Finding::Answer(Answer {
-                denial: None,
-                patch: patch::render(additions, affinity.as_ref()),
-                warnings: placement.warnings.iter().map(ToString::to_string).collect(),
-            }),
-            Err(broken) => Finding::Refused(
-                metadata
-                    .controller
-                    .map_or(metadata.name, |owner| owner.name),
-                broken,
-            ),
-        }
-    };
-    Limit::FULL.run(rewrite).unwrap_or_else(|_| {
-        let fix = "shorten its affinity and labels, or remove its berth/ annotations";
-        refuse(format!(
-            "rewriting this pod takes more work than berth's limit allows; {fix}."
-        ))
+/// The workload in a review, and on an update the stored one.
+struct Submitted {
+    workload: Workload,
+    old: Option<Workload>,
+}
+
+impl Submitted {
+    /// `None` for an object with no pod template.
+    fn decode(
+        kind: &WorkloadKind,
+        json: &str,
+        request: &AdmissionRequest<'_>,
+    ) -> Result<Option<Self>, DecodeError> {
+        let namespace = request.namespace();
+        let Some(workload) = wire::workload(kind.clone(), json, namespace)? else {
+            return Ok(None);
+        };
+        let old = match request.old_object {
+            Some(old) => wire::workload(kind.clone(), old.get(), namespace)?,
+            None => None,
+        };
+        Ok(Some(Self { workload, old }))
+    }
+}
+
+fn allowed(warnings: &[Diagnostic]) -> ReviewResult {
+    ReviewResult::Allowed(AdmissionResponse {
+        warnings: admission::warnings(warnings),
+        ..AdmissionResponse::default()
     })
 }
 
-fn log(event: &str, reviewed: &Reviewed, name: &str, cause: &Diagnostic) {
+/// Fails closed: a pod must not run without the constraint that it asked for.
+fn mutate<Object>(
+    request: &mut AdmissionRequest<'_, Object>,
+    decode: fn(Object) -> Result<PlacementFields, DecodeError>,
+    config: &Config,
+) -> ReviewResult {
+    let kind = WorkloadKind::built_in(&request.kind.group, &request.kind.kind);
+    if kind != Some(WorkloadKind::Pod) {
+        return allowed(&[]);
+    }
+    let Some(pod) = request.take_object(&["CREATE"]) else {
+        return allowed(&[]);
+    };
+    let result = Limit::FULL.run(|| rewrite(decode(pod)?, request.namespace(), config));
+    let cause = match result {
+        Ok(Ok(result)) => return result,
+        Ok(Err(error)) => Diagnostic::error(
+            Code::Annotation,
+            format!("berth cannot read this pod: {error}"),
+        ),
+        Err(Exceeded) => {
+            let message = "rewriting this pod takes more work than berth's limit allows";
+            let fix = "shorten its affinity and labels, or remove its berth/ annotations";
+            Diagnostic::error(Code::Annotation, message).with_fix(Fix::Inline(fix.into()))
+        }
+    };
+    ReviewResult::RewriteFailed {
+        name: Name::default(),
+        cause,
+    }
+}
+
+fn rewrite(
+    pod: PlacementFields,
+    namespace: &str,
+    config: &Config,
+) -> Result<ReviewResult, DecodeError> {
+    let (metadata, affinity) = pod.read(namespace)?;
+    let spec = PodSpec {
+        affinity,
+        ..PodSpec::default()
+    };
+    Ok(match Rewrite::of_pod(&metadata, &spec, config) {
+        Ok(rewrite) => ReviewResult::Allowed(AdmissionResponse {
+            denial: None,
+            patch: patch::render(rewrite.additions, &spec),
+            warnings: admission::warnings(&rewrite.placement.warnings),
+        }),
+        Err(cause) => ReviewResult::RewriteFailed {
+            name: metadata
+                .controller
+                .map_or(metadata.name, |controller| controller.name),
+            cause,
+        },
+    })
+}
+
+fn log(event: &str, request: &RequestInfo, name: &str, cause: &Diagnostic) {
     tracing::info!(
-        kind = &*text::clip(&reviewed.kind, 100),
-        namespace = &*text::clip(&reviewed.namespace, 100),
+        kind = &*text::clip(&request.kind, 100),
+        namespace = &*text::clip(&request.namespace, 100),
         name = &*text::clip(name, 253),
-        dry_run = reviewed.dry_run,
-        cause = &*text::clip(&cause.message, 900),
+        dry_run = request.dry_run,
+        cause = &*text::clip(&cause.to_string(), 900),
         "{event}",
     );
 }

@@ -1,4 +1,6 @@
-//! Prometheus metrics. Every label has a fixed set of values, so no request can add a series.
+//! Prometheus metrics. Every label has a fixed set of values, so no request can
+//! add a series. Each series exists from the start, so that a rate over its
+//! first event is not lost.
 
 use std::time::Instant;
 
@@ -12,21 +14,26 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use strum::{IntoStaticStr, VariantArray};
 
-use super::review::Answer;
+use super::review::AdmissionResponse;
 use crate::{
     config::Mode,
     decide::{Dropped, Verdict},
 };
 
-#[derive(Clone, Copy)]
+/// The two paths that take admission reviews.
+#[derive(Clone, Copy, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Route {
     Mutate,
     Validate,
 }
 
-#[derive(Clone, Copy)]
-pub enum Outcome {
+/// How a request ended.
+#[derive(Clone, Copy, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum RequestOutcome {
     Allowed,
     Patched,
     Denied,
@@ -37,45 +44,34 @@ pub enum Outcome {
     Abandoned,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Objection {
+/// What an object was denied for.
+#[derive(Clone, Copy, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum DenialCause {
     Annotation,
     Fit,
-    /// `warn` allowed what `enforce` would have denied.
-    LetThrough,
 }
 
 /// Why berth closed a connection.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Closure {
-    /// To give its place to a new one.
+    /// To make room for a new connection.
     Idle,
     /// To free the bytes that it held.
     Stalled,
-    /// It was new, and no other could give way.
+    /// It was new, and no other connection could be closed for it.
     Full,
 }
 
 impl Closure {
-    const ALL: [Self; 3] = [Self::Idle, Self::Stalled, Self::Full];
-
     pub fn name(self) -> &'static str {
-        ["idle", "stalled", "full"][self as usize]
+        self.into()
     }
 }
 
-const ROUTES: [&str; 2] = ["mutate", "validate"];
-const OUTCOMES: [&str; 7] = [
-    "allowed",
-    "patched",
-    "denied",
-    "invalid",
-    "over_limit",
-    "failed",
-    "abandoned",
-];
-
-impl Outcome {
+impl RequestOutcome {
+    /// For a request that gets no AdmissionReview in return.
     pub fn of_status(status: StatusCode) -> Self {
         match status {
             StatusCode::BAD_REQUEST => Self::Invalid,
@@ -84,18 +80,18 @@ impl Outcome {
         }
     }
 
-    pub fn of(answer: &Answer) -> Self {
-        match (&answer.denial, &answer.patch) {
-            (Some(_), _) => Self::Denied,
-            (None, Some(_)) => Self::Patched,
-            (None, None) => Self::Allowed,
+    pub fn of(response: &AdmissionResponse) -> Self {
+        if response.denial.is_some() {
+            Self::Denied
+        } else if response.patch.is_some() {
+            Self::Patched
+        } else {
+            Self::Allowed
         }
     }
 }
 
-type Labels<const N: usize> = [(&'static str, &'static str); N];
-
-/// What is read at each scrape.
+/// The values of the gauges, which are read at each scrape.
 pub struct Readings {
     pub view_age: i64,
     pub nodes: usize,
@@ -103,142 +99,53 @@ pub struct Readings {
     pub certificate_expiry: i64,
 }
 
-const GAUGES: [(&str, &str); 4] = [
-    (
-        "view_age_seconds",
-        "Time since the view was last known to be current; 0 while it is",
-    ),
-    ("view_nodes", "Nodes in the view"),
-    (
-        "view_unreadable_objects",
-        "Objects that could not be decoded",
-    ),
-    (
-        "certificate_expiry_timestamp_seconds",
-        "When the serving certificate expires; 0 while there is none",
-    ),
-];
+type Counters<const LABELS: usize> = Family<[(&'static str, &'static str); LABELS], Counter>;
 
-/// Each series exists from the start, so that a rate over its first event is not lost.
+/// Every series. Those with labels are kept in lists, indexed by the enums of
+/// their labels, so that counting takes no lock.
 pub struct Metrics {
     registry: Registry,
-    requests: [[Counter; OUTCOMES.len()]; ROUTES.len()],
-    durations: [Histogram; ROUTES.len()],
-    verdicts: [[Counter; Mode::ALL.len()]; Verdict::ALL.len()],
-    objections: [Counter; 3],
-    dropped: [Counter; 2],
-    gauges: [Gauge; GAUGES.len()],
+    /// By route, then by outcome.
+    requests: Vec<Vec<Counter>>,
+    /// By route.
+    durations: Vec<Histogram>,
+    /// By verdict, then by mode.
+    verdicts: Vec<Vec<Counter>>,
+    denials: Vec<Counter>,
+    would_deny: Counter,
+    dropped: Vec<Counter>,
+    gauges: Gauges,
     pub review_port: ConnectionMetrics,
     pub admin_port: ConnectionMetrics,
-}
-
-#[derive(Clone)]
-pub struct ConnectionMetrics {
-    pub open: Gauge,
-    closures: [Counter; Closure::ALL.len()],
-}
-
-/// Counts a request when it is dropped, so that one whose caller has gone is counted too.
-pub struct RequestCount<'a> {
-    metrics: &'a Metrics,
-    route: Route,
-    pub began: Instant,
-    pub outcome: Outcome,
-}
-
-impl ConnectionMetrics {
-    fn register(registry: &mut Registry) -> [Self; 2] {
-        let (open, closed) = (
-            Family::<Labels<1>, Gauge>::default(),
-            Family::<Labels<2>, Counter>::default(),
-        );
-        registry.register("connections", "Open connections", open.clone());
-        registry.register(
-            "connections_closed",
-            "Connections closed to make room for other clients",
-            closed.clone(),
-        );
-        ["reviews", "admin"].map(|port| Self {
-            open: open.get_or_create_owned(&[("port", port)]),
-            closures: Closure::ALL
-                .map(|why| closed.get_or_create_owned(&[("port", port), ("reason", why.name())])),
-        })
-    }
-
-    pub fn count_closure(&self, why: Closure) {
-        self.closures[why as usize].inc();
-    }
-}
-
-impl Drop for RequestCount<'_> {
-    fn drop(&mut self) {
-        self.metrics.requests[self.route as usize][self.outcome as usize].inc();
-        if !matches!(self.outcome, Outcome::Abandoned) {
-            self.metrics.durations[self.route as usize].observe(self.began.elapsed().as_secs_f64());
-        }
-    }
 }
 
 impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("berth");
-        let requests = Family::<Labels<2>, Counter>::default();
-        registry.register("requests", "Admission reviews", requests.clone());
-        let durations = Family::<Labels<1>, _>::new_with_constructor(|| {
-            Histogram::new(exponential_buckets(1e-5, 2.5, 14))
-        });
-        registry.register(
-            "request_duration_seconds",
-            "Time from a whole body to its answer",
-            durations.clone(),
-        );
-        let verdicts = Family::<Labels<2>, Counter>::default();
-        registry.register("verdicts", "Pods and workloads judged", verdicts.clone());
-        let (denials, let_through) = (Family::<Labels<1>, Counter>::default(), Counter::default());
-        registry.register(
-            "denials",
-            "Objects denied, for a broken annotation or for fit",
-            denials.clone(),
-        );
-        registry.register(
-            "would_deny",
-            "Objects that warn mode allowed and enforce mode would have denied",
-            let_through.clone(),
-        );
-        let [annotation, fit] =
-            ["annotation", "fit"].map(|cause| denials.get_or_create_owned(&[("cause", cause)]));
-        let dropped = Family::<Labels<1>, Counter>::default();
-        registry.register(
-            "decisions_over_limit",
-            "Decisions that met the limit on work, by what was dropped",
-            dropped.clone(),
-        );
+        let requests = register_requests(&mut registry);
+        let durations = register_durations(&mut registry);
+        let verdicts = register_verdicts(&mut registry);
+        let help = "Objects denied, for a broken annotation or for fit";
+        let denials = register_for_each::<DenialCause>(&mut registry, "denials", help, "cause");
+        let would_deny = Counter::default();
+        let help = "Objects that warn mode allowed and enforce mode would have denied";
+        registry.register("would_deny", help, would_deny.clone());
+        let help = "Decisions that met the limit on work, by what was dropped";
+        let dropped =
+            register_for_each::<Dropped>(&mut registry, "decisions_over_limit", help, "dropped");
         let [review_port, admin_port] = ConnectionMetrics::register(&mut registry);
-        let gauges = GAUGES.map(|(name, help)| {
-            let gauge = Gauge::default();
-            registry.register(name, help, gauge.clone());
-            gauge
-        });
+        let gauges = Gauges::register(&mut registry);
         Self {
             registry,
+            requests,
+            durations,
+            verdicts,
+            denials,
+            would_deny,
+            dropped,
             gauges,
             review_port,
             admin_port,
-            dropped: ["advice", "verdict"]
-                .map(|part| dropped.get_or_create_owned(&[("dropped", part)])),
-            objections: [annotation, fit, let_through],
-            requests: ROUTES.map(|route| {
-                OUTCOMES.map(|outcome| {
-                    requests.get_or_create_owned(&[("route", route), ("outcome", outcome)])
-                })
-            }),
-            durations: ROUTES.map(|route| durations.get_or_create_owned(&[("route", route)])),
-            verdicts: Verdict::ALL.map(|verdict| {
-                Mode::ALL.map(|mode| {
-                    verdicts
-                        .get_or_create_owned(&[("verdict", verdict.name()), ("mode", mode.name())])
-                })
-            }),
         }
     }
 
@@ -247,7 +154,7 @@ impl Metrics {
             metrics: self,
             route,
             began: Instant::now(),
-            outcome: Outcome::Abandoned,
+            outcome: RequestOutcome::Abandoned,
         }
     }
 
@@ -259,24 +166,172 @@ impl Metrics {
         self.verdicts[verdict as usize][mode as usize].inc();
     }
 
-    pub fn count_objection(&self, objection: Objection) {
-        self.objections[objection as usize].inc();
+    pub fn count_denial(&self, cause: DenialCause) {
+        self.denials[cause as usize].inc();
     }
 
+    pub fn count_would_deny(&self) {
+        self.would_deny.inc();
+    }
+
+    /// Every series, in the OpenMetrics text format.
     pub fn encode(&self, readings: &Readings) -> String {
-        let [nodes, unreadable] = [readings.nodes, readings.unreadable]
-            .map(|count| i64::try_from(count).unwrap_or(i64::MAX));
-        for (gauge, value) in self.gauges.iter().zip([
-            readings.view_age,
-            nodes,
-            unreadable,
-            readings.certificate_expiry,
-        ]) {
-            gauge.set(value);
-        }
+        self.gauges.set(readings);
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)
             .expect("a String takes every write");
         text
+    }
+}
+
+fn register_requests(registry: &mut Registry) -> Vec<Vec<Counter>> {
+    let family = Counters::<2>::default();
+    registry.register("requests", "Admission reviews", family.clone());
+    let mut by_route = Vec::new();
+    for route in Route::VARIANTS {
+        let mut by_outcome = Vec::new();
+        for outcome in RequestOutcome::VARIANTS {
+            let labels = [("route", route.into()), ("outcome", outcome.into())];
+            by_outcome.push(family.get_or_create_owned(&labels));
+        }
+        by_route.push(by_outcome);
+    }
+    by_route
+}
+
+fn register_durations(registry: &mut Registry) -> Vec<Histogram> {
+    let family = Family::<[(&str, &str); 1], _>::new_with_constructor(|| {
+        Histogram::new(exponential_buckets(1e-5, 2.5, 14))
+    });
+    let help = "Time from a whole body to its answer";
+    registry.register("request_duration_seconds", help, family.clone());
+    let routes = Route::VARIANTS.iter();
+    routes
+        .map(|route| family.get_or_create_owned(&[("route", route.into())]))
+        .collect()
+}
+
+fn register_verdicts(registry: &mut Registry) -> Vec<Vec<Counter>> {
+    let family = Counters::<2>::default();
+    registry.register("verdicts", "Pods and workloads judged", family.clone());
+    let mut by_verdict = Vec::new();
+    for verdict in Verdict::VARIANTS {
+        let mut by_mode = Vec::new();
+        for mode in Mode::ALL {
+            let labels = [("verdict", verdict.name()), ("mode", mode.name())];
+            by_mode.push(family.get_or_create_owned(&labels));
+        }
+        by_verdict.push(by_mode);
+    }
+    by_verdict
+}
+
+/// Registers a counter with one label, and gives a series for each of its values.
+fn register_for_each<Value>(
+    registry: &mut Registry,
+    name: &str,
+    help: &str,
+    label: &'static str,
+) -> Vec<Counter>
+where
+    Value: VariantArray + Copy + Into<&'static str>,
+{
+    let family = Counters::<1>::default();
+    registry.register(name, help, family.clone());
+    let values = Value::VARIANTS.iter().copied();
+    values
+        .map(|value| family.get_or_create_owned(&[(label, value.into())]))
+        .collect()
+}
+
+struct Gauges {
+    view_age: Gauge,
+    nodes: Gauge,
+    unreadable: Gauge,
+    certificate_expiry: Gauge,
+}
+
+impl Gauges {
+    fn register(registry: &mut Registry) -> Self {
+        let mut gauge = |name: &str, help: &str| {
+            let gauge = Gauge::default();
+            registry.register(name, help, gauge.clone());
+            gauge
+        };
+        Self {
+            view_age: gauge(
+                "view_age_seconds",
+                "Time since the view was last known to be current; 0 while it is",
+            ),
+            nodes: gauge("view_nodes", "Nodes in the view"),
+            unreadable: gauge(
+                "view_unreadable_objects",
+                "Objects that could not be decoded",
+            ),
+            certificate_expiry: gauge(
+                "certificate_expiry_timestamp_seconds",
+                "When the serving certificate expires; 0 while there is none",
+            ),
+        }
+    }
+
+    fn set(&self, readings: &Readings) {
+        self.view_age.set(readings.view_age);
+        self.nodes
+            .set(readings.nodes.try_into().unwrap_or(i64::MAX));
+        self.unreadable
+            .set(readings.unreadable.try_into().unwrap_or(i64::MAX));
+        self.certificate_expiry.set(readings.certificate_expiry);
+    }
+}
+
+/// The series about the connections to one port.
+#[derive(Clone)]
+pub struct ConnectionMetrics {
+    pub open: Gauge,
+    closures: Vec<Counter>,
+}
+
+impl ConnectionMetrics {
+    /// For the review port and the admin port.
+    fn register(registry: &mut Registry) -> [Self; 2] {
+        let open = Family::<[(&str, &str); 1], Gauge>::default();
+        registry.register("connections", "Open connections", open.clone());
+        let closed = Counters::<2>::default();
+        let help = "Connections closed to make room for other clients";
+        registry.register("connections_closed", help, closed.clone());
+        ["reviews", "admin"].map(|port| {
+            let mut closures = Vec::new();
+            for why in Closure::VARIANTS {
+                closures
+                    .push(closed.get_or_create_owned(&[("port", port), ("reason", why.name())]));
+            }
+            Self {
+                open: open.get_or_create_owned(&[("port", port)]),
+                closures,
+            }
+        })
+    }
+
+    pub fn count_closure(&self, why: Closure) {
+        self.closures[why as usize].inc();
+    }
+}
+
+/// Counts a request when it is dropped, so that one whose caller has gone is counted too.
+pub struct RequestCount<'a> {
+    metrics: &'a Metrics,
+    route: Route,
+    pub began: Instant,
+    pub outcome: RequestOutcome,
+}
+
+impl Drop for RequestCount<'_> {
+    fn drop(&mut self) {
+        let route = self.route as usize;
+        self.metrics.requests[route][self.outcome as usize].inc();
+        if !matches!(self.outcome, RequestOutcome::Abandoned) {
+            self.metrics.durations[route].observe(self.began.elapsed().as_secs_f64());
+        }
     }
 }

@@ -1,19 +1,21 @@
-//! The AdmissionReview. Of the objects in it, only what berth reads is parsed, and none is written back.
+//! The AdmissionReview. Of the objects in it, only what berth reads is parsed,
+//! and none is written back.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::{model::Name, render::admission, wire};
+use crate::{model::Name, wire};
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
-/// It is written back. The API server sends 36 bytes.
-const UID_BYTES: usize = 4096;
+/// The uid is written back, so it needs a limit. The API server sends 36 bytes.
+const MAX_UID_BYTES: usize = 4096;
 
+/// The `request` of a review. By default its object stays unparsed JSON.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a map")]
-pub struct Request<'a, Object = &'a RawValue> {
+pub struct AdmissionRequest<'a, Object = &'a RawValue> {
     pub uid: Name,
     pub kind: GroupKind,
     pub sub_resource: Option<Name>,
@@ -33,7 +35,7 @@ pub struct GroupKind {
     pub kind: Name,
 }
 
-impl<'a, Object: Deserialize<'a>> Request<'a, Object> {
+impl<'a, Object: Deserialize<'a>> AdmissionRequest<'a, Object> {
     /// Fails with why the body is not a review.
     pub fn decode(body: &'a [u8]) -> Result<Self, String> {
         #[derive(Deserialize)]
@@ -43,7 +45,7 @@ impl<'a, Object: Deserialize<'a>> Request<'a, Object> {
             api_version: Name,
             kind: Name,
             #[serde(borrow)]
-            request: Request<'a, Object>,
+            request: AdmissionRequest<'a, Object>,
         }
         let body = str::from_utf8(body).map_err(|error| error.to_string())?;
         let Review {
@@ -56,8 +58,8 @@ impl<'a, Object: Deserialize<'a>> Request<'a, Object> {
                 "apiVersion and kind must be {API_VERSION} and {KIND}"
             ));
         }
-        if request.uid.len() > UID_BYTES {
-            return Err(format!("request.uid is over {UID_BYTES} bytes"));
+        if request.uid.len() > MAX_UID_BYTES {
+            return Err(format!("request.uid is over {MAX_UID_BYTES} bytes"));
         }
         if request.object.is_none() && matches!(request.operation.as_str(), "CREATE" | "UPDATE") {
             return Err("request.object is missing".into());
@@ -66,7 +68,7 @@ impl<'a, Object: Deserialize<'a>> Request<'a, Object> {
     }
 }
 
-impl<Object> Request<'_, Object> {
+impl<Object> AdmissionRequest<'_, Object> {
     pub fn namespace(&self) -> &str {
         self.namespace
             .as_deref()
@@ -76,23 +78,28 @@ impl<Object> Request<'_, Object> {
 
     /// The object, unless the request is about a subresource or is none of `operations`.
     pub fn take_object(&mut self, operations: &[&str]) -> Option<Object> {
-        let whole = self.sub_resource.as_ref().is_none_or(Name::is_empty);
-        self.object
-            .take()
-            .filter(|_| whole && operations.contains(&self.operation.as_str()))
+        let is_subresource = self
+            .sub_resource
+            .as_ref()
+            .is_some_and(|name| !name.is_empty());
+        if is_subresource || !operations.contains(&self.operation.as_str()) {
+            return None;
+        }
+        self.object.take()
     }
 }
 
-/// By default: allowed, unchanged and without a word.
+/// The `response` of a review. The default allows the object, unchanged and with no warning.
 #[derive(Default)]
-pub struct Answer {
+pub struct AdmissionResponse {
     pub denial: Option<String>,
     pub patch: Option<Vec<u8>>,
     pub warnings: Vec<String>,
 }
 
-impl Answer {
-    /// The frame is written as it stands, since base64 needs no escaping and the patch is most of the answer.
+impl AdmissionResponse {
+    /// The whole AdmissionReview. It is written by hand, since the patch is most
+    /// of it, and base64 needs none of the escaping that serde would look for.
     pub fn encode(&self, uid: &str) -> Vec<u8> {
         let mut body =
             Vec::with_capacity(640 + self.patch.as_ref().map_or(0, |patch| patch.len() * 4 / 3));
@@ -116,7 +123,7 @@ impl Answer {
         }
         if !self.warnings.is_empty() {
             body.extend_from_slice(br#","warnings":"#);
-            wire::write(&mut body, &admission::warnings(&self.warnings));
+            wire::write(&mut body, &self.warnings);
         }
         body.extend_from_slice(b"}}");
         body

@@ -1,4 +1,4 @@
-//! `POST /mutate` and `POST /validate`.
+//! `POST /mutate` and `POST /validate`: from an HTTP request to its response.
 
 use std::{
     sync::Arc,
@@ -9,107 +9,108 @@ use axum::{
     Extension, Router,
     body::Body,
     response::{IntoResponse, Response},
-    routing::post,
+    routing::{MethodRouter, post},
 };
 use http::{HeaderValue, StatusCode, header};
 use tokio::time::timeout;
 
 use super::{
     Webhook,
-    admit::{Finding, Reviewed},
+    admit::{ReviewResult, Reviewed},
     body::{self, Received},
     clients::Client,
     limits::Refusal,
-    metrics::{Outcome, Route},
+    metrics::{RequestOutcome, Route},
 };
 use crate::{decide::Verdict, text};
 
 /// How long a denial may wait for the view to catch up.
-const CATCHING_UP: Duration = Duration::from_secs(1);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub fn router(webhook: &Arc<Webhook>) -> Router {
-    let handler = |route| {
-        let webhook = webhook.clone();
-        post(
-            move |Extension(client): Extension<Client>, body: Body| async move {
-                webhook.respond(route, body, &client).await
-            },
-        )
-    };
     Router::new()
-        .route("/mutate", handler(Route::Mutate))
-        .route("/validate", handler(Route::Validate))
+        .route("/mutate", handler(webhook.clone(), Route::Mutate))
+        .route("/validate", handler(webhook.clone(), Route::Validate))
         .with_state(())
 }
 
-impl Webhook {
-    async fn respond(self: &Arc<Self>, route: Route, body: Body, client: &Client) -> Response {
-        let mut count = self.metrics.begin_request(route);
-        let received = body::receive(body, client).await;
-        count.began = Instant::now();
-        let answered = async {
-            let reviewed = self
-                .review_on_a_current_view(route, &received?.into())
-                .await?;
-            let (outcome, json) = Refusal::on_panic(|| Ok(self.conclude(reviewed)))?;
-            Ok((outcome, body::send(json, client)?))
-        };
-        let (outcome, mut response) = match answered.await {
-            Ok((outcome, json)) => (
-                outcome,
-                (
-                    [(
-                        header::CONTENT_TYPE,
-                        HeaderValue::from_static("application/json"),
-                    )],
-                    json,
-                )
-                    .into_response(),
-            ),
-            Err(Refusal(status, why)) => {
-                // The API server tries again after a 503, if it is told when.
-                let retry = (status == StatusCode::SERVICE_UNAVAILABLE)
-                    .then_some([(header::RETRY_AFTER, "1")]);
-                (
-                    Outcome::of_status(status),
-                    (status, retry, format!("{}\n", text::one_line(&why))).into_response(),
-                )
-            }
-        };
-        if self.is_draining() {
-            // This moves the API server's pooled connections to other replicas while none is in use.
-            response
-                .headers_mut()
-                .insert(header::CONNECTION, HeaderValue::from_static("close"));
-        }
-        count.outcome = outcome;
-        response
-    }
+fn handler(webhook: Arc<Webhook>, route: Route) -> MethodRouter {
+    post(
+        move |Extension(client): Extension<Client>, body: Body| async move {
+            respond(&webhook, route, body, &client).await
+        },
+    )
+}
 
-    /// A new node may still be queued behind a slow review, or an autoscaler may just have been installed.
-    async fn review_on_a_current_view(
-        self: &Arc<Self>,
-        route: Route,
-        body: &Arc<Received>,
-    ) -> Result<Reviewed, Refusal> {
-        let mut reviewed = self.review_in_turn(route, body).await?;
-        if let Finding::Decided(_, decision, revision) = &mut reviewed.finding
-            && decision.rests_on_a_current_view()
-        {
-            match timeout(
-                CATCHING_UP,
-                self.view
-                    .catch_up(*revision, decision.verdict == Verdict::Waits),
-            )
-            .await
-            {
-                Ok(true) => return self.review_in_turn(route, body).await,
-                Ok(false) => {}
-                Err(_) => {
-                    decision.withdraw("berth could not confirm in time that its view is current")
-                }
-            }
-        }
-        Ok(reviewed)
+async fn respond(webhook: &Arc<Webhook>, route: Route, body: Body, client: &Client) -> Response {
+    let mut count = webhook.metrics.begin_request(route);
+    let received = body::receive(body, client).await;
+    count.began = Instant::now();
+    let answer = match received {
+        Ok(received) => answer(webhook, route, received, client).await,
+        Err(refusal) => Err(refusal),
+    };
+    let (outcome, mut response) = answer.unwrap_or_else(refuse);
+    if webhook.is_draining() {
+        // This moves the API server's pooled connections to other replicas while none is in use.
+        let close = HeaderValue::from_static("close");
+        response.headers_mut().insert(header::CONNECTION, close);
     }
+    count.outcome = outcome;
+    response
+}
+
+async fn answer(
+    webhook: &Arc<Webhook>,
+    route: Route,
+    received: Received,
+    client: &Client,
+) -> Result<(RequestOutcome, Response), Refusal> {
+    let reviewed = review_on_current_view(webhook, route, &Arc::new(received)).await?;
+    let (outcome, json) = Refusal::on_panic(|| Ok(webhook.conclude(reviewed)))?;
+    let headers = [(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("application/json"),
+    )];
+    Ok((
+        outcome,
+        (headers, body::send(json, client)?).into_response(),
+    ))
+}
+
+fn refuse(Refusal(status, why): Refusal) -> (RequestOutcome, Response) {
+    let mut response = (status, format!("{}\n", text::one_line(&why))).into_response();
+    if status == StatusCode::SERVICE_UNAVAILABLE {
+        // The API server tries again after a 503, if it is told when.
+        let seconds = HeaderValue::from_static("1");
+        response.headers_mut().insert(header::RETRY_AFTER, seconds);
+    }
+    (RequestOutcome::of_status(status), response)
+}
+
+/// Before a denial, makes sure that the view was current. The event for a new
+/// node may still be queued, or an autoscaler may just have been installed.
+async fn review_on_current_view(
+    webhook: &Arc<Webhook>,
+    route: Route,
+    body: &Arc<Received>,
+) -> Result<Reviewed, Refusal> {
+    let mut reviewed = webhook.review_in_turn(route, body).await?;
+    let ReviewResult::Decided {
+        decision, revision, ..
+    } = &mut reviewed.result
+    else {
+        return Ok(reviewed);
+    };
+    if !decision.needs_current_view() {
+        return Ok(reviewed);
+    }
+    let pods_matter = decision.verdict() == Verdict::Waits;
+    let has_changed = webhook.view.catch_up(*revision, pods_matter);
+    match timeout(CATCH_UP_TIMEOUT, has_changed).await {
+        Ok(true) => return webhook.review_in_turn(route, body).await,
+        Ok(false) => {}
+        Err(_) => decision.withdraw("berth could not confirm in time that its view is current"),
+    }
+    Ok(reviewed)
 }

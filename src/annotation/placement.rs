@@ -1,0 +1,162 @@
+//! The rules that a pod's annotations ask for. Each remembers the annotation
+//! that it came from, so that a message can point at what the user wrote.
+
+use itertools::Itertools;
+
+use super::Annotation;
+use crate::{
+    config::Mode,
+    diagnostic::{Diagnostic, Fix},
+    model::{Name, Operator, Requirement, label},
+    text,
+};
+
+/// Everything that a pod's `berth/` annotations say.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Placement {
+    pub node_clauses: Vec<NodeClause>,
+    pub spread: Vec<Spread>,
+    /// Without it, the peers are the pods with all of this pod's labels.
+    pub spread_by: Option<Vec<PeerLabel>>,
+    pub mode: Option<Mode>,
+    /// Faults that are ignored because a controller made the pod.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Whether a rule is required, or else its weight. Stronger sorts higher.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strength {
+    Preferred(i32),
+    Required,
+}
+
+/// One requirement on a node's labels, such as `disk=ssd`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeClause {
+    pub requirement: Requirement,
+    pub strength: Strength,
+    pub origin: Annotation,
+    /// Written as `k=a,b`, where `b` may have been meant as a key.
+    pub has_unbracketed_list: bool,
+}
+
+/// Keeps a pod away from its peers on one topology level.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Spread {
+    /// The level's node label, which becomes the term's `topologyKey`.
+    pub label: Name,
+    pub strength: Strength,
+    pub origin: Annotation,
+    /// The level is named, and not only included by `all`.
+    pub is_explicit: bool,
+}
+
+/// One label that peers share: with this value, or else with the pod's own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PeerLabel {
+    pub key: Name,
+    pub value: Option<Name>,
+}
+
+impl Spread {
+    /// A node without the label escapes anti-affinity, so a required spread
+    /// must also require the label. The hostname is left out: every node has
+    /// one, and Karpenter adds no node for a pod that requires it.
+    pub fn node_requirement(&self) -> Option<Requirement> {
+        if self.strength == Strength::Required && self.label != label::HOSTNAME {
+            Some(Requirement::exists(self.label.clone()))
+        } else {
+            None
+        }
+    }
+}
+
+impl Placement {
+    /// The node clauses that become required node affinity.
+    pub fn required(&self) -> impl Iterator<Item = &NodeClause> {
+        let clauses = self.node_clauses.iter();
+        clauses.filter(|clause| clause.strength == Strength::Required)
+    }
+
+    /// The annotation that requires `requirement` of a node, if one does.
+    pub fn origin_of(&self, requirement: &Requirement) -> Option<Annotation> {
+        for clause in self.required() {
+            if clause.requirement.same_as(requirement) {
+                return Some(clause.origin);
+            }
+        }
+        for level in &self.spread {
+            if level.node_requirement().as_ref() == Some(requirement) {
+                return Some(level.origin);
+            }
+        }
+        None
+    }
+
+    /// The annotation that allows only one pod for each value of `label`, if one does.
+    pub fn origin_of_required_spread(&self, label: &str) -> Option<Annotation> {
+        let mut levels = self.spread.iter();
+        let level =
+            levels.find(|level| level.label == label && level.strength == Strength::Required)?;
+        Some(level.origin)
+    }
+
+    pub fn source_of(&self, requirement: &Requirement) -> Option<&'static str> {
+        self.origin_of(requirement).map(Annotation::key)
+    }
+
+    pub fn requires_spread_over(&self, label: &str) -> bool {
+        self.origin_of_required_spread(label).is_some()
+    }
+
+    /// Fails if no node could meet all that is required, as with `zone=a, zone=b`.
+    pub(super) fn check_for_contradiction(&self) -> Result<(), Diagnostic> {
+        let mut of_spreads = Vec::new();
+        for level in &self.spread {
+            if let Some(requirement) = level.node_requirement() {
+                of_spreads.push((requirement, level.origin));
+            }
+        }
+        let mut required = Vec::new();
+        for clause in self.required() {
+            required.push((&clause.requirement, clause.origin));
+        }
+        for (requirement, origin) in &of_spreads {
+            required.push((requirement, *origin));
+        }
+        required.sort_by_key(|(requirement, _)| &requirement.key);
+
+        for on_one_key in required.chunk_by(|(a, _), (b, _)| a.key == b.key) {
+            let (requirements, origins): (Vec<_>, Vec<_>) = on_one_key.iter().copied().unzip();
+            if !Requirement::can_all_hold(&requirements) {
+                return Err(contradiction(&requirements, &origins));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `requirements` are on one key, and each came from the same index of `origins`.
+fn contradiction(requirements: &[&Requirement], origins: &[Annotation]) -> Diagnostic {
+    let message = format!(
+        "{}: these clauses contradict each other, so no node can meet them: {}",
+        origins.iter().unique().join(" and "),
+        text::some_of(requirements.iter(), 4)
+    );
+    let are_alternatives = requirements
+        .iter()
+        .all(|requirement| requirement.operator == Operator::In);
+    let fix = if are_alternatives {
+        let values = requirements
+            .iter()
+            .flat_map(|requirement| &requirement.values);
+        let values = values.unique().take(4).join(",");
+        format!(
+            "For any one of these values, write {}={values}",
+            requirements[0].key
+        )
+    } else {
+        "Remove or widen one of them.".into()
+    };
+    origins[0].error(message).with_fix(Fix::Line(fix))
+}

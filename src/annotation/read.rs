@@ -1,0 +1,204 @@
+//! Reads each annotation's value, and adds what it asks for to a [`Placement`].
+
+use super::{
+    Annotation, NodeClause, PREFIX, Placement, Strength, clause,
+    error::ValueError,
+    spread,
+    syntax::{self, AfterComma, Clause, Relation},
+};
+use crate::{
+    config::{Config, Mode, TopologyLevel},
+    diagnostic::{Code, Diagnostic, Fix, Severity},
+    model::{LabelSelector, Map, Name, Operator},
+    text, work,
+};
+
+const MAX_BYTES: usize = 64 * 1024;
+const MAX_CLAUSES: usize = 256;
+
+/// Who wrote the object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Author {
+    Person,
+    /// A controller copies a stored template, which must keep working after a
+    /// rollback of berth or a change of its levels. So an unknown key or
+    /// preferred level is only a warning.
+    Controller,
+}
+
+/// What a pod's annotations ask for. Fails with the first fault.
+pub fn read(
+    annotations: &Map<Name>,
+    author: Author,
+    config: &Config,
+) -> Result<Placement, Diagnostic> {
+    let mut placement = Placement::default();
+    for (key, value) in annotations {
+        if !key.starts_with(PREFIX) {
+            continue;
+        }
+        work::charge(100 + value.len());
+        let Ok(annotation) = key.parse::<Annotation>() else {
+            refuse_or_ignore(&mut placement, Annotation::unknown(key), author)?;
+            continue;
+        };
+        let locate = |error: ValueError| error.locate(key, value).at(annotation.field());
+        let unknown_levels =
+            read_value(&mut placement, annotation, value, config).map_err(locate)?;
+        for unknown in unknown_levels {
+            refuse_or_ignore(&mut placement, locate(unknown), author)?;
+        }
+    }
+    placement.check_for_contradiction()?;
+    Ok(placement)
+}
+
+fn refuse_or_ignore(
+    placement: &mut Placement,
+    mut fault: Diagnostic,
+    author: Author,
+) -> Result<(), Diagnostic> {
+    if author == Author::Person {
+        return Err(fault);
+    }
+    fault.code = Code::Advice;
+    fault.severity = Severity::Warning;
+    placement.warnings.push(fault.prefixed("ignored: "));
+    Ok(())
+}
+
+/// Returns the preferred levels that are unknown, since whether those are
+/// errors depends on the [`Author`].
+fn read_value(
+    placement: &mut Placement,
+    annotation: Annotation,
+    value: &str,
+    config: &Config,
+) -> Result<Vec<ValueError>, ValueError> {
+    let mut unknown_levels = Vec::new();
+    match annotation {
+        Annotation::NodeSelector | Annotation::Require | Annotation::Prefer => {
+            for clause in parse(value, AfterComma::Value)? {
+                placement
+                    .node_clauses
+                    .extend(node_clause(annotation, &clause, config)?);
+            }
+        }
+        Annotation::Spread => {
+            let clauses = parse(value, AfterComma::Clause)?;
+            placement.spread = spread::levels(&clauses, config, &mut unknown_levels)?;
+        }
+        Annotation::SpreadBy => {
+            let clauses = parse(value, AfterComma::Clause)?;
+            placement.spread_by = Some(spread::peer_labels(&clauses)?);
+        }
+        Annotation::Fit => placement.mode = Some(mode(value)?),
+    }
+    Ok(unknown_levels)
+}
+
+/// The clauses of a value that is neither empty nor too large.
+fn parse(value: &str, after_comma: AfterComma) -> Result<Vec<Clause<'_>>, ValueError> {
+    if value.len() > MAX_BYTES {
+        let error = ValueError::new(0, format!("it is over {} KiB", MAX_BYTES / 1024));
+        return Err(error.fix("label the nodes and select on that label"));
+    }
+    let clauses = syntax::parse(value, after_comma)?;
+    if clauses.is_empty() {
+        let mut empty = Diagnostic::error(Code::Annotation, "it is empty")
+            .with_fix(Fix::Inline("give it a value or remove it".into()));
+        if after_comma == AfterComma::Value {
+            empty = empty
+                .with_detail("Quote a value that starts with '!', or YAML takes it for a tag.");
+        }
+        return Err(ValueError::of_whole(empty));
+    }
+    if let Some(excess) = clauses.get(MAX_CLAUSES) {
+        let error = excess
+            .key
+            .error(format!("it has over {MAX_CLAUSES} clauses"));
+        return Err(error.fix("list values as k in (a, b)"));
+    }
+    Ok(clauses)
+}
+
+/// `None` for a clause that is skipped.
+fn node_clause(
+    origin: Annotation,
+    clause: &Clause<'_>,
+    config: &Config,
+) -> Result<Option<NodeClause>, ValueError> {
+    let requirement = clause::requirement(clause, config)?;
+    let level_weight = config.level(clause.key.text).map(|level| level.weight);
+    let strength = if origin == Annotation::Prefer {
+        Strength::Preferred(match clause.weight {
+            Some(weight) => clause::weight(weight)?,
+            None => level_weight.unwrap_or(TopologyLevel::DEFAULT_WEIGHT),
+        })
+    } else if let Some(weight) = clause.weight {
+        let error = weight.error(format!("a weight belongs in {}", Annotation::Prefer));
+        return Err(error.fix("move the clause there"));
+    } else if origin == Annotation::NodeSelector
+        && let Some(weight) = level_weight
+    {
+        // A chart can write `zone={{ .Values.zone }}` and leave the value unset.
+        if requirement.operator == Operator::In && *requirement.values == [""] {
+            return Ok(None);
+        }
+        Strength::Preferred(weight)
+    } else {
+        Strength::Required
+    };
+    Ok(Some(NodeClause {
+        requirement,
+        strength,
+        origin,
+        has_unbracketed_list: clause.has_unbracketed_list,
+    }))
+}
+
+/// The value is parsed as a clause, so that quotes and comments are forgiven here too.
+fn mode(value: &str) -> Result<Mode, ValueError> {
+    let word = match parse(value, AfterComma::Clause)?.as_slice() {
+        [only] if only.relation == Relation::Present && only.weight.is_none() => only.key.text,
+        _ => value,
+    };
+    mode_named(word).map_err(ValueError::of_whole)
+}
+
+/// The mode that a `berth/fit` annotation or label names.
+pub fn mode_named(name: &str) -> Result<Mode, Diagnostic> {
+    if let Some(mode) = Mode::ALL.into_iter().find(|mode| mode.name() == name) {
+        return Ok(mode);
+    }
+    let message = format!("unknown mode {}", text::quoted(name));
+    let fix = Fix::choose(name, Mode::ALL.map(Mode::name));
+    Err(Diagnostic::error(Code::Annotation, message).with_fix(fix))
+}
+
+/// A label selector as kubectl takes it. The name of a topology level stands
+/// for its label. Fails with a whole message, for a flag's error.
+pub fn selector(written: &str, config: &Config) -> Result<LabelSelector, String> {
+    read_selector(written, config)
+        .map_err(|error| error.locate(&text::quoted(written), written).to_string())
+}
+
+/// The same, where every key is a label's own.
+pub fn plain_selector(written: &str) -> Result<LabelSelector, String> {
+    let without_levels = Config {
+        topology: Vec::new(),
+        ..Config::default()
+    };
+    selector(written, &without_levels)
+}
+
+fn read_selector(written: &str, config: &Config) -> Result<LabelSelector, ValueError> {
+    let mut requirements = Vec::new();
+    for clause in syntax::parse(written, AfterComma::Clause)? {
+        if let Some(weight) = clause.weight {
+            return Err(weight.error("a selector takes no weight"));
+        }
+        requirements.push(clause::requirement(&clause, config)?);
+    }
+    Ok(requirements.into_iter().collect())
+}

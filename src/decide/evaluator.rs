@@ -1,0 +1,269 @@
+//! The entry points. Each runs under the limit on work, so that nothing below
+//! this file has to remember the limit.
+
+use super::{
+    Action, Cost, Decision, Details, Dropped, NodeSearch, Outcome, Ranking, Replicas,
+    SchedulingResult, Scoring, Verdict, cost,
+    effective_pod::{EffectivePod, REVISION},
+    evaluation::Evaluation,
+    policy, rank, replicas, scheduling, verdict,
+};
+use crate::{
+    annotation::{self, Annotation},
+    autoscaler::ScaleUp,
+    config::{Config, Mode},
+    diagnostic::{Code, Diagnostic},
+    explain::advice,
+    index::{Cluster, NodeId},
+    model::{Amounts, Controller, Pod, Timestamp, Workload},
+    price::Pricer,
+    scheduler::{FilterContext, Simulation},
+    work::{Exceeded, Limit},
+};
+
+/// Who reads the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience<'a> {
+    /// Whoever applies the object. They may have no right to see other
+    /// namespaces, and the API server is waiting.
+    Admission,
+    /// Someone who read the cluster with their own rights and wants every
+    /// detail, perhaps about one node.
+    Operator { node: Option<&'a str> },
+}
+
+/// Answers questions about workloads, against one view of a cluster.
+#[derive(Clone, Copy)]
+pub struct Evaluator<'a> {
+    pub cluster: &'a Cluster,
+    pub config: &'a Config,
+    pub now: Timestamp,
+    pub audience: Audience<'a>,
+    /// The namespace that berth runs in. Nothing is denied for fit there.
+    pub own_namespace: &'a str,
+}
+
+/// Why a workload could not be evaluated.
+pub(super) enum EvaluationError {
+    BrokenAnnotation(Diagnostic),
+    OverLimit,
+}
+
+impl<'a> Evaluator<'a> {
+    /// Whether to admit the workload. `old` is the stored object, on an update.
+    pub fn decide(&self, workload: &Workload, old: Option<&Workload>) -> Decision {
+        // The decision is kept out here, so that it stands if the advice reaches the limit.
+        let mut reached = None;
+        let finished = self.evaluate(workload, |evaluation| {
+            let decision = reached.insert(decide_without_advice(evaluation, old));
+            add_advice(evaluation, decision);
+        });
+        let mut decision = match (reached, finished) {
+            (Some(decision), Ok(())) => decision,
+            (Some(decision), Err(_)) => self.with_advice_dropped(decision),
+            (None, Err(EvaluationError::BrokenAnnotation(broken))) => {
+                policy::for_broken_annotation(self, broken, workload, old)
+            }
+            (None, Ok(()) | Err(EvaluationError::OverLimit)) => {
+                let annotations = &workload.template.metadata.annotations;
+                let written = annotations.get(Annotation::Fit.key());
+                let pod_mode = written.and_then(|name| annotation::mode_named(name).ok());
+                self.unchecked(&workload.metadata.namespace, pod_mode)
+            }
+        };
+        if let Ok(advice) = Limit::FULL.run(|| advice::on_annotations(workload, self.config)) {
+            decision.advice.extend(advice);
+        }
+        if let Some(cause) = decision.cause.take() {
+            decision.cause = Some(cause.under(&workload.kind.template_path()));
+        }
+        decision
+    }
+
+    /// The decision for a workload that is too costly to evaluate, or even to read.
+    pub fn unchecked(&self, namespace: &str, pod_mode: Option<Mode>) -> Decision {
+        let mode = policy::choose_mode(self, namespace, pod_mode).mode;
+        let outcome = Outcome::Verdict(Verdict::Unknown);
+        let mut decision = Decision::new(outcome, mode, Action::Allow, Some(verdict::over_limit()));
+        decision.dropped = Some(Dropped::Verdict);
+        decision
+    }
+
+    /// Why `enforce` would deny the workload if it were created now.
+    pub fn objection(&self, workload: &Workload) -> Option<Diagnostic> {
+        match self.evaluate(workload, policy::denial_if_enforced) {
+            Ok(cause) => cause,
+            Err(EvaluationError::BrokenAnnotation(_)) if workload.metadata.deleting => None,
+            Err(EvaluationError::BrokenAnnotation(broken)) => Some(broken),
+            Err(EvaluationError::OverLimit) => None,
+        }
+    }
+
+    /// The places that the workload fits, best first. It is empty for a broken
+    /// annotation and past the limit on work, which [`Self::decide`] explains.
+    pub fn rank(&self, workload: &Workload, scoring: Scoring<'_>) -> Ranking {
+        self.evaluate(workload, |evaluation| rank::rank(evaluation, scoring))
+            .unwrap_or_default()
+    }
+
+    /// The node of each replica that can run, in the order of their placement.
+    pub fn land(&self, workload: &Workload) -> Vec<NodeId> {
+        self.evaluate(workload, replicas::assign_nodes)
+            .unwrap_or_default()
+    }
+
+    /// What the workload costs. Fails for a broken annotation.
+    pub fn cost(&self, workload: &Workload, pricer: Pricer<'_>) -> Result<Cost, Diagnostic> {
+        match self.evaluate(workload, |evaluation| cost::cost(evaluation, pricer)) {
+            Ok(cost) => Ok(cost),
+            Err(EvaluationError::BrokenAnnotation(broken)) => Err(broken),
+            Err(EvaluationError::OverLimit) => Ok(Cost::unknown(workload.replicas)),
+        }
+    }
+
+    /// Where a Pending pod could go. The scheduler takes a stored pod as it
+    /// is, whatever its annotations say.
+    pub fn schedule_pending(&self, pod: Pod, search: NodeSearch<'_>) -> SchedulingResult {
+        let effective = EffectivePod::stored(pod.clone());
+        let workload = Workload::from(pod);
+        let schedule = |evaluation: &Evaluation<'_>| scheduling::for_pending(evaluation, search);
+        Limit::FULL
+            .run(|| self.filter(&workload, &effective, schedule))
+            .unwrap_or_else(|Exceeded| SchedulingResult::over_limit())
+    }
+
+    /// Where a new copy of a running pod could go, once the pod itself is
+    /// gone. Fails for a broken annotation.
+    pub fn schedule_replacement(
+        &self,
+        mut pod: Pod,
+        search: NodeSearch<'_>,
+    ) -> Result<SchedulingResult, Diagnostic> {
+        scheduling::forget_ephemeral_claims(&mut pod);
+        let schedule =
+            |evaluation: &Evaluation<'_>| scheduling::for_replacement(evaluation, search);
+        match self.evaluate(&Workload::from(pod), schedule) {
+            Ok(result) => Ok(result),
+            Err(EvaluationError::BrokenAnnotation(broken)) => Err(broken),
+            Err(EvaluationError::OverLimit) => Ok(SchedulingResult::over_limit()),
+        }
+    }
+
+    /// The input of the scheduler's filters, for a pod in this cluster.
+    pub fn context<'b>(
+        &self,
+        pod: &'b Pod,
+        requests: &'b Amounts,
+        simulation: &'b Simulation,
+    ) -> FilterContext<'b>
+    where
+        'a: 'b,
+    {
+        FilterContext {
+            pod,
+            requests,
+            simulation,
+            cluster: self.cluster,
+            config: self.config,
+            now: self.now,
+            counts_nominees: false,
+        }
+    }
+
+    /// Filters the nodes for the workload's first pod, and passes the result to `answer`.
+    pub(super) fn evaluate<T>(
+        &self,
+        workload: &Workload,
+        answer: impl FnOnce(&Evaluation<'_>) -> T,
+    ) -> Result<T, EvaluationError> {
+        let result = Limit::FULL.run(|| {
+            let effective = EffectivePod::new(self, workload, 0, REVISION)?;
+            Ok(self.filter(workload, &effective, answer))
+        });
+        match result {
+            Ok(answered) => answered.map_err(EvaluationError::BrokenAnnotation),
+            Err(Exceeded) => Err(EvaluationError::OverLimit),
+        }
+    }
+
+    fn filter<T>(
+        &self,
+        workload: &Workload,
+        effective: &EffectivePod,
+        answer: impl FnOnce(&Evaluation<'_>) -> T,
+    ) -> T {
+        // The workload's new pods replace its old ones, so the old ones are no obstacle.
+        let owner = Controller {
+            kind: workload.kind.name().into(),
+            name: workload.metadata.name.clone(),
+        };
+        let namespace = &workload.metadata.namespace;
+        let simulation = Simulation::without_pods_of(owner, namespace, self.cluster);
+        let requests = effective.pod.spec.requests();
+        let fit = self.context(&effective.pod, &requests, &simulation).fit();
+        let starting_nodes = ScaleUp::starting_nodes(self.cluster, self.config);
+        let pools = ScaleUp::known_pools(fit.context, &starting_nodes);
+        answer(&Evaluation {
+            evaluator: *self,
+            workload,
+            effective,
+            fit: &fit,
+            pools: &pools,
+        })
+    }
+
+    /// An operator is shown a count of replicas, and must know that it is incomplete.
+    fn with_advice_dropped(&self, mut decision: Decision) -> Decision {
+        decision.dropped = Some(Dropped::Advice);
+        if self.audience != Audience::Admission {
+            decision.advice.push(Diagnostic::warning(
+                Code::Advice,
+                "some replicas and warnings were not checked: that takes more work than \
+                 berth's limit allows",
+            ));
+        }
+        decision
+    }
+}
+
+fn decide_without_advice(evaluation: &Evaluation<'_>, old: Option<&Workload>) -> Decision {
+    let Evaluation { workload, fit, .. } = *evaluation;
+    let choice = evaluation.mode();
+    let mut decision = policy::apply(evaluation, verdict::assess(evaluation), choice.mode, old);
+
+    let ignored_annotations = evaluation.effective.placement.warnings.iter().cloned();
+    for warning in ignored_annotations.chain(choice.warning) {
+        decision
+            .advice
+            .push(warning.under(&workload.kind.template_path()));
+    }
+    if let Audience::Operator { node } = evaluation.evaluator.audience {
+        let node = node.and_then(|name| fit.context.nodes().id(name));
+        decision.details = Details {
+            report: fit.report(),
+            // Only the first replica has been tried so far.
+            replicas: Replicas {
+                wanted: workload.replicas,
+                fit: workload.replicas.min(usize::from(!fit.feasible.is_empty())),
+            },
+            on_node: node.map(|node| evaluation.diagnosis().reasons_on(node)),
+        };
+    }
+    decision
+}
+
+fn add_advice(evaluation: &Evaluation<'_>, decision: &mut Decision) {
+    let gets_advice =
+        decision.mode != Mode::Skip && !decision.is_denied() && policy::gets_advice(evaluation);
+    if !gets_advice && evaluation.evaluator.audience == Audience::Admission {
+        return;
+    }
+    let placed = replicas::place(evaluation);
+    decision.details.replicas = placed.replicas;
+    if gets_advice {
+        let problem = replicas::problem(evaluation, placed);
+        decision
+            .advice
+            .extend(advice::on_workload(&evaluation.advice_context(), problem));
+    }
+}

@@ -1,0 +1,91 @@
+//! Annotations that will not do what they seem to. None of this needs the cluster.
+
+use super::warning;
+use crate::{
+    annotation::{Annotation, Strength},
+    config::Config,
+    diagnostic::{Diagnostic, FieldPath, Fix},
+    model::{Workload, WorkloadKind},
+    mutate::Rewrite,
+    text,
+};
+
+const MAX_MISPLACED: usize = 3;
+
+/// Controllers that give every pod of a workload the same labels, apart from
+/// those that the rewrite leaves out of the peers' selector.
+const KNOWN_CONTROLLERS: [&str; 8] = [
+    "ReplicaSet",
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "ReplicationController",
+    "Job",
+    "CronJob",
+    "Node",
+];
+
+/// All the advice on a workload's annotations.
+pub fn on_annotations(workload: &Workload, config: &Config) -> Vec<Diagnostic> {
+    let mut advice = misplaced_annotations(workload);
+    advice.extend(ignored_on_daemon_set(workload, config));
+    advice.extend(spread_under_an_operator(workload, config));
+    advice
+}
+
+/// `berth/` keys that are written anywhere but in the pod template's annotations.
+pub fn misplaced_annotations(workload: &Workload) -> Vec<Diagnostic> {
+    let mut advice = Vec::new();
+    // A Deployment copies its own annotations to its ReplicaSets, and is warned itself.
+    if workload.metadata.controller.is_some() {
+        return advice;
+    }
+    for field in workload.misplaced.iter().take(MAX_MISPLACED) {
+        let annotations = FieldPath::of("metadata.annotations");
+        let right_place = workload.kind.template_path().join(&annotations);
+        let misplaced = warning(format!("{field} has no effect there"), field.clone());
+        advice.push(misplaced.with_fix(Fix::Inline(format!("move it to {right_place}"))));
+    }
+    advice
+}
+
+fn ignored_on_daemon_set(workload: &Workload, config: &Config) -> Option<Diagnostic> {
+    if workload.kind != WorkloadKind::DaemonSet {
+        return None;
+    }
+    let rewrite = Rewrite::of_manifest(workload, config).ok()?;
+    let annotation = rewrite.additions.origins().next()?;
+    let message = "a DaemonSet picks its nodes before any webhook runs, so its berth/ \
+                   annotations have no effect";
+    let advice = warning(message, annotation.field())
+        .with_fix(Fix::Inline("write them out with berth rewrite".into()));
+    Some(advice.under(&workload.kind.template_path()))
+}
+
+/// The peers of a spread are by default the pods with all of the same labels.
+fn spread_under_an_operator(workload: &Workload, config: &Config) -> Option<Diagnostic> {
+    let kind = &workload.metadata.controller.as_ref()?.kind;
+    let is_known = KNOWN_CONTROLLERS.contains(&kind.as_str())
+        || config.workloads.iter().any(|custom| custom.kind == *kind);
+    let annotations = &workload.template.metadata.annotations;
+    let has_default_peers = annotations.contains_key(Annotation::Spread.key())
+        && !annotations.contains_key(Annotation::SpreadBy.key());
+    if is_known || !has_default_peers {
+        return None;
+    }
+    let placement = Rewrite::of_manifest(workload, config).ok()?.placement;
+    let mut levels = placement.spread.iter();
+    let origin = levels
+        .find(|level| level.strength == Strength::Required)?
+        .origin;
+    let message = format!(
+        "{origin} is required, but if {} gives each pod a label of its own, they have no peers",
+        text::clip(kind, 60)
+    );
+    let fix = Fix::Inline(format!(
+        "name the shared labels in {}",
+        Annotation::SpreadBy
+    ));
+    let advice = warning(message, origin.field()).with_fix(fix);
+    Some(advice.under(&workload.kind.template_path()))
+}
