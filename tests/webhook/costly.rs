@@ -160,7 +160,7 @@ fn under_a_flood_of_slow_reviews_quick_ones_probes_and_sigterm_are_served() {
                 .post(server.url("/validate"))
                 .json(&costly)
                 .send(),
-        )
+        );
     };
     under_load(flood, || {
         until("several slow reviews", || {
