@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{only, red_and_spare};
 use crate::support::*;
 
-/// As the webhook would have admitted it.
+/// The pod as the webhook would have admitted it.
 fn admitted(pod: &Value) -> Value {
     berth(&["rewrite", "-f", "-", "-o", "json"], pod.to_string())
         .succeeded()
@@ -13,6 +13,7 @@ fn admitted(pod: &Value) -> Value {
         .take()
 }
 
+/// A replica of `web` on each of `nodes`, admitted with `berth/spread: levels`.
 fn spreading(levels: &str, nodes: &[&str]) -> Vec<Value> {
     let pods = nodes
         .iter()
@@ -40,7 +41,7 @@ fn each_effect_has_its_own_severity_and_finished_pods_are_skipped() {
     let findings = audit(&cluster, &[]);
     let seen: Vec<_> = findings
         .iter()
-        .map(|one| (one.severity.as_str(), one.action.as_str()))
+        .map(|finding| (finding.severity.as_str(), finding.action.as_str()))
         .collect();
     assert_eq!(
         seen,
@@ -57,7 +58,7 @@ fn each_effect_has_its_own_severity_and_finished_pods_are_skipped() {
 }
 
 #[test]
-fn a_cordon_and_other_passing_taints_are_no_violation() {
+fn a_cordon_and_other_transient_taints_are_no_violation() {
     for taint in [
         "node.kubernetes.io/unschedulable:NoSchedule",
         "node.kubernetes.io/unreachable:NoExecute",
@@ -118,7 +119,7 @@ fn of_pods_that_clash_all_but_one_move_and_the_oldest_stays() {
 
 #[test]
 fn annotations_that_were_never_applied_are_reported_and_not_evicted_for() {
-    for (pod, mend) in [
+    for (pod, fix) in [
         (
             replica("web", 0, "a2").annotated("berth/require", "disktype=ssd"),
             "make it again",
@@ -139,7 +140,7 @@ fn annotations_that_were_never_applied_are_reported_and_not_evicted_for() {
             (finding.rules[0].as_str(), finding.action.as_str()),
             ("not-applied", "keep")
         );
-        assert_has(&finding.why, mend);
+        assert_has(&finding.why, fix);
     }
 }
 
@@ -167,7 +168,14 @@ fn a_soft_spread_that_has_bunched_up_is_advice_if_a_better_place_exists() {
         []
     );
 
-    let constraint = |skew| json!({"topologySpreadConstraints": [{"maxSkew": skew, "topologyKey": ZONE, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": {"matchLabels": {"app": "web"}}}]});
+    let constraint = |skew| {
+        json!({"topologySpreadConstraints": [{
+            "maxSkew": skew,
+            "topologyKey": ZONE,
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": {"matchLabels": {"app": "web"}},
+        }]})
+    };
     let bunched = |skew| {
         audit(
             &usual_cluster_with(
@@ -190,7 +198,10 @@ fn each_pending_pod_gets_its_diagnosis() {
     ];
     let findings = audit(&usual_cluster_with(&pending), &[]);
     assert_eq!(
-        findings.iter().map(|one| &one.severity).collect::<Vec<_>>(),
+        findings
+            .iter()
+            .map(|finding| &finding.severity)
+            .collect::<Vec<_>>(),
         ["critical", "warning", "advisory"]
     );
     for (finding, part) in findings
@@ -220,7 +231,10 @@ fn workloads_that_enforce_would_deny_are_listed_whatever_the_mode() {
     for mode in ["skip", "warn", "strict"] {
         let findings = audit(&cluster, &["--config", path(&file(format!("fit: {mode}")))]);
         assert_eq!(
-            findings.iter().map(|one| &one.workload).collect::<Vec<_>>(),
+            findings
+                .iter()
+                .map(|finding| &finding.workload)
+                .collect::<Vec<_>>(),
             ["CronJob/nightly", "Deployment/web"]
         );
         assert_has(&findings[1].why, "did you mean ssd?");
@@ -275,7 +289,7 @@ fn a_snapshot_gives_the_same_audit() {
 }
 
 #[test]
-fn a_control_plane_s_static_pods_belong_under_its_taint() {
+fn a_control_planes_static_pods_belong_under_its_taint() {
     let master =
         node("master", json!({})).spec(tainted("node-role.kubernetes.io/control-plane:NoSchedule"));
     let etcd = running("etcd", "master")

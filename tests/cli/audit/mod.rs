@@ -1,4 +1,7 @@
 //! `berth audit`, on files.
+//!
+//! `findings` covers what is reported, `plan` what the built-in policy evicts,
+//! `policy` a DeschedulerPolicy, and `what_if` the pretended changes.
 
 mod findings;
 mod plan;
@@ -9,18 +12,14 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// The node `red` has a taint, and `spare` has none.
-fn red_and_spare(more: &[Value]) -> Vec<Value> {
-    [
-        &[
-            node("red", json!({})).spec(tainted("team=red:NoSchedule")),
-            node("spare", json!({})),
-        ],
-        more,
-    ]
-    .concat()
+/// `objects`, with a node `red` that has a taint and a node `spare` that has none.
+fn red_and_spare(objects: &[Value]) -> Vec<Value> {
+    let red = node("red", json!({})).spec(tainted("team=red:NoSchedule"));
+    let spare = node("spare", json!({}));
+    [&[red, spare], objects].concat()
 }
 
+/// The finding of an audit that must have exactly one.
 #[track_caller]
 fn only(findings: Vec<Finding>) -> Finding {
     let [only] = findings.try_into().unwrap();

@@ -7,8 +7,10 @@ use crate::support::*;
 
 #[test]
 fn a_pod_stays_if_any_rule_leaves_it_nowhere_to_go() {
-    let port = || json!({"containers": [{"name": "app", "ports": [{"hostPort": 80, "containerPort": 80}]}]});
-    let (web, other) = (|| replica("web", 0, "red"), || running("other", "spare"));
+    let ports = json!([{"hostPort": 80, "containerPort": 80}]);
+    let port = || json!({"containers": [{"name": "app", "ports": ports}]});
+    let web = || replica("web", 0, "red");
+    let other = || running("other", "spare");
     for (objects, obstacle) in [
         (
             vec![web().spec(port()), other().spec(port())],
@@ -74,7 +76,7 @@ fn earlier_moves_and_pending_pods_take_their_room() {
 }
 
 #[test]
-fn in_doubt_nothing_is_evicted() {
+fn nothing_is_evicted_when_berth_cannot_be_sure() {
     let other_scheduler = replica("web", 0, "red").spec(json!({"schedulerName": "volcano"}));
     let unreadable =
         node("odd", json!({})).with(json!({"status": {"allocatable": {"cpu": "lots"}}}));
@@ -98,10 +100,8 @@ fn the_plan_counts_disruption_budgets_as_the_api_server_does() {
             [0, 1, 2].map(|number| replica("web", number, "red").with(json!({"status": status})));
         evicted(&audit(&red_and_spare(&[budgets, &pods].concat()), &[])).len()
     };
-    let (ready, unready) = (
-        || json!({"phase": "Running"}),
-        || json!({"conditions": [{"type": "Ready", "status": "False"}]}),
-    );
+    let ready = || json!({"phase": "Running"});
+    let unready = || json!({"conditions": [{"type": "Ready", "status": "False"}]});
     let closed = || budget("web", json!({"maxUnavailable": 0}));
     assert_eq!(
         evictions(&[budget("web", json!({"minAvailable": "50%"}))], ready()),
@@ -144,19 +144,20 @@ fn evicting_is_refused_on_files_and_with_a_what_if() {
     }
 }
 
-fn two_and_a_half(pod: Value) -> Value {
+/// Only one pod of this size fits a node.
+fn large(pod: Value) -> Value {
     pod.requesting(json!({"cpu": "2500m"}))
 }
 
 #[test]
 fn a_template_that_names_the_node_pins_the_pod_whoever_owns_the_template() {
     let template = running("web", "red");
-    for (kind, above) in [
+    for (kind, top_kind) in [
         ("StatefulSet", "Postgres"),
         ("Job", "CronJob"),
         ("ReplicaSet", "Rollout"),
     ] {
-        let owner = workload(kind, 1, &template).owned_by(above, "top");
+        let owner = workload(kind, 1, &template).owned_by(top_kind, "top");
         let finding = only(audit(
             &red_and_spare(&[owner, template.clone().owned_by(kind, "web")]),
             &[],
@@ -197,15 +198,16 @@ fn a_template_that_was_edited_since_must_fit_too() {
 
 #[test]
 fn a_pod_that_nothing_would_make_again_has_nowhere_to_go() {
-    let invited =
+    let evictable =
         || running("web", "red").annotated("descheduler.alpha.kubernetes.io/evict", "true");
-    let listed = json!({"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "list"}]}});
-    let mirror = invited()
+    let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "list"});
+    let owned_by_config_map = json!({"metadata": {"ownerReferences": [config_map]}});
+    let mirror = evictable()
         .annotated("kubernetes.io/config.mirror", "1")
         .owned_by("Node", "red");
     for (pod, why) in [
-        (invited(), "no controller"),
-        (invited().with(listed), "no controller"),
+        (evictable(), "no controller"),
+        (evictable().with(owned_by_config_map), "no controller"),
         (mirror, "static pod"),
     ] {
         let finding = only(audit(&red_and_spare(&[pod]), &[]));
@@ -219,7 +221,8 @@ fn a_pod_that_nothing_would_make_again_has_nowhere_to_go() {
 
 #[test]
 fn a_job_keeps_its_pod_if_the_eviction_would_fail_it() {
-    let on_eviction = |action| json!({"rules": [{"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}]});
+    let disrupted = json!([{"type": "DisruptionTarget"}]);
+    let on_eviction = |action| json!({"rules": [{"action": action, "onPodConditions": disrupted}]});
     for (spec, failed, action) in [
         (json!({"backoffLimit": 0}), 0, "keep"),
         (json!({"backoffLimit": 2}), 1, "evict"),
@@ -264,11 +267,11 @@ fn a_waiting_pod_takes_freed_room_before_a_replacement() {
         node("x", json!({"disk": "ssd"})),
         node("y", json!({"disk": "hdd"})),
         node("z", json!({})),
-        two_and_a_half(replica("first", 0, "x").spec(on("hdd"))),
-        two_and_a_half(replica("second", 0, "z").spec(on("ssd"))),
+        large(replica("first", 0, "x").spec(on("hdd"))),
+        large(replica("second", 0, "z").spec(on("ssd"))),
     ];
     assert_eq!(evicted(&audit(&cluster, &[])), ["first-0", "second-0"]);
-    cluster.push(two_and_a_half(pod("waiting").spec(on("ssd"))));
+    cluster.push(large(pod("waiting").spec(on("ssd"))));
     assert_eq!(evicted(&audit(&cluster, &[])), ["first-0"]);
 }
 
@@ -307,14 +310,18 @@ fn of_two_that_clash_the_one_that_must_move_anyway_goes() {
 
 #[test]
 fn a_toleration_that_expires_frees_no_room_and_opens_no_node() {
-    let tolerating = |seconds| json!({"tolerations": [{"key": "drain", "operator": "Exists", "tolerationSeconds": seconds}]});
+    let tolerating = |seconds| {
+        json!({"tolerations": [
+            {"key": "drain", "operator": "Exists", "tolerationSeconds": seconds},
+        ]})
+    };
     let nodes = [
         node("red", json!({})).spec(tainted("team=red:NoSchedule")),
         node("draining", json!({})).spec(tainted("drain:NoExecute")),
     ];
     let evicts = |pods: &[Value]| evicted(&audit(&[&nodes, pods].concat(), &[])).contains(&"web-0");
-    let web = |seconds| two_and_a_half(replica("web", 0, "red").spec(tolerating(seconds)));
-    let other = || two_and_a_half(replica("other", 0, "draining"));
+    let web = |seconds| large(replica("web", 0, "red").spec(tolerating(seconds)));
+    let other = || large(replica("other", 0, "draining"));
     assert!(evicts(&[web(None), other()]));
     assert!(!evicts(&[web(None), other().spec(tolerating(Some(3600)))]));
     assert!(!evicts(&[web(Some(3600))]));

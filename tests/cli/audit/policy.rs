@@ -1,4 +1,4 @@
-//! `--policy`.
+//! With `--policy`, a DeschedulerPolicy decides which pods are evicted.
 
 use serde_json::{Value, json};
 
@@ -19,7 +19,8 @@ fn the_recorded_cases_hold() {
             &case["policy"],
             case["cluster"]["items"].as_array().unwrap(),
         );
-        let (evicted, among) = (evicted(&findings), case["among"].as_array().unwrap());
+        let evicted = evicted(&findings);
+        let among = case["among"].as_array().unwrap();
         assert_eq!(
             case["evicts"],
             evicted.len(),
@@ -37,10 +38,8 @@ fn the_recorded_cases_hold() {
 #[test]
 fn each_protection_is_switched_in_either_spelling() {
     let web = || replica("web", 0, "red");
-    let (off, on) = (
-        |name| json!({"podProtections": {"defaultDisabled": [name]}}),
-        |name| json!({"podProtections": {"extraEnabled": [name]}}),
-    );
+    let off = |name| json!({"podProtections": {"defaultDisabled": [name]}});
+    let on = |name| json!({"podProtections": {"extraEnabled": [name]}});
     let host_path = json!({"volumes": [{"name": "a", "hostPath": {"path": "/a"}}]});
     for (pod, is_default, switches) in [
         (
@@ -141,11 +140,24 @@ fn protections_end_where_their_arguments_say() {
         running("bare", "red"),
     ];
     let cluster = red_and_spare(&[&pods[..], &more].concat());
-    let of_class = |name| json!({"podProtections": {"extraEnabled": ["PodsWithPVC"], "config": {"PodsWithPVC": {"protectedStorageClasses": [{"name": name}]}}}});
-    let in_namespace = |name| json!({"namespaceLabelSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}});
+    let of_class = |name| {
+        json!({"podProtections": {
+            "extraEnabled": ["PodsWithPVC"],
+            "config": {"PodsWithPVC": {"protectedStorageClasses": [{"name": name}]}},
+        }})
+    };
+    let in_namespace = |name| {
+        let labels = json!({"kubernetes.io/metadata.name": name});
+        json!({"namespaceLabelSelector": {"matchLabels": labels}})
+    };
     for (evictor, evictions) in [
         (
-            json!({"minReplicas": 2, "minPodAge": "1h30m", "ignorePodsWithoutPDB": true, "evictFailedBarePods": true}),
+            json!({
+                "minReplicas": 2,
+                "minPodAge": "1h30m",
+                "ignorePodsWithoutPDB": true,
+                "evictFailedBarePods": true,
+            }),
             2,
         ),
         (of_class("fast"), 2),
@@ -163,9 +175,8 @@ fn protections_end_where_their_arguments_say() {
 
 #[test]
 fn a_policy_acts_only_on_the_nodes_pods_and_taints_that_it_names() {
-    let (cluster, taints) = (red_and_spare(&[replica("web", 0, "red")]), |args| {
-        policy(TAINTS, &args, &json!({}))
-    });
+    let cluster = red_and_spare(&[replica("web", 0, "red")]);
+    let taints = |args| policy(TAINTS, &args, &json!({}));
     for (policy, evictions) in [
         (taints(json!({"namespaces": {"include": ["default"]}})), 1),
         (taints(json!({"namespaces": {"exclude": ["default"]}})), 0),
@@ -241,8 +252,14 @@ fn without_node_fit_a_pod_is_evicted_into_nowhere_and_the_finding_says_so() {
 
 #[test]
 fn the_affinity_plugin_needs_an_affinity_and_a_node_that_fits() {
-    let term = |disk| json!({"matchExpressions": [{"key": "disktype", "operator": "In", "values": [disk]}]});
-    let prefers = |disk| json!({"affinity": {"nodeAffinity": {PREFERRED: [{"weight": 5, "preference": term(disk)}]}}});
+    let term = |disk| {
+        let requirement = json!({"key": "disktype", "operator": "In", "values": [disk]});
+        json!({"matchExpressions": [requirement]})
+    };
+    let prefers = |disk| {
+        let weighted = json!({"weight": 5, "preference": term(disk)});
+        json!({"affinity": {"nodeAffinity": {PREFERRED: [weighted]}}})
+    };
     let cluster = usual_cluster_with(&[
         replica("requires", 0, "a2").node_terms(json!([term("ssd")])),
         replica("requires-none", 0, "a2").node_terms(json!([term("nvme")])),
@@ -316,9 +333,10 @@ fn a_faulty_policy_is_an_error_that_names_the_fault() {
             "no PriorityClass \"absent\"",
         ),
         (
-            with_evictor(
-                &json!({"ignorePvcPods": true, "podProtections": {"extraEnabled": ["PodsWithoutPDB"]}}),
-            ),
+            with_evictor(&json!({
+                "ignorePvcPods": true,
+                "podProtections": {"extraEnabled": ["PodsWithoutPDB"]},
+            })),
             "cannot be mixed",
         ),
         (

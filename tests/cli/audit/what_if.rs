@@ -40,10 +40,16 @@ fn a_pretended_taint_or_label_gives_the_findings_of_a_real_one() {
 
 #[test]
 fn a_toleration_that_expires_does_not_keep_a_pod() {
-    let tolerating = |seconds| json!({"tolerations": [{"key": "node.kubernetes.io/unreachable", "operator": "Exists", "tolerationSeconds": seconds}]});
+    let tolerating = |seconds| {
+        json!({"tolerations": [{
+            "key": "node.kubernetes.io/unreachable",
+            "operator": "Exists",
+            "tolerationSeconds": seconds,
+        }]})
+    };
     let cluster = usual_cluster_with(&[
         replica("brief", 0, "a1").spec(tolerating(Some(300))),
-        replica("lasting", 0, "a1").spec(tolerating(None)),
+        replica("permanent", 0, "a1").spec(tolerating(None)),
     ]);
     assert_eq!(
         only(audit(
@@ -81,14 +87,14 @@ fn losing_a_zone_tells_who_moves_who_cannot_and_which_budgets_block() {
         assert!(
             findings
                 .iter()
-                .filter_map(|one| one.destination.as_ref())
+                .filter_map(|finding| finding.destination.as_ref())
                 .all(|node| node.starts_with(['b', 'c']))
         );
         assert_eq!(
             findings
                 .iter()
-                .filter(|one| one.why.starts_with("Nowhere"))
-                .map(|one| &one.name)
+                .filter(|finding| finding.why.starts_with("Nowhere"))
+                .map(|finding| &finding.name)
                 .collect::<Vec<_>>(),
             ["bare", "db-0"]
         );
@@ -96,7 +102,7 @@ fn losing_a_zone_tells_who_moves_who_cannot_and_which_budgets_block() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|one| json!([one["name"], one["blocks"]]))
+            .map(|budget| json!([budget["name"], budget["blocks"]]))
             .collect::<Vec<_>>();
         assert_eq!(budgets, [json!(["db", true]), json!(["web", false])]);
     }
@@ -138,7 +144,7 @@ fn a_pod_follows_the_peer_that_it_needs_whichever_is_tried_first() {
     assert!(
         findings[..3]
             .iter()
-            .all(|one| one.destination == findings[2].destination)
+            .all(|finding| finding.destination == findings[2].destination)
     );
 }
 
