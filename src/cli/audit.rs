@@ -221,7 +221,7 @@ fn warn_of_ignored_taints(what_ifs: &[WhatIf], config: &Config) {
     for what_if in what_ifs {
         if let Some(taint) = what_if.ignored_taint(config) {
             print_warning(format_args!(
-                "{taint} is a passing taint, which moves no pod; for a drain, use --if-gone"
+                "{taint} is a transient taint, which moves no pod; for a drain, use --if-gone"
             ));
         }
     }
