@@ -6,7 +6,7 @@ use std::mem;
 use super::context::AuditContext;
 use crate::{
     decide::{Evaluator, NodeSearch, SchedulingResult, Verdict},
-    diagnostic::Diagnostic,
+    diagnostic::{Consequence, Diagnostic},
     index::{Cluster, NodeId, NodeSet},
     model::{AssignedPod, Name, Pod, PodRecord, Workload, WorkloadKind},
 };
@@ -211,11 +211,25 @@ fn take_destination(result: &mut SchedulingResult, old_node: Option<NodeId>) -> 
 }
 
 fn no_destination(result: &SchedulingResult, obstacle: MoveObstacle) -> Destination {
-    if result.verdict == Verdict::Unknown && result.feasible.is_empty() {
+    if result.verdict == Verdict::Unknown
+        && result.feasible.is_empty()
+        && !waits_for_room(&obstacle)
+    {
         Destination::Unknown(obstacle)
     } else {
         Destination::Nowhere(obstacle)
     }
+}
+
+/// Whether no node fits now, and the cause already tells what might make room:
+/// an autoscaler or preemption. The plan never counts on either.
+fn waits_for_room(obstacle: &MoveObstacle) -> bool {
+    let (MoveObstacle::Unschedulable(cause) | MoveObstacle::TemplateUnschedulable { cause, .. }) =
+        obstacle
+    else {
+        return false;
+    };
+    matches!(cause.consequence, Some(Consequence::Expected(_)))
 }
 
 /// Why no pod would replace this one on another node, however much room there is.
