@@ -4,29 +4,26 @@ mod affinity;
 mod budget;
 mod defaults;
 pub mod label;
-mod list;
 mod load;
-mod map;
 mod node;
 mod object;
 mod pod;
 mod pod_info;
 mod pool;
 mod port;
-mod record;
 mod resources;
 mod selector;
 mod storage;
 mod taint;
-mod truncation;
+mod view;
 mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, budget::*, defaults::*, list::*, load::*, map::*, node::*, object::*, pod::*,
-    pod_info::*, pool::*, port::*, record::*, resources::*, selector::*, storage::*, taint::*,
-    truncation::*, volume::*, workload::*,
+    affinity::*, budget::*, defaults::*, load::*, node::*, object::*, pod::*, pod_info::*, pool::*,
+    port::*, resources::*, selector::*, storage::*, taint::*, view::*, volume::*, workload::*,
 };
+pub use crate::work::{List, Map};
 
 /// A name, key or value. Most are short enough to need no allocation.
 pub type Name = smol_str::SmolStr;

@@ -4,7 +4,8 @@ use std::hash::{Hash, Hasher};
 
 use litemap::LiteMap;
 
-use super::Name;
+use smol_str::SmolStr as Name;
+
 use crate::work::{charge, charge_sorting};
 
 /// A small map in key order.

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use itertools::Itertools;
 
-use super::{
+use crate::model::{
     CPU, EPHEMERAL_STORAGE, LabelSelector, List, MEMORY, Operator, PodAffinityTerm, PodInfo,
     Requirement, label,
 };
@@ -48,7 +48,7 @@ impl PodInfo {
             .requests
             .iter()
             .filter(|request| is_basic(request.0) || room.takes(request, 1));
-        let requests: super::Amounts = requests
+        let requests: crate::model::Amounts = requests
             .map(|(resource, amount)| (resource.clone(), *amount))
             .collect();
 
@@ -59,7 +59,7 @@ impl PodInfo {
             .labels
             .iter()
             .filter(|label| is_revision(label.0) || room.takes(label, 1));
-        let labels: super::Labels = labels
+        let labels: crate::model::Labels = labels
             .map(|(key, value)| (key.clone(), value.clone()))
             .collect();
 

@@ -4,6 +4,9 @@
 //! read, and the allocator counts bytes. So a rule is bounded without knowing of it. Past the limit, the stack unwinds
 //! to [`Limit::run`]. Work under a limit must therefore change nothing that is shared.
 
+mod list;
+mod map;
+
 use std::{
     cell::{Cell, RefCell},
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
@@ -12,6 +15,8 @@ use std::{
         atomic::{AtomicBool, Ordering},
     },
 };
+
+pub use self::{list::List, map::Map};
 
 /// Memory and the stop signal are looked at once in this many steps.
 const STEPS_BETWEEN_CHECKS: i64 = 1024;

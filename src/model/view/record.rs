@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Controller, Kind, List, Name, ObjectKey, Pod, Timestamp, VolumeSource, Workload};
+use crate::model::{
+    Controller, Kind, List, Name, ObjectKey, Pod, Timestamp, VolumeSource, Workload,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {

@@ -1,0 +1,6 @@
+//! What berth keeps of each object.
+
+mod record;
+mod truncation;
+
+pub use self::{record::*, truncation::*};
