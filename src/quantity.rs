@@ -2,14 +2,17 @@
 
 use std::{ops::Add, str::FromStr};
 
-/// A non-negative amount in thousandths, to which the API server rounds every resource up.
+/// A non-negative amount. It is held in thousandths, because the API server rounds every resource
+/// up to those.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Quantity(u128);
 
+/// Why text is not a valid quantity.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum QuantityError {
     #[error(
-        "write a number and at most one of the suffixes m, k, M, G, T, P, E, Ki, Mi, Gi, Ti, Pi, Ei"
+        "write a number and at most one of the suffixes \
+         m, k, M, G, T, P, E, Ki, Mi, Gi, Ti, Pi, Ei"
     )]
     Malformed,
     #[error("it must not be negative")]
@@ -19,33 +22,39 @@ pub enum QuantityError {
 const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL_SUFFIXES: [&str; 6] = ["k", "M", "G", "T", "P", "E"];
 
-/// The quantity that a size such as `1GB`, `1 Gi` or `512mb` stands for.
+/// The valid quantity that a misspelt size such as `1GB`, `1 Gi` or `512mb` probably means.
 pub fn meant_by(text: &str) -> Option<String> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-    let unit = unit.trim();
-    let suffix = if unit == "m" {
-        unit
-    } else {
-        let letters = unit
-            .trim_end_matches(['B', 'b'])
-            .trim_end_matches(['i', 'I']);
-        BINARY_SUFFIXES
-            .into_iter()
-            .find(|suffix| suffix[..1].eq_ignore_ascii_case(letters))?
-    };
-    Some(format!("{number}{suffix}"))
-        .filter(|meant| !number.is_empty() && meant.parse::<Quantity>().is_ok())
+    let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.')?;
+    let (number, unit) = text.split_at(unit_start);
+    let corrected = format!("{number}{}", suffix_meant_by(unit.trim())?);
+    if number.is_empty() || corrected.parse::<Quantity>().is_err() {
+        return None;
+    }
+    Some(corrected)
+}
+
+fn suffix_meant_by(unit: &str) -> Option<&'static str> {
+    if unit == "m" {
+        return Some("m");
+    }
+    let letter = unit
+        .trim_end_matches(['B', 'b'])
+        .trim_end_matches(['i', 'I']);
+    BINARY_SUFFIXES
+        .into_iter()
+        .find(|suffix| suffix[..1].eq_ignore_ascii_case(letter))
 }
 
 impl Quantity {
     /// Kubernetes caps a quantity at 2^63 - 1 units.
     const MAX: u128 = i64::MAX as u128 * 1000;
 
+    /// The amount in thousandths, saturating.
     pub fn millis(self) -> i64 {
         i64::try_from(self.0).unwrap_or(i64::MAX)
     }
 
-    /// Whole units, rounded up.
+    /// The amount in whole units, rounded up and saturating.
     pub fn units(self) -> i64 {
         i64::try_from(self.0.div_ceil(1000)).unwrap_or(i64::MAX)
     }
@@ -67,16 +76,18 @@ impl FromStr for Quantity {
         if text.is_empty() {
             return Err(QuantityError::Malformed);
         }
-        let (whole, rest) = leading_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
-        let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), leading_digits);
-        let (power_of_ten, power_of_two) = scale(suffix).ok_or(QuantityError::Malformed)?;
+        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+        let (whole, rest) = split_leading_digits(unsigned);
+        let (fraction, suffix) = match rest.strip_prefix('.') {
+            Some(after_point) => split_leading_digits(after_point),
+            None => ("", rest),
+        };
+        let scale = Scale::of_suffix(suffix).ok_or(QuantityError::Malformed)?;
 
-        let digits = whole
-            .bytes()
-            .chain(fraction.bytes())
-            .map(|digit| u128::from(digit - b'0'));
-        let places = i64::try_from(fraction.len()).map_err(|_| QuantityError::Malformed)?;
-        let millis = scale_up(digits, 1 << power_of_two, power_of_ten + 3 - places);
+        // `1.5Ki` is the digits 15, times 1024, times 10^-1, and times 10^3 for thousandths.
+        let digits = whole.bytes().chain(fraction.bytes());
+        let decimal_places = i64::try_from(fraction.len()).map_err(|_| QuantityError::Malformed)?;
+        let millis = multiply(digits, scale.factor, scale.exponent - decimal_places + 3);
         if millis > 0 && text.starts_with('-') {
             return Err(QuantityError::Negative);
         }
@@ -84,58 +95,77 @@ impl FromStr for Quantity {
     }
 }
 
-fn leading_digits(text: &str) -> (&str, &str) {
+fn split_leading_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 
-/// The powers of ten and of two that a suffix stands for.
-fn scale(suffix: &str) -> Option<(i64, u32)> {
-    let step = |suffixes: [&str; 6]| {
-        suffixes
-            .iter()
-            .zip(1u32..)
-            .find(|(known, _)| **known == suffix)
-            .map(|(_, n)| n)
-    };
-    match suffix {
-        "" => Some((0, 0)),
-        "m" => Some((-3, 0)),
-        "u" => Some((-6, 0)),
-        "n" => Some((-9, 0)),
-        _ => step(BINARY_SUFFIXES)
-            .map(|n| (0, 10 * n))
-            .or_else(|| step(DECIMAL_SUFFIXES).map(|n| (3 * i64::from(n), 0)))
-            .or_else(|| {
-                Some((
-                    suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(),
-                    0,
-                ))
-            }),
+/// What a suffix multiplies by: `factor × 10^exponent`.
+struct Scale {
+    factor: u128,
+    exponent: i64,
+}
+
+impl Scale {
+    fn of_suffix(suffix: &str) -> Option<Self> {
+        match suffix {
+            "" => return Some(Self::power_of_ten(0)),
+            "m" => return Some(Self::power_of_ten(-3)),
+            "u" => return Some(Self::power_of_ten(-6)),
+            "n" => return Some(Self::power_of_ten(-9)),
+            _ => {}
+        }
+        for (known, power) in BINARY_SUFFIXES.into_iter().zip(1..) {
+            if suffix == known {
+                return Some(Self {
+                    factor: 1024_u128.pow(power),
+                    exponent: 0,
+                });
+            }
+        }
+        for (known, power) in DECIMAL_SUFFIXES.into_iter().zip(1..) {
+            if suffix == known {
+                return Some(Self::power_of_ten(3 * power));
+            }
+        }
+        let exponent = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+        Some(Self::power_of_ten(exponent))
+    }
+
+    fn power_of_ten(exponent: i32) -> Self {
+        Self {
+            factor: 1,
+            exponent: exponent.into(),
+        }
     }
 }
 
-/// `digits × factor × 10^exponent`, rounded up and saturating. Long multiplication keeps any number of digits exact.
-fn scale_up(digits: impl DoubleEndedIterator<Item = u128>, factor: u128, exponent: i64) -> u128 {
-    let ten_to = |power: i64| 10u128.saturating_pow(u32::try_from(power).unwrap_or(u32::MAX));
-    let (mut total, mut carry, mut inexact, mut place) = (0u128, 0u128, false, exponent);
-    let mut digits = digits.rev();
+/// `digits × factor × 10^exponent` for ASCII digits, rounded up and saturating. It is long
+/// multiplication from the last digit, which keeps any number of digits exact.
+fn multiply(mut digits: impl DoubleEndedIterator<Item = u8>, factor: u128, exponent: i64) -> u128 {
+    let mut total = 0_u128;
+    let mut carry = 0;
+    let mut has_fraction = false;
+    // The power of ten that the next digit of the result stands for.
+    let mut place = exponent;
     loop {
-        let product = match digits.next() {
-            Some(digit) => digit * factor + carry,
+        let product = match digits.next_back() {
+            Some(digit) => u128::from(digit - b'0') * factor + carry,
             None if carry > 0 => carry,
-            None => return total.saturating_add(inexact.into()),
+            None => return total.saturating_add(has_fraction.into()),
         };
-        if place < 0 {
-            inexact |= product % 10 != 0;
-        } else {
-            total = total.saturating_add((product % 10).saturating_mul(ten_to(place)));
-        }
+        let digit = product % 10;
         carry = product / 10;
+        if place < 0 {
+            has_fraction |= digit != 0;
+        } else {
+            let place_value = 10_u128.saturating_pow(u32::try_from(place).unwrap_or(u32::MAX));
+            total = total.saturating_add(digit.saturating_mul(place_value));
+        }
         place += 1;
     }
 }
 
-/// Thousandths as Kubernetes writes them: `4` or `3920m`.
+/// Writes thousandths as Kubernetes does: `4` or `3920m`.
 pub fn format_millis(millis: i64) -> String {
     if millis % 1000 == 0 {
         (millis / 1000).to_string()
@@ -144,27 +174,29 @@ pub fn format_millis(millis: i64) -> String {
     }
 }
 
-/// Bytes in the shortest spelling that is exact, so that it can be pasted into a manifest.
+/// Writes bytes in the shortest exact spelling, which can be pasted into a manifest.
 pub fn format_bytes(bytes: i64) -> String {
-    let largest = |base: i64, suffixes: [&str; 6]| {
-        let (mut amount, mut suffix) = (bytes, "");
-        for next in suffixes {
-            if amount == 0 || amount % base != 0 {
-                break;
-            }
-            (amount, suffix) = (amount / base, next);
-        }
-        format!("{amount}{suffix}")
-    };
-    let (binary, decimal) = (
-        largest(1024, BINARY_SUFFIXES),
-        largest(1000, DECIMAL_SUFFIXES),
-    );
+    let binary = with_largest_suffix(bytes, 1024, BINARY_SUFFIXES);
+    let decimal = with_largest_suffix(bytes, 1000, DECIMAL_SUFFIXES);
+    // A binary suffix has one more letter, which is not held against it.
     if decimal.len() + 1 < binary.len() {
         decimal
     } else {
         binary
     }
+}
+
+/// Writes `amount` with the largest of the suffixes that leaves a whole number.
+fn with_largest_suffix(mut amount: i64, base: i64, suffixes: [&str; 6]) -> String {
+    let mut suffix = "";
+    for larger in suffixes {
+        if amount == 0 || amount % base != 0 {
+            break;
+        }
+        amount /= base;
+        suffix = larger;
+    }
+    format!("{amount}{suffix}")
 }
 
 #[cfg(test)]

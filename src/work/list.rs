@@ -1,5 +1,7 @@
-//! The list of every model and shape. A tenant may make it as long as the API server allows, so reading it is charged
-//! to the limit on work.
+//! The list that the model and the API shapes use in place of `Vec`.
+//!
+//! A tenant may make a list as long as the API server allows, so reading one is charged to the
+//! limit on work.
 
 use std::{
     cmp::Ordering,
@@ -15,9 +17,12 @@ use serde::{
     de::{SeqAccess, Visitor},
 };
 
-use crate::work::charge;
+use super::{charge, charge_each};
 
-/// It can do all that a `Vec` can, at a step for each element. The methods that it has of its own cost less.
+/// A `Vec` that charges for its use.
+///
+/// Any method of `Vec` works through `Deref`, which charges a step for every element. The methods
+/// defined here touch few elements, and charge only for those.
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
 pub struct List<T>(Vec<T>);
@@ -59,10 +64,12 @@ impl<T> List<T> {
         self.0.push(item);
     }
 
-    /// The elements that have this key, in a list that is sorted by it.
+    /// The elements whose key is `wanted`. The list must be sorted by that key.
     pub fn with_key<K: Ord>(&self, wanted: &K, key: impl Fn(&T) -> K) -> &[T] {
-        let rest = &self.0[self.0.partition_point(|item| key(item) < *wanted)..];
-        let found = &rest[..rest.partition_point(|item| key(item) == *wanted)];
+        let start = self.0.partition_point(|item| key(item) < *wanted);
+        let rest = &self.0[start..];
+        let count = rest.partition_point(|item| key(item) == *wanted);
+        let found = &rest[..count];
         charge(4 + found.len());
         found
     }
@@ -154,13 +161,13 @@ impl<T, const N: usize> From<[T; N]> for List<T> {
 
 impl<T> FromIterator<T> for List<T> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        Self(items.into_iter().inspect(|_| charge(1)).collect())
+        Self(charge_each(1, items.into_iter()).collect())
     }
 }
 
 impl<T> Extend<T> for List<T> {
     fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
-        self.0.extend(items.into_iter().inspect(|_| charge(1)));
+        self.0.extend(charge_each(1, items.into_iter()));
     }
 }
 
@@ -192,25 +199,27 @@ impl<'a, T> IntoIterator for &'a mut List<T> {
     }
 }
 
-/// Element by element, since three bytes of JSON can stand for hundreds in memory.
+/// Charges element by element, because three bytes of JSON can become hundreds in memory.
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Elements<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Elements<T> {
-            type Value = List<T>;
+        deserializer.deserialize_seq(ListVisitor(PhantomData))
+    }
+}
 
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a sequence")
-            }
+struct ListVisitor<T>(PhantomData<T>);
 
-            fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<List<T>, A::Error> {
-                let mut list = List::new();
-                while let Some(element) = elements.next_element()? {
-                    list.push(element);
-                }
-                Ok(list)
-            }
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
+    type Value = List<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a sequence")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<List<T>, A::Error> {
+        let mut list = List::new();
+        while let Some(element) = elements.next_element()? {
+            list.push(element);
         }
-        deserializer.deserialize_seq(Elements(PhantomData))
+        Ok(list)
     }
 }

@@ -1,16 +1,17 @@
-//! The map of every model. Like a `List`, it charges what it does to the limit on work.
+//! The map that the model uses for labels, annotations and resources.
 
 use std::hash::{Hash, Hasher};
 
 use litemap::LiteMap;
 
-use smol_str::SmolStr as Name;
+use smol_str::SmolStr;
 
-use crate::work::{charge, charge_sorting};
+use super::{charge, charge_each, charge_sorting};
 
-/// A small map in key order.
+/// A small map from strings, sorted by key. Like a [`List`](super::List), it charges each operation
+/// to the limit on work.
 #[derive(Debug)]
-pub struct Map<V>(LiteMap<Name, V>);
+pub struct Map<V>(LiteMap<SmolStr, V>);
 
 impl<V> Map<V> {
     pub const fn new() -> Self {
@@ -40,19 +41,20 @@ impl<V> Map<V> {
         self.get(key).is_some()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Name, &V)> + Clone {
+    pub fn iter(&self) -> impl Iterator<Item = (&SmolStr, &V)> + Clone {
         self.into_iter()
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &Name> + Clone {
+    pub fn keys(&self) -> impl Iterator<Item = &SmolStr> + Clone {
         self.iter().map(|(key, _)| key)
     }
 
-    pub fn insert(&mut self, key: Name, value: V) {
+    pub fn insert(&mut self, key: SmolStr, value: V) {
         self.charge_shift();
         self.0.insert(key, value);
     }
 
+    /// Inserts the result of `value`, unless the key is there already.
     pub fn insert_if_absent(&mut self, key: &str, value: impl FnOnce() -> V) {
         if !self.contains_key(key) {
             self.insert(key.into(), value());
@@ -64,16 +66,16 @@ impl<V> Map<V> {
         self.0.remove(key);
     }
 
-    pub fn retain(&mut self, keeps: impl FnMut(&Name, &V) -> bool) {
+    pub fn retain(&mut self, keep: impl FnMut(&SmolStr, &V) -> bool) {
         charge(self.0.len());
-        self.0.retain(keeps);
+        self.0.retain(keep);
     }
 
     fn charge_search(&self) {
         charge(1 + self.0.len().max(1).ilog2() as usize / 2);
     }
 
-    /// The entries after the key move by one.
+    /// Charges for an insertion or a removal, which moves every later entry by one.
     fn charge_shift(&self) {
         charge(2 + self.0.len() / 8);
     }
@@ -107,16 +109,16 @@ impl<V: Hash> Hash for Map<V> {
     }
 }
 
-/// Of two entries with one key, the later stays.
-impl<V> Extend<(Name, V)> for Map<V> {
-    fn extend<I: IntoIterator<Item = (Name, V)>>(&mut self, entries: I) {
-        self.0.extend(entries.into_iter().inspect(|_| charge(1)));
+/// Of two entries with the same key, the later one wins.
+impl<V> Extend<(SmolStr, V)> for Map<V> {
+    fn extend<I: IntoIterator<Item = (SmolStr, V)>>(&mut self, entries: I) {
+        self.0.extend(charge_each(1, entries.into_iter()));
         charge_sorting(self.0.len());
     }
 }
 
-impl<V> FromIterator<(Name, V)> for Map<V> {
-    fn from_iter<I: IntoIterator<Item = (Name, V)>>(entries: I) -> Self {
+impl<V> FromIterator<(SmolStr, V)> for Map<V> {
+    fn from_iter<I: IntoIterator<Item = (SmolStr, V)>>(entries: I) -> Self {
         let mut map = Self::new();
         map.extend(entries);
         map
@@ -124,8 +126,8 @@ impl<V> FromIterator<(Name, V)> for Map<V> {
 }
 
 impl<V> IntoIterator for Map<V> {
-    type Item = (Name, V);
-    type IntoIter = std::vec::IntoIter<(Name, V)>;
+    type Item = (SmolStr, V);
+    type IntoIter = std::vec::IntoIter<(SmolStr, V)>;
 
     fn into_iter(self) -> Self::IntoIter {
         charge(self.0.len());
@@ -134,8 +136,8 @@ impl<V> IntoIterator for Map<V> {
 }
 
 impl<'a, V> IntoIterator for &'a Map<V> {
-    type Item = (&'a Name, &'a V);
-    type IntoIter = <&'a LiteMap<Name, V> as IntoIterator>::IntoIter;
+    type Item = (&'a SmolStr, &'a V);
+    type IntoIter = <&'a LiteMap<SmolStr, V> as IntoIterator>::IntoIter;
 
     fn into_iter(self) -> Self::IntoIter {
         charge(1 + self.0.len());

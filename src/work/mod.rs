@@ -1,14 +1,16 @@
 //! A limit on the time and the memory that one piece of work may take, without a clock.
 //!
-//! Every collection that a rule can reach (a model's `List` and `Map`, a set of nodes, the index) charges steps as it is
-//! read, and the allocator counts bytes. So a rule is bounded without knowing of it. Past the limit, the stack unwinds
-//! to [`Limit::run`]. Work under a limit must therefore change nothing that is shared.
+//! Every collection that a rule can reach calls [`charge`] as it is read: the [`List`] and [`Map`]
+//! that the model is made of, the sets of nodes, and the index. The allocator counts bytes. So a
+//! rule is bounded without knowing of the limit. Past the limit, the stack unwinds to
+//! [`Limit::run`], and work under a limit must therefore change nothing that is shared.
 
 mod list;
 mod map;
 
 use std::{
     cell::{Cell, RefCell},
+    iter::Inspect,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::{
         Arc,
@@ -18,86 +20,97 @@ use std::{
 
 pub use self::{list::List, map::Map};
 
-/// Memory and the stop signal are looked at once in this many steps.
+/// Memory and the stop signal are checked once in this many steps.
 const STEPS_BETWEEN_CHECKS: i64 = 1024;
 
+/// How much time and memory a piece of work may take.
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
     /// A step is one element read, which takes about 10 ns.
     pub steps: u32,
-    /// How much more the work may hold at a time than it began with.
+    /// The most memory that the work may hold at one time, beyond what the thread held before.
     pub bytes: u32,
 }
 
-/// The work was given up.
+/// The work met its limit, or was told to stop, and was abandoned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exceeded;
 
-/// Tells work on another thread that nobody waits for it any more.
+/// A signal that cancels work on another thread, once nobody waits for the result.
 #[derive(Clone, Debug, Default)]
 pub struct Stop(Arc<AtomicBool>);
 
-/// A limit, as readings of this thread's counters.
+/// The readings of this thread's counters at which a limit is met.
 #[derive(Clone, Copy)]
 struct Ceiling {
     steps: i64,
     bytes: i64,
 }
 
-/// Someone who can spare less than the work's own limits allow.
-struct Caller {
+/// The state of [`Limit::cap`]: one limit over several runs.
+struct Cap {
     ceiling: Ceiling,
     stop: Option<Stop>,
     has_interrupted: bool,
 }
 
 thread_local! {
+    /// The steps that this thread has charged so far.
     static STEPS: Cell<i64> = const { Cell::new(0) };
+    /// The count of steps at which [`charge`] next compares the counters with the limits.
     static NEXT_CHECK: Cell<i64> = const { Cell::new(i64::MAX) };
+    /// The lowest ceiling of the runs in progress.
     static CEILING: Cell<Option<Ceiling>> = const { Cell::new(None) };
-    static CALLER: RefCell<Option<Caller>> = const { RefCell::new(None) };
+    static CAP: RefCell<Option<Cap>> = const { RefCell::new(None) };
 }
 
 impl Limit {
-    /// For reading one object, and again for judging it. It is a fifth of a second.
+    /// The limit for decoding one object, and again for evaluating it. It is about a fifth of a
+    /// second.
     pub const FULL: Self = Self {
         steps: 20_000_000,
         bytes: 32 << 20,
     };
 
-    /// Work that runs within other work counts against both limits.
+    /// Runs `work`, and abandons it if it meets this limit. A run within another counts against
+    /// both limits.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> Result<T, Exceeded> {
-        let (own, outer) = (self.ceiling(), CEILING.get());
-        CEILING.set(Some(outer.map_or(own, |outer| outer.lowest(own))));
+        let outer = CEILING.get();
+        let ceiling = match outer {
+            Some(outer) => self.ceiling().lowest(outer),
+            None => self.ceiling(),
+        };
+        CEILING.set(Some(ceiling));
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             check();
             work()
         }));
         CEILING.set(outer);
         NEXT_CHECK.set(STEPS.get());
-        outcome.map_err(|payload| {
-            if payload.is::<Exceeded>() {
-                Exceeded
-            } else {
-                resume_unwind(payload)
-            }
-        })
+        match outcome {
+            Ok(value) => Ok(value),
+            Err(payload) if payload.is::<Exceeded>() => Err(Exceeded),
+            Err(panic) => resume_unwind(panic),
+        }
     }
 
-    /// Holds all the runs within `work` to this limit together, and ends them on `stop`. Each fails as if it had met its
-    /// own limit, so `work` still gives an answer. With it comes whether more patience might have given a better one.
+    /// Holds all the runs within `work` to this limit together, and ends them on `stop`.
+    ///
+    /// An interrupted run fails as if it had met its own limit, so `work` still returns an answer.
+    /// The flag tells whether any run was interrupted, in which case a higher cap might give a
+    /// better answer.
     pub fn cap<T>(self, stop: Option<Stop>, work: impl FnOnce() -> T) -> (T, bool) {
-        CALLER.set(Some(Caller {
+        CAP.set(Some(Cap {
             ceiling: self.ceiling(),
             stop,
             has_interrupted: false,
         }));
         let outcome = catch_unwind(AssertUnwindSafe(work));
-        let was_interrupted = CALLER.take().is_some_and(|caller| caller.has_interrupted);
-        (
-            outcome.unwrap_or_else(|payload| resume_unwind(payload)),
-            was_interrupted,
-        )
+        let was_interrupted = CAP.take().is_some_and(|cap| cap.has_interrupted);
+        match outcome {
+            Ok(value) => (value, was_interrupted),
+            Err(panic) => resume_unwind(panic),
+        }
     }
 
     fn ceiling(self) -> Ceiling {
@@ -116,16 +129,28 @@ impl Ceiling {
         }
     }
 
-    fn is_passed(self) -> bool {
+    fn is_exceeded(self) -> bool {
         STEPS.get() > self.steps || bytes_held() > self.bytes
     }
 }
 
+impl Cap {
+    /// Returns whether the cap ends the work. Once it has, it ends every later run too.
+    fn check(&mut self) -> bool {
+        if self.ceiling.is_exceeded() || self.stop.as_ref().is_some_and(Stop::is_signalled) {
+            self.has_interrupted = true;
+        }
+        self.has_interrupted
+    }
+}
+
 impl Stop {
+    /// Tells the work to stop at its next check.
     pub fn signal(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 
+    /// Whether any clone of this value has been signalled.
     pub fn is_signalled(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
@@ -145,35 +170,40 @@ pub fn charge(steps: usize) {
     }
 }
 
-/// For sorting so many elements, or for looking each up in a tree.
+/// Wraps an iterator so that it charges `steps` for each item that it yields.
+#[inline]
+pub fn charge_each<I: Iterator>(
+    steps: usize,
+    items: I,
+) -> Inspect<I, impl FnMut(&I::Item) + Clone> {
+    items.inspect(move |_| charge(steps))
+}
+
+/// Charges for sorting `count` elements, or for looking up each of them in a tree.
 pub fn charge_sorting(count: usize) {
     charge(count * (1 + count.max(1).ilog2() as usize));
 }
 
-/// Takes steps off the count, for work that its reader asked for piece by piece.
+/// Takes steps off the count, for work that the user asked for piece by piece.
 pub fn refund(steps: u32) {
     STEPS.set(STEPS.get() - i64::from(steps));
     NEXT_CHECK.set(STEPS.get());
 }
 
-/// What this thread has allocated, less what it has freed. Only the difference of two readings has a meaning.
+/// The bytes that this thread has allocated, less those that it has freed. Only the difference of
+/// two readings has a meaning.
 pub fn bytes_held() -> i64 {
     alloc_metrics::thread_metrics().allocated_bytes as i64
 }
 
+/// Unwinds to [`Limit::run`] if the work must end, and otherwise schedules the next check.
 #[cold]
 fn check() {
     let Some(ceiling) = CEILING.get() else {
-        return NEXT_CHECK.set(i64::MAX);
+        NEXT_CHECK.set(i64::MAX);
+        return;
     };
-    let is_interrupted = |caller: &mut Caller| {
-        caller.has_interrupted |=
-            caller.ceiling.is_passed() || caller.stop.as_ref().is_some_and(Stop::is_signalled);
-        caller.has_interrupted
-    };
-    if ceiling.is_passed()
-        || CALLER.with_borrow_mut(|caller| caller.as_mut().is_some_and(is_interrupted))
-    {
+    if ceiling.is_exceeded() || CAP.with_borrow_mut(|cap| cap.as_mut().is_some_and(Cap::check)) {
         // Unlike a panic, this calls no hook and prints nothing.
         resume_unwind(Box::new(Exceeded));
     }
@@ -189,7 +219,7 @@ mod tests {
         bytes: 1 << 20,
     };
 
-    /// Returns how many steps it took before it was ended.
+    /// Runs work that never finishes, and returns how many steps it took before it was ended.
     fn endless(limit: Limit, mut each: impl FnMut()) -> i64 {
         let mut taken = 0;
         let outcome = limit.run(|| {
