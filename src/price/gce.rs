@@ -1,97 +1,149 @@
 //! cluster-autoscaler's model of Compute Engine's prices.
 
-use super::{GPU, GcePrices, HOURS_A_MONTH, Offer, Rates, instance_type, size, units};
+use super::{GcePrices, HOURS_A_MONTH, OnDemandAndSpot, Rates, instance_type, node_size, units};
 use crate::model::{Amounts, CPU, EPHEMERAL_STORAGE, MEMORY, Name, Node};
 
-/// The machine, its local SSDs, its boot disk and its GPUs. `None` for one of unknown type and no size.
-pub fn node(prices: &GcePrices, node: &Node) -> Option<f64> {
-    let label = |name: &str| {
-        node.labels
-            .get(format!("cloud.google.com/gke-{name}").as_str())
+const GPU: &str = "nvidia.com/gpu";
+
+/// The hourly price of a node: its machine, local SSDs, boot disk and GPUs. It is `None` for a
+/// node with an unknown machine type and no size.
+pub fn node_price(prices: &GcePrices, node: &Node) -> Option<f64> {
+    let is_spot = is_true(gke_label(node, "spot")) || is_true(gke_label(node, "preemptible"));
+    let node = GceNode {
+        prices,
+        node,
+        is_spot,
     };
-    let annotation = |name: &str| {
-        node.annotations
-            .get(format!("{}{name}", Node::GCE_ANNOTATIONS).as_str())
-    };
-    let number = |name| annotation(name).and_then(|text| text.parse::<u32>().ok());
-    let is_true = |value: Option<&Name>| value.is_some_and(|value| value == "true");
-    let is_spot = is_true(label("spot")) || is_true(label("preemptible"));
-    let of = |offer: &Offer| {
-        if is_spot {
-            offer.spot
-        } else {
-            Some(offer.on_demand)
+    let machine = node.machine_hourly()?;
+    let disks = node.local_ssds_monthly()? + node.boot_disk_monthly();
+    Some(machine + disks / HOURS_A_MONTH + node.gpus_hourly())
+}
+
+/// The hourly price of a pod's requests, at the base rates, wherever the pod runs.
+pub fn requests_price(prices: &GcePrices, requests: &Amounts) -> f64 {
+    price_by_size(prices, prices.base, requests) + units(requests, GPU) * prices.gpu_hour
+}
+
+/// A node that is being priced.
+struct GceNode<'a> {
+    prices: &'a GcePrices,
+    node: &'a Node,
+    /// Spot and preemptible nodes have the same prices.
+    is_spot: bool,
+}
+
+impl GceNode<'_> {
+    /// The listed price of the machine type, or else the node's size at its family's rates.
+    fn machine_hourly(&self) -> Option<f64> {
+        let machine_type = instance_type(&self.node.labels);
+        if let Some(machine_type) = machine_type
+            && let Some(listed) = self.prices.machine_types.get(machine_type)
+            && let Some(hourly) = self.applicable(listed)
+        {
+            return Some(hourly);
         }
-    };
+        let size = node_size(self.node);
+        if size.is_empty() {
+            return None;
+        }
+        let Some(machine_type) = machine_type else {
+            return Some(price_by_size(self.prices, self.prices.base, size));
+        };
+        let rates = family_rates(self.prices, machine_type);
+        let mut hourly = price_by_size(self.prices, rates, size);
+        if self.is_spot {
+            hourly *= rates.spot_factor;
+        }
+        Some(hourly)
+    }
 
-    let name = instance_type(&node.labels);
-    let listed = name.and_then(|name| of(prices.machine_types.get(name)?));
-    let machine = listed.or_else(|| {
-        let rates = rates(prices, name.map_or("", Name::as_str));
-        Some(
-            by_size(prices, rates, size(node))
-                * if is_spot && name.is_some() {
-                    rates.spot_factor
-                } else {
-                    1.0
-                },
-        )
-        .filter(|_| !size(node).is_empty())
-    })?;
+    /// Only the local SSDs that back ephemeral storage are counted.
+    fn local_ssds_monthly(&self) -> Option<f64> {
+        let has_local_ssds = is_true(gke_label(self.node, "ephemeral-storage-local-ssd"))
+            || is_true(self.annotation("ephemeral-storage-local-ssd"));
+        let count = if has_local_ssds {
+            self.numeric_annotation("local-ssd-count").unwrap_or(0)
+        } else {
+            0
+        };
+        let local_ssd = &self.prices.local_ssd;
+        Some(f64::from(count) * local_ssd.size_gib * self.applicable(&local_ssd.gib_month)?)
+    }
 
-    let has_ssds = is_true(label("ephemeral-storage-local-ssd"))
-        || is_true(annotation("ephemeral-storage-local-ssd"));
-    let ssds = f64::from(number("local-ssd-count").filter(|_| has_ssds).unwrap_or(0))
-        * prices.local_ssd.size_gib
-        * of(&prices.local_ssd.gib_month)?;
+    fn boot_disk_monthly(&self) -> f64 {
+        let boot_disk = &self.prices.boot_disk;
+        let disk_type =
+            match gke_label(self.node, "boot-disk").or(self.annotation("boot-disk-type")) {
+                Some(disk_type) if !disk_type.is_empty() => disk_type,
+                _ => &boot_disk.default_type,
+            };
+        let size_gb = match self.numeric_annotation("boot-disk-size") {
+            None | Some(0) => boot_disk.default_size_gb,
+            Some(size_gb) => size_gb,
+        };
+        f64::from(size_gb) * boot_disk.gb_month_of(disk_type)
+    }
 
-    let disk_type = label("boot-disk")
-        .or(annotation("boot-disk-type"))
-        .filter(|name| !name.is_empty())
-        .unwrap_or(&prices.boot_disk.default_type);
-    let disk_size = number("boot-disk-size")
-        .filter(|size| *size > 0)
-        .unwrap_or(prices.boot_disk.default_size_gb);
-    let disk = f64::from(disk_size) * prices.boot_disk.gb_month.get(disk_type).unwrap_or(&0.0);
+    fn gpus_hourly(&self) -> f64 {
+        let each = self.listed_gpu_price().unwrap_or(self.prices.gpu_hour);
+        units(node_size(self.node), GPU) * each
+    }
 
-    let gpu = label("accelerator")
-        .and_then(|model| of(prices.gpus.get(model)?))
-        .unwrap_or(prices.gpu_hour);
-    Some(machine + (ssds + disk) / HOURS_A_MONTH + units(size(node), GPU) * gpu)
+    fn listed_gpu_price(&self) -> Option<f64> {
+        let model = gke_label(self.node, "accelerator")?;
+        self.applicable(self.prices.gpus.get(model)?)
+    }
+
+    /// The spot price for a spot node, if the list has one, and the on-demand price for any other.
+    fn applicable(&self, listed: &OnDemandAndSpot) -> Option<f64> {
+        if self.is_spot {
+            listed.spot
+        } else {
+            Some(listed.on_demand)
+        }
+    }
+
+    fn annotation(&self, name: &str) -> Option<&Name> {
+        self.node
+            .annotations
+            .get(&format!("{}{name}", Node::GCE_ANNOTATIONS))
+    }
+
+    fn numeric_annotation(&self, name: &str) -> Option<u32> {
+        self.annotation(name)?.parse().ok()
+    }
 }
 
-/// What a pod's requests cost, wherever it runs.
-pub fn resources(prices: &GcePrices, requests: &Amounts) -> f64 {
-    by_size(prices, prices.base, requests) + units(requests, GPU) * prices.gpu_hour
+fn gke_label<'a>(node: &'a Node, name: &str) -> Option<&'a Name> {
+    node.labels.get(&format!("cloud.google.com/gke-{name}"))
 }
 
-fn by_size(prices: &GcePrices, rates: Rates, amounts: &Amounts) -> f64 {
-    let disk = prices
-        .boot_disk
-        .gb_month
-        .get(&prices.boot_disk.default_type)
-        .unwrap_or(&0.0)
-        / HOURS_A_MONTH;
+fn is_true(value: Option<&Name>) -> bool {
+    value.is_some_and(|value| value == "true")
+}
+
+/// The hourly price of CPU and memory at `rates`, and of ephemeral storage as a default boot disk.
+fn price_by_size(prices: &GcePrices, rates: Rates, amounts: &Amounts) -> f64 {
+    let boot_disk = &prices.boot_disk;
+    let storage_rate = boot_disk.gb_month_of(&boot_disk.default_type) / HOURS_A_MONTH;
     units(amounts, CPU) * rates.cpu_hour
         + units(amounts, MEMORY) * rates.gib_hour
-        + units(amounts, EPHEMERAL_STORAGE) * disk
+        + units(amounts, EPHEMERAL_STORAGE) * storage_rate
 }
 
-fn rates(prices: &GcePrices, machine_type: &str) -> Rates {
-    let Some((first, _)) = machine_type.split_once('-') else {
-        return prices.base;
-    };
-    let family = if matches!(first, "custom" | "f1" | "g1") {
-        "n1"
-    } else {
-        first
+/// The rates for a machine type such as `n2-standard-4` or `n2-custom-4-8192`, whose first part
+/// names its family. An unknown family gets the base rates.
+fn family_rates(prices: &GcePrices, machine_type: &str) -> Rates {
+    let family = match machine_type.split_once('-') {
+        None => return prices.base,
+        Some(("custom" | "f1" | "g1", _)) => "n1",
+        Some((family, _)) => family,
     };
     let is_custom = machine_type.split('-').take(2).any(|part| part == "custom");
-    *(if is_custom {
+    let families = if is_custom {
         &prices.custom_families
     } else {
         &prices.families
-    })
-    .get(family)
-    .unwrap_or(&prices.base)
+    };
+    families.get(family).copied().unwrap_or(prices.base)
 }

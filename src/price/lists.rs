@@ -1,31 +1,27 @@
-//! Prices, in US dollars an hour unless their name says otherwise.
+//! The list prices in `data/prices`, in US dollars an hour unless a name says otherwise.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::Deserialize;
 
+use super::Provider;
 use crate::{model::Name, wire::decode};
 
+/// The lists that are built into the binary.
 pub static PRICE_LISTS: LazyLock<PriceLists> = LazyLock::new(|| PriceLists {
     gce: decode(include_str!("../../data/prices/gce.json")).expect("the tests read this list"),
     aws: decode(include_str!("../../data/prices/aws.json")).expect("the tests read this list"),
     azure: decode(include_str!("../../data/prices/azure.json")).expect("the tests read this list"),
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Provider {
-    Gce,
-    Aws,
-    Azure,
-}
-
 /// The providers' list prices.
 pub struct PriceLists {
     pub gce: GcePrices,
-    pub aws: TypePrices,
-    pub azure: TypePrices,
+    pub aws: InstanceTypePrices,
+    pub azure: InstanceTypePrices,
 }
 
+/// Where a list's figures come from, and for which region and date they hold.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Provenance {
     pub source: String,
@@ -33,54 +29,93 @@ pub struct Provenance {
     pub date: String,
 }
 
+/// A list with one on-demand price for each instance type.
 #[derive(Deserialize)]
-pub struct TypePrices {
+pub struct InstanceTypePrices {
     #[serde(flatten)]
     pub provenance: Provenance,
     pub hourly: BTreeMap<Name, f64>,
 }
 
+/// Compute Engine's list, which prices the parts of a machine separately.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GcePrices {
     #[serde(flatten)]
     pub provenance: Provenance,
+    /// The rates for a pod's requests, and for a machine of an unknown family.
     pub base: Rates,
+    /// The price of a GPU whose model is not listed.
     pub gpu_hour: f64,
     pub boot_disk: BootDisk,
     pub local_ssd: LocalSsd,
-    pub gpus: BTreeMap<Name, Offer>,
+    /// The price of one GPU, by model.
+    pub gpus: BTreeMap<Name, OnDemandAndSpot>,
+    /// The rates of predefined machine types, by family.
     pub families: BTreeMap<Name, Rates>,
+    /// The rates of custom machine types, by family.
     pub custom_families: BTreeMap<Name, Rates>,
-    pub machine_types: BTreeMap<Name, Offer>,
+    pub machine_types: BTreeMap<Name, OnDemandAndSpot>,
 }
 
+/// The prices of one core and of one GiB of memory.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rates {
     pub cpu_hour: f64,
     pub gib_hour: f64,
+    /// What the on-demand price is multiplied by for a spot node.
     pub spot_factor: f64,
 }
 
+/// The on-demand price of something, and its spot price if it has one.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Offer {
+pub struct OnDemandAndSpot {
     pub on_demand: f64,
     pub spot: Option<f64>,
 }
 
+/// The prices of boot disks, and the disk that a node has unless it says otherwise.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BootDisk {
     pub default_type: Name,
     pub default_size_gb: u32,
+    /// The monthly price of one GB, by disk type.
     pub gb_month: BTreeMap<Name, f64>,
 }
 
+/// The size of one local SSD, and the monthly price of one GiB.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LocalSsd {
     pub size_gib: f64,
-    pub gib_month: Offer,
+    pub gib_month: OnDemandAndSpot,
+}
+
+impl PriceLists {
+    pub(super) fn has_instance_type(&self, provider: Provider, instance_type: &str) -> bool {
+        match provider {
+            Provider::Gce => self.gce.machine_types.contains_key(instance_type),
+            Provider::Aws => self.aws.hourly.contains_key(instance_type),
+            Provider::Azure => self.azure.hourly.contains_key(instance_type),
+        }
+    }
+}
+
+impl InstanceTypePrices {
+    /// The hourly price of an instance type, for a cloud whose names are not case-sensitive.
+    pub(super) fn get_ignoring_case(&self, instance_type: &str) -> Option<f64> {
+        let mut prices = self.hourly.iter();
+        let (_, hourly) = prices.find(|(listed, _)| listed.eq_ignore_ascii_case(instance_type))?;
+        Some(*hourly)
+    }
+}
+
+impl BootDisk {
+    /// The monthly price of one GB. A disk type that is not listed costs nothing.
+    pub(super) fn gb_month_of(&self, disk_type: &str) -> f64 {
+        self.gb_month.get(disk_type).copied().unwrap_or(0.0)
+    }
 }

@@ -1,9 +1,17 @@
 //! What a node or a pod costs an hour. A price that is not known is `None`, and never zero.
+//!
+//! [`Pricer`] tries the prices in berth's configuration first, and then the list prices of the
+//! node's cloud. `provider` finds out which cloud that is, and `lists` holds the prices from
+//! `data/prices`. AWS and Azure have one price for each instance type. Compute Engine prices a
+//! machine by its parts, which `gce` adds up.
 
 mod gce;
 mod lists;
+mod provider;
 
-pub use self::lists::*;
+use itertools::Itertools;
+
+pub use self::{lists::*, provider::Provider};
 use crate::{
     config::OwnPrices,
     model::{
@@ -12,133 +20,46 @@ use crate::{
     },
 };
 
+/// The hours in a month of 30 days, by which monthly and hourly prices are converted.
 pub const HOURS_A_MONTH: f64 = 720.0;
-const GPU: &str = "nvidia.com/gpu";
 
+/// Prices nodes, node pools and pods.
 #[derive(Clone, Copy)]
 pub struct Pricer<'a> {
     pub lists: &'a PriceLists,
+    /// The prices from berth's configuration, which win over the lists.
     pub own: &'a OwnPrices,
-    /// Absent, it is read from each node.
+    /// The cloud of every node. If it is `None`, each node's cloud is detected.
     pub provider: Option<Provider>,
 }
 
+/// A price, and where it comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Price {
     pub hourly: f64,
-    /// Whose list it is from. Absent for one from the configuration.
+    /// The provider whose list gave the price, or `None` if the configuration did.
     pub list: Option<Provider>,
 }
 
-/// In cores, GiB or pieces.
-#[expect(clippy::cast_precision_loss, reason = "prices are approximate")]
-fn units(amounts: &Amounts, resource: &str) -> f64 {
-    let unit = match resource {
-        CPU => 1000.0,
-        _ if matches!(resource, MEMORY | EPHEMERAL_STORAGE) || is_huge_pages(resource) => {
-            f64::from(1 << 30)
-        }
-        _ => 1.0,
-    };
-    amounts
-        .get(resource)
-        .map_or(0.0, |amount| *amount as f64 / unit)
-}
-
-pub fn instance_type(labels: &Labels) -> Option<&Name> {
-    labels
-        .get(label::INSTANCE_TYPE)
-        .or_else(|| labels.get("beta.kubernetes.io/instance-type"))
-}
-
-fn size(node: &Node) -> &Amounts {
-    if node.capacity.is_empty() {
-        &node.allocatable
-    } else {
-        &node.capacity
-    }
-}
-
 impl Pricer<'_> {
-    /// By its `providerID`, else by its labels, else by whose list has its type.
+    /// The cloud whose list prices apply to the node.
     pub fn provider_of(&self, node: &Node) -> Option<Provider> {
-        let clouds = [
-            (
-                Provider::Gce,
-                "gce",
-                ["cloud.google.com/", "topology.gke.io/"],
-            ),
-            (
-                Provider::Aws,
-                "aws",
-                ["eks.amazonaws.com/", "topology.ebs.csi.aws.com/"],
-            ),
-            (
-                Provider::Azure,
-                "azure",
-                ["kubernetes.azure.com/", "topology.disk.csi.azure.com/"],
-            ),
-        ];
-        let has_label = |prefixes: &[&str]| {
-            node.labels
-                .keys()
-                .any(|key| prefixes.iter().any(|prefix| key.starts_with(prefix)))
-        };
-        let named = clouds.iter().find(|(_, scheme, prefixes)| {
-            if node.cloud.is_empty() {
-                has_label(prefixes)
-            } else {
-                node.cloud == *scheme
-            }
-        });
-        let listed = || {
-            let (name, lists) = (
-                instance_type(&node.labels).filter(|_| node.cloud.is_empty())?,
-                self.lists,
-            );
-            let lists = [
-                lists.gce.machine_types.contains_key(name),
-                lists.aws.hourly.contains_key(name),
-                lists.azure.hourly.contains_key(name),
-            ];
-            clouds
-                .iter()
-                .zip(lists)
-                .find(|(_, has_it)| *has_it)
-                .map(|(cloud, _)| cloud.0)
-        };
-        self.provider.or(named.map(|cloud| cloud.0)).or_else(listed)
+        self.provider.or_else(|| provider::detect(node, self.lists))
     }
 
+    /// The price of a whole node.
     pub fn node(&self, node: &Node) -> Option<Price> {
-        let name = instance_type(&node.labels);
-        let by_labels = self.own.nodes.iter().find(|(labels, _)| {
-            labels
-                .iter()
-                .all(|(key, value)| node.labels.get(key) == Some(value))
-        });
-        let own = by_labels
-            .map(|(_, hourly)| *hourly)
-            .or_else(|| self.own.instance_types.get(name?).copied());
-        if let Some(hourly) = own.or_else(|| {
-            self.at_own_rates(size(node))
-                .filter(|_| !size(node).is_empty())
-        }) {
+        if let Some(hourly) = self.configured_node_price(node) {
             return Some(Price { hourly, list: None });
         }
         let provider = self.provider_of(node)?;
         let hourly = match provider {
-            Provider::Gce => gce::node(&self.lists.gce, node)?,
-            Provider::Aws => *self.lists.aws.hourly.get(name?)?,
-            Provider::Azure => {
-                *self
-                    .lists
-                    .azure
-                    .hourly
-                    .iter()
-                    .find(|(known, _)| name.is_some_and(|name| known.eq_ignore_ascii_case(name)))?
-                    .1
-            }
+            Provider::Gce => gce::node_price(&self.lists.gce, node)?,
+            Provider::Aws => *self.lists.aws.hourly.get(instance_type(&node.labels)?)?,
+            Provider::Azure => self
+                .lists
+                .azure
+                .get_ignoring_case(instance_type(&node.labels)?)?,
         };
         Some(Price {
             hourly,
@@ -146,85 +67,145 @@ impl Pricer<'_> {
         })
     }
 
-    /// `None` unless the pool says what its nodes are: one instance type, or their size.
+    /// The price of one node of a pool, if the pool fixes its nodes' instance type or size.
     pub fn pool(&self, pool: &Pool) -> Option<Price> {
-        let only = |key: &Name| {
-            Some((
-                key.clone(),
-                itertools::Itertools::exactly_one(pool.values(key)?)
-                    .ok()?
-                    .clone(),
-            ))
-        };
-        let labels = pool
-            .labels
-            .iter()
-            .filter_map(|one| only(&one.key))
-            .collect();
-        // Karpenter's figures are bounds, not a size.
-        let is_sized = pool.source != PoolSource::Karpenter
-            && pool.most.contains_key(CPU)
-            && pool.most.contains_key(MEMORY);
-        self.node(&Node {
-            labels,
-            capacity: if is_sized {
-                pool.most.clone()
-            } else {
-                Amounts::new()
-            },
+        let requirements = pool.labels.iter();
+        let labels = requirements.filter_map(|requirement| fixed_label(pool, &requirement.key));
+        let mut node = Node {
+            labels: labels.collect(),
             ..Node::default()
-        })
+        };
+        // A Karpenter pool gives only upper bounds, which are not the size of any one node.
+        if pool.source != PoolSource::Karpenter
+            && pool.most.contains_key(CPU)
+            && pool.most.contains_key(MEMORY)
+        {
+            node.capacity = pool.most.clone();
+        }
+        self.node(&node)
     }
 
-    /// `nodes` are those that it may use. Where only whole machines have a price, the pod costs the largest share that
-    /// it takes of one, on the machine where that is least.
+    /// The price of a pod with these requests, on the cheapest of the `nodes` that it may use.
     pub fn pod<'n>(
         &self,
         requests: &Amounts,
         nodes: impl Iterator<Item = &'n Node>,
     ) -> Option<Price> {
-        if let Some(hourly) = self.at_own_rates(requests) {
+        if let Some(hourly) = self.at_configured_rates(requests) {
             return Some(Price { hourly, list: None });
         }
-        let by_rates = Price {
-            hourly: gce::resources(&self.lists.gce, requests),
+        // Compute Engine has a rate for each resource, so there the node makes no difference.
+        let on_gce = Price {
+            hourly: gce::requests_price(&self.lists.gce, requests),
             list: Some(Provider::Gce),
         };
-        let on = |node: &Node| match self.node(node)? {
-            Price {
-                list: Some(Provider::Gce),
-                ..
-            } => Some(by_rates),
-            whole => {
-                let shares = requests
-                    .keys()
-                    .map(|resource| units(requests, resource) / units(&node.allocatable, resource));
-                Some(Price {
-                    hourly: whole.hourly * shares.fold(0.0, f64::max).min(1.0),
-                    ..whole
-                })
-            }
-        };
-        nodes
-            .filter_map(on)
-            .min_by(|a, b| a.hourly.total_cmp(&b.hourly))
-            .or((self.provider == Some(Provider::Gce)).then_some(by_rates))
+        let cheapest = nodes
+            .filter_map(|node| self.pod_on_node(requests, node, on_gce))
+            .min_by(|left, right| left.hourly.total_cmp(&right.hourly));
+        if cheapest.is_none() && self.provider == Some(Provider::Gce) {
+            return Some(on_gce);
+        }
+        cheapest
     }
 
-    /// `None` if there are none, or CPU, memory or a GPU has no rate.
-    fn at_own_rates(&self, amounts: &Amounts) -> Option<f64> {
-        let must_have_rate = |resource: &str| {
-            matches!(resource, CPU | MEMORY) || is_extended(resource) && resource.ends_with("/gpu")
-        };
-        let cost = |resource: &Name| match self.own.resources.get(resource) {
-            Some(rate) => Some(rate * units(amounts, resource)),
-            None => (!must_have_rate(resource) || units(amounts, resource) == 0.0).then_some(0.0),
-        };
-        amounts
-            .keys()
-            .map(cost)
-            .sum::<Option<f64>>()
-            .filter(|_| !self.own.resources.is_empty())
-            .map(f64::abs)
+    /// Where only the whole node has a price, the pod pays for the largest fraction that it takes
+    /// of any resource.
+    fn pod_on_node(&self, requests: &Amounts, node: &Node, on_gce: Price) -> Option<Price> {
+        let node_price = self.node(node)?;
+        if node_price.list == Some(Provider::Gce) {
+            return Some(on_gce);
+        }
+        let mut largest_fraction = 0.0_f64;
+        for resource in requests.keys() {
+            let fraction = units(requests, resource) / units(&node.allocatable, resource);
+            largest_fraction = largest_fraction.max(fraction);
+        }
+        Some(Price {
+            hourly: node_price.hourly * largest_fraction.min(1.0),
+            ..node_price
+        })
+    }
+
+    /// The configuration prices a node by its labels, else its instance type, else its size.
+    fn configured_node_price(&self, node: &Node) -> Option<f64> {
+        for (labels, hourly) in &self.own.nodes {
+            if labels
+                .iter()
+                .all(|(key, value)| node.labels.get(key) == Some(value))
+            {
+                return Some(*hourly);
+            }
+        }
+        if let Some(instance_type) = instance_type(&node.labels)
+            && let Some(hourly) = self.own.instance_types.get(instance_type)
+        {
+            return Some(*hourly);
+        }
+        let size = node_size(node);
+        if size.is_empty() {
+            return None;
+        }
+        self.at_configured_rates(size)
+    }
+
+    /// `None` if no rates are configured, or if one that these amounts need is missing.
+    fn at_configured_rates(&self, amounts: &Amounts) -> Option<f64> {
+        if self.own.resources.is_empty() {
+            return None;
+        }
+        let mut total = 0.0;
+        for resource in amounts.keys() {
+            let units = units(amounts, resource);
+            match self.own.resources.get(resource) {
+                Some(rate) => total += rate * units,
+                None if needs_a_rate(resource) && units != 0.0 => return None,
+                None => {}
+            }
+        }
+        Some(total)
+    }
+}
+
+/// The instance type in a node's labels, under the current key or the deprecated one.
+pub fn instance_type(labels: &Labels) -> Option<&Name> {
+    labels
+        .get(label::INSTANCE_TYPE)
+        .or_else(|| labels.get("beta.kubernetes.io/instance-type"))
+}
+
+/// A label's key and value, if every node of the pool has the same value.
+fn fixed_label(pool: &Pool, key: &Name) -> Option<(Name, Name)> {
+    let value = pool.values(key)?.exactly_one().ok()?;
+    Some((key.clone(), value.clone()))
+}
+
+/// A price that left out CPU, memory or a GPU would mislead. Any other resource may be free.
+fn needs_a_rate(resource: &str) -> bool {
+    let is_gpu = is_extended(resource) && resource.ends_with("/gpu");
+    is_gpu || matches!(resource, CPU | MEMORY)
+}
+
+/// The amount of a resource in the unit that it is priced by: cores, GiB, or a plain count.
+#[expect(clippy::cast_precision_loss, reason = "prices are approximate")]
+fn units(amounts: &Amounts, resource: &str) -> f64 {
+    let Some(amount) = amounts.get(resource) else {
+        return 0.0;
+    };
+    let unit = if resource == CPU {
+        1000.0
+    } else if matches!(resource, MEMORY | EPHEMERAL_STORAGE) || is_huge_pages(resource) {
+        f64::from(1 << 30)
+    } else {
+        1.0
+    };
+    *amount as f64 / unit
+}
+
+/// A cloud charges for a node's capacity. Allocatable stands in where a manifest gives only that.
+fn node_size(node: &Node) -> &Amounts {
+    if node.capacity.is_empty() {
+        &node.allocatable
+    } else {
+        &node.capacity
     }
 }
