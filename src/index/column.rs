@@ -1,108 +1,136 @@
 //! One number for each node, laid out so that a comparison over all nodes is quick.
+//!
+//! The nodes are split into blocks of 64, which is one word of a [`NodeSet`]. Each block also keeps
+//! its values sorted, and for each rank the nodes at that rank or before. With blocks of four:
+//!
+//! ```text
+//! values       5      9      1      7        by node
+//! sorted       9      7      5      1        by rank
+//! up_to_rank   0010   1010   1011   1111     node 0 is the lowest bit
+//! ```
+//!
+//! To find the nodes with at least 6, a binary search shows that two ranks qualify, and the second
+//! mask is the answer: nodes 1 and 3.
 
 use super::{NodeId, NodeSet};
 use crate::work::charge;
 
-const WIDTH: usize = usize::BITS as usize;
+const BLOCK_LEN: usize = usize::BITS as usize;
 
-/// A node that was never set holds 0.
+/// A non-negative number for each node. A node that was never set holds 0.
 #[derive(Clone, Debug, Default)]
 pub struct Column(Vec<Block>);
 
-/// One word's worth of nodes, kept in order too, so that a comparison is a search and not a scan.
 #[derive(Clone, Debug)]
 struct Block {
-    /// The greatest first.
-    sorted: [i64; WIDTH],
-    /// For each place in that order, the nodes that come up to it.
-    leaders: [usize; WIDTH],
-    values: [i64; WIDTH],
+    /// The values by rank, with the greatest first.
+    sorted: [i64; BLOCK_LEN],
+    /// For each rank, a mask of the nodes at that rank or before.
+    up_to_rank: [usize; BLOCK_LEN],
+    /// The values by the node's offset in the block.
+    values: [i64; BLOCK_LEN],
 }
 
 impl Block {
     fn new() -> Self {
         Self {
-            sorted: [0; WIDTH],
-            leaders: std::array::from_fn(|place| usize::MAX >> (WIDTH - 1 - place)),
-            values: [0; WIDTH],
+            sorted: [0; BLOCK_LEN],
+            up_to_rank: std::array::from_fn(|rank| usize::MAX >> (BLOCK_LEN - 1 - rank)),
+            values: [0; BLOCK_LEN],
         }
     }
 
-    /// The nodes in the first `count` places.
-    fn first(&self, count: usize) -> usize {
-        count.checked_sub(1).map_or(0, |last| self.leaders[last])
+    /// A mask of the nodes in the first `count` ranks.
+    fn top(&self, count: usize) -> usize {
+        if count == 0 {
+            0
+        } else {
+            self.up_to_rank[count - 1]
+        }
     }
 
-    /// The place of the greatest of `nodes`, or `WIDTH` if there are none.
-    fn place_of(&self, nodes: usize) -> usize {
-        self.leaders.partition_point(|leaders| leaders & nodes == 0)
+    /// The first rank of any node in the mask, or `BLOCK_LEN` if the mask is empty.
+    fn first_rank(&self, mask: usize) -> usize {
+        self.up_to_rank.partition_point(|nodes| nodes & mask == 0)
     }
 
-    fn set(&mut self, lane: usize, value: i64) {
-        let (node, mut place) = (1 << lane, self.place_of(1 << lane));
-        while place > 0 && self.sorted[place - 1] < value {
-            self.sorted[place] = self.sorted[place - 1];
-            place -= 1;
-            self.leaders[place] = self.first(place) | node;
+    /// A mask of the nodes that hold at least `amount`.
+    fn at_least(&self, amount: i64) -> usize {
+        match self.sorted {
+            [.., min] if min >= amount => usize::MAX,
+            [max, ..] if max < amount => 0,
+            _ => self.top(self.sorted.partition_point(|value| *value >= amount)),
         }
-        while place + 1 < WIDTH && self.sorted[place + 1] > value {
-            self.sorted[place] = self.sorted[place + 1];
-            self.leaders[place] = self.leaders[place + 1] & !node;
-            place += 1;
+    }
+
+    /// Moves the node up or down the ranks to its new value, as one step of an insertion sort.
+    fn set(&mut self, offset: usize, value: i64) {
+        let node_bit = 1 << offset;
+        let mut rank = self.first_rank(node_bit);
+        while rank > 0 && self.sorted[rank - 1] < value {
+            self.sorted[rank] = self.sorted[rank - 1];
+            rank -= 1;
+            self.up_to_rank[rank] = self.top(rank) | node_bit;
         }
-        (self.sorted[place], self.values[lane]) = (value, value);
+        while rank + 1 < BLOCK_LEN && self.sorted[rank + 1] > value {
+            self.sorted[rank] = self.sorted[rank + 1];
+            self.up_to_rank[rank] = self.up_to_rank[rank + 1] & !node_bit;
+            rank += 1;
+        }
+        self.sorted[rank] = value;
+        self.values[offset] = value;
     }
 }
 
 impl Column {
+    /// A column in which every node holds 0.
     pub const fn new() -> Self {
         Self(Vec::new())
     }
 
+    /// One node's value.
     pub fn get(&self, node: NodeId) -> i64 {
-        self.0
-            .get(node / WIDTH)
-            .map_or(0, |block| block.values[node % WIDTH])
-    }
-
-    /// A negative value counts as 0.
-    pub fn set(&mut self, node: NodeId, value: i64) {
-        if self.get(node) != value.max(0) {
-            self.0
-                .resize_with(self.0.len().max(node / WIDTH + 1), Block::new);
-            self.0[node / WIDTH].set(node % WIDTH, value.max(0));
+        match self.0.get(node / BLOCK_LEN) {
+            Some(block) => block.values[node % BLOCK_LEN],
+            None => 0,
         }
     }
 
+    /// Sets one node's value. A negative value is stored as 0.
+    pub fn set(&mut self, node: NodeId, value: i64) {
+        let value = value.max(0);
+        if self.get(node) == value {
+            return;
+        }
+        let block = node / BLOCK_LEN;
+        if block >= self.0.len() {
+            self.0.resize_with(block + 1, Block::new);
+        }
+        self.0[block].set(node % BLOCK_LEN, value);
+    }
+
+    /// Whether every node holds 0.
     pub fn is_all_zero(&self) -> bool {
         self.0.iter().all(|block| block.sorted[0] == 0)
     }
 
     /// The nodes that hold at least `amount`, which must be above 0.
     pub fn at_least(&self, amount: i64) -> NodeSet {
-        NodeSet::from_words(self.0.iter().map(|block| match block.sorted {
-            [.., least] if least >= amount => usize::MAX,
-            [most, ..] if most < amount => 0,
-            _ => block.first(block.sorted.partition_point(|value| *value >= amount)),
-        }))
+        NodeSet::from_words(self.0.iter().map(|block| block.at_least(amount)))
     }
 
-    /// The greatest value among `nodes`.
+    /// The greatest value among `nodes`, or 0 if there are none.
     pub fn max_in(&self, nodes: &NodeSet) -> i64 {
         charge(self.0.len());
-        self.0
-            .iter()
-            .zip(nodes.words())
-            .fold(0, |max, (block, word)| {
-                if block.sorted[0] <= max {
-                    max
-                } else {
-                    block
-                        .sorted
-                        .get(block.place_of(*word))
-                        .map_or(max, |own| max.max(*own))
-                }
-            })
+        let mut max = 0;
+        for (block, mask) in self.0.iter().zip(nodes.words()) {
+            if block.sorted[0] > max
+                && let Some(max_in_block) = block.sorted.get(block.first_rank(*mask))
+            {
+                max = max.max(*max_in_block);
+            }
+        }
+        max
     }
 }
 
@@ -113,26 +141,21 @@ mod tests {
     #[test]
     fn queries_agree_with_a_plain_scan() {
         let mut random = fastrand::Rng::with_seed(2);
-        let (mut column, mut plain) = (Column::default(), [0; 200]);
+        let mut column = Column::default();
+        let mut plain = [0; 200];
         for _ in 0..2000 {
-            let (node, value) = (
-                random.usize(..200),
-                random.choice([1, 5, 6, 9, i64::MAX]).unwrap(),
-            );
+            let node = random.usize(..200);
+            let value = random.choice([1, 5, 6, 9, i64::MAX]).unwrap();
             column.set(node, value);
             plain[node] = value;
+
             let amount = random.i64(1..11);
-            assert!(
-                column
-                    .at_least(amount)
-                    .iter()
-                    .eq((0..200).filter(|node| plain[*node] >= amount))
-            );
-            let some: NodeSet = (0..200).filter(|_| random.u8(..40) == 0).collect();
-            assert_eq!(
-                column.max_in(&some),
-                some.iter().map(|node| plain[node]).max().unwrap_or(0)
-            );
+            let expected = (0..200).filter(|node| plain[*node] >= amount);
+            assert!(column.at_least(amount).iter().eq(expected));
+
+            let sample: NodeSet = (0..200).filter(|_| random.u8(..40) == 0).collect();
+            let expected = sample.iter().map(|node| plain[node]).max().unwrap_or(0);
+            assert_eq!(column.max_in(&sample), expected);
         }
     }
 }

@@ -1,103 +1,117 @@
-//! Which nodes have each label.
+//! Which nodes have each label, and so which nodes a selector selects.
 
 use std::collections::BTreeMap;
 
 use super::{NodeId, NodeSet, Posting, TREE_STEPS};
 use crate::{
     model::{LabelSelector, Labels, Name, Operator, Requirement},
-    work::charge,
+    work::{charge, charge_each},
 };
 
+/// The nodes by label key and value.
 #[derive(Clone, Debug, Default)]
-pub struct LabelIndex(BTreeMap<Name, Key>);
+pub struct LabelIndex(BTreeMap<Name, NodesWithKey>);
 
+/// The nodes that have one label key.
 #[derive(Clone, Debug, Default)]
-struct Key {
-    any: Posting,
-    values: BTreeMap<Name, Posting>,
+struct NodesWithKey {
+    all: Posting,
+    by_value: BTreeMap<Name, Posting>,
 }
 
 impl LabelIndex {
+    /// Adds the node under each of its labels, or removes it if it is not `present`.
     pub fn set(&mut self, node: NodeId, labels: &Labels, present: bool) {
-        for (name, value) in labels {
-            let key = self.0.entry(name.clone()).or_default();
-            key.any.set(node, present);
-            let posting = key.values.entry(value.clone()).or_default();
-            posting.set(node, present);
-            if posting.is_empty() {
-                key.values.remove(value);
+        for (key, value) in labels {
+            let with_key = self.0.entry(key.clone()).or_default();
+            with_key.all.set(node, present);
+            let with_value = with_key.by_value.entry(value.clone()).or_default();
+            with_value.set(node, present);
+            if with_value.is_empty() {
+                with_key.by_value.remove(value);
             }
-            if key.values.is_empty() {
-                self.0.remove(name);
+            if with_key.by_value.is_empty() {
+                self.0.remove(key);
             }
         }
     }
 
+    /// Every label key that some node has, in order.
     pub fn keys(&self) -> impl Iterator<Item = &Name> {
-        self.0.keys().inspect(|_| charge(1))
+        charge_each(1, self.0.keys())
     }
 
+    /// Every value of a label key, in order, with the nodes that have it.
     pub fn values(&self, key: &str) -> impl Iterator<Item = (&Name, &Posting)> + use<'_> {
-        self.key(key)
-            .into_iter()
-            .flat_map(|key| &key.values)
-            .inspect(|_| charge(1))
+        let with_key = self.look_up(key).into_iter();
+        charge_each(1, with_key.flat_map(|nodes| &nodes.by_value))
     }
 
+    /// The nodes that have a label key, with any value.
     pub fn with_key(&self, key: &str) -> NodeSet {
-        self.key(key)
-            .map(|key| key.any.to_set())
-            .unwrap_or_default()
+        match self.look_up(key) {
+            Some(nodes) => nodes.all.to_set(),
+            None => NodeSet::default(),
+        }
     }
 
+    /// The nodes that have a label with this value, or `None` if no node has.
     pub fn with_value(&self, key: &str, value: &str) -> Option<&Posting> {
         charge(TREE_STEPS);
-        self.key(key)?.values.get(value)
+        self.look_up(key)?.by_value.get(value)
     }
 
-    fn key(&self, key: &str) -> Option<&Key> {
+    /// The nodes among `nodes` that the selector selects.
+    pub fn selected(&self, selector: &LabelSelector, nodes: &NodeSet) -> NodeSet {
+        let mut selected = nodes.clone();
+        for requirement in selector.requirements() {
+            selected = self.meeting(requirement, &selected);
+        }
+        selected
+    }
+
+    /// The nodes among `nodes` that match the requirement. An invalid requirement matches none.
+    pub fn meeting(&self, requirement: &Requirement, nodes: &NodeSet) -> NodeSet {
+        if requirement.flaw().is_some() {
+            return NodeSet::default();
+        }
+        let mut named = self.named_by(requirement);
+        // `NotIn` and `DoesNotExist` name the nodes to leave out.
+        let is_negated = requirement.admits(None);
+        if is_negated {
+            return nodes.without(&named);
+        }
+        named.keep(nodes);
+        named
+    }
+
+    /// The nodes with the key or values that the requirement names, whether it wants them or not.
+    fn named_by(&self, requirement: &Requirement) -> NodeSet {
+        let key = &requirement.key;
+        let mut named = NodeSet::default();
+        match requirement.operator {
+            Operator::In | Operator::NotIn => {
+                for value in &requirement.values {
+                    if let Some(nodes) = self.with_value(key, value) {
+                        nodes.add_to(&mut named);
+                    }
+                }
+            }
+            Operator::Exists | Operator::DoesNotExist => named = self.with_key(key),
+            Operator::Gt | Operator::Lt => {
+                for (value, nodes) in self.values(key) {
+                    if requirement.admits(Some(value)) {
+                        nodes.add_to(&mut named);
+                    }
+                }
+            }
+            Operator::Unknown(_) => {}
+        }
+        named
+    }
+
+    fn look_up(&self, key: &str) -> Option<&NodesWithKey> {
         charge(TREE_STEPS);
         self.0.get(key)
-    }
-
-    /// Those of `nodes` that the selector selects.
-    pub fn selected(&self, selector: &LabelSelector, nodes: &NodeSet) -> NodeSet {
-        selector
-            .requirements()
-            .iter()
-            .fold(nodes.clone(), |left, requirement| {
-                self.meeting(requirement, &left)
-            })
-    }
-
-    /// Those of `nodes` that meet the requirement.
-    pub fn meeting(&self, requirement: &Requirement, nodes: &NodeSet) -> NodeSet {
-        let Requirement {
-            key,
-            operator,
-            values,
-        } = requirement;
-        let mut hits = NodeSet::default();
-        match operator {
-            _ if requirement.flaw().is_some() => return hits,
-            Operator::In | Operator::NotIn => {
-                values
-                    .iter()
-                    .filter_map(|value| self.with_value(key, value))
-                    .for_each(|some| some.add_to(&mut hits));
-            }
-            Operator::Exists | Operator::DoesNotExist => hits = self.with_key(key),
-            _ => {
-                let admitted = self
-                    .values(key)
-                    .filter(|(value, _)| requirement.admits(Some(value)));
-                admitted.for_each(|(_, some)| some.add_to(&mut hits));
-            }
-        }
-        if requirement.admits(None) {
-            return nodes.without(&hits);
-        }
-        hits.keep(nodes);
-        hits
     }
 }

@@ -1,9 +1,25 @@
-//! The cluster as berth knows it, laid out for set queries. What a rule means is not decided here.
+//! The cluster as berth knows it, laid out so that a rule can ask about all nodes at once.
+//!
+//! The index answers questions such as "which nodes have this label" and "which have 2 CPUs free".
+//! What the answers mean for a pod is decided in `scheduler`. Every query is charged to the limit
+//! on work.
+//!
+//! ```text
+//! Cluster::set ─┬─► Nodes     by label (LabelIndex), taint (Posting) and resource (Column)
+//!               │     ▲ each pod's requests
+//!               ├─► Pods      identical pods in groups, found by IndexKey
+//!               ├─► Objects   every other kind, by name
+//!               └─► Records   pods and workloads in full, for an audit only
+//! ```
+//!
+//! A node is known by a small number, its [`NodeId`], and most answers are a [`NodeSet`], which has
+//! one bit for each node.
 
 mod column;
 mod labels;
 mod nodes;
 mod objects;
+mod pod_keys;
 mod pods;
 mod records;
 mod set;
@@ -19,141 +35,167 @@ pub use self::{
     labels::LabelIndex,
     nodes::Nodes,
     objects::Objects,
-    pods::{GroupId, IndexKey, Pods},
+    pod_keys::IndexKey,
+    pods::{GroupId, Pods},
     records::Records,
     set::{NodeId, NodeSet, Posting},
 };
 use crate::{
     model::{Autoscaler, Detail, Entry, Kind, Object, ObjectKey, Timestamp},
-    work,
+    work::charge_each,
 };
 
-/// What looking a name up in a tree is charged. Every query of the index is charged to the limit on work.
+/// The steps that are charged for looking up a name in a tree.
 const TREE_STEPS: usize = 6;
 
+/// Everything that berth knows about one cluster, whether from watches or from files.
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub nodes: Nodes,
     pub pods: Pods,
     pub objects: Objects,
-    /// Only for an audit.
+    /// Pods and workloads in full, which are kept only with [`Detail::Records`].
     pub records: Option<Records>,
-    signs: BTreeMap<Autoscaler, BTreeSet<ObjectKey>>,
+    /// For each autoscaler that was detected, the objects that show it. No set is empty.
+    autoscaler_evidence: BTreeMap<Autoscaler, BTreeSet<ObjectKey>>,
     unreadable: BTreeSet<ObjectKey>,
     sync_errors: BTreeMap<Kind, SyncError>,
 }
 
-/// Why the objects of one kind cannot be trusted.
+/// Why the index may not hold the current objects of one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SyncError {
+    /// The first list has not finished.
     NotListedYet,
+    /// RBAC does not let berth read the kind.
     Forbidden,
     ListFailed,
+    /// The watch has been broken since this time.
     StaleSince(Timestamp),
 }
 
 impl Cluster {
+    /// An empty cluster that keeps this much of each pod and workload.
     pub fn new(detail: Detail) -> Self {
+        let records = match detail {
+            Detail::PodInfo => None,
+            Detail::Records => Some(Records::default()),
+        };
         Self {
-            records: (detail == Detail::Records).then(Records::default),
+            records,
             ..Self::default()
         }
     }
 
+    /// How much this cluster keeps of each pod and workload.
     pub fn detail(&self) -> Detail {
-        if self.records.is_some() {
-            Detail::Records
-        } else {
-            Detail::PodInfo
+        match self.records {
+            None => Detail::PodInfo,
+            Some(_) => Detail::Records,
         }
     }
 
     /// Adds or replaces one object. An empty entry removes it.
-    pub fn set(
-        &mut self,
-        key: &ObjectKey,
-        Entry {
-            object,
-            autoscaler,
-            record,
-        }: Entry,
-    ) {
+    pub fn set(&mut self, key: &ObjectKey, entry: Entry) {
         if let Some(records) = &mut self.records {
-            records.set(key, record);
+            records.set(key, entry.record);
         }
-        self.signs
-            .retain(|_, keys| !(keys.remove(key) && keys.is_empty()));
-        if let Some(autoscaler) = autoscaler {
-            self.signs
-                .entry(autoscaler)
-                .or_default()
-                .insert(key.clone());
+        self.set_autoscaler_evidence(key, entry.autoscaler);
+        if matches!(entry.object, Some(Object::Unreadable)) {
+            // The last readable version is out of date, so it must not stay.
+            self.unreadable.insert(key.clone());
+            self.remove_object(key);
+            return;
         }
         self.unreadable.remove(key);
-        let object = object
-            .filter(|object| *object != Object::Unreadable || !self.unreadable.insert(key.clone()));
-        match (key.kind, object) {
-            (_, Some(Object::Node(node))) => self.nodes.set(&key.name, Some(*node)),
-            (Kind::Node, _) => self.nodes.set(&key.name, None),
-            (_, Some(Object::Pod(pod))) => {
-                self.pods
-                    .set(&mut self.nodes, &key.namespace, &key.name, Some(*pod))
-            }
-            (Kind::Pod, _) => self
-                .pods
-                .set(&mut self.nodes, &key.namespace, &key.name, None),
-            (_, object) => self.objects.set(key, object),
+        match entry.object {
+            Some(object) => self.insert_object(key, object),
+            None => self.remove_object(key),
         }
     }
 
-    /// A relist sets each object that it meets and strikes it from these, and then removes those that are left. So it
-    /// needs no second index.
+    fn insert_object(&mut self, key: &ObjectKey, object: Object) {
+        let ObjectKey {
+            namespace, name, ..
+        } = key;
+        match object {
+            Object::Node(node) => self.nodes.set(name, Some(*node)),
+            Object::Pod(pod) => self.pods.set(&mut self.nodes, namespace, name, Some(*pod)),
+            other => self.objects.insert(key, other),
+        }
+    }
+
+    fn remove_object(&mut self, key: &ObjectKey) {
+        let ObjectKey {
+            namespace, name, ..
+        } = key;
+        match key.kind {
+            Kind::Node => self.nodes.set(name, None),
+            Kind::Pod => self.pods.set(&mut self.nodes, namespace, name, None),
+            _ => self.objects.remove(key),
+        }
+    }
+
+    /// Records which autoscaler the object shows now, in place of any that it showed before.
+    fn set_autoscaler_evidence(&mut self, key: &ObjectKey, autoscaler: Option<Autoscaler>) {
+        self.autoscaler_evidence.retain(|_, keys| {
+            keys.remove(key);
+            !keys.is_empty()
+        });
+        if let Some(autoscaler) = autoscaler {
+            let keys = self.autoscaler_evidence.entry(autoscaler).or_default();
+            keys.insert(key.clone());
+        }
+    }
+
+    /// The key of every object of one kind that has left anything in the index.
+    ///
+    /// A relist strikes each object that it receives from this set, and then removes the objects
+    /// that remain. That way it needs no second index.
     pub fn keys(&self, kind: Kind) -> HashSet<ObjectKey> {
-        let mut keys: HashSet<_> = match kind {
-            Kind::Node => self
-                .nodes
-                .names(self.nodes.all())
-                .map(|name| ObjectKey::new(kind, "", name.clone()))
-                .collect(),
-            Kind::Pod => self
-                .pods
-                .names()
-                .map(|(namespace, name)| ObjectKey::new(kind, namespace.clone(), name.clone()))
-                .collect(),
-            _ => self
-                .objects
-                .of_kind(kind)
-                .map(|(key, _)| key.clone())
-                .collect(),
-        };
-        keys.extend(
-            self.signs
-                .values()
-                .flatten()
-                .chain(&self.unreadable)
-                .filter(|key| key.kind == kind)
-                .cloned(),
-        );
+        let mut keys = HashSet::default();
+        match kind {
+            Kind::Node => {
+                for name in self.nodes.names(self.nodes.all()) {
+                    keys.insert(ObjectKey::new(kind, "", name.clone()));
+                }
+            }
+            Kind::Pod => {
+                for (namespace, name) in self.pods.names() {
+                    keys.insert(ObjectKey::new(kind, namespace.clone(), name.clone()));
+                }
+            }
+            _ => keys.extend(self.objects.of_kind(kind).map(|(key, _)| key.clone())),
+        }
+        let evidence = self.autoscaler_evidence.values().flatten();
+        for key in evidence.chain(&self.unreadable) {
+            if key.kind == kind {
+                keys.insert(key.clone());
+            }
+        }
         keys
     }
 
-    /// Those of which there is a sign.
+    /// The autoscalers that some object shows to be installed.
     pub fn autoscalers(&self) -> impl Iterator<Item = Autoscaler> {
-        self.signs.keys().copied()
+        self.autoscaler_evidence.keys().copied()
     }
 
+    /// The objects that exist but could not be decoded.
     pub fn unreadable(&self) -> impl ExactSizeIterator<Item = &ObjectKey> {
-        self.unreadable.iter().inspect(|_| work::charge(1))
+        charge_each(1, self.unreadable.iter())
     }
 
-    pub fn set_gap(&mut self, kind: Kind, gap: Option<SyncError>) {
-        match gap {
-            Some(gap) => self.sync_errors.insert(kind, gap),
+    /// Records why a kind is out of sync, or with `None` that it is in sync.
+    pub fn set_gap(&mut self, kind: Kind, error: Option<SyncError>) {
+        match error {
+            Some(error) => self.sync_errors.insert(kind, error),
             None => self.sync_errors.remove(&kind),
         };
     }
 
+    /// Each kind that is out of sync, with the reason.
     pub fn sync_errors(&self) -> impl Iterator<Item = (Kind, SyncError)> {
-        self.sync_errors.iter().map(|(kind, gap)| (*kind, *gap))
+        self.sync_errors.iter().map(|(kind, error)| (*kind, *error))
     }
 }

@@ -1,57 +1,64 @@
-//! The nodes, by label, taint and room.
+//! The nodes, by name, label, taint and free resources.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use slab::Slab;
 
 use super::{Column, LabelIndex, NodeId, NodeSet, Posting, TREE_STEPS};
 use crate::{
-    model::{Load, Name, Node, PODS, PodInfo, Taint},
-    work::charge,
+    model::{Amounts, Load, Name, Node, PODS, PodInfo, Taint},
+    work::{charge, charge_each},
 };
 
+/// The index of nodes.
 #[derive(Clone, Debug, Default)]
 pub struct Nodes {
     slots: Slab<Slot>,
     ids: BTreeMap<Name, NodeId>,
-    /// The slots that hold a node.
+    /// The slots whose Node object exists.
     all: NodeSet,
     cordoned: NodeSet,
     created: Column,
     labels: LabelIndex,
     taints: BTreeMap<Taint, Posting>,
-    rooms: BTreeMap<Name, Room>,
+    resources: BTreeMap<Name, ResourceColumns>,
 }
 
-/// It lasts while the node or any pod on it does, since watches deliver the two in any order.
+/// A node and the totals of its pods.
+///
+/// Watches deliver a node and its pods in any order, so a slot lasts while either exists. Without
+/// the Node object, `node` holds only the name.
 #[derive(Clone, Debug, Default)]
 struct Slot {
     node: Node,
     requested: HashMap<Name, Requested>,
     load: Load,
-    /// How many Pending pods are nominated for it.
-    nominees: usize,
+    nominated_pods: usize,
 }
 
-/// Wide enough that no sum overflows, so taking a pod away undoes adding it.
+/// The total requests for one resource on one node. The sums are too wide to overflow, so removing
+/// a pod exactly undoes adding it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Requested {
-    all: i128,
+    by_all_pods: i128,
+    /// The part that DaemonSet and mirror pods request.
     by_daemons: i128,
 }
 
-/// One resource, over all nodes.
+/// The amounts of one resource on every node.
 #[derive(Clone, Debug, Default)]
-pub struct Room {
+pub struct ResourceColumns {
     pub capacity: Column,
     pub allocatable: Column,
-    /// What is left once every pod that can leave has left.
+    /// Allocatable, less the requests of DaemonSet and mirror pods, which never leave.
     pub beside_daemons: Column,
+    /// Allocatable, less the requests of all pods.
     pub free: Column,
 }
 
-static NO_ROOM: Room = Room {
+/// The columns of a resource that no node has.
+static ABSENT_RESOURCE: ResourceColumns = ResourceColumns {
     capacity: Column::new(),
     allocatable: Column::new(),
     beside_daemons: Column::new(),
@@ -59,15 +66,18 @@ static NO_ROOM: Room = Room {
 };
 
 impl Nodes {
+    /// Every node that exists.
     pub fn all(&self) -> &NodeSet {
         &self.all
     }
 
+    /// The node with this id, which must come from this index.
     pub fn get(&self, id: NodeId) -> &Node {
         charge(1);
         &self.slots[id].node
     }
 
+    /// The id of the node with this name, if that node exists.
     pub fn id(&self, name: &str) -> Option<NodeId> {
         charge(TREE_STEPS);
         self.ids
@@ -76,184 +86,226 @@ impl Nodes {
             .filter(|id| self.all.contains(*id))
     }
 
-    /// In the order of their names, which unlike that of their slots does not depend on the order of events.
+    /// The ids in `nodes`, sorted by node name. The order of the ids themselves depends on the
+    /// order of watch events, and so must not reach the output.
     pub fn in_order(&self, nodes: &NodeSet) -> impl Iterator<Item = NodeId> {
         self.ids.values().copied().filter(|id| nodes.contains(*id))
     }
 
+    /// The names of `nodes`, sorted.
     pub fn names<'a>(&'a self, nodes: &NodeSet) -> impl Iterator<Item = &'a Name> {
         self.in_order(nodes).map(|id| &self.get(id).name)
     }
 
-    /// Every node's id is below this. It is charged as a table by node, which is what it is asked for.
+    /// A number above every node's id, which is the length of a table by node id. Callers ask in
+    /// order to make such a table, so this charges for making one.
     pub fn slots(&self) -> usize {
-        let slots = self
-            .slots
-            .capacity()
-            .min(self.all.words().len() * usize::BITS as usize);
+        let bits_in_use = self.all.words().len() * usize::BITS as usize;
+        let slots = self.slots.capacity().min(bits_in_use);
         charge(slots / 8);
         slots
     }
 
+    /// The CPU and memory that the pods on a node request. It is zero for an id that is not in use.
     pub fn load(&self, id: NodeId) -> Load {
         self.slots.get(id).map(|slot| slot.load).unwrap_or_default()
     }
 
+    /// The nodes with `spec.unschedulable`.
     pub fn cordoned(&self) -> &NodeSet {
         &self.cordoned
     }
 
-    /// 0 for a node that does not say when.
+    /// Each node's creation timestamp, or 0 for a node that has none.
     pub fn created(&self) -> &Column {
         &self.created
     }
 
+    /// The nodes by label.
     pub fn labels(&self) -> &LabelIndex {
         &self.labels
     }
 
-    /// The nodes that have the same value as this one for a label.
+    /// The topology domain of `node`: the nodes that have the same value for the label `key`.
     pub fn domain(&self, node: NodeId, key: &str) -> Option<&Posting> {
-        self.labels.with_value(key, self.get(node).labels.get(key)?)
+        let value = self.get(node).labels.get(key)?;
+        self.labels.with_value(key, value)
     }
 
+    /// Every distinct taint, with the nodes that have it.
     pub fn taints(&self) -> impl Iterator<Item = (&Taint, &Posting)> {
-        self.taints.iter().inspect(|_| charge(1))
+        charge_each(1, self.taints.iter())
     }
 
+    /// The name of every resource that some node has.
     pub fn resources(&self) -> impl Iterator<Item = &Name> {
-        self.rooms.keys().inspect(|_| charge(1))
+        charge_each(1, self.resources.keys())
     }
 
-    pub fn room(&self, resource: &str) -> &Room {
+    /// The amounts of one resource on every node.
+    pub fn room(&self, resource: &str) -> &ResourceColumns {
         charge(TREE_STEPS);
-        self.rooms.get(resource).unwrap_or(&NO_ROOM)
+        self.resources.get(resource).unwrap_or(&ABSENT_RESOURCE)
     }
 
-    /// Below 0 on an overcommitted node.
+    /// A node's allocatable less its pods' requests. It is negative on an overcommitted node.
     pub fn free(&self, node: NodeId, resource: &str) -> i128 {
         let slot = &self.slots[node];
-        i128::from(slot.node.allocatable.get(resource).copied().unwrap_or(0))
-            - slot.requested.get(resource).map_or(0, |used| used.all)
+        let allocatable = amount_or_zero(&slot.node.allocatable, resource);
+        i128::from(allocatable) - slot.requested(resource).by_all_pods
     }
 
+    /// Adds, replaces or removes one node.
     pub(super) fn set(&mut self, name: &Name, node: Option<Node>) {
-        if self.id(name).map(|id| self.get(id)) == node.as_ref() {
+        let stored = self.id(name).map(|id| self.get(id));
+        if stored == node.as_ref() {
             return;
         }
-        let (id, present) = (self.slot(name), node.is_some());
-        let absent = || Node {
-            name: name.clone(),
-            ..Node::default()
-        };
-        let (old, new) = (
-            std::mem::take(&mut self.slots[id].node),
-            node.unwrap_or_else(absent),
-        );
-        self.post(id, &old, false);
-        self.post(id, &new, present);
-        let resources = [&old, &new]
-            .into_iter()
-            .flat_map(|node| node.allocatable.keys().chain(node.capacity.keys()));
-        let resources: std::collections::BTreeSet<_> = resources.cloned().collect();
+        let id = self.reserve_slot(name);
+        let exists = node.is_some();
+        let old = std::mem::take(&mut self.slots[id].node);
+        let new = node.unwrap_or_else(|| placeholder(name));
+        self.set_membership(id, &old, false);
+        self.set_membership(id, &new, exists);
+
+        let resources: BTreeSet<_> = resource_names(&old)
+            .chain(resource_names(&new))
+            .cloned()
+            .collect();
         self.slots[id].node = new;
         for resource in &resources {
-            let (node, room) = (
-                &self.slots[id].node,
-                self.rooms.entry(resource.clone()).or_default(),
-            );
-            room.capacity
-                .set(id, node.capacity.get(resource).copied().unwrap_or(0));
-            room.allocatable
-                .set(id, node.allocatable.get(resource).copied().unwrap_or(0));
-            if room.capacity.is_all_zero() && room.allocatable.is_all_zero() {
-                self.rooms.remove(resource);
-            }
+            self.update_allocatable(id, resource);
             self.update_free(id, resource);
         }
-        self.release(id);
+        self.release_slot_if_unused(id);
     }
 
-    /// The slot of this name, whether or not the node has been seen.
-    pub(super) fn slot(&mut self, name: &Name) -> NodeId {
-        let vacant = || Slot {
-            node: Node {
-                name: name.clone(),
-                ..Node::default()
-            },
-            ..Slot::default()
-        };
-        *self
-            .ids
-            .entry(name.clone())
-            .or_insert_with(|| self.slots.insert(vacant()))
+    /// The id for a node name, whether or not the Node object has been seen.
+    pub(super) fn reserve_slot(&mut self, name: &Name) -> NodeId {
+        *self.ids.entry(name.clone()).or_insert_with(|| {
+            self.slots.insert(Slot {
+                node: placeholder(name),
+                ..Slot::default()
+            })
+        })
     }
 
-    /// Counts a pod in, or with a `sign` of -1 out.
-    pub(super) fn count_pod(&mut self, id: NodeId, pod: &PodInfo, sign: i128) {
+    /// Adds a pod's requests to its node's totals, or subtracts them if `sign` is -1.
+    pub(super) fn count_bound_pod(&mut self, id: NodeId, pod: &PodInfo, sign: i128) {
         self.slots[id].load.add(pod.load, sign);
-        for (resource, amount) in pod.requests.iter().chain([(&Name::new_static(PODS), &1)]) {
-            let (requested, amount) = (&mut self.slots[id].requested, sign * i128::from(*amount));
-            let mut used = requested.get(resource).copied().unwrap_or_default();
-            used.all += amount;
-            used.by_daemons += if pod.tied_to_node { amount } else { 0 };
-            if used == Requested::default() {
-                requested.remove(resource);
-            } else {
-                requested.insert(resource.clone(), used);
-            }
-            self.update_free(id, resource);
+        for (resource, amount) in &pod.requests {
+            self.add_request(id, pod, resource, sign * i128::from(*amount));
         }
-        self.release(id);
+        self.add_request(id, pod, &Name::new_static(PODS), sign);
+        self.release_slot_if_unused(id);
     }
 
-    /// Counts a nominated pod in, or with a `sign` of -1 out.
-    pub(super) fn nominate(&mut self, id: NodeId, sign: isize) {
-        self.slots[id].nominees = self.slots[id].nominees.saturating_add_signed(sign);
-        self.release(id);
+    /// Counts a pod that is nominated for the node, or stops counting it if `sign` is -1.
+    pub(super) fn count_nominated_pod(&mut self, id: NodeId, sign: isize) {
+        let slot = &mut self.slots[id];
+        slot.nominated_pods = slot.nominated_pods.saturating_add_signed(sign);
+        self.release_slot_if_unused(id);
+    }
+
+    fn add_request(&mut self, id: NodeId, pod: &PodInfo, resource: &Name, amount: i128) {
+        let slot = &mut self.slots[id];
+        let mut requested = slot.requested(resource);
+        requested.by_all_pods += amount;
+        if pod.tied_to_node {
+            requested.by_daemons += amount;
+        }
+        if requested == Requested::default() {
+            slot.requested.remove(resource);
+        } else {
+            slot.requested.insert(resource.clone(), requested);
+        }
+        self.update_free(id, resource);
+    }
+
+    /// Copies a node's capacity and allocatable into the columns, and drops the columns of a
+    /// resource that no node has any longer.
+    fn update_allocatable(&mut self, id: NodeId, resource: &Name) {
+        let node = &self.slots[id].node;
+        let columns = self.resources.entry(resource.clone()).or_default();
+        columns
+            .capacity
+            .set(id, amount_or_zero(&node.capacity, resource));
+        columns
+            .allocatable
+            .set(id, amount_or_zero(&node.allocatable, resource));
+        if columns.capacity.is_all_zero() && columns.allocatable.is_all_zero() {
+            self.resources.remove(resource);
+        }
     }
 
     fn update_free(&mut self, id: NodeId, resource: &str) {
-        let Some(room) = self.rooms.get_mut(resource) else {
+        let Some(columns) = self.resources.get_mut(resource) else {
             return;
         };
-        let used = self.slots[id]
-            .requested
-            .get(resource)
-            .copied()
-            .unwrap_or_default();
-        let allocatable = i128::from(room.allocatable.get(id));
-        let left = |used| i64::try_from(allocatable - used).unwrap_or(0);
-        room.free.set(id, left(used.all));
-        room.beside_daemons.set(id, left(used.by_daemons));
+        let requested = self.slots[id].requested(resource);
+        let allocatable = columns.allocatable.get(id);
+        columns
+            .free
+            .set(id, remainder(allocatable, requested.by_all_pods));
+        columns
+            .beside_daemons
+            .set(id, remainder(allocatable, requested.by_daemons));
     }
 
-    fn release(&mut self, id: NodeId) {
-        if !self.all.contains(id)
-            && self.slots[id].requested.is_empty()
-            && self.slots[id].nominees == 0
-        {
-            self.ids.remove(&self.slots.remove(id).node.name);
+    fn release_slot_if_unused(&mut self, id: NodeId) {
+        let slot = &self.slots[id];
+        if !self.all.contains(id) && slot.requested.is_empty() && slot.nominated_pods == 0 {
+            let slot = self.slots.remove(id);
+            self.ids.remove(&slot.node.name);
         }
     }
 
-    fn post(&mut self, id: NodeId, node: &Node, present: bool) {
+    /// Adds the node to each set that it belongs in, or removes it if it is not `present`.
+    fn set_membership(&mut self, id: NodeId, node: &Node, present: bool) {
         self.all.set(id, present);
         self.cordoned.set(id, present && node.cordoned);
-        self.created
-            .set(id, node.created.filter(|_| present).unwrap_or(0));
+        let created = if present { node.created } else { None };
+        self.created.set(id, created.unwrap_or(0));
         self.labels.set(id, &node.labels, present);
         for taint in &node.taints {
-            let posting = self.taints.entry(taint.clone()).or_default();
-            posting.set(id, present);
-            if posting.is_empty() {
+            let tainted_nodes = self.taints.entry(taint.clone()).or_default();
+            tainted_nodes.set(id, present);
+            if tainted_nodes.is_empty() {
                 self.taints.remove(taint);
             }
         }
     }
 
+    /// The size of each table, by which a test finds entries that were left behind.
     #[cfg(test)]
-    pub(super) fn entries(&self) -> [usize; 2] {
+    pub(super) fn table_sizes(&self) -> [usize; 2] {
         [self.slots.len(), self.ids.len()]
     }
+}
+
+impl Slot {
+    fn requested(&self, resource: &str) -> Requested {
+        self.requested.get(resource).copied().unwrap_or_default()
+    }
+}
+
+/// What a slot holds in place of a Node object that does not exist.
+fn placeholder(name: &Name) -> Node {
+    Node {
+        name: name.clone(),
+        ..Node::default()
+    }
+}
+
+fn resource_names(node: &Node) -> impl Iterator<Item = &Name> {
+    node.allocatable.keys().chain(node.capacity.keys())
+}
+
+fn amount_or_zero(amounts: &Amounts, resource: &str) -> i64 {
+    amounts.get(resource).copied().unwrap_or(0)
+}
+
+/// A difference that does not fit is far below zero, and a column stores that as 0 anyway.
+fn remainder(allocatable: i64, requested: i128) -> i64 {
+    i64::try_from(i128::from(allocatable) - requested).unwrap_or(0)
 }

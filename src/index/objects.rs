@@ -1,6 +1,6 @@
-//! Everything in the view but nodes and pods. These are only looked up by name, or are few.
+//! Every object but nodes and pods. These are only looked up by name, or are few enough to scan.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
 
 use foldhash::HashMap;
 
@@ -11,20 +11,23 @@ use crate::{
         Namespace, Object, ObjectKey, PersistentVolume, Pool, PriorityClass, RuntimeClass,
         StorageCapacity, StorageClass, VolumeAttachment, label,
     },
-    work::charge,
+    work::{charge, charge_each},
 };
 
+/// The objects of every kind but Node and Pod, with a typed accessor for each use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Objects {
-    /// By kind, since every review asks for several kinds of which most clusters have none.
-    all: [BTreeMap<ObjectKey, Object>; Kind::ALL.len()],
-    /// These two again by node, since the volume limits ask for them on every node.
+    /// One map for each kind. Every review asks for kinds of which most clusters have no object,
+    /// and an empty map answers at once.
+    by_kind: [BTreeMap<ObjectKey, Object>; Kind::ALL.len()],
+    /// A second copy of the `CSINodes`, by node name. The volume limits read them for every node.
     csi_nodes: HashMap<Name, CsiNode>,
+    /// A second copy of the `VolumeAttachments`, by node name and then by their own.
     attachments: HashMap<Name, BTreeMap<Name, VolumeAttachment>>,
 }
 
-/// The inside of an `Object`, if it is of this variant.
-macro_rules! as_a {
+/// The contents of an [`Object`], if it is of this variant.
+macro_rules! downcast {
     ($variant:ident, $object:expr) => {
         if let Object::$variant(inner) = $object {
             Some(inner)
@@ -35,188 +38,216 @@ macro_rules! as_a {
 }
 
 impl Objects {
+    /// One object. The namespace is empty for a cluster-scoped kind.
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
         charge(3 * TREE_STEPS);
-        self.some_of(kind)?
-            .get(&ObjectKey::new(kind, namespace, name))
+        let objects = self.non_empty(kind)?;
+        objects.get(&ObjectKey::new(kind, namespace, name))
     }
 
+    /// The objects of one kind, sorted by namespace and name.
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = (&ObjectKey, &Object)> {
-        self.all[kind as usize].iter().inspect(|_| charge(2))
+        charge_each(2, self.by_kind[kind as usize].iter())
     }
 
-    fn some_of(&self, kind: Kind) -> Option<&BTreeMap<ObjectKey, Object>> {
-        Some(&self.all[kind as usize]).filter(|objects| !objects.is_empty())
-    }
-
+    /// A Namespace by name.
     pub fn namespace(&self, name: &str) -> Option<&Namespace> {
-        as_a!(Namespace, self.get(Kind::Namespace, "", name)?)
+        downcast!(Namespace, self.get(Kind::Namespace, "", name)?)
     }
 
-    /// Even a namespace that is not in the view has the label with its name.
+    /// A namespace's labels. One that does not exist yet gets the label with its name, as the API
+    /// server would give it.
     pub fn namespace_labels(&self, name: &Name) -> Cow<'_, Labels> {
-        let implied = || {
-            Cow::Owned(
-                [(label::NAMESPACE_NAME.into(), name.clone())]
-                    .into_iter()
-                    .collect(),
-            )
-        };
-        self.namespace(name)
-            .map_or_else(implied, |namespace| Cow::Borrowed(&namespace.labels))
+        if let Some(namespace) = self.namespace(name) {
+            return Cow::Borrowed(&namespace.labels);
+        }
+        Cow::Owned(Labels::from_iter([(
+            label::NAMESPACE_NAME.into(),
+            name.clone(),
+        )]))
     }
 
-    fn within<'a>(&'a self, kind: Kind, namespace: &'a str) -> impl Iterator<Item = &'a Object> {
-        let from_here = self
-            .some_of(kind)
-            .into_iter()
-            .flat_map(move |all| all.range(ObjectKey::new(kind, namespace, "")..));
-        from_here
-            .take_while(move |(key, _)| key.namespace == namespace)
-            .map(|(_, object)| object)
-            .inspect(|_| charge(2))
-    }
-
+    /// The LimitRanges of one namespace.
     pub fn limit_ranges<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a LimitRange> {
-        self.within(Kind::LimitRange, namespace)
-            .filter_map(|object| as_a!(LimitRange, object))
+        self.in_namespace(Kind::LimitRange, namespace)
+            .filter_map(|object| downcast!(LimitRange, object))
     }
 
+    /// The pod selectors of one namespace's objects of a kind in [`Kind::SELECTORS`].
     pub fn selectors<'a>(
         &'a self,
         kind: Kind,
         namespace: &'a str,
     ) -> impl Iterator<Item = &'a LabelSelector> {
-        self.within(kind, namespace)
-            .filter_map(|object| as_a!(Selector, object))
+        self.in_namespace(kind, namespace)
+            .filter_map(|object| downcast!(Selector, object))
     }
 
+    /// The pod selector of a controller, if its kind is in [`Kind::CONTROLLERS`].
     pub fn selector_of(&self, controller: &Controller, namespace: &str) -> Option<&LabelSelector> {
         let kind = Kind::CONTROLLERS
             .into_iter()
             .find(|kind| kind.name() == controller.kind)?;
-        as_a!(Selector, self.get(kind, namespace, &controller.name)?)
+        downcast!(Selector, self.get(kind, namespace, &controller.name)?)
     }
 
-    /// With no name, the default one.
+    /// The PriorityClass of a pod with this `priorityClassName`, or with none.
     pub fn priority_class(&self, name: Option<&str>) -> Option<PriorityClass> {
         let Some(name) = name else {
-            let classes = self
-                .of_kind(Kind::PriorityClass)
-                .filter_map(|(_, object)| as_a!(PriorityClass, object));
-            return classes
-                .filter(|class| class.is_default)
-                .min_by_key(|class| class.value)
-                .copied();
+            return self.default_priority_class();
         };
-        PriorityClass::built_in(name)
-            .or_else(|| as_a!(PriorityClass, self.get(Kind::PriorityClass, "", name)?).copied())
+        if let Some(built_in) = PriorityClass::built_in(name) {
+            return Some(built_in);
+        }
+        downcast!(PriorityClass, self.get(Kind::PriorityClass, "", name)?).copied()
     }
 
+    /// If several classes are the global default, the API server takes the lowest.
+    fn default_priority_class(&self) -> Option<PriorityClass> {
+        self.of_kind(Kind::PriorityClass)
+            .filter_map(|(_, object)| downcast!(PriorityClass, object))
+            .filter(|class| class.is_default)
+            .min_by_key(|class| class.value)
+            .copied()
+    }
+
+    /// A RuntimeClass by name.
     pub fn runtime_class(&self, name: &str) -> Option<&RuntimeClass> {
-        as_a!(RuntimeClass, self.get(Kind::RuntimeClass, "", name)?)
+        downcast!(RuntimeClass, self.get(Kind::RuntimeClass, "", name)?)
     }
 
-    /// Whether dynamic resource allocation may stand in for an extended resource.
+    /// Whether dynamic resource allocation may provide an extended resource.
     pub fn has_device_class_for(&self, resource: &str) -> bool {
-        resource.starts_with("deviceclass.resource.kubernetes.io/")
-            || self.of_kind(Kind::DeviceClass).any(|(_, object)| {
-                as_a!(DeviceClass, object).is_some_and(|provided| provided == resource)
+        if resource.starts_with("deviceclass.resource.kubernetes.io/") {
+            return true;
+        }
+        self.of_kind(Kind::DeviceClass)
+            .any(|(_, object)| matches!(object, Object::DeviceClass(name) if name == resource))
+    }
+
+    /// A PersistentVolumeClaim by namespace and name.
+    pub fn claim(&self, namespace: &str, name: &str) -> Option<&Claim> {
+        let object = self.get(Kind::Claim, namespace, name)?;
+        downcast!(Claim, object).map(Box::as_ref)
+    }
+
+    /// A PersistentVolume by name.
+    pub fn volume(&self, name: &str) -> Option<&PersistentVolume> {
+        let object = self.get(Kind::PersistentVolume, "", name)?;
+        downcast!(PersistentVolume, object).map(Box::as_ref)
+    }
+
+    /// Every PersistentVolume, with its name.
+    pub fn volumes(&self) -> impl Iterator<Item = (&Name, &PersistentVolume)> {
+        self.of_kind(Kind::PersistentVolume)
+            .filter_map(|(key, object)| {
+                let volume = downcast!(PersistentVolume, object)?;
+                Some((&key.name, volume.as_ref()))
             })
     }
 
-    pub fn claim(&self, namespace: &str, name: &str) -> Option<&Claim> {
-        Some(as_a!(Claim, self.get(Kind::Claim, namespace, name)?)?)
-    }
-
-    pub fn volume(&self, name: &str) -> Option<&PersistentVolume> {
-        Some(as_a!(
-            PersistentVolume,
-            self.get(Kind::PersistentVolume, "", name)?
-        )?)
-    }
-
-    pub fn volumes(&self) -> impl Iterator<Item = (&Name, &PersistentVolume)> {
-        self.of_kind(Kind::PersistentVolume)
-            .filter_map(|(key, object)| Some((&key.name, &**as_a!(PersistentVolume, object)?)))
-    }
-
+    /// A StorageClass by name.
     pub fn storage_class(&self, name: &str) -> Option<&StorageClass> {
-        as_a!(StorageClass, self.get(Kind::StorageClass, "", name)?)
+        downcast!(StorageClass, self.get(Kind::StorageClass, "", name)?)
     }
 
-    /// Of several, the newest.
+    /// The name of the default StorageClass. Of several, Kubernetes takes the newest, and then the
+    /// first by name.
     pub fn default_storage_class(&self) -> Option<&Name> {
-        let classes = self
+        let (name, _) = self
             .of_kind(Kind::StorageClass)
-            .filter_map(|(key, object)| Some((&key.name, as_a!(StorageClass, object)?)));
-        classes
+            .filter_map(|(key, object)| Some((&key.name, downcast!(StorageClass, object)?)))
             .filter(|(_, class)| class.is_default)
-            .min_by_key(|(_, class)| std::cmp::Reverse(class.created))
-            .map(|(name, _)| name)
+            .min_by_key(|(_, class)| Reverse(class.created))?;
+        Some(name)
     }
 
+    /// Whether the driver's `CSIDriver` sets `storageCapacity`. No other `CSIDriver` is kept.
     pub fn publishes_capacity(&self, driver: &str) -> bool {
         self.get(Kind::CsiDriver, "", driver).is_some()
     }
 
+    /// Every `CSIStorageCapacity`.
     pub fn capacities(&self) -> impl Iterator<Item = &StorageCapacity> {
         self.of_kind(Kind::StorageCapacity)
-            .filter_map(|(_, object)| as_a!(StorageCapacity, object))
+            .filter_map(|(_, object)| downcast!(StorageCapacity, object))
     }
 
+    /// The `CSINode` of the node with this name.
     pub fn csi_node(&self, node: &str) -> Option<&CsiNode> {
         charge(4);
         self.csi_nodes.get(node)
     }
 
+    /// The `VolumeAttachments` of the node with this name.
     pub fn attachments(&self, node: &str) -> impl Iterator<Item = &VolumeAttachment> + use<'_> {
-        self.attachments
-            .get(node)
-            .into_iter()
-            .flat_map(BTreeMap::values)
-            .inspect(|_| charge(1))
+        let on_node = self.attachments.get(node);
+        charge_each(1, on_node.into_iter().flat_map(BTreeMap::values))
     }
 
+    /// Every PodDisruptionBudget, with its key.
     pub fn budgets(&self) -> impl Iterator<Item = (&ObjectKey, &Budget)> {
         self.of_kind(Kind::Budget)
-            .filter_map(|(key, object)| Some((key, &**as_a!(Budget, object)?)))
+            .filter_map(|(key, object)| Some((key, downcast!(Budget, object)?.as_ref())))
     }
 
+    /// The node pools that Karpenter's and Cluster API's objects describe.
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {
         Kind::POOLS
             .into_iter()
             .flat_map(|kind| self.of_kind(kind))
-            .filter_map(|(_, object)| Some(&**as_a!(Pool, object)?))
+            .filter_map(|(_, object)| downcast!(Pool, object).map(Box::as_ref))
     }
 
-    pub(super) fn set(&mut self, key: &ObjectKey, object: Option<Object>) {
-        match self.all[key.kind as usize].remove(key) {
-            Some(Object::CsiNode(_)) => drop(self.csi_nodes.remove(&key.name)),
-            Some(Object::VolumeAttachment(old))
-                if self
-                    .attachments
-                    .get_mut(&old.node)
-                    .is_some_and(|there| there.remove(&key.name).is_some() && there.is_empty()) =>
-            {
-                self.attachments.remove(&old.node);
-            }
-            _ => {}
+    /// `None` for a kind with no objects, which spares the caller from building a key.
+    fn non_empty(&self, kind: Kind) -> Option<&BTreeMap<ObjectKey, Object>> {
+        let objects = &self.by_kind[kind as usize];
+        if objects.is_empty() {
+            None
+        } else {
+            Some(objects)
         }
-        match &object {
-            Some(Object::CsiNode(node)) => {
-                drop(self.csi_nodes.insert(key.name.clone(), node.clone()))
-            }
-            Some(Object::VolumeAttachment(new)) => {
-                drop(
-                    self.attachments
-                        .entry(new.node.clone())
-                        .or_default()
-                        .insert(key.name.clone(), new.clone()),
-                );
-            }
-            _ => {}
+    }
+
+    fn in_namespace<'a>(
+        &'a self,
+        kind: Kind,
+        namespace: &'a str,
+    ) -> impl Iterator<Item = &'a Object> {
+        let objects = self
+            .non_empty(kind)
+            .map(|objects| objects.range(ObjectKey::new(kind, namespace, "")..))
+            .unwrap_or_default()
+            .take_while(move |(key, _)| key.namespace == namespace)
+            .map(|(_, object)| object);
+        charge_each(2, objects)
+    }
+
+    /// Adds or replaces one object.
+    pub(super) fn insert(&mut self, key: &ObjectKey, object: Object) {
+        self.remove(key);
+        if let Object::CsiNode(csi_node) = &object {
+            self.csi_nodes.insert(key.name.clone(), csi_node.clone());
         }
-        self.all[key.kind as usize].extend(object.map(|object| (key.clone(), object)));
+        if let Object::VolumeAttachment(attachment) = &object {
+            let on_node = self.attachments.entry(attachment.node.clone()).or_default();
+            on_node.insert(key.name.clone(), attachment.clone());
+        }
+        self.by_kind[key.kind as usize].insert(key.clone(), object);
+    }
+
+    pub(super) fn remove(&mut self, key: &ObjectKey) {
+        let removed = self.by_kind[key.kind as usize].remove(key);
+        if let Some(Object::CsiNode(_)) = removed {
+            self.csi_nodes.remove(&key.name);
+        }
+        if let Some(Object::VolumeAttachment(attachment)) = removed
+            && let Some(on_node) = self.attachments.get_mut(&attachment.node)
+        {
+            on_node.remove(&key.name);
+            if on_node.is_empty() {
+                self.attachments.remove(&attachment.node);
+            }
+        }
     }
 }

@@ -6,58 +6,65 @@ use foldhash::HashSet;
 
 use crate::model::{Controller, Kind, Name, ObjectKey, PodRecord, Record, Template, Workload};
 
+/// The pods and workloads of a cluster, with their own scheduling constraints.
 #[derive(Clone, Debug, Default)]
 pub struct Records {
-    /// By namespace, then by name.
+    /// The pods by namespace and then by name.
     pods: BTreeMap<Name, BTreeMap<Name, PodRecord>>,
+    /// One copy of each distinct template, which its pods share.
     templates: HashSet<Arc<Template>>,
     workloads: BTreeMap<ObjectKey, Workload>,
 }
 
 impl Records {
+    /// Every pod, sorted by namespace and name.
     pub fn pods(&self) -> impl Iterator<Item = &PodRecord> {
         self.pods.values().flat_map(BTreeMap::values)
     }
 
+    /// The pods of one namespace, sorted by name.
     pub fn pods_in(&self, namespace: &str) -> impl Iterator<Item = &PodRecord> + use<'_> {
-        self.pods
-            .get(namespace)
-            .into_iter()
-            .flat_map(BTreeMap::values)
+        let in_namespace = self.pods.get(namespace);
+        in_namespace.into_iter().flat_map(BTreeMap::values)
     }
 
+    /// Every workload, sorted by kind, namespace and name.
     pub fn workloads(&self) -> impl Iterator<Item = &Workload> {
         self.workloads.values()
     }
 
+    /// The workload that an owner reference in `namespace` points to.
     pub fn workload(&self, namespace: &Name, owner: &Controller) -> Option<&Workload> {
         let kind = Kind::ALL.iter().find(|kind| kind.name() == owner.kind)?;
-        self.workloads.get(&ObjectKey::new(
-            *kind,
-            namespace.clone(),
-            owner.name.clone(),
-        ))
+        let key = ObjectKey::new(*kind, namespace.clone(), owner.name.clone());
+        self.workloads.get(&key)
     }
 
+    /// Adds, replaces or removes one record.
     pub(super) fn set(&mut self, key: &ObjectKey, record: Option<Record>) {
         match record {
-            Some(Record::Pod(mut pod)) => {
-                match self.templates.get(&pod.template) {
-                    Some(shared) => pod.template = shared.clone(),
-                    None => drop(self.templates.insert(pod.template.clone())),
-                }
-                self.pods
-                    .entry(key.namespace.clone())
-                    .or_default()
-                    .insert(key.name.clone(), pod);
+            Some(Record::Pod(pod)) => self.insert_pod(key, pod),
+            Some(Record::Workload(workload)) => {
+                self.workloads.insert(key.clone(), *workload);
             }
-            Some(Record::Workload(workload)) => drop(self.workloads.insert(key.clone(), *workload)),
-            None if key.kind == Kind::Pod => drop(
-                self.pods
-                    .get_mut(&key.namespace)
-                    .map(|pods| pods.remove(&key.name)),
-            ),
-            None => drop(self.workloads.remove(key)),
+            None if key.kind == Kind::Pod => {
+                if let Some(in_namespace) = self.pods.get_mut(&key.namespace) {
+                    in_namespace.remove(&key.name);
+                }
+            }
+            None => {
+                self.workloads.remove(key);
+            }
         }
+    }
+
+    fn insert_pod(&mut self, key: &ObjectKey, mut pod: PodRecord) {
+        if let Some(shared) = self.templates.get(&pod.template) {
+            pod.template = shared.clone();
+        } else {
+            self.templates.insert(pod.template.clone());
+        }
+        let in_namespace = self.pods.entry(key.namespace.clone()).or_default();
+        in_namespace.insert(key.name.clone(), pod);
     }
 }

@@ -1,12 +1,15 @@
-//! Sets of nodes, as bits.
+//! Sets of nodes: [`NodeSet`] for queries, and [`Posting`] for what the index stores.
 
 use fixedbitset::FixedBitSet;
 
-use crate::work::charge;
+use crate::work::{charge, charge_each};
 
-/// A node's slot in the index.
+/// The small number by which the index knows a node. It is reused once the node and its pods are
+/// gone.
 pub type NodeId = usize;
 
+/// A set of nodes, with one bit for each [`NodeId`]. Every operation is charged to the limit on
+/// work.
 #[derive(Debug, Default)]
 pub struct NodeSet(FixedBitSet);
 
@@ -17,13 +20,13 @@ impl Clone for NodeSet {
 }
 
 impl NodeSet {
-    /// Charges one pass over the words.
+    /// The bits, for one pass over them, which this charges.
     fn bits(&self) -> &FixedBitSet {
         charge(1 + self.0.len() / 2048);
         &self.0
     }
 
-    /// Each word holds one bit a slot, lowest first.
+    /// Builds a set from words of one bit for each node, with the lowest id in the lowest bit.
     pub fn from_words(words: impl ExactSizeIterator<Item = usize>) -> Self {
         charge(words.len());
         Self(FixedBitSet::with_capacity_and_blocks(
@@ -32,6 +35,7 @@ impl NodeSet {
         ))
     }
 
+    /// The set as words, in the layout of [`Self::from_words`].
     pub fn words(&self) -> &[usize] {
         self.bits().as_slice()
     }
@@ -41,11 +45,12 @@ impl NodeSet {
         self.0.contains(node)
     }
 
+    /// Inserts the node, or removes it if it is not `present`.
     pub fn set(&mut self, node: NodeId, present: bool) {
         charge(1);
         if present {
             if node >= self.0.len() {
-                // In steps, or a set that is filled node by node would be moved again and again.
+                // Growing in large steps spares a set that is filled node by node many moves.
                 self.0.grow((node + 1).next_multiple_of(1024));
             }
             self.0.insert(node);
@@ -63,38 +68,46 @@ impl NodeSet {
         self.bits().count_ones(..)
     }
 
+    /// The nodes in the order of their ids. For output, use `Nodes::in_order`.
     pub fn iter(&self) -> impl Iterator<Item = NodeId> {
-        self.bits().ones().inspect(|_| charge(1))
+        charge_each(1, self.bits().ones())
     }
 
+    /// The union, in place.
     pub fn add(&mut self, other: &Self) {
         self.0.union_with(other.bits());
     }
 
+    /// The difference, in place.
     pub fn remove(&mut self, other: &Self) {
         self.0.difference_with(other.bits());
     }
 
+    /// The intersection, in place.
     pub fn keep(&mut self, other: &Self) {
         self.0.intersect_with(other.bits());
     }
 
+    /// The intersection, as a new set.
     pub fn and(&self, other: &Self) -> Self {
         let mut both = self.clone();
         both.keep(other);
         both
     }
 
+    /// The difference, as a new set.
     pub fn without(&self, other: &Self) -> Self {
         let mut rest = self.clone();
         rest.remove(other);
         rest
     }
 
+    /// Whether any node is in both sets.
     pub fn overlaps(&self, other: &Self) -> bool {
         !self.0.is_disjoint(other.bits())
     }
 
+    /// The size of the intersection.
     pub fn count_in(&self, other: &Self) -> usize {
         charge(self.0.len() / 512);
         self.0.intersection_count(other.bits())
@@ -104,35 +117,43 @@ impl NodeSet {
 impl FromIterator<NodeId> for NodeSet {
     fn from_iter<I: IntoIterator<Item = NodeId>>(nodes: I) -> Self {
         let mut set = Self::default();
-        nodes.into_iter().for_each(|node| set.set(node, true));
+        for node in nodes {
+            set.set(node, true);
+        }
         set
     }
 }
 
-/// The nodes that have something. A bitset for each hostname would make memory grow with the square of the cluster.
+/// The nodes that have one label value or taint, as in the posting list of a search index.
+///
+/// A small set is a list of ids. With a bitset for each hostname, memory would grow with the square
+/// of the number of nodes.
 #[derive(Clone, Debug)]
 pub enum Posting {
-    Few(Vec<NodeId>),
-    Many(NodeSet),
+    Sparse(Vec<NodeId>),
+    Dense(NodeSet),
 }
 
 impl Default for Posting {
     fn default() -> Self {
-        Self::Few(Vec::new())
+        Self::Sparse(Vec::new())
     }
 }
 
 impl Posting {
-    const FEW: usize = 16;
+    const MAX_SPARSE_LEN: usize = 16;
 
+    /// Inserts the node, or removes it if it is not `present`.
     pub fn set(&mut self, node: NodeId, present: bool) {
         match self {
-            Self::Many(set) => set.set(node, present),
-            Self::Few(list) => {
+            Self::Dense(set) => set.set(node, present),
+            Self::Sparse(list) => {
                 list.retain(|other| *other != node);
-                list.extend(present.then_some(node));
-                if list.len() > Self::FEW {
-                    *self = Self::Many(list.iter().copied().collect());
+                if present {
+                    list.push(node);
+                }
+                if list.len() > Self::MAX_SPARSE_LEN {
+                    *self = Self::Dense(list.iter().copied().collect());
                 }
             }
         }
@@ -140,25 +161,32 @@ impl Posting {
 
     pub fn is_empty(&self) -> bool {
         match self {
-            Self::Few(list) => list.is_empty(),
-            Self::Many(set) => set.is_empty(),
+            Self::Sparse(list) => list.is_empty(),
+            Self::Dense(set) => set.is_empty(),
         }
     }
 
+    /// Inserts these nodes into `nodes`.
     pub fn add_to(&self, nodes: &mut NodeSet) {
         match self {
-            Self::Few(list) => list.iter().for_each(|node| nodes.set(*node, true)),
-            Self::Many(set) => nodes.add(set),
+            Self::Sparse(list) => {
+                for node in list {
+                    nodes.set(*node, true);
+                }
+            }
+            Self::Dense(set) => nodes.add(set),
         }
     }
 
+    /// How many of these nodes are in `nodes`.
     pub fn count_in(&self, nodes: &NodeSet) -> usize {
         match self {
-            Self::Few(list) => list.iter().filter(|node| nodes.contains(**node)).count(),
-            Self::Many(set) => set.count_in(nodes),
+            Self::Sparse(list) => list.iter().filter(|node| nodes.contains(**node)).count(),
+            Self::Dense(set) => set.count_in(nodes),
         }
     }
 
+    /// These nodes as a new set.
     pub fn to_set(&self) -> NodeSet {
         let mut nodes = NodeSet::default();
         self.add_to(&mut nodes);

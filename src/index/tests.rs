@@ -1,14 +1,14 @@
-//! After any order of events and relists, the view equals one that is built afresh.
+//! After any order of events and relists, the index equals one that is built afresh.
 
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::{Cluster, IndexKey, NodeSet};
+use super::{Cluster, GroupId, IndexKey, NodeSet};
 use crate::model::{
-    AssignedPod, Autoscaler, CsiNode, Effect, Entry, Kind, Labels, List, Name, Node, Object,
-    ObjectKey, PodAffinityTerm, PodInfo, Requirement, Taint, VolumeAttachment,
+    Amounts, AssignedPod, Autoscaler, CsiNode, Effect, Entry, Kind, Labels, List, Name, Node,
+    Object, ObjectKey, PodAffinityTerm, PodInfo, Requirement, Taint, VolumeAttachment,
 };
 
 const KINDS: [Kind; 6] = [
@@ -31,75 +31,77 @@ fn labels(random: &mut Rng) -> Labels {
         .collect()
 }
 
+fn amounts(random: &mut Rng) -> Amounts {
+    let mut amounts = Amounts::new();
+    for _ in 0..random.u8(..3) {
+        let resource = random.choice(RESOURCES).unwrap();
+        amounts.insert(resource.into(), random.choice([1, 7, i64::MAX]).unwrap());
+    }
+    amounts
+}
+
 fn key(random: &mut Rng, kind: Kind) -> ObjectKey {
-    ObjectKey::new(
-        kind,
-        if kind.is_namespaced() {
-            word(random, 2)
-        } else {
-            Name::default()
-        },
-        word(random, 40),
-    )
+    let namespace = if kind.is_namespaced() {
+        word(random, 2)
+    } else {
+        Name::default()
+    };
+    ObjectKey::new(kind, namespace, word(random, 40))
+}
+
+fn taint(random: &mut Rng) -> Taint {
+    Taint {
+        key: word(random, 2),
+        value: "".into(),
+        effect: Effect::NoSchedule,
+    }
+}
+
+fn node(random: &mut Rng, name: &Name) -> Node {
+    Node {
+        name: name.clone(),
+        labels: labels(random),
+        taints: (0..random.u8(..3)).map(|_| taint(random)).collect(),
+        cordoned: random.bool(),
+        allocatable: amounts(random),
+        capacity: amounts(random),
+        created: if random.bool() { Some(5) } else { None },
+        ..Node::default()
+    }
+}
+
+fn pod(random: &mut Rng, namespace: &Name) -> AssignedPod {
+    let selected_labels = labels(random).into_iter();
+    let selector = selected_labels.map(|(key, value)| Requirement::equals(key, value));
+    let term = PodAffinityTerm {
+        selector: Some(selector.collect()),
+        ..PodAffinityTerm::default()
+    };
+    let mut info = PodInfo {
+        namespace: namespace.clone(),
+        labels: labels(random),
+        ..PodInfo::default()
+    };
+    if random.bool() {
+        info.requests = amounts(random);
+        info.claims = [word(random, 2)].into();
+        info.priority = random.i32(0..3);
+        info.tied_to_node = random.bool();
+        info.load.assumed = [random.i128(0..3), 1];
+        info.anti_affinity = [term].into();
+    }
+    AssignedPod {
+        node: word(random, 40),
+        nominated: random.u8(..8) == 0,
+        info,
+    }
 }
 
 fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
-    let amounts = |random: &mut Rng| {
-        (0..random.u8(..3))
-            .map(|_| {
-                (
-                    random.choice(RESOURCES).unwrap().into(),
-                    random.choice([1, 7, i64::MAX]).unwrap(),
-                )
-            })
-            .collect()
-    };
     let object = match key.kind {
         _ if random.u8(..20) == 0 => Object::Unreadable,
-        Kind::Node => Object::Node(Box::new(Node {
-            name: key.name.clone(),
-            labels: labels(random),
-            taints: (0..random.u8(..3))
-                .map(|_| Taint {
-                    key: word(random, 2),
-                    value: "".into(),
-                    effect: Effect::NoSchedule,
-                })
-                .collect(),
-            cordoned: random.bool(),
-            allocatable: amounts(random),
-            capacity: amounts(random),
-            created: random.bool().then_some(5),
-            ..Node::default()
-        })),
-        Kind::Pod => {
-            let selector = Some(
-                labels(random)
-                    .into_iter()
-                    .map(|(key, value)| Requirement::equals(key, value))
-                    .collect(),
-            );
-            let mut info = PodInfo {
-                namespace: key.namespace.clone(),
-                labels: labels(random),
-                ..PodInfo::default()
-            };
-            if random.bool() {
-                (info.requests, info.claims) = (amounts(random), [word(random, 2)].into());
-                (info.priority, info.tied_to_node) = (random.i32(0..3), random.bool());
-                info.load.assumed = [random.i128(0..3), 1];
-                info.anti_affinity = [PodAffinityTerm {
-                    selector,
-                    ..PodAffinityTerm::default()
-                }]
-                .into();
-            }
-            Object::Pod(Box::new(AssignedPod {
-                node: word(random, 40),
-                nominated: random.u8(..8) == 0,
-                info,
-            }))
-        }
+        Kind::Node => Object::Node(Box::new(node(random, &key.name))),
+        Kind::Pod => Object::Pod(Box::new(pod(random, &key.namespace))),
         Kind::CsiNode => Object::CsiNode(CsiNode {
             limits: amounts(random),
             migrated_plugins: List::new(),
@@ -110,105 +112,137 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
             volume: word(random, 2),
         }),
     };
-    Entry {
-        record: None,
-        object: Some(object).filter(|_| random.u8(..4) > 0),
-        autoscaler: (random.u8(..30) == 0).then_some(Autoscaler::Fargate),
+    let mut entry = Entry::default();
+    if random.u8(..4) > 0 {
+        entry.object = Some(object);
     }
+    if random.u8(..30) == 0 {
+        entry.autoscaler = Some(Autoscaler::Fargate);
+    }
+    entry
 }
 
-/// All that the view can tell, by name and not by slot, and the size of each of its tables.
-fn contents(cluster: &Cluster) -> Vec<String> {
-    let Cluster {
-        nodes,
-        pods,
-        signs,
-        unreadable,
-        ..
-    } = cluster;
-    let names = |set: &NodeSet| set.iter().map(|id| &nodes.get(id).name).sorted().join(",");
-    let group = |id| {
-        format!(
-            "{:?} {:?}",
-            pods.group(id).info,
-            pods.group(id)
-                .members
-                .iter()
-                .map(|(node, name)| (&nodes.get(*node).name, name))
-                .sorted()
-        )
-    };
-    let mut lines = vec![format!(
-        "{:?} {:?} {signs:?} {unreadable:?} {:?}",
-        nodes.entries(),
-        pods.entries(),
-        pods.nominated(..)
-            .map(|(node, name, pod)| format!("{} {name} {pod:?}", nodes.get(node).name))
-            .sorted()
-    )];
-    lines.push(format!(
-        "{} {} {:?}",
-        names(nodes.cordoned()),
-        names(&nodes.created().at_least(1)),
-        pods.lowest_priority()
-    ));
+fn node_names(cluster: &Cluster, set: &NodeSet) -> String {
+    set.iter()
+        .map(|id| &cluster.nodes.get(id).name)
+        .sorted()
+        .join(",")
+}
+
+fn describe_groups(cluster: &Cluster, ids: &[GroupId]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for id in ids {
+        let group = cluster.pods.group(*id);
+        let members = group.members.iter();
+        let members = members.map(|(node, name)| (&cluster.nodes.get(*node).name, name));
+        lines.push(format!("{:?} {:?}", group.info, members.sorted()));
+    }
+    lines.sort();
+    lines
+}
+
+fn describe_nodes(cluster: &Cluster) -> Vec<String> {
+    let nodes = &cluster.nodes;
+    let mut lines = vec![
+        format!("{:?}", nodes.table_sizes()),
+        node_names(cluster, nodes.cordoned()),
+        node_names(cluster, &nodes.created().at_least(1)),
+    ];
     for id in nodes.in_order(nodes.all()) {
-        let on_node = pods.on_node(id);
+        let on_node = cluster.pods.on_node(id);
         lines.push(format!(
-            "{:?} {:?} {} {:?}",
+            "{:?} {:?} {}",
             nodes.get(id),
             nodes.load(id),
-            on_node.volumes,
-            on_node.groups.iter().copied().map(group).sorted()
+            on_node.volumes
         ));
+        lines.extend(describe_groups(cluster, &on_node.groups));
     }
     for resource in nodes.resources() {
-        let room = nodes.room(resource);
+        let columns = nodes.room(resource);
         for column in [
-            &room.capacity,
-            &room.allocatable,
-            &room.beside_daemons,
-            &room.free,
+            &columns.capacity,
+            &columns.allocatable,
+            &columns.beside_daemons,
+            &columns.free,
         ] {
-            lines.push(format!(
-                "{resource} {:?}",
-                [1, 6, 7, i64::MAX].map(|amount| names(&column.at_least(amount)))
-            ));
+            for amount in [1, 6, 7, i64::MAX] {
+                let names = node_names(cluster, &column.at_least(amount));
+                lines.push(format!("{resource} {amount} {names}"));
+            }
         }
     }
     for key in nodes.labels().keys() {
-        lines.push(names(&nodes.labels().with_key(key)));
-        lines.extend(
-            nodes
-                .labels()
-                .values(key)
-                .map(|(value, some)| format!("{key}={value} {}", names(&some.to_set()))),
-        );
+        lines.push(node_names(cluster, &nodes.labels().with_key(key)));
+        for (value, labelled) in nodes.labels().values(key) {
+            lines.push(format!(
+                "{key}={value} {}",
+                node_names(cluster, &labelled.to_set())
+            ));
+        }
     }
-    lines.extend(
-        nodes
-            .taints()
-            .map(|(taint, some)| format!("{taint} {}", names(&some.to_set()))),
-    );
-    for (a, b) in ["w0", "w1"].into_iter().cartesian_product(["w0", "w1"]) {
-        for tag in [
-            IndexKey::Namespace(a.into()),
-            IndexKey::Label(a.into(), b.into()),
-            IndexKey::Claim(a.into(), b.into()),
-            IndexKey::Repels(a.into(), b.into()),
+    for (taint, tainted) in nodes.taints() {
+        lines.push(format!(
+            "{taint} {}",
+            node_names(cluster, &tainted.to_set())
+        ));
+    }
+    lines
+}
+
+fn describe_pods(cluster: &Cluster) -> Vec<String> {
+    let pods = &cluster.pods;
+    let mut lines = Vec::new();
+    for (node, name, pod) in pods.nominated(..) {
+        lines.push(format!("{} {name} {pod:?}", cluster.nodes.get(node).name));
+    }
+    lines.sort();
+    lines.push(format!(
+        "{:?} {:?}",
+        pods.table_sizes(),
+        pods.lowest_priority()
+    ));
+    for (first, second) in ["w0", "w1"].into_iter().cartesian_product(["w0", "w1"]) {
+        for key in [
+            IndexKey::Namespace(first.into()),
+            IndexKey::Label(first.into(), second.into()),
+            IndexKey::Claim(first.into(), second.into()),
+            IndexKey::Repels(first.into(), second.into()),
             IndexKey::RepelsAny,
         ] {
-            lines.extend(pods.with_keys([tag]).into_iter().map(group).sorted());
+            lines.extend(describe_groups(cluster, &pods.with_keys([key])));
         }
     }
     lines
+}
+
+/// All that the index can tell, and the size of each of its tables. Ids depend on the order of
+/// events, so everything is given by name.
+fn contents(cluster: &Cluster) -> Vec<String> {
+    let mut lines = describe_nodes(cluster);
+    lines.extend(describe_pods(cluster));
+    lines.push(format!("{:?}", cluster.autoscaler_evidence));
+    lines.push(format!("{:?}", cluster.unreadable));
+    lines
+}
+
+fn relist(view: &mut Cluster, kind: Kind, truth: &BTreeMap<ObjectKey, Entry>) {
+    let mut unlisted = view.keys(kind);
+    for (key, entry) in truth.iter().filter(|(key, _)| key.kind == kind) {
+        unlisted.remove(key);
+        view.set(key, entry.clone());
+    }
+    for key in unlisted.iter().sorted() {
+        view.set(key, Entry::default());
+    }
 }
 
 #[test]
 fn after_any_events_and_relists_the_view_equals_one_built_afresh() {
     for seed in 0..30 {
         let random = &mut Rng::with_seed(seed);
-        let (mut view, mut truth) = (Cluster::default(), BTreeMap::new());
+        let mut view = Cluster::default();
+        let mut truth = BTreeMap::new();
         for _ in 0..600 {
             let kind = random.choice(KINDS).unwrap();
             // A watch that breaks misses some events, and a relist makes up for them.
@@ -227,14 +261,7 @@ fn after_any_events_and_relists_the_view_equals_one_built_afresh() {
             }
             truth.retain(|_, entry| *entry != Entry::default());
             if missed > 0 {
-                let mut unlisted = view.keys(kind);
-                for (key, entry) in truth.iter().filter(|(key, _)| key.kind == kind) {
-                    unlisted.remove(key);
-                    view.set(key, entry.clone());
-                }
-                for key in unlisted.iter().sorted() {
-                    view.set(key, Entry::default());
-                }
+                relist(&mut view, kind, &truth);
             }
         }
         let mut fresh = Cluster::default();

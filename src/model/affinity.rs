@@ -1,9 +1,13 @@
-//! A pod's `spec.affinity`. Absent parts stay absent, because a patch must know which parents exist.
+//! A pod's `spec.affinity` and its topology spread constraints.
+//!
+//! A part that is absent stays `None`, because a JSON patch must know which parents exist.
 
-use super::{
-    INDEXED_VALUES, LabelSelector, Labels, List, Name, NodeSelectorTerm, Operator, Requirement,
-};
+use super::{LabelSelector, Labels, List, Name, NodeSelectorTerm, Operator, Requirement};
 
+/// The index finds a term by each value that it lists, if it lists no more than this many.
+pub const INDEXED_VALUES: usize = 8;
+
+/// `spec.affinity`: `nodeAffinity`, `podAffinity` and `podAntiAffinity`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Affinity {
     pub node: Option<NodeAffinity>,
@@ -11,29 +15,33 @@ pub struct Affinity {
     pub pod_anti: Option<PodAffinity>,
 }
 
+/// `spec.affinity.nodeAffinity`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeAffinity {
-    /// Alternatives: a node must match one.
+    /// The terms are alternatives: a node must match at least one.
     pub required: Option<List<NodeSelectorTerm>>,
     pub preferred: List<Weighted<NodeSelectorTerm>>,
 }
 
+/// `podAffinity` or `podAntiAffinity`, which have the same shape.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodAffinity {
     pub required: List<PodAffinityTerm>,
     pub preferred: List<Weighted<PodAffinityTerm>>,
 }
 
+/// A preferred term, with its weight.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Weighted<T> {
     pub weight: i32,
     pub term: T,
 }
 
+/// A term that selects other pods, and the topology in which to be near them or apart from them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PodAffinityTerm {
     pub topology_key: Name,
-    /// Absent, it selects no pod.
+    /// `labelSelector`. Without one, the term selects no pod.
     pub selector: Option<LabelSelector>,
     pub namespaces: List<Name>,
     pub namespace_selector: Option<LabelSelector>,
@@ -42,46 +50,57 @@ pub struct PodAffinityTerm {
 }
 
 impl PodAffinityTerm {
-    /// Folds the label keys into the selector, as the API server does when it creates a pod with `labels`.
+    /// Merges `matchLabelKeys` and `mismatchLabelKeys` into the selector, as the API server does
+    /// when it creates a pod with these labels.
     pub fn merge_label_keys(&mut self, labels: &Labels) {
-        let (matching, mismatching) = (
-            std::mem::take(&mut self.match_label_keys),
-            std::mem::take(&mut self.mismatch_label_keys),
-        );
+        let matching = std::mem::take(&mut self.match_label_keys);
+        let mismatching = std::mem::take(&mut self.mismatch_label_keys);
         if let Some(selector) = &mut self.selector {
             selector.merge(&matching, &Operator::In, labels);
             selector.merge(&mismatching, &Operator::NotIn, labels);
         }
     }
 
-    /// Whether the term, on a pod in `home`, looks at pods in `namespace`.
-    pub fn covers(&self, home: &str, namespace: &str, namespace_labels: &Labels) -> bool {
-        if self.namespaces.is_empty() && self.namespace_selector.is_none() {
-            return namespace == home;
+    /// Whether the term, on a pod in `own_namespace`, applies to pods in `namespace`.
+    pub fn covers(&self, own_namespace: &str, namespace: &str, namespace_labels: &Labels) -> bool {
+        if self.covers_only_own_namespace() {
+            return namespace == own_namespace;
         }
-        self.namespaces.iter().any(|listed| listed == namespace)
-            || self
-                .namespace_selector
-                .as_ref()
-                .is_some_and(|selector| selector.matches(namespace_labels))
+        if self.namespaces.iter().any(|listed| listed == namespace) {
+            return true;
+        }
+        match &self.namespace_selector {
+            Some(selector) => selector.matches(namespace_labels),
+            None => false,
+        }
     }
 
-    /// The only namespaces that it can cover, if no selector adds others.
-    pub fn listed_namespaces<'a>(&'a self, home: &'a Name) -> Option<&'a [Name]> {
-        let listed = if self.namespaces.is_empty() {
-            std::slice::from_ref(home)
+    /// A term that neither lists nor selects namespaces applies to that of its own pod.
+    pub(super) fn covers_only_own_namespace(&self) -> bool {
+        self.namespaces.is_empty() && self.namespace_selector.is_none()
+    }
+
+    /// Every namespace that the term applies to, or `None` if a selector may add others.
+    pub fn listed_namespaces<'a>(&'a self, own_namespace: &'a Name) -> Option<&'a [Name]> {
+        if self.namespace_selector.is_some() {
+            None
+        } else if self.namespaces.is_empty() {
+            Some(std::slice::from_ref(own_namespace))
         } else {
-            &self.namespaces
-        };
-        self.namespace_selector.is_none().then_some(listed)
+            Some(&self.namespaces)
+        }
     }
 
-    /// A label that every pod which it selects must have, with so few values that the term can be found by each.
+    /// The first `In` requirement with so few values that the index can list the term under each.
     pub fn indexed_requirement(&self) -> Option<&Requirement> {
         let mut requirements = self.selector.as_ref()?.requirements().iter();
-        requirements.find(|one| one.operator == Operator::In && one.values.len() <= INDEXED_VALUES)
+        requirements.find(|requirement| {
+            requirement.operator == Operator::In && requirement.values.len() <= INDEXED_VALUES
+        })
     }
 
+    /// Whether the label selector matches a pod with these labels. [`Self::covers`] checks the
+    /// namespace.
     pub fn selects(&self, labels: &Labels) -> bool {
         self.selector
             .as_ref()
@@ -89,18 +108,19 @@ impl PodAffinityTerm {
     }
 }
 
-/// A topology spread constraint.
+/// One of `spec.topologySpreadConstraints`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SpreadConstraint {
     pub topology_key: Name,
     pub max_skew: usize,
-    /// `DoNotSchedule`.
+    /// Whether `whenUnsatisfiable` is `DoNotSchedule`.
     pub hard: bool,
-    /// Absent, it selects no pod.
+    /// `labelSelector`. Without one, the constraint counts no pod.
     pub selector: Option<LabelSelector>,
     pub match_label_keys: List<Name>,
     pub min_domains: usize,
-    /// Whether nodes outside the pod's node affinity, or with taints against it, are left out of the counts.
+    /// `nodeAffinityPolicy: Honor`: nodes outside the pod's node affinity are not counted.
     pub honors_affinity: bool,
+    /// `nodeTaintsPolicy: Honor`: nodes with taints that the pod does not tolerate are not counted.
     pub honors_taints: bool,
 }

@@ -1,19 +1,21 @@
-//! A PodDisruptionBudget.
+//! `PodDisruptionBudgets`, and how many evictions each allows.
 
 use super::LabelSelector;
 
+/// A PodDisruptionBudget.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Budget {
-    /// Absent, it selects no pod.
+    /// Without a selector, the budget covers no pod.
     pub selector: Option<LabelSelector>,
     pub min_available: Option<Share>,
     pub max_unavailable: Option<Share>,
-    /// From its status, if it has one. See [`Budget::spare`].
+    /// The value of [`Budget::spare`] according to the budget's status, if it has one.
     pub reported_spare: Option<i64>,
-    /// `unhealthyPodEvictionPolicy: AlwaysAllow`.
+    /// Whether `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
     pub lets_unready_go: bool,
 }
 
+/// A number of pods or a percentage of them, as in `minAvailable`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Share {
     Count(u32),
@@ -21,20 +23,30 @@ pub enum Share {
 }
 
 impl Budget {
-    /// How many ready pods may go; below 0 while too few are ready. `count` gives its pods, and those that are ready.
+    /// How many ready pods may be evicted. It is negative while too few are ready.
+    ///
+    /// For a budget without a status, `count` is called to give the number of its pods, and then
+    /// the number of those that are ready.
     pub fn spare(&self, count: impl FnOnce() -> (i64, i64)) -> i64 {
-        self.reported_spare.unwrap_or_else(|| {
-            let (pods, ready) = count();
-            let of = |share| match share {
-                Share::Count(count) => i64::from(count),
-                Share::Percent(percent) => (i64::from(percent) * pods + 99) / 100,
-            };
-            ready
-                - self
-                    .max_unavailable
-                    .map(|share| (pods - of(share)).max(0))
-                    .or(self.min_available.map(of))
-                    .unwrap_or(ready)
-        })
+        if let Some(reported) = self.reported_spare {
+            return reported;
+        }
+        let (pods, ready) = count();
+        let desired_healthy = match (self.max_unavailable, self.min_available) {
+            (Some(max_unavailable), _) => (pods - max_unavailable.of(pods)).max(0),
+            (None, Some(min_available)) => min_available.of(pods),
+            (None, None) => ready,
+        };
+        ready - desired_healthy
+    }
+}
+
+impl Share {
+    /// The number of pods out of `total`. The disruption controller rounds a percentage up.
+    fn of(self, total: i64) -> i64 {
+        match self {
+            Self::Count(count) => i64::from(count),
+            Self::Percent(percent) => (i64::from(percent) * total + 99) / 100,
+        }
     }
 }

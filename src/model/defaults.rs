@@ -1,27 +1,31 @@
-//! Objects from which the API server fills in a pod.
+//! The objects from which the API server's admission plugins fill in a new pod.
 
 use super::{Labels, List, ResourceList, Toleration};
 
+/// A Namespace.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Namespace {
     pub labels: Labels,
-    /// What the `PodTolerationRestriction` plugin adds, where it is switched on.
+    /// The tolerations that the `PodTolerationRestriction` plugin adds, where it is enabled.
     pub default_tolerations: List<Toleration>,
 }
 
-/// The requests that a container gets if it has none.
+/// A LimitRange, as the default requests that it gives to a container.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LimitRange(pub ResourceList);
 
+/// A PriorityClass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PriorityClass {
     pub value: i32,
+    /// `globalDefault`.
     pub is_default: bool,
+    /// Whether `preemptionPolicy` is `Never`.
     pub never_preempts: bool,
 }
 
 impl PriorityClass {
-    /// Every cluster has these two.
+    /// One of the two classes that every cluster has, by name.
     pub fn built_in(name: &str) -> Option<Self> {
         let value = match name {
             "system-cluster-critical" => 2_000_000_000,
@@ -36,6 +40,7 @@ impl PriorityClass {
     }
 }
 
+/// A RuntimeClass, as what it adds to the pods that use it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RuntimeClass {
     pub overhead: ResourceList,

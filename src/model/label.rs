@@ -1,7 +1,8 @@
-//! Well-known labels, and the rules for keys and values.
+//! Well-known label keys, and the API server's rules for keys and values.
 
 use crate::work;
 
+// Labels of nodes.
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const REGION: &str = "topology.kubernetes.io/region";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
@@ -12,12 +13,15 @@ pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
 pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
 
-/// The labels that tie a volume to a place.
+/// The labels that tie a PersistentVolume to a zone or a region.
 pub const ZONAL: [&str; 4] = [ZONE, REGION, BETA_ZONE, BETA_REGION];
 
+/// The label that the API server gives every namespace, with its name as the value.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
+// Labels that controllers put on their pods.
 pub const POD_TEMPLATE_HASH: &str = "pod-template-hash";
+/// Argo Rollouts' counterpart of `pod-template-hash`.
 pub const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
 pub const CONTROLLER_REVISION: &str = "controller-revision-hash";
 pub const STATEFUL_POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
@@ -25,7 +29,7 @@ pub const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 pub const JOB_NAME: &str = "batch.kubernetes.io/job-name";
 pub const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
-/// The label that has replaced an obsolete one. Any other is its own.
+/// The key that has replaced a deprecated one. Any other key is returned as it is.
 pub fn current(key: &str) -> &str {
     match key {
         BETA_ZONE => ZONE,
@@ -37,7 +41,7 @@ pub fn current(key: &str) -> &str {
     }
 }
 
-/// Fails with the rule that `key` breaks.
+/// Validates a label key. The error states the rule that it breaks.
 pub fn check_key(key: &str) -> Result<(), &'static str> {
     work::charge(key.len() / 8);
     let name = match key.split_once('/') {
@@ -58,13 +62,10 @@ pub fn check_key(key: &str) -> Result<(), &'static str> {
     }
 }
 
-/// Fails with the rule that `value` breaks.
+/// Validates a label value. The error states the rule that it breaks.
 pub fn check_value(value: &str) -> Result<(), &'static str> {
     work::charge(value.len() / 8);
-    if !value
-        .bytes()
-        .all(|c| c.is_ascii_alphanumeric() || matches!(c, b'-' | b'_' | b'.'))
-    {
+    if !value.bytes().all(is_value_character) {
         Err("it may hold only letters, digits, '-', '_' and '.'")
     } else if value.len() > 63 {
         Err("it must be at most 63 characters")
@@ -75,11 +76,15 @@ pub fn check_value(value: &str) -> Result<(), &'static str> {
     }
 }
 
-/// The value as `Gt` and `Lt` read it.
+/// Parses a label value as the operators `Gt` and `Lt` do.
 pub fn number(value: &str) -> Option<i64> {
-    // It may begin with any number of zeros.
+    // A valid number can be long, since it may begin with any number of zeros.
     work::charge(value.len() / 8);
     value.parse().ok()
+}
+
+fn is_value_character(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.')
 }
 
 fn is_dns_label(part: &str) -> bool {

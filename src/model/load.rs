@@ -1,86 +1,121 @@
-//! CPU and memory, as the scheduler's scores count them.
+//! CPU and memory requests, as the scheduler's scores count them.
+//!
+//! For scoring, a container that requests no CPU counts as 100m, and one that requests no memory
+//! as 200Mi. Otherwise a node full of such pods would look empty. kube-scheduler calls the result
+//! the non-zero requests.
 
-use super::{Amounts, CPU, MEMORY, PodSpec};
+use super::{Amounts, CPU, MEMORY, PodSpec, Resources};
 
-const RESOURCES: [(&str, &str); 2] = [(CPU, "100m"), (MEMORY, "200Mi")];
+/// A resource, and what a container that does not request it counts as.
+#[derive(Clone, Copy)]
+struct DefaultRequest {
+    resource: &'static str,
+    quantity: &'static str,
+}
 
-/// Of one pod, or of all on a node.
+const DEFAULT_REQUESTS: [DefaultRequest; 2] = [
+    DefaultRequest {
+        resource: CPU,
+        quantity: "100m",
+    },
+    DefaultRequest {
+        resource: MEMORY,
+        quantity: "200Mi",
+    },
+];
+
+/// The requests of one pod, or of all the pods on a node. Each array is indexed by [`Load::CPU`]
+/// and [`Load::MEMORY`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Load {
     pub requested: [i128; 2],
-    /// With a stand-in for each container that requests none.
+    /// The non-zero requests.
     pub assumed: [i128; 2],
 }
 
 impl Load {
-    /// With a `sign` of -1, it takes `other` away.
+    /// The index of millicores in each array.
+    pub const CPU: usize = 0;
+    /// The index of bytes of memory in each array.
+    pub const MEMORY: usize = 1;
+
+    /// What a pod adds to the node that it runs on. `requests` must be `spec.requests()`.
+    pub fn of_assigned_pod(spec: &PodSpec, requests: &Amounts) -> Self {
+        let requested = cpu_and_memory(requests);
+        if every_container_requests(spec, CPU) && every_container_requests(spec, MEMORY) {
+            return Self {
+                requested,
+                assumed: requested,
+            };
+        }
+        // With pod-level resources, a default applies only to a resource that nothing requests.
+        let has_pod_level =
+            !spec.resources.requests.is_empty() || !spec.resources.limits.is_empty();
+        let mut defaulted = resource_fields(spec, spec.resources.clone());
+        for default in DEFAULT_REQUESTS {
+            if !has_pod_level || !is_requested_anywhere(spec, default.resource) {
+                default.apply(&mut defaulted);
+            }
+        }
+        Self {
+            requested,
+            assumed: cpu_and_memory(&defaulted.requests()),
+        }
+    }
+
+    /// What a pod counts as while nodes are scored for it. Here the scheduler overlooks pod-level
+    /// resources in the non-zero requests. `requests` must be `spec.requests()`.
+    pub fn of_incoming_pod(spec: &PodSpec, requests: &Amounts) -> Self {
+        let mut defaulted = resource_fields(spec, Resources::default());
+        for default in DEFAULT_REQUESTS {
+            default.apply(&mut defaulted);
+        }
+        Self {
+            requested: cpu_and_memory(requests),
+            assumed: cpu_and_memory(&defaulted.requests()),
+        }
+    }
+
+    /// Adds `other`, or subtracts it if `sign` is -1.
     pub fn add(&mut self, other: Self, sign: i128) {
-        for index in 0..2 {
-            self.requested[index] += sign * other.requested[index];
-            self.assumed[index] += sign * other.assumed[index];
+        for resource in [Self::CPU, Self::MEMORY] {
+            self.requested[resource] += sign * other.requested[resource];
+            self.assumed[resource] += sign * other.assumed[resource];
         }
     }
 }
 
-impl PodSpec {
-    /// `requests` are the pod's own.
-    pub fn load(&self, requests: &Amounts) -> Load {
-        // With pod-level resources, a stand-in is only for what nothing requests.
-        let is_pod_level = !self.resources.requests.is_empty() || !self.resources.limits.is_empty();
-        let is_named = |resource| {
-            self.resources.requests.contains_key(resource)
-                || self.overhead.contains_key(resource)
-                || self.container_requests().contains_key(resource)
-        };
-        let stand_ins = RESOURCES.map(|(resource, _)| !is_pod_level || !is_named(resource));
-        let requested = RESOURCES.map(|(resource, _)| requests.get(resource).copied().unwrap_or(0));
-        let lacks = |resource| {
-            self.containers
-                .iter()
-                .chain(&self.init_containers)
-                .any(|one| !one.resources.requests.contains_key(resource))
-        };
-        let assumed = if lacks(CPU) || lacks(MEMORY) {
-            self.assumed_requests(true, stand_ins)
-        } else {
-            requested
-        };
-        Load {
-            requested: requested.map(Into::into),
-            assumed: assumed.map(Into::into),
+impl DefaultRequest {
+    fn apply(self, spec: &mut PodSpec) {
+        for container in spec.all_containers_mut() {
+            let requests = &mut container.resources.requests;
+            requests.insert_if_absent(self.resource, || self.quantity.parse().unwrap_or_default());
         }
     }
+}
 
-    pub fn assumed_requests(&self, with_pod_level: bool, stand_ins: [bool; 2]) -> [i64; 2] {
-        let (containers, init_containers, overhead) = (
-            self.containers.clone(),
-            self.init_containers.clone(),
-            self.overhead.clone(),
-        );
-        let resources = Some(&self.resources)
-            .filter(|_| with_pod_level)
-            .cloned()
-            .unwrap_or_default();
-        let mut spec = Self {
-            containers,
-            init_containers,
-            resources,
-            overhead,
-            ..Self::default()
-        };
-        for container in spec.all_containers_mut() {
-            for ((resource, stand_in), _) in RESOURCES
-                .into_iter()
-                .zip(stand_ins)
-                .filter(|(_, applies)| *applies)
-            {
-                container
-                    .resources
-                    .requests
-                    .insert_if_absent(resource, || stand_in.parse().unwrap_or_default());
-            }
-        }
-        let requests = spec.requests();
-        RESOURCES.map(|(resource, _)| requests.get(resource).copied().unwrap_or(0))
+fn cpu_and_memory(requests: &Amounts) -> [i128; 2] {
+    [CPU, MEMORY].map(|resource| requests.get(resource).copied().unwrap_or(0).into())
+}
+
+fn every_container_requests(spec: &PodSpec, resource: &str) -> bool {
+    spec.all_containers()
+        .all(|container| container.resources.requests.contains_key(resource))
+}
+
+fn is_requested_anywhere(spec: &PodSpec, resource: &str) -> bool {
+    spec.resources.requests.contains_key(resource)
+        || spec.overhead.contains_key(resource)
+        || spec.container_requests().contains_key(resource)
+}
+
+/// A copy of just the fields that make up a pod's requests, with these pod-level resources.
+fn resource_fields(spec: &PodSpec, pod_level: Resources) -> PodSpec {
+    PodSpec {
+        containers: spec.containers.clone(),
+        init_containers: spec.init_containers.clone(),
+        overhead: spec.overhead.clone(),
+        resources: pod_level,
+        ..PodSpec::default()
     }
 }

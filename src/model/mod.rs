@@ -1,10 +1,23 @@
-//! Kubernetes' nouns, cut down to what placement reads, with the meaning of each.
+//! Kubernetes' nouns, cut down to the fields that scheduling reads, with the meaning of each.
+//!
+//! | Subject | Files |
+//! |---|---|
+//! | What a user submits | `workload`, which holds a `pod` with its `metadata` |
+//! | The parts of a pod's spec | `affinity`, `selector`, `resources`, `port`, `volume`, `taint` |
+//! | A pod that has a node | `pod_info`, and `load` for its share of the scores |
+//! | The rest of the cluster | `node`, `pool`, `storage`, `budget`, `defaults` |
+//! | Names | `object` for the table of kinds, and `label` for well-known labels |
+//! | What berth stores of all this | `view` |
+//!
+//! `wire` decodes the API's JSON into these types, and `index` stores them. Whatever a tenant can
+//! make long is a [`List`] or a [`Map`], which charge the limit on work as they are read.
 
 mod affinity;
 mod budget;
 mod defaults;
 pub mod label;
 mod load;
+mod metadata;
 mod node;
 mod object;
 mod pod;
@@ -20,14 +33,16 @@ mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, budget::*, defaults::*, load::*, node::*, object::*, pod::*, pod_info::*, pool::*,
-    port::*, resources::*, selector::*, storage::*, taint::*, view::*, volume::*, workload::*,
+    affinity::*, budget::*, defaults::*, load::*, metadata::*, node::*, object::*, pod::*,
+    pod_info::*, pool::*, port::*, resources::*, selector::*, storage::*, taint::*, view::*,
+    volume::*, workload::*,
 };
 pub use crate::work::{List, Map};
 
 /// A name, key or value. Most are short enough to need no allocation.
 pub type Name = smol_str::SmolStr;
 
+/// An object's labels, or a `nodeSelector`.
 pub type Labels = Map<Name>;
 
 /// Seconds since the Unix epoch. The core is told the time and never reads a clock.

@@ -4,49 +4,56 @@ use std::hash::BuildHasher;
 
 use super::{Amounts, Labels, List, Map, Name, Taint, Timestamp};
 
+/// A Node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
     pub name: Name,
     pub labels: Labels,
     pub taints: List<Taint>,
+    /// `spec.unschedulable`.
     pub cordoned: bool,
-    /// Its Ready condition is there, and not true. The scheduler heeds only the taint that follows.
+    /// Whether the node has a Ready condition that is not true. The scheduler ignores the
+    /// condition, and heeds only the taint that follows it.
     pub unready: bool,
     pub allocatable: Amounts,
-    /// Above allocatable for an extended resource while some of its devices are unhealthy.
+    /// For an extended resource, this is above allocatable while some devices are unhealthy.
     pub capacity: Amounts,
     pub created: Option<Timestamp>,
-    /// The scheme of its `providerID`, such as `aws`.
+    /// The scheme of `spec.providerID`, such as `aws`.
     pub cloud: Name,
-    /// Only those that bear on its price.
+    /// Only the annotations that affect the node's price.
     pub annotations: Map<Name>,
-    /// Each with its size in bytes, in order.
+    /// The images on the node with their sizes in bytes, sorted by image.
     pub images: List<(Image, i64)>,
 }
 
 impl Node {
+    /// The prefix of the annotations from which cluster-autoscaler prices a GCE node's disks.
     pub const GCE_ANNOTATIONS: &str = "cluster-autoscaler/gce/";
 
+    /// The size of an image, if the node has it.
     pub fn image_bytes(&self, image: Image) -> Option<i64> {
-        self.images
-            .with_key(&image, |(own, _)| *own)
-            .first()
-            .map(|(_, bytes)| *bytes)
+        let (_, bytes) = self.images.with_key(&image, |(image, _)| *image).first()?;
+        Some(*bytes)
     }
 }
 
-/// A hash of an image's name. The names themselves would outweigh all the rest of a node.
+/// A hash of an image's name. The names themselves would take more memory than all the rest of a
+/// node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Image(u64);
 
 impl Image {
+    /// The image with exactly this name, as a node's status lists it.
     pub fn named(name: &str) -> Self {
         Self(foldhash::quality::FixedState::default().hash_one(name))
     }
 
-    /// As a container names it, where no tag means `latest`.
-    pub fn wanted_as(name: &str) -> Self {
-        if name.rfind(':') > name.rfind('/') {
+    /// The image that a container's `image` field means, where no tag stands for `latest`.
+    pub fn of_container(name: &str) -> Self {
+        // A colon before the last slash belongs to the registry's port.
+        let has_tag = name.rfind(':') > name.rfind('/');
+        if has_tag {
             Self::named(name)
         } else {
             Self::named(&format!("{name}:latest"))

@@ -1,120 +1,246 @@
-//! The objects that make up berth's view of a cluster.
+//! The kinds of object that berth reads, in one table, and the objects themselves.
 
 use super::{
-    AssignedPod, Autoscaler, Budget, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace,
-    Node, PersistentVolume, Pool, PriorityClass, Record, RuntimeClass, StorageCapacity,
-    StorageClass, VolumeAttachment,
+    AssignedPod, Budget, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace, Node,
+    PersistentVolume, Pool, PriorityClass, RuntimeClass, StorageCapacity, StorageClass,
+    VolumeAttachment,
 };
 
+/// One row of the table of kinds.
+struct KindInfo {
+    group: &'static str,
+    version: Option<&'static str>,
+    name: &'static str,
+    resource: &'static str,
+    scope: ApiScope,
+    properties: &'static [KindProperty],
+    only_name: Option<&'static str>,
+}
+
+/// The version of an API that every supported cluster serves.
+const V1: Option<&str> = Some("v1");
+/// A cluster may lack the API, or serve any version of it. Discovery finds the preferred one.
+const DISCOVERED: Option<&str> = None;
+
+#[derive(PartialEq)]
+enum ApiScope {
+    Cluster,
+    Namespaced,
+}
+
+/// What berth uses the objects of a kind for.
+#[derive(Clone, Copy)]
+enum KindProperty {
+    /// They can change a verdict. Any other kind is read only for scores or for an audit.
+    BearsOnVerdicts,
+    /// They matter only to a pod with claims or disks.
+    Storage,
+    /// Each describes nodes that an autoscaler could add.
+    NodePool,
+    /// Each has a pod selector, which gives the scheduler's default topology spread its peers.
+    SelectsPods,
+    /// Each also owns the pods that it selects.
+    OwnsSelectedPods,
+}
+
+/// Defines [`Kind`] from its table. A row is:
+///
+/// ```text
+/// Variant: group, version, kind, resource,
+///     scope, [properties], and optionally the name of the only object to read;
+/// ```
 macro_rules! kinds {
-    ($($variant:ident: $group:literal, $kind:literal, $resource:literal, $namespaced:literal;)*) => {
+    (@optional) => { None };
+    (@optional $value:literal) => { Some($value) };
+    ($(
+        $variant:ident: $group:literal, $version:ident, $name:literal, $resource:literal,
+        $scope:ident, [$($property:ident),*] $(, only $only_name:literal)?;
+    )*) => {
+        /// A kind of object that berth reads from a cluster. Kinds are listed and sorted in the
+        /// order of the table, which has no other meaning.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Kind { $($variant),* }
 
         impl Kind {
+            /// Every kind.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
-            pub fn group(self) -> &'static str { [$($group),*][self as usize] }
-
-            pub fn name(self) -> &'static str { [$($kind),*][self as usize] }
-
-            pub fn resource(self) -> &'static str { [$($resource),*][self as usize] }
-
-            pub fn is_namespaced(self) -> bool { [$($namespaced),*][self as usize] }
+            const fn info(self) -> &'static KindInfo {
+                match self {$(
+                    Self::$variant => &KindInfo {
+                        group: $group,
+                        version: $version,
+                        name: $name,
+                        resource: $resource,
+                        scope: ApiScope::$scope,
+                        properties: &[$(KindProperty::$property),*],
+                        only_name: kinds!(@optional $($only_name)?),
+                    },
+                )*}
+            }
         }
     };
 }
 
 kinds! {
-    Node: "", "Node", "nodes", false;
-    Pod: "", "Pod", "pods", true;
-    Namespace: "", "Namespace", "namespaces", false;
-    LimitRange: "", "LimitRange", "limitranges", true;
-    PriorityClass: "scheduling.k8s.io", "PriorityClass", "priorityclasses", false;
-    RuntimeClass: "node.k8s.io", "RuntimeClass", "runtimeclasses", false;
-    Claim: "", "PersistentVolumeClaim", "persistentvolumeclaims", true;
-    PersistentVolume: "", "PersistentVolume", "persistentvolumes", false;
-    StorageClass: "storage.k8s.io", "StorageClass", "storageclasses", false;
-    CsiNode: "storage.k8s.io", "CSINode", "csinodes", false;
-    CsiDriver: "storage.k8s.io", "CSIDriver", "csidrivers", false;
-    StorageCapacity: "storage.k8s.io", "CSIStorageCapacity", "csistoragecapacities", true;
-    VolumeAttachment: "storage.k8s.io", "VolumeAttachment", "volumeattachments", false;
-    DeviceClass: "resource.k8s.io", "DeviceClass", "deviceclasses", false;
-    NodePool: "karpenter.sh", "NodePool", "nodepools", false;
-    MachineDeployment: "cluster.x-k8s.io", "MachineDeployment", "machinedeployments", true;
-    MachineSet: "cluster.x-k8s.io", "MachineSet", "machinesets", true;
-    MachinePool: "cluster.x-k8s.io", "MachinePool", "machinepools", true;
-    ComputeClass: "cloud.google.com", "ComputeClass", "computeclasses", false;
-    ConfigMap: "", "ConfigMap", "configmaps", true;
-    Lease: "coordination.k8s.io", "Lease", "leases", true;
-    Service: "", "Service", "services", true;
-    ReplicationController: "", "ReplicationController", "replicationcontrollers", true;
-    ReplicaSet: "apps", "ReplicaSet", "replicasets", true;
-    StatefulSet: "apps", "StatefulSet", "statefulsets", true;
-    Deployment: "apps", "Deployment", "deployments", true;
-    Job: "batch", "Job", "jobs", true;
-    CronJob: "batch", "CronJob", "cronjobs", true;
-    Budget: "policy", "PodDisruptionBudget", "poddisruptionbudgets", true;
-    Definition: "apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false;
+    Node: "", V1, "Node", "nodes",
+        Cluster, [BearsOnVerdicts];
+    Pod: "", V1, "Pod", "pods",
+        Namespaced, [BearsOnVerdicts];
+    Namespace: "", V1, "Namespace", "namespaces",
+        Cluster, [BearsOnVerdicts];
+    LimitRange: "", V1, "LimitRange", "limitranges",
+        Namespaced, [BearsOnVerdicts];
+    PriorityClass: "scheduling.k8s.io", V1, "PriorityClass", "priorityclasses",
+        Cluster, [BearsOnVerdicts];
+    RuntimeClass: "node.k8s.io", V1, "RuntimeClass", "runtimeclasses",
+        Cluster, [BearsOnVerdicts];
+    Claim: "", V1, "PersistentVolumeClaim", "persistentvolumeclaims",
+        Namespaced, [BearsOnVerdicts, Storage];
+    PersistentVolume: "", V1, "PersistentVolume", "persistentvolumes",
+        Cluster, [BearsOnVerdicts, Storage];
+    StorageClass: "storage.k8s.io", V1, "StorageClass", "storageclasses",
+        Cluster, [BearsOnVerdicts, Storage];
+    CsiNode: "storage.k8s.io", V1, "CSINode", "csinodes",
+        Cluster, [BearsOnVerdicts, Storage];
+    CsiDriver: "storage.k8s.io", V1, "CSIDriver", "csidrivers",
+        Cluster, [BearsOnVerdicts, Storage];
+    StorageCapacity: "storage.k8s.io", V1, "CSIStorageCapacity", "csistoragecapacities",
+        Namespaced, [BearsOnVerdicts, Storage];
+    VolumeAttachment: "storage.k8s.io", V1, "VolumeAttachment", "volumeattachments",
+        Cluster, [BearsOnVerdicts, Storage];
+    DeviceClass: "resource.k8s.io", DISCOVERED, "DeviceClass", "deviceclasses",
+        Cluster, [BearsOnVerdicts];
+    NodePool: "karpenter.sh", DISCOVERED, "NodePool", "nodepools",
+        Cluster, [BearsOnVerdicts, NodePool];
+    MachineDeployment: "cluster.x-k8s.io", DISCOVERED, "MachineDeployment", "machinedeployments",
+        Namespaced, [BearsOnVerdicts, NodePool];
+    MachineSet: "cluster.x-k8s.io", DISCOVERED, "MachineSet", "machinesets",
+        Namespaced, [BearsOnVerdicts, NodePool];
+    MachinePool: "cluster.x-k8s.io", DISCOVERED, "MachinePool", "machinepools",
+        Namespaced, [BearsOnVerdicts, NodePool];
+    ComputeClass: "cloud.google.com", DISCOVERED, "ComputeClass", "computeclasses",
+        Cluster, [BearsOnVerdicts];
+    ConfigMap: "", V1, "ConfigMap", "configmaps",
+        Namespaced, [BearsOnVerdicts], only "cluster-autoscaler-status";
+    Lease: "coordination.k8s.io", V1, "Lease", "leases",
+        Namespaced, [BearsOnVerdicts], only "cluster-autoscaler";
+    Service: "", V1, "Service", "services",
+        Namespaced, [SelectsPods];
+    ReplicationController: "", V1, "ReplicationController", "replicationcontrollers",
+        Namespaced, [SelectsPods, OwnsSelectedPods];
+    ReplicaSet: "apps", V1, "ReplicaSet", "replicasets",
+        Namespaced, [SelectsPods, OwnsSelectedPods];
+    StatefulSet: "apps", V1, "StatefulSet", "statefulsets",
+        Namespaced, [SelectsPods, OwnsSelectedPods];
+    Deployment: "apps", V1, "Deployment", "deployments",
+        Namespaced, [];
+    Job: "batch", V1, "Job", "jobs",
+        Namespaced, [];
+    CronJob: "batch", V1, "CronJob", "cronjobs",
+        Namespaced, [];
+    Budget: "policy", V1, "PodDisruptionBudget", "poddisruptionbudgets",
+        Namespaced, [];
+    Definition: "apiextensions.k8s.io", V1, "CustomResourceDefinition", "customresourcedefinitions",
+        Cluster, [BearsOnVerdicts], only "nodepools.karpenter.sh";
 }
 
 impl Kind {
-    pub const POOLS: [Self; 4] = [
-        Self::NodePool,
-        Self::MachineDeployment,
-        Self::MachineSet,
-        Self::MachinePool,
-    ];
+    /// The kinds that describe nodes which an autoscaler could add.
+    pub const POOLS: [Self; 4] = Self::all_with(KindProperty::NodePool);
 
-    pub const CONTROLLERS: [Self; 3] = [
-        Self::ReplicationController,
-        Self::ReplicaSet,
-        Self::StatefulSet,
-    ];
-    /// What the scores read, besides the kinds that bear on verdicts.
-    pub const SELECTORS: [Self; 4] = [
-        Self::Service,
-        Self::ReplicationController,
-        Self::ReplicaSet,
-        Self::StatefulSet,
-    ];
+    /// The kinds whose pod selectors the scores read.
+    pub const SELECTORS: [Self; 4] = Self::all_with(KindProperty::SelectsPods);
 
+    /// The kinds in [`Self::SELECTORS`] that own the pods which they select.
+    pub const CONTROLLERS: [Self; 3] = Self::all_with(KindProperty::OwnsSelectedPods);
+
+    /// The kind with this API group and `kind` field, if berth reads it.
     pub fn named(group: &str, kind: &str) -> Option<Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|known| known.name() == kind && known.group() == group)
+        let mut kinds = Self::ALL.iter().copied();
+        kinds.find(|known| known.name() == kind && known.group() == group)
+    }
+
+    /// The API group, which is empty for the core group.
+    pub fn group(self) -> &'static str {
+        self.info().group
+    }
+
+    /// The API version within the group, or `None` if discovery must find it.
+    pub fn version(self) -> Option<&'static str> {
+        self.info().version
+    }
+
+    /// The `kind` field of its objects, such as `PersistentVolumeClaim`.
+    pub fn name(self) -> &'static str {
+        self.info().name
+    }
+
+    /// The plural name in URLs and RBAC rules, such as `persistentvolumeclaims`.
+    pub fn resource(self) -> &'static str {
+        self.info().resource
+    }
+
+    /// Whether its objects live in namespaces.
+    pub fn is_namespaced(self) -> bool {
+        self.info().scope == ApiScope::Namespaced
     }
 
     /// Whether a cluster may lack its API.
     pub fn is_optional(self) -> bool {
-        (Self::DeviceClass..=Self::ComputeClass).contains(&self)
+        self.version().is_none()
     }
 
-    /// The webhook watches these, and no others.
+    /// Whether its objects can change a verdict. The webhook watches no other kinds.
     pub fn bears_on_verdicts(self) -> bool {
-        !(Self::Service..=Self::Budget).contains(&self)
+        self.has(KindProperty::BearsOnVerdicts)
     }
 
+    /// Whether its objects matter only to a pod with claims or disks.
     pub fn is_storage(self) -> bool {
-        (Self::Claim..=Self::VolumeAttachment).contains(&self)
+        self.has(KindProperty::Storage)
     }
 
-    /// The name of the one object of this kind that berth reads, as the sign of an autoscaler.
+    /// The name of the only object of this kind that berth reads, to detect an autoscaler.
     pub fn only_name(self) -> Option<&'static str> {
-        match self {
-            Self::ConfigMap => Some("cluster-autoscaler-status"),
-            Self::Lease => Some("cluster-autoscaler"),
-            Self::Definition => Some("nodepools.karpenter.sh"),
-            _ => None,
+        self.info().only_name
+    }
+
+    // These two run at compile time, where iterators and `PartialEq` are not available.
+
+    const fn has(self, property: KindProperty) -> bool {
+        let mut properties = self.info().properties;
+        while let [first, rest @ ..] = properties {
+            if *first as u8 == property as u8 {
+                return true;
+            }
+            properties = rest;
         }
+        false
+    }
+
+    /// The kinds that have a property. The build fails unless there are exactly `N`.
+    const fn all_with<const N: usize>(property: KindProperty) -> [Self; N] {
+        let mut found = [Self::Node; N];
+        let mut count = 0;
+        let mut kinds = Self::ALL;
+        while let [kind, rest @ ..] = kinds {
+            if kind.has(property) {
+                found[count] = *kind;
+                count += 1;
+            }
+            kinds = rest;
+        }
+        assert!(count == N, "the length must match the table of kinds");
+        found
     }
 }
 
+/// What identifies an object in a cluster.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectKey {
     pub kind: Kind,
-    /// Empty for a kind that has none.
+    /// It is empty for a cluster-scoped kind.
     pub namespace: Name,
     pub name: Name,
 }
@@ -129,6 +255,7 @@ impl ObjectKey {
     }
 }
 
+/// An object of the cluster, cut down to the fields that berth reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Object {
     Node(Box<Node>),
@@ -141,59 +268,17 @@ pub enum Object {
     PersistentVolume(Box<PersistentVolume>),
     StorageClass(StorageClass),
     CsiNode(CsiNode),
-    /// One that publishes its free storage.
+    /// A `CSIDriver` that sets `storageCapacity`. No other is kept.
     CsiDriver,
     StorageCapacity(StorageCapacity),
     VolumeAttachment(VolumeAttachment),
-    /// The extended resource that it provides.
+    /// The name of the extended resource that a `DeviceClass` provides.
     DeviceClass(Name),
+    /// An object of a kind in [`Kind::POOLS`].
     Pool(Box<Pool>),
-    /// The pods of a Service or a controller.
+    /// The pod selector of an object of a kind in [`Kind::SELECTORS`].
     Selector(LabelSelector),
     Budget(Box<Budget>),
-    /// It exists and could not be decoded.
+    /// An object that exists but could not be decoded.
     Unreadable,
-}
-
-/// What berth learns from one object. With no part, it is as if the object were gone.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Entry {
-    pub object: Option<Object>,
-    pub autoscaler: Option<Autoscaler>,
-    /// Only with [`Detail::Records`].
-    pub record: Option<Record>,
-}
-
-/// How much is kept of pods and workloads.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Detail {
-    /// What they mean to other pods.
-    #[default]
-    PodInfo,
-    /// What they ask for themselves too.
-    Records,
-}
-
-impl From<Option<Object>> for Entry {
-    fn from(object: Option<Object>) -> Self {
-        Self {
-            object,
-            ..Self::default()
-        }
-    }
-}
-
-impl From<Object> for Entry {
-    fn from(object: Object) -> Self {
-        Some(object).into()
-    }
-}
-
-impl From<Autoscaler> for Entry {
-    fn from(autoscaler: Autoscaler) -> Self {
-        Self {
-            autoscaler: Some(autoscaler),
-            ..Self::default()
-        }
-    }
 }

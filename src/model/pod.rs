@@ -1,93 +1,22 @@
-//! A pod that is yet to be placed, and what it asks of a node.
+//! A pod and its spec: what it asks of a node, and what the API server fills in.
 
 use std::{collections::BTreeMap, ops::Add};
 
 use super::{
-    Affinity, Amounts, CPU, Labels, List, MEMORY, Map, Name, NodeSelectorTerm, Operator,
-    PodAffinityTerm, Port, ResourceList, Resources, SpreadConstraint, Toleration, Volume, Weighted,
-    amounts, combine, fill_from, is_huge_pages, is_scheduled, label,
+    Affinity, Amounts, CPU, Labels, List, MEMORY, Metadata, Name, NodeSelectorTerm, Operator,
+    PodAffinity, PodAffinityTerm, Port, ResourceList, Resources, SpreadConstraint, Toleration,
+    Volume, Weighted, amounts, combine, fill_from, is_huge_pages, is_scheduled,
 };
 use crate::{quantity::Quantity, work};
 
-pub const EVICT_ANNOTATION: &str = "descheduler.alpha.kubernetes.io/evict";
-pub const NO_EVICTION_ANNOTATION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
-/// Any value but `api` marks a static pod.
-pub const SOURCE_ANNOTATION: &str = "kubernetes.io/config.source";
-pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Metadata {
-    /// Empty while only `generateName` is set.
-    pub name: Name,
-    pub namespace: Name,
-    pub labels: Labels,
-    /// Only those that berth reads.
-    pub annotations: Map<Name>,
-    pub controller: Option<Controller>,
-    pub deleting: bool,
-}
-
-/// The owner that made an object, and that replaces it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Controller {
-    pub kind: Name,
-    pub name: Name,
-}
-
-impl Controller {
-    /// Itself, and then the one above a ReplicaSet, which is named after it and the revision in its pods' `labels`.
-    pub fn and_above(&self, labels: &Labels) -> impl Iterator<Item = Self> {
-        let above = [
-            ("Deployment", label::POD_TEMPLATE_HASH),
-            ("Rollout", label::ROLLOUT_HASH),
-        ]
-        .into_iter();
-        let above = above
-            .filter(|_| self.kind == "ReplicaSet")
-            .filter_map(|(kind, key)| {
-                let name = self
-                    .name
-                    .strip_suffix(labels.get(key)?.as_str())?
-                    .strip_suffix('-')?;
-                Some(Self {
-                    kind: kind.into(),
-                    name: name.into(),
-                })
-            });
-        std::iter::once(self.clone()).chain(above)
-    }
-}
-
-impl Metadata {
-    pub fn is_mirror(&self) -> bool {
-        self.annotations.contains_key(MIRROR_ANNOTATION)
-    }
-
-    /// Its kubelet runs it from a file, or another source than the API server.
-    pub fn is_static(&self) -> bool {
-        self.is_mirror()
-            || self
-                .annotations
-                .get(SOURCE_ANNOTATION)
-                .is_some_and(|source| source != "api")
-    }
-
-    /// Mirror pods and DaemonSet pods belong to one node before any webhook sees them.
-    pub fn is_tied_to_node(&self) -> bool {
-        self.is_mirror()
-            || self
-                .controller
-                .as_ref()
-                .is_some_and(|controller| controller.kind == "DaemonSet")
-    }
-}
-
+/// A Pod, or a pod template.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pod {
     pub metadata: Metadata,
     pub spec: PodSpec,
 }
 
+/// The fields of a pod's `spec` that affect scheduling.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[expect(
     clippy::struct_excessive_bools,
@@ -96,105 +25,112 @@ pub struct Pod {
 pub struct PodSpec {
     pub node_name: Option<Name>,
     pub scheduler_name: Option<Name>,
+    /// Whether the pod has any `schedulingGates`.
     pub gated: bool,
     pub node_selector: Labels,
     pub affinity: Option<Affinity>,
     pub tolerations: List<Toleration>,
     pub containers: List<Container>,
     pub init_containers: List<Container>,
-    /// Pod-level resources.
+    /// The pod-level resources.
     pub resources: Resources,
     pub overhead: ResourceList,
+    /// `topologySpreadConstraints`.
     pub spread: List<SpreadConstraint>,
     pub volumes: List<Volume>,
     pub host_network: bool,
+    /// `os.name`.
     pub os: Option<Name>,
     pub runtime_class: Option<Name>,
     pub priority_class: Option<Name>,
     pub priority: Option<i32>,
+    /// Whether `preemptionPolicy` is `Never`.
     pub never_preempts: bool,
+    /// Whether the pod has any `resourceClaims`, for dynamic resource allocation.
     pub claims_devices: bool,
-    /// It is placed with its group or not at all.
+    /// Whether the pod belongs to a group that is scheduled together or not at all.
     pub in_gang: bool,
 }
 
+/// A container or an init container.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Container {
     pub name: Name,
     pub resources: Resources,
-    /// An init container that keeps running.
+    /// Whether this is an init container with `restartPolicy: Always`, which keeps running.
     pub sidecar: bool,
     pub image: Name,
     pub ports: List<Port>,
 }
 
 impl Pod {
-    /// As the API server does when it creates the pod.
+    /// Merges each `matchLabelKeys` and `mismatchLabelKeys` into its selector, as the API server
+    /// does when it creates the pod.
     pub fn merge_label_keys(&mut self) {
-        let Self { metadata, spec } = self;
-        let affinities = spec
-            .affinity
-            .iter_mut()
-            .flat_map(|affinity| affinity.pod.iter_mut().chain(&mut affinity.pod_anti));
-        for term in affinities.flat_map(|one| {
-            one.required
-                .iter_mut()
-                .chain(one.preferred.iter_mut().map(|weighted| &mut weighted.term))
-        }) {
-            term.merge_label_keys(&metadata.labels);
+        let labels = &self.metadata.labels;
+        if let Some(affinity) = &mut self.spec.affinity {
+            for side in affinity.pod.iter_mut().chain(&mut affinity.pod_anti) {
+                for term in &mut side.required {
+                    term.merge_label_keys(labels);
+                }
+                for weighted in &mut side.preferred {
+                    weighted.term.merge_label_keys(labels);
+                }
+            }
         }
-        for constraint in &mut spec.spread {
+        for constraint in &mut self.spec.spread {
             if let Some(selector) = &mut constraint.selector {
-                selector.merge(
-                    &constraint.match_label_keys,
-                    &Operator::In,
-                    &metadata.labels,
-                );
+                selector.merge(&constraint.match_label_keys, &Operator::In, labels);
             }
         }
     }
 }
 
 impl PodSpec {
+    /// The required terms of the node affinity, of which a node must match one.
     pub fn required_node_terms(&self) -> Option<&List<NodeSelectorTerm>> {
         self.affinity.as_ref()?.node.as_ref()?.required.as_ref()
     }
 
+    /// The preferred terms of the node affinity.
     pub fn preferred_node_terms(&self) -> &[Weighted<NodeSelectorTerm>] {
-        self.affinity
-            .as_ref()
-            .and_then(|affinity| affinity.node.as_ref())
-            .map_or(&[], |node| &node.preferred)
+        match &self.affinity {
+            Some(Affinity {
+                node: Some(affinity),
+                ..
+            }) => &affinity.preferred,
+            _ => &[],
+        }
     }
 
+    /// The required terms of the pod affinity.
     pub fn required_affinity(&self) -> &[PodAffinityTerm] {
-        self.affinity
-            .as_ref()
-            .and_then(|affinity| affinity.pod.as_ref())
-            .map_or(&[], |own| &own.required)
+        self.pod_affinity()
+            .map_or(&[], |affinity| &affinity.required)
     }
 
+    /// The required terms of the pod anti-affinity.
     pub fn required_anti_affinity(&self) -> &[PodAffinityTerm] {
-        self.affinity
-            .as_ref()
-            .and_then(|affinity| affinity.pod_anti.as_ref())
-            .map_or(&[], |own| &own.required)
+        self.pod_anti_affinity()
+            .map_or(&[], |affinity| &affinity.required)
     }
 
-    /// The weight of an anti-affinity term is negative.
+    /// The preferred terms of the pod affinity and then of the pod anti-affinity, each with its
+    /// weight. The weight of an anti-affinity term is negated.
     pub fn preferred_peers(&self) -> impl Iterator<Item = (i32, &PodAffinityTerm)> {
-        let sides = self
-            .affinity
-            .iter()
-            .flat_map(|affinity| [(1, &affinity.pod), (-1, &affinity.pod_anti)]);
-        sides.flat_map(|(sign, side)| {
-            side.iter()
-                .flat_map(|side| &side.preferred)
-                .map(move |one| (one.weight.saturating_mul(sign), &one.term))
-        })
+        let affinity = signed_preferred_terms(self.pod_affinity(), 1);
+        affinity.chain(signed_preferred_terms(self.pod_anti_affinity(), -1))
     }
 
-    /// Each with its position among all the constraints.
+    fn pod_affinity(&self) -> Option<&PodAffinity> {
+        self.affinity.as_ref()?.pod.as_ref()
+    }
+
+    fn pod_anti_affinity(&self) -> Option<&PodAffinity> {
+        self.affinity.as_ref()?.pod_anti.as_ref()
+    }
+
+    /// The `DoNotSchedule` constraints, each with its position among all the constraints.
     pub fn hard_spread(&self) -> impl Iterator<Item = (usize, &SpreadConstraint)> {
         self.spread
             .iter()
@@ -202,87 +138,133 @@ impl PodSpec {
             .filter(|(_, constraint)| constraint.hard)
     }
 
+    /// The ports that the pod takes on its node while it runs.
     pub fn host_ports(&self) -> impl Iterator<Item = &Port> {
         self.running_containers()
             .flat_map(|container| &container.ports)
             .filter(|port| port.host > 0)
     }
 
+    /// The containers and then the init containers.
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+        self.containers.iter().chain(&self.init_containers)
+    }
+
+    /// The containers and then the init containers, to change them.
     pub fn all_containers_mut(&mut self) -> impl Iterator<Item = &mut Container> {
         self.containers.iter_mut().chain(&mut self.init_containers)
     }
 
-    /// What the API server does to a pod as it reads it, and does not do to a template.
+    /// Applies the defaults that the API server gives to a pod, but not to a template: requests
+    /// from limits, and host ports on the host's network.
     pub fn apply_defaults(&mut self) {
         let host_network = self.host_network;
         for container in self.all_containers_mut() {
-            fill_from(
-                &mut container.resources.requests,
-                &container.resources.limits,
-            );
-            for port in container
-                .ports
-                .iter_mut()
-                .filter(|port| host_network && port.host == 0)
-            {
-                port.host = port.container;
+            let Resources { requests, limits } = &mut container.resources;
+            fill_from(requests, limits);
+            for port in &mut container.ports {
+                if host_network && port.host == 0 {
+                    port.host = port.container;
+                }
             }
         }
+        // With pod-level limits, a missing pod-level request defaults to what the containers
+        // request, and failing that to the limit.
         if !self.resources.limits.is_empty() {
-            let mut asked = self.container_requests();
-            asked.retain(|resource, _| matches!(resource.as_str(), CPU | MEMORY));
-            fill_from(&mut self.resources.requests, &asked);
+            let mut container_requests = self.container_requests();
+            container_requests.retain(|resource, _| matches!(resource.as_str(), CPU | MEMORY));
+            fill_from(&mut self.resources.requests, &container_requests);
             fill_from(&mut self.resources.requests, &self.resources.limits);
         }
     }
 
-    /// The containers that run side by side for the life of the pod.
+    /// The containers and the sidecars, which run side by side for the life of the pod.
     pub fn running_containers(&self) -> impl Iterator<Item = &Container> {
-        self.containers.iter().chain(
-            self.init_containers
-                .iter()
-                .filter(|container| container.sidecar),
-        )
-    }
-
-    /// The most that the containers need at any one time.
-    pub fn container_requests(&self) -> ResourceList {
-        // For each resource: what the containers that keep running need so far, and the most that a start needed.
-        let mut needs = BTreeMap::<&Name, (Quantity, Quantity)>::new();
-        let init = self
+        let sidecars = self
             .init_containers
             .iter()
-            .map(|container| (container, container.sidecar));
-        for (container, keeps_running) in
-            init.chain(self.containers.iter().map(|container| (container, true)))
-        {
-            work::charge_sorting(container.resources.requests.len());
-            for (resource, request) in &container.resources.requests {
-                let (running, peak) = needs.entry(resource).or_default();
-                if keeps_running {
-                    *running = *running + *request;
-                } else {
-                    // It runs beside the sidecars that are listed before it.
-                    *peak = (*running + *request).max(*peak);
-                }
-            }
-        }
-        needs
-            .into_iter()
-            .map(|(resource, (running, peak))| (resource.clone(), running.max(peak)))
-            .collect()
+            .filter(|container| container.sidecar);
+        self.containers.iter().chain(sidecars)
     }
 
-    /// What the scheduler sets aside for the pod. It rounds once, after summing.
+    /// The most that the containers request at any one time.
+    ///
+    /// Take a sidecar of 1 CPU, then an init container of 4, and a container of 2. The pod needs 5
+    /// while the init container runs, and 3 afterwards, so it requests 5.
+    pub fn container_requests(&self) -> ResourceList {
+        let mut totals = RequestTotals::default();
+        for container in &self.init_containers {
+            if container.sidecar {
+                totals.add_long_running(container);
+            } else {
+                totals.add_init(container);
+            }
+        }
+        for container in &self.containers {
+            totals.add_long_running(container);
+        }
+        totals.into_peaks()
+    }
+
+    /// What the scheduler reserves for the pod: the containers' requests, or the pod-level ones
+    /// where those are set, plus the overhead. It rounds once, after summing.
     pub fn requests(&self) -> Amounts {
         let mut total = self.container_requests();
         let mut pod_level = self.resources.requests.clone();
         pod_level.retain(|name, _| is_pod_level(name));
-        combine(&mut total, &pod_level, |_, of_pod| of_pod);
+        combine(&mut total, &pod_level, |_, for_whole_pod| for_whole_pod);
         combine(&mut total, &self.overhead, Add::add);
         let mut requests = amounts(&total);
         requests.retain(|name, amount| *amount > 0 && is_scheduled(name));
         requests
+    }
+}
+
+fn signed_preferred_terms(
+    affinity: Option<&PodAffinity>,
+    sign: i32,
+) -> impl Iterator<Item = (i32, &PodAffinityTerm)> {
+    let terms = affinity
+        .into_iter()
+        .flat_map(|affinity| &affinity.preferred);
+    terms.map(move |weighted| (weighted.weight.saturating_mul(sign), &weighted.term))
+}
+
+/// Requests by resource, summed over containers in the order in which they start.
+#[derive(Default)]
+struct RequestTotals<'a>(BTreeMap<&'a Name, RequestTotal>);
+
+#[derive(Default)]
+struct RequestTotal {
+    /// The sum over the containers so far that keep running.
+    long_running: Quantity,
+    /// The most that was needed while an init container ran.
+    init_peak: Quantity,
+}
+
+impl<'a> RequestTotals<'a> {
+    fn add_long_running(&mut self, container: &'a Container) {
+        work::charge_sorting(container.resources.requests.len());
+        for (resource, request) in &container.resources.requests {
+            let total = self.0.entry(resource).or_default();
+            total.long_running = total.long_running + *request;
+        }
+    }
+
+    /// An init container runs beside the sidecars that are listed before it.
+    fn add_init(&mut self, container: &'a Container) {
+        work::charge_sorting(container.resources.requests.len());
+        for (resource, request) in &container.resources.requests {
+            let total = self.0.entry(resource).or_default();
+            total.init_peak = total.init_peak.max(total.long_running + *request);
+        }
+    }
+
+    fn into_peaks(self) -> ResourceList {
+        let totals = self.0.into_iter();
+        totals
+            .map(|(resource, total)| (resource.clone(), total.long_running.max(total.init_peak)))
+            .collect()
     }
 }
 

@@ -1,62 +1,66 @@
-//! A pod that has a node, or is about to.
+//! A pod that has a node, as it affects the scheduling of other pods.
 
 use itertools::Itertools;
 
 use super::{
     Amounts, Controller, Disk, Labels, List, Load, Name, Pod, PodAffinityTerm, Port, Truncation,
-    Volume, Weighted,
+    Volume, Weighted, view::truncation,
 };
 
+/// The scheduler's default `hardPodAffinityWeight`: how strongly an existing pod's required
+/// affinity attracts the pods that it selects.
+const HARD_POD_AFFINITY_WEIGHT: i32 = 1;
+
+/// A pod that is bound to a node, or nominated for one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AssignedPod {
     pub node: Name,
-    /// It is still Pending, while preemption clears its node.
+    /// Whether `node` is only the pod's `nominatedNodeName`, while preemption makes room there.
     pub nominated: bool,
     pub info: PodInfo,
 }
 
-/// All that a pod means to other pods. Most replicas have the same one, and the index keeps it once.
+/// Everything about a pod that affects other pods. It has no name, so most replicas of a workload
+/// have an equal one, and the index keeps it once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodInfo {
     pub namespace: Name,
     pub labels: Labels,
     pub controller: Option<Controller>,
-    /// A DaemonSet's or a mirror pod, which never makes room.
+    /// Whether this is a DaemonSet's pod or a mirror pod, which never leaves to make room.
     pub tied_to_node: bool,
+    /// Whether the pod has a `deletionTimestamp`.
     pub deleting: bool,
     pub priority: i32,
     pub requests: Amounts,
-    /// In the order of their host ports.
+    /// The ports that take a host port, sorted by it.
     pub ports: List<Port>,
+    /// The names of the pod's `PersistentVolumeClaims`.
     pub claims: List<Name>,
     pub disks: List<Disk>,
+    /// The required anti-affinity terms.
     pub anti_affinity: List<PodAffinityTerm>,
-    /// These two bear only on scores. A required affinity draws other pods with a weight of 1.
-    pub attractions: List<Weighted<PodAffinityTerm>>,
+    /// The terms that affect only other pods' scores: the preferred terms, with anti-affinity's
+    /// weights negated, and the required affinity terms.
+    pub scoring_terms: List<Weighted<PodAffinityTerm>>,
+    /// The pod's CPU and memory, as the scores count them.
     pub load: Load,
-    /// Only for a pod that was too large to keep whole.
+    /// What was left out, if the pod was too large to keep whole.
     pub truncation: Option<Box<Truncation>>,
 }
 
 impl PodInfo {
-    pub fn of(Pod { metadata, spec }: &Pod) -> Self {
-        let mut anti_affinity: List<_> = spec.required_anti_affinity().iter().cloned().collect();
-        let weighted = spec
-            .preferred_peers()
-            .chain(spec.required_affinity().iter().map(|term| (1, term)));
-        let mut attractions: List<_> = weighted
-            .map(|(weight, term)| Weighted {
-                weight,
-                term: term.clone(),
-            })
-            .collect();
+    /// How `pod` will affect other pods once it has a node.
+    pub fn of(pod: &Pod) -> Self {
+        let Pod { metadata, spec } = pod;
         let requests = spec.requests();
-        for term in anti_affinity
-            .iter_mut()
-            .chain(attractions.iter_mut().map(|one| &mut one.term))
-        {
-            term.merge_label_keys(&metadata.labels);
-        }
+        let ports = spec.host_ports().sorted_by_key(|port| port.host);
+        let claims = spec
+            .volumes
+            .iter()
+            .filter_map(|volume| volume.claim_name(&metadata.name));
+        let disks = spec.volumes.iter().filter_map(Volume::disk);
+        let anti_affinity = spec.required_anti_affinity().iter();
         Self {
             namespace: metadata.namespace.clone(),
             labels: metadata.labels.clone(),
@@ -64,27 +68,46 @@ impl PodInfo {
             tied_to_node: metadata.is_tied_to_node(),
             deleting: metadata.deleting,
             priority: spec.priority.unwrap_or(0),
-            load: spec.load(&requests),
+            load: Load::of_assigned_pod(spec, &requests),
             requests,
-            attractions,
-            ports: spec
-                .host_ports()
-                .sorted_by_key(|port| port.host)
-                .cloned()
+            ports: ports.cloned().collect(),
+            claims: claims.collect(),
+            disks: disks.cloned().collect(),
+            anti_affinity: anti_affinity
+                .map(|term| merged(term, &metadata.labels))
                 .collect(),
-            claims: spec
-                .volumes
-                .iter()
-                .filter_map(|volume| volume.claim_name(&metadata.name))
-                .collect(),
-            disks: spec
-                .volumes
-                .iter()
-                .filter_map(Volume::disk)
-                .cloned()
-                .collect(),
-            anti_affinity,
+            scoring_terms: scoring_terms(pod),
             truncation: None,
         }
     }
+
+    /// Whether [`Self::truncated`] would leave nothing out. Asking first spares nearly every pod
+    /// the copying.
+    pub fn is_within_cap(&self) -> bool {
+        truncation::is_within_cap(self)
+    }
+
+    /// Keeps what fits within the cap on one pod's size, and records what was left out.
+    pub fn truncated(self) -> Self {
+        truncation::truncate(self)
+    }
+}
+
+fn scoring_terms(pod: &Pod) -> List<Weighted<PodAffinityTerm>> {
+    let required = pod.spec.required_affinity().iter();
+    let required = required.map(|term| (HARD_POD_AFFINITY_WEIGHT, term));
+    let terms = pod.spec.preferred_peers().chain(required);
+    terms
+        .map(|(weight, term)| Weighted {
+            weight,
+            term: merged(term, &pod.metadata.labels),
+        })
+        .collect()
+}
+
+/// A copy of the term with its label keys merged into its selector.
+fn merged(term: &PodAffinityTerm, labels: &Labels) -> PodAffinityTerm {
+    let mut term = term.clone();
+    term.merge_label_keys(labels);
+    term
 }

@@ -1,22 +1,27 @@
-//! Ports that a pod takes on its node.
+//! Container ports, and the host ports that they take on a node.
 
 use std::fmt;
 
 use super::Name;
 
+/// One of a container's `ports`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Port {
+    /// `containerPort`.
     pub container: u16,
-    /// 0 if it takes none on the node.
+    /// `hostPort`, or 0 if the port takes none on the node.
     pub host: u16,
     pub protocol: Name,
+    /// `hostIP`.
     pub ip: Name,
 }
 
 impl Port {
+    /// The `hostIP` that stands for every address, and the default.
     pub const ANY_IP: &str = "0.0.0.0";
 
-    /// Addresses compare as text, so `::` is no wildcard.
+    /// Whether the two host ports cannot be on one node. The scheduler compares addresses as text,
+    /// so `::` is not a wildcard.
     pub fn clashes_with(&self, other: &Self) -> bool {
         self.host == other.host
             && self.protocol == other.protocol

@@ -14,13 +14,14 @@ pub type ResourceList = Map<Quantity>;
 /// Amounts as the scheduler counts them: millicores of CPU, and whole units of the rest.
 pub type Amounts = Map<i64>;
 
+/// The `resources` of a container, or of a whole pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources {
     pub requests: ResourceList,
     pub limits: ResourceList,
 }
 
-/// Rounds up to the scheduler's units.
+/// Converts a quantity to the scheduler's units, rounding up.
 pub fn amount(resource: &str, quantity: Quantity) -> i64 {
     if resource == CPU {
         quantity.millis()
@@ -29,22 +30,24 @@ pub fn amount(resource: &str, quantity: Quantity) -> i64 {
     }
 }
 
+/// Converts each quantity to the scheduler's units, rounding up.
 pub fn amounts(list: &ResourceList) -> Amounts {
     list.iter()
         .map(|(name, quantity)| (name.clone(), amount(name, *quantity)))
         .collect()
 }
 
-/// Folds `other` into `total`, resource by resource.
+/// Adds the entries of `other` to `total`. For a resource that is in both, `merge` is given the two
+/// quantities in that order, and returns the one to keep.
 pub fn combine(
     total: &mut ResourceList,
     other: &ResourceList,
-    fold: fn(Quantity, Quantity) -> Quantity,
+    merge: fn(Quantity, Quantity) -> Quantity,
 ) {
     let mut missing = Vec::new();
     for (name, quantity) in other {
         match total.get_mut(name) {
-            Some(own) => *own = fold(*own, *quantity),
+            Some(existing) => *existing = merge(*existing, *quantity),
             None => missing.push((name.clone(), *quantity)),
         }
     }
@@ -53,21 +56,23 @@ pub fn combine(
     }
 }
 
-/// Copies the entries that `list` lacks.
+/// Copies from `defaults` the entries that `list` lacks.
 pub fn fill_from(list: &mut ResourceList, defaults: &ResourceList) {
-    combine(list, defaults, |own, _| own);
+    combine(list, defaults, |existing, _| existing);
 }
 
-/// A resource that a device plugin or an operator advertises, such as `nvidia.com/gpu`.
+/// Whether this is an extended resource, which a device plugin or an operator advertises, such as
+/// `nvidia.com/gpu`.
 pub fn is_extended(resource: &str) -> bool {
     resource.contains('/') && !resource.contains("kubernetes.io/")
 }
 
+/// Whether this is a size of huge pages, such as `hugepages-2Mi`.
 pub fn is_huge_pages(resource: &str) -> bool {
     resource.starts_with("hugepages-")
 }
 
-/// Whether the scheduler weighs a request for this resource.
+/// Whether the scheduler checks requests for this resource. It ignores any other name.
 pub fn is_scheduled(resource: &str) -> bool {
     matches!(resource, CPU | MEMORY | EPHEMERAL_STORAGE)
         || resource.contains('/')
@@ -75,7 +80,7 @@ pub fn is_scheduled(resource: &str) -> bool {
         || resource.starts_with("attachable-volumes-")
 }
 
-/// An amount as one would write it in a manifest.
+/// Writes an amount as it would appear in a manifest.
 pub fn format_amount(resource: &str, amount: i64) -> String {
     match resource {
         CPU => quantity::format_millis(amount),

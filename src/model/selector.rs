@@ -1,16 +1,18 @@
-//! Requirements on labels, and the selectors made of them.
+//! Requirements on labels, and the label selectors and node selector terms that are made of them.
 
-use std::fmt;
+use std::{cmp::Ordering, fmt};
 
 use foldhash::HashSet;
+use strum::{AsRefStr, EnumString};
 
 use super::{Labels, List, Name, label};
 use crate::{text, work};
 
-/// Up to this many values, looking through them costs less than making a set of them.
-const FEW_VALUES: usize = 16;
+/// Up to this many values, scanning a list costs less than building a set.
+const MAX_SCANNED_VALUES: usize = 16;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// The operator of a label or node selector requirement.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, AsRefStr, EnumString)]
 pub enum Operator {
     In,
     NotIn,
@@ -18,38 +20,25 @@ pub enum Operator {
     DoesNotExist,
     Gt,
     Lt,
-    /// Kept, because a term that holds one is false and does not spoil the others.
+    /// Any other spelling. It is kept because only its own term fails to match, and the other terms
+    /// still count.
+    #[strum(default, transparent)]
     Unknown(Name),
 }
 
 impl Operator {
+    /// The operator that the API spells this way.
     pub fn named(name: &str) -> Self {
-        [
-            Self::In,
-            Self::NotIn,
-            Self::Exists,
-            Self::DoesNotExist,
-            Self::Gt,
-            Self::Lt,
-        ]
-        .into_iter()
-        .find(|operator| operator.name() == name)
-        .unwrap_or_else(|| Self::Unknown(name.into()))
+        Self::from(name)
     }
 
+    /// The operator as the API spells it.
     pub fn name(&self) -> &str {
-        match self {
-            Self::In => "In",
-            Self::NotIn => "NotIn",
-            Self::Exists => "Exists",
-            Self::DoesNotExist => "DoesNotExist",
-            Self::Gt => "Gt",
-            Self::Lt => "Lt",
-            Self::Unknown(name) => name,
-        }
+        self.as_ref()
     }
 }
 
+/// One of a selector's `matchExpressions` or `matchFields`, or one pair of its `matchLabels`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Requirement {
     pub key: Name,
@@ -58,6 +47,7 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    /// The requirement `key=value`.
     pub fn equals(key: impl Into<Name>, value: impl Into<Name>) -> Self {
         Self {
             key: key.into(),
@@ -66,6 +56,7 @@ impl Requirement {
         }
     }
 
+    /// The requirement `key in (values)`.
     pub fn one_of<V: Into<Name>>(
         key: impl Into<Name>,
         values: impl IntoIterator<Item = V>,
@@ -77,6 +68,7 @@ impl Requirement {
         }
     }
 
+    /// The requirement that the label is present, with any value.
     pub fn exists(key: impl Into<Name>) -> Self {
         Self {
             key: key.into(),
@@ -85,60 +77,82 @@ impl Requirement {
         }
     }
 
-    /// Why the scheduler cannot parse this requirement, if it cannot. Such a one matches nothing.
+    /// Why the scheduler cannot parse this requirement, if it cannot. An invalid requirement
+    /// matches nothing.
     pub fn flaw(&self) -> Option<&'static str> {
-        match self.operator {
-            Operator::Unknown(_) => {
-                Some("the operator must be In, NotIn, Exists, DoesNotExist, Gt or Lt")
-            }
-            Operator::In | Operator::NotIn if self.values.is_empty() => {
-                Some("In and NotIn need a value")
-            }
-            Operator::Exists | Operator::DoesNotExist if !self.values.is_empty() => {
-                Some("Exists and DoesNotExist take no values")
-            }
-            Operator::Gt | Operator::Lt if self.bound().is_none() => {
-                Some("Gt and Lt take one whole number")
-            }
-            _ if label::check_key(&self.key).is_err() => Some("the key is not a valid label key"),
-            _ if self
-                .values
-                .iter()
-                .any(|value| label::check_value(value).is_err()) =>
-            {
-                Some("a value is not a valid label value")
-            }
-            _ => None,
+        if let Some(error) = self.operator_error() {
+            return Some(error);
         }
+        if label::check_key(&self.key).is_err() {
+            return Some("the key is not a valid label key");
+        }
+        for value in &self.values {
+            if label::check_value(value).is_err() {
+                return Some("a value is not a valid label value");
+            }
+        }
+        None
     }
 
-    /// Whether a label with this value, or without one, meets the requirement.
+    /// Why the operator is invalid, or does not suit the values.
+    fn operator_error(&self) -> Option<&'static str> {
+        let (is_valid, rule) = match self.operator {
+            Operator::In | Operator::NotIn => {
+                (!self.values.is_empty(), "In and NotIn need a value")
+            }
+            Operator::Exists | Operator::DoesNotExist => (
+                self.values.is_empty(),
+                "Exists and DoesNotExist take no values",
+            ),
+            Operator::Gt | Operator::Lt => {
+                (self.bound().is_some(), "Gt and Lt take one whole number")
+            }
+            Operator::Unknown(_) => (
+                false,
+                "the operator must be In, NotIn, Exists, DoesNotExist, Gt or Lt",
+            ),
+        };
+        if is_valid { None } else { Some(rule) }
+    }
+
+    /// Whether a label with this value matches. `None` stands for an absent label.
     pub fn admits(&self, value: Option<&str>) -> bool {
-        let listed = || value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
-        let numbers = || value.and_then(label::number).zip(self.bound());
+        let Some(value) = value else {
+            return matches!(self.operator, Operator::NotIn | Operator::DoesNotExist);
+        };
         match self.operator {
-            Operator::In => listed(),
-            Operator::NotIn => !listed(),
-            Operator::Exists => value.is_some(),
-            Operator::DoesNotExist => value.is_none(),
-            Operator::Gt => numbers().is_some_and(|(value, bound)| value > bound),
-            Operator::Lt => numbers().is_some_and(|(value, bound)| value < bound),
-            Operator::Unknown(_) => false,
+            Operator::In => self.lists(value),
+            Operator::NotIn => !self.lists(value),
+            Operator::Exists => true,
+            Operator::Gt => self.compare_with_bound(value) == Some(Ordering::Greater),
+            Operator::Lt => self.compare_with_bound(value) == Some(Ordering::Less),
+            Operator::DoesNotExist | Operator::Unknown(_) => false,
         }
     }
 
+    fn lists(&self, value: &str) -> bool {
+        self.values.iter().any(|listed| listed == value)
+    }
+
+    /// `None` if the value or the bound is not a whole number.
+    fn compare_with_bound(&self, value: &str) -> Option<Ordering> {
+        let bound = self.bound();
+        Some(label::number(value)?.cmp(&bound?))
+    }
+
+    /// Whether an object with these labels matches.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.admits(labels.get(&self.key).map(Name::as_str))
     }
 
-    /// Equality, whatever the order of the values.
+    /// Whether the two are equal, ignoring the order and repetition of values.
     pub fn same_as(&self, other: &Self) -> bool {
         self.key == other.key
             && self.operator == other.operator
             && (self.values == other.values || self.distinct_values() == other.distinct_values())
     }
 
-    /// In order, and each once.
+    /// The values, sorted and without repeats.
     pub fn distinct_values(&self) -> Vec<&Name> {
         work::charge_sorting(self.values.len());
         let mut values: Vec<_> = self.values.iter().collect();
@@ -147,10 +161,12 @@ impl Requirement {
         values
     }
 
-    /// Keeps those of `values` that meet the requirement, in one pass over each list.
+    /// Removes from `values` those that do not match, in one pass over each list.
     pub fn keep_admitted(&self, values: &mut Vec<&Name>) {
         work::charge(values.len());
-        if values.len() > FEW_VALUES && matches!(self.operator, Operator::In | Operator::NotIn) {
+        if values.len() > MAX_SCANNED_VALUES
+            && matches!(self.operator, Operator::In | Operator::NotIn)
+        {
             let listed: HashSet<_> = self.values.iter().collect();
             values.retain(|value| listed.contains(value) == (self.operator == Operator::In));
         } else {
@@ -158,6 +174,7 @@ impl Requirement {
         }
     }
 
+    /// The number that `Gt` and `Lt` compare with, if the only value is a whole number.
     pub fn bound(&self) -> Option<i64> {
         match self.values.as_slice() {
             [only] => label::number(only),
@@ -165,39 +182,46 @@ impl Requirement {
         }
     }
 
-    /// Whether one label, present or absent, could meet all of `requirements`, which share a key.
+    /// Whether one label, present or absent, could match all of `requirements`, which must have the
+    /// same key.
     pub fn can_all_hold(requirements: &[&Self]) -> bool {
         work::charge(requirements.len());
-        let with = |operator: Operator| {
-            requirements
-                .iter()
-                .filter(move |other| other.operator == operator)
-        };
-        if let Some(shortest) = with(Operator::In).min_by_key(|listing| listing.values.len()) {
+        let with_values = with_operator(requirements, Operator::In);
+        if let Some(shortest) = with_values.min_by_key(|requirement| requirement.values.len()) {
             let mut values = shortest.values.iter().collect();
             for requirement in requirements {
                 requirement.keep_admitted(&mut values);
             }
             return !values.is_empty();
         }
-        if with(Operator::DoesNotExist).next().is_some() {
+        if with_operator(requirements, Operator::DoesNotExist)
+            .next()
+            .is_some()
+        {
             return requirements
                 .iter()
                 .all(|requirement| requirement.admits(None));
         }
-        // A label is never negative, and `NotIn` cannot exhaust a range, since 7 can also be spelt 07.
-        let above = with(Operator::Gt)
-            .filter_map(|other| other.bound())
-            .max()
-            .unwrap_or(-1);
-        let below = with(Operator::Lt).filter_map(|other| other.bound()).min();
-        above
-            .checked_add(1)
-            .is_some_and(|least| below.is_none_or(|below| least < below))
+        // Only the numeric bounds are left to conflict. `NotIn` cannot exhaust a range, because 7
+        // can also be spelt 07. A label value cannot be negative.
+        let lower_bounds = with_operator(requirements, Operator::Gt).filter_map(Self::bound);
+        let upper_bounds = with_operator(requirements, Operator::Lt).filter_map(Self::bound);
+        let Some(lowest_value) = lower_bounds.max().unwrap_or(-1).checked_add(1) else {
+            return false;
+        };
+        upper_bounds.min().is_none_or(|bound| lowest_value < bound)
     }
 }
 
-/// In the syntax of berth's annotations.
+fn with_operator<'a>(
+    requirements: &[&'a Requirement],
+    operator: Operator,
+) -> impl Iterator<Item = &'a Requirement> {
+    let requirements = requirements.iter().copied();
+    requirements.filter(move |requirement| requirement.operator == operator)
+}
+
+/// Writes the requirement in the syntax of berth's annotations.
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = text::clip(&self.key, 120);
@@ -216,36 +240,42 @@ impl fmt::Display for Requirement {
     }
 }
 
-/// Requirements that must all hold. With none, it selects everything.
+/// Requirements that must all match. A selector with none selects everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LabelSelector(List<Requirement>);
 
 impl LabelSelector {
+    /// The requirements, sorted and without repeats.
     pub fn requirements(&self) -> &List<Requirement> {
         &self.0
     }
 
+    /// Whether an object with these labels matches every requirement.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|requirement| requirement.matches(labels))
     }
 
-    /// Adds `key operator (value)` for each key that `labels` has, as the API server does for `matchLabelKeys`.
+    /// Adds `key operator (value)` for each of `keys` that `labels` has, as the API server does for
+    /// `matchLabelKeys`.
     pub fn merge(&mut self, keys: &[Name], operator: &Operator, labels: &Labels) {
         if keys.is_empty() {
             return;
         }
-        let added = keys.iter().filter_map(|key| {
-            Some(Requirement {
-                key: key.clone(),
-                operator: operator.clone(),
-                values: [labels.get(key)?.clone()].into(),
-            })
-        });
-        *self = self.0.drain(..).chain(added).collect();
+        let mut requirements = std::mem::take(&mut self.0);
+        for key in keys {
+            if let Some(value) = labels.get(key) {
+                requirements.push(Requirement {
+                    key: key.clone(),
+                    operator: operator.clone(),
+                    values: [value.clone()].into(),
+                });
+            }
+        }
+        *self = requirements.into_iter().collect();
     }
 }
 
-/// Sorted and without repeats, so that selectors compare by content.
+/// Sorts the requirements and drops repeats, so that selectors compare by content.
 impl FromIterator<Requirement> for LabelSelector {
     fn from_iter<I: IntoIterator<Item = Requirement>>(requirements: I) -> Self {
         let mut requirements: List<_> = requirements.into_iter().collect();
@@ -258,11 +288,11 @@ impl FromIterator<Requirement> for LabelSelector {
 
 impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A revision's hash means nothing to a reader, and on a template it is only a stand-in.
+        // A revision's hash means nothing to a reader, and for a template it is a placeholder.
         let shown: Vec<_> = self
             .0
             .iter()
-            .filter(|one| !one.key.ends_with(label::POD_TEMPLATE_HASH))
+            .filter(|requirement| !requirement.key.ends_with(label::POD_TEMPLATE_HASH))
             .collect();
         if shown.is_empty() {
             f.write_str("any labels")
@@ -272,10 +302,12 @@ impl fmt::Display for LabelSelector {
     }
 }
 
-/// One alternative of a node selector. An empty one matches no node.
+/// One of the alternatives in `nodeSelectorTerms`. An empty term matches no node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NodeSelectorTerm {
+    /// `matchExpressions`.
     pub expressions: List<Requirement>,
+    /// `matchFields`.
     pub fields: List<Requirement>,
 }
 
@@ -283,6 +315,7 @@ impl NodeSelectorTerm {
     /// The only field that a term can test.
     pub const NAME_FIELD: &str = "metadata.name";
 
+    /// A term with these `matchExpressions` and no `matchFields`.
     pub fn of(expressions: List<Requirement>) -> Self {
         Self {
             expressions,
@@ -290,12 +323,16 @@ impl NodeSelectorTerm {
         }
     }
 
+    /// Whether the term has no requirement of either sort.
     pub fn is_empty(&self) -> bool {
         self.expressions.is_empty() && self.fields.is_empty()
     }
 
+    /// Whether this requirement is among the term's `matchExpressions`.
     pub fn has(&self, requirement: &Requirement) -> bool {
-        self.expressions.iter().any(|own| own.same_as(requirement))
+        self.expressions
+            .iter()
+            .any(|expression| expression.same_as(requirement))
     }
 }
 

@@ -1,25 +1,31 @@
-//! A pod's volumes, as far as they bear on where it can go.
+//! A pod's volumes, as far as they affect which nodes it can run on.
 
 use super::{Claim, List, Name};
 
+/// One of `spec.volumes`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Volume {
     pub name: Name,
     pub source: VolumeSource,
 }
 
+/// Where a volume's storage comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum VolumeSource {
+    /// A PersistentVolumeClaim, by name.
     Claim(Name),
-    /// A StatefulSet's claim, which is made from the template unless it exists.
+    /// A StatefulSet's claim, by name, with the template from which it is created if it does not
+    /// exist.
     Templated(Name, Box<Claim>),
-    /// Its claim is made after the pod, and named after it.
+    /// A generic ephemeral volume. Its claim is created after the pod, from this template.
     Ephemeral(Box<Claim>),
     Disk(Disk),
+    /// A source that does not affect scheduling, such as a ConfigMap or an `emptyDir`.
     Other,
 }
 
 impl Volume {
+    /// The name of the claim that this volume uses in the pod named `pod`.
     pub fn claim_name(&self, pod: &str) -> Option<Name> {
         match &self.source {
             VolumeSource::Claim(name) | VolumeSource::Templated(name, _) => Some(name.clone()),
@@ -28,6 +34,7 @@ impl Volume {
         }
     }
 
+    /// The in-tree disk, if that is the source.
     pub fn disk(&self) -> Option<&Disk> {
         if let VolumeSource::Disk(disk) = &self.source {
             Some(disk)
@@ -37,36 +44,40 @@ impl Volume {
     }
 }
 
-/// A volume of one of Kubernetes' own plugins.
+/// A volume of an in-tree plugin, such as `awsElasticBlockStore`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Disk {
     pub plugin: Plugin,
+    /// What identifies the disk among those of its plugin.
     pub id: Name,
-    /// Ceph's, for RBD.
+    /// The Ceph monitors of an RBD image.
     pub monitors: List<Name>,
     pub read_only: bool,
 }
 
 impl Disk {
-    /// Whether two pods on one node cannot both mount these.
+    /// Whether the `VolumeRestrictions` plugin forbids two pods with these disks to share a node.
     pub fn clashes_with(&self, other: &Self) -> bool {
-        let written = !(self.read_only && other.read_only);
-        (self.plugin, &self.id) == (other.plugin, &other.id)
-            && match self.plugin {
-                Plugin::Ebs => true,
-                Plugin::GcePd | Plugin::Iscsi => written,
-                Plugin::Rbd => {
-                    written
-                        && self
-                            .monitors
-                            .iter()
-                            .any(|monitor| other.monitors.contains(monitor))
-                }
-                Plugin::AzureDisk | Plugin::Cinder | Plugin::Portworx => false,
-            }
+        if self.plugin != other.plugin || self.id != other.id {
+            return false;
+        }
+        let is_written = !self.read_only || !other.read_only;
+        match self.plugin {
+            Plugin::Ebs => true,
+            Plugin::GcePd | Plugin::Iscsi => is_written,
+            Plugin::Rbd => is_written && self.shares_a_monitor_with(other),
+            Plugin::AzureDisk | Plugin::Cinder | Plugin::Portworx => false,
+        }
+    }
+
+    fn shares_a_monitor_with(&self, other: &Self) -> bool {
+        self.monitors
+            .iter()
+            .any(|monitor| other.monitors.contains(monitor))
     }
 }
 
+/// The in-tree volume plugins that the scheduler has rules for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Plugin {
     Ebs,
@@ -79,76 +90,67 @@ pub enum Plugin {
 }
 
 impl Plugin {
-    /// Whether two pods can clash over one of its disks.
+    /// Whether [`Disk::clashes_with`] can hold for this plugin's disks.
     pub fn is_exclusive(self) -> bool {
-        matches!(self, Self::Ebs | Self::GcePd | Self::Rbd | Self::Iscsi)
+        match self {
+            Self::Ebs | Self::GcePd | Self::Rbd | Self::Iscsi => true,
+            Self::AzureDisk | Self::Cinder | Self::Portworx => false,
+        }
     }
 }
 
-/// How a plugin hands its volumes over to a CSI driver.
+/// The CSI migration of one in-tree plugin: the driver that takes over its volumes.
 pub struct Migration {
     pub plugin: Plugin,
+    /// The plugin's name, which is also its provisioner's.
     pub name: &'static str,
     pub driver: &'static str,
-    /// The label under which the driver tells a node's zone.
+    /// The driver's own topology key for a node's zone.
     pub zone_label: Option<&'static str>,
 }
 
-const MIGRATIONS: [Migration; 5] = {
-    const fn of(
-        plugin: Plugin,
-        name: &'static str,
-        driver: &'static str,
-        zone_label: Option<&'static str>,
-    ) -> Migration {
-        Migration {
-            plugin,
-            name,
-            driver,
-            zone_label,
-        }
-    }
-    [
-        of(
-            Plugin::Ebs,
-            "kubernetes.io/aws-ebs",
-            "ebs.csi.aws.com",
-            Some("topology.ebs.csi.aws.com/zone"),
-        ),
-        of(
-            Plugin::GcePd,
-            "kubernetes.io/gce-pd",
-            "pd.csi.storage.gke.io",
-            Some("topology.gke.io/zone"),
-        ),
-        of(
-            Plugin::AzureDisk,
-            "kubernetes.io/azure-disk",
-            "disk.csi.azure.com",
-            None,
-        ),
-        of(
-            Plugin::Cinder,
-            "kubernetes.io/cinder",
-            "cinder.csi.openstack.org",
-            Some("topology.cinder.csi.openstack.org/zone"),
-        ),
-        of(
-            Plugin::Portworx,
-            "kubernetes.io/portworx-volume",
-            "pxd.portworx.com",
-            None,
-        ),
-    ]
-};
+const MIGRATIONS: [Migration; 5] = [
+    Migration {
+        plugin: Plugin::Ebs,
+        name: "kubernetes.io/aws-ebs",
+        driver: "ebs.csi.aws.com",
+        zone_label: Some("topology.ebs.csi.aws.com/zone"),
+    },
+    Migration {
+        plugin: Plugin::GcePd,
+        name: "kubernetes.io/gce-pd",
+        driver: "pd.csi.storage.gke.io",
+        zone_label: Some("topology.gke.io/zone"),
+    },
+    Migration {
+        plugin: Plugin::AzureDisk,
+        name: "kubernetes.io/azure-disk",
+        driver: "disk.csi.azure.com",
+        zone_label: None,
+    },
+    Migration {
+        plugin: Plugin::Cinder,
+        name: "kubernetes.io/cinder",
+        driver: "cinder.csi.openstack.org",
+        zone_label: Some("topology.cinder.csi.openstack.org/zone"),
+    },
+    Migration {
+        plugin: Plugin::Portworx,
+        name: "kubernetes.io/portworx-volume",
+        driver: "pxd.portworx.com",
+        zone_label: None,
+    },
+];
 
 impl Migration {
+    /// The migration of a plugin, if it has one.
     pub fn of(plugin: Plugin) -> Option<&'static Self> {
         MIGRATIONS
             .iter()
             .find(|migration| migration.plugin == plugin)
     }
 
+    /// The migration of the plugin that a StorageClass names as its provisioner.
     pub fn of_provisioner(name: &str) -> Option<&'static Self> {
         MIGRATIONS.iter().find(|migration| migration.name == name)
     }

@@ -1,139 +1,159 @@
-//! Whatever makes pods, a bare Pod included.
+//! Workloads: the objects that create pods from a template, and bare Pods.
 
 use super::{Claim, Kind, List, Metadata, Name, Pod, VolumeSource};
-use crate::diagnostic::FieldPath;
+use crate::{diagnostic::FieldPath, text};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum WorkloadKind {
-    Pod,
-    Deployment,
-    StatefulSet,
-    DaemonSet,
-    ReplicaSet,
-    ReplicationController,
-    Job,
-    CronJob,
-    Custom(Box<CustomKind>),
+/// The names of one built-in workload kind.
+struct BuiltInKind {
+    kind: WorkloadKind,
+    group: &'static str,
+    api_version: &'static str,
+    name: &'static str,
 }
 
-/// A kind that the configuration adds.
+/// Defines [`WorkloadKind`] from its table. A row is:
+///
+/// ```text
+/// Kind: group, apiVersion, kubectl's short name, the path of the pod template;
+/// ```
+macro_rules! workload_kinds {
+    ($($kind:ident: $group:literal, $api_version:literal, $short_name:expr, $template:expr;)*) => {
+        /// A kind of object that is a pod, or holds a pod template.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum WorkloadKind {
+            $($kind,)*
+            Custom(Box<CustomKind>),
+        }
+
+        static BUILT_IN: &[BuiltInKind] = &[$(
+            BuiltInKind {
+                kind: WorkloadKind::$kind,
+                group: $group,
+                api_version: $api_version,
+                name: stringify!($kind),
+            },
+        )*];
+
+        impl WorkloadKind {
+            /// The API group, which is empty for the core group.
+            pub fn group(&self) -> &str {
+                match self {
+                    $(Self::$kind => $group,)*
+                    Self::Custom(custom) => &custom.group,
+                }
+            }
+
+            /// The `kind` field of its objects.
+            pub fn name(&self) -> &str {
+                match self {
+                    $(Self::$kind => stringify!($kind),)*
+                    Self::Custom(custom) => &custom.kind,
+                }
+            }
+
+            /// The path from the root of an object to its pod template. It is empty for a Pod.
+            pub fn template_path(&self) -> FieldPath {
+                let path: Option<&'static str> = match self {
+                    $(Self::$kind => $template,)*
+                    Self::Custom(custom) => return custom.template.clone(),
+                };
+                path.map(FieldPath::of).unwrap_or_default()
+            }
+
+            fn short_name(&self) -> Option<&'static str> {
+                match self {
+                    $(Self::$kind => $short_name,)*
+                    Self::Custom(_) => None,
+                }
+            }
+        }
+    };
+}
+
+workload_kinds! {
+    Pod:                   "",      "v1",       Some("po"),     None;
+    ReplicationController: "",      "v1",       Some("rc"),     Some("spec.template");
+    Deployment:            "apps",  "apps/v1",  Some("deploy"), Some("spec.template");
+    StatefulSet:           "apps",  "apps/v1",  Some("sts"),    Some("spec.template");
+    DaemonSet:             "apps",  "apps/v1",  Some("ds"),     Some("spec.template");
+    ReplicaSet:            "apps",  "apps/v1",  Some("rs"),     Some("spec.template");
+    Job:                   "batch", "batch/v1", None,           Some("spec.template");
+    CronJob:               "batch", "batch/v1", Some("cj"),
+        Some("spec.jobTemplate.spec.template");
+}
+
+/// A custom resource that berth's configuration declares to be a workload.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CustomKind {
     pub group: Name,
     pub kind: Name,
+    /// The path of the pod template.
     pub template: FieldPath,
+    /// The path of the number of replicas.
     pub replicas: FieldPath,
 }
 
-/// Each with its `apiVersion` and its `kind`.
-static BUILT_IN: [(WorkloadKind, &str, &str); 8] = [
-    (WorkloadKind::Pod, "v1", "Pod"),
-    (
-        WorkloadKind::ReplicationController,
-        "v1",
-        "ReplicationController",
-    ),
-    (WorkloadKind::Deployment, "apps/v1", "Deployment"),
-    (WorkloadKind::StatefulSet, "apps/v1", "StatefulSet"),
-    (WorkloadKind::DaemonSet, "apps/v1", "DaemonSet"),
-    (WorkloadKind::ReplicaSet, "apps/v1", "ReplicaSet"),
-    (WorkloadKind::Job, "batch/v1", "Job"),
-    (WorkloadKind::CronJob, "batch/v1", "CronJob"),
-];
-
 impl WorkloadKind {
+    /// The built-in kind with this API group and `kind` field.
     pub fn built_in(group: &str, kind: &str) -> Option<Self> {
-        let is_in_group =
-            |api_version: &str| api_version.split_once('/').map_or("", |(own, _)| own) == group;
-        BUILT_IN
+        let known = BUILT_IN
             .iter()
-            .find(|(_, api_version, name)| *name == kind && is_in_group(api_version))
-            .map(|(known, ..)| known.clone())
+            .find(|known| known.name == kind && known.group == group)?;
+        Some(known.kind.clone())
     }
 
-    /// The `apiVersion` and `kind` that these misspell, if they do. A custom resource's group has a dot, and is left alone.
+    /// Every built-in kind.
+    pub fn all_built_in() -> impl Iterator<Item = Self> {
+        BUILT_IN.iter().map(|known| known.kind.clone())
+    }
+
+    /// The `apiVersion` and `kind` of the built-in workload that a misspelt group and kind
+    /// probably mean.
     pub fn meant_by(group: &str, kind: &str) -> Option<(&'static str, &'static str)> {
-        let near = crate::text::nearest(kind.trim(), BUILT_IN.iter().map(|(.., name)| *name));
+        // A group with a dot belongs to a custom resource, which may be called anything.
+        if group.contains('.') {
+            return None;
+        }
+        let kind = kind.trim();
+        let nearest = text::nearest(kind, BUILT_IN.iter().map(|known| known.name));
         let meant = BUILT_IN
             .iter()
-            .find(|(.., name)| *name == kind.trim() || Some(*name) == near)
-            .filter(|_| !group.contains('.'))?;
-        Some((meant.1, meant.2))
+            .find(|known| known.name == kind || Some(known.name) == nearest)?;
+        Some((meant.api_version, meant.name))
     }
 
-    pub fn all_built_in() -> impl Iterator<Item = Self> {
-        BUILT_IN.iter().map(|(kind, ..)| kind.clone())
-    }
-
-    pub fn group(&self) -> &str {
-        match self {
-            Self::Custom(custom) => &custom.group,
-            _ => BUILT_IN
-                .iter()
-                .find(|(known, ..)| known == self)
-                .and_then(|(_, version, _)| version.split_once('/'))
-                .map_or("", |(group, _)| group),
-        }
-    }
-
-    /// What kubectl takes for this kind on its command line.
+    /// The names that kubectl accepts for this kind: the plural, the singular and the short name.
     pub fn spellings(&self) -> impl Iterator<Item = String> + use<> {
-        let short = match self {
-            Self::Pod => Some("po"),
-            Self::Deployment => Some("deploy"),
-            Self::StatefulSet => Some("sts"),
-            Self::DaemonSet => Some("ds"),
-            Self::ReplicaSet => Some("rs"),
-            Self::ReplicationController => Some("rc"),
-            Self::CronJob => Some("cj"),
-            Self::Job | Self::Custom(_) => None,
-        };
-        let name = self.name().to_ascii_lowercase();
-        [format!("{name}s"), name]
-            .into_iter()
-            .chain(short.map(Into::into))
-    }
-
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Custom(custom) => &custom.kind,
-            _ => BUILT_IN
-                .iter()
-                .find(|(known, ..)| known == self)
-                .map_or("", |(.., name)| name),
-        }
-    }
-
-    /// Where an object of this kind keeps its pod.
-    pub fn template_path(&self) -> FieldPath {
-        match self {
-            Self::Pod => FieldPath::default(),
-            Self::CronJob => FieldPath::of("spec.jobTemplate.spec.template"),
-            Self::Custom(custom) => custom.template.clone(),
-            _ => FieldPath::of("spec.template"),
-        }
+        let singular = self.name().to_ascii_lowercase();
+        let plural = format!("{singular}s");
+        let short_name = self.short_name().map(String::from);
+        [plural, singular].into_iter().chain(short_name)
     }
 }
 
+/// An object that creates pods, or a bare Pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Workload {
     pub kind: WorkloadKind,
     pub metadata: Metadata,
-    /// The name, else `generateName`.
+    /// The object's name, or else its `generateName`.
     pub display_name: Name,
-    /// As written. For a Pod, the pod itself.
+    /// The pod template as it is written, without defaults. For a Pod, it is the pod itself.
     pub template: Pod,
-    /// How many pods it wants at once.
+    /// How many pods the workload runs at once.
     pub replicas: usize,
+    /// `spec.suspend` of a Job or a CronJob.
     pub suspended: bool,
-    /// The first ordinal, if its pods are numbered.
+    /// The number of the first pod, for a workload whose pods are numbered.
     pub first_ordinal: Option<usize>,
+    /// A StatefulSet's `volumeClaimTemplates`, with their names.
     pub claim_templates: List<(Name, Claim)>,
-    /// A rolling update may take no old pod down until a new one runs.
+    /// Whether a rolling update may remove no old pod until a new one runs, because
+    /// `maxUnavailable` comes to 0.
     pub must_surge: bool,
-    /// A Job in the cluster that fails for good if it loses a pod.
+    /// Whether this is a running Job that would exceed its backoff limit if it lost a pod.
     pub on_last_try: bool,
-    /// `berth/` keys that are written where they do nothing.
+    /// The paths of `berth/` keys that are written where they have no effect.
     pub misplaced: List<FieldPath>,
 }
 
@@ -156,19 +176,22 @@ impl From<Pod> for Workload {
 }
 
 impl Workload {
-    /// Whether objects of this kind can bear on its verdict.
+    /// Whether objects of this kind can change the workload's verdict.
     pub fn depends_on(&self, kind: Kind) -> bool {
-        let spec = &self.template.spec;
-        match kind {
-            Kind::RuntimeClass => spec.runtime_class.is_some(),
-            _ if kind.is_storage() => {
-                !self.claim_templates.is_empty()
-                    || spec
-                        .volumes
-                        .iter()
-                        .any(|volume| volume.source != VolumeSource::Other)
-            }
-            _ => kind.bears_on_verdicts(),
+        if kind == Kind::RuntimeClass {
+            self.template.spec.runtime_class.is_some()
+        } else if kind.is_storage() {
+            self.uses_storage()
+        } else {
+            kind.bears_on_verdicts()
         }
+    }
+
+    fn uses_storage(&self) -> bool {
+        if !self.claim_templates.is_empty() {
+            return true;
+        }
+        let mut volumes = self.template.spec.volumes.iter();
+        volumes.any(|volume| volume.source != VolumeSource::Other)
     }
 }

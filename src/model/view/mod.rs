@@ -1,6 +1,57 @@
-//! What berth keeps of each object.
+//! What berth's view of a cluster keeps of each object.
+//!
+//! Unlike the rest of `model`, these types are berth's own. They are here because `wire` makes them
+//! and `index` stores them, and neither of those may import the other. An [`Entry`] is all that one
+//! object gives. `record` holds the extra detail for an audit, and `truncation` the cap on the size
+//! of one pod.
 
 mod record;
-mod truncation;
+pub(super) mod truncation;
 
-pub use self::{record::*, truncation::*};
+pub use self::{record::*, truncation::Truncation};
+use super::{Autoscaler, Object};
+
+/// All that berth learns from one object. An entry with no part set stands for an object that is
+/// deleted, or that does not matter.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entry {
+    pub object: Option<Object>,
+    /// The autoscaler that the object shows to be installed.
+    pub autoscaler: Option<Autoscaler>,
+    /// The pod or workload in full, which is decoded only with [`Detail::Records`].
+    pub record: Option<Record>,
+}
+
+/// How much the view keeps of pods and workloads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Detail {
+    /// Only how each pod affects the scheduling of other pods, which is all that a verdict needs.
+    #[default]
+    PodInfo,
+    /// Also each pod's and workload's own constraints, which an audit needs.
+    Records,
+}
+
+impl From<Option<Object>> for Entry {
+    fn from(object: Option<Object>) -> Self {
+        Self {
+            object,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<Object> for Entry {
+    fn from(object: Object) -> Self {
+        Some(object).into()
+    }
+}
+
+impl From<Autoscaler> for Entry {
+    fn from(autoscaler: Autoscaler) -> Self {
+        Self {
+            autoscaler: Some(autoscaler),
+            ..Self::default()
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! Pods and workloads as an audit needs them: with what they ask for, and not only what they take.
+//! Pods and workloads as an audit needs them: with their own scheduling constraints.
 
 use std::sync::Arc;
 
@@ -6,27 +6,30 @@ use crate::model::{
     Controller, Kind, List, Name, ObjectKey, Pod, Timestamp, VolumeSource, Workload,
 };
 
+/// A pod or a workload in full.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
     Pod(PodRecord),
     Workload(Box<Workload>),
 }
 
+/// One pod of the cluster. What it shares with other replicas is in its template.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodRecord {
     pub name: Name,
     pub uid: Option<Name>,
-    /// Absent while it waits for one.
+    /// It is `None` while the pod waits to be scheduled.
     pub node: Option<Name>,
+    /// `status.startTime`.
     pub started: Option<Timestamp>,
     pub health: Health,
     pub template: Arc<Template>,
 }
 
-/// As a disruption budget sees it.
+/// A pod's state, as a PodDisruptionBudget sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
-    /// Still in the phase Pending, which no budget guards.
+    /// The pod is in the phase Pending, in which no budget protects it.
     Starting,
     Unready,
     Ready,
@@ -35,15 +38,16 @@ pub enum Health {
 /// What the replicas of one revision have in common, so that it is kept and examined once.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Template {
-    /// Without a name or a node.
+    /// The pod, without its name or its node.
     pub pod: Pod,
-    /// All of them, and not only its controller.
+    /// Every owner reference, and not only the controller.
     pub owners: List<Controller>,
-    /// It has an `emptyDir` or a `hostPath`.
+    /// Whether the pod has an `emptyDir` or a `hostPath` volume.
     pub local_storage: bool,
 }
 
 impl Template {
+    /// The template of a pod, which leaves out whatever differs between replicas.
     pub fn of(pod: &Pod, owners: List<Controller>, local_storage: bool) -> Self {
         let mut pod = pod.clone();
         pod.metadata.name = Name::default();
@@ -61,29 +65,35 @@ impl Template {
 }
 
 impl PodRecord {
+    /// The pod's namespace.
     pub fn namespace(&self) -> &Name {
         &self.template.pod.metadata.namespace
     }
 
+    /// The pod's key in the index.
     pub fn key(&self) -> ObjectKey {
         ObjectKey::new(Kind::Pod, self.namespace().clone(), self.name.clone())
     }
 
-    /// With its name, and still without its node.
+    /// The pod with its name but without its node, ready to be scheduled again.
     pub fn to_pod(&self) -> Pod {
         let mut pod = self.template.pod.clone();
         pod.metadata.name = self.name.clone();
         pod
     }
 
-    /// What a person would call it: its Deployment, else its owner, else the pod itself.
+    /// The workload as a person would name it: the pod's Deployment, else its owner, else the pod
+    /// itself.
     pub fn workload(&self) -> Controller {
         let Template { pod, owners, .. } = &*self.template;
         let owner = pod.metadata.controller.as_ref().or(owners.first());
         let top = owner.and_then(|owner| owner.and_above(&pod.metadata.labels).last());
-        top.unwrap_or_else(|| Controller {
-            kind: "Pod".into(),
-            name: self.name.clone(),
-        })
+        match top {
+            Some(owner) => owner,
+            None => Controller {
+                kind: "Pod".into(),
+                name: self.name.clone(),
+            },
+        }
     }
 }

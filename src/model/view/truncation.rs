@@ -1,178 +1,229 @@
-//! The cap on what the view keeps of one pod. What is left out is recorded, so that a verdict that hangs on it is in doubt.
+//! The cap on how much the view keeps of one pod, so that no tenant can fill berth's memory.
+//!
+//! What is left out is recorded in a [`Truncation`]. A verdict that could depend on it is then
+//! reported as unknown.
 
 use std::hash::{Hash, Hasher};
 
 use itertools::Itertools;
 
 use crate::model::{
-    CPU, EPHEMERAL_STORAGE, LabelSelector, List, MEMORY, Operator, PodAffinityTerm, PodInfo,
-    Requirement, label,
+    Amounts, CPU, EPHEMERAL_STORAGE, INDEXED_VALUES, LabelSelector, Labels, List, MEMORY, Operator,
+    PodAffinityTerm, PodInfo, Requirement, Weighted, label,
 };
 
-const FOOTPRINT_BYTES: usize = 64 << 10;
-/// For the widened terms, beyond that.
-const WIDENED_BYTES: usize = 8 << 10;
-/// What the index spends on finding a pod by one label, port or claim or by one value of a term, or on counting one
-/// resource.
-const TAG_BYTES: usize = 250;
-/// The index finds a term by the values that it lists, up to this many.
-pub const INDEXED_VALUES: usize = 8;
+/// The cap on one [`PodInfo`].
+const MAX_POD_BYTES: usize = 64 << 10;
+/// A further allowance for the widened terms.
+const MAX_WIDENED_BYTES: usize = 8 << 10;
+/// The most requirements that a widened term keeps.
+const MAX_WIDENED_REQUIREMENTS: usize = 4;
+/// The size of one entry in the index: for a label, a port, a claim, a resource, or one value of a
+/// term.
+const INDEX_ENTRY_BYTES: usize = 250;
+/// A pod is indexed under its controller, and under the Deployment above that.
+const CONTROLLER_INDEX_ENTRIES: usize = 2;
 
-/// What a footprint lacks.
+/// What was left out of a [`PodInfo`]. Each flag says that the list of that name is incomplete.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[expect(
     clippy::struct_excessive_bools,
-    reason = "each is a list of its own in the footprint"
+    reason = "each stands for a separate list of the pod"
 )]
 pub struct Truncation {
     pub requests: bool,
     pub labels: bool,
     pub ports: bool,
+    /// Whether claims or disks were left out.
     pub volumes: bool,
-    /// For the anti-affinity terms that were left out, short ones that select the same pods and perhaps more.
+    /// Short substitutes for the anti-affinity terms that were left out. Each selects the same
+    /// pods as its original, and perhaps more.
     pub widened: List<PodAffinityTerm>,
-    /// Some term has not even such a stand-in.
+    /// Whether some anti-affinity term was left out without even a substitute.
     pub terms: bool,
 }
 
-impl PodInfo {
-    /// Keeps what fits within the cap, beginning with what matters most.
-    pub fn truncated(self) -> Self {
-        let mut room = Room(FOOTPRINT_BYTES);
-        let controller = self
-            .controller
-            .filter(|controller| room.takes(controller, 2));
+/// Whether the whole pod fits within the cap.
+pub fn is_within_cap(pod: &PodInfo) -> bool {
+    let mut index_entries = CONTROLLER_INDEX_ENTRIES
+        + pod.requests.len()
+        + pod.labels.len()
+        + pod.ports.len()
+        + pod.claims.len()
+        + pod.disks.len();
+    for term in &pod.anti_affinity {
+        index_entries += index_entries_of(term);
+    }
+    for weighted in &pod.scoring_terms {
+        index_entries += index_entries_of(&weighted.term);
+    }
+    ByteAllowance(MAX_POD_BYTES).try_spend(pod, index_entries)
+}
 
-        let is_basic = |resource: &str| matches!(resource, CPU | MEMORY | EPHEMERAL_STORAGE);
-        let requests = self
-            .requests
-            .iter()
-            .filter(|request| is_basic(request.0) || room.takes(request, 1));
-        let requests: crate::model::Amounts = requests
-            .map(|(resource, amount)| (resource.clone(), *amount))
-            .collect();
+/// Keeps what fits within the cap. The order of the steps is the order of importance.
+pub fn truncate(pod: PodInfo) -> PodInfo {
+    let mut allowance = ByteAllowance(MAX_POD_BYTES);
+    let mut controller = None;
+    if let Some(owner) = pod.controller
+        && allowance.try_spend(&owner, CONTROLLER_INDEX_ENTRIES)
+    {
+        controller = Some(owner);
+    }
+    let requests = allowance.keep_requests(&pod.requests);
+    let labels = allowance.keep_labels(&pod.labels);
+    let ports = allowance.keep_items(&pod.ports);
+    let claims = allowance.keep_items(&pod.claims);
+    let disks = allowance.keep_items(&pod.disks);
 
-        // The revision ties a pod to its Deployment, whose own pods must not count against it.
-        let is_revision =
-            |key: &str| [label::POD_TEMPLATE_HASH, label::ROLLOUT_HASH].contains(&key);
-        let labels = self
-            .labels
-            .iter()
-            .filter(|label| is_revision(label.0) || room.takes(label, 1));
-        let labels: crate::model::Labels = labels
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
-
-        let (ports, claims, disks) = (
-            room.keep(&self.ports),
-            room.keep(&self.claims),
-            room.keep(&self.disks),
-        );
-        let (anti_affinity, left_out): (List<_>, List<_>) = self
-            .anti_affinity
-            .into_iter()
-            .partition(|term| room.takes(term, tags_of(term)));
-        let attractions = self
-            .attractions
-            .iter()
-            .filter(|one| room.takes(one, tags_of(&one.term)))
-            .cloned()
-            .collect();
-
-        let all_widened: List<_> = left_out.iter().map(widen).unique().collect();
-        let widened = Room(WIDENED_BYTES).keep(&all_widened);
-        let truncation = Truncation {
-            requests: requests.len() < self.requests.len(),
-            labels: labels.len() < self.labels.len(),
-            ports: ports.len() < self.ports.len(),
-            volumes: claims.len() < self.claims.len() || disks.len() < self.disks.len(),
-            terms: widened.len() < all_widened.len(),
-            widened,
-        };
-        let truncation = (truncation != Truncation::default()).then(|| truncation.into());
-        Self {
-            labels,
-            controller,
-            requests,
-            ports,
-            claims,
-            disks,
-            anti_affinity,
-            attractions,
-            truncation,
-            ..self
+    let mut anti_affinity = List::new();
+    let mut dropped_terms = List::new();
+    for term in pod.anti_affinity {
+        if allowance.try_spend(&term, index_entries_of(&term)) {
+            anti_affinity.push(term);
+        } else {
+            dropped_terms.push(term);
         }
     }
+    let scoring_terms = allowance.keep_scoring_terms(&pod.scoring_terms);
 
-    /// Whether nothing would be left out. It spares nearly every pod the copying.
-    pub fn is_within_cap(&self) -> bool {
-        let terms = self
-            .anti_affinity
-            .iter()
-            .chain(self.attractions.iter().map(|one| &one.term));
-        let listed = self.requests.len()
-            + self.labels.len()
-            + self.ports.len()
-            + self.claims.len()
-            + self.disks.len();
-        Room(FOOTPRINT_BYTES).takes(self, 2 + listed + terms.map(tags_of).sum::<usize>())
+    let all_widened: List<_> = dropped_terms.iter().map(widen).unique().collect();
+    let widened = ByteAllowance(MAX_WIDENED_BYTES).keep_items(&all_widened);
+    let left_out = Truncation {
+        requests: requests.len() < pod.requests.len(),
+        labels: labels.len() < pod.labels.len(),
+        ports: ports.len() < pod.ports.len(),
+        volumes: claims.len() < pod.claims.len() || disks.len() < pod.disks.len(),
+        terms: widened.len() < all_widened.len(),
+        widened,
+    };
+    let truncation = if left_out == Truncation::default() {
+        None
+    } else {
+        Some(Box::new(left_out))
+    };
+    PodInfo {
+        labels,
+        controller,
+        requests,
+        ports,
+        claims,
+        disks,
+        anti_affinity,
+        scoring_terms,
+        truncation,
+        ..pod
     }
 }
 
-fn tags_of(term: &PodAffinityTerm) -> usize {
-    term.indexed_requirement()
-        .map_or(1, |requirement| requirement.values.len())
+fn index_entries_of(term: &PodAffinityTerm) -> usize {
+    match term.indexed_requirement() {
+        Some(requirement) => requirement.values.len(),
+        None => 1,
+    }
 }
 
-/// A short term that selects every pod which this one does.
+/// A short term that selects every pod which `term` selects.
 fn widen(term: &PodAffinityTerm) -> PodAffinityTerm {
-    let shortened = |requirement: &Requirement| match requirement.operator {
-        _ if requirement.values.len() <= INDEXED_VALUES => Some(requirement.clone()),
-        Operator::In => Some(Requirement::exists(requirement.key.clone())),
-        _ => None,
+    // The empty selector matches every namespace.
+    let namespace_selector = if term.covers_only_own_namespace() {
+        None
+    } else {
+        Some(LabelSelector::default())
     };
-    let selector = term.selector.as_ref().map(|own| {
-        own.requirements()
-            .iter()
-            .filter_map(shortened)
-            .take(4)
-            .collect()
-    });
-    let stays_at_home = term.namespaces.is_empty() && term.namespace_selector.is_none();
     PodAffinityTerm {
         topology_key: term.topology_key.clone(),
-        selector,
-        namespace_selector: (!stays_at_home).then(LabelSelector::default),
+        selector: term.selector.as_ref().map(widen_selector),
+        namespace_selector,
         ..PodAffinityTerm::default()
     }
 }
 
-/// The bytes that are left.
-struct Room(usize);
+/// Dropping a requirement can only make a selector match more.
+fn widen_selector(selector: &LabelSelector) -> LabelSelector {
+    let requirements = selector.requirements().iter().filter_map(widen_requirement);
+    requirements.take(MAX_WIDENED_REQUIREMENTS).collect()
+}
 
-impl Room {
-    fn takes(&mut self, value: &impl Hash, tags: usize) -> bool {
-        let mut size = Size(tags * TAG_BYTES);
-        value.hash(&mut size);
-        self.0
-            .checked_sub(size.0)
-            .inspect(|left| self.0 = *left)
-            .is_some()
-    }
-
-    fn keep<T: Hash + Clone>(&mut self, items: &List<T>) -> List<T> {
-        items
-            .iter()
-            .filter(|item| self.takes(item, 1))
-            .cloned()
-            .collect()
+fn widen_requirement(requirement: &Requirement) -> Option<Requirement> {
+    if requirement.values.len() <= INDEXED_VALUES {
+        Some(requirement.clone())
+    } else if requirement.operator == Operator::In {
+        Some(Requirement::exists(requirement.key.clone()))
+    } else {
+        None
     }
 }
 
-/// Hashing visits every part of a value, so a hasher can measure one, with any field that is added to it later.
-struct Size(usize);
+/// The bytes that are left under a cap.
+struct ByteAllowance(usize);
 
-impl Hasher for Size {
+impl ByteAllowance {
+    /// Spends the size of `value` and of its entries in the index, if that much is left.
+    fn try_spend(&mut self, value: &impl Hash, index_entries: usize) -> bool {
+        let mut size = SizeEstimator(index_entries * INDEX_ENTRY_BYTES);
+        value.hash(&mut size);
+        let Some(left) = self.0.checked_sub(size.0) else {
+            return false;
+        };
+        self.0 = left;
+        true
+    }
+
+    /// CPU, memory and ephemeral storage are always kept.
+    fn keep_requests(&mut self, requests: &Amounts) -> Amounts {
+        let mut kept = Vec::new();
+        for (resource, amount) in requests {
+            let is_standard = matches!(resource.as_str(), CPU | MEMORY | EPHEMERAL_STORAGE);
+            if is_standard || self.try_spend(&(resource, amount), 1) {
+                kept.push((resource.clone(), *amount));
+            }
+        }
+        kept.into_iter().collect()
+    }
+
+    /// The revision's hash is always kept. It ties the pod to its Deployment, whose existing pods
+    /// must not count against an update of it.
+    fn keep_labels(&mut self, labels: &Labels) -> Labels {
+        let mut kept = Vec::new();
+        for (key, value) in labels {
+            let is_revision =
+                matches!(key.as_str(), label::POD_TEMPLATE_HASH | label::ROLLOUT_HASH);
+            if is_revision || self.try_spend(&(key, value), 1) {
+                kept.push((key.clone(), value.clone()));
+            }
+        }
+        kept.into_iter().collect()
+    }
+
+    fn keep_items<T: Hash + Clone>(&mut self, items: &List<T>) -> List<T> {
+        let mut kept = List::new();
+        for item in items {
+            if self.try_spend(item, 1) {
+                kept.push(item.clone());
+            }
+        }
+        kept
+    }
+
+    fn keep_scoring_terms(
+        &mut self,
+        terms: &List<Weighted<PodAffinityTerm>>,
+    ) -> List<Weighted<PodAffinityTerm>> {
+        let mut kept = List::new();
+        for weighted in terms {
+            if self.try_spend(weighted, index_entries_of(&weighted.term)) {
+                kept.push(weighted.clone());
+            }
+        }
+        kept
+    }
+}
+
+/// Estimates the bytes that a value takes. Hashing visits every part of a value, so a hasher can
+/// measure it, including any field that is added later.
+struct SizeEstimator(usize);
+
+impl Hasher for SizeEstimator {
     fn write(&mut self, bytes: &[u8]) {
         // A string comes in two writes, and takes 24 bytes besides its text.
         self.0 += bytes.len() + 16;

@@ -1,62 +1,116 @@
-//! The score of the early kube-scheduler, as in Open Policy Agent's scheduler example: three parts from 0 to 10.
+//! The score of the early kube-scheduler, as in Open Policy Agent's scheduler example.
+//!
+//! It has three parts, each from 0 to 10. Take a node on which, with the pod, 0.5 of the CPU and
+//! 0.25 of the memory are requested. It runs 1 peer of the pod, and the busiest node runs 2:
+//!
+//! ```text
+//! least_requested       5 * (2 - 0.5 - 0.25)     = 6.25
+//! balanced_allocation   10 - 10 * |0.5 - 0.25|   = 7.5
+//! selector_spreading    10 * (2 - 1) / 2         = 5
+//! ```
 
-#![expect(clippy::cast_precision_loss, reason = "shares are approximate")]
-
-use super::resources::Resources;
+use super::resources::{NodeUtilization, Utilization};
 use crate::{
     index::{IndexKey, NodeId},
-    model::{LabelSelector, PodInfo},
-    scheduler::Fit,
+    model::{LabelSelector, Metadata, PodInfo},
+    scheduler::{FilterContext, Fit},
 };
 
+/// The names of the parts, in the order in which [`classic`] returns them.
 pub const CLASSIC_PARTS: [&str; 3] = [
     "least_requested",
     "balanced_allocation",
     "selector_spreading",
 ];
 
-/// In the order of the nodes' names. Peers are the pods of its own controller, and of those whose `selectors` match it.
+/// Each feasible node, sorted by name, with the parts of its score.
+///
+/// `selectors` are those of the controllers that select the pod. Its peers are the pods that they
+/// select, and the pods of its own controller.
 pub fn classic(fit: &Fit<'_>, selectors: &[&LabelSelector]) -> Vec<(NodeId, [f64; 3])> {
-    let (context, own) = (fit.context, &fit.context.pod.metadata);
-    let is_peer = |pod: &PodInfo| {
-        own.controller.is_some() && pod.controller == own.controller
-            || selectors
-                .iter()
-                .any(|selector| selector.matches(&pod.labels))
-    };
-    let mut peers = vec![0_u32; context.nodes().slots()];
-    for peer in context.existing_pods(
-        context
-            .cluster
-            .pods
-            .with_keys([IndexKey::Namespace(own.namespace.clone())]),
-        is_peer,
-    ) {
-        peers[peer.node] += 1;
-    }
-    let (resources, most) = (
-        Resources::new(context),
-        f64::from(peers.iter().copied().fold(1, u32::max)),
-    );
-    let score = |node: NodeId| {
-        let share = |index: usize| {
-            (resources.loads[node].assumed[index] + resources.asked.assumed[index]) as f64
-                / resources.allocatable[index].get(node).max(1) as f64
-        };
-        let [cpu, memory] = [0, 1].map(|index| share(index).min(1.0));
-        let balanced = if cpu.max(memory) < 1.0 {
-            10.0 - 10.0 * (cpu - memory).abs()
-        } else {
-            0.0
-        };
-        (
+    let context = fit.context;
+    let utilization = NodeUtilization::new(context);
+    let peers_by_node = count_peers(context, selectors);
+    let max_peers = f64::from(peers_by_node.iter().copied().fold(1, u32::max));
+
+    let mut scores = Vec::new();
+    for node in context.nodes().in_order(&fit.feasible) {
+        let cpu = fraction_requested(utilization.cpu(node));
+        let memory = fraction_requested(utilization.memory(node));
+        let least_requested = 5.0 * (2.0 - cpu - memory);
+        let spreading = 10.0 * (max_peers - f64::from(peers_by_node[node])) / max_peers;
+        scores.push((
             node,
-            [
-                5.0 * (2.0 - cpu - memory),
-                balanced,
-                10.0 * (most - f64::from(peers[node])) / most,
-            ],
-        )
+            [least_requested, balanced_allocation(cpu, memory), spreading],
+        ));
+    }
+    scores
+}
+
+#[expect(clippy::cast_precision_loss, reason = "fractions are approximate")]
+fn fraction_requested(resource: Utilization) -> f64 {
+    let fraction = resource.non_zero_requested as f64 / resource.allocatable.max(1) as f64;
+    fraction.min(1.0)
+}
+
+/// A node that is full in either resource scores 0.
+fn balanced_allocation(cpu: f64, memory: f64) -> f64 {
+    if cpu.max(memory) < 1.0 {
+        10.0 - 10.0 * (cpu - memory).abs()
+    } else {
+        0.0
+    }
+}
+
+/// The number of the pod's peers, by node id.
+fn count_peers(context: FilterContext<'_>, selectors: &[&LabelSelector]) -> Vec<u32> {
+    let incoming = &context.pod.metadata;
+    let namespace = IndexKey::Namespace(incoming.namespace.clone());
+    let groups = context.cluster.pods.with_keys([namespace]);
+    let mut peers_by_node = vec![0; context.nodes().slots()];
+    for peer in context.existing_pods(groups, |pod| is_peer(pod, incoming, selectors)) {
+        peers_by_node[peer.node] += 1;
+    }
+    peers_by_node
+}
+
+fn is_peer(pod: &PodInfo, incoming: &Metadata, selectors: &[&LabelSelector]) -> bool {
+    let has_same_controller =
+        incoming.controller.is_some() && pod.controller == incoming.controller;
+    has_same_controller
+        || selectors
+            .iter()
+            .any(|selector| selector.matches(&pod.labels))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{
+        super::tests::{labelled_app, requesting},
+        *,
     };
-    context.nodes().in_order(&fit.feasible).map(score).collect()
+    use crate::{
+        fixtures::{cluster, merged, node, pod, running_pod, with_fit},
+        model::Requirement,
+    };
+
+    #[test]
+    fn the_worked_example_holds_and_a_full_node_is_not_balanced() {
+        let web = |cpu, memory| merged(requesting(cpu, memory), &labelled_app("web"));
+        let cluster = cluster(&[
+            node("a", &json!({})),
+            node("b", &json!({})),
+            running_pod("web-0", "a", &web("1", "1Gi")),
+            running_pod("web-1", "b", &web("1", "1Gi")),
+            running_pod("web-2", "b", &web("2", "2Gi")),
+        ]);
+        let selector = LabelSelector::from_iter([Requirement::equals("app", "web")]);
+        let scores = with_fit(&cluster, &pod("web", &web("1", "1Gi")), |fit| {
+            classic(fit, &[&selector])
+        });
+        let parts: Vec<_> = scores.into_iter().map(|(_, parts)| parts).collect();
+        assert_eq!(parts, [[6.25, 7.5, 5.0], [2.5, 0.0, 0.0]]);
+    }
 }

@@ -1,4 +1,9 @@
-//! `ImageLocality`: a node that has the pod's images is better, the more so the larger and the more common they are.
+//! `ImageLocality`: the more bytes of the pod's images a node already has, the better.
+//!
+//! An image's size is scaled by the fraction of nodes that have it, so that pods do not pile up on
+//! the one node with a rare image. The sum is then placed between 23Mi and 1000Mi for each
+//! container. If one node of two has the 1000Mi image of a pod's only container, that node scores
+//! `100 * (500 - 23) / (1000 - 23) = 48`.
 
 #![expect(
     clippy::cast_precision_loss,
@@ -6,31 +11,95 @@
     reason = "the scheduler computes in floats, and truncates"
 )]
 
-use super::MOST;
-use crate::{model::Image, scheduler::FilterContext};
+use super::{MAX_NODE_SCORE, ScorePlugin, ScoreSink, normalize::raw_scores};
+use crate::{
+    index::{NodeId, Nodes},
+    model::Image,
+    scheduler::FilterContext,
+};
 
-const LEAST_BYTES: i64 = 23 << 20;
-const MOST_BYTES_A_CONTAINER: i64 = 1000 << 20;
+/// A node with no more bytes than this scores 0.
+const MIN_BYTES: i64 = 23 << 20;
+/// A node with this many bytes for each container scores 100.
+const MAX_BYTES_PER_CONTAINER: i64 = 1000 << 20;
 
-/// By node, or empty if no node has any.
-pub fn scores(context: FilterContext<'_>) -> Vec<i64> {
-    let (nodes, spec) = (context.nodes(), &context.pod.spec);
-    let (mut sums, mut most) = (Vec::new(), 0);
-    for container in spec.containers.iter().chain(&spec.init_containers) {
-        let wanted = Image::wanted_as(&container.image);
-        let holders: Vec<_> = nodes
-            .all()
-            .iter()
-            .filter_map(|node| Some((node, nodes.get(node).image_bytes(wanted)?)))
-            .collect();
-        let share = holders.len() as f64 / nodes.all().len() as f64;
-        for (node, bytes) in holders {
-            sums.resize(nodes.slots(), 0);
-            sums[node] = ((bytes as f64 * share) as i64).saturating_add(sums[node]);
+pub struct ImageScorer {
+    /// The scores by node id. It is empty if no node has any of the images.
+    scores: Vec<i64>,
+}
+
+impl ImageScorer {
+    pub fn new(context: FilterContext<'_>) -> Self {
+        let nodes = context.nodes();
+        let mut bytes_by_node: Vec<i64> = Vec::new();
+        let mut max_bytes = 0;
+        for container in context.pod.spec.all_containers() {
+            let copies = copies_of(Image::of_container(&container.image), nodes);
+            let fraction_of_nodes = copies.len() as f64 / nodes.all().len() as f64;
+            for (node, bytes) in copies {
+                let scaled_bytes = (bytes as f64 * fraction_of_nodes) as i64;
+                bytes_by_node.resize(nodes.slots(), 0);
+                bytes_by_node[node] = bytes_by_node[node].saturating_add(scaled_bytes);
+            }
+            max_bytes += MAX_BYTES_PER_CONTAINER;
         }
-        most += MOST_BYTES_A_CONTAINER;
+        let scores = bytes_by_node
+            .into_iter()
+            .map(|bytes| normalize(bytes, max_bytes));
+        Self {
+            scores: scores.collect(),
+        }
     }
-    sums.into_iter()
-        .map(|sum| MOST * (sum.clamp(LEAST_BYTES, most) - LEAST_BYTES) / (most - LEAST_BYTES))
-        .collect()
+
+    pub fn score(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {
+        for (position, score) in raw_scores(&self.scores, nodes).enumerate() {
+            sink.record(ScorePlugin::ImageLocality, position, score);
+        }
+    }
+}
+
+/// Each node that has the image, with the size in bytes that the node reports.
+fn copies_of(image: Image, nodes: &Nodes) -> Vec<(NodeId, i64)> {
+    let mut copies = Vec::new();
+    for node in nodes.all().iter() {
+        if let Some(bytes) = nodes.get(node).image_bytes(image) {
+            copies.push((node, bytes));
+        }
+    }
+    copies
+}
+
+fn normalize(bytes: i64, max_bytes: i64) -> i64 {
+    MAX_NODE_SCORE * (bytes.clamp(MIN_BYTES, max_bytes) - MIN_BYTES) / (max_bytes - MIN_BYTES)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::super::{ScorePlugin::ImageLocality, tests::scores};
+    use crate::fixtures::{node, pod};
+
+    fn node_with_image(name: &str, mebibytes: i64) -> Value {
+        let image = json!({"names": ["registry:5000/web:latest"], "sizeBytes": mebibytes << 20});
+        node(name, &json!({"status": {"images": [image]}}))
+    }
+
+    /// Its image has no tag, which means `latest`.
+    fn web() -> Value {
+        let container = json!({"name": "main", "image": "registry:5000/web"});
+        pod("web", &json!({"spec": {"containers": [container]}}))
+    }
+
+    #[test]
+    fn an_image_counts_by_the_fraction_of_nodes_that_have_it() {
+        let nodes = [node_with_image("a", 1000), node("b", &json!({}))];
+        assert_eq!(scores(ImageLocality, &nodes, &web()), [48, 0]);
+    }
+
+    #[test]
+    fn sizes_beyond_the_thresholds_score_0_and_100() {
+        let nodes = [node_with_image("a", 10), node_with_image("b", 5000)];
+        assert_eq!(scores(ImageLocality, &nodes, &web()), [0, 100]);
+    }
 }

@@ -1,137 +1,173 @@
-//! kube-scheduler's default score plugins, one file each. They can follow copies of the pod as those are placed, so
-//! that a thousand replicas do not cost a thousand fresh starts.
+//! kube-scheduler's default score plugins, which choose among the nodes that pass the filters.
+//!
+//! Each plugin has a file with a scorer, which prepares once for a pod and then gives each node a
+//! score from 0 to 100. [`Scorer`] holds them all and applies their weights. It can also count
+//! copies of the pod as they are placed, so that a thousand replicas need only one preparation.
+//! `normalize` has the arithmetic that several plugins share. `classic` stands apart: it is the
+//! score of the early kube-scheduler, which `berth rank` offers for comparison.
 
 mod classic;
 mod images;
+mod node_affinity;
+mod normalize;
 mod pod_affinity;
-mod preferences;
 mod resources;
 mod spread;
+mod taints;
+#[cfg(test)]
+mod tests;
+
+use strum::{IntoStaticStr, VariantArray};
 
 pub use self::classic::{CLASSIC_PARTS, classic};
+use self::{
+    images::ImageScorer, node_affinity::NodeAffinityScorer, pod_affinity::PodAffinityScorer,
+    resources::ResourceScorer, spread::SpreadScorer, taints::TaintScorer,
+};
 use super::Fit;
 use crate::{
     index::{NodeId, NodeSet},
     model::LabelSelector,
 };
 
-/// Each plugin's name, and its weight.
-pub const PLUGINS: [(&str, i64); 7] = [
-    ("TaintToleration", 3),
-    ("NodeAffinity", 2),
-    ("NodeResourcesFit", 1),
-    ("NodeResourcesBalancedAllocation", 1),
-    ("PodTopologySpread", 2),
-    ("InterPodAffinity", 2),
-    ("ImageLocality", 1),
-];
-const MOST: i64 = 100;
+/// The highest score that a plugin gives, before its weight is applied.
+const MAX_NODE_SCORE: i64 = 100;
 
+/// The plugins under kube-scheduler's names, in the order in which their scores are shown.
+#[derive(Clone, Copy, IntoStaticStr, VariantArray)]
+#[strum(const_into_str)]
+enum ScorePlugin {
+    TaintToleration,
+    NodeAffinity,
+    NodeResourcesFit,
+    NodeResourcesBalancedAllocation,
+    PodTopologySpread,
+    InterPodAffinity,
+    ImageLocality,
+}
+
+impl ScorePlugin {
+    /// The plugin's weight in kube-scheduler's default profile.
+    const fn weight(self) -> i64 {
+        match self {
+            Self::TaintToleration => 3,
+            Self::NodeAffinity | Self::PodTopologySpread | Self::InterPodAffinity => 2,
+            Self::NodeResourcesFit
+            | Self::NodeResourcesBalancedAllocation
+            | Self::ImageLocality => 1,
+        }
+    }
+}
+
+const PLUGIN_COUNT: usize = ScorePlugin::VARIANTS.len();
+
+/// Each plugin's name and weight, in the order of [`Scorer::parts`].
+pub const PLUGINS: [(&str, i64); PLUGIN_COUNT] = {
+    let mut plugins = [("", 0); PLUGIN_COUNT];
+    let mut index = 0;
+    while index < PLUGIN_COUNT {
+        let plugin = ScorePlugin::VARIANTS[index];
+        plugins[index] = (plugin.into_str(), plugin.weight());
+        index += 1;
+    }
+    plugins
+};
+
+/// Where the plugins write their scores. A node for which a plugin writes nothing scores 0.
+trait ScoreSink {
+    /// Records an unweighted score for the node at `position` among those being scored.
+    fn record(&mut self, plugin: ScorePlugin, position: usize, score: i64);
+}
+
+/// The sum of each node's weighted scores.
+struct TotalScores(Vec<i64>);
+
+impl ScoreSink for TotalScores {
+    fn record(&mut self, plugin: ScorePlugin, position: usize, score: i64) {
+        self.0[position] += score * plugin.weight();
+    }
+}
+
+/// Each node, with its weighted score from each plugin.
+struct PluginScores(Vec<(NodeId, [i64; PLUGIN_COUNT])>);
+
+impl ScoreSink for PluginScores {
+    fn record(&mut self, plugin: ScorePlugin, position: usize, score: i64) {
+        let (_, scores) = &mut self.0[position];
+        scores[plugin as usize] = score * plugin.weight();
+    }
+}
+
+/// Scores nodes for one pod, as kube-scheduler's default profile does.
 pub struct Scorer<'a> {
-    /// In the order of their names.
-    order: Vec<NodeId>,
-    preferences: preferences::Preferences,
-    resources: resources::Resources<'a>,
-    spread: spread::Spread,
-    pod_affinity: pod_affinity::Attraction<'a>,
-    images: Vec<i64>,
+    /// Every node that may be offered to the pod, sorted by name.
+    nodes_by_name: Vec<NodeId>,
+    taints: TaintScorer,
+    node_affinity: NodeAffinityScorer,
+    resources: ResourceScorer<'a>,
+    spread: SpreadScorer,
+    pod_affinity: PodAffinityScorer<'a>,
+    images: ImageScorer,
 }
 
 impl<'a> Scorer<'a> {
-    /// `peers` are the pods that the scheduler spreads this one from, unless it has constraints of its own.
-    pub fn new(fit: &Fit<'a>, peers: Option<&LabelSelector>) -> Self {
+    /// Prepares every plugin for the pod of `fit`.
+    ///
+    /// `default_selector` selects the pods of the same Services and controller. The scheduler
+    /// spreads the pod away from those, unless it has topology spread constraints of its own.
+    pub fn new(fit: &Fit<'a>, default_selector: Option<&LabelSelector>) -> Self {
         let context = fit.context;
         Self {
-            order: context.nodes().in_order(&fit.offered).collect(),
-            preferences: preferences::Preferences::new(context),
-            resources: resources::Resources::new(context),
-            spread: spread::Spread::new(fit, peers),
-            pod_affinity: pod_affinity::Attraction::new(context),
-            images: images::scores(context),
+            nodes_by_name: context.nodes().in_order(&fit.offered).collect(),
+            taints: TaintScorer::new(context),
+            node_affinity: NodeAffinityScorer::new(context),
+            resources: ResourceScorer::new(context),
+            spread: SpreadScorer::new(fit, default_selector),
+            pod_affinity: PodAffinityScorer::new(context),
+            images: ImageScorer::new(context),
         }
     }
 
-    /// Hands over each plugin's index, a node's position in `nodes`, and its score from 0 to 100. Some are relative to the other nodes.
-    fn each_score(&self, nodes: &[NodeId], mut each: impl FnMut(usize, usize, i64)) {
-        self.preferences
-            .score_taints(nodes, |at, score| each(0, at, score));
-        self.preferences
-            .score_affinity(nodes, |at, score| each(1, at, score));
-        for (at, node) in nodes.iter().enumerate() {
-            let [least, balanced] = self.resources.scores[*node];
-            each(2, at, least);
-            each(3, at, balanced);
-        }
-        self.spread.score(nodes, |at, score| each(4, at, score));
-        self.pod_affinity
-            .score(nodes, |at, score| each(5, at, score));
-        for (at, score) in nodes
-            .iter()
-            .map_while(|node| self.images.get(*node))
-            .enumerate()
-        {
-            each(6, at, *score);
-        }
+    /// Each feasible node, sorted by name, with its weighted score from each of [`PLUGINS`].
+    pub fn parts(&self, feasible: &NodeSet) -> Vec<(NodeId, [i64; PLUGIN_COUNT])> {
+        let nodes = self.sorted_by_name(feasible);
+        let zeros = nodes.iter().map(|node| (*node, [0; PLUGIN_COUNT]));
+        let mut scores = PluginScores(zeros.collect());
+        self.run_plugins(&nodes, &mut scores);
+        scores.0
     }
 
-    fn among(&self, feasible: &NodeSet) -> Vec<NodeId> {
-        self.order
-            .iter()
-            .copied()
-            .filter(|node| feasible.contains(*node))
-            .collect()
-    }
-
-    /// Each node with its weighted parts, in the order of their names.
-    pub fn parts(&self, feasible: &NodeSet) -> Vec<(NodeId, [i64; PLUGINS.len()])> {
-        let nodes = self.among(feasible);
-        let mut parts: Vec<_> = nodes
-            .iter()
-            .map(|node| (*node, [0; PLUGINS.len()]))
-            .collect();
-        self.each_score(&nodes, |plugin, at, score| {
-            parts[at].1[plugin] = score * PLUGINS[plugin].1
-        });
-        parts
-    }
-
-    /// The scheduler breaks a tie at random. This takes the first by name.
+    /// The feasible node with the highest total. The scheduler breaks a tie at random, but berth
+    /// takes the first by name, so that its answers repeat.
     pub fn best(&self, feasible: &NodeSet) -> Option<NodeId> {
-        let nodes = self.among(feasible);
-        let mut totals = vec![0; nodes.len()];
-        self.each_score(&nodes, |plugin, at, score| {
-            totals[at] += score * PLUGINS[plugin].1
-        });
-        let most = totals.iter().max()?;
-        totals
-            .iter()
-            .position(|total| total == most)
-            .map(|at| nodes[at])
+        let nodes = self.sorted_by_name(feasible);
+        let mut totals = TotalScores(vec![0; nodes.len()]);
+        self.run_plugins(&nodes, &mut totals);
+        let highest = totals.0.iter().max()?;
+        let position = totals.0.iter().position(|total| total == highest)?;
+        Some(nodes[position])
     }
 
-    /// Counts a copy of the pod as being on a node.
+    /// Counts a copy of the pod as running on `node`. That changes no other plugin's scores than
+    /// those of these three.
     pub fn place(&mut self, node: NodeId) {
         self.resources.place(node);
         self.spread.place(node);
         self.pod_affinity.place(node);
     }
-}
 
-/// The least and the greatest.
-fn range(values: impl Iterator<Item = i64>) -> (i64, i64) {
-    values.fold((i64::MAX, i64::MIN), |(least, most), value| {
-        (least.min(value), most.max(value))
-    })
-}
+    /// Scores all of `nodes` at once, because several plugins score a node relative to the rest.
+    fn run_plugins(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {
+        self.taints.score(nodes, sink);
+        self.node_affinity.score(nodes, sink);
+        self.resources.score(nodes, sink);
+        self.spread.score(nodes, sink);
+        self.pod_affinity.score(nodes, sink);
+        self.images.score(nodes, sink);
+    }
 
-/// Neighbouring nodes mostly have the same raw score, and a division costs more than a comparison.
-fn remembering(convert: impl Fn(i64) -> i64) -> impl FnMut(i64) -> i64 {
-    let mut known = [None; 64];
-    move |raw| {
-        let slot = &mut known[usize::try_from(raw & 63).unwrap_or(0)];
-        match *slot {
-            Some((same, converted)) if same == raw => converted,
-            _ => slot.insert((raw, convert(raw))).1,
-        }
+    fn sorted_by_name(&self, feasible: &NodeSet) -> Vec<NodeId> {
+        let nodes = self.nodes_by_name.iter().copied();
+        nodes.filter(|node| feasible.contains(*node)).collect()
     }
 }

@@ -1,4 +1,19 @@
-//! `NodeResourcesFit` and `NodeResourcesBalancedAllocation`: the emptier the better, and CPU in step with memory.
+//! `NodeResourcesFit` and `NodeResourcesBalancedAllocation`: the emptier a node is the better, and
+//! the closer its use of CPU is to its use of memory the better.
+//!
+//! Both look at the node as it would be with the pod on it. Take a node with 4 CPUs and 8Gi, whose
+//! pods request 1 CPU and 1Gi, and a new pod that requests the same again:
+//!
+//! ```text
+//!           requested   allocatable   percent free   fraction requested
+//! cpu       2000m       4000m         50             0.5
+//! memory    2Gi         8Gi           75             0.25
+//!
+//! NodeResourcesFit                  (50 + 75) / 2                  = 62
+//! NodeResourcesBalancedAllocation   (1 - |0.5 - 0.25| / 2) * 100   = 87
+//! ```
+//!
+//! Every step rounds down, as the scheduler's does.
 
 #![expect(
     clippy::cast_precision_loss,
@@ -6,80 +21,232 @@
     reason = "the scheduler computes in floats, and truncates"
 )]
 
-use super::MOST;
+use super::{MAX_NODE_SCORE, ScorePlugin, ScoreSink};
 use crate::{
     index::{Column, NodeId},
     model::{CPU, Load, MEMORY},
     scheduler::FilterContext,
 };
 
-pub struct Resources<'a> {
-    pub allocatable: [&'a Column; 2],
-    /// By node, without the pod.
-    pub loads: Vec<Load>,
-    /// The pod's own while it is scored, and once it runs.
-    pub asked: Load,
-    placed: Load,
-    pub scores: Vec<[i64; 2]>,
+/// One resource of one node, with the pod on it.
+#[derive(Clone, Copy)]
+pub struct Utilization {
+    pub allocatable: i64,
+    pub requested: i128,
+    /// The same, with the scheduler's default for each container that requests none.
+    pub non_zero_requested: i128,
 }
 
-impl<'a> Resources<'a> {
-    pub fn new(context: FilterContext<'a>) -> Self {
-        let (nodes, spec) = (context.nodes(), &context.pod.spec);
-        let mut loads: Vec<_> = (0..nodes.slots()).map(|node| nodes.load(node)).collect();
-        for (node, pod, sign) in context.changed() {
-            loads[node].add(pod.load, sign);
+impl Utilization {
+    /// `None` if the node has none of the resource, which leaves it out of the score.
+    fn percent_free(self) -> Option<i64> {
+        if self.allocatable <= 0 {
+            return None;
         }
-        let placed = spec.load(context.requests);
-        // For the new pod alone, the scheduler overlooks pod-level requests here.
-        let asked = Load {
-            assumed: spec.assumed_requests(false, [true; 2]).map(Into::into),
-            ..placed
-        };
-        let allocatable = [CPU, MEMORY].map(|resource| &nodes.room(resource).allocatable);
-        let mut resources = Self {
-            allocatable,
-            loads,
-            asked,
-            placed,
-            scores: Vec::new(),
-        };
-        resources.scores = (0..nodes.slots())
-            .map(|node| resources.score(node))
-            .collect();
-        resources
+        let free = self.allocatable - self.capped(self.non_zero_requested);
+        Some(free.saturating_mul(MAX_NODE_SCORE) / self.allocatable)
+    }
+
+    /// `None` if the node has none of the resource, which leaves it out of the score.
+    fn fraction_requested(self) -> Option<f64> {
+        if self.allocatable <= 0 {
+            return None;
+        }
+        Some(self.capped(self.requested) as f64 / self.allocatable as f64)
+    }
+
+    /// An overcommitted node counts as exactly full.
+    fn capped(self, amount: i128) -> i64 {
+        let amount = i64::try_from(amount).unwrap_or(i64::MAX);
+        amount.min(self.allocatable)
+    }
+}
+
+/// The default strategy of `NodeResourcesFit`: the mean of the percentages that stay free.
+fn least_allocated(cpu: Utilization, memory: Utilization) -> i64 {
+    match (cpu.percent_free(), memory.percent_free()) {
+        (Some(cpu), Some(memory)) => cpu.midpoint(memory),
+        (Some(only), None) | (None, Some(only)) => only,
+        (None, None) => 0,
+    }
+}
+
+/// One less the standard deviation of the requested fractions, as a percentage. The standard
+/// deviation of two numbers is half their difference, and that of fewer is 0.
+fn balanced_allocation(cpu: Utilization, memory: Utilization) -> i64 {
+    let (Some(cpu), Some(memory)) = (cpu.fraction_requested(), memory.fraction_requested()) else {
+        return MAX_NODE_SCORE;
+    };
+    let deviation = ((cpu - memory) / 2.0).abs();
+    ((1.0 - deviation) * MAX_NODE_SCORE as f64) as i64
+}
+
+/// The CPU and memory of every node, and what the pod would add to any of them.
+pub struct NodeUtilization<'a> {
+    allocatable_cpu: &'a Column,
+    allocatable_memory: &'a Column,
+    /// The requests of the pods that are there already, by node id.
+    existing: Vec<Load>,
+    incoming: Load,
+}
+
+impl<'a> NodeUtilization<'a> {
+    pub fn new(context: FilterContext<'a>) -> Self {
+        let nodes = context.nodes();
+        let mut existing: Vec<_> = (0..nodes.slots()).map(|node| nodes.load(node)).collect();
+        for (node, pod, sign) in context.changed() {
+            existing[node].add(pod.load, sign);
+        }
+        Self {
+            allocatable_cpu: &nodes.room(CPU).allocatable,
+            allocatable_memory: &nodes.room(MEMORY).allocatable,
+            existing,
+            incoming: Load::of_incoming_pod(&context.pod.spec, context.requests),
+        }
+    }
+
+    pub fn cpu(&self, node: NodeId) -> Utilization {
+        self.of(node, Load::CPU, self.allocatable_cpu)
+    }
+
+    pub fn memory(&self, node: NodeId) -> Utilization {
+        self.of(node, Load::MEMORY, self.allocatable_memory)
+    }
+
+    fn of(&self, node: NodeId, resource: usize, allocatable: &Column) -> Utilization {
+        let existing = &self.existing[node];
+        Utilization {
+            allocatable: allocatable.get(node),
+            requested: existing.requested[resource] + self.incoming.requested[resource],
+            non_zero_requested: existing.assumed[resource] + self.incoming.assumed[resource],
+        }
+    }
+
+    fn scores(&self, node: NodeId) -> ResourceScores {
+        let cpu = self.cpu(node);
+        let memory = self.memory(node);
+        // The scheduler skips the second plugin for a pod that requests neither resource.
+        let is_best_effort = self.incoming.requested == [0; 2];
+        ResourceScores {
+            least_allocated: least_allocated(cpu, memory),
+            balanced: if is_best_effort {
+                0
+            } else {
+                balanced_allocation(cpu, memory)
+            },
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct ResourceScores {
+    least_allocated: i64,
+    balanced: i64,
+}
+
+pub struct ResourceScorer<'a> {
+    utilization: NodeUtilization<'a>,
+    /// What a copy of the pod adds to its node once it is placed.
+    placed_load: Load,
+    /// The scores by node id. They do not depend on other nodes, so they are computed ahead.
+    scores: Vec<ResourceScores>,
+}
+
+impl<'a> ResourceScorer<'a> {
+    pub fn new(context: FilterContext<'a>) -> Self {
+        let utilization = NodeUtilization::new(context);
+        let node_ids = 0..context.nodes().slots();
+        let scores = node_ids.map(|node| utilization.scores(node)).collect();
+        Self {
+            utilization,
+            placed_load: Load::of_assigned_pod(&context.pod.spec, context.requests),
+            scores,
+        }
     }
 
     pub fn place(&mut self, node: NodeId) {
-        self.loads[node].add(self.placed, 1);
-        self.scores[node] = self.score(node);
+        self.utilization.existing[node].add(self.placed_load, 1);
+        self.scores[node] = self.utilization.scores(node);
     }
 
-    fn score(&self, node: NodeId) -> [i64; 2] {
-        let (mut load, mut left, mut shares) = (self.loads[node], (0, 0), [None; 2]);
-        load.add(self.asked, 1);
-        for (index, allocatable) in self
-            .allocatable
-            .iter()
-            .map(|column| column.get(node))
-            .enumerate()
-            .filter(|(_, amount)| *amount > 0)
-        {
-            let [assumed, requested] = [load.assumed[index], load.requested[index]]
-                .map(|used| i64::try_from(used).unwrap_or(i64::MAX).min(allocatable));
-            left = (
-                left.0 + (allocatable - assumed).saturating_mul(MOST) / allocatable,
-                left.1 + 1,
-            );
-            shares[index] = Some(requested as f64 / allocatable as f64);
+    pub fn score(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {
+        use ScorePlugin::{NodeResourcesBalancedAllocation, NodeResourcesFit};
+        for (position, node) in nodes.iter().enumerate() {
+            let scores = self.scores[*node];
+            sink.record(NodeResourcesFit, position, scores.least_allocated);
+            sink.record(NodeResourcesBalancedAllocation, position, scores.balanced);
         }
-        let balanced = match shares {
-            _ if self.asked.requested == [0; 2] => 0,
-            [Some(cpu), Some(memory)] => {
-                ((1.0 - ((cpu - memory) / 2.0).abs()) * MOST as f64) as i64
-            }
-            _ => MOST,
-        };
-        [left.0 / left.1.max(1), balanced]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::super::{
+        ScorePlugin::{NodeResourcesBalancedAllocation, NodeResourcesFit},
+        tests::{requesting, scores, scores_after_placing},
+    };
+    use crate::fixtures::{node, pod, requesting_cpu, running_pod};
+
+    fn empty_nodes() -> [Value; 2] {
+        [node("a", &json!({})), node("b", &json!({}))]
+    }
+
+    #[test]
+    fn the_worked_example_holds() {
+        let requests = requesting("1", "1Gi");
+        let objects = [node("a", &json!({})), running_pod("old", "a", &requests)];
+        let pod = pod("web", &requests);
+        assert_eq!(scores(NodeResourcesFit, &objects, &pod), [62]);
+        assert_eq!(
+            scores(NodeResourcesBalancedAllocation, &objects, &pod),
+            [87]
+        );
+    }
+
+    #[test]
+    fn a_placed_copy_counts_on_its_own_node_only() {
+        let pod = pod("web", &requesting("1", "1Gi"));
+        // With one pod, 75% of the CPU and 87% of the memory are free.
+        let scores = scores_after_placing(NodeResourcesFit, &empty_nodes(), &pod, &["a"]);
+        assert_eq!(scores, [62, 81]);
+    }
+
+    #[test]
+    fn a_pod_without_requests_counts_as_100m_and_200mi_and_is_not_balanced() {
+        let pod = pod("web", &json!({}));
+        // 3900m of 4000m and 7992Mi of 8192Mi are both 97%.
+        assert_eq!(scores(NodeResourcesFit, &empty_nodes(), &pod), [97; 2]);
+        assert_eq!(
+            scores(NodeResourcesBalancedAllocation, &empty_nodes(), &pod),
+            [0; 2]
+        );
+    }
+
+    #[test]
+    fn a_resource_that_the_node_lacks_is_left_out() {
+        let nodes = [node(
+            "a",
+            &json!({"status": {"allocatable": {"memory": null}}}),
+        )];
+        let pod = pod("web", &requesting_cpu("1"));
+        assert_eq!(scores(NodeResourcesFit, &nodes, &pod), [75]);
+        assert_eq!(scores(NodeResourcesBalancedAllocation, &nodes, &pod), [100]);
+    }
+
+    #[test]
+    fn an_overcommitted_resource_counts_as_full() {
+        let objects = [
+            node("a", &json!({})),
+            running_pod("old", "a", &requesting("1", "16Gi")),
+        ];
+        let pod = pod("web", &requesting_cpu("1"));
+        // Half of the CPU and none of the memory is free.
+        assert_eq!(scores(NodeResourcesFit, &objects, &pod), [25]);
+        assert_eq!(
+            scores(NodeResourcesBalancedAllocation, &objects, &pod),
+            [75]
+        );
     }
 }

@@ -1,0 +1,82 @@
+//! The keys under which a group of pods can be found.
+
+use crate::model::{Controller, Name, PodAffinityTerm, PodInfo};
+
+/// Something that a pod has, and by which the index finds it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum IndexKey {
+    Namespace(Name),
+    /// A label's key and value.
+    Label(Name, Name),
+    /// The pod's namespace, and its controller or the Deployment or Rollout above that.
+    Owner(Name, Controller),
+    HostPort(u16),
+    /// The namespace and name of a PersistentVolumeClaim.
+    Claim(Name, Name),
+    /// The id of an in-tree disk.
+    Disk(Name),
+    /// A required anti-affinity term that may select pods with this label's key and value.
+    Repels(Name, Name),
+    /// A required anti-affinity term that names no label, or too many values to index.
+    RepelsAny,
+    /// A term that affects only scores, and may select pods with this label's key and value.
+    ScoringTermFor(Name, Name),
+    /// A term that affects only scores, and names no label, or too many values to index.
+    ScoringTermForAny,
+    /// The pod was too large to keep whole.
+    Truncated,
+}
+
+/// Every key of one pod.
+pub fn keys_of(pod: &PodInfo) -> Vec<IndexKey> {
+    let mut keys = vec![IndexKey::Namespace(pod.namespace.clone())];
+    for (key, value) in &pod.labels {
+        keys.push(IndexKey::Label(key.clone(), value.clone()));
+    }
+    if let Some(controller) = &pod.controller {
+        for owner in controller.and_above(&pod.labels) {
+            keys.push(IndexKey::Owner(pod.namespace.clone(), owner));
+        }
+    }
+    for port in &pod.ports {
+        keys.push(IndexKey::HostPort(port.host));
+    }
+    for claim in &pod.claims {
+        keys.push(IndexKey::Claim(pod.namespace.clone(), claim.clone()));
+    }
+    for disk in &pod.disks {
+        keys.push(IndexKey::Disk(disk.id.clone()));
+    }
+    if pod.truncation.is_some() {
+        keys.push(IndexKey::Truncated);
+    }
+    for term in &pod.anti_affinity {
+        push_term_keys(&mut keys, term, IndexKey::Repels, IndexKey::RepelsAny);
+    }
+    for weighted in &pod.scoring_terms {
+        push_term_keys(
+            &mut keys,
+            &weighted.term,
+            IndexKey::ScoringTermFor,
+            IndexKey::ScoringTermForAny,
+        );
+    }
+    keys
+}
+
+/// Adds a key for each label value that the term selects, or else the fallback key, under which
+/// every new pod looks.
+fn push_term_keys(
+    keys: &mut Vec<IndexKey>,
+    term: &PodAffinityTerm,
+    key_for_label: fn(Name, Name) -> IndexKey,
+    fallback: IndexKey,
+) {
+    let Some(requirement) = term.indexed_requirement() else {
+        keys.push(fallback);
+        return;
+    };
+    for value in &requirement.values {
+        keys.push(key_for_label(requirement.key.clone(), value.clone()));
+    }
+}
