@@ -4,45 +4,49 @@ use std::{borrow::Cow, cmp::Reverse, fmt::Display};
 
 use itertools::Itertools;
 
+use crate::work;
+
 /// The API server cuts a longer warning.
 pub const WARNING_LENGTH: usize = 256;
 
-pub const UNRENDERED: &str = "this is an unrendered template, {{ }}; render it first, as in: helm template CHART | berth check -f -";
+/// The message for a Helm template that was given in place of its output.
+pub const UNRENDERED: &str = "this is an unrendered template, {{ }}; render it first, as in: \
+                              helm template CHART | berth check -f -";
 
-/// Whether it could break a line, steer a terminal, reorder the text around it, or hide in it. All of these are in the
-/// basic plane, so that one `\u` escape holds each, and they include all that YAML refuses.
-fn steers(c: char) -> bool {
+/// Whether a character could break a line, control a terminal, reorder the text
+/// around it, or hide in it. All of these are in the basic plane, so one `\u`
+/// escape holds each. They include every character that YAML refuses.
+fn is_unprintable(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
-        || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+        || matches!(c, '\u{61c}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(c, '\u{2060}'..='\u{206f}')
 }
 
-/// Escapes whatever could break a line or steer a terminal, so that users' text stays text.
+/// Escapes whatever could break a line or control a terminal, so that users' text stays text.
 pub fn one_line(text: &str) -> Cow<'_, str> {
-    escaped(text, steers, |c| c.escape_default().to_string())
+    escaped(text, is_unprintable, |c| c.escape_default().to_string())
 }
 
-/// The same for JSON, or any part of it, whose meaning does not change. JSON itself escapes the controls below the
-/// space in its strings, so any that are left are its layout.
+/// The same for JSON, or any part of it, without changing its meaning. JSON
+/// already escapes the ASCII controls in its strings, so any that are left are
+/// its layout.
 pub fn printable_json(json: &str) -> Cow<'_, str> {
-    escaped(
-        json,
-        |c| c > '~' && steers(c),
-        |c| format!("\\u{:04x}", u32::from(c)),
-    )
+    let needs_escape = |c: char| c > '~' && is_unprintable(c);
+    escaped(json, needs_escape, |c| format!("\\u{:04x}", u32::from(c)))
 }
 
 fn escaped(
     text: &str,
-    needs_it: impl Fn(char) -> bool,
+    needs_escape: impl Fn(char) -> bool,
     escape: fn(char) -> String,
 ) -> Cow<'_, str> {
-    if !text.contains(&needs_it) {
+    if !text.contains(&needs_escape) {
         return text.into();
     }
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        if needs_it(c) {
+        if needs_escape(c) {
             out.push_str(&escape(c));
         } else {
             out.push(c);
@@ -83,46 +87,41 @@ pub fn some_of<T: Display>(items: impl ExactSizeIterator<Item = T>, limit: usize
     }
 }
 
-/// The candidate that `word` most likely misspells. People seldom mistype the start of a word, so that
-/// breaks ties.
+/// The candidate that `word` most likely misspells. People seldom mistype the
+/// start of a word, so the longer common prefix breaks a tie.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let lower = word.to_ascii_lowercase();
-    let reach = (word.len() / 3).clamp(1, 4);
-    candidates
-        .into_iter()
-        .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= reach)
-        .inspect(|candidate| crate::work::charge(8 + candidate.len() * word.len() / 4))
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&lower, &candidate.to_ascii_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|(distance, _)| *distance <= reach && *distance < word.len())
-        .min_by_key(|&(distance, candidate)| {
-            (distance, Reverse(common_start(word, candidate)), candidate)
-        })
-        .map(|(_, candidate)| candidate)
+    let lower_case = word.to_ascii_lowercase();
+    let max_edits = (word.len() / 3).clamp(1, 4);
+    let mut best = None;
+    for candidate in candidates {
+        if candidate == word || candidate.len().abs_diff(word.len()) > max_edits {
+            continue;
+        }
+        work::charge(8 + candidate.len() * word.len() / 4);
+        let edits = strsim::osa_distance(&lower_case, &candidate.to_ascii_lowercase());
+        if edits > max_edits || edits >= word.len() {
+            continue;
+        }
+        let rank = (
+            edits,
+            Reverse(common_prefix_length(word, candidate)),
+            candidate,
+        );
+        if best.is_none_or(|best| rank < best) {
+            best = Some(rank);
+        }
+    }
+    let (_, _, candidate) = best?;
+    Some(candidate)
 }
 
-fn common_start(a: &str, b: &str) -> usize {
+fn common_prefix_length(a: &str, b: &str) -> usize {
     a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count()
 }
 
 /// Ends a sentence, with the suggestion if there is one.
 pub fn did_you_mean(near: Option<&str>) -> String {
     near.map_or_else(|| ".".into(), |near| format!("; did you mean {near}?"))
-}
-
-/// For a value that is known to be no typo.
-pub fn without_suggestion(message: &str) -> String {
-    let parts = message
-        .split_once("; did you mean ")
-        .and_then(|(before, rest)| Some((before, rest.split_once('?')?.1)));
-    parts.map_or_else(
-        || message.into(),
-        |(before, after)| format!("{before}.{after}"),
-    )
 }
 
 /// `; did you mean x?` if a candidate is near, else the whole choice.

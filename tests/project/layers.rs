@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs};
 
 use crate::support::root;
 
-const LAST_PURE_LAYER: usize = 6;
+const LAST_PURE_LAYER: usize = 5;
 const IMPURE: [&str; 11] = [
     "tokio",
     "kube::",
@@ -18,72 +18,80 @@ const IMPURE: [&str; 11] = [
     "std::env",
     "::now(",
 ];
+/// The files of the pure layers whose job is to decode a format.
+const DECODERS: [&str; 3] = ["wire/", "config/", "audit/policy/file/"];
 
-fn layers() -> BTreeMap<String, usize> {
-    let (mut layers, mut layer) = (BTreeMap::new(), 0);
-    for line in fs::read_to_string(root("src/lib.rs")).unwrap().lines() {
-        if let Some(heading) = line.strip_prefix("// Layer ") {
-            layer = heading.split(':').next().unwrap().parse().unwrap();
-        } else if let Some(module) = line.trim_start_matches("pub ").strip_prefix("mod ") {
-            layers.insert(module.trim_end_matches(';').into(), layer);
-        }
-    }
-    layers
+/// Where `src/lib.rs` declares a module.
+#[derive(Clone, Copy)]
+struct Position {
+    layer: usize,
+    /// Modules with no blank line between them are one group, and import nothing from each other.
+    group: usize,
 }
 
-/// Each file's path under `src`, its module, and its code less comments and tests.
-fn files() -> Vec<(String, String, String)> {
-    let paths = walkdir::WalkDir::new(root("src"))
-        .into_iter()
-        .map(|entry| entry.unwrap().into_path());
-    let files = paths
-        .filter(|path| !path.starts_with(root("src/bin")))
-        .filter(|path| {
-            path.is_file()
-                && !["lib.rs", "main.rs", "tests.rs"]
-                    .iter()
-                    .any(|name| path.ends_with(name))
+fn positions() -> BTreeMap<String, Position> {
+    let mut positions = BTreeMap::new();
+    let mut position = Position { layer: 0, group: 0 };
+    for line in fs::read_to_string(root("src/lib.rs")).unwrap().lines() {
+        if line.is_empty() {
+            position.group += 1;
+        } else if let Some(heading) = line.strip_prefix("// Layer ") {
+            position.layer = heading.split(':').next().unwrap().parse().unwrap();
+        } else if let Some(module) = line.trim_start_matches("pub ").strip_prefix("mod ") {
+            positions.insert(module.trim_end_matches(';').into(), position);
+        }
+    }
+    positions
+}
+
+struct SourceFile {
+    /// From `src`.
+    path: String,
+    module: String,
+    /// Without comments and unit tests.
+    code: String,
+}
+
+fn source_files() -> Vec<SourceFile> {
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(root("src")) {
+        let entry = entry.unwrap();
+        let relative = entry.path().strip_prefix(root("src")).unwrap();
+        let path = relative.to_str().unwrap().to_owned();
+        let is_entry_point = path == "lib.rs" || path == "main.rs" || path.starts_with("bin/");
+        if !entry.file_type().is_file() || is_entry_point || path.ends_with("tests.rs") {
+            continue;
+        }
+        let text = fs::read_to_string(entry.path()).unwrap();
+        let before_tests = text.split("mod tests {").next().unwrap();
+        let mut lines: Vec<_> = before_tests.lines().collect();
+        lines.retain(|line| !line.trim_start().starts_with("//"));
+        files.push(SourceFile {
+            module: path.split(['/', '.']).next().unwrap().into(),
+            path,
+            code: lines.join("\n"),
         });
-    let read = |path: std::path::PathBuf| {
-        let name = path
-            .strip_prefix(root("src"))
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .to_owned();
-        let text = fs::read_to_string(&path).unwrap();
-        let lines = text
-            .split("mod tests {")
-            .next()
-            .unwrap()
-            .lines()
-            .filter(|line| !line.trim_start().starts_with("//"));
-        (
-            name.clone(),
-            name.split(['/', '.']).next().unwrap().into(),
-            lines.collect::<Vec<_>>().join("\n"),
-        )
-    };
-    files.map(read).collect()
+    }
+    files
 }
 
 /// The first word of each path that starts at `crate::`, within braces too.
 fn imports(code: &str) -> Vec<&str> {
-    fn word(text: &str) -> &str {
-        text.trim_start()
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .next()
-            .unwrap()
+    fn first_word(text: &str) -> &str {
+        let mut words = text
+            .trim_start()
+            .split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.next().unwrap()
     }
     let mut found = Vec::new();
     for rest in code.split("crate::").skip(1) {
-        found.push(word(rest));
+        found.push(first_word(rest));
         let mut depth = 0;
-        for (at, c) in rest.char_indices() {
+        for (offset, c) in rest.char_indices() {
             depth += i32::from(c == '{') - i32::from(c == '}');
             match (depth, c) {
                 (0, _) => break,
-                (1, '{' | ',') => found.push(word(&rest[at + 1..])),
+                (1, '{' | ',') => found.push(first_word(&rest[offset + 1..])),
                 _ => {}
             }
         }
@@ -94,58 +102,68 @@ fn imports(code: &str) -> Vec<&str> {
 
 #[test]
 fn imports_are_found_in_every_spelling() {
-    assert_eq!(
-        imports("use crate::{a::{b, c}, d,\n e::f};\nlet x = crate::g::h(i, j);"),
-        ["a", "d", "e", "g"]
-    );
+    let code = "use crate::{a::{b, c}, d,\n e::f};\nlet x = crate::g::h(i, j);";
+    assert_eq!(imports(code), ["a", "d", "e", "g"]);
 }
 
 #[test]
 fn a_module_imports_only_from_lower_layers() {
-    let layers = layers();
-    for (file, module, code) in files() {
+    let positions = positions();
+    let mut faults = Vec::new();
+    for SourceFile { path, module, code } in source_files() {
         for import in imports(&code) {
-            assert!(
-                import == module || layers[import] < layers[&module],
-                "{file} imports {import}"
-            );
+            if import != module && positions[import].group >= positions[&module].group {
+                faults.push(format!("{path} imports {import}"));
+            }
+        }
+    }
+    assert_eq!(faults, [""; 0]);
+}
+
+#[test]
+fn the_schedulers_rules_know_nothing_of_annotations() {
+    for SourceFile { path, module, code } in source_files() {
+        if module == "scheduler" {
+            assert!(!imports(&code).contains(&"annotation"), "{path}");
         }
     }
 }
 
 #[test]
 fn the_core_knows_no_runtime_no_clock_and_no_json() {
-    let layers = layers();
-    for (file, module, code) in files()
-        .iter()
-        .filter(|(_, module, _)| layers[module] <= LAST_PURE_LAYER)
-    {
-        let json = (module != "wire").then_some("serde_json");
-        for name in IMPURE.into_iter().chain(json) {
-            assert!(!code.contains(name), "{file} names {name}");
+    let positions = positions();
+    let mut faults = Vec::new();
+    for SourceFile { path, module, code } in source_files() {
+        if positions[&module].layer > LAST_PURE_LAYER {
+            continue;
+        }
+        let mut forbidden = IMPURE.to_vec();
+        if !DECODERS.iter().any(|decoder| path.starts_with(decoder)) {
+            forbidden.push("serde_json");
+        }
+        for name in forbidden {
+            if code.contains(name) {
+                faults.push(format!("{path} names {name}"));
+            }
         }
     }
+    assert_eq!(faults, [""; 0]);
 }
 
 /// A `Vec` would let a rule loop over what a tenant wrote without being charged for it.
 #[test]
 fn no_model_or_shape_of_a_kubernetes_object_has_a_vec() {
-    let is_berths_own = |file: &str| {
-        ["config", "price", "eviction", "policy", "near_miss"]
-            .iter()
-            .any(|own| file.contains(own))
-    };
-    for (file, _, code) in files().iter().filter(|(file, module, _)| {
-        ["model", "wire"].contains(&module.as_str()) && !is_berths_own(file)
-    }) {
-        let is_field =
-            |line: &&str| line.ends_with(',') && !line.contains("fn ") && line.contains(": ");
-        assert_eq!(
-            code.lines()
-                .filter(is_field)
-                .find(|line| line.contains("Vec<")),
-            None,
-            "{file}"
-        );
+    let mut faults = Vec::new();
+    for SourceFile { path, module, code } in source_files() {
+        if module != "model" && module != "wire" {
+            continue;
+        }
+        for line in code.lines() {
+            let is_field = line.ends_with(',') && line.contains(": ") && !line.contains("fn ");
+            if is_field && line.contains("Vec<") {
+                faults.push(format!("{path}: {line}"));
+            }
+        }
     }
+    assert_eq!(faults, [""; 0]);
 }
