@@ -1,4 +1,8 @@
 //! Whether a node that a pool could add would take the pod.
+//!
+//! A pod's demands on labels are a list of choices: its required node affinity offers a choice of
+//! terms, and so does each of its bound volumes. A pool fits if one alternative from each choice
+//! can hold on a single node, which a backtracking search finds out.
 
 use std::borrow::Cow;
 
@@ -6,8 +10,8 @@ use foldhash::HashMap;
 
 use crate::{
     model::{
-        List, Name, NodeSelectorTerm, Operator, PersistentVolume, Pool, PoolSource, Requirement,
-        Taint, label,
+        List, NodeSelectorTerm, Operator, PersistentVolume, PodSpec, Pool, PoolSource, Requirement,
+        Taint, UnlistedLabel, label,
     },
     scheduler::{
         FilterContext,
@@ -15,206 +19,247 @@ use crate::{
     },
 };
 
-/// Terms multiply with volumes. After this many tries, the pool gets the benefit of the doubt.
-const TRIES: usize = 2000;
+/// The combinations multiply with each volume. After this many tries, the pool is assumed to fit.
+const MAX_TRIES: usize = 2000;
 
-/// Why no node of a pool would do.
+/// Why no node of a pool would take the pod.
 #[derive(Clone, Debug)]
 pub enum PoolMismatch<'a> {
+    /// The first requirement that the pool's labels could not meet.
     Label(Requirement),
+    /// The pool's permanent taints that the pod does not tolerate.
     Taints(Vec<&'a Taint>),
+    /// A resource, and a request for it that exceeds the pool's largest node.
     Resource(&'a str, i64),
-    /// No term can match any node at all.
+    /// No term of the pod's node affinity can match any node at all.
     Terms,
 }
 
-/// Requirements of which all must hold. For a volume's, a pool's nodes may also have labels that it does not list,
-/// since the volume's driver adds its own.
+/// Alternatives of which one must hold.
+type Choice<'a> = Vec<Alternative<'a>>;
+
+/// Requirements that must all hold.
 struct Alternative<'a> {
     requirements: List<Cow<'a, Requirement>>,
-    of_volume: bool,
+    unlisted_label: UnlistedLabel,
 }
 
-/// What a pod asks of a node's labels: one alternative from each of the choices.
+impl<'a> Alternative<'a> {
+    fn of_pod(requirements: List<Cow<'a, Requirement>>) -> Self {
+        Self {
+            requirements,
+            unlisted_label: UnlistedLabel::Absent,
+        }
+    }
+
+    /// A volume's CSI driver puts its own topology labels on nodes, and no pool lists those.
+    fn of_volume(requirements: List<Cow<'a, Requirement>>) -> Self {
+        Self {
+            requirements,
+            unlisted_label: UnlistedLabel::Possible,
+        }
+    }
+}
+
+/// What a pod needs of a new node, prepared once to be matched against every pool.
 pub struct PodRequirements<'a> {
     context: FilterContext<'a>,
-    choices: Vec<Vec<Alternative<'a>>>,
+    choices: Vec<Choice<'a>>,
 }
 
 impl<'a> PodRequirements<'a> {
+    /// Collects the requirements of the context's pod and of its bound volumes.
     pub fn of(context: FilterContext<'a>) -> Self {
         let spec = &context.pod.spec;
-        let keys = spec.hard_spread().map(|(_, one)| &one.topology_key).chain(
-            spec.required_affinity()
-                .iter()
-                .map(|term| &term.topology_key),
-        );
-        let selector = spec
-            .node_selector
-            .iter()
-            .map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
-        let requirements = selector
-            .chain(keys.cloned().map(Requirement::exists))
-            .map(Cow::Owned)
-            .collect();
-        let mut choices = vec![vec![Alternative {
-            requirements,
-            of_volume: false,
-        }]];
-        choices.extend(
-            spec.required_node_terms()
-                .map(|terms| terms.iter().filter_map(alternative).collect()),
-        );
-        for one in claims::look_up(context).0 {
-            choices.extend(
-                one.volume
-                    .filter(|_| one.claim.bound_volume().is_some())
-                    .into_iter()
-                    .flat_map(places),
-            );
+        let mut choices = vec![vec![unconditional_requirements(spec)]];
+        if let Some(terms) = spec.required_node_terms() {
+            choices.push(terms.iter().filter_map(node_affinity_term).collect());
+        }
+        for claimed in claims::look_up(context).0 {
+            if let Some(volume) = claimed.volume
+                && claimed.claim.bound_volume().is_some()
+            {
+                add_volume_choices(volume, &mut choices);
+            }
         }
         Self { context, choices }
     }
 
+    /// Why no node of the pool would take the pod, or `None` if one might.
     pub fn refusal(&self, pool: &'a Pool) -> Option<PoolMismatch<'a>> {
-        let mut search = Search::of(pool);
-        if !search.finds(&self.choices) {
-            return Some(
-                search
-                    .obstacle
-                    .map_or(PoolMismatch::Terms, PoolMismatch::Label),
-            );
+        let mut search = LabelSearch::new(pool);
+        if !search.satisfies(&self.choices) {
+            return Some(match search.first_unmet {
+                Some(requirement) => PoolMismatch::Label(requirement),
+                None => PoolMismatch::Terms,
+            });
         }
-        let too_large = self
-            .context
-            .requested()
-            .find(|(resource, amount)| pool.max_of(resource).is_some_and(|most| most < *amount));
-        let repels = |taint: &&Taint| {
-            taint.repels(&self.context.pod.spec.tolerations)
-                && !taint.is_transient(&self.context.config.transient_taints)
-        };
-        let taints: Vec<_> = pool.taints.iter().filter(repels).collect();
-        too_large
-            .map(|(resource, amount)| PoolMismatch::Resource(resource, amount))
-            .or((!taints.is_empty()).then_some(PoolMismatch::Taints(taints)))
+        for (resource, amount) in self.context.requested() {
+            if pool.max_of(resource).is_some_and(|max| max < amount) {
+                return Some(PoolMismatch::Resource(resource, amount));
+            }
+        }
+        let taints = pool.taints.iter();
+        let untolerated: Vec<_> = taints.filter(|taint| self.is_kept_off_by(taint)).collect();
+        if untolerated.is_empty() {
+            None
+        } else {
+            Some(PoolMismatch::Taints(untolerated))
+        }
     }
 
-    /// Whether no node at all could meet them.
+    /// Whether no node at all could meet the requirements on labels.
     pub fn contradict_each_other(&self) -> bool {
-        !Search::of(&Pool::universal()).finds(&self.choices)
+        !LabelSearch::new(&Pool::universal()).satisfies(&self.choices)
+    }
+
+    fn is_kept_off_by(&self, taint: &Taint) -> bool {
+        taint.repels(&self.context.pod.spec.tolerations)
+            && !taint.is_transient(&self.context.config.transient_taints)
     }
 }
 
-/// `None` for a term that can match no node.
-fn alternative(term: &NodeSelectorTerm) -> Option<Alternative<'_>> {
-    let requirements =
-        clauses(0, term).map(|clause| clause.flaw().is_none().then_some(clause.requirement));
-    Some(Alternative {
-        requirements: requirements.collect::<Option<_>>()?,
-        of_volume: false,
-    })
-    .filter(|_| !term.is_empty())
+/// The node selector, and the topology keys that a node must have for the pod's hard spread
+/// constraints and required pod affinity.
+fn unconditional_requirements(spec: &PodSpec) -> Alternative<'_> {
+    let mut requirements = List::new();
+    for (key, value) in &spec.node_selector {
+        requirements.push(Cow::Owned(Requirement::equals(key.clone(), value.clone())));
+    }
+    for (_, constraint) in spec.hard_spread() {
+        requirements.push(Cow::Owned(Requirement::exists(
+            constraint.topology_key.clone(),
+        )));
+    }
+    for term in spec.required_affinity() {
+        requirements.push(Cow::Owned(Requirement::exists(term.topology_key.clone())));
+    }
+    Alternative::of_pod(requirements)
 }
 
-fn places<'a>(volume: &'a PersistentVolume) -> impl Iterator<Item = Vec<Alternative<'a>>> {
-    let all_of = |requirements| Alternative {
-        requirements,
-        of_volume: true,
-    };
-    let by_term = move |terms: &'a List<NodeSelectorTerm>| {
-        terms
-            .iter()
-            .map(|term| all_of(term.expressions.iter().map(Cow::Borrowed).collect()))
-            .collect()
-    };
-    // A volume's zone labels do not bind a node that has none.
-    let absent = |key: &Name| {
-        Cow::Owned(Requirement {
-            key: key.clone(),
+/// `None` for an empty or invalid term, which matches no node.
+fn node_affinity_term(term: &NodeSelectorTerm) -> Option<Alternative<'_>> {
+    if term.is_empty() {
+        return None;
+    }
+    let mut requirements = List::new();
+    for clause in clauses(0, term) {
+        if clause.flaw().is_some() {
+            return None;
+        }
+        requirements.push(clause.requirement);
+    }
+    Some(Alternative::of_pod(requirements))
+}
+
+fn add_volume_choices<'a>(volume: &'a PersistentVolume, choices: &mut Vec<Choice<'a>>) {
+    if let Some(terms) = &volume.affinity {
+        choices.push(terms.iter().map(volume_affinity_term).collect());
+    }
+    for in_zone in volume.zones() {
+        // A volume's zone label does not constrain a node that lacks the label.
+        let without_label = Requirement {
+            key: in_zone.key.clone(),
             operator: Operator::DoesNotExist,
             values: List::new(),
-        })
-    };
-    let by_label = volume.zones().map(move |zone| {
-        vec![
-            all_of([absent(&zone.key)].into()),
-            all_of([Cow::Owned(zone)].into()),
-        ]
-    });
-    volume.affinity.iter().map(by_term).chain(by_label)
+        };
+        choices.push(vec![
+            Alternative::of_volume([Cow::Owned(without_label)].into()),
+            Alternative::of_volume([Cow::Owned(in_zone)].into()),
+        ]);
+    }
 }
 
-struct Search<'a> {
+fn volume_affinity_term(term: &NodeSelectorTerm) -> Alternative<'_> {
+    Alternative::of_volume(term.expressions.iter().map(Cow::Borrowed).collect())
+}
+
+/// A backtracking search for alternatives that one node of a pool could meet together.
+struct LabelSearch<'a> {
     pool: &'a Pool,
-    /// By label.
+    /// The requirements of the alternatives that are chosen so far, by label.
     chosen: HashMap<&'a str, List<&'a Requirement>>,
-    /// The label of each, in the order of choosing, so that the latest can be taken back.
-    trail: Vec<&'a str>,
+    /// The label of each chosen requirement, in order, so that the latest can be undone.
+    chosen_order: Vec<&'a str>,
     tries: usize,
-    /// The first requirement that could not be met.
-    obstacle: Option<Requirement>,
+    first_unmet: Option<Requirement>,
 }
 
-impl<'a> Search<'a> {
-    fn of(pool: &'a Pool) -> Self {
+impl<'a> LabelSearch<'a> {
+    fn new(pool: &'a Pool) -> Self {
         Self {
             pool,
             chosen: HashMap::default(),
-            trail: Vec::new(),
+            chosen_order: Vec::new(),
             tries: 0,
-            obstacle: None,
+            first_unmet: None,
         }
     }
 
-    fn finds(&mut self, choices: &'a [Vec<Alternative<'_>>]) -> bool {
-        let Some((choice, rest)) = choices.split_first() else {
+    /// Whether one alternative of each choice can hold, together with what is chosen already.
+    fn satisfies(&mut self, choices: &'a [Choice<'_>]) -> bool {
+        let Some((choice, later_choices)) = choices.split_first() else {
             return true;
         };
-        let before = self.trail.len();
-        choice.iter().any(|alternative| {
-            for label in self.trail.drain(before..) {
-                self.chosen.get_mut(label).and_then(|chosen| chosen.pop());
-            }
+        let checkpoint = self.chosen_order.len();
+        for alternative in choice {
+            self.undo_to(checkpoint);
             self.tries += 1;
-            self.tries > TRIES
-                || alternative
-                    .requirements
-                    .iter()
-                    .all(|one| self.admits(one, alternative.of_volume))
-                    && self.finds(rest)
-        })
+            if self.tries > MAX_TRIES {
+                return true;
+            }
+            if self.choose_all(alternative) && self.satisfies(later_choices) {
+                return true;
+            }
+        }
+        false
     }
 
-    fn admits(&mut self, requirement: &'a Requirement, of_volume: bool) -> bool {
-        let (pool, is_any_node) = (self.pool, self.pool.labels.is_empty());
-        let label = if is_any_node {
+    fn undo_to(&mut self, checkpoint: usize) {
+        for label in self.chosen_order.drain(checkpoint..) {
+            if let Some(requirements) = self.chosen.get_mut(label) {
+                requirements.pop();
+            }
+        }
+    }
+
+    fn choose_all(&mut self, alternative: &'a Alternative<'_>) -> bool {
+        for requirement in &alternative.requirements {
+            if !self.choose(requirement, alternative.unlisted_label) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Adds a requirement, and returns whether all the requirements on its label can still hold.
+    fn choose(&mut self, requirement: &'a Requirement, unlisted_label: UnlistedLabel) -> bool {
+        let pool = self.pool;
+        // A pool's nodes have the same value under a label's beta key and its current key. An
+        // arbitrary node need not.
+        let label = if pool.is_universal() {
             &requirement.key
         } else {
             label::current(&requirement.key)
         };
-        self.chosen.entry(label).or_default().push(requirement);
-        self.trail.push(label);
-        let key = match requirement.key.as_str() {
-            // A node's name is as unknown as its hostname, unless the node is there already.
-            NodeSelectorTerm::NAME_FIELD if pool.source == PoolSource::StartingNode => {
+        let on_label = self.chosen.entry(label).or_default();
+        on_label.push(requirement);
+        self.chosen_order.push(label);
+
+        let mut key = requirement.key.as_str();
+        if key == NodeSelectorTerm::NAME_FIELD {
+            if pool.source == PoolSource::StartingNode {
                 return requirement.admits(Some(&pool.name));
             }
-            NodeSelectorTerm::NAME_FIELD if !is_any_node => label::HOSTNAME,
-            key => key,
-        };
-        let together: Vec<_> = self.chosen[label]
-            .iter()
-            .copied()
-            .chain(pool.requirements_on(key))
-            .collect();
-        let admitted = if pool.may_have_label(key) || of_volume {
-            Requirement::can_all_hold(&together)
-        } else {
-            requirement.admits(None)
-        };
-        if !admitted {
-            self.obstacle.get_or_insert_with(|| requirement.clone());
+            // The name of a future node is as unknown as its hostname.
+            if !pool.is_universal() {
+                key = label::HOSTNAME;
+            }
         }
-        admitted
+        let is_admitted = pool.admits_all(key, on_label, unlisted_label);
+        if !is_admitted && self.first_unmet.is_none() {
+            self.first_unmet = Some(requirement.clone());
+        }
+        is_admitted
     }
 }

@@ -1,8 +1,9 @@
-//! `berth schema`.
+//! `berth schema`, which prints the JSON schema of the configuration file.
 
 use clap::Args;
 
 use super::{ExitStatus, print};
+use crate::config;
 
 /// Print the JSON schema of the configuration, for your editor
 #[derive(Args)]
@@ -11,7 +12,8 @@ pub struct Schema {}
 
 impl Schema {
     pub(super) fn run() -> anyhow::Result<ExitStatus> {
-        print(|out| out.write_all(include_bytes!("../../data/config.schema.json")))?;
+        let schema = config::json_schema().to_value();
+        print(|out| writeln!(out, "{schema:#}"))?;
         Ok(ExitStatus::Success)
     }
 }

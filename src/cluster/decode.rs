@@ -1,163 +1,258 @@
-//! From a kind to its shape.
+//! From the JSON of an object of any watched kind to its entry in the view, or to its trimmed form
+//! in a snapshot. `codec` says which shape reads which kind.
 
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
+    wire::{cluster_api::NodeGroup, detection, karpenter::NodePool},
     diagnostic::FieldPath,
     model::{Detail, Entry, Kind, Object, ObjectKey, Record},
     wire::{
-        DecodeError, Shape, autoscaler, budget, cluster_api, decode, defaults, job, karpenter,
-        node, selector, storage, stored_pod, volume, workload,
+        AnyObject, DecodeError, IntoEntry, budget, claim, csi, decode, defaults,
+        metadata::{ObjectMeta, PartialObjectMetadata},
+        node::Node,
+        selector, storage,
+        stored_pod::StoredPod,
+        stored_workload::{self, Job},
+        workload::Workload,
     },
     work::{self, Limit},
 };
 
-/// In a snapshot, it stands for an object that could not be decoded.
+/// The annotation of a placeholder, which a snapshot holds for an object that could not be decoded.
 const UNREADABLE: &str = "berth/unreadable";
-const KEPT_BYTES: i64 = 128 << 10;
 
+/// A placeholder holds little more than a name, so its JSON is shorter than this.
+const PLACEHOLDER_BYTES: usize = 1024;
+
+/// The most memory that the view holds for one object that a tenant can write.
+const MAX_ENTRY_BYTES: i64 = 128 << 10;
+
+/// An entry that holds more memory than this is worth compacting.
+const COMPACT_ABOVE_BYTES: i64 = MAX_ENTRY_BYTES / 8;
+
+/// How to read the objects of one kind.
 struct Codec {
-    entry: fn(&ObjectKey, &str, Detail) -> Result<Entry, DecodeError>,
-    slim: fn(&str) -> Result<Value, DecodeError>,
+    read: fn(&ObjectKey, &str, Detail) -> Result<Entry, DecodeError>,
+    /// Drops the fields that `read` does not look at.
+    trim: fn(&str) -> Result<Value, DecodeError>,
+}
+
+impl Codec {
+    fn of<Shape: IntoEntry>() -> Self {
+        Self {
+            read: read_shape::<Shape>,
+            trim: trim_to::<Shape>,
+        }
+    }
 }
 
 fn codec(kind: Kind) -> Codec {
-    fn of<S: Shape>() -> Codec {
-        Codec {
-            entry: |key, json, detail| match detail {
-                Detail::PodInfo => decode::<S>(json)?.entry(key),
-                Detail::Records => decode::<S>(json)?.entry_with_record(key),
-            },
-            slim: |json| Ok(json!(decode::<S>(json)?)),
-        }
-    }
     match kind {
-        Kind::Node => of::<node::Node>(),
-        Kind::Pod => of::<stored_pod::Pod>(),
-        Kind::Namespace => of::<defaults::Namespace>(),
-        Kind::LimitRange => of::<defaults::LimitRange>(),
-        Kind::PriorityClass => of::<defaults::PriorityClass>(),
-        Kind::RuntimeClass => of::<defaults::RuntimeClass>(),
-        Kind::DeviceClass => of::<defaults::DeviceClass>(),
-        Kind::Claim => of::<storage::Claim>(),
-        Kind::PersistentVolume => of::<storage::PersistentVolume>(),
-        Kind::StorageClass => of::<storage::StorageClass>(),
-        Kind::CsiNode => of::<storage::CsiNode>(),
-        Kind::CsiDriver => of::<storage::CsiDriver>(),
-        Kind::StorageCapacity => of::<storage::StorageCapacity>(),
-        Kind::VolumeAttachment => of::<storage::VolumeAttachment>(),
-        Kind::Service | Kind::ReplicationController => of::<selector::ByLabels>(),
-        Kind::ReplicaSet | Kind::StatefulSet => of::<selector::BySelector>(),
-        Kind::Deployment | Kind::Job | Kind::CronJob => of::<volume::Present>(),
-        Kind::Budget => of::<budget::Budget>(),
-        Kind::NodePool => of::<karpenter::NodePool>(),
-        Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => {
-            of::<cluster_api::NodeGroup>()
-        }
-        Kind::ComputeClass | Kind::ConfigMap | Kind::Lease | Kind::Definition => {
-            of::<autoscaler::Sign>()
-        }
+        Kind::Node => Codec {
+            read: read_node,
+            trim: trim_to::<Node>,
+        },
+        Kind::Pod => Codec {
+            read: read_pod,
+            trim: trim_to::<StoredPod>,
+        },
+        Kind::Namespace => Codec::of::<defaults::Namespace>(),
+        Kind::LimitRange => Codec::of::<defaults::LimitRange>(),
+        Kind::PriorityClass => Codec::of::<defaults::PriorityClass>(),
+        Kind::RuntimeClass => Codec::of::<defaults::RuntimeClass>(),
+        Kind::DeviceClass => Codec::of::<defaults::DeviceClass>(),
+        Kind::Claim => Codec::of::<claim::PersistentVolumeClaim>(),
+        Kind::PersistentVolume => Codec::of::<storage::PersistentVolume>(),
+        Kind::StorageClass => Codec::of::<storage::StorageClass>(),
+        Kind::CsiNode => Codec::of::<csi::CsiNode>(),
+        Kind::CsiDriver => Codec::of::<csi::CsiDriver>(),
+        Kind::StorageCapacity => Codec::of::<csi::CsiStorageCapacity>(),
+        Kind::VolumeAttachment => Codec::of::<csi::VolumeAttachment>(),
+        Kind::Service | Kind::ReplicationController => Codec::of::<selector::Service>(),
+        Kind::ReplicaSet | Kind::StatefulSet => Codec::of::<selector::ReplicaSet>(),
+        // These have only a record, which `entry` adds for every kind of workload.
+        Kind::Deployment | Kind::Job | Kind::CronJob => Codec::of::<AnyObject>(),
+        Kind::Budget => Codec::of::<budget::PodDisruptionBudget>(),
+        Kind::NodePool => Codec::of::<NodePool>(),
+        Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => Codec::of::<NodeGroup>(),
+        Kind::ComputeClass => Codec::of::<detection::ComputeClass>(),
+        Kind::ConfigMap | Kind::Lease => Codec::of::<detection::ClusterAutoscalerObject>(),
+        Kind::Definition => Codec::of::<detection::NodePoolDefinition>(),
     }
 }
 
+/// What the view keeps of an object.
 pub fn entry(key: &ObjectKey, json: &str, detail: Detail) -> Result<Entry, DecodeError> {
     if key.kind.only_name().is_some_and(|only| key.name != only) {
         return Ok(Entry::default());
     }
     if key.name.is_empty() {
-        return Err(DecodeError::new(
-            FieldPath::of("metadata.name"),
-            "it is missing, or is not a string",
-        ));
+        let field = FieldPath::of("metadata.name");
+        return Err(DecodeError::new(field, "it is missing, or is not a string"));
     }
-    if json.len() < 1024
-        && json.contains(UNREADABLE)
-        && decode::<Value>(json)?["metadata"]["annotations"][UNREADABLE].is_string()
+    match detail {
+        Detail::PodInfo => read_within_limits(key, json),
+        Detail::Records => read_with_record(key, json),
+    }
+}
+
+fn read_with_record(key: &ObjectKey, json: &str) -> Result<Entry, DecodeError> {
+    let mut entry = (codec(key.kind).read)(key, json, Detail::Records)?;
+    if key.kind != Kind::Pod
+        && !is_unreadable(&entry)
+        && let Some(workload) = stored_workload::record(key, json)?
     {
-        return Ok(Object::Unreadable.into());
-    }
-    if detail == Detail::PodInfo {
-        return within_limits(key, || (codec(key.kind).entry)(key, json, detail));
-    }
-    let mut entry = (codec(key.kind).entry)(key, json, detail)?;
-    if key.kind != Kind::Pod {
-        entry.record =
-            workload::record(key, json)?.map(|workload| Record::Workload(Box::new(workload)));
+        entry.record = Some(Record::Workload(Box::new(workload)));
     }
     Ok(entry)
 }
 
-/// A pod has a cap of its own, and is truncated. Any other object that a tenant can write is kept whole or not at all.
-fn within_limits(
-    key: &ObjectKey,
-    read: impl FnOnce() -> Result<Entry, DecodeError>,
-) -> Result<Entry, DecodeError> {
-    let too_large = || DecodeError::new(FieldPath::default(), "it is too large for berth to keep");
-    let before = work::bytes_held();
-    let mut entry = Limit::FULL.run(read).map_err(|_| too_large())??;
-    if work::bytes_held() - before > KEPT_BYTES / 8 {
-        // A list keeps the room of elements that were dropped from it, and a copy does not.
+/// An object that a tenant can write is kept whole or not at all. A pod is the exception: it has a
+/// cap of its own, and is truncated to it.
+fn read_within_limits(key: &ObjectKey, json: &str) -> Result<Entry, DecodeError> {
+    let read = codec(key.kind).read;
+    let held_before = work::bytes_held();
+    let Ok(outcome) = Limit::FULL.run(|| read(key, json, Detail::PodInfo)) else {
+        return Err(too_large());
+    };
+    let mut entry = outcome?;
+    if work::bytes_held() - held_before > COMPACT_ABOVE_BYTES {
+        // A list keeps the capacity of the elements that were dropped from it, and a copy does not.
         entry = entry.clone();
     }
-    let is_capped =
-        key.kind == Kind::Namespace || key.kind.is_namespaced() && key.kind != Kind::Pod;
-    if is_capped && work::bytes_held() - before > KEPT_BYTES {
-        Err(too_large())
-    } else {
-        Ok(entry)
+    let is_tenants = key.kind == Kind::Namespace || key.kind.is_namespaced();
+    if is_tenants && key.kind != Kind::Pod && work::bytes_held() - held_before > MAX_ENTRY_BYTES {
+        return Err(too_large());
     }
+    Ok(entry)
+}
+
+fn too_large() -> DecodeError {
+    DecodeError::new(FieldPath::default(), "it is too large for berth to keep")
+}
+
+fn read_shape<Shape: IntoEntry>(
+    key: &ObjectKey,
+    json: &str,
+    _: Detail,
+) -> Result<Entry, DecodeError> {
+    // Not every shape has metadata, so a small object's metadata is decoded on its own first.
+    if json.len() < PLACEHOLDER_BYTES
+        && let Ok(object) = decode::<PartialObjectMetadata>(json)
+        && is_placeholder(json, object.metadata.as_ref())
+    {
+        return Ok(Object::Unreadable.into());
+    }
+    decode::<Shape>(json)?.into_entry(key)
+}
+
+fn read_node(_: &ObjectKey, json: &str, _: Detail) -> Result<Entry, DecodeError> {
+    let node: Node = decode(json)?;
+    if is_placeholder(json, node.metadata.as_ref()) {
+        return Ok(Object::Unreadable.into());
+    }
+    Ok(Entry {
+        autoscaler: detection::of_node(&node),
+        object: Some(Object::Node(Box::new(node.into()))),
+        record: None,
+    })
+}
+
+fn read_pod(key: &ObjectKey, json: &str, detail: Detail) -> Result<Entry, DecodeError> {
+    let pod: StoredPod = decode(json)?;
+    if is_placeholder(json, pod.metadata.as_ref()) {
+        return Ok(Object::Unreadable.into());
+    }
+    Ok(Entry {
+        autoscaler: detection::of_pod(&pod),
+        ..pod.into_entry(key, detail)
+    })
+}
+
+/// Whether the object is one that [`unreadable`] wrote.
+fn is_placeholder(json: &str, metadata: Option<&ObjectMeta>) -> bool {
+    json.len() < PLACEHOLDER_BYTES
+        && metadata.is_some_and(|metadata| metadata.annotation(UNREADABLE).is_some())
+}
+
+fn is_unreadable(entry: &Entry) -> bool {
+    matches!(entry.object, Some(Object::Unreadable))
 }
 
 /// The object with only the fields that berth reads, or `None` if it tells berth nothing.
 pub fn slim(key: &ObjectKey, api_version: &str, json: &str) -> Result<Option<Value>, DecodeError> {
-    match entry(key, json, Detail::Records)? {
-        Entry {
-            object: None,
-            autoscaler: None,
-            record: None,
-        } => Ok(None),
-        Entry {
-            object: Some(Object::Unreadable),
-            ..
-        } => Ok(Some(unreadable(key, api_version))),
-        Entry { record, .. } => {
-            let mut fields = (codec(key.kind).slim)(json)?;
-            if matches!(record, Some(Record::Workload(_))) {
-                json_patch::merge(&mut fields, &workload::slim(json)?);
-            }
-            if key.kind == Kind::Job {
-                json_patch::merge(&mut fields, &job::slim(json)?);
-            }
-            Ok(Some(identified(key, api_version, &fields)))
-        }
+    let entry = entry(key, json, Detail::Records)?;
+    if entry == Entry::default() {
+        return Ok(None);
     }
+    if is_unreadable(&entry) {
+        return Ok(Some(unreadable(key, api_version)));
+    }
+    let mut fields = (codec(key.kind).trim)(json)?;
+    if matches!(entry.record, Some(Record::Workload(_))) {
+        json_patch::merge(&mut fields, &trim_to::<Workload>(json)?);
+    }
+    if key.kind == Kind::Job {
+        json_patch::merge(&mut fields, &trim_to::<Job>(json)?);
+    }
+    Ok(Some(with_identity(key, api_version, &fields)))
 }
 
+fn trim_to<Shape: DeserializeOwned + Serialize>(json: &str) -> Result<Value, DecodeError> {
+    Ok(json!(decode::<Shape>(json)?))
+}
+
+/// The placeholder that a snapshot holds for an object that could not be decoded.
 pub fn unreadable(key: &ObjectKey, api_version: &str) -> Value {
-    identified(
-        key,
-        api_version,
-        &json!({"metadata": {"annotations": {UNREADABLE: "true"}}}),
-    )
+    let fields = json!({"metadata": {"annotations": {UNREADABLE: "true"}}});
+    with_identity(key, api_version, &fields)
 }
 
-/// Enough of Karpenter's definition to tell that it is installed.
+/// The key and the JSON of a stand-in for Karpenter's NodePool CRD. If NodePools can be listed,
+/// Karpenter is installed, and berth records that without reading the CRD itself.
 pub fn karpenter_definition() -> (ObjectKey, &'static str) {
-    (
-        ObjectKey::new(
-            Kind::Definition,
-            "",
-            Kind::Definition.only_name().unwrap_or_default(),
-        ),
-        "{}",
-    )
+    let name = Kind::Definition.only_name().unwrap_or_default();
+    (ObjectKey::new(Kind::Definition, "", name), "{}")
 }
 
-fn identified(key: &ObjectKey, api_version: &str, fields: &Value) -> Value {
-    let namespace = Some(&key.namespace).filter(|namespace| !namespace.is_empty());
+/// A whole object: `fields`, with the API version, kind, name and namespace.
+fn with_identity(key: &ObjectKey, api_version: &str, fields: &Value) -> Value {
     let mut object =
         json!({"apiVersion": api_version, "kind": key.kind.name(), "metadata": {"name": key.name}});
     json_patch::merge(&mut object, fields);
+    // In a merge patch, null removes the field.
+    let namespace = match key.namespace.as_str() {
+        "" => Value::Null,
+        namespace => namespace.into(),
+    };
     json_patch::merge(&mut object, &json!({"metadata": {"namespace": namespace}}));
     object
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_placeholder_of_any_kind_reads_as_unreadable() {
+        for &kind in Kind::ALL {
+            let key = ObjectKey::new(kind, "", kind.only_name().unwrap_or("broken"));
+            let placeholder = unreadable(&key, "v1").to_string();
+            for detail in [Detail::PodInfo, Detail::Records] {
+                let entry = entry(&key, &placeholder, detail).unwrap();
+                assert_eq!(entry, Object::Unreadable.into(), "{kind:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_annotation_marks_a_placeholder() {
+        let labelled = json!({"metadata": {"labels": {UNREADABLE: "true"}}}).to_string();
+        for kind in [Kind::Node, Kind::Namespace] {
+            let entry = entry(&ObjectKey::new(kind, "", "a"), &labelled, Detail::PodInfo).unwrap();
+            assert!(!is_unreadable(&entry), "{kind:?}");
+        }
+    }
 }

@@ -1,268 +1,104 @@
 //! The configuration file. Unlike an API object, it may hold no unknown key.
+//!
+//! A doc comment on a struct that derives `JsonSchema`, or on one of its fields, becomes a
+//! description in the schema, which users read. Notes for developers are plain comments.
 
-use super::{Mode, TopologyLevel};
-use crate::wire::{non_empty, shapes};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+
+use super::{
+    Config,
+    mode::Mode,
+    pools::{self, PoolEntry},
+    prices::{self, PricesSection},
+    taints::{self, StrictToleration},
+    topology::{self, LevelEntry},
+    workloads::{self, WorkloadEntry},
+};
 use crate::{
     diagnostic::FieldPath,
-    model::{self, List, Name, label},
-    text::quoted,
-    wire::{
-        DecodeError, decode, each,
-        node::{Taint, Toleration},
-        or_default,
-        scalar::{Quantities, Strings},
-    },
+    model::{List, Name},
+    wire::{DecodeError, convert::convert_list, decode, shapes, taint::Toleration},
 };
 
 shapes! {
+    #[derive(JsonSchema)]
     #[serde(deny_unknown_fields)]
-    struct Config {
-        fit: Name,
-        topology: Vec<LevelShape>,
-        ignore_nodes: Vec<Name>,
-        passing_taints: Vec<Name>,
-        scheduler_names: Vec<Name>,
-        pools: Vec<Pool>,
-        autoscaler: Autoscaler,
-        workloads: Vec<Workload>,
+    #[schemars(title = "berth's configuration")]
+    pub(super) struct ConfigFile {
+        /// The mode, where neither the pod nor its namespace sets one.
+        #[schemars(extend("enum" = Mode::VARIANTS))]
+        fit: String,
+        /// Replaces the levels region, zone, rack and host.
+        topology: Vec<LevelEntry>,
+        /// Nodes that are never offered as a place for a pod.
+        ignore_nodes: Vec<String>,
+        /// Keys of more taints that lift by themselves. A trailing * matches any ending.
+        passing_taints: Vec<String>,
+        /// More schedulers that filter as the default one does.
+        scheduler_names: Vec<String>,
+        /// Nodes that may not exist yet.
+        pools: Vec<PoolEntry>,
+        /// With declared, the nodes and the known pools are all that there can be.
+        autoscaler: AutoscalerSetting,
+        /// More kinds to judge.
+        workloads: Vec<WorkloadEntry>,
+        /// Tolerations that another webhook adds to every pod.
+        #[schemars(with = "Option<Vec<StrictToleration>>")]
         added_tolerations: List<Toleration>,
+        /// If false, a pod's berth/fit can only make its mode stricter.
         pods_may_weaken_fit: bool,
+        /// If true, admission answers show no label or taint of a node.
         brief_messages: bool,
+        /// If false, the fit check takes every node to be empty.
         read_pods: bool,
-        prices: super::prices::Prices,
-    }
-
-    #[serde(deny_unknown_fields)]
-    struct Pool {
-        name: Name,
-        labels: Strings,
-        taints: List<Taint>,
-        allocatable: Quantities,
-    }
-
-    #[serde(deny_unknown_fields)]
-    struct Workload {
-        group: Name,
-        kind: Name,
-        /// Only the chart reads it, for the webhook's rule.
-        resource: Name,
-        template: Name,
-        replicas: Name,
-    }
-
-    /// Taints and tolerations are decoded as the API's are, which may have more keys. This holds them to their own.
-    struct Strictly {
-        pools: Vec<PoolTaints>,
-        added_tolerations: Vec<TolerationKeys>,
-    }
-
-    struct PoolTaints {
-        taints: Vec<TaintKeys>,
-    }
-
-    #[serde(deny_unknown_fields)]
-    struct TaintKeys {
-        key: Name,
-        value: Name,
-        effect: Name,
-    }
-
-    #[serde(deny_unknown_fields)]
-    struct TolerationKeys {
-        key: Name,
-        operator: Name,
-        value: Name,
-        effect: Name,
-        toleration_seconds: i64,
-    }
-
-    #[serde(deny_unknown_fields)]
-    struct LevelShape {
-        name: Name,
-        label: Name,
-        weight: i32,
+        /// Hourly prices that win over the lists.
+        prices: PricesSection,
     }
 }
 
-#[derive(serde::Deserialize, serde::Serialize, PartialEq)]
+#[derive(Deserialize, Serialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "camelCase")]
-enum Autoscaler {
+pub(super) enum AutoscalerSetting {
     Detect,
     Declared,
 }
 
-pub fn config(json: &str) -> Result<super::Config, DecodeError> {
-    decode::<Strictly>(json)?;
-    let (shape, defaults) = (decode::<Config>(json)?, super::Config::default());
-    let fit = shape.fit.map(|mode| {
-        Mode::named(&mode).map_err(|error| DecodeError::new(FieldPath::of("fit"), error))
-    });
-    Ok(super::Config {
-        fit: fit.transpose()?.unwrap_or(defaults.fit),
-        topology: shape
-            .topology
-            .map(levels)
-            .transpose()?
-            .unwrap_or(defaults.topology),
-        ignore_nodes: shape.ignore_nodes.unwrap_or_default(),
-        transient_taints: shape.passing_taints.unwrap_or_default(),
-        scheduler_names: shape.scheduler_names.unwrap_or_default(),
-        pools: shape
-            .pools
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .map(pool)
-            .collect::<Result<_, _>>()?,
-        autoscaler_declared: shape.autoscaler == Some(Autoscaler::Declared),
-        workloads: shape
-            .workloads
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .map(workload)
-            .collect::<Result<_, _>>()?,
-        added_tolerations: each(shape.added_tolerations),
-        pods_may_weaken_fit: shape
+/// Parses and validates a configuration file that has been turned into JSON.
+pub fn config(json: &str) -> Result<Config, DecodeError> {
+    taints::deny_unknown_keys(json)?;
+    let file: ConfigFile = decode(json)?;
+    let defaults = Config::default();
+    let fit = match file.fit {
+        Some(name) => {
+            Mode::named(&name).map_err(|message| DecodeError::new(FieldPath::of("fit"), message))?
+        }
+        None => defaults.fit,
+    };
+    let topology = match file.topology {
+        Some(entries) => topology::validate(entries)?,
+        None => defaults.topology,
+    };
+    Ok(Config {
+        fit,
+        topology,
+        ignore_nodes: names(file.ignore_nodes),
+        transient_taints: names(file.passing_taints),
+        scheduler_names: names(file.scheduler_names),
+        pools: pools::validate(file.pools.unwrap_or_default())?,
+        autoscaler_declared: file.autoscaler == Some(AutoscalerSetting::Declared),
+        workloads: workloads::validate(file.workloads.unwrap_or_default())?,
+        added_tolerations: convert_list(file.added_tolerations),
+        pods_may_weaken_fit: file
             .pods_may_weaken_fit
             .unwrap_or(defaults.pods_may_weaken_fit),
-        brief_messages: shape.brief_messages.unwrap_or(defaults.brief_messages),
-        prices: super::prices::own(shape.prices.unwrap_or_default())?,
-        read_pods: shape.read_pods.unwrap_or(defaults.read_pods),
+        brief_messages: file.brief_messages.unwrap_or(defaults.brief_messages),
+        read_pods: file.read_pods.unwrap_or(defaults.read_pods),
+        prices: prices::validate(file.prices.unwrap_or_default())?,
     })
 }
 
-fn pool((index, shape): (usize, Pool)) -> Result<model::Pool, DecodeError> {
-    let place = |field| FieldPath::of("pools").index(index).field(field);
-    let name = non_empty(shape.name)
-        .ok_or_else(|| DecodeError::new(place("name"), "it is missing; a pool needs a name"))?;
-    let labels: model::Labels = or_default(shape.labels);
-    for (key, value) in &labels {
-        let checked = label::check_key(key).and_then(|()| label::check_value(value));
-        checked.map_err(|rule| {
-            DecodeError::new(
-                place("labels").key(key),
-                format!("this is not a valid label: {rule}"),
-            )
-        })?;
-    }
-    let (lists_every_device, most) = (
-        shape.allocatable.is_some(),
-        or_default::<_, model::Amounts>(shape.allocatable),
-    );
-    if let Some(unknown) = most
-        .keys()
-        .find(|resource| !model::is_scheduled(resource) && *resource != model::PODS)
-    {
-        let fix = crate::text::suggest(
-            unknown,
-            [
-                model::CPU,
-                model::MEMORY,
-                model::EPHEMERAL_STORAGE,
-                model::PODS,
-                "nvidia.com/gpu",
-            ],
-        );
-        return Err(DecodeError::new(
-            place("allocatable").key(unknown),
-            format!("unknown resource {}{fix}", quoted(unknown)),
-        ));
-    }
-    Ok(model::Pool {
-        name,
-        taints: each(shape.taints),
-        most,
-        lists_every_device,
-        ..model::Pool::labelled(&labels)
-    })
-}
-
-fn workload((index, shape): (usize, Workload)) -> Result<model::CustomKind, DecodeError> {
-    let error = |field, message| {
-        DecodeError::new(
-            FieldPath::of("workloads").index(index).field(field),
-            message,
-        )
-    };
-    let needed = |field, value| {
-        non_empty(value).ok_or_else(|| error(field, "it is missing; give the group and the kind"))
-    };
-    let (group, kind) = (needed("group", shape.group)?, needed("kind", shape.kind)?);
-    if group.contains('/') {
-        return Err(error("group", "leave out the version, as in argoproj.io"));
-    }
-    let path = |field, given: Option<Name>, usual| match given
-        .as_deref()
-        .unwrap_or(usual)
-        .trim_start_matches('.')
-    {
-        dotted
-            if dotted
-                .split('.')
-                .all(|name| !name.is_empty() && name.chars().all(char::is_alphanumeric)) =>
-        {
-            Ok(FieldPath::of(dotted))
-        }
-        _ => Err(error(
-            field,
-            "write field names with dots between them, as in spec.template",
-        )),
-    };
-    let (template, replicas) = (
-        path("template", shape.template, "spec.template")?,
-        path("replicas", shape.replicas, "spec.replicas")?,
-    );
-    Ok(model::CustomKind {
-        group,
-        kind,
-        template,
-        replicas,
-    })
-}
-
-fn levels(shapes: Vec<LevelShape>) -> Result<Vec<TopologyLevel>, DecodeError> {
-    let mut levels: Vec<TopologyLevel> = Vec::new();
-    for (index, shape) in shapes.into_iter().enumerate() {
-        let error = |field, message: String| {
-            DecodeError::new(FieldPath::of("topology").index(index).field(field), message)
-        };
-        let word = |field, word: Option<Name>| {
-            let word = word.ok_or_else(|| {
-                error(
-                    field,
-                    "it is missing; a level needs a name and a label".into(),
-                )
-            })?;
-            label::check_key(&word)
-                .map_err(|rule| error(field, format!("{} is not valid: {rule}", quoted(&word))))?;
-            if levels
-                .iter()
-                .any(|other| other.name == word || other.label == word)
-            {
-                return Err(error(
-                    field,
-                    format!("an earlier level already uses {word}; remove one"),
-                ));
-            }
-            Ok(word)
-        };
-        let (name, label) = (word("name", shape.name)?, word("label", shape.label)?);
-        let weight = shape.weight.unwrap_or(TopologyLevel::DEFAULT_WEIGHT);
-        if matches!(name.as_str(), "all" | "true") {
-            return Err(error(
-                "name",
-                format!("{name} means every level; choose another name"),
-            ));
-        }
-        if !(1..=100).contains(&weight) {
-            return Err(error("weight", format!("{weight} must be from 1 to 100")));
-        }
-        levels.push(TopologyLevel {
-            name,
-            label,
-            weight,
-        });
-    }
-    Ok(levels)
+fn names(strings: Option<Vec<String>>) -> Vec<Name> {
+    strings.into_iter().flatten().map(Name::from).collect()
 }

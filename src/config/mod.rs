@@ -1,101 +1,63 @@
-//! What a platform team can configure, already checked.
+//! What a platform team can configure.
+//!
+//! [`Config`] is the validated configuration that the rest of berth reads. `file` parses and
+//! validates the file, with one file each for its larger sections: `topology`, `pools`,
+//! `workloads`, `prices` and `taints`. `schema` generates the file's JSON schema from the structs
+//! that parse it.
 
 pub mod file;
+mod mode;
+mod pools;
 mod prices;
+mod schema;
+mod taints;
+mod topology;
+mod workloads;
 
-pub use self::prices::OwnPrices;
-use crate::model::{CustomKind, List, Name, Pool, Toleration, WorkloadKind, label};
+pub use self::{mode::Mode, prices::OwnPrices, schema::json_schema, topology::TopologyLevel};
+use crate::model::{CustomKind, List, Name, Pool, Toleration, WorkloadKind};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mode {
-    Skip,
-    Warn,
-    #[default]
-    Enforce,
-    Strict,
-}
+/// The schedulers that are known to filter nodes as kube-scheduler's default profile does.
+const DEFAULT_SCHEDULERS: [&str; 2] =
+    ["default-scheduler", "gke.io/optimize-utilization-scheduler"];
 
-impl Mode {
-    pub const ALL: [Self; 4] = [Self::Skip, Self::Warn, Self::Enforce, Self::Strict];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Skip => "skip",
-            Self::Warn => "warn",
-            Self::Enforce => "enforce",
-            Self::Strict => "strict",
-        }
-    }
-
-    /// Fails with what to write instead.
-    pub fn named(name: &str) -> Result<Self, String> {
-        Self::ALL
-            .into_iter()
-            .find(|mode| mode.name() == name)
-            .ok_or_else(|| {
-                format!(
-                    "unknown mode {}{}",
-                    crate::text::quoted(name),
-                    crate::text::suggest(name, Self::ALL.map(Self::name))
-                )
-            })
-    }
-}
-
-/// A failure domain, such as a zone.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TopologyLevel {
-    pub name: Name,
-    pub label: Name,
-    pub weight: i32,
-}
-
-impl TopologyLevel {
-    /// For a preference or a spread that is on no configured level.
-    pub const DEFAULT_WEIGHT: i32 = 50;
-}
-
+/// The validated configuration. Its default is what an empty file gives.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(
     clippy::struct_excessive_bools,
     reason = "each is a key of its own in the file"
 )]
 pub struct Config {
+    /// The mode, where neither the pod nor its namespace sets one.
     pub fit: Mode,
     pub topology: Vec<TopologyLevel>,
+    /// The names of nodes that are never offered as a place for a pod.
     pub ignore_nodes: Vec<Name>,
+    /// The file's `passingTaints`: patterns for the keys of more taints that go away by themselves.
     pub transient_taints: Vec<Name>,
+    /// More schedulers that filter nodes as the default one does.
     pub scheduler_names: Vec<Name>,
     pub pools: Vec<Pool>,
-    /// The nodes and the known pools are all that there can be.
+    /// Whether the nodes and the known pools are all that there can be.
     pub autoscaler_declared: bool,
+    /// More kinds of workload to check.
     pub workloads: Vec<CustomKind>,
-    /// What another webhook adds to every pod.
+    /// The tolerations that another webhook adds to every pod.
     pub added_tolerations: List<Toleration>,
+    /// Whether a pod's `berth/fit` may choose a more lenient mode than it would otherwise get.
     pub pods_may_weaken_fit: bool,
-    /// Admission answers show no node's labels or taints.
+    /// Whether admission responses leave out the labels and taints of nodes.
     pub brief_messages: bool,
+    /// Whether berth lists pods. Without them, it takes every node to be empty.
     pub read_pods: bool,
     pub prices: OwnPrices,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        let levels = [
-            ("region", label::REGION, 10),
-            ("zone", label::ZONE, 20),
-            ("rack", label::RACK, 40),
-            ("host", label::HOSTNAME, 80),
-        ];
         Self {
             fit: Mode::default(),
-            topology: levels
-                .map(|(name, label, weight)| TopologyLevel {
-                    name: name.into(),
-                    label: label.into(),
-                    weight,
-                })
-                .into(),
+            topology: topology::default_levels(),
             ignore_nodes: Vec::new(),
             transient_taints: Vec::new(),
             scheduler_names: Vec::new(),
@@ -112,33 +74,36 @@ impl Default for Config {
 }
 
 impl Config {
-    /// A level's name and its label mean the same.
+    /// The topology level with this name or this label.
     pub fn level(&self, name_or_label: &str) -> Option<&TopologyLevel> {
         self.topology
             .iter()
-            .find(|level| level.name == name_or_label || level.label == name_or_label)
+            .find(|level| level.is_called(name_or_label))
     }
 
-    /// `None` for a kind that is not judged.
-    pub fn workload_kind(&self, group: &str, kind: &str) -> Option<WorkloadKind> {
-        let custom = || {
-            self.workloads
-                .iter()
-                .find(|custom| custom.group == group && custom.kind == kind)
-        };
-        WorkloadKind::built_in(group, kind)
-            .or_else(|| Some(WorkloadKind::Custom(Box::new(custom()?.clone()))))
-    }
-
-    /// How a message calls a label: by its level's name, if it has one.
+    /// What a message calls a label: the name of its level, or else the label itself.
     pub fn level_name<'a>(&'a self, label: &'a str) -> &'a str {
-        self.level(label).map_or(label, |level| &level.name)
+        match self.level(label) {
+            Some(level) => &level.name,
+            None => label,
+        }
     }
 
+    /// A built-in or configured kind of workload, or `None` for a kind that berth does not check.
+    pub fn workload_kind(&self, group: &str, kind: &str) -> Option<WorkloadKind> {
+        if let Some(built_in) = WorkloadKind::built_in(group, kind) {
+            return Some(built_in);
+        }
+        let custom = self
+            .workloads
+            .iter()
+            .find(|custom| custom.group == group && custom.kind == kind)?;
+        Some(WorkloadKind::Custom(Box::new(custom.clone())))
+    }
+
+    /// Whether the scheduler of this name filters nodes as the default one does.
     pub fn schedules_as_default(&self, scheduler: &str) -> bool {
-        matches!(
-            scheduler,
-            "default-scheduler" | "gke.io/optimize-utilization-scheduler"
-        ) || self.scheduler_names.iter().any(|name| name == scheduler)
+        DEFAULT_SCHEDULERS.contains(&scheduler)
+            || self.scheduler_names.iter().any(|name| name == scheduler)
     }
 }

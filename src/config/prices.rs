@@ -1,90 +1,101 @@
-//! The prices in the configuration.
+//! The `prices` section: hourly prices that win over the built-in lists.
 
-use crate::wire::shapes;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::{
     diagnostic::FieldPath,
-    model::{self, Labels, Map},
+    model::{self, CPU, EPHEMERAL_STORAGE, Labels, MEMORY, Map},
     text,
     wire::{
-        DecodeError, or_default,
+        DecodeError,
+        convert::convert_or_default,
         scalar::{Entries, Strings},
+        shapes,
     },
 };
 
-/// From the configuration.
+/// What to suggest in place of an unknown resource.
+const COMMON_RESOURCES: [&str; 4] = [CPU, MEMORY, EPHEMERAL_STORAGE, "nvidia.com/gpu"];
+
+/// The hourly prices that the configuration gives.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OwnPrices {
-    /// For a node with all of these labels. The first that matches counts.
+    /// The price of a node that has all of these labels. The first match counts.
     pub nodes: Vec<(Labels, f64)>,
+    /// The price of a node, by its instance type.
     pub instance_types: Map<f64>,
-    /// For a core, a GiB, or one of anything else.
+    /// The price of a core, a GiB, or one unit of any other resource.
     pub resources: Map<f64>,
 }
 
 shapes! {
+    #[derive(JsonSchema)]
     #[serde(deny_unknown_fields)]
-    pub struct Prices {
-        nodes: Vec<NodePrice>,
-        instance_types: Entries<f64>,
-        resources: Entries<f64>,
+    pub struct PricesSection {
+        nodes: Vec<NodePriceEntry>,
+        instance_types: Entries<HourlyPrice>,
+        resources: Entries<HourlyPrice>,
     }
 
+    #[derive(JsonSchema)]
     #[serde(deny_unknown_fields)]
-    pub struct NodePrice {
+    pub struct NodePriceEntry {
         labels: Strings,
-        hourly: f64,
+        #[schemars(required)]
+        hourly: HourlyPrice,
     }
 }
 
-pub fn own(shape: Prices) -> Result<OwnPrices, DecodeError> {
-    let place = |list| FieldPath::of("prices").field(list);
-    let checked = |field: FieldPath, price: Option<f64>| {
-        price
-            .filter(|price| *price >= 0.0)
-            .ok_or_else(|| DecodeError::new(field, "a price must be a number from 0 up"))
-    };
-    let map = |list, entries: Option<Entries<f64>>| -> Result<Map<f64>, DecodeError> {
-        entries
-            .into_iter()
-            .flat_map(|entries| entries.0)
-            .map(|(key, price)| Ok((key.clone(), checked(place(list).key(&key), Some(price))?)))
-            .collect()
-    };
-    let node = |(index, one): (usize, NodePrice)| {
-        Ok((
-            or_default(one.labels),
-            checked(place("nodes").index(index).field("hourly"), one.hourly)?,
-        ))
-    };
-    let resources = map("resources", shape.resources)?;
-    if let Some(unknown) = resources
-        .keys()
-        .find(|resource| !model::is_scheduled(resource))
-    {
-        let fix = text::suggest(
-            unknown,
-            [
-                model::CPU,
-                model::MEMORY,
-                model::EPHEMERAL_STORAGE,
-                "nvidia.com/gpu",
-            ],
-        );
-        return Err(DecodeError::new(
-            place("resources").key(unknown),
-            format!("unknown resource {}{fix}", text::quoted(unknown)),
-        ));
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
+#[serde(transparent)]
+pub struct HourlyPrice(#[schemars(range(min = 0))] f64);
+
+/// The prices that the section gives, or the first fault in it.
+pub fn validate(section: PricesSection) -> Result<OwnPrices, DecodeError> {
+    let resources_path = FieldPath::of("prices.resources");
+    let resources = validate_map(section.resources, &resources_path)?;
+    for resource in resources.keys() {
+        if !model::is_scheduled(resource) {
+            let suggestion = text::suggest(resource, COMMON_RESOURCES);
+            let message = format!("unknown resource {}{suggestion}", text::quoted(resource));
+            return Err(DecodeError::new(resources_path.key(resource), message));
+        }
     }
-    let nodes = shape
-        .nodes
-        .into_iter()
-        .flatten()
-        .enumerate()
-        .map(node)
-        .collect::<Result<_, DecodeError>>()?;
+
+    let mut nodes = Vec::new();
+    for (index, entry) in section.nodes.into_iter().flatten().enumerate() {
+        let field = FieldPath::of("prices.nodes").index(index).field("hourly");
+        let price = validate_price(entry.hourly, field)?;
+        nodes.push((convert_or_default(entry.labels), price));
+    }
+
+    let instance_types_path = FieldPath::of("prices.instanceTypes");
     Ok(OwnPrices {
         nodes,
-        instance_types: map("instanceTypes", shape.instance_types)?,
+        instance_types: validate_map(section.instance_types, &instance_types_path)?,
         resources,
     })
+}
+
+fn validate_map(
+    entries: Option<Entries<HourlyPrice>>,
+    path: &FieldPath,
+) -> Result<Map<f64>, DecodeError> {
+    let mut prices = Vec::new();
+    for (key, written) in entries.into_iter().flat_map(|entries| entries.0) {
+        let price = validate_price(Some(written), path.clone().key(&key))?;
+        prices.push((key, price));
+    }
+    Ok(prices.into_iter().collect())
+}
+
+fn validate_price(written: Option<HourlyPrice>, field: FieldPath) -> Result<f64, DecodeError> {
+    match written {
+        Some(HourlyPrice(price)) if price >= 0.0 => Ok(price),
+        _ => Err(DecodeError::new(
+            field,
+            "a price must be a number from 0 up",
+        )),
+    }
 }

@@ -1,42 +1,56 @@
-//! Nodes that do not exist yet.
+//! Nodes that do not exist yet, and the autoscalers that add them.
+
+use strum::IntoStaticStr;
 
 use super::{
     Amounts, Labels, List, Name, Node, Operator, Requirement, Taint, is_extended, is_huge_pages,
     key_matches, label,
 };
 
-/// A set of nodes that could come, whoever makes them. Whatever is not known about them is left open.
+/// The nodes that one source could add to the cluster. Whatever is not known about them is assumed
+/// to be possible.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pool {
     pub name: Name,
-    /// Of the object that describes it, if that has one.
+    /// The namespace of the object that describes the pool, or empty if it has none.
     pub namespace: Name,
     pub source: PoolSource,
-    /// What holds for the labels of each node.
+    /// Requirements that the labels of every node meet. Their keys are never the beta ones.
     pub labels: List<Requirement>,
-    /// Beyond those that every cloud sets, labels that may be there with any value. A trailing `*` matches any ending.
+    /// The keys of labels that a node may have with any value, besides those that every cloud
+    /// sets. A trailing `*` matches any ending.
     pub open_labels: List<Name>,
     pub taints: List<Taint>,
     /// The keys of taints that its nodes lose once they have started.
     pub startup_taints: List<Name>,
-    /// The most that one node has.
+    /// The most of each resource that one node has.
     pub most: Amounts,
-    /// Whether its nodes lack each device that `most` does not list.
+    /// Whether its nodes lack every device that `most` does not list.
     pub lists_every_device: bool,
 }
 
+/// Where berth learned of a pool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PoolSource {
     #[default]
     Configuration,
     Karpenter,
     ClusterApi,
-    /// One node, which its cloud has yet to label.
+    /// A single node, which its cloud provider has yet to label.
     StartingNode,
 }
 
-/// Labels that the kubelet, a cloud or its disk driver puts on a node unasked.
-const AUTOMATIC: [&str; 9] = [
+/// What to assume about a label that a pool neither lists nor leaves open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnlistedLabel {
+    /// No node of the pool has it.
+    Absent,
+    /// Something else may put it on a node, with any value.
+    Possible,
+}
+
+/// Labels that the kubelet, a cloud provider or its CSI driver may put on any node.
+const AUTOMATIC_LABELS: [&str; 9] = [
     label::ZONE,
     label::REGION,
     label::INSTANCE_TYPE,
@@ -48,34 +62,34 @@ const AUTOMATIC: [&str; 9] = [
     "topology.cinder.csi.openstack.org/*",
 ];
 
+/// Labels that every kubelet sets, with their possible values.
+const KUBELET_LABELS: [(&str, &[&str]); 3] = [
+    (label::OS, &["linux", "windows"]),
+    (
+        label::ARCH,
+        &[
+            "amd64", "arm64", "arm", "386", "ppc64le", "riscv64", "s390x", "loong64",
+        ],
+    ),
+    (label::HOSTNAME, &[Pool::UNKNOWN_HOST]),
+];
+
 impl Pool {
+    /// Stands for the hostname of a future node, which no pod can know.
     pub const UNKNOWN_HOST: &str = "a.node.to.come";
 
-    /// Completes `labels` with what holds for any new node.
-    pub fn with_labels(labels: impl IntoIterator<Item = Requirement>) -> Self {
-        let mut labels: Vec<_> = labels
-            .into_iter()
-            .map(|one| Requirement {
-                key: label::current(&one.key).into(),
-                ..one
-            })
-            .collect();
-        let usual = [
-            (label::OS, &["linux", "windows"][..]),
-            (
-                label::ARCH,
-                &[
-                    "amd64", "arm64", "arm", "386", "ppc64le", "riscv64", "s390x", "loong64",
-                ],
-            ),
-            // No pod can know the name of a node that is yet to come.
-            (label::HOSTNAME, &[Self::UNKNOWN_HOST]),
-        ];
-        for (key, values) in usual {
-            if !labels
+    /// A pool whose nodes meet these requirements, and have the labels that every kubelet sets.
+    pub fn with_requirements(requirements: impl IntoIterator<Item = Requirement>) -> Self {
+        let mut labels = Vec::new();
+        for mut requirement in requirements {
+            requirement.key = label::current(&requirement.key).into();
+            labels.push(requirement);
+        }
+        for (key, values) in KUBELET_LABELS {
+            let lists_values = labels
                 .iter()
-                .any(|one| one.key == key && one.operator == Operator::In)
-            {
+                .any(|requirement| requirement.key == key && requirement.operator == Operator::In);
+            if !lists_values {
                 labels.push(Requirement::one_of(key, values.iter().copied()));
             }
         }
@@ -85,31 +99,28 @@ impl Pool {
         }
     }
 
-    pub fn labelled(labels: &Labels) -> Self {
-        Self::with_labels(
-            labels
-                .iter()
-                .map(|(key, value)| Requirement::equals(key.clone(), value.clone())),
-        )
+    /// A pool whose nodes have these labels, and those that every kubelet sets.
+    pub fn with_labels(labels: &Labels) -> Self {
+        let requirements = labels
+            .iter()
+            .map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
+        Self::with_requirements(requirements)
     }
 
+    /// What a node may become once its cloud provider has labelled it.
     pub fn of_starting(node: &Node, is_transient: impl Fn(&Taint) -> bool) -> Self {
+        let permanent_taints = node.taints.iter().filter(|taint| !is_transient(taint));
         Self {
             name: node.name.clone(),
             source: PoolSource::StartingNode,
-            taints: node
-                .taints
-                .iter()
-                .filter(|taint| !is_transient(taint))
-                .cloned()
-                .collect(),
+            taints: permanent_taints.cloned().collect(),
             most: node.allocatable.clone(),
             lists_every_device: true,
-            ..Self::labelled(&node.labels)
+            ..Self::with_labels(&node.labels)
         }
     }
 
-    /// Every node that could ever be.
+    /// The pool of all conceivable nodes.
     pub fn universal() -> Self {
         Self {
             open_labels: ["*".into()].into(),
@@ -117,74 +128,121 @@ impl Pool {
         }
     }
 
+    /// Whether this is [`Self::universal`]. Any other pool lists at least the kubelet's labels.
+    pub fn is_universal(&self) -> bool {
+        self.labels.is_empty()
+    }
+
+    /// What the pool says about one label.
     pub fn requirements_on<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a Requirement> {
         self.labels
             .iter()
-            .filter(move |one| one.key == label::current(key))
+            .filter(move |requirement| requirement.key == label::current(key))
     }
 
+    /// Whether the pool lists the label, or leaves it open.
     pub fn may_have_label(&self, key: &str) -> bool {
-        let mut open = AUTOMATIC
+        if self.requirements_on(key).next().is_some() {
+            return true;
+        }
+        AUTOMATIC_LABELS
             .into_iter()
-            .chain(self.open_labels.iter().map(Name::as_str));
-        self.requirements_on(key).next().is_some()
-            || open.any(|pattern| key_matches(pattern, label::current(key)))
+            .chain(self.open_labels.iter().map(Name::as_str))
+            .any(|pattern| key_matches(pattern, label::current(key)))
     }
 
     /// Whether one of its nodes could meet the requirement.
     pub fn admits(&self, requirement: &Requirement) -> bool {
-        if !self.may_have_label(&requirement.key) {
-            return requirement.admits(None);
-        }
-        Requirement::can_all_hold(
-            &self
-                .requirements_on(&requirement.key)
-                .chain([requirement])
-                .collect::<Vec<_>>(),
-        )
+        self.admits_all(&requirement.key, &[requirement], UnlistedLabel::Absent)
     }
 
-    /// The values that a label can have, if they are listed.
-    pub fn values<'a>(&'a self, key: &str) -> Option<impl Iterator<Item = &'a Name>> {
-        let listed = self
-            .requirements_on(key)
-            .find(|one| one.operator == Operator::In)?;
-        Some(
-            listed
-                .values
+    /// Whether the label `key` of one of its nodes could meet all of `requirements` at once.
+    pub fn admits_all(
+        &self,
+        key: &str,
+        requirements: &[&Requirement],
+        unlisted_label: UnlistedLabel,
+    ) -> bool {
+        if unlisted_label == UnlistedLabel::Absent && !self.may_have_label(key) {
+            return requirements
                 .iter()
-                .filter(move |value| self.requirements_on(key).all(|one| one.admits(Some(value)))),
-        )
+                .all(|requirement| requirement.admits(None));
+        }
+        let asked = requirements.iter().copied();
+        let together: Vec<_> = asked.chain(self.requirements_on(key)).collect();
+        Requirement::can_all_hold(&together)
     }
 
-    /// `None` if nothing bounds it.
+    /// The values that a label can have, or `None` if the pool does not list them.
+    pub fn values<'a>(&'a self, key: &str) -> Option<impl Iterator<Item = &'a Name>> {
+        let listing = self
+            .requirements_on(key)
+            .find(|requirement| requirement.operator == Operator::In)?;
+        let listed = listing.values.iter();
+        Some(listed.filter(move |value| self.allows_value(key, value)))
+    }
+
+    fn allows_value(&self, key: &str, value: &str) -> bool {
+        self.requirements_on(key)
+            .all(|requirement| requirement.admits(Some(value)))
+    }
+
+    /// The most of a resource that one node has, or `None` if nothing bounds it.
     pub fn max_of(&self, resource: &str) -> Option<i64> {
+        if let Some(amount) = self.most.get(resource) {
+            return Some(*amount);
+        }
         let is_device = is_extended(resource) || is_huge_pages(resource);
-        self.most
-            .get(resource)
-            .copied()
-            .or((self.lists_every_device && is_device).then_some(0))
+        if is_device && self.lists_every_device {
+            Some(0)
+        } else {
+            None
+        }
     }
 }
 
-/// Something that adds nodes, of shapes that the cluster's API may not show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(clippy::enum_variant_names, reason = "that is its name")]
+/// Something that adds nodes which the cluster's API may not describe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[expect(clippy::enum_variant_names, reason = "cluster-autoscaler is its name")]
 pub enum Autoscaler {
+    #[strum(serialize = "GKE")]
     Gke,
     Fargate,
+    #[strum(serialize = "cluster-autoscaler")]
     ClusterAutoscaler,
-    /// Its shapes are known once it has a pool.
+    /// Its nodes are described once it has a NodePool.
     Karpenter,
 }
 
 impl Autoscaler {
+    /// The name that messages use.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Gke => "GKE",
-            Self::Fargate => "Fargate",
-            Self::ClusterAutoscaler => "cluster-autoscaler",
-            Self::Karpenter => "Karpenter",
-        }
+        self.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn two_zones() -> Pool {
+        Pool::with_requirements([Requirement::one_of(label::BETA_ZONE, ["a", "b"])])
+    }
+
+    #[test]
+    fn requirements_on_one_label_must_hold_on_the_same_node() {
+        let in_a = Requirement::equals(label::ZONE, "a");
+        let in_b = Requirement::equals(label::ZONE, "b");
+        let pool = two_zones();
+        assert!(pool.admits(&in_a) && pool.admits(&in_b));
+        assert!(!pool.admits_all(label::ZONE, &[&in_a, &in_b], UnlistedLabel::Absent));
+    }
+
+    #[test]
+    fn an_unlisted_label_is_absent_unless_something_else_may_add_it() {
+        let ssd = Requirement::equals("disk", "ssd");
+        assert!(!two_zones().admits(&ssd));
+        assert!(two_zones().admits_all("disk", &[&ssd], UnlistedLabel::Possible));
+        assert!(Pool::universal().admits(&ssd));
     }
 }

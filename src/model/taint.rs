@@ -1,11 +1,27 @@
-//! Taints, and the tolerations that match them.
+//! Taints, the tolerations that match them, and which taints are transient.
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr, VariantNames};
+
 use super::Name;
 
+/// What a taint does to a pod that does not tolerate it.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Deserialize,
+    Serialize,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
 )]
 pub enum Effect {
     NoSchedule,
@@ -14,15 +30,13 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// The name in the API.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::NoSchedule => "NoSchedule",
-            Self::PreferNoSchedule => "PreferNoSchedule",
-            Self::NoExecute => "NoExecute",
-        }
+        self.into()
     }
 }
 
+/// A taint of a node or a pool. `Display` writes it as `kubectl taint` takes it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Taint {
     pub key: Name,
@@ -30,8 +44,9 @@ pub struct Taint {
     pub effect: Effect,
 }
 
-/// Taints that lift by themselves, or mark a node that will be replaced. A trailing `*` matches any ending.
-const PASSING: &[&str] = &[
+/// The keys of taints that go away by themselves, or that mark a node which will be replaced. A
+/// trailing `*` matches any ending.
+const WELL_KNOWN_TRANSIENT_KEYS: &[&str] = &[
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/unschedulable",
@@ -64,20 +79,19 @@ const PASSING: &[&str] = &[
 ];
 
 impl Taint {
-    /// On a node whose cloud provider has yet to label it.
+    /// The key of the taint on a node that its cloud provider has yet to label.
     pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
-    /// What a pod must tolerate to land on a cordoned node.
+    /// What a pod must tolerate to be scheduled on a cordoned node.
     pub const CORDON: Self = Self {
         key: Name::new_static("node.kubernetes.io/unschedulable"),
         value: Name::new_static(""),
         effect: Effect::NoSchedule,
     };
 
+    /// Whether any of the tolerations matches it.
     pub fn tolerated_by(&self, tolerations: &[Toleration]) -> bool {
-        tolerations
-            .iter()
-            .any(|toleration| toleration.tolerates(self))
+        self.first_match(tolerations).is_some()
     }
 
     /// Whether it keeps the scheduler from placing a pod with these tolerations.
@@ -85,66 +99,105 @@ impl Taint {
         self.effect != Effect::PreferNoSchedule && !self.tolerated_by(tolerations)
     }
 
-    /// Whether Kubernetes deletes a running pod with these tolerations, now or later. Only the first that matches counts.
+    /// Whether Kubernetes evicts a running pod with these tolerations, now or later. Only the
+    /// first toleration that matches counts.
     pub fn expels(&self, tolerations: &[Toleration]) -> bool {
-        self.effect == Effect::NoExecute
-            && tolerations
-                .iter()
-                .find(|toleration| toleration.tolerates(self))
-                .is_none_or(|first| first.expires)
+        if self.effect != Effect::NoExecute {
+            return false;
+        }
+        match self.first_match(tolerations) {
+            Some(toleration) => toleration.expires,
+            None => true,
+        }
     }
 
-    pub fn is_transient(&self, also_passing: &[Name]) -> bool {
-        PASSING
+    fn first_match<'a>(&self, tolerations: &'a [Toleration]) -> Option<&'a Toleration> {
+        tolerations
             .iter()
-            .copied()
-            .chain(also_passing.iter().map(Name::as_str))
-            .any(|known| key_matches(known, &self.key))
+            .find(|toleration| toleration.tolerates(self))
+    }
+
+    /// Whether the taint can be expected to go away. That is so if its key is a well-known one,
+    /// matches one of the `configured` patterns, or is among the `startup_keys` of the pools.
+    pub fn is_transient_given<'a>(
+        &self,
+        configured: &[Name],
+        startup_keys: impl IntoIterator<Item = &'a Name>,
+    ) -> bool {
+        let well_known = WELL_KNOWN_TRANSIENT_KEYS.iter().copied();
+        let mut patterns = well_known.chain(configured.iter().map(Name::as_str));
+        patterns.any(|pattern| key_matches(pattern, &self.key))
+            || startup_keys.into_iter().any(|key| *key == self.key)
+    }
+
+    /// The same where no pool's startup taints apply, as for the taints that a pool itself lists.
+    pub fn is_transient(&self, configured: &[Name]) -> bool {
+        self.is_transient_given(configured, [])
     }
 }
 
 /// Equality, except that a trailing `*` in `pattern` matches any ending.
 pub fn key_matches(pattern: &str, key: &str) -> bool {
-    pattern
-        .strip_suffix('*')
-        .map_or(key == pattern, |prefix| key.starts_with(prefix))
+    match pattern.strip_suffix('*') {
+        Some(prefix) => key.starts_with(prefix),
+        None => key == pattern,
+    }
 }
 
 impl fmt::Display for Taint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let equals = if self.value.is_empty() { "" } else { "=" };
-        write!(
-            f,
-            "{}{equals}{}:{}",
-            self.key,
-            self.value,
-            self.effect.name()
-        )
+        f.write_str(&self.key)?;
+        if !self.value.is_empty() {
+            write!(f, "={}", self.value)?;
+        }
+        write!(f, ":{}", self.effect.name())
     }
 }
 
+/// A toleration of a pod.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Toleration {
-    /// Empty, it matches every key.
+    /// An empty key matches every key.
     pub key: Name,
     pub test: ValueTest,
-    /// Absent, it matches every effect.
+    /// `None` matches every effect.
     pub effect: Option<Effect>,
-    /// It has `tolerationSeconds`.
+    /// Whether it has `tolerationSeconds`.
     pub expires: bool,
 }
 
+/// A toleration's operator and value, as a test of a taint's value.
+///
+/// Only an API server with the feature gate on accepts `Gt` and `Lt`, so berth honors them
+/// wherever it meets them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ValueTest {
+    /// `Exists`.
     Any,
+    /// `Equal`, which is the default.
     Equal(Name),
-    /// Only an API server with the feature switched on accepts `Gt` and `Lt`, so a pod that has one means it.
+    /// `Gt`.
     Above(i64),
+    /// `Lt`.
     Below(i64),
+    /// An unknown operator, or `Gt` or `Lt` without a valid number. It matches no value.
     Nothing,
 }
 
+impl ValueTest {
+    fn matches(&self, value: &Name) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Equal(wanted) => wanted == value,
+            Self::Above(bound) => canonical_integer(value).is_some_and(|number| number > *bound),
+            Self::Below(bound) => canonical_integer(value).is_some_and(|number| number < *bound),
+            Self::Nothing => false,
+        }
+    }
+}
+
 impl Toleration {
+    /// Tolerates this key with any value, for as long as the taint lasts.
     pub fn of_key(key: &str, effect: Option<Effect>) -> Self {
         Self {
             key: key.into(),
@@ -154,26 +207,43 @@ impl Toleration {
         }
     }
 
+    /// Kubernetes' `ToleratesTaint`.
     pub fn tolerates(&self, taint: &Taint) -> bool {
         self.effect.is_none_or(|effect| effect == taint.effect)
             && (self.key.is_empty() || self.key == taint.key)
-            && match &self.test {
-                ValueTest::Any => true,
-                ValueTest::Equal(value) => *value == taint.value,
-                ValueTest::Above(bound) => {
-                    canonical_integer(&taint.value).is_some_and(|value| value > *bound)
-                }
-                ValueTest::Below(bound) => {
-                    canonical_integer(&taint.value).is_some_and(|value| value < *bound)
-                }
-                ValueTest::Nothing => false,
-            }
+            && self.test.matches(&taint.value)
     }
 }
 
-/// Tolerations compare only integers without `+` or leading zeros.
+/// Parses a number as `Gt` and `Lt` tolerations do, which refuse a `+` and leading zeros.
 pub fn canonical_integer(text: &str) -> Option<i64> {
-    text.parse()
-        .ok()
-        .filter(|number: &i64| number.to_string() == text)
+    let number: i64 = text.parse().ok()?;
+    if number.to_string() == text {
+        Some(number)
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn taint(key: &str) -> Taint {
+        Taint {
+            key: key.into(),
+            ..Taint::CORDON
+        }
+    }
+
+    #[test]
+    fn well_known_configured_and_startup_taints_are_transient() {
+        let configured = [Name::from("example.com/*")];
+        let startup_keys = [Name::from("boot")];
+        for key in ["karpenter.sh/disrupted", "example.com/warming", "boot"] {
+            assert!(taint(key).is_transient_given(&configured, &startup_keys));
+        }
+        assert!(!taint("dedicated").is_transient_given(&configured, &startup_keys));
+        assert!(!taint("boot").is_transient(&configured));
+    }
 }

@@ -1,54 +1,65 @@
-//! Selectors and affinity, in both directions: the rewrite writes them too.
+//! Selectors, affinity and topology spread. They convert in both directions, because the rewrite
+//! writes them too.
 
 use super::{
-    each, or_default,
+    convert::{convert_list, convert_or_default},
     scalar::{Strings, Text, bounded},
+    shape::shapes,
 };
 use crate::model::{self, List, Name, Operator, Weighted};
 
 shapes! {
+    /// A pod's `spec.affinity`.
     pub struct Affinity {
         node_affinity: NodeAffinity,
         pod_affinity: PodAffinity,
         pod_anti_affinity: PodAffinity,
     }
 
+    /// A pod's `affinity.nodeAffinity`.
     pub struct NodeAffinity {
         required_during_scheduling_ignored_during_execution: NodeSelector,
-        preferred_during_scheduling_ignored_during_execution: List<Preference>,
+        preferred_during_scheduling_ignored_during_execution: List<PreferredSchedulingTerm>,
     }
 
+    /// Terms of which one must match. Go reads a null term as an empty one.
     pub struct NodeSelector {
-        node_selector_terms: List<Option<Term>>,
+        node_selector_terms: List<Option<NodeSelectorTerm>>,
     }
 
-    pub struct Term {
+    /// Requirements that a node must all meet.
+    pub struct NodeSelectorTerm {
         match_expressions: List<Requirement>,
         match_fields: List<Requirement>,
     }
 
+    /// A `NodeSelectorRequirement` or a `LabelSelectorRequirement`, which have the same fields.
     pub struct Requirement {
         key: Name,
         operator: Name,
         values: List<Text>,
     }
 
-    pub struct Preference {
+    /// A weighted term of preferred node affinity.
+    pub struct PreferredSchedulingTerm {
         weight: i32,
-        preference: Term,
+        preference: NodeSelectorTerm,
     }
 
+    /// A `PodAffinity` or a `PodAntiAffinity`, which have the same fields.
     pub struct PodAffinity {
-        required_during_scheduling_ignored_during_execution: List<PodTerm>,
-        preferred_during_scheduling_ignored_during_execution: List<WeightedPodTerm>,
+        required_during_scheduling_ignored_during_execution: List<PodAffinityTerm>,
+        preferred_during_scheduling_ignored_during_execution: List<WeightedPodAffinityTerm>,
     }
 
-    pub struct WeightedPodTerm {
+    /// A weighted term of preferred pod affinity or anti-affinity.
+    pub struct WeightedPodAffinityTerm {
         weight: i32,
-        pod_affinity_term: PodTerm,
+        pod_affinity_term: PodAffinityTerm,
     }
 
-    pub struct PodTerm {
+    /// The pods to be near to or away from, and the topology that says what near means.
+    pub struct PodAffinityTerm {
         label_selector: LabelSelector,
         match_label_keys: List<Name>,
         mismatch_label_keys: List<Name>,
@@ -57,7 +68,8 @@ shapes! {
         topology_key: Name,
     }
 
-    pub struct SpreadConstraint {
+    /// An item of a pod's `topologySpreadConstraints`.
+    pub struct TopologySpreadConstraint {
         max_skew: usize,
         topology_key: Name,
         when_unsatisfiable: Name,
@@ -68,67 +80,73 @@ shapes! {
         node_taints_policy: Name,
     }
 
+    /// Selects objects by their labels.
     pub struct LabelSelector {
         match_labels: Strings,
         match_expressions: List<Requirement>,
     }
 }
 
+// Shorter names, which `mutate` uses.
+pub type Term = NodeSelectorTerm;
+pub type Preference = PreferredSchedulingTerm;
+pub type PodTerm = PodAffinityTerm;
+pub type WeightedPodTerm = WeightedPodAffinityTerm;
+
+// From the shapes to the model.
+
 impl From<Affinity> for model::Affinity {
     fn from(shape: Affinity) -> Self {
         Self {
-            node: shape.node_affinity.map(|node| model::NodeAffinity {
-                required: node
-                    .required_during_scheduling_ignored_during_execution
-                    .map(Into::into),
-                preferred: each(node.preferred_during_scheduling_ignored_during_execution),
-            }),
+            node: shape.node_affinity.map(Into::into),
             pod: shape.pod_affinity.map(Into::into),
             pod_anti: shape.pod_anti_affinity.map(Into::into),
         }
     }
 }
 
-impl From<NodeSelector> for List<model::NodeSelectorTerm> {
-    fn from(shape: NodeSelector) -> Self {
-        shape
-            .node_selector_terms
-            .into_iter()
-            .flatten()
-            .map(or_default)
-            .collect()
+impl From<NodeAffinity> for model::NodeAffinity {
+    fn from(shape: NodeAffinity) -> Self {
+        let required = shape.required_during_scheduling_ignored_during_execution;
+        Self {
+            required: required.map(Into::into),
+            preferred: convert_list(shape.preferred_during_scheduling_ignored_during_execution),
+        }
     }
 }
 
-impl From<Term> for model::NodeSelectorTerm {
-    fn from(shape: Term) -> Self {
+impl From<NodeSelector> for List<model::NodeSelectorTerm> {
+    fn from(shape: NodeSelector) -> Self {
+        let terms = shape.node_selector_terms.into_iter().flatten();
+        terms.map(convert_or_default).collect()
+    }
+}
+
+impl From<NodeSelectorTerm> for model::NodeSelectorTerm {
+    fn from(shape: NodeSelectorTerm) -> Self {
         Self {
-            expressions: each(shape.match_expressions),
-            fields: each(shape.match_fields),
+            expressions: convert_list(shape.match_expressions),
+            fields: convert_list(shape.match_fields),
         }
     }
 }
 
 impl From<Requirement> for model::Requirement {
     fn from(shape: Requirement) -> Self {
+        let values = shape.values.into_iter().flatten();
         Self {
             key: bounded(shape.key.unwrap_or_default()),
             operator: Operator::named(&shape.operator.unwrap_or_default()),
-            values: shape
-                .values
-                .into_iter()
-                .flatten()
-                .map(|value| bounded(value.0))
-                .collect(),
+            values: values.map(|Text(value)| bounded(value)).collect(),
         }
     }
 }
 
-impl From<Preference> for Weighted<model::NodeSelectorTerm> {
-    fn from(shape: Preference) -> Self {
+impl From<PreferredSchedulingTerm> for Weighted<model::NodeSelectorTerm> {
+    fn from(shape: PreferredSchedulingTerm) -> Self {
         Self {
             weight: shape.weight.unwrap_or_default(),
-            term: or_default(shape.preference),
+            term: convert_or_default(shape.preference),
         }
     }
 }
@@ -136,23 +154,23 @@ impl From<Preference> for Weighted<model::NodeSelectorTerm> {
 impl From<PodAffinity> for model::PodAffinity {
     fn from(shape: PodAffinity) -> Self {
         Self {
-            required: each(shape.required_during_scheduling_ignored_during_execution),
-            preferred: each(shape.preferred_during_scheduling_ignored_during_execution),
+            required: convert_list(shape.required_during_scheduling_ignored_during_execution),
+            preferred: convert_list(shape.preferred_during_scheduling_ignored_during_execution),
         }
     }
 }
 
-impl From<WeightedPodTerm> for Weighted<model::PodAffinityTerm> {
-    fn from(shape: WeightedPodTerm) -> Self {
+impl From<WeightedPodAffinityTerm> for Weighted<model::PodAffinityTerm> {
+    fn from(shape: WeightedPodAffinityTerm) -> Self {
         Self {
             weight: shape.weight.unwrap_or_default(),
-            term: or_default(shape.pod_affinity_term),
+            term: convert_or_default(shape.pod_affinity_term),
         }
     }
 }
 
-impl From<PodTerm> for model::PodAffinityTerm {
-    fn from(shape: PodTerm) -> Self {
+impl From<PodAffinityTerm> for model::PodAffinityTerm {
+    fn from(shape: PodAffinityTerm) -> Self {
         Self {
             topology_key: bounded(shape.topology_key.unwrap_or_default()),
             selector: shape.label_selector.map(Into::into),
@@ -164,45 +182,43 @@ impl From<PodTerm> for model::PodAffinityTerm {
     }
 }
 
-impl From<SpreadConstraint> for model::SpreadConstraint {
-    fn from(shape: SpreadConstraint) -> Self {
+impl From<TopologySpreadConstraint> for model::SpreadConstraint {
+    fn from(shape: TopologySpreadConstraint) -> Self {
         Self {
             topology_key: bounded(shape.topology_key.unwrap_or_default()),
             max_skew: shape.max_skew.unwrap_or(1).max(1),
-            hard: shape
-                .when_unsatisfiable
-                .is_some_and(|when| when == "DoNotSchedule"),
+            hard: shape.when_unsatisfiable.as_deref() == Some("DoNotSchedule"),
             selector: shape.label_selector.map(Into::into),
             match_label_keys: shape.match_label_keys.unwrap_or_default(),
             min_domains: shape.min_domains.unwrap_or(1),
-            honors_affinity: shape
-                .node_affinity_policy
-                .is_none_or(|policy| policy == "Honor"),
-            honors_taints: shape
-                .node_taints_policy
-                .is_some_and(|policy| policy == "Honor"),
+            // By default, a constraint honors node affinity and ignores taints.
+            honors_affinity: matches!(shape.node_affinity_policy.as_deref(), None | Some("Honor")),
+            honors_taints: shape.node_taints_policy.as_deref() == Some("Honor"),
         }
     }
 }
 
 impl From<LabelSelector> for model::LabelSelector {
     fn from(shape: LabelSelector) -> Self {
-        let pairs = shape.match_labels.into_iter().flat_map(|labels| labels.0);
-        let pairs =
-            pairs.map(|(key, value)| model::Requirement::equals(bounded(key), bounded(value.0)));
-        pairs.chain(each(shape.match_expressions)).collect()
+        let labels = shape.match_labels.into_iter().flat_map(|labels| labels.0);
+        labels
+            .map(|(key, Text(value))| model::Requirement::equals(bounded(key), bounded(value)))
+            .chain(convert_list(shape.match_expressions))
+            .collect()
     }
 }
 
-fn unless_empty<'a, T: 'a, Shape: From<&'a T>>(
+// From the model to the shapes, for the rewrite's patch.
+
+/// Converts each item. An empty list is left out of the JSON, as Go leaves it out.
+fn to_shapes<'a, T: 'a, Shape: From<&'a T>>(
     items: impl IntoIterator<Item = &'a T>,
 ) -> Option<List<Shape>> {
-    Some(items.into_iter().map(Shape::from).collect::<List<_>>())
-        .filter(|shapes| !shapes.is_empty())
+    omit_empty(items.into_iter().map(Shape::from).collect())
 }
 
-fn names(names: &List<Name>) -> Option<List<Name>> {
-    (!names.is_empty()).then(|| names.clone())
+fn omit_empty<T>(list: List<T>) -> Option<List<T>> {
+    if list.is_empty() { None } else { Some(list) }
 }
 
 impl From<&model::Affinity> for Affinity {
@@ -222,7 +238,7 @@ impl From<&model::NodeAffinity> for NodeAffinity {
                 .required
                 .as_ref()
                 .map(Into::into),
-            preferred_during_scheduling_ignored_during_execution: unless_empty(&node.preferred),
+            preferred_during_scheduling_ignored_during_execution: to_shapes(&node.preferred),
         }
     }
 }
@@ -235,32 +251,26 @@ impl From<&List<model::NodeSelectorTerm>> for NodeSelector {
     }
 }
 
-impl From<&model::NodeSelectorTerm> for Term {
+impl From<&model::NodeSelectorTerm> for NodeSelectorTerm {
     fn from(term: &model::NodeSelectorTerm) -> Self {
         Self {
-            match_expressions: unless_empty(&term.expressions),
-            match_fields: unless_empty(&term.fields),
+            match_expressions: to_shapes(&term.expressions),
+            match_fields: to_shapes(&term.fields),
         }
     }
 }
 
 impl From<&model::Requirement> for Requirement {
-    fn from(
-        model::Requirement {
-            key,
-            operator,
-            values,
-        }: &model::Requirement,
-    ) -> Self {
+    fn from(requirement: &model::Requirement) -> Self {
         Self {
-            key: Some(key.clone()),
-            operator: Some(operator.name().into()),
-            values: (!values.is_empty()).then(|| values.iter().cloned().map(Text).collect()),
+            key: Some(requirement.key.clone()),
+            operator: Some(requirement.operator.name().into()),
+            values: omit_empty(requirement.values.iter().cloned().map(Text).collect()),
         }
     }
 }
 
-impl From<&Weighted<model::NodeSelectorTerm>> for Preference {
+impl From<&Weighted<model::NodeSelectorTerm>> for PreferredSchedulingTerm {
     fn from(Weighted { weight, term }: &Weighted<model::NodeSelectorTerm>) -> Self {
         Self {
             weight: Some(*weight),
@@ -272,13 +282,13 @@ impl From<&Weighted<model::NodeSelectorTerm>> for Preference {
 impl From<&model::PodAffinity> for PodAffinity {
     fn from(affinity: &model::PodAffinity) -> Self {
         Self {
-            required_during_scheduling_ignored_during_execution: unless_empty(&affinity.required),
-            preferred_during_scheduling_ignored_during_execution: unless_empty(&affinity.preferred),
+            required_during_scheduling_ignored_during_execution: to_shapes(&affinity.required),
+            preferred_during_scheduling_ignored_during_execution: to_shapes(&affinity.preferred),
         }
     }
 }
 
-impl From<&Weighted<model::PodAffinityTerm>> for WeightedPodTerm {
+impl From<&Weighted<model::PodAffinityTerm>> for WeightedPodAffinityTerm {
     fn from(Weighted { weight, term }: &Weighted<model::PodAffinityTerm>) -> Self {
         Self {
             weight: Some(*weight),
@@ -287,13 +297,13 @@ impl From<&Weighted<model::PodAffinityTerm>> for WeightedPodTerm {
     }
 }
 
-impl From<&model::PodAffinityTerm> for PodTerm {
+impl From<&model::PodAffinityTerm> for PodAffinityTerm {
     fn from(term: &model::PodAffinityTerm) -> Self {
         Self {
             label_selector: term.selector.as_ref().map(Into::into),
-            match_label_keys: names(&term.match_label_keys),
-            mismatch_label_keys: names(&term.mismatch_label_keys),
-            namespaces: names(&term.namespaces),
+            match_label_keys: omit_empty(term.match_label_keys.clone()),
+            mismatch_label_keys: omit_empty(term.mismatch_label_keys.clone()),
+            namespaces: omit_empty(term.namespaces.clone()),
             namespace_selector: term.namespace_selector.as_ref().map(Into::into),
             topology_key: Some(term.topology_key.clone()),
         }
@@ -302,16 +312,24 @@ impl From<&model::PodAffinityTerm> for PodTerm {
 
 impl From<&model::LabelSelector> for LabelSelector {
     fn from(selector: &model::LabelSelector) -> Self {
-        let is_pair = |requirement: &&model::Requirement| {
-            requirement.operator == Operator::In && requirement.values.len() == 1
+        let mut labels = Vec::new();
+        let mut expressions = List::new();
+        for requirement in selector.requirements() {
+            match requirement.values.as_slice() {
+                [value] if requirement.operator == Operator::In => {
+                    labels.push((requirement.key.clone(), Text(value.clone())));
+                }
+                _ => expressions.push(requirement.into()),
+            }
+        }
+        let match_labels = if labels.is_empty() {
+            None
+        } else {
+            Some(labels.into_iter().collect())
         };
-        let (pairs, others): (Vec<_>, Vec<_>) = selector.requirements().iter().partition(is_pair);
-        let labels = pairs
-            .iter()
-            .map(|pair| (pair.key.clone(), Text(pair.values[0].clone())));
         Self {
-            match_labels: (!pairs.is_empty()).then(|| labels.collect()),
-            match_expressions: unless_empty(others),
+            match_labels,
+            match_expressions: omit_empty(expressions),
         }
     }
 }

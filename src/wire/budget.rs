@@ -1,84 +1,83 @@
-//! Disruption budgets.
+//! Pod disruption budgets.
 
 use serde_json::Value;
 
-use super::{DecodeError, Shape, affinity::LabelSelector};
+use super::{
+    affinity::LabelSelector,
+    json::DecodeError,
+    shape::{IntoEntry, shapes},
+};
 use crate::{
     diagnostic::FieldPath,
     model::{self, Entry, Name, Object, ObjectKey, Share},
 };
 
 shapes! {
-    pub struct Budget {
-        spec: Spec,
-        status: Status,
+    /// A whole PodDisruptionBudget.
+    pub struct PodDisruptionBudget {
+        spec: PodDisruptionBudgetSpec,
+        status: PodDisruptionBudgetStatus,
     }
 
-    pub struct Spec {
+    pub struct PodDisruptionBudgetSpec {
         selector: LabelSelector,
         min_available: Value,
         max_unavailable: Value,
         unhealthy_pod_eviction_policy: Name,
     }
 
-    pub struct Status {
+    pub struct PodDisruptionBudgetStatus {
         disruptions_allowed: i32,
         current_healthy: i32,
         desired_healthy: i32,
     }
 }
 
-impl Shape for Budget {
-    fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        let (spec, status) = (
-            self.spec.unwrap_or_default(),
-            self.status.unwrap_or_default(),
-        );
-        let [current, desired] = [status.current_healthy, status.desired_healthy]
-            .map(|count| i64::from(count.unwrap_or(0)));
+impl IntoEntry for PodDisruptionBudget {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        let spec = self.spec.unwrap_or_default();
         let budget = model::Budget {
             selector: spec.selector.map(Into::into),
-            min_available: spec
-                .min_available
-                .map(|written| share("spec.minAvailable", &written))
-                .transpose()?,
-            max_unavailable: spec
-                .max_unavailable
-                .map(|written| share("spec.maxUnavailable", &written))
-                .transpose()?,
-            reported_spare: status.disruptions_allowed.map(|allowed| {
-                if allowed > 0 {
-                    allowed.into()
-                } else {
-                    (current - desired).min(0)
-                }
-            }),
-            lets_unready_go: spec
-                .unhealthy_pod_eviction_policy
-                .is_some_and(|policy| policy == "AlwaysAllow"),
+            min_available: read_share("spec.minAvailable", spec.min_available)?,
+            max_unavailable: read_share("spec.maxUnavailable", spec.max_unavailable)?,
+            reported_spare: self.status.unwrap_or_default().spare_pods(),
+            lets_unready_go: spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow"),
         };
         Ok(Object::Budget(Box::new(budget)).into())
     }
 }
 
-fn share(field: &str, written: &Value) -> Result<Share, DecodeError> {
-    let count = written
-        .as_u64()
-        .and_then(|count| count.try_into().ok())
-        .map(Share::Count);
-    count
-        .or_else(|| {
-            written
-                .as_str()?
-                .strip_suffix('%')?
-                .parse()
-                .ok()
-                .map(Share::Percent)
-        })
-        .ok_or_else(|| {
-            DecodeError::new(
-                FieldPath::of(field),
-                "write a whole number, or a percentage such as 25%",
-            )
-        })
+impl PodDisruptionBudgetStatus {
+    /// How many pods may be evicted. It is negative if fewer pods are healthy than the budget
+    /// wants, and `None` until the disruption controller has written the status.
+    fn spare_pods(&self) -> Option<i64> {
+        let allowed = self.disruptions_allowed?;
+        if allowed > 0 {
+            return Some(allowed.into());
+        }
+        let current = i64::from(self.current_healthy.unwrap_or(0));
+        let desired = i64::from(self.desired_healthy.unwrap_or(0));
+        Some((current - desired).min(0))
+    }
+}
+
+fn read_share(field: &str, written: Option<Value>) -> Result<Option<Share>, DecodeError> {
+    let Some(written) = written else {
+        return Ok(None);
+    };
+    match parse_int_or_percent(&written) {
+        Some(share) => Ok(Some(share)),
+        None => Err(DecodeError::new(
+            FieldPath::of(field),
+            "write a whole number, or a percentage such as 25%",
+        )),
+    }
+}
+
+fn parse_int_or_percent(written: &Value) -> Option<Share> {
+    if let Some(count) = written.as_u64() {
+        return count.try_into().ok().map(Share::Count);
+    }
+    let percent = written.as_str()?.strip_suffix('%')?;
+    percent.parse().ok().map(Share::Percent)
 }

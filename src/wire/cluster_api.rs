@@ -1,39 +1,43 @@
-//! Cluster API's node groups, with the annotations that let cluster-autoscaler scale them from zero.
+//! Cluster API's node groups, with the annotations that let cluster-autoscaler scale them up from
+//! zero.
 
-use serde::{Deserialize, de::IntoDeserializer};
-
-use super::{DecodeError, Shape, each, metadata::Metadata, node::Taint, or_default};
 use crate::{
     diagnostic::FieldPath,
     model::{
-        self, Amounts, Autoscaler, CPU, EPHEMERAL_STORAGE, Effect, Entry, Labels, List, MEMORY,
+        self, Amounts, Autoscaler, CPU, EPHEMERAL_STORAGE, Entry, Labels, List, MEMORY, Name,
         Object, ObjectKey, PODS, Pool, PoolSource,
     },
     text::quoted,
+    wire::{
+        DecodeError, IntoEntry,
+        annotations::{NODE_GROUP_CAPACITY_PREFIX, NODE_GROUP_SIZE_PREFIX},
+        convert::{convert_list, convert_or_default},
+        metadata::ObjectMeta,
+        shapes,
+        taint::Taint,
+    },
 };
 
-pub const SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-";
-pub const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io/";
-/// Only labels of these domains pass from a Machine to its Node.
-const SYNCED: [&str; 3] = [
+/// Cluster API copies only the labels of these domains from a Machine to its Node.
+const SYNCED_LABEL_DOMAINS: [&str; 3] = [
     "node-role.kubernetes.io",
     "node-restriction.kubernetes.io",
     "node.cluster.x-k8s.io",
 ];
 
 shapes! {
-    /// A MachineDeployment, MachineSet or MachinePool.
+    /// A whole MachineDeployment, MachineSet or MachinePool.
     pub struct NodeGroup {
-        metadata: Metadata,
-        spec: Spec,
+        metadata: ObjectMeta,
+        spec: NodeGroupSpec,
     }
 
-    pub struct Spec {
-        template: Template,
+    pub struct NodeGroupSpec {
+        template: MachineTemplateSpec,
     }
 
-    pub struct Template {
-        metadata: Metadata,
+    pub struct MachineTemplateSpec {
+        metadata: ObjectMeta,
         spec: MachineSpec,
     }
 
@@ -42,117 +46,130 @@ shapes! {
     }
 }
 
-impl Shape for NodeGroup {
-    fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoEntry for NodeGroup {
+    fn into_entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
-        let size = |bound| metadata.annotation(&format!("{SIZE}{bound}-size"));
-        // A MachineDeployment copies its annotations to its MachineSets, old ones too.
-        let is_copy = metadata
-            .owner_references
-            .iter()
-            .flatten()
-            .any(|owner| owner.kind.as_deref() == Some("MachineDeployment"));
-        if size("min").is_none()
-            || size("max").is_none_or(|max| max == "0")
-            || is_copy
-            || metadata.deletion_timestamp.is_some()
-        {
+        if !is_autoscaled(&metadata) {
             return Ok(Entry::default());
         }
-        let most = capacity(&metadata)?;
-        if !most.contains_key(CPU) || !most.contains_key(MEMORY) {
-            // Its shape is then in the infrastructure provider's own objects.
+        let capacity = node_capacity(&metadata)?;
+        if !capacity.contains_key(CPU) || !capacity.contains_key(MEMORY) {
+            // Its nodes are then described only in the infrastructure provider's own objects.
             return Ok(Autoscaler::ClusterAutoscaler.into());
         }
-        let template = self.spec.and_then(|spec| spec.template).unwrap_or_default();
-        let mut labels: Labels = or_default(template.metadata.and_then(|metadata| metadata.labels));
-        labels.retain(|key, _| {
-            key.split('/')
-                .next()
-                .is_some_and(|domain| SYNCED.iter().any(|synced| domain.ends_with(synced)))
-        });
-        labels.extend(
-            listed(&metadata, "labels")
-                .map(pair)
-                .map(|(key, value)| (key.into(), value.into())),
-        );
-        let mut taints: List<model::Taint> = each(template.spec.and_then(|spec| spec.taints));
-        for written in listed(&metadata, "taints") {
-            taints.push(taint(written).ok_or_else(|| {
-                fault(
-                    "taints",
-                    format!("{} is not key=value:Effect", quoted(written)),
-                )
-            })?);
-        }
-        let (name, namespace) = (key.name.clone(), key.namespace.clone());
+        let template = self.spec.unwrap_or_default().template.unwrap_or_default();
+        let labels = node_labels(&metadata, template.metadata.unwrap_or_default());
         let pool = Pool {
-            name,
-            namespace,
+            name: key.name.clone(),
+            namespace: key.namespace.clone(),
             source: PoolSource::ClusterApi,
-            taints,
-            most,
+            taints: node_taints(&metadata, template.spec.unwrap_or_default())?,
+            most: capacity,
             lists_every_device: true,
-            ..Pool::labelled(&labels)
+            ..Pool::with_labels(&labels)
         };
         Ok(Object::Pool(Box::new(pool)).into())
     }
 }
 
-fn annotation<'a>(metadata: &'a Metadata, name: &str) -> Option<&'a str> {
-    metadata
-        .annotation(&format!("{CAPACITY}{name}"))
-        .map(|value| value.trim())
-        .filter(|value| !value.is_empty())
+/// Whether cluster-autoscaler may add a node to this group.
+fn is_autoscaled(group: &ObjectMeta) -> bool {
+    let min_size = group.annotation(&format!("{NODE_GROUP_SIZE_PREFIX}min-size"));
+    let max_size = group.annotation(&format!("{NODE_GROUP_SIZE_PREFIX}max-size"));
+    let can_grow = min_size.is_some() && max_size.is_some_and(|max| max != "0");
+    // A MachineDeployment copies its annotations to its MachineSets, including the old ones.
+    let is_revision = group
+        .owners()
+        .any(|owner| owner.kind.as_deref() == Some("MachineDeployment"));
+    can_grow && !is_revision && !group.is_deleting()
 }
 
-fn fault(name: &str, message: String) -> DecodeError {
-    DecodeError::new(FieldPath::annotation(&format!("{CAPACITY}{name}")), message)
-}
-
-fn capacity(metadata: &Metadata) -> Result<Amounts, DecodeError> {
-    let gpu = annotation(metadata, "gpu-type").unwrap_or("nvidia.com/gpu");
-    let mut most = Amounts::new();
+fn node_capacity(group: &ObjectMeta) -> Result<Amounts, DecodeError> {
+    let gpu_resource = capacity_annotation(group, "gpu-type").unwrap_or("nvidia.com/gpu");
+    let mut capacity = Amounts::new();
     for (name, resource) in [
         ("cpu", CPU),
         ("memory", MEMORY),
         ("ephemeral-disk", EPHEMERAL_STORAGE),
         ("maxPods", PODS),
-        ("gpu-count", gpu),
+        ("gpu-count", gpu_resource),
     ] {
-        if let Some(written) = annotation(metadata, name) {
-            let quantity = written.parse().map_err(|error| {
-                fault(
-                    name,
-                    format!("{} is not a quantity: {error}", quoted(written)),
-                )
-            })?;
-            most.insert(resource.into(), model::amount(resource, quantity));
+        let Some(written) = capacity_annotation(group, name) else {
+            continue;
+        };
+        match written.parse() {
+            Ok(quantity) => capacity.insert(resource.into(), model::amount(resource, quantity)),
+            Err(error) => {
+                let message = format!("{} is not a quantity: {error}", quoted(written));
+                return Err(annotation_error(name, message));
+            }
         }
     }
-    Ok(most)
+    Ok(capacity)
 }
 
-fn listed<'a>(metadata: &'a Metadata, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    annotation(metadata, name)
-        .into_iter()
-        .flat_map(|list| list.split(','))
-        .map(str::trim)
-        .filter(|item| !item.is_empty())
+fn node_labels(group: &ObjectMeta, machine: ObjectMeta) -> Labels {
+    let mut labels: Labels = convert_or_default(machine.labels);
+    labels.retain(|key, _| is_synced_to_node(key));
+    labels.extend(capacity_list(group, "labels").map(parse_key_value));
+    labels
 }
 
-fn pair(written: &str) -> (&str, &str) {
-    written.split_once('=').unwrap_or((written, ""))
+fn is_synced_to_node(label_key: &str) -> bool {
+    let domain = label_key.split('/').next().unwrap_or_default();
+    SYNCED_LABEL_DOMAINS
+        .iter()
+        .any(|synced| domain.ends_with(synced))
 }
 
-fn taint(written: &str) -> Option<model::Taint> {
-    let (rest, effect) = written.rsplit_once(':')?;
-    let effect: Result<_, serde::de::value::Error> =
-        Effect::deserialize(effect.into_deserializer());
-    let (key, value) = pair(rest);
+fn node_taints(
+    group: &ObjectMeta,
+    machine: MachineSpec,
+) -> Result<List<model::Taint>, DecodeError> {
+    let mut taints = convert_list(machine.taints);
+    for written in capacity_list(group, "taints") {
+        let Some(taint) = parse_taint(written) else {
+            let message = format!("{} is not key=value:Effect", quoted(written));
+            return Err(annotation_error("taints", message));
+        };
+        taints.push(taint);
+    }
+    Ok(taints)
+}
+
+/// The value of `capacity.cluster-autoscaler.kubernetes.io/NAME`, unless it is blank.
+fn capacity_annotation<'a>(group: &'a ObjectMeta, name: &str) -> Option<&'a str> {
+    let key = format!("{NODE_GROUP_CAPACITY_PREFIX}{name}");
+    let value = group.annotation(&key)?.trim();
+    if value.is_empty() { None } else { Some(value) }
+}
+
+/// The comma-separated items of such an annotation.
+fn capacity_list<'a>(group: &'a ObjectMeta, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let items = capacity_annotation(group, name)
+        .unwrap_or_default()
+        .split(',');
+    items.map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn annotation_error(name: &str, message: String) -> DecodeError {
+    let key = format!("{NODE_GROUP_CAPACITY_PREFIX}{name}");
+    DecodeError::new(FieldPath::annotation(&key), message)
+}
+
+/// Parses `key=value`, or a bare key, whose value is empty.
+fn parse_key_value(written: &str) -> (Name, Name) {
+    let (key, value) = written.split_once('=').unwrap_or((written, ""));
+    (key.into(), value.into())
+}
+
+/// Parses `key=value:Effect`.
+fn parse_taint(written: &str) -> Option<model::Taint> {
+    let (key_and_value, effect) = written.rsplit_once(':')?;
+    let (key, value) = parse_key_value(key_and_value);
     Some(model::Taint {
-        key: key.into(),
-        value: value.into(),
-        effect: effect.ok()?,
+        key,
+        value,
+        effect: effect.parse().ok()?,
     })
 }

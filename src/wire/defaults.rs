@@ -1,30 +1,33 @@
-//! Namespaces, LimitRanges, and the classes that a pod can name.
+//! The kinds from which admission fills in a pod: namespaces, LimitRanges, and the classes that a
+//! pod can name.
 
 use super::{
-    DecodeError, Shape, decode, each,
-    metadata::Metadata,
-    node::Toleration,
-    or_default,
+    annotations,
+    convert::{convert_list, convert_or_default},
+    json::{DecodeError, decode},
+    metadata::ObjectMeta,
     scalar::{Quantities, Strings},
+    shape::{IntoEntry, shapes},
+    taint::Toleration,
 };
 use crate::model::{self, Entry, List, Name, Object, ObjectKey, ResourceList, fill_from, label};
 
-pub const TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
-
 shapes! {
+    /// A whole Namespace.
     pub struct Namespace {
-        metadata: Metadata,
+        metadata: ObjectMeta,
     }
 
+    /// A whole LimitRange.
     pub struct LimitRange {
         spec: LimitRangeSpec,
     }
 
     pub struct LimitRangeSpec {
-        limits: List<Limit>,
+        limits: List<LimitRangeItem>,
     }
 
-    pub struct Limit {
+    pub struct LimitRangeItem {
         r#type: Name,
         default: Quantities,
         default_request: Quantities,
@@ -32,12 +35,14 @@ shapes! {
         min: Quantities,
     }
 
+    /// A whole PriorityClass.
     pub struct PriorityClass {
         value: i32,
         global_default: bool,
         preemption_policy: Name,
     }
 
+    /// A whole RuntimeClass.
     pub struct RuntimeClass {
         overhead: Overhead,
         scheduling: Scheduling,
@@ -52,6 +57,7 @@ shapes! {
         tolerations: List<Toleration>,
     }
 
+    /// A whole `DeviceClass`, of dynamic resource allocation.
     pub struct DeviceClass {
         spec: DeviceClassSpec,
     }
@@ -61,71 +67,68 @@ shapes! {
     }
 }
 
-impl Shape for Namespace {
-    fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoEntry for Namespace {
+    fn into_entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
-        // The plugin refuses every pod while this is broken, and without the plugin it means nothing.
-        let tolerations = metadata
-            .annotation(TOLERATIONS)
-            .and_then(|json| decode::<List<Toleration>>(json).ok());
-        let mut labels: model::Labels = or_default(metadata.labels);
+        let default_tolerations = convert_list(default_tolerations(&metadata));
+        let mut labels: model::Labels = convert_or_default(metadata.labels);
         labels.insert(label::NAMESPACE_NAME.into(), key.name.clone());
-        Ok(Object::Namespace(model::Namespace {
+        let namespace = model::Namespace {
             labels,
-            default_tolerations: each(tolerations),
-        })
-        .into())
+            default_tolerations,
+        };
+        Ok(Object::Namespace(namespace).into())
     }
 }
 
-impl Shape for LimitRange {
-    fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        let mut defaults = ResourceList::new();
-        let limits = self.spec.and_then(|spec| spec.limits).unwrap_or_default();
-        for limit in limits
-            .into_iter()
-            .filter(|limit| limit.r#type.as_deref() == Some("Container"))
-        {
-            // The API server fills the gaps like this when it stores the LimitRange.
-            for list in [limit.default_request, limit.default, limit.max, limit.min] {
-                fill_from(&mut defaults, &or_default(list));
+/// A broken annotation is ignored. If the admission plugin is on, it refuses every pod of the
+/// namespace anyway, and if it is off, the annotation means nothing.
+fn default_tolerations(namespace: &ObjectMeta) -> Option<List<Toleration>> {
+    decode(namespace.annotation(annotations::DEFAULT_TOLERATIONS)?).ok()
+}
+
+impl IntoEntry for LimitRange {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        let mut default_requests = ResourceList::new();
+        for item in self.spec.unwrap_or_default().limits.unwrap_or_default() {
+            if item.r#type.as_deref() != Some("Container") {
+                continue;
+            }
+            // The API server defaults `defaultRequest` in this order when it stores the object.
+            for quantities in [item.default_request, item.default, item.max, item.min] {
+                fill_from(&mut default_requests, &convert_or_default(quantities));
             }
         }
-        Ok(Object::LimitRange(model::LimitRange(defaults)).into())
+        Ok(Object::LimitRange(model::LimitRange(default_requests)).into())
     }
 }
 
-impl Shape for PriorityClass {
-    fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoEntry for PriorityClass {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
         let class = model::PriorityClass {
             value: self.value.unwrap_or_default(),
             is_default: self.global_default.unwrap_or_default(),
-            never_preempts: self
-                .preemption_policy
-                .is_some_and(|policy| policy == "Never"),
+            never_preempts: self.preemption_policy.as_deref() == Some("Never"),
         };
         Ok(Object::PriorityClass(class).into())
     }
 }
 
-impl Shape for RuntimeClass {
-    fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoEntry for RuntimeClass {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
         let scheduling = self.scheduling.unwrap_or_default();
         let class = model::RuntimeClass {
-            overhead: or_default(self.overhead.and_then(|overhead| overhead.pod_fixed)),
-            node_selector: or_default(scheduling.node_selector),
-            tolerations: each(scheduling.tolerations),
+            overhead: convert_or_default(self.overhead.unwrap_or_default().pod_fixed),
+            node_selector: convert_or_default(scheduling.node_selector),
+            tolerations: convert_list(scheduling.tolerations),
         };
         Ok(Object::RuntimeClass(class).into())
     }
 }
 
-impl Shape for DeviceClass {
-    fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(self
-            .spec
-            .and_then(|spec| spec.extended_resource_name)
-            .map(Object::DeviceClass)
-            .into())
+impl IntoEntry for DeviceClass {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        let resource = self.spec.unwrap_or_default().extended_resource_name;
+        Ok(resource.map(Object::DeviceClass).into())
     }
 }

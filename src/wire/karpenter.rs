@@ -1,221 +1,280 @@
-//! Karpenter's NodePool, which EKS Auto Mode uses too. Its catalogue of instances is not in the API, so a pool's size is
-//! known only as far as its requirements bound it.
+//! Karpenter's NodePool, which EKS Auto Mode uses too.
+//!
+//! The catalogue of instance types is not in the API, so the size of a pool's nodes is known only
+//! as far as its requirements and limits bound it.
 
-use super::{
-    DecodeError, Shape, affinity::Requirement as RequirementShape, each, metadata::Metadata,
-    node::Taint, or_default, scalar::Quantities,
-};
 use crate::{
     diagnostic::FieldPath,
     model::{
         self, Amounts, CPU, Entry, Labels, List, MEMORY, Name, Object, ObjectKey, Operator, Pool,
         PoolSource, Requirement, label,
     },
+    wire::{
+        DecodeError, IntoEntry, affinity,
+        convert::{convert_list, convert_or_default},
+        metadata::ObjectMeta,
+        scalar::Quantities,
+        shapes,
+        taint::Taint,
+    },
 };
 
 const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
-const GPUS: [&str; 2] = ["nvidia.com/gpu", "amd.com/gpu"];
-const AWS: [&str; 2] = ["karpenter.k8s.aws", "eks.amazonaws.com"];
+const GPU_RESOURCES: [&str; 2] = ["nvidia.com/gpu", "amd.com/gpu"];
+
+// A provider is known by the API group of its node class, which is also the domain of its labels.
+const AWS: &str = "karpenter.k8s.aws";
+const EKS_AUTO_MODE: &str = "eks.amazonaws.com";
 const AZURE: &str = "karpenter.azure.com";
 
 shapes! {
+    /// A whole NodePool.
     pub struct NodePool {
-        metadata: Metadata,
-        spec: Spec,
+        metadata: ObjectMeta,
+        spec: NodePoolSpec,
     }
 
-    pub struct Spec {
-        template: Template,
+    pub struct NodePoolSpec {
+        template: NodeClaimTemplate,
         limits: Quantities,
         replicas: usize,
     }
 
-    pub struct Template {
-        metadata: Metadata,
-        spec: NodeSpec,
+    pub struct NodeClaimTemplate {
+        metadata: ObjectMeta,
+        spec: NodeClaimTemplateSpec,
     }
 
-    pub struct NodeSpec {
-        requirements: List<RequirementShape>,
+    pub struct NodeClaimTemplateSpec {
+        requirements: List<affinity::Requirement>,
         taints: List<Taint>,
         startup_taints: List<Taint>,
-        node_class_ref: NodeClass,
+        node_class_ref: NodeClassReference,
     }
 
-    pub struct NodeClass {
+    pub struct NodeClassReference {
         group: Name,
         kind: Name,
         name: Name,
     }
 }
 
-impl Shape for NodePool {
-    fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoEntry for NodePool {
+    fn into_entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
         let spec = self.spec.unwrap_or_default();
-        // A pool that is not Ready still counts: that passes, as a node's own unreadiness does.
-        if self
-            .metadata
-            .is_some_and(|metadata| metadata.deletion_timestamp.is_some())
-            || spec.replicas == Some(0)
-        {
+        // A pool that is not Ready still counts, because that is transient, as it is for a node.
+        if self.metadata.unwrap_or_default().is_deleting() || spec.replicas == Some(0) {
             return Ok(Entry::default());
         }
         let template = spec.template.unwrap_or_default();
-        let node = template.spec.unwrap_or_default();
-        let class = node.node_class_ref.unwrap_or_default();
+        let node_claim = template.spec.unwrap_or_default();
+        let node_class = node_claim.node_class_ref.unwrap_or_default();
+        let provider = node_class.group.as_deref();
 
-        let mut labels: Labels = or_default(template.metadata.and_then(|metadata| metadata.labels));
-        labels.insert("karpenter.sh/nodepool".into(), key.name.clone());
-        labels.extend(
-            ["karpenter.sh/registered", "karpenter.sh/initialized"]
-                .map(|key| (key.into(), "true".into())),
+        let labels = fixed_labels(
+            &key.name,
+            template.metadata.unwrap_or_default(),
+            &node_class,
         );
-        if let NodeClass {
-            group: Some(group),
-            kind: Some(kind),
-            name: Some(name),
-        } = &class
-        {
-            labels.insert(
-                format!("{group}/{}", kind.to_lowercase()).into(),
-                name.clone(),
-            );
-        }
-        let mut requirements = node
-            .requirements
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .map(requirement)
-            .collect::<Result<Vec<_>, _>>()?;
-        if !requirements
-            .iter()
-            .any(|one| one.key == CAPACITY_TYPE && one.operator == Operator::In)
-            && !labels.contains_key(CAPACITY_TYPE)
-        {
-            requirements.push(Requirement::one_of(
-                CAPACITY_TYPE,
-                ["on-demand", "spot", "reserved"],
-            ));
-        }
-        requirements.extend(
-            labels
-                .into_iter()
-                .map(|(key, value)| Requirement::equals(key, value)),
-        );
-
-        // Each provider has well-known labels of its own, which only its code lists.
-        let groups = class
-            .group
-            .as_deref()
-            .map_or_else(|| [AWS[0], AWS[1], AZURE].into(), |group| vec![group]);
+        let requirements = label_requirements(node_claim.requirements.unwrap_or_default(), labels)?;
+        let startup_taints = node_claim.startup_taints.into_iter().flatten();
         let mut pool = Pool {
             name: key.name.clone(),
             source: PoolSource::Karpenter,
-            open_labels: groups
-                .iter()
-                .chain(groups.contains(&AZURE).then_some(&"kubernetes.azure.com"))
-                .map(|group| format!("{group}/*").into())
-                .collect(),
-            taints: each(node.taints),
-            startup_taints: each::<_, model::Taint>(node.startup_taints)
-                .into_iter()
-                .map(|taint| taint.key)
-                .collect(),
-            ..Pool::with_labels(requirements)
+            open_labels: provider_label_patterns(provider),
+            taints: convert_list(node_claim.taints),
+            startup_taints: startup_taints.map(|taint| taint.key).collect(),
+            ..Pool::with_requirements(requirements)
         };
-        pool.most = bounds(
-            &pool,
-            class.group.as_deref().unwrap_or_default(),
-            or_default(spec.limits),
-        );
+        let instances = InstanceTypes {
+            pool: &pool,
+            provider: provider.unwrap_or_default(),
+        };
+        pool.most = instances.max_resources(convert_or_default(spec.limits));
         Ok(Object::Pool(Box::new(pool)).into())
     }
 }
 
-/// Karpenter has two operators more than Kubernetes.
-fn requirement((index, shape): (usize, RequirementShape)) -> Result<Requirement, DecodeError> {
-    let mut requirement = Requirement::from(shape);
-    let strict = match (requirement.operator.name(), requirement.bound()) {
-        ("Gte", Some(..=0)) => Some((Operator::Lt, i64::MAX)),
-        ("Gte", Some(bound)) => Some((Operator::Gt, bound - 1)),
-        ("Lte", Some(bound)) => Some((Operator::Lt, bound.saturating_add(1))),
-        _ => None,
-    };
-    if let Some((operator, bound)) = strict {
-        (requirement.operator, requirement.values) = (operator, [bound.to_string().into()].into());
+/// The labels that every node of the pool has: the template's, and those that Karpenter adds.
+fn fixed_labels(pool_name: &Name, template: ObjectMeta, node_class: &NodeClassReference) -> Labels {
+    let mut labels: Labels = convert_or_default(template.labels);
+    labels.insert("karpenter.sh/nodepool".into(), pool_name.clone());
+    labels.insert("karpenter.sh/registered".into(), "true".into());
+    labels.insert("karpenter.sh/initialized".into(), "true".into());
+    if let Some(group) = &node_class.group
+        && let Some(kind) = &node_class.kind
+        && let Some(name) = &node_class.name
+    {
+        let key = format!("{group}/{}", kind.to_lowercase());
+        labels.insert(key.into(), name.clone());
     }
-    match requirement.operator {
-        Operator::Unknown(_) => Err(DecodeError::new(
-            FieldPath::of("spec.template.spec.requirements").index(index),
-            "the operator must be In, NotIn, Exists, DoesNotExist, or Gt, Lt, Gte or Lte with one whole number",
-        )),
-        _ => Ok(requirement),
-    }
+    labels
 }
 
-/// `limits` are for the whole pool, so no one node is larger.
-fn bounds(pool: &Pool, provider: &str, mut limits: Amounts) -> Amounts {
-    // A limit of no CPU or memory at all is how a pool is paused.
-    limits.retain(|resource, amount| {
-        model::is_extended(resource) || *amount > 0 && matches!(resource.as_str(), CPU | MEMORY)
-    });
-    let mut most = limits;
-    let mut bound = |resource: &str, amount: Option<i64>| {
-        if let Some(amount) = amount.into_iter().chain(most.get(resource).copied()).min() {
-            most.insert(resource.into(), amount);
+/// All that is known about the labels of the pool's nodes.
+fn label_requirements(
+    written: List<affinity::Requirement>,
+    fixed_labels: Labels,
+) -> Result<Vec<Requirement>, DecodeError> {
+    let mut requirements = Vec::new();
+    for (index, shape) in written.into_iter().enumerate() {
+        let requirement = with_kubernetes_operator(shape.into());
+        if matches!(requirement.operator, Operator::Unknown(_)) {
+            return Err(DecodeError::new(
+                FieldPath::of("spec.template.spec.requirements").index(index),
+                "the operator must be In, NotIn, Exists, DoesNotExist, or Gt, Lt, Gte or Lte with \
+                 one whole number",
+            ));
         }
-    };
-    let prefix = format!(
-        "{provider}/{}-",
-        if provider == AZURE { "sku" } else { "instance" }
-    );
-    let key = |name: &str| format!("{prefix}{name}");
-    bound(
-        CPU,
-        greatest(pool, &key("cpu")).map(|cores| cores.saturating_mul(1000)),
-    );
-    bound(
-        MEMORY,
-        greatest(pool, &key("memory")).map(|mebibytes| mebibytes.saturating_mul(1 << 20)),
-    );
-
-    let lists_none_of = |key: &str, initials: &[char]| {
-        pool.values(key)
-            .is_some_and(|mut values| !values.any(|value| value.starts_with(initials)))
-    };
-    let forbids = |name| {
-        pool.requirements_on(&key(name))
-            .any(|one| one.operator == Operator::DoesNotExist)
-    };
-    let has_no_gpu = ["gpu-count", "gpu-name", "gpu-manufacturer"].into_iter().any(forbids)
-        || provider == AZURE && lists_none_of(&key("family"), &['N'])
-        // On EC2, only the G and P categories have GPUs.
-        || AWS.contains(&provider) && [&key("category"), &key("family"), label::INSTANCE_TYPE].iter().any(|key| lists_none_of(key, &['g', 'p']));
-    for gpu in GPUS {
-        bound(
-            gpu,
-            if has_no_gpu {
-                Some(0)
-            } else {
-                greatest(pool, &key("gpu-count"))
-            },
-        );
+        requirements.push(requirement);
     }
-    most
+
+    let lists_capacity_types = requirements.iter().any(|requirement| {
+        requirement.key == CAPACITY_TYPE && requirement.operator == Operator::In
+    });
+    if !lists_capacity_types && !fixed_labels.contains_key(CAPACITY_TYPE) {
+        let capacity_types = ["on-demand", "spot", "reserved"];
+        requirements.push(Requirement::one_of(CAPACITY_TYPE, capacity_types));
+    }
+    for (key, value) in fixed_labels {
+        requirements.push(Requirement::equals(key, value));
+    }
+    Ok(requirements)
 }
 
-/// The greatest number that a label can be.
-fn greatest(pool: &Pool, key: &str) -> Option<i64> {
-    let below = pool
-        .requirements_on(key)
-        .filter(|one| one.operator == Operator::Lt)
-        .filter_map(Requirement::bound);
-    let listed = pool
-        .values(key)
-        .and_then(|values| values.filter_map(|value| value.parse().ok()).max());
-    below
-        .map(|bound| bound.saturating_sub(1).max(0))
-        .chain(listed)
-        .min()
+/// Rewrites `Gte` and `Lte`, which only Karpenter has, as `Gt` and `Lt`.
+fn with_kubernetes_operator(requirement: Requirement) -> Requirement {
+    let (operator, bound) = match (requirement.operator.name(), requirement.bound()) {
+        // A label value cannot be negative, so this admits any number, and `Gt -1` is invalid.
+        ("Gte", Some(..=0)) => (Operator::Lt, i64::MAX),
+        ("Gte", Some(bound)) => (Operator::Gt, bound - 1),
+        ("Lte", Some(bound)) => (Operator::Lt, bound.saturating_add(1)),
+        _ => return requirement,
+    };
+    Requirement {
+        key: requirement.key,
+        operator,
+        values: [bound.to_string().into()].into(),
+    }
+}
+
+/// Each provider sets well-known labels that only its code lists, so any label in its domain may
+/// be there. A pool that names no provider may be of any.
+fn provider_label_patterns(provider: Option<&str>) -> List<Name> {
+    let mut domains = match provider {
+        Some(provider) => vec![provider],
+        None => vec![AWS, EKS_AUTO_MODE, AZURE],
+    };
+    if domains.contains(&AZURE) {
+        domains.push("kubernetes.azure.com");
+    }
+    domains
+        .into_iter()
+        .map(|domain| format!("{domain}/*").into())
+        .collect()
+}
+
+/// What a pool's requirements on its provider's labels say about the instances that it can launch.
+struct InstanceTypes<'a> {
+    pool: &'a Pool,
+    provider: &'a str,
+}
+
+impl InstanceTypes<'_> {
+    /// The most that one node can have. `limits` are for the whole pool, so no node exceeds them.
+    fn max_resources(&self, limits: Amounts) -> Amounts {
+        let mut max = limits;
+        max.retain(|resource, amount| limit_bounds_a_node(resource, *amount));
+        if let Some(cores) = self.max_value("cpu") {
+            lower_to(&mut max, CPU, cores.saturating_mul(1000));
+        }
+        if let Some(mebibytes) = self.max_value("memory") {
+            lower_to(&mut max, MEMORY, mebibytes.saturating_mul(1 << 20));
+        }
+        if let Some(gpus) = self.max_gpus() {
+            for resource in GPU_RESOURCES {
+                lower_to(&mut max, resource, gpus);
+            }
+        }
+        max
+    }
+
+    fn max_gpus(&self) -> Option<i64> {
+        if self.forbids_gpu_labels() || self.lists_only_families_without_gpus() {
+            Some(0)
+        } else {
+            self.max_value("gpu-count")
+        }
+    }
+
+    fn forbids_gpu_labels(&self) -> bool {
+        for property in ["gpu-count", "gpu-name", "gpu-manufacturer"] {
+            for requirement in self.pool.requirements_on(&self.label_key(property)) {
+                if requirement.operator == Operator::DoesNotExist {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// On Azure only the N family has GPUs, and on EC2 only the G and P categories.
+    fn lists_only_families_without_gpus(&self) -> bool {
+        match self.provider {
+            AZURE => self.lists_no_value_starting_with(&self.label_key("family"), &['N']),
+            AWS | EKS_AUTO_MODE => {
+                let category = self.label_key("category");
+                let family = self.label_key("family");
+                [&category, &family, label::INSTANCE_TYPE]
+                    .iter()
+                    .any(|key| self.lists_no_value_starting_with(key, &['g', 'p']))
+            }
+            _ => false,
+        }
+    }
+
+    /// False if the pool does not list the label's values, since any value is then possible.
+    fn lists_no_value_starting_with(&self, key: &str, initials: &[char]) -> bool {
+        let Some(mut values) = self.pool.values(key) else {
+            return false;
+        };
+        !values.any(|value| value.starts_with(initials))
+    }
+
+    /// The greatest value of a numeric property, if the pool lists its values or bounds it by `Lt`.
+    fn max_value(&self, property: &str) -> Option<i64> {
+        let key = self.label_key(property);
+        let mut upper_bounds = Vec::new();
+        for requirement in self.pool.requirements_on(&key) {
+            if requirement.operator == Operator::Lt
+                && let Some(bound) = requirement.bound()
+            {
+                upper_bounds.push(bound.saturating_sub(1).max(0));
+            }
+        }
+        if let Some(values) = self.pool.values(&key) {
+            upper_bounds.extend(values.filter_map(|value| value.parse::<i64>().ok()).max());
+        }
+        upper_bounds.into_iter().min()
+    }
+
+    /// The provider's label for a property, such as `karpenter.k8s.aws/instance-cpu`.
+    fn label_key(&self, property: &str) -> String {
+        let noun = if self.provider == AZURE {
+            "sku"
+        } else {
+            "instance"
+        };
+        format!("{}/{noun}-{property}", self.provider)
+    }
+}
+
+/// A limit of zero CPU or memory is the usual way to pause a pool, and says nothing of its nodes.
+fn limit_bounds_a_node(resource: &str, limit: i64) -> bool {
+    model::is_extended(resource) || (limit > 0 && matches!(resource, CPU | MEMORY))
+}
+
+fn lower_to(max: &mut Amounts, resource: &str, bound: i64) {
+    let current = max.get(resource).copied().unwrap_or(i64::MAX);
+    max.insert(resource.into(), current.min(bound));
 }

@@ -1,161 +1,171 @@
-//! What all kinds share: `metadata`, conditions, and the header that tells what an object is.
+//! What all kinds share: `metadata`, conditions, and the header that says what an object is.
+
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 use super::{
-    autoscaler, cluster_api, defaults, or_default,
-    scalar::{Entries, Keep, Strings, Text, bounded},
-    storage,
+    annotations::KnownAnnotations,
+    convert::{convert_or_default, non_empty},
+    scalar::{Entries, Strings, Text, bounded},
+    shape::shapes,
 };
 use crate::model::{self, List, Name};
 
-/// Other annotations can be large, and can hold secrets.
-pub struct ReadAnnotations;
-
-impl Keep for ReadAnnotations {
-    const HAS_LONG_VALUES: bool = true;
-
-    fn keeps(key: &str) -> bool {
-        const PREFIXES: [&str; 6] = [
-            "berth/",
-            model::Node::GCE_ANNOTATIONS,
-            storage::CLASS_ANNOTATIONS,
-            autoscaler::NODE_ANNOTATIONS,
-            cluster_api::CAPACITY,
-            cluster_api::SIZE,
-        ];
-        const KEYS: [&str; 9] = [
-            model::SOURCE_ANNOTATION,
-            model::EVICT_ANNOTATION,
-            model::NO_EVICTION_ANNOTATION,
-            model::MIRROR_ANNOTATION,
-            defaults::TOLERATIONS,
-            storage::CLASS,
-            storage::BIND_COMPLETED,
-            storage::SELECTED_NODE,
-            storage::MIGRATED_PLUGINS,
-        ];
-        KEYS.contains(&key) || PREFIXES.iter().any(|prefix| key.starts_with(prefix))
-    }
-}
-
 shapes! {
-    pub struct Metadata {
+    /// An object's `metadata`.
+    pub struct ObjectMeta {
         name: Name,
         generate_name: Name,
         namespace: Name,
         uid: Name,
         labels: Strings,
-        annotations: Entries<Text, ReadAnnotations>,
-        owner_references: List<Owner>,
+        annotations: Entries<Text, KnownAnnotations>,
+        owner_references: List<OwnerReference>,
         creation_timestamp: Name,
         deletion_timestamp: Name,
     }
 
-    pub struct Owner {
+    pub struct OwnerReference {
         api_version: Name,
         kind: Name,
         name: Name,
         controller: bool,
     }
 
+    /// An object of any kind, of which only the metadata is read.
+    pub struct PartialObjectMetadata {
+        metadata: ObjectMeta,
+    }
+
+    /// An item of `status.conditions`, in any kind.
     pub struct Condition {
         r#type: Name,
         status: Name,
         reason: Name,
     }
 
+    /// The part of `metadata` that names an object.
     pub struct Identity {
         name: Name,
         namespace: Name,
     }
 }
 
-/// What can be read of any object or List, even of one whose other fields are broken.
-#[derive(serde::Deserialize)]
+/// What can be read of any object or List, even if its other fields are broken.
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a map")]
 pub struct Header<'a> {
     pub api_version: Option<Name>,
     pub kind: Option<Name>,
-    #[serde(default, deserialize_with = "if_readable")]
+    #[serde(default, deserialize_with = "identity_if_readable")]
     pub metadata: Option<Identity>,
+    /// The items of a List, not yet parsed.
     #[serde(borrow)]
-    pub items: Option<&'a serde_json::value::RawValue>,
+    pub items: Option<&'a RawValue>,
 }
 
-/// The fault is reported when the object itself is decoded, if it is of a kind that berth reads.
-fn if_readable<'de, D: serde::Deserializer<'de>>(
+/// Ignores broken metadata. If berth reads the object's kind, decoding the object reports it.
+fn identity_if_readable<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Identity>, D::Error> {
-    let raw: &serde_json::value::RawValue = serde::Deserialize::deserialize(deserializer)?;
+    let raw = <&RawValue>::deserialize(deserializer)?;
     Ok(serde_json::from_str(raw.get()).ok())
 }
 
+/// The group of an `apiVersion`, which is empty for the core group.
+pub fn group(api_version: &str) -> &str {
+    match api_version.split_once('/') {
+        Some((group, _version)) => group,
+        None => "",
+    }
+}
+
+/// Parses an RFC 3339 time. A malformed one counts as absent.
+pub fn timestamp(text: Option<&Name>) -> Option<model::Timestamp> {
+    let time: jiff::Timestamp = text?.parse().ok()?;
+    Some(time.as_second())
+}
+
 impl Condition {
-    /// `None` if there is no condition of this type.
-    pub fn holds(conditions: Option<&List<Self>>, r#type: &str) -> Option<bool> {
+    /// Whether the condition of this type is `True`, or `None` if there is no such condition.
+    pub fn is_true(conditions: Option<&List<Self>>, condition_type: &str) -> Option<bool> {
         let condition = conditions?
             .iter()
-            .find(|one| one.r#type.as_deref() == Some(r#type))?;
+            .find(|condition| condition.r#type.as_deref() == Some(condition_type))?;
         Some(condition.status.as_deref() == Some("True"))
     }
 }
 
-pub fn timestamp(text: Option<&Name>) -> Option<model::Timestamp> {
-    Some(text?.parse::<jiff::Timestamp>().ok()?.as_second())
-}
-
 impl Identity {
+    /// The key of the object in the view.
     pub fn key(&self, kind: model::Kind, default_namespace: &str) -> model::ObjectKey {
-        let (name, namespace) = (self.name.clone(), self.namespace.clone());
-        let namespace = super::non_empty(namespace).unwrap_or_else(|| default_namespace.into());
         let namespace = if kind.is_namespaced() {
-            namespace
+            namespace_or(self.namespace.clone(), default_namespace)
         } else {
             Name::default()
         };
         model::ObjectKey {
             kind,
             namespace,
-            name: name.unwrap_or_default(),
+            name: self.name.clone().unwrap_or_default(),
         }
     }
 }
 
-impl Metadata {
+fn namespace_or(namespace: Option<Name>, default: &str) -> Name {
+    non_empty(namespace).unwrap_or_else(|| default.into())
+}
+
+impl ObjectMeta {
+    /// Finds only the keys that `wire/annotations.rs` lists.
     pub fn annotation(&self, key: &str) -> Option<&Name> {
-        self.annotations.as_ref()?.get(key).map(|text| &text.0)
+        let Text(value) = self.annotations.as_ref()?.get(key)?;
+        Some(value)
     }
 
     pub fn label(&self, key: &str) -> Option<&Name> {
-        self.labels.as_ref()?.get(key).map(|text| &text.0)
+        let Text(value) = self.labels.as_ref()?.get(key)?;
+        Some(value)
     }
 
     pub fn annotation_keys(&self) -> impl Iterator<Item = &Name> {
-        self.annotations
-            .iter()
-            .flat_map(|entries| &entries.0)
-            .map(|(key, _)| key)
+        self.annotations.iter().flat_map(Entries::keys)
+    }
+
+    pub fn label_keys(&self) -> impl Iterator<Item = &Name> {
+        self.labels.iter().flat_map(Entries::keys)
+    }
+
+    pub fn owners(&self) -> impl Iterator<Item = &OwnerReference> {
+        self.owner_references.iter().flatten()
     }
 
     pub fn created(&self) -> Option<model::Timestamp> {
         timestamp(self.creation_timestamp.as_ref())
     }
 
-    pub fn in_namespace(self, default: &str) -> model::Metadata {
-        let controller = self
-            .owner_references
-            .into_iter()
-            .flatten()
-            .find(|owner| owner.controller == Some(true));
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub fn into_model(self, default_namespace: &str) -> model::Metadata {
+        let controller = self.owners().find(|owner| owner.controller == Some(true));
         model::Metadata {
+            controller: controller.map(Into::into),
+            deleting: self.is_deleting(),
             name: bounded(self.name.unwrap_or_default()),
-            namespace: bounded(super::non_empty(self.namespace).unwrap_or_else(|| default.into())),
-            labels: or_default(self.labels),
-            annotations: or_default(self.annotations),
-            controller: controller.map(|owner| model::Controller {
-                kind: owner.kind.unwrap_or_default(),
-                name: owner.name.unwrap_or_default(),
-            }),
-            deleting: self.deletion_timestamp.is_some(),
+            namespace: bounded(namespace_or(self.namespace, default_namespace)),
+            labels: convert_or_default(self.labels),
+            annotations: convert_or_default(self.annotations),
+        }
+    }
+}
+
+impl From<&OwnerReference> for model::Controller {
+    fn from(owner: &OwnerReference) -> Self {
+        Self {
+            kind: owner.kind.clone().unwrap_or_default(),
+            name: owner.name.clone().unwrap_or_default(),
         }
     }
 }

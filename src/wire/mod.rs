@@ -1,161 +1,91 @@
-//! The API's JSON shapes, cut down to the fields that berth reads, and their translation into the model.
+//! The JSON of Kubernetes' API objects, and its conversion into the model.
 //!
-//! Every field is optional, because Kubernetes takes `null` for anything. Unknown fields are skipped without recursion.
+//! A *shape* is a struct that mirrors one API type, under Kubernetes' name for it, with only the
+//! fields that berth reads. [`shapes!`] declares them. [`decode`] reads JSON into a shape, and
+//! `From` or [`IntoEntry`] turns the shape into the model. Serialized again, a shape is the object
+//! as `berth snapshot` writes it.
+//!
+//! A file imports only from the groups above it in the list of modules below. The shapes of
+//! Karpenter and Cluster API are in `crate::autoscaler`.
+//!
+//! # Adding a pod field
+//!
+//! 1. `model/pod.rs`: add the field to the model, as a `List` or a `Map` if it is a collection.
+//! 2. `wire/pod.rs`: add it to the shape and to the `From` conversion under the shape. Parts of a
+//!    pod have their own files: `affinity.rs`, `taint.rs`, `volume.rs`, `metadata.rs`, and
+//!    `stored_pod.rs` for the status. An annotation needs only its key, in `annotations.rs`.
+//! 3. `wire/protobuf/pod.rs`: add a row with its number from Kubernetes' `generated.proto`. A
+//!    unit test fails until you do. Set the field in `tests/live/encodings.rs`, which checks the
+//!    number against a real API server.
+//! 4. `manifest/lint`: add it to the table of known fields, so that a misspelling is caught.
+//! 5. If the field of a running pod affects where other pods fit, keep it in `model/pod_info.rs`,
+//!    and cap its size in `model/truncation.rs`.
+//! 6. If it is a collection, add it to `tests/support/growth.rs`.
+//!
+//! # Adding a watched kind
+//!
+//! 1. `model/`: add the type that berth keeps. Add a row to the table of kinds, and a variant to
+//!    `Object`.
+//! 2. `wire/`: declare the shape, and implement [`IntoEntry`] for it. If it reads an annotation,
+//!    add the key to `annotations.rs`.
+//! 3. `cluster/decode.rs`: name the shape in `codec`, which does not compile until you do.
+//! 4. `index/objects.rs`: store and remove the object, and give the rules a way to look it up.
+//! 5. `deploy/chart/templates/rbac.yaml`: allow `list` and `watch`, then run `make manifests`.
+//!
+//! Lists, watches and snapshots follow from the table of kinds.
 
-/// Declares structs whose fields are all optional, camel-cased, and left out when absent.
-macro_rules! shapes {
-    ($($(#[$meta:meta])* $visibility:vis struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
-        #[derive(Default, serde::Deserialize, serde::Serialize)]
-        #[serde(rename_all = "camelCase", expecting = "a map")]
-        #[allow(clippy::struct_field_names, reason = "the API chose the names")]
-        $(#[$meta])*
-        $visibility struct $name {
-            $($(#[$field_meta])* #[serde(skip_serializing_if = "Option::is_none")] pub $field: Option<$type>,)*
-        }
-    )*};
-}
-pub(crate) use shapes;
-
-pub mod affinity;
-pub mod autoscaler;
-pub mod budget;
-pub mod cluster_api;
-pub mod defaults;
-pub mod job;
-pub mod karpenter;
-pub mod metadata;
-pub mod node;
-pub mod pod;
-pub mod protobuf;
+// The tools that every shape uses.
+pub mod convert;
+mod json;
 pub mod scalar;
-pub mod selector;
+
+pub mod annotations;
 mod shape;
+
+// Parts that several kinds share.
+pub mod affinity;
+mod disk;
+pub mod metadata;
+mod resources;
+pub mod taint;
+
+// Kinds that hold no pod.
+pub mod budget;
+pub mod claim;
+pub mod csi;
+pub mod defaults;
+pub mod node;
+pub mod selector;
+
 pub mod storage;
-pub mod stored_pod;
-#[cfg(test)]
-mod tests;
+
+// Pods and workloads, from the inside out.
 pub mod volume;
+
+pub mod pod;
+
+pub mod stored_pod;
 pub mod workload;
 
-use serde::{Deserialize, Serialize};
+pub mod stored_workload;
 
+// Autoscalers.
+pub mod cluster_api;
+pub mod detection;
+pub mod karpenter;
+
+// Lists of pods in protobuf, which are turned into JSON.
+pub mod protobuf;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::shape::shapes;
 pub use self::{
-    metadata::{Header, Identity},
+    convert::non_empty,
+    json::{DecodeError, decode, without_position, write},
+    metadata::{Header, Identity, group},
     pod::PlacementFields,
-    shape::Shape,
+    shape::{AnyObject, IntoEntry},
     workload::workload,
 };
-use crate::{diagnostic::FieldPath, model::List, text, work};
-
-const BYTES_A_STEP: usize = 8;
-
-/// A field that does not hold what it should.
-#[derive(Debug, thiserror::Error)]
-#[error("{}{message}", if field.steps().is_empty() { String::new() } else { format!("{field}: ") })]
-pub struct DecodeError {
-    pub field: FieldPath,
-    pub message: String,
-}
-
-impl DecodeError {
-    pub fn new(field: FieldPath, message: impl Into<String>) -> Self {
-        Self {
-            field,
-            message: message.into(),
-        }
-    }
-}
-
-/// Tracking the path is slow, so only a second pass does it, after a failure.
-pub fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, DecodeError> {
-    work::charge(json.len() / BYTES_A_STEP);
-    serde_json::from_str(json).map_err(|error| {
-        let tracked =
-            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
-        explain(
-            &error,
-            tracked.err().as_ref().map(serde_path_to_error::Error::path),
-        )
-    })
-}
-
-fn explain(error: &serde_json::Error, path: Option<&serde_path_to_error::Path>) -> DecodeError {
-    use serde_path_to_error::Segment;
-    let field =
-        path.into_iter()
-            .flatten()
-            .fold(FieldPath::default(), |field, segment| match segment {
-                Segment::Seq { index } => field.index(*index),
-                Segment::Map { key } if key.contains(['.', '/']) => field.key(key),
-                Segment::Map { key } => field.field(key),
-                Segment::Enum { .. } | Segment::Unknown => field,
-            });
-    let plain = [
-        ("usize", "a whole number from 0 up"),
-        ("f64", "a number"),
-        ("u16", "a port number"),
-        ("i32", "a whole number"),
-        ("i64", "a whole number"),
-    ];
-    let message = plain
-        .iter()
-        .fold(without_position(error), |message, (rust, words)| {
-            message.replace(&format!("expected {rust}"), &format!("expected {words}"))
-        });
-    DecodeError::new(
-        field,
-        with_suggestion(&message).unwrap_or_else(|| text::clip(&message, 240).into()),
-    )
-}
-
-/// A parser counts lines in its own input, which is not the user's file.
-pub fn without_position(error: &impl std::fmt::Display) -> String {
-    let mut message = error.to_string();
-    message.truncate(message.rfind(" at line ").unwrap_or(message.len()));
-    message
-}
-
-/// Turns serde's list of the names that it expected into the nearest one.
-fn with_suggestion(message: &str) -> Option<String> {
-    let (noun, rest) = [("unknown field `", "key"), ("unknown variant `", "value")]
-        .into_iter()
-        .find_map(|(prefix, noun)| Some((noun, message.strip_prefix(prefix)?)))?;
-    let (word, expected) = rest.rsplit_once("`, expected ")?;
-    let known = expected
-        .split('`')
-        .skip(1)
-        .step_by(2)
-        .filter(|name| !name.is_empty());
-    Some(format!(
-        "unknown {noun} {}{}",
-        text::quoted(word),
-        text::suggest(word, known)
-    ))
-}
-
-/// Appends `value` as JSON.
-pub fn write(out: &mut Vec<u8>, value: &impl Serialize) {
-    serde_json::to_writer(out, value)
-        .expect("these shapes have string keys, and memory takes every write");
-}
-
-/// The group of an `apiVersion`.
-pub fn group(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
-}
-
-pub fn each<Shape: Into<T>, T>(list: Option<List<Shape>>) -> List<T> {
-    list.unwrap_or_default()
-        .into_iter()
-        .map(Into::into)
-        .collect()
-}
-
-pub fn or_default<Shape: Into<T>, T: Default>(shape: Option<Shape>) -> T {
-    shape.map(Into::into).unwrap_or_default()
-}
-
-/// Go writes an unset string as "".
-pub fn non_empty(name: Option<crate::model::Name>) -> Option<crate::model::Name> {
-    name.filter(|name| !name.is_empty())
-}

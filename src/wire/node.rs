@@ -1,18 +1,18 @@
-//! Nodes, taints and tolerations.
-
-use serde::{Deserialize, Serialize};
+//! Nodes.
 
 use super::{
-    DecodeError, Shape, autoscaler, each,
-    metadata::{Condition, Metadata},
-    or_default,
+    convert::{convert_list, convert_or_default},
+    metadata::{Condition, ObjectMeta},
     scalar::Quantities,
+    shape::shapes,
+    taint::Taint,
 };
-use crate::model::{self, Effect, List, Name, ValueTest};
+use crate::model::{self, List, Name};
 
 shapes! {
+    /// A whole Node.
     pub struct Node {
-        metadata: Metadata,
+        metadata: ObjectMeta,
         spec: NodeSpec,
         status: NodeStatus,
     }
@@ -27,136 +27,65 @@ shapes! {
     pub struct NodeStatus {
         allocatable: Quantities,
         capacity: Quantities,
-        images: List<Image>,
+        images: List<ContainerImage>,
         conditions: List<Condition>,
     }
 
-    pub struct Image {
+    pub struct ContainerImage {
         names: List<Name>,
         size_bytes: i64,
-    }
-
-    pub struct Toleration {
-        key: Name,
-        operator: Name,
-        value: Name,
-        effect: ToleratedEffect,
-        toleration_seconds: i64,
-    }
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(expecting = "a map with key, value and effect")]
-pub struct Taint {
-    key: Name,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<Name>,
-    effect: Effect,
-}
-
-#[derive(Deserialize, Serialize)]
-pub enum ToleratedEffect {
-    #[serde(rename = "")]
-    Any,
-    NoSchedule,
-    PreferNoSchedule,
-    NoExecute,
-}
-
-impl Shape for Node {
-    fn entry(self, _: &model::ObjectKey) -> Result<model::Entry, DecodeError> {
-        let annotated = self
-            .metadata
-            .as_ref()
-            .and_then(autoscaler::of_node_annotations);
-        let node = model::Node::from(self);
-        Ok(model::Entry {
-            autoscaler: autoscaler::of_node(&node).or(annotated),
-            ..model::Object::Node(Box::new(node)).into()
-        })
     }
 }
 
 impl From<Node> for model::Node {
     fn from(shape: Node) -> Self {
-        let (metadata, spec, status) = (
-            shape.metadata.unwrap_or_default(),
-            shape.spec.unwrap_or_default(),
-            shape.status.unwrap_or_default(),
-        );
-        let capacity: model::Amounts = or_default(status.capacity);
-        let named = |image: Image| {
-            image
-                .names
-                .into_iter()
-                .flatten()
-                .map(move |name| (model::Image::named(&name), image.size_bytes.unwrap_or(0)))
+        let metadata = shape.metadata.unwrap_or_default();
+        let spec = shape.spec.unwrap_or_default();
+        let status = shape.status.unwrap_or_default();
+
+        let capacity: model::Amounts = convert_or_default(status.capacity);
+        // The API server defaults `allocatable` to `capacity`.
+        let allocatable = match status.allocatable {
+            Some(allocatable) => allocatable.into(),
+            None => capacity.clone(),
         };
-        let mut images: List<_> = status
-            .images
-            .into_iter()
-            .flatten()
-            .flat_map(named)
-            .collect();
-        images.sort_unstable();
-        images.shrink_to_fit();
         let created = metadata.created();
-        let mut annotations: model::Labels = or_default(metadata.annotations);
+        let mut annotations: model::Labels = convert_or_default(metadata.annotations);
         annotations.retain(|key, _| key.starts_with(Self::GCE_ANNOTATIONS));
         Self {
-            images,
-            unready: Condition::holds(status.conditions.as_ref(), "Ready") == Some(false),
-            annotations,
-            cloud: spec
-                .provider_id
-                .as_ref()
-                .and_then(|id| id.split_once("://"))
-                .map(|(scheme, _)| scheme.into())
-                .unwrap_or_default(),
-            created,
             name: metadata.name.unwrap_or_default(),
-            labels: or_default(metadata.labels),
-            taints: each(spec.taints),
+            labels: convert_or_default(metadata.labels),
+            taints: convert_list(spec.taints),
             cordoned: spec.unschedulable.unwrap_or_default(),
-            allocatable: status
-                .allocatable
-                .map_or_else(|| capacity.clone(), Into::into),
+            unready: Condition::is_true(status.conditions.as_ref(), "Ready") == Some(false),
+            allocatable,
             capacity,
+            created,
+            cloud: cloud_of(&spec.provider_id.unwrap_or_default()),
+            annotations,
+            images: sorted_image_sizes(status.images.unwrap_or_default()),
         }
     }
 }
 
-impl From<Taint> for model::Taint {
-    fn from(Taint { key, value, effect }: Taint) -> Self {
-        Self {
-            key,
-            value: value.unwrap_or_default(),
-            effect,
-        }
+/// The scheme of a provider ID, such as `aws` in `aws:///eu-west-1a/i-0123`.
+fn cloud_of(provider_id: &str) -> Name {
+    match provider_id.split_once("://") {
+        Some((scheme, _)) => scheme.into(),
+        None => Name::default(),
     }
 }
 
-impl From<Toleration> for model::Toleration {
-    fn from(shape: Toleration) -> Self {
-        let value = shape.value.unwrap_or_default();
-        let test = match shape.operator.unwrap_or_default().as_str() {
-            "Exists" => ValueTest::Any,
-            "Equal" | "" => ValueTest::Equal(value),
-            "Gt" => model::canonical_integer(&value).map_or(ValueTest::Nothing, ValueTest::Above),
-            "Lt" => model::canonical_integer(&value).map_or(ValueTest::Nothing, ValueTest::Below),
-            _ => ValueTest::Nothing,
-        };
-        let effect = shape.effect.and_then(|effect| match effect {
-            ToleratedEffect::Any => None,
-            ToleratedEffect::NoSchedule => Some(Effect::NoSchedule),
-            ToleratedEffect::PreferNoSchedule => Some(Effect::PreferNoSchedule),
-            ToleratedEffect::NoExecute => Some(Effect::NoExecute),
-        });
-        Self {
-            key: shape.key.unwrap_or_default(),
-            test,
-            effect,
-            expires: shape.toleration_seconds.is_some(),
+/// One item for each name of each image, with the image's size in bytes.
+fn sorted_image_sizes(images: List<ContainerImage>) -> List<(model::Image, i64)> {
+    let mut sizes = List::new();
+    for image in images {
+        let bytes = image.size_bytes.unwrap_or(0);
+        for name in image.names.into_iter().flatten() {
+            sizes.push((model::Image::named(&name), bytes));
         }
     }
+    sizes.sort_unstable();
+    sizes.shrink_to_fit();
+    sizes
 }

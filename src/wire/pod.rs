@@ -1,60 +1,67 @@
-//! Pods and pod templates.
+//! Pods as they are submitted, and pod templates.
 
 use super::{
-    DecodeError,
-    affinity::{Affinity, SpreadConstraint},
-    each,
-    metadata::Metadata,
-    node::Toleration,
-    non_empty, or_default,
+    affinity::{Affinity, TopologySpreadConstraint},
+    convert::{convert_list, convert_or_default, non_empty},
+    json::DecodeError,
+    metadata::ObjectMeta,
+    resources::ResourceRequirements,
     scalar::{Quantities, Strings},
+    shape::shapes,
+    taint::Toleration,
     volume::Volume,
 };
-use crate::model::{self, List, Name};
+use crate::{
+    diagnostic::FieldPath,
+    model::{self, List, Name},
+};
 
 shapes! {
+    /// A Pod without its status, which is also the shape of a `PodTemplateSpec`.
     pub struct Pod {
-        metadata: Metadata,
+        metadata: ObjectMeta,
         spec: PodSpec,
     }
 
+    /// The fields of a pod's `spec` that affect where it can run.
     pub struct PodSpec {
         node_name: Name,
         scheduler_name: Name,
-        scheduling_gates: List<Named>,
+        scheduling_gates: List<NameOnly>,
         node_selector: Strings,
         affinity: Affinity,
         tolerations: List<Toleration>,
         containers: List<Container>,
         init_containers: List<Container>,
-        resources: Resources,
+        resources: ResourceRequirements,
         overhead: Quantities,
-        topology_spread_constraints: List<SpreadConstraint>,
+        topology_spread_constraints: List<TopologySpreadConstraint>,
         volumes: List<Volume>,
         host_network: bool,
-        os: Named,
+        os: NameOnly,
         runtime_class_name: Name,
         priority_class_name: Name,
         priority: i32,
         preemption_policy: Name,
-        resource_claims: List<Named>,
-        workload_ref: Named,
-        scheduling_group: Named,
+        resource_claims: List<NameOnly>,
+        workload_ref: NameOnly,
+        scheduling_group: NameOnly,
     }
 
-    pub struct Named {
+    /// Any type of which only `name` is read, such as `PodOS` or `PodSchedulingGate`.
+    pub struct NameOnly {
         name: Name,
     }
 
     pub struct Container {
         name: Name,
-        resources: Resources,
+        resources: ResourceRequirements,
         restart_policy: Name,
         image: Name,
-        ports: List<Port>,
+        ports: List<ContainerPort>,
     }
 
-    pub struct Port {
+    pub struct ContainerPort {
         container_port: u16,
         host_port: u16,
         protocol: Name,
@@ -62,34 +69,29 @@ shapes! {
         host_ip: Name,
     }
 
-    pub struct Resources {
-        requests: Quantities,
-        limits: Quantities,
-    }
-
-    /// All that the rewrite reads. It runs before validation, so the rest of the pod may be anything.
+    /// The part of a pod that the rewrite reads. The rewrite runs before the API server validates
+    /// the pod, so the other fields may hold anything.
     pub struct PlacementFields {
-        metadata: Metadata,
-        spec: AffinityField,
+        metadata: ObjectMeta,
+        spec: PlacementSpec,
     }
 
-    pub struct AffinityField {
+    pub struct PlacementSpec {
         affinity: Affinity,
     }
 }
 
 impl PlacementFields {
+    /// The pod's metadata and affinity. `namespace` applies if the pod names none.
     pub fn read(
         self,
         namespace: &str,
     ) -> Result<(model::Metadata, Option<model::Affinity>), DecodeError> {
-        let spec = self.spec.ok_or_else(|| {
-            DecodeError::new(crate::diagnostic::FieldPath::of("spec"), "it is missing")
-        })?;
-        Ok((
-            self.metadata.unwrap_or_default().in_namespace(namespace),
-            spec.affinity.map(Into::into),
-        ))
+        let Some(spec) = self.spec else {
+            return Err(DecodeError::new(FieldPath::of("spec"), "it is missing"));
+        };
+        let metadata = self.metadata.unwrap_or_default().into_model(namespace);
+        Ok((metadata, spec.affinity.map(Into::into)))
     }
 }
 
@@ -98,64 +100,51 @@ impl From<PodSpec> for model::PodSpec {
         Self {
             node_name: non_empty(shape.node_name),
             scheduler_name: non_empty(shape.scheduler_name),
-            gated: shape
-                .scheduling_gates
-                .is_some_and(|gates| !gates.is_empty()),
-            node_selector: or_default(shape.node_selector),
+            gated: has_items(shape.scheduling_gates),
+            node_selector: convert_or_default(shape.node_selector),
             affinity: shape.affinity.map(Into::into),
-            tolerations: each(shape.tolerations),
-            containers: each(shape.containers),
-            init_containers: each(shape.init_containers),
-            resources: or_default(shape.resources),
-            overhead: or_default(shape.overhead),
-            spread: each(shape.topology_spread_constraints),
-            volumes: each(shape.volumes),
+            tolerations: convert_list(shape.tolerations),
+            containers: convert_list(shape.containers),
+            init_containers: convert_list(shape.init_containers),
+            resources: convert_or_default(shape.resources),
+            overhead: convert_or_default(shape.overhead),
+            spread: convert_list(shape.topology_spread_constraints),
+            volumes: convert_list(shape.volumes),
             host_network: shape.host_network.unwrap_or_default(),
-            os: shape.os.and_then(|os| non_empty(os.name)),
+            os: non_empty(shape.os.unwrap_or_default().name),
             runtime_class: non_empty(shape.runtime_class_name),
             priority_class: non_empty(shape.priority_class_name),
             priority: shape.priority,
-            never_preempts: shape
-                .preemption_policy
-                .is_some_and(|policy| policy == "Never"),
-            claims_devices: shape
-                .resource_claims
-                .is_some_and(|claims| !claims.is_empty()),
+            never_preempts: shape.preemption_policy.as_deref() == Some("Never"),
+            claims_devices: has_items(shape.resource_claims),
             in_gang: shape.workload_ref.is_some() || shape.scheduling_group.is_some(),
         }
     }
+}
+
+fn has_items<T>(list: Option<List<T>>) -> bool {
+    list.is_some_and(|items| !items.is_empty())
 }
 
 impl From<Container> for model::Container {
     fn from(shape: Container) -> Self {
         Self {
             name: shape.name.unwrap_or_default(),
-            resources: or_default(shape.resources),
-            sidecar: shape
-                .restart_policy
-                .is_some_and(|policy| policy == "Always"),
+            resources: convert_or_default(shape.resources),
+            sidecar: shape.restart_policy.as_deref() == Some("Always"),
             image: shape.image.unwrap_or_default(),
-            ports: each(shape.ports),
+            ports: convert_list(shape.ports),
         }
     }
 }
 
-impl From<Port> for model::Port {
-    fn from(shape: Port) -> Self {
+impl From<ContainerPort> for model::Port {
+    fn from(shape: ContainerPort) -> Self {
         Self {
             container: shape.container_port.unwrap_or_default(),
             host: shape.host_port.unwrap_or_default(),
-            protocol: non_empty(shape.protocol).unwrap_or_else(|| "TCP".into()),
+            protocol: non_empty(shape.protocol).unwrap_or(Name::new_inline("TCP")),
             ip: non_empty(shape.host_ip).unwrap_or_else(|| Self::ANY_IP.into()),
-        }
-    }
-}
-
-impl From<Resources> for model::Resources {
-    fn from(shape: Resources) -> Self {
-        Self {
-            requests: or_default(shape.requests),
-            limits: or_default(shape.limits),
         }
     }
 }

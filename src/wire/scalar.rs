@@ -14,51 +14,53 @@ use crate::{
 };
 
 /// No valid name, label key or label value is longer.
-const NAME_BYTES: usize = 320;
+const MAX_NAME_BYTES: usize = 320;
 
-/// A step of the limit on work may compare or hash a name, so none may be long. One that is too long to be valid stays
-/// so, and stays equal to just what it was equal to.
+/// Shortens an over-long name, because comparing or hashing a name counts as one step of the limit
+/// on work. The result is still too long to be valid, and it ends in a hash of the whole name, so
+/// that different names stay different.
 pub fn bounded(name: Name) -> Name {
-    if name.len() <= NAME_BYTES {
+    if name.len() <= MAX_NAME_BYTES {
         return name;
     }
+    let start = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
     let hash = foldhash::quality::FixedState::default().hash_one(&name);
-    format!(
-        "{}...{hash:x}",
-        &name[..name.floor_char_boundary(NAME_BYTES)]
-    )
-    .into()
+    format!("{start}...{hash:x}").into()
 }
 
-/// A string in a map, where `null` is the empty one.
+/// A string in a map or a list, where Go reads `null` as the empty string.
 #[derive(Serialize)]
 pub struct Text(pub Name);
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Expect;
-        impl Visitor<'_> for Expect {
-            type Value = Text;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string; put it in quotes")
-            }
-
-            fn visit_str<E>(self, text: &str) -> Result<Text, E> {
-                Ok(Text(text.into()))
-            }
-
-            fn visit_unit<E>(self) -> Result<Text, E> {
-                Ok(Text(Name::default()))
-            }
-        }
-        deserializer.deserialize_any(Expect)
+        deserializer.deserialize_any(TextVisitor)
     }
 }
 
-/// Read from the raw text, so that a bare number never passes through a float.
+struct TextVisitor;
+
+impl Visitor<'_> for TextVisitor {
+    type Value = Text;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string; put it in quotes")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Text, E> {
+        Ok(Text(text.into()))
+    }
+
+    fn visit_unit<E>(self) -> Result<Text, E> {
+        Ok(Text(Name::default()))
+    }
+}
+
+/// A resource quantity, as a string or a number. It is read from the raw text, so that a number
+/// never passes through a float.
 pub struct Quantity {
     pub value: quantity::Quantity,
+    /// The original spelling, which a snapshot keeps.
     written: Name,
 }
 
@@ -68,22 +70,25 @@ impl<'de> Deserialize<'de> for Quantity {
             "null" => "0",
             raw => raw.trim_matches('"'),
         };
-        let value = written.parse().map_err(|error| {
-            let fix = match quantity::meant_by(written) {
-                _ if written.contains("{{") => text::UNRENDERED.into(),
-                Some(meant) => format!("write {meant}, with no space and no B"),
-                None => format!("{error}"),
-            };
-            de::Error::custom(format!(
-                "{} is not a quantity: {fix}",
-                text::quoted(written)
-            ))
-        })?;
-        Ok(Self {
-            value,
-            written: written.into(),
-        })
+        match written.parse() {
+            Ok(value) => Ok(Self {
+                value,
+                written: written.into(),
+            }),
+            Err(error) => Err(de::Error::custom(invalid_quantity(written, &error))),
+        }
     }
+}
+
+fn invalid_quantity(written: &str, error: &impl fmt::Display) -> String {
+    let fix = if written.contains("{{") {
+        text::UNRENDERED.into()
+    } else if let Some(meant) = quantity::meant_by(written) {
+        format!("write {meant}, with no space and no B")
+    } else {
+        error.to_string()
+    };
+    format!("{} is not a quantity: {fix}", text::quoted(written))
 }
 
 impl Serialize for Quantity {
@@ -92,33 +97,40 @@ impl Serialize for Quantity {
     }
 }
 
-/// Which keys of a map are worth reading.
-pub trait Keep {
+/// Chooses which keys of a map are decoded.
+pub trait KeyFilter {
+    /// Whether a valid value can be longer than a name, so that it must not be [`bounded`].
     const HAS_LONG_VALUES: bool = false;
 
     fn keeps(key: &str) -> bool;
 }
 
-pub struct EveryKey;
+/// Keeps every key.
+pub struct AllKeys;
 
-impl Keep for EveryKey {
+impl KeyFilter for AllKeys {
     fn keeps(_: &str) -> bool {
         true
     }
 }
 
-/// A JSON object, less the keys that `K` drops.
-pub struct Entries<V, K = EveryKey>(pub List<(Name, V)>, PhantomData<K>);
+/// The entries of a JSON map in their written order, without the keys that `Filter` drops.
+pub struct Entries<V, Filter = AllKeys>(pub List<(Name, V)>, PhantomData<Filter>);
 
+/// Go's `map[string]string`, such as labels.
 pub type Strings = Entries<Text>;
+
+/// Kubernetes' `ResourceList`.
 pub type Quantities = Entries<Quantity>;
 
-impl<V, K> Entries<V, K> {
-    pub fn get(&self, key: &str) -> Option<&V> {
-        self.0
-            .iter()
-            .find(|(own, _)| own == key)
-            .map(|(_, value)| value)
+impl<V, Filter> Entries<V, Filter> {
+    pub fn get(&self, wanted: &str) -> Option<&V> {
+        let (_, value) = self.0.iter().find(|(key, _)| key == wanted)?;
+        Some(value)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Name> {
+        self.0.iter().map(|(key, _)| key)
     }
 
     fn into_map<T>(self, convert: impl Fn(V) -> T) -> Map<T> {
@@ -129,19 +141,19 @@ impl<V, K> Entries<V, K> {
     }
 }
 
-impl<V, K> FromIterator<(Name, V)> for Entries<V, K> {
+impl<V, Filter> FromIterator<(Name, V)> for Entries<V, Filter> {
     fn from_iter<I: IntoIterator<Item = (Name, V)>>(entries: I) -> Self {
         Self(entries.into_iter().collect(), PhantomData)
     }
 }
 
-impl<'de, V: Deserialize<'de>, K: Keep> Deserialize<'de> for Entries<V, K> {
+impl<'de, V: Deserialize<'de>, Filter: KeyFilter> Deserialize<'de> for Entries<V, Filter> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(List::new(), PhantomData))
     }
 }
 
-impl<'de, V: Deserialize<'de>, K: Keep> Visitor<'de> for Entries<V, K> {
+impl<'de, V: Deserialize<'de>, Filter: KeyFilter> Visitor<'de> for Entries<V, Filter> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -150,7 +162,7 @@ impl<'de, V: Deserialize<'de>, K: Keep> Visitor<'de> for Entries<V, K> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(key) = map.next_key::<Name>()? {
-            if K::keeps(&key) {
+            if Filter::keeps(&key) {
                 self.0.push((key, map.next_value()?));
             } else {
                 map.next_value::<de::IgnoredAny>()?;
@@ -160,21 +172,19 @@ impl<'de, V: Deserialize<'de>, K: Keep> Visitor<'de> for Entries<V, K> {
     }
 }
 
-impl<V: Serialize, K> Serialize for Entries<V, K> {
+impl<V: Serialize, Filter> Serialize for Entries<V, Filter> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
     }
 }
 
-impl<K: Keep> From<Entries<Text, K>> for Labels {
-    fn from(entries: Entries<Text, K>) -> Self {
-        entries.into_map(|text| {
-            if K::HAS_LONG_VALUES {
-                text.0
-            } else {
-                bounded(text.0)
-            }
-        })
+impl<Filter: KeyFilter> From<Entries<Text, Filter>> for Labels {
+    fn from(entries: Entries<Text, Filter>) -> Self {
+        if Filter::HAS_LONG_VALUES {
+            entries.into_map(|Text(value)| value)
+        } else {
+            entries.into_map(|Text(value)| bounded(value))
+        }
     }
 }
 

@@ -1,50 +1,52 @@
-//! Services and controllers, of which only the selector is read: the scheduler spreads the pods that they select.
+//! Services and controllers. Only their selectors are read, because the scheduler's default
+//! topology spread applies to the pods that they select.
 
-use super::{DecodeError, Shape, affinity::LabelSelector, scalar::Strings};
+use super::{
+    affinity::LabelSelector,
+    json::DecodeError,
+    scalar::Strings,
+    shape::{IntoEntry, shapes},
+};
 use crate::model::{Entry, Object, ObjectKey};
 
 shapes! {
-    /// A Service or a ReplicationController.
-    pub struct ByLabels {
-        spec: LabelsSpec,
+    /// A Service, or a ReplicationController, whose selector is a map of labels too.
+    pub struct Service {
+        spec: ServiceSpec,
     }
 
-    pub struct LabelsSpec {
+    pub struct ServiceSpec {
         selector: Strings,
     }
 
-    /// A ReplicaSet or a StatefulSet.
-    pub struct BySelector {
-        spec: SelectorSpec,
+    /// A ReplicaSet, or a StatefulSet, which has the same kind of selector.
+    pub struct ReplicaSet {
+        spec: ReplicaSetSpec,
     }
 
-    pub struct SelectorSpec {
+    pub struct ReplicaSetSpec {
         selector: LabelSelector,
     }
 }
 
-impl Shape for ByLabels {
-    fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
-        let selector = self
-            .spec
-            .and_then(|spec| spec.selector)
-            .map(|labels| LabelSelector {
-                match_labels: Some(labels),
-                match_expressions: None,
-            });
-        BySelector {
-            spec: Some(SelectorSpec { selector }),
-        }
-        .entry(key)
+impl IntoEntry for Service {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        let Some(labels) = self.spec.unwrap_or_default().selector else {
+            return Ok(Entry::default());
+        };
+        let selector = LabelSelector {
+            match_labels: Some(labels),
+            match_expressions: None,
+        };
+        Ok(Object::Selector(selector.into()).into())
     }
 }
 
-impl Shape for BySelector {
-    fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(self
-            .spec
-            .and_then(|spec| spec.selector)
-            .map(|selector| Object::Selector(selector.into()))
-            .into())
+impl IntoEntry for ReplicaSet {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        let Some(selector) = self.spec.unwrap_or_default().selector else {
+            return Ok(Entry::default());
+        };
+        Ok(Object::Selector(selector.into()).into())
     }
 }

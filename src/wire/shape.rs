@@ -1,22 +1,61 @@
-//! What every shape of a watched kind can do.
+//! How a shape is declared, and how the shape of a watched kind enters the view.
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{DecodeError, volume};
+use super::json::DecodeError;
 use crate::model::{Entry, ObjectKey};
 
-/// The fields of one kind that berth reads. Written out again, they are that object in a snapshot.
-pub trait Shape: DeserializeOwned + Serialize {
-    fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError>;
+/// Declares structs for serde in which every field is public and optional, because Kubernetes
+/// accepts `null` for any field.
+///
+/// ```text
+/// shapes! {                        #[derive(Default, Deserialize, Serialize)]
+///     pub struct PodSpec {         pub struct PodSpec {
+///         node_name: Name,    =>       pub node_name: Option<Name>, // "nodeName" in JSON
+///     }                            }
+/// }
+/// ```
+///
+/// Unknown fields are skipped, and absent fields are not serialized. Attributes and doc comments
+/// pass through. Errors call every such struct "a map", so its name never reaches a user.
+macro_rules! shapes {
+    ($(
+        $(#[$struct_attribute:meta])*
+        $visibility:vis struct $name:ident {
+            $(
+                $(#[$field_attribute:meta])*
+                $field:ident: $type:ty
+            ),* $(,)?
+        }
+    )*) => {$(
+        #[derive(Default, serde::Deserialize, serde::Serialize)]
+        #[serde(rename_all = "camelCase", expecting = "a map")]
+        #[allow(clippy::struct_field_names, reason = "the API chose the names")]
+        $(#[$struct_attribute])*
+        $visibility struct $name {
+            $(
+                $(#[$field_attribute])*
+                #[serde(skip_serializing_if = "Option::is_none")]
+                pub $field: Option<$type>,
+            )*
+        }
+    )*};
+}
+pub(crate) use shapes;
 
-    fn entry_with_record(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
-        self.entry(key)
-    }
+/// The shape of a whole object of a watched kind.
+pub trait IntoEntry: DeserializeOwned + Serialize {
+    /// What the view keeps of the object. An empty entry means that the object has no effect.
+    fn into_entry(self, key: &ObjectKey) -> Result<Entry, DecodeError>;
 }
 
-/// Of such a kind, there is nothing to read but its record.
-impl Shape for volume::Present {
-    fn entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+shapes! {
+    /// A JSON object of which berth reads no field, and at most notes that it is there.
+    pub struct AnyObject {}
+}
+
+impl IntoEntry for AnyObject {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
         Ok(Entry::default())
     }
 }

@@ -1,13 +1,15 @@
-//! Pods that are in the cluster.
+//! Pods that are in the cluster, with their status.
 
 use foldhash::HashMap;
 
 use super::{
-    DecodeError, Shape, autoscaler,
-    metadata::{Condition, Metadata, Owner, timestamp},
-    non_empty, or_default,
-    pod::{PodSpec, Resources},
+    convert::{convert_or_default, non_empty},
+    metadata::{Condition, ObjectMeta, timestamp},
+    pod::PodSpec,
+    resources::ResourceRequirements,
     scalar::Quantities,
+    shape::shapes,
+    volume::Volume,
 };
 use crate::model::{
     self, AssignedPod, Controller, Detail, Entry, Health, List, Name, Object, ObjectKey, PodInfo,
@@ -15,13 +17,14 @@ use crate::model::{
 };
 
 shapes! {
-    pub struct Pod {
-        metadata: Metadata,
+    /// A whole Pod. `protobuf/pod.rs` must list every field under it.
+    pub struct StoredPod {
+        metadata: ObjectMeta,
         spec: PodSpec,
-        status: Status,
+        status: PodStatus,
     }
 
-    pub struct Status {
+    pub struct PodStatus {
         phase: Name,
         start_time: Name,
         nominated_node_name: Name,
@@ -32,146 +35,140 @@ shapes! {
 
     pub struct ContainerStatus {
         name: Name,
-        resources: Resources,
+        resources: ResourceRequirements,
         allocated_resources: Quantities,
     }
 }
 
-impl Shape for Pod {
-    fn entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(self.read(key, Detail::PodInfo))
+impl StoredPod {
+    /// Whether all its containers have ended for good, so that it holds nothing on its node.
+    pub fn has_terminated(&self) -> bool {
+        let Some(status) = &self.status else {
+            return false;
+        };
+        matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"))
     }
 
-    fn entry_with_record(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(self.read(key, Detail::Records))
-    }
-}
-
-impl Pod {
-    fn read(self, key: &ObjectKey, detail: Detail) -> Entry {
-        let (metadata, spec, mut status) = (
-            self.metadata.unwrap_or_default(),
-            self.spec.unwrap_or_default(),
-            self.status.unwrap_or_default(),
-        );
-        if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
+    /// What the pod takes on its node, and with [`Detail::Records`] also its record for an audit.
+    pub fn into_entry(self, key: &ObjectKey, detail: Detail) -> Entry {
+        if self.has_terminated() {
             return Entry::default();
         }
-        let autoscaler = autoscaler::of_pod(&metadata, &spec);
-        let record = (detail == Detail::Records).then(|| status.record(key, &metadata, &spec));
+        let metadata = self.metadata.unwrap_or_default();
+        let spec = self.spec.unwrap_or_default();
+        let mut status = self.status.unwrap_or_default();
+        let record_fields = match detail {
+            Detail::Records => Some(RecordFields::read(&metadata, &spec)),
+            Detail::PodInfo => None,
+        };
+
         let mut pod = model::Pod {
-            metadata: metadata.in_namespace(&key.namespace),
+            metadata: metadata.into_model(&key.namespace),
             spec: spec.into(),
         };
-        // A stored pod has these already, but one that was written by hand may not.
+        // The API server has applied the defaults already, unless the pod comes from a file.
         pod.spec.apply_defaults();
-        let nominated = pod.spec.node_name.is_none();
-        let node = pod
-            .spec
-            .node_name
-            .take()
-            .or(non_empty(status.nominated_node_name.take()));
-        let record = record.map(|finish| Record::Pod(finish(&pod)));
-        status.hold_resizes(&mut pod.spec);
-        let resident = node.map(|node| {
-            let whole = PodInfo::of(&pod);
-            // An audit keeps every pod in full anyway, and must not evict one on a guess.
-            let info = if detail == Detail::Records || whole.is_within_cap() {
-                whole
-            } else {
-                whole.truncated()
-            };
-            AssignedPod {
+        let bound_node = pod.spec.node_name.take();
+
+        let mut entry = Entry::default();
+        if let Some(fields) = record_fields {
+            entry.record = Some(Record::Pod(PodRecord {
+                name: key.name.clone(),
+                uid: fields.uid,
+                node: bound_node.clone(),
+                started: timestamp(status.start_time.as_ref()),
+                health: status.health(),
+                template: Template::of(&pod, fields.owners, fields.has_local_storage).into(),
+            }));
+        }
+
+        let nominated = bound_node.is_none();
+        if let Some(node) = bound_node.or(non_empty(status.nominated_node_name.take())) {
+            status.apply_resizes(&mut pod.spec);
+            entry.object = Some(Object::Pod(Box::new(AssignedPod {
                 node,
                 nominated,
-                info,
-            }
-        });
-        Entry {
-            object: resident.map(|resident| Object::Pod(Box::new(resident))),
-            autoscaler,
-            record,
+                info: pod_info(&pod, detail),
+            })));
+        }
+        entry
+    }
+}
+
+/// The fields that a pod's record needs, and that the conversion to the model drops.
+struct RecordFields {
+    uid: Option<Name>,
+    owners: List<Controller>,
+    has_local_storage: bool,
+}
+
+impl RecordFields {
+    fn read(metadata: &ObjectMeta, spec: &PodSpec) -> Self {
+        Self {
+            uid: non_empty(metadata.uid.clone()),
+            owners: metadata.owners().map(Into::into).collect(),
+            has_local_storage: spec.volumes.iter().flatten().any(Volume::is_local),
         }
     }
 }
 
-impl Status {
-    /// Reads what the model's pod will not hold, and waits for that pod.
-    fn record(
-        &self,
-        key: &ObjectKey,
-        metadata: &Metadata,
-        spec: &PodSpec,
-    ) -> impl FnOnce(&model::Pod) -> PodRecord + use<> {
-        let owner = |one: &Owner| Controller {
-            kind: one.kind.clone().unwrap_or_default(),
-            name: one.name.clone().unwrap_or_default(),
-        };
-        let owners = metadata
-            .owner_references
-            .iter()
-            .flatten()
-            .map(owner)
-            .collect();
-        let local_storage = spec
-            .volumes
-            .iter()
-            .flatten()
-            .any(|one| one.empty_dir.is_some() || one.host_path.is_some());
-        let (name, uid, node) = (
-            key.name.clone(),
-            non_empty(metadata.uid.clone()),
-            non_empty(spec.node_name.clone()),
-        );
-        let health = match Condition::holds(self.conditions.as_ref(), "Ready") {
-            _ if self.phase.as_deref() == Some("Pending") => Health::Starting,
+fn pod_info(pod: &model::Pod, detail: Detail) -> PodInfo {
+    let info = PodInfo::of(pod);
+    // An audit keeps every pod in full anyway, and must not evict one on a guess.
+    if detail == Detail::Records || info.is_within_cap() {
+        info
+    } else {
+        info.truncated()
+    }
+}
+
+impl PodStatus {
+    fn health(&self) -> Health {
+        if self.phase.as_deref() == Some("Pending") {
+            return Health::Starting;
+        }
+        match Condition::is_true(self.conditions.as_ref(), "Ready") {
             Some(false) => Health::Unready,
             // Only a pod that was written by hand runs without the condition.
             Some(true) | None => Health::Ready,
-        };
-        let started = timestamp(self.start_time.as_ref());
-        move |pod| PodRecord {
-            name,
-            uid,
-            node,
-            started,
-            health,
-            template: Template::of(pod, owners, local_storage).into(),
         }
     }
 
-    /// While a container is resized, the scheduler counts the most of what it wants, has and was granted.
-    fn hold_resizes(self, spec: &mut model::PodSpec) {
-        let is_refusal = |one: &Condition| {
-            one.r#type.as_deref() == Some("PodResizePending")
-                && one.reason.as_deref() == Some("Infeasible")
-        };
-        let infeasible = self.conditions.iter().flatten().any(is_refusal);
-        let statuses = [self.container_statuses, self.init_container_statuses]
-            .into_iter()
-            .flatten()
-            .flatten();
-        let mut by_name: HashMap<_, _> = statuses
-            .filter_map(|status| Some((status.name.clone()?, status)))
-            .collect();
-        let sidecars = spec
-            .init_containers
-            .iter_mut()
-            .filter(|container| container.sidecar);
+    /// During an in-place resize, the scheduler counts the greatest of a container's desired,
+    /// actual and allocated requests. If the resize is infeasible, it ignores the desired ones.
+    fn apply_resizes(self, spec: &mut model::PodSpec) {
+        let is_infeasible = self.conditions.iter().flatten().any(is_infeasible_resize);
+        let mut statuses = HashMap::default();
+        for list in [self.container_statuses, self.init_container_statuses] {
+            for mut status in list.into_iter().flatten() {
+                if let Some(name) = status.name.take() {
+                    statuses.insert(name, status);
+                }
+            }
+        }
+
+        let init_containers = spec.init_containers.iter_mut();
+        let sidecars = init_containers.filter(|container| container.sidecar);
         for container in spec.containers.iter_mut().chain(sidecars) {
-            let Some(status) = by_name.remove(&container.name) else {
+            let Some(status) = statuses.remove(&container.name) else {
                 continue;
             };
             let Some(actual) = status.resources else {
                 continue;
             };
             let requests = &mut container.resources.requests;
-            if infeasible {
+            if is_infeasible {
                 *requests = ResourceList::new();
             }
-            for list in [actual.requests, status.allocated_resources] {
-                combine(requests, &or_default::<_, ResourceList>(list), Ord::max);
+            for quantities in [actual.requests, status.allocated_resources] {
+                let reported: ResourceList = convert_or_default(quantities);
+                combine(requests, &reported, Ord::max);
             }
         }
     }
+}
+
+fn is_infeasible_resize(condition: &Condition) -> bool {
+    condition.r#type.as_deref() == Some("PodResizePending")
+        && condition.reason.as_deref() == Some("Infeasible")
 }

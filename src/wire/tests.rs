@@ -1,8 +1,9 @@
-//! What the view holds for one stored pod, as the allocator counts it.
+//! How much memory the view holds for one stored pod, as the allocator counts it.
 
 use serde_json::{Value, json};
 
 use crate::{
+    cluster::decode,
     index::Cluster,
     model::{Detail, Kind, ObjectKey},
     work,
@@ -13,63 +14,67 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 fn bytes_kept(labels: &Value, mut spec: Value) -> i64 {
     spec["nodeName"] = "a".into();
     let json = json!({"metadata": {"labels": labels}, "spec": spec}).to_string();
-    let (key, mut cluster) = (
-        ObjectKey::new(Kind::Pod, "default", "large"),
-        Cluster::default(),
-    );
+    let key = ObjectKey::new(Kind::Pod, "default", "large");
+    let mut cluster = Cluster::default();
     let before = work::bytes_held();
-    cluster.set(
-        &key,
-        crate::cluster::decode::entry(&key, &json, Detail::PodInfo).unwrap(),
-    );
+    cluster.set(&key, decode::entry(&key, &json, Detail::PodInfo).unwrap());
     assert_eq!(cluster.pods.count(), 1);
     work::bytes_held() - before
 }
 
+fn distinct_words(count: usize) -> impl Iterator<Item = String> {
+    (0..count).map(|number| format!("{number:x}"))
+}
+
+fn anti_affinity(terms: &Value) -> Value {
+    json!({"affinity": {"podAntiAffinity": {REQUIRED: terms}}})
+}
+
+fn term_with_values(key: &str, count: usize) -> Value {
+    let values: Value = distinct_words(count).collect();
+    let requirement = json!({"key": key, "operator": "In", "values": values});
+    json!({"topologyKey": "k", "labelSelector": {"matchExpressions": [requirement]}})
+}
+
+fn many_requests(amount: &str) -> Value {
+    let requests: Value = distinct_words(20_000)
+        .map(|word| (format!("a.b/{word}"), amount))
+        .collect();
+    json!({"containers": [{"resources": {"requests": requests}}]})
+}
+
 #[test]
 fn a_stored_pod_costs_the_view_a_capped_amount() {
-    let words = |count: usize| (0..count).map(|number| format!("{number:x}"));
-    let apart = |terms: Value| json!({"affinity": {"podAntiAffinity": {REQUIRED: terms}}});
-    let listing = |key: &str, count| {
-        let values: Value = words(count).collect();
-        json!({"topologyKey": "k", "labelSelector": {"matchExpressions": [{"key": key, "operator": "In", "values": values}]}})
-    };
-    let requesting = |amount: &str| {
-        let requests: Value = words(20_000)
-            .map(|word| (format!("a.b/{word}"), amount))
-            .collect();
-        json!({"containers": [{"resources": {"requests": requests}}]})
-    };
+    let one_label = json!({"a": "1"});
+    let many_labels: Value = distinct_words(50_000).map(|word| (word, "")).collect();
+    let many_values = json!([term_with_values("a", 100_000)]);
+    let many_terms: Value = distinct_words(5000)
+        .map(|word| term_with_values(&word, 8))
+        .collect();
+    let repeated_keys =
+        json!([{"topologyKey": "k", "labelSelector": {}, "mismatchLabelKeys": vec!["a"; 50_000]}]);
     let ports: Value = (1..20_000).map(|port| json!({"hostPort": port})).collect();
-    let claims: Value = words(20_000)
+    let claims: Value = distinct_words(20_000)
         .map(|word| json!({"persistentVolumeClaim": {"claimName": word}}))
         .collect();
-    let repeated =
-        json!([{"topologyKey": "k", "labelSelector": {}, "mismatchLabelKeys": vec!["a"; 50_000]}]);
-    let (few, many) = (
-        json!({"a": "1"}),
-        words(50_000).map(|word| (word, "")).collect(),
-    );
-    for (shape, labels, spec) in [
-        ("labels", &many, json!({})),
-        ("values", &few, apart(json!([listing("a", 100_000)]))),
+    let long_disk = json!({"gcePersistentDisk": {"pdName": "d".repeat(1 << 20)}});
+
+    for (what, labels, spec) in [
+        ("labels", &many_labels, json!({})),
+        ("values", &one_label, anti_affinity(&many_values)),
+        ("terms", &one_label, anti_affinity(&many_terms)),
+        ("repeated keys", &one_label, anti_affinity(&repeated_keys)),
+        ("resources", &one_label, many_requests("1")),
+        ("resources of no amount", &one_label, many_requests("0")),
         (
-            "terms",
-            &few,
-            apart(words(5000).map(|word| listing(&word, 8)).collect()),
+            "ports",
+            &one_label,
+            json!({"containers": [{"ports": ports}]}),
         ),
-        ("repeated keys", &few, apart(repeated)),
-        ("resources", &few, requesting("1")),
-        ("resources of no amount", &few, requesting("0")),
-        ("ports", &few, json!({"containers": [{"ports": ports}]})),
-        ("claims", &few, json!({"volumes": claims})),
-        (
-            "a long name",
-            &few,
-            json!({"volumes": [{"gcePersistentDisk": {"pdName": "d".repeat(1 << 20)}}]}),
-        ),
+        ("claims", &one_label, json!({"volumes": claims})),
+        ("a long name", &one_label, json!({"volumes": [long_disk]})),
     ] {
         let kept = bytes_kept(labels, spec);
-        assert!(kept < 96 << 10, "{shape}: {kept} bytes");
+        assert!(kept < 96 << 10, "{what}: {kept} bytes");
     }
 }

@@ -1,99 +1,63 @@
-//! A pod's volumes, and the disks that a PersistentVolume can name too.
+//! A pod's volumes.
 
-use super::storage::Claim;
-use crate::model::{self, List, Name, Plugin, VolumeSource};
+use super::{
+    claim::PersistentVolumeClaim,
+    disk::{DiskVolumeSource, first_disk},
+    shape::{AnyObject, shapes},
+};
+use crate::model::{self, Name, Plugin, VolumeSource};
 
 shapes! {
+    /// An item of a pod's `volumes`. The rare sources are boxed, to keep the common case small.
     pub struct Volume {
         name: Name,
-        persistent_volume_claim: ClaimSource,
-        ephemeral: Ephemeral,
-        empty_dir: Present,
-        host_path: Present,
-        aws_elastic_block_store: Disk,
-        gce_persistent_disk: Disk,
-        azure_disk: Disk,
-        cinder: Disk,
-        portworx_volume: Disk,
-        rbd: Disk,
-        iscsi: Disk,
+        persistent_volume_claim: PersistentVolumeClaimVolumeSource,
+        ephemeral: EphemeralVolumeSource,
+        empty_dir: AnyObject,
+        host_path: AnyObject,
+        aws_elastic_block_store: Box<DiskVolumeSource>,
+        gce_persistent_disk: Box<DiskVolumeSource>,
+        azure_disk: Box<DiskVolumeSource>,
+        cinder: Box<DiskVolumeSource>,
+        portworx_volume: Box<DiskVolumeSource>,
+        rbd: Box<DiskVolumeSource>,
+        iscsi: Box<DiskVolumeSource>,
     }
 
-    pub struct Present {}
-
-    pub struct ClaimSource {
+    pub struct PersistentVolumeClaimVolumeSource {
         claim_name: Name,
     }
 
-    pub struct Ephemeral {
-        volume_claim_template: Box<Claim>,
-    }
-
-    /// The union of the plugins' fields.
-    pub struct DiskFields {
-        #[serde(rename = "volumeID")]
-        volume_id: Name,
-        pd_name: Name,
-        #[serde(rename = "diskURI")]
-        disk_uri: Name,
-        iqn: Name,
-        pool: Name,
-        image: Name,
-        monitors: List<Name>,
-        read_only: bool,
+    pub struct EphemeralVolumeSource {
+        volume_claim_template: Box<PersistentVolumeClaim>,
     }
 }
 
-pub type Disk = Box<DiskFields>;
-
-/// The one disk among `sources`, which are in the order of the fields of [`Volume`].
-pub fn disk(sources: [Option<Disk>; 7]) -> Option<model::Disk> {
-    use Plugin::{AzureDisk, Cinder, Ebs, GcePd, Iscsi, Portworx, Rbd};
-    let (plugin, disk) = [Ebs, GcePd, AzureDisk, Cinder, Portworx, Rbd, Iscsi]
-        .into_iter()
-        .zip(sources)
-        .find_map(|(plugin, disk)| Some((plugin, disk?)))?;
-    let in_pool = disk
-        .image
-        .map(|image| format!("{}/{image}", disk.pool.as_deref().unwrap_or("rbd")).into());
-    Some(model::Disk {
-        plugin,
-        id: [
-            disk.volume_id,
-            disk.pd_name,
-            disk.disk_uri,
-            disk.iqn,
-            in_pool,
-        ]
-        .into_iter()
-        .flatten()
-        .next()
-        .unwrap_or_default(),
-        monitors: disk.monitors.unwrap_or_default(),
-        read_only: disk.read_only.unwrap_or_default(),
-    })
+impl Volume {
+    /// Whether its data is on the node, and so is lost if the pod is evicted.
+    pub fn is_local(&self) -> bool {
+        self.empty_dir.is_some() || self.host_path.is_some()
+    }
 }
 
 impl From<Volume> for model::Volume {
     fn from(shape: Volume) -> Self {
-        let disks = [
-            shape.aws_elastic_block_store,
-            shape.gce_persistent_disk,
-            shape.azure_disk,
-            shape.cinder,
-            shape.portworx_volume,
-            shape.rbd,
-            shape.iscsi,
-        ];
+        let claim_template = shape.ephemeral.unwrap_or_default().volume_claim_template;
         let source = if let Some(claim) = shape.persistent_volume_claim {
             VolumeSource::Claim(claim.claim_name.unwrap_or_default())
-        } else if let Some(template) = shape
-            .ephemeral
-            .and_then(|ephemeral| ephemeral.volume_claim_template)
-        {
+        } else if let Some(template) = claim_template {
             VolumeSource::Ephemeral(Box::new((*template).into()))
         } else {
-            disk(disks).map_or(VolumeSource::Other, VolumeSource::Disk)
+            let disk = first_disk([
+                (Plugin::Ebs, shape.aws_elastic_block_store),
+                (Plugin::GcePd, shape.gce_persistent_disk),
+                (Plugin::AzureDisk, shape.azure_disk),
+                (Plugin::Cinder, shape.cinder),
+                (Plugin::Portworx, shape.portworx_volume),
+                (Plugin::Rbd, shape.rbd),
+                (Plugin::Iscsi, shape.iscsi),
+            ]);
+            disk.map_or(VolumeSource::Other, VolumeSource::Disk)
         };
         Self {
             name: shape.name.unwrap_or_default(),

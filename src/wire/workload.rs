@@ -1,43 +1,37 @@
-//! Workloads of every judged kind.
+//! Workloads of every kind that berth checks: a Pod, the built-in controllers, and the custom
+//! kinds of the configuration.
 
 use std::collections::BTreeMap;
 
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{
-    DecodeError, decode, job,
-    metadata::{Condition, Metadata},
-    non_empty,
+    annotations::BERTH_PREFIX,
+    claim::PersistentVolumeClaim,
+    convert::non_empty,
+    json::{DecodeError, decode},
+    metadata::{ObjectMeta, PartialObjectMetadata},
     pod::Pod,
     scalar::bounded,
-    storage::Claim,
+    shape::shapes,
 };
 use crate::{
     diagnostic::{FieldPath, Step},
     model::{self, CustomKind, List, Name, WorkloadKind},
 };
 
+/// A Deployment's default for both `maxSurge` and `maxUnavailable`.
+const DEFAULT_ROLLOUT_PERCENT: u64 = 25;
+
 shapes! {
-    struct Workload {
-        metadata: Metadata,
-        spec: Box<Spec>,
+    /// A built-in controller such as a Deployment, or the `jobTemplate` of a CronJob.
+    pub struct Workload {
+        metadata: ObjectMeta,
+        spec: Box<WorkloadSpec>,
     }
 
-    struct Stored {
-        spec: Box<Spec>,
-        status: Status,
-    }
-
-    struct Status {
-        conditions: List<Condition>,
-    }
-
-    struct Custom {
-        metadata: Metadata,
-    }
-
-    /// The union of the built-in kinds' specs.
-    struct Spec {
+    /// The union of the built-in controllers' specs.
+    pub struct WorkloadSpec {
         template: Pod,
         replicas: usize,
         suspend: bool,
@@ -45,114 +39,97 @@ shapes! {
         completions: usize,
         completion_mode: Name,
         job_template: Workload,
-        ordinals: Ordinals,
-        volume_claim_templates: List<Claim>,
-        strategy: Strategy,
+        ordinals: StatefulSetOrdinals,
+        volume_claim_templates: List<PersistentVolumeClaim>,
+        strategy: DeploymentStrategy,
     }
 
-    struct Ordinals {
+    pub struct StatefulSetOrdinals {
         start: usize,
     }
 
-    struct Strategy {
+    pub struct DeploymentStrategy {
         r#type: Name,
-        rolling_update: RollingUpdate,
+        rolling_update: RollingUpdateDeployment,
     }
 
-    struct RollingUpdate {
-        max_surge: serde_json::Value,
-        max_unavailable: serde_json::Value,
+    pub struct RollingUpdateDeployment {
+        max_surge: Value,
+        max_unavailable: Value,
     }
 }
 
-/// `None` for a custom kind with no template of its own, such as a Rollout that refers to a Deployment.
+/// Reads an object of this kind. `namespace` applies if the object names none.
+///
+/// Returns `None` for a custom kind with no template of its own, such as an Argo Rollout that
+/// refers to a Deployment.
 pub fn workload(
     kind: WorkloadKind,
     json: &str,
     namespace: &str,
 ) -> Result<Option<model::Workload>, DecodeError> {
-    let (metadata, mut spec) = match &kind {
-        WorkloadKind::Pod => {
-            let Pod { metadata, spec } = decode(json)?;
-            (
-                metadata,
-                Spec {
-                    template: Some(Pod {
-                        metadata: None,
-                        spec,
-                    }),
-                    ..Spec::default()
-                },
-            )
-        }
-        WorkloadKind::Custom(custom) => match custom_spec(custom, json)? {
-            Some(spec) => (decode::<Custom>(json)?.metadata, spec),
-            None => return Ok(None),
-        },
-        _ => {
-            let Workload { metadata, spec } = decode(json)?;
-            (metadata, *spec.unwrap_or_default())
-        }
+    let (metadata, spec) = if let WorkloadKind::Custom(custom) = &kind {
+        let Some(spec) = custom_spec(custom, json)? else {
+            return Ok(None);
+        };
+        (decode::<PartialObjectMetadata>(json)?.metadata, spec)
+    } else if kind == WorkloadKind::Pod {
+        let mut pod: Pod = decode(json)?;
+        (pod.metadata.take(), WorkloadSpec::with_template(pod))
+    } else {
+        let controller: Workload = decode(json)?;
+        (controller.metadata, *controller.spec.unwrap_or_default())
     };
-    let metadata = metadata.unwrap_or_default();
-    let mut misplaced = berth_keys(&metadata, &FieldPath::default(), kind != WorkloadKind::Pod);
-    let display_name = non_empty(metadata.name.clone()).or_else(|| metadata.generate_name.clone());
-    let display_name = bounded(display_name.unwrap_or_default());
-    let metadata = metadata.in_namespace(namespace);
+    into_model(kind, metadata.unwrap_or_default(), spec, namespace).map(Some)
+}
+
+fn into_model(
+    kind: WorkloadKind,
+    metadata: ObjectMeta,
+    mut spec: WorkloadSpec,
+    namespace: &str,
+) -> Result<model::Workload, DecodeError> {
+    // A `berth/` key has an effect only as an annotation of the pod itself.
+    let root = FieldPath::default();
+    let mut misplaced: List<_> = berth_labels(&metadata, &root).collect();
+    if kind != WorkloadKind::Pod {
+        misplaced.extend(berth_annotations(&metadata, &root));
+    }
+    let display_name = non_empty(metadata.name.clone()).or(metadata.generate_name.clone());
+    let metadata = metadata.into_model(namespace);
 
     let mut suspended = spec.suspend == Some(true);
     if kind == WorkloadKind::CronJob {
         let job = spec.job_template.unwrap_or_default();
-        misplaced.extend(berth_keys(
-            &job.metadata.unwrap_or_default(),
-            &FieldPath::of("spec.jobTemplate"),
-            true,
-        ));
+        let job_metadata = job.metadata.unwrap_or_default();
+        let job_path = FieldPath::of("spec.jobTemplate");
+        misplaced.extend(berth_labels(&job_metadata, &job_path));
+        misplaced.extend(berth_annotations(&job_metadata, &job_path));
         spec = *job.spec.unwrap_or_default();
         suspended |= spec.suspend == Some(true);
     }
-    let (replicas, first_ordinal) = spec.count(&kind);
-    let Some(Pod {
-        metadata: pod_metadata,
-        spec: Some(pod_spec),
-    }) = spec.template
-    else {
+    let replicas = spec.concurrent_pods(&kind);
+    let first_ordinal = spec.first_ordinal(&kind);
+
+    let template = spec.template.unwrap_or_default();
+    let Some(pod_spec) = template.spec else {
+        let field = kind.template_path().field("spec");
         return Err(DecodeError::new(
-            kind.template_path().field("spec"),
+            field,
             "it is missing; check its indentation",
         ));
     };
     let pod_metadata = if kind == WorkloadKind::Pod {
         metadata.clone()
     } else {
-        let written = pod_metadata.unwrap_or_default();
-        misplaced.extend(berth_keys(&written, &kind.template_path(), false));
-        // A controller takes only the labels and annotations from its template.
-        let model::Metadata {
-            labels,
-            annotations,
-            ..
-        } = written.in_namespace("");
-        model::Metadata {
-            labels,
-            annotations,
-            namespace: metadata.namespace.clone(),
-            ..model::Metadata::default()
-        }
+        let template_metadata = template.metadata.unwrap_or_default();
+        misplaced.extend(berth_labels(&template_metadata, &kind.template_path()));
+        inherited_metadata(template_metadata, &metadata.namespace)
     };
-    let named = |claim: Claim| {
-        (
-            claim
-                .metadata
-                .as_ref()
-                .and_then(|metadata| metadata.name.clone())
-                .unwrap_or_default(),
-            claim.into(),
-        )
-    };
-    Ok(Some(model::Workload {
+    let strategy = spec.strategy.unwrap_or_default();
+    Ok(model::Workload {
         metadata,
-        display_name,
+        display_name: bounded(display_name.unwrap_or_default()),
         template: model::Pod {
             metadata: pod_metadata,
             spec: pod_spec.into(),
@@ -160,142 +137,140 @@ pub fn workload(
         replicas,
         suspended,
         first_ordinal,
-        claim_templates: spec
-            .volume_claim_templates
-            .into_iter()
-            .flatten()
-            .map(named)
-            .collect(),
-        must_surge: kind == WorkloadKind::Deployment
-            && spec.strategy.unwrap_or_default().must_surge(replicas),
+        claim_templates: named_claims(spec.volume_claim_templates.unwrap_or_default()),
+        must_surge: kind == WorkloadKind::Deployment && strategy.must_surge(replicas),
         on_last_try: false,
         misplaced,
         kind,
-    }))
+    })
 }
 
-/// A workload in the cluster that may make pods.
-pub fn record(key: &model::ObjectKey, json: &str) -> Result<Option<model::Workload>, DecodeError> {
-    let Some(kind) = WorkloadKind::built_in(key.kind.group(), key.kind.name()) else {
-        return Ok(None);
-    };
-    let Stored { spec, status } = decode(json)?;
-    let has_template =
-        spec.is_some_and(|spec| spec.template.is_some() || spec.job_template.is_some());
-    let conditions = status.and_then(|status| status.conditions);
-    let is_finished = ["Complete", "Failed"]
-        .iter()
-        .any(|end| Condition::holds(conditions.as_ref(), end) == Some(true));
-    if !has_template || is_finished {
-        return Ok(None);
+/// A controller copies only the labels and annotations from its template to its pods.
+fn inherited_metadata(template: ObjectMeta, namespace: &Name) -> model::Metadata {
+    let template = template.into_model("");
+    model::Metadata {
+        labels: template.labels,
+        annotations: template.annotations,
+        namespace: namespace.clone(),
+        ..model::Metadata::default()
     }
-    let on_last_try = kind == WorkloadKind::Job && job::is_on_last_try(json)?;
-    // Revisions are many, and their pods show all of their template but for `nodeName`.
-    let is_plain_revision = |one: &model::Workload| {
-        one.kind == WorkloadKind::ReplicaSet
-            && one.metadata.controller.is_some()
-            && one.template.spec.node_name.is_none()
-    };
-    let workload = workload(kind, json, &key.namespace)?.filter(|one| !is_plain_revision(one));
-    Ok(workload.map(|workload| model::Workload {
-        on_last_try,
-        ..workload
-    }))
 }
 
-pub fn slim(json: &str) -> Result<serde_json::Value, DecodeError> {
-    Ok(serde_json::json!(decode::<Workload>(json)?))
+fn named_claims(templates: List<PersistentVolumeClaim>) -> List<(Name, model::Claim)> {
+    let mut claims = List::new();
+    for template in templates {
+        let metadata = template.metadata.as_ref();
+        let name = metadata.and_then(|metadata| metadata.name.clone());
+        claims.push((name.unwrap_or_default(), template.into()));
+    }
+    claims
 }
 
-impl Spec {
-    /// How many pods it wants at once, and the first ordinal if they are numbered.
-    fn count(&self, kind: &WorkloadKind) -> (usize, Option<usize>) {
-        match kind {
-            WorkloadKind::Job | WorkloadKind::CronJob => (
-                self.parallelism
-                    .unwrap_or(1)
-                    .min(self.completions.unwrap_or(usize::MAX)),
-                (self.completion_mode.as_deref() == Some("Indexed")).then_some(0),
-            ),
-            WorkloadKind::StatefulSet => (
-                self.replicas.unwrap_or(1),
-                Some(
-                    self.ordinals
-                        .as_ref()
-                        .and_then(|ordinals| ordinals.start)
-                        .unwrap_or(0),
-                ),
-            ),
-            _ => (self.replicas.unwrap_or(1), None),
+/// The paths of the `berth/` labels of the object at `object`.
+fn berth_labels(metadata: &ObjectMeta, object: &FieldPath) -> impl Iterator<Item = FieldPath> {
+    berth_keys(metadata.label_keys(), object, "metadata.labels")
+}
+
+/// The paths of the `berth/` annotations of the object at `object`.
+fn berth_annotations(metadata: &ObjectMeta, object: &FieldPath) -> impl Iterator<Item = FieldPath> {
+    berth_keys(metadata.annotation_keys(), object, "metadata.annotations")
+}
+
+fn berth_keys<'a>(
+    keys: impl Iterator<Item = &'a Name>,
+    object: &FieldPath,
+    map_field: &'static str,
+) -> impl Iterator<Item = FieldPath> {
+    keys.filter(|key| key.starts_with(BERTH_PREFIX))
+        .map(move |key| object.clone().field(map_field).key(key))
+}
+
+impl WorkloadSpec {
+    fn with_template(template: Pod) -> Self {
+        Self {
+            template: Some(template),
+            ..Self::default()
+        }
+    }
+
+    /// How many pods the workload wants at once.
+    fn concurrent_pods(&self, kind: &WorkloadKind) -> usize {
+        if runs_jobs(kind) {
+            let parallelism = self.parallelism.unwrap_or(1);
+            parallelism.min(self.completions.unwrap_or(usize::MAX))
+        } else {
+            self.replicas.unwrap_or(1)
+        }
+    }
+
+    /// `None` unless the pods are numbered, as in a StatefulSet or an indexed Job.
+    fn first_ordinal(&self, kind: &WorkloadKind) -> Option<usize> {
+        if *kind == WorkloadKind::StatefulSet {
+            let start = self.ordinals.as_ref().and_then(|ordinals| ordinals.start);
+            Some(start.unwrap_or(0))
+        } else if runs_jobs(kind) && self.completion_mode.as_deref() == Some("Indexed") {
+            Some(0)
+        } else {
+            None
         }
     }
 }
 
-impl Strategy {
-    /// A percentage of unavailable pods rounds down, so the default of 25% is none for up to three replicas.
+fn runs_jobs(kind: &WorkloadKind) -> bool {
+    matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob)
+}
+
+impl DeploymentStrategy {
+    /// Whether a rollout must start a new pod before it may stop an old one. `maxUnavailable`
+    /// rounds down, so its default of 25% allows no unavailable pod for up to three replicas.
     fn must_surge(self, replicas: usize) -> bool {
-        let hundredths = |written: Option<serde_json::Value>| {
-            let percent = written.as_ref().map_or(Some(25), |written| {
-                written.as_str()?.strip_suffix('%')?.parse::<u64>().ok()
-            });
-            percent.map_or_else(
-                || {
-                    written
-                        .and_then(|count| count.as_u64())
-                        .unwrap_or(1)
-                        .saturating_mul(100)
-                },
-                |percent| percent.saturating_mul(replicas as u64),
-            )
-        };
         let update = self.rolling_update.unwrap_or_default();
         self.r#type.as_deref() != Some("Recreate")
-            && hundredths(update.max_unavailable) < 100
-            && hundredths(update.max_surge) > 0
+            && hundredths_of_a_pod(update.max_unavailable, replicas) < 100
+            && hundredths_of_a_pod(update.max_surge, replicas) > 0
     }
 }
 
-fn custom_spec(kind: &CustomKind, json: &str) -> Result<Option<Spec>, DecodeError> {
-    let Some(template) = field(json, &kind.template) else {
+/// Resolves a count or a percentage of `replicas` without rounding. A malformed value is one pod.
+fn hundredths_of_a_pod(count_or_percent: Option<Value>, replicas: usize) -> u64 {
+    let replicas = replicas as u64;
+    let Some(written) = count_or_percent else {
+        return DEFAULT_ROLLOUT_PERCENT.saturating_mul(replicas);
+    };
+    match parse_percent(&written) {
+        Some(percent) => percent.saturating_mul(replicas),
+        None => written.as_u64().unwrap_or(1).saturating_mul(100),
+    }
+}
+
+fn parse_percent(written: &Value) -> Option<u64> {
+    written.as_str()?.strip_suffix('%')?.parse().ok()
+}
+
+/// Reads the template and the replica count from the paths that the configuration gives.
+fn custom_spec(kind: &CustomKind, json: &str) -> Result<Option<WorkloadSpec>, DecodeError> {
+    let Some(template_json) = json_at(json, &kind.template) else {
         return Ok(None);
     };
-    let template = decode::<Pod>(template)
+    let template: Pod = decode(template_json)
         .map_err(|error| DecodeError::new(kind.template.join(&error.field), error.message))?;
-    let replicas = field(json, &kind.replicas).and_then(|count| count.parse().ok());
-    Ok(template.spec.is_some().then(|| Spec {
-        template: Some(template),
-        replicas,
-        ..Spec::default()
+    if template.spec.is_none() {
+        return Ok(None);
+    }
+    Ok(Some(WorkloadSpec {
+        replicas: json_at(json, &kind.replicas).and_then(|count| count.parse().ok()),
+        ..WorkloadSpec::with_template(template)
     }))
 }
 
-fn field<'a>(json: &'a str, path: &FieldPath) -> Option<&'a str> {
-    path.steps().iter().try_fold(json, |json, step| {
-        let Step::Field(name) = step else { return None };
-        Some(
-            decode::<BTreeMap<Name, &RawValue>>(json)
-                .ok()?
-                .get(name)?
-                .get(),
-        )
-        .filter(|value| *value != "null")
-    })
-}
-
-/// Where `metadata` has a `berth/` label, and with `annotations` also such an annotation.
-fn berth_keys(metadata: &Metadata, object: &FieldPath, annotations: bool) -> List<FieldPath> {
-    let labels = metadata
-        .labels
-        .iter()
-        .flat_map(|labels| &labels.0)
-        .map(|(key, _)| ("metadata.labels", key));
-    let keys = labels.chain(
-        metadata
-            .annotation_keys()
-            .filter(|_| annotations)
-            .map(|key| ("metadata.annotations", key)),
-    );
-    keys.filter(|(_, key)| key.starts_with("berth/"))
-        .map(|(map, key)| object.clone().field(map).key(key))
-        .collect()
+/// The JSON of the field at `path`, unless it is absent or null.
+fn json_at<'a>(mut json: &'a str, path: &FieldPath) -> Option<&'a str> {
+    for step in path.steps() {
+        let Step::Field(name) = step else {
+            return None;
+        };
+        let mut fields: BTreeMap<Name, Option<&RawValue>> = decode(json).ok()?;
+        json = fields.remove(name)??.get();
+    }
+    Some(json)
 }

@@ -1,233 +1,208 @@
-//! The numbers of the fields in the shape of a stored pod, from Kubernetes' `generated.proto`. A field that joins the
-//! shape joins here too, and the test that lists a pod in both encodings.
+//! The field numbers of a pod, from Kubernetes' `generated.proto`.
+//!
+//! The table must have the same fields as the shape `StoredPod`. `tests.rs` compares their names
+//! and types, and `tests/live/encodings.rs` checks the numbers against a real API server.
 
-use super::{
-    Message,
-    Type::{AnyNumber, AnyText, Count, Flag, Inline, List, Map, Of, Quantity, Text, Time},
+use super::to_json::{
+    Fields,
+    Type::{
+        self, Bool, ExplicitInt, ExplicitStr, Inline, Int, List, Map, Message, Quantity, Str, Time,
+    },
 };
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
-const TEXTS: super::Type = List(&AnyText);
-const NAMED: &Message = &[(1, "name", Text)];
+const STRINGS: Type = List(&ExplicitStr);
+const NAME_ONLY: &Fields = &[(1, "name", Str)];
 
-pub const POD: &Message = &[
-    (1, "metadata", Of(METADATA)),
-    (2, "spec", Of(SPEC)),
-    (3, "status", Of(STATUS)),
+/// The fields of `StoredPod`.
+pub const POD: &Fields = &[
+    (1, "metadata", Message(OBJECT_META)),
+    (2, "spec", Message(POD_SPEC)),
+    (3, "status", Message(POD_STATUS)),
 ];
 
-const METADATA: &Message = &[
-    (1, "name", Text),
-    (2, "generateName", Text),
-    (3, "namespace", Text),
-    (5, "uid", Text),
+const OBJECT_META: &Fields = &[
+    (1, "name", Str),
+    (2, "generateName", Str),
+    (3, "namespace", Str),
+    (5, "uid", Str),
     (8, "creationTimestamp", Time),
     (9, "deletionTimestamp", Time),
-    (11, "labels", Map(&AnyText)),
-    (12, "annotations", Map(&AnyText)),
-    (13, "ownerReferences", List(&Of(OWNER))),
+    (11, "labels", Map(&ExplicitStr)),
+    (12, "annotations", Map(&ExplicitStr)),
+    (13, "ownerReferences", List(&Message(OWNER_REFERENCE))),
 ];
-const OWNER: &Message = &[
-    (1, "kind", Text),
-    (3, "name", Text),
-    (5, "apiVersion", Text),
-    (6, "controller", Flag),
+const OWNER_REFERENCE: &Fields = &[
+    (1, "kind", Str),
+    (3, "name", Str),
+    (5, "apiVersion", Str),
+    (6, "controller", Bool),
 ];
 
-const SPEC: &Message = &[
-    (
-        1,
-        "volumes",
-        List(&Of(&[(1, "name", Text), (2, "", Inline(VOLUME))])),
-    ),
-    (2, "containers", List(&Of(CONTAINER))),
-    (7, "nodeSelector", Map(&AnyText)),
-    (10, "nodeName", Text),
-    (11, "hostNetwork", Flag),
-    (18, "affinity", Of(AFFINITY)),
-    (19, "schedulerName", Text),
-    (20, "initContainers", List(&Of(CONTAINER))),
-    (22, "tolerations", List(&Of(TOLERATION))),
-    (24, "priorityClassName", Text),
-    (25, "priority", AnyNumber),
-    (29, "runtimeClassName", Text),
-    (31, "preemptionPolicy", Text),
+const POD_SPEC: &Fields = &[
+    (1, "volumes", List(&Message(VOLUME))),
+    (2, "containers", List(&Message(CONTAINER))),
+    (7, "nodeSelector", Map(&ExplicitStr)),
+    (10, "nodeName", Str),
+    (11, "hostNetwork", Bool),
+    (18, "affinity", Message(AFFINITY)),
+    (19, "schedulerName", Str),
+    (20, "initContainers", List(&Message(CONTAINER))),
+    (22, "tolerations", List(&Message(TOLERATION))),
+    (24, "priorityClassName", Str),
+    (25, "priority", ExplicitInt),
+    (29, "runtimeClassName", Str),
+    (31, "preemptionPolicy", Str),
     (32, "overhead", Map(&Quantity)),
-    (33, "topologySpreadConstraints", List(&Of(SPREAD))),
-    (36, "os", Of(NAMED)),
-    (38, "schedulingGates", List(&Of(NAMED))),
-    (39, "resourceClaims", List(&Of(NAMED))),
-    (40, "resources", Of(RESOURCES)),
-    (42, "workloadRef", Of(NAMED)),
-    (43, "schedulingGroup", Of(&[])),
+    (
+        33,
+        "topologySpreadConstraints",
+        List(&Message(SPREAD_CONSTRAINT)),
+    ),
+    (36, "os", Message(NAME_ONLY)),
+    (38, "schedulingGates", List(&Message(NAME_ONLY))),
+    (39, "resourceClaims", List(&Message(NAME_ONLY))),
+    (40, "resources", Message(RESOURCES)),
+    (42, "workloadRef", Message(NAME_ONLY)),
+    (43, "schedulingGroup", Message(&[])),
 ];
-const CONTAINER: &Message = &[
-    (1, "name", Text),
-    (2, "image", Text),
-    (6, "ports", List(&Of(PORT))),
-    (8, "resources", Of(RESOURCES)),
-    (24, "restartPolicy", Text),
+const VOLUME: &Fields = &[(1, "name", Str), (2, "", Inline(VOLUME_SOURCE))];
+const CONTAINER: &Fields = &[
+    (1, "name", Str),
+    (2, "image", Str),
+    (6, "ports", List(&Message(CONTAINER_PORT))),
+    (8, "resources", Message(RESOURCES)),
+    (24, "restartPolicy", Str),
 ];
-const PORT: &Message = &[
-    (2, "hostPort", Count),
-    (3, "containerPort", Count),
-    (4, "protocol", Text),
-    (5, "hostIP", Text),
+const CONTAINER_PORT: &Fields = &[
+    (2, "hostPort", Int),
+    (3, "containerPort", Int),
+    (4, "protocol", Str),
+    (5, "hostIP", Str),
 ];
-const RESOURCES: &Message = &[
+const RESOURCES: &Fields = &[
     (1, "limits", Map(&Quantity)),
     (2, "requests", Map(&Quantity)),
 ];
-const TOLERATION: &Message = &[
-    (1, "key", Text),
-    (2, "operator", Text),
-    (3, "value", Text),
-    (4, "effect", Text),
-    (5, "tolerationSeconds", AnyNumber),
+const TOLERATION: &Fields = &[
+    (1, "key", Str),
+    (2, "operator", Str),
+    (3, "value", Str),
+    (4, "effect", Str),
+    (5, "tolerationSeconds", ExplicitInt),
 ];
-const SPREAD: &Message = &[
-    (1, "maxSkew", AnyNumber),
-    (2, "topologyKey", Text),
-    (3, "whenUnsatisfiable", Text),
-    (4, "labelSelector", Of(SELECTOR)),
-    (5, "minDomains", AnyNumber),
-    (6, "nodeAffinityPolicy", Text),
-    (7, "nodeTaintsPolicy", Text),
-    (8, "matchLabelKeys", TEXTS),
-];
-
-const AFFINITY: &Message = &[
-    (1, "nodeAffinity", Of(NODE_AFFINITY)),
-    (2, "podAffinity", Of(POD_AFFINITY)),
-    (3, "podAntiAffinity", Of(POD_AFFINITY)),
-];
-const NODE_AFFINITY: &Message = &[
-    (
-        1,
-        REQUIRED,
-        Of(&[(1, "nodeSelectorTerms", List(&Of(NODE_TERM)))]),
-    ),
-    (
-        2,
-        PREFERRED,
-        List(&Of(&[
-            (1, "weight", AnyNumber),
-            (2, "preference", Of(NODE_TERM)),
-        ])),
-    ),
-];
-const NODE_TERM: &Message = &[
-    (1, "matchExpressions", List(&Of(REQUIREMENT))),
-    (2, "matchFields", List(&Of(REQUIREMENT))),
-];
-const REQUIREMENT: &Message = &[
-    (1, "key", Text),
-    (2, "operator", Text),
-    (3, "values", TEXTS),
-];
-const POD_AFFINITY: &Message = &[
-    (1, REQUIRED, List(&Of(POD_TERM))),
-    (
-        2,
-        PREFERRED,
-        List(&Of(&[
-            (1, "weight", AnyNumber),
-            (2, "podAffinityTerm", Of(POD_TERM)),
-        ])),
-    ),
-];
-const POD_TERM: &Message = &[
-    (1, "labelSelector", Of(SELECTOR)),
-    (2, "namespaces", TEXTS),
-    (3, "topologyKey", Text),
-    (4, "namespaceSelector", Of(SELECTOR)),
-    (5, "matchLabelKeys", TEXTS),
-    (6, "mismatchLabelKeys", TEXTS),
-];
-const SELECTOR: &Message = &[
-    (1, "matchLabels", Map(&AnyText)),
-    (2, "matchExpressions", List(&Of(REQUIREMENT))),
+const SPREAD_CONSTRAINT: &Fields = &[
+    (1, "maxSkew", ExplicitInt),
+    (2, "topologyKey", Str),
+    (3, "whenUnsatisfiable", Str),
+    (4, "labelSelector", Message(LABEL_SELECTOR)),
+    (5, "minDomains", ExplicitInt),
+    (6, "nodeAffinityPolicy", Str),
+    (7, "nodeTaintsPolicy", Str),
+    (8, "matchLabelKeys", STRINGS),
 ];
 
-const VOLUME: &Message = &[
-    (1, "hostPath", Of(&[])),
-    (2, "emptyDir", Of(&[])),
-    (
-        3,
-        "gcePersistentDisk",
-        Of(&[(1, "pdName", Text), (4, "readOnly", Flag)]),
-    ),
-    (
-        4,
-        "awsElasticBlockStore",
-        Of(&[(1, "volumeID", Text), (4, "readOnly", Flag)]),
-    ),
-    (8, "iscsi", Of(&[(2, "iqn", Text), (6, "readOnly", Flag)])),
-    (10, "persistentVolumeClaim", Of(&[(1, "claimName", Text)])),
-    (
-        11,
-        "rbd",
-        Of(&[
-            (1, "monitors", TEXTS),
-            (2, "image", Text),
-            (4, "pool", Text),
-            (8, "readOnly", Flag),
-        ]),
-    ),
-    (
-        13,
-        "cinder",
-        Of(&[(1, "volumeID", Text), (3, "readOnly", Flag)]),
-    ),
-    (
-        22,
-        "azureDisk",
-        Of(&[(2, "diskURI", Text), (5, "readOnly", Flag)]),
-    ),
-    (
-        24,
-        "portworxVolume",
-        Of(&[(1, "volumeID", Text), (3, "readOnly", Flag)]),
-    ),
-    (
-        29,
-        "ephemeral",
-        Of(&[(
-            1,
-            "volumeClaimTemplate",
-            Of(&[(1, "metadata", Of(METADATA)), (2, "spec", Of(CLAIM))]),
-        )]),
-    ),
+const AFFINITY: &Fields = &[
+    (1, "nodeAffinity", Message(NODE_AFFINITY)),
+    (2, "podAffinity", Message(POD_AFFINITY)),
+    (3, "podAntiAffinity", Message(POD_AFFINITY)),
 ];
-const CLAIM: &Message = &[
-    (1, "accessModes", TEXTS),
-    (2, "resources", Of(RESOURCES)),
-    (3, "volumeName", Text),
-    (4, "selector", Of(SELECTOR)),
-    (5, "storageClassName", AnyText),
-    (6, "volumeMode", Text),
-    (9, "volumeAttributesClassName", AnyText),
+const NODE_AFFINITY: &Fields = &[
+    (1, REQUIRED, Message(NODE_SELECTOR)),
+    (2, PREFERRED, List(&Message(PREFERRED_SCHEDULING_TERM))),
+];
+const NODE_SELECTOR: &Fields = &[(1, "nodeSelectorTerms", List(&Message(NODE_SELECTOR_TERM)))];
+const PREFERRED_SCHEDULING_TERM: &Fields = &[
+    (1, "weight", ExplicitInt),
+    (2, "preference", Message(NODE_SELECTOR_TERM)),
+];
+const NODE_SELECTOR_TERM: &Fields = &[
+    (1, "matchExpressions", List(&Message(REQUIREMENT))),
+    (2, "matchFields", List(&Message(REQUIREMENT))),
+];
+const REQUIREMENT: &Fields = &[
+    (1, "key", Str),
+    (2, "operator", Str),
+    (3, "values", STRINGS),
+];
+const POD_AFFINITY: &Fields = &[
+    (1, REQUIRED, List(&Message(POD_AFFINITY_TERM))),
+    (2, PREFERRED, List(&Message(WEIGHTED_POD_AFFINITY_TERM))),
+];
+const WEIGHTED_POD_AFFINITY_TERM: &Fields = &[
+    (1, "weight", ExplicitInt),
+    (2, "podAffinityTerm", Message(POD_AFFINITY_TERM)),
+];
+const POD_AFFINITY_TERM: &Fields = &[
+    (1, "labelSelector", Message(LABEL_SELECTOR)),
+    (2, "namespaces", STRINGS),
+    (3, "topologyKey", Str),
+    (4, "namespaceSelector", Message(LABEL_SELECTOR)),
+    (5, "matchLabelKeys", STRINGS),
+    (6, "mismatchLabelKeys", STRINGS),
+];
+const LABEL_SELECTOR: &Fields = &[
+    (1, "matchLabels", Map(&ExplicitStr)),
+    (2, "matchExpressions", List(&Message(REQUIREMENT))),
 ];
 
-const STATUS: &Message = &[
-    (1, "phase", Text),
-    (
-        2,
-        "conditions",
-        List(&Of(&[
-            (1, "type", Text),
-            (2, "status", Text),
-            (5, "reason", Text),
-        ])),
-    ),
+const VOLUME_SOURCE: &Fields = &[
+    (1, "hostPath", Message(&[])),
+    (2, "emptyDir", Message(&[])),
+    (3, "gcePersistentDisk", Message(GCE_PERSISTENT_DISK)),
+    (4, "awsElasticBlockStore", Message(AWS_ELASTIC_BLOCK_STORE)),
+    (8, "iscsi", Message(ISCSI)),
+    (10, "persistentVolumeClaim", Message(CLAIM_SOURCE)),
+    (11, "rbd", Message(RBD)),
+    (13, "cinder", Message(CINDER)),
+    (22, "azureDisk", Message(AZURE_DISK)),
+    (24, "portworxVolume", Message(PORTWORX)),
+    (29, "ephemeral", Message(EPHEMERAL)),
+];
+const GCE_PERSISTENT_DISK: &Fields = &[(1, "pdName", Str), (4, "readOnly", Bool)];
+const AWS_ELASTIC_BLOCK_STORE: &Fields = &[(1, "volumeID", Str), (4, "readOnly", Bool)];
+const ISCSI: &Fields = &[(2, "iqn", Str), (6, "readOnly", Bool)];
+const CLAIM_SOURCE: &Fields = &[(1, "claimName", Str)];
+const RBD: &Fields = &[
+    (1, "monitors", STRINGS),
+    (2, "image", Str),
+    (4, "pool", Str),
+    (8, "readOnly", Bool),
+];
+const CINDER: &Fields = &[(1, "volumeID", Str), (3, "readOnly", Bool)];
+const AZURE_DISK: &Fields = &[(2, "diskURI", Str), (5, "readOnly", Bool)];
+const PORTWORX: &Fields = &[(1, "volumeID", Str), (3, "readOnly", Bool)];
+const CLAIM_TEMPLATE: &Fields = &[
+    (1, "metadata", Message(OBJECT_META)),
+    (2, "spec", Message(CLAIM_SPEC)),
+];
+const EPHEMERAL: &Fields = &[(1, "volumeClaimTemplate", Message(CLAIM_TEMPLATE))];
+const CLAIM_SPEC: &Fields = &[
+    (1, "accessModes", STRINGS),
+    (2, "resources", Message(RESOURCES)),
+    (3, "volumeName", Str),
+    (4, "selector", Message(LABEL_SELECTOR)),
+    (5, "storageClassName", ExplicitStr),
+    (6, "volumeMode", Str),
+    (9, "volumeAttributesClassName", ExplicitStr),
+];
+
+const POD_STATUS: &Fields = &[
+    (1, "phase", Str),
+    (2, "conditions", List(&Message(POD_CONDITION))),
     (7, "startTime", Time),
-    (8, "containerStatuses", List(&Of(CONTAINER_STATUS))),
-    (10, "initContainerStatuses", List(&Of(CONTAINER_STATUS))),
-    (11, "nominatedNodeName", Text),
+    (8, "containerStatuses", List(&Message(CONTAINER_STATUS))),
+    (
+        10,
+        "initContainerStatuses",
+        List(&Message(CONTAINER_STATUS)),
+    ),
+    (11, "nominatedNodeName", Str),
 ];
-const CONTAINER_STATUS: &Message = &[
-    (1, "name", Text),
+const POD_CONDITION: &Fields = &[(1, "type", Str), (2, "status", Str), (5, "reason", Str)];
+const CONTAINER_STATUS: &Fields = &[
+    (1, "name", Str),
     (10, "allocatedResources", Map(&Quantity)),
-    (11, "resources", Of(RESOURCES)),
+    (11, "resources", Message(RESOURCES)),
 ];

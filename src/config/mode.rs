@@ -1,0 +1,50 @@
+//! The modes of the fit check.
+
+use strum::{EnumString, IntoStaticStr, VariantNames};
+
+use crate::text;
+
+/// What the webhook does about a workload that does not fit, from most lenient to strictest.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum Mode {
+    /// Does not check the fit.
+    Skip,
+    /// Warns, and denies nothing for its fit.
+    Warn,
+    /// Denies a workload that could never fit.
+    #[default]
+    Enforce,
+    /// Also denies a workload that would have to wait.
+    Strict,
+}
+
+impl Mode {
+    pub const ALL: [Self; 4] = [Self::Skip, Self::Warn, Self::Enforce, Self::Strict];
+
+    /// The name in the configuration, in labels and in annotations.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Parses a mode. The error says what to write instead.
+    pub fn named(name: &str) -> Result<Self, String> {
+        if let Ok(mode) = name.parse() {
+            return Ok(mode);
+        }
+        let suggestion = text::suggest(name, Self::VARIANTS.iter().copied());
+        Err(format!("unknown mode {}{suggestion}", text::quoted(name)))
+    }
+}

@@ -1,0 +1,64 @@
+//! The annotations that berth reads. All others are dropped while decoding, because they can be
+//! large and can hold secrets.
+
+use super::scalar::KeyFilter;
+use crate::model;
+
+/// The start of berth's own keys.
+pub const BERTH_PREFIX: &str = "berth/";
+
+/// On a Namespace: the tolerations that the `PodTolerationRestriction` plugin gives its pods.
+pub const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
+
+/// On a claim or a volume: the old way to name its class, which wins over `storageClassName`.
+pub const STORAGE_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
+/// On a claim: the volume controller has finished binding it.
+pub const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+/// On a claim: the node for which the scheduler has asked to provision it.
+pub const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+/// On a `CSINode`: the in-tree plugins that CSI drivers have replaced on the node.
+pub const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
+/// On a StorageClass: either key marks the default class.
+pub const IS_DEFAULT_CLASS: [&str; 2] = [
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+];
+
+/// On a Node: the start of cluster-autoscaler's keys.
+pub const CLUSTER_AUTOSCALER_PREFIX: &str = "cluster-autoscaler.kubernetes.io/";
+/// On a Cluster API node group: the start of `min-size` and `max-size`.
+pub const NODE_GROUP_SIZE_PREFIX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-";
+/// On a Cluster API node group: the start of the keys that describe its nodes.
+pub const NODE_GROUP_CAPACITY_PREFIX: &str = "capacity.cluster-autoscaler.kubernetes.io/";
+
+const KEYS: &[&str] = &[
+    model::SOURCE_ANNOTATION,
+    model::EVICT_ANNOTATION,
+    model::NO_EVICTION_ANNOTATION,
+    model::MIRROR_ANNOTATION,
+    DEFAULT_TOLERATIONS,
+    STORAGE_CLASS,
+    BIND_COMPLETED,
+    SELECTED_NODE,
+    MIGRATED_PLUGINS,
+];
+
+const PREFIXES: &[&str] = &[
+    BERTH_PREFIX,
+    model::Node::GCE_ANNOTATIONS,
+    "storageclass.",
+    CLUSTER_AUTOSCALER_PREFIX,
+    NODE_GROUP_CAPACITY_PREFIX,
+    NODE_GROUP_SIZE_PREFIX,
+];
+
+/// Keeps the annotations that this file lists.
+pub struct KnownAnnotations;
+
+impl KeyFilter for KnownAnnotations {
+    const HAS_LONG_VALUES: bool = true;
+
+    fn keeps(key: &str) -> bool {
+        KEYS.contains(&key) || PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+    }
+}

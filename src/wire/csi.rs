@@ -1,0 +1,124 @@
+//! The objects in which CSI drivers report attachment limits, free storage and attachments.
+
+use super::{
+    affinity::LabelSelector,
+    annotations,
+    json::DecodeError,
+    metadata::ObjectMeta,
+    scalar::Quantity,
+    shape::{IntoEntry, shapes},
+};
+use crate::model::{self, Entry, List, Name, Object, ObjectKey};
+
+shapes! {
+    /// A whole `CSINode`.
+    pub struct CsiNode {
+        metadata: ObjectMeta,
+        spec: CsiNodeSpec,
+    }
+
+    pub struct CsiNodeSpec {
+        drivers: List<CsiNodeDriver>,
+    }
+
+    pub struct CsiNodeDriver {
+        name: Name,
+        allocatable: VolumeNodeResources,
+    }
+
+    pub struct VolumeNodeResources {
+        count: i64,
+    }
+
+    /// A whole `CSIDriver`.
+    pub struct CsiDriver {
+        spec: CsiDriverSpec,
+    }
+
+    pub struct CsiDriverSpec {
+        storage_capacity: bool,
+    }
+
+    /// A whole `CSIStorageCapacity`.
+    pub struct CsiStorageCapacity {
+        storage_class_name: Name,
+        node_topology: LabelSelector,
+        capacity: Quantity,
+        maximum_volume_size: Quantity,
+    }
+
+    /// A whole `VolumeAttachment`.
+    pub struct VolumeAttachment {
+        spec: VolumeAttachmentSpec,
+    }
+
+    pub struct VolumeAttachmentSpec {
+        attacher: Name,
+        node_name: Name,
+        source: VolumeAttachmentSource,
+    }
+
+    pub struct VolumeAttachmentSource {
+        persistent_volume_name: Name,
+    }
+}
+
+impl IntoEntry for CsiNode {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        let metadata = self.metadata.unwrap_or_default();
+        let drivers = self.spec.unwrap_or_default().drivers.unwrap_or_default();
+        let migrated = metadata.annotation(annotations::MIGRATED_PLUGINS);
+        let migrated_plugins = migrated.iter().flat_map(|plugins| plugins.split(','));
+        let node = model::CsiNode {
+            limits: drivers.into_iter().filter_map(attachment_limit).collect(),
+            migrated_plugins: migrated_plugins.map(Into::into).collect(),
+        };
+        Ok(Object::CsiNode(node).into())
+    }
+}
+
+/// The driver's name and how many volumes it can attach, if it has a limit.
+fn attachment_limit(driver: CsiNodeDriver) -> Option<(Name, i64)> {
+    Some((driver.name?, driver.allocatable?.count?))
+}
+
+impl IntoEntry for CsiDriver {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        // A driver matters to the scheduler only if it publishes its free storage.
+        if self.spec.unwrap_or_default().storage_capacity == Some(true) {
+            Ok(Object::CsiDriver.into())
+        } else {
+            Ok(Entry::default())
+        }
+    }
+}
+
+impl IntoEntry for CsiStorageCapacity {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        let largest_volume = self.maximum_volume_size.or(self.capacity);
+        let capacity = model::StorageCapacity {
+            class: self.storage_class_name.unwrap_or_default(),
+            topology: self.node_topology.map(Into::into),
+            bytes: largest_volume.map(|quantity| quantity.value.units()),
+        };
+        Ok(Object::StorageCapacity(capacity).into())
+    }
+}
+
+impl IntoEntry for VolumeAttachment {
+    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+        let attachment = self.spec.and_then(VolumeAttachmentSpec::into_model);
+        Ok(attachment.map(Object::VolumeAttachment).into())
+    }
+}
+
+impl VolumeAttachmentSpec {
+    /// `None` unless it names a node, a driver and a PersistentVolume.
+    fn into_model(self) -> Option<model::VolumeAttachment> {
+        Some(model::VolumeAttachment {
+            node: self.node_name?,
+            driver: self.attacher?,
+            volume: self.source?.persistent_volume_name?,
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! Workloads that are in the cluster, as an audit needs them.
+
+use super::{
+    json::{DecodeError, decode},
+    metadata::Condition,
+    shape::shapes,
+    workload::{WorkloadSpec, workload},
+};
+use crate::model::{self, List, Name, ObjectKey, WorkloadKind};
+
+shapes! {
+    /// Enough of a built-in controller to tell whether it may still create pods.
+    struct StoredWorkload {
+        spec: Box<WorkloadSpec>,
+        status: WorkloadStatus,
+    }
+
+    struct WorkloadStatus {
+        conditions: List<Condition>,
+    }
+
+    /// The fields of a Job that say whether it survives the eviction of a pod.
+    pub struct Job {
+        spec: JobSpec,
+        status: JobStatus,
+    }
+
+    pub struct JobSpec {
+        backoff_limit: i64,
+        backoff_limit_per_index: i64,
+        pod_failure_policy: PodFailurePolicy,
+    }
+
+    pub struct JobStatus {
+        failed: i64,
+    }
+
+    pub struct PodFailurePolicy {
+        rules: List<PodFailurePolicyRule>,
+    }
+
+    pub struct PodFailurePolicyRule {
+        action: Name,
+        on_pod_conditions: List<PodFailurePolicyOnPodConditionsPattern>,
+    }
+
+    pub struct PodFailurePolicyOnPodConditionsPattern {
+        r#type: Name,
+    }
+}
+
+/// Reads an object for an audit. Returns `None` unless it is a workload that may still create pods
+/// and that says more than its pods do.
+pub fn record(key: &ObjectKey, json: &str) -> Result<Option<model::Workload>, DecodeError> {
+    let Some(kind) = WorkloadKind::built_in(key.kind.group(), key.kind.name()) else {
+        return Ok(None);
+    };
+    if !decode::<StoredWorkload>(json)?.may_create_pods() {
+        return Ok(None);
+    }
+    let on_last_try = kind == WorkloadKind::Job && decode::<Job>(json)?.fails_on_eviction();
+    let Some(mut workload) = workload(kind, json, &key.namespace)? else {
+        return Ok(None);
+    };
+    if is_redundant_revision(&workload) {
+        return Ok(None);
+    }
+    workload.on_last_try = on_last_try;
+    Ok(Some(workload))
+}
+
+/// A Deployment keeps a ReplicaSet per revision. Its pods show all of the template but whether it
+/// sets `nodeName`. So such a ReplicaSet is worth keeping only if it does.
+fn is_redundant_revision(workload: &model::Workload) -> bool {
+    workload.kind == WorkloadKind::ReplicaSet
+        && workload.metadata.controller.is_some()
+        && workload.template.spec.node_name.is_none()
+}
+
+impl StoredWorkload {
+    fn may_create_pods(self) -> bool {
+        let Some(spec) = self.spec else {
+            return false;
+        };
+        let has_template = spec.template.is_some() || spec.job_template.is_some();
+        let conditions = self.status.unwrap_or_default().conditions;
+        let is_finished = Condition::is_true(conditions.as_ref(), "Complete") == Some(true)
+            || Condition::is_true(conditions.as_ref(), "Failed") == Some(true);
+        has_template && !is_finished
+    }
+}
+
+impl Job {
+    /// An evicted pod counts against the backoff limit, unless the failure policy says otherwise.
+    fn fails_on_eviction(self) -> bool {
+        let spec = self.spec.unwrap_or_default();
+        let failures = self.status.unwrap_or_default().failed.unwrap_or(0);
+        let policy = spec.pod_failure_policy.unwrap_or_default();
+        match policy.action_on_eviction().as_deref() {
+            Some("Ignore") => false,
+            Some("FailJob" | "FailIndex") => true,
+            _ => {
+                spec.backoff_limit.is_some_and(|limit| failures >= limit)
+                    || spec.backoff_limit_per_index == Some(0)
+            }
+        }
+    }
+}
+
+impl PodFailurePolicy {
+    /// The action of the first rule for `DisruptionTarget`, the condition that an eviction sets.
+    fn action_on_eviction(self) -> Option<Name> {
+        for rule in self.rules? {
+            let mut patterns = rule.on_pod_conditions.iter().flatten();
+            if patterns.any(|pattern| pattern.r#type.as_deref() == Some("DisruptionTarget")) {
+                return rule.action;
+            }
+        }
+        None
+    }
+}
