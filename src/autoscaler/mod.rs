@@ -1,5 +1,15 @@
 //! What adds nodes to a cluster, and whether such a node would take a pod.
+//!
+//! `karpenter` and `cluster_api` read those projects' objects into a [`Pool`](crate::model::Pool),
+//! which the configuration can declare too. `pool_fit` matches a pod against a pool. `detection`
+//! recognizes the autoscalers whose pools berth cannot read.
+//!
+//! Two rules are in the model, because lower layers need them: `Pool::admits_all` says which labels
+//! a pool's nodes can have, and `Taint::is_transient_given` says which taints go away.
 
+pub mod cluster_api;
+pub mod detection;
+pub mod karpenter;
 mod pool_fit;
 mod scale_up;
 

@@ -5,7 +5,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    wire::{cluster_api::NodeGroup, detection, karpenter::NodePool},
+    autoscaler::{cluster_api::NodeGroup, detection, karpenter::NodePool},
     diagnostic::FieldPath,
     model::{Detail, Entry, Kind, Object, ObjectKey, Record},
     wire::{

@@ -69,11 +69,6 @@ pub mod workload;
 
 pub mod stored_workload;
 
-// Autoscalers.
-pub mod cluster_api;
-pub mod detection;
-pub mod karpenter;
-
 // Lists of pods in protobuf, which are turned into JSON.
 pub mod protobuf;
 
