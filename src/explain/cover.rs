@@ -1,46 +1,75 @@
-//! The fewest sets that together hold every node.
+//! Set cover: the fewest sets that together hold every node.
 
 use itertools::Itertools;
 
 use crate::index::NodeSet;
 
-/// Past this many sets, trying every triple would cost more than the answer is worth.
-const SEARCHED: usize = 16;
+/// Covers of up to this many sets are searched for exhaustively.
+const MAX_EXACT_SIZE: usize = 3;
+/// Among more sets than this, trying every triple would cost more than the answer is worth.
+const MAX_SETS_TO_COMBINE: usize = 16;
 
-/// Indices into `sets`. Of equally small covers, the one with the earliest sets wins.
+/// Sorted indices into `sets`. Of equally small covers, the one with the earliest sets wins.
 pub fn smallest(sets: &[NodeSet], nodes: &NodeSet) -> Vec<usize> {
-    let covers = |chosen: &[usize]| {
-        let mut left = nodes.clone();
-        for index in chosen {
-            left.remove(&sets[*index]);
-        }
-        left.is_empty()
+    let max_size = if sets.len() <= MAX_SETS_TO_COMBINE {
+        MAX_EXACT_SIZE
+    } else {
+        1
     };
-    let sizes = 1..=if sets.len() <= SEARCHED { 3 } else { 1 };
-    if let Some(chosen) = sizes
-        .flat_map(|size| (0..sets.len()).combinations(size))
-        .find(|chosen| covers(chosen))
-    {
-        return chosen;
+    for size in 1..=max_size {
+        for chosen in (0..sets.len()).combinations(size) {
+            if covers(sets, &chosen, nodes) {
+                return chosen;
+            }
+        }
     }
-    // Otherwise take the largest first, and then drop each that the rest make needless.
-    let (mut chosen, mut left) = (Vec::new(), nodes.clone());
-    while let Some(next) = (0..sets.len())
-        .rev()
-        .filter(|index| sets[*index].overlaps(&left))
-        .max_by_key(|index| sets[*index].count_in(&left))
-    {
-        left.remove(&sets[next]);
-        chosen.push(next);
+    greedy(sets, nodes)
+}
+
+/// Takes the largest set first, and then drops each set that the others make needless.
+fn greedy(sets: &[NodeSet], nodes: &NodeSet) -> Vec<usize> {
+    let mut chosen = Vec::new();
+    let mut uncovered = nodes.clone();
+    while let Some(largest) = most_overlapping(sets.iter(), &uncovered) {
+        uncovered.remove(&sets[largest]);
+        chosen.push(largest);
     }
-    for index in (0..chosen.len()).rev() {
-        let dropped = chosen.remove(index);
-        if !covers(&chosen) {
-            chosen.insert(index, dropped);
+    for position in (0..chosen.len()).rev() {
+        let dropped = chosen.remove(position);
+        if !covers(sets, &chosen, nodes) {
+            chosen.insert(position, dropped);
         }
     }
     chosen.sort_unstable();
     chosen
+}
+
+/// The position of the first set that holds the most of `nodes`, unless none holds any.
+pub fn most_overlapping<'a>(
+    sets: impl Iterator<Item = &'a NodeSet>,
+    nodes: &NodeSet,
+) -> Option<usize> {
+    let mut best = None;
+    let mut most = 0;
+    for (position, set) in sets.enumerate() {
+        if !set.overlaps(nodes) {
+            continue;
+        }
+        let count = set.count_in(nodes);
+        if count > most {
+            best = Some(position);
+            most = count;
+        }
+    }
+    best
+}
+
+fn covers(sets: &[NodeSet], chosen: &[usize], nodes: &NodeSet) -> bool {
+    let mut uncovered = nodes.clone();
+    for index in chosen {
+        uncovered.remove(&sets[*index]);
+    }
+    uncovered.is_empty()
 }
 
 #[cfg(test)]

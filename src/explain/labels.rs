@@ -1,212 +1,260 @@
-//! Selectors that no node meets.
+//! Explains node labels that a pod asks for and no node has, and suggests what was meant.
 
-use itertools::Itertools;
-
-use super::{Cause, Diagnosis, field::TERMS};
+use super::{
+    Diagnosis,
+    never::{self, Candidates},
+};
 use crate::{
-    diagnostic::{Diagnostic, FieldPath},
-    index::NodeSet,
-    model::{Name, NodeSelectorTerm, Operator, Pool, Requirement},
-    scheduler::{Constraint, NodeRequirement, filter::node_affinity::clauses},
+    diagnostic::{Diagnostic, FieldPath, Fix},
+    model::{Name, NodeSelectorTerm, Operator, Pool, Requirement, label},
+    scheduler::{
+        NodeRequirement, Origin,
+        filter::node_affinity::{clauses, non_empty_terms},
+    },
     text,
 };
 
 const VALUES_SHOWN: usize = 6;
+/// Only so many of a requirement's values are checked for typos.
+const VALUES_CHECKED: usize = 8;
 
-impl Diagnosis<'_> {
-    pub(super) fn unmatched(&self, causes: &[Cause<'_>]) -> Diagnostic {
-        let offered = &self.fit.offered;
-        match causes {
-            [
-                Cause {
-                    constraint: Constraint::Label(clause),
-                    ..
-                },
-            ] => self.unmet(clause),
-            [
-                Cause {
-                    constraint: Constraint::AnyTerm(terms),
-                    ..
-                },
-            ] => self.no_term(terms),
-            [
-                Cause {
-                    constraint: Constraint::NodeName(name),
-                    ..
-                },
-                Cause { constraint, .. },
-            ] => {
-                let own = match (constraint, self.nodes().id(name)) {
-                    (Constraint::Label(NodeRequirement { requirement, .. }), Some(node)) => {
-                        Some(&requirement.key)
-                            .zip(self.nodes().get(node).labels.get(&requirement.key))
-                    }
-                    _ => None,
-                };
-                let own = own.map_or_else(String::new, |(key, value)| {
-                    format!("; it has {key}={value}")
-                });
-                Diagnostic::unconverted(format!(
-                    "node {name} does not have {}{own}.",
-                    Self::wanted(constraint)
-                ))
-                .at(self.field_of(constraint))
-            }
-            _ => {
-                let mut parts = causes.iter().take(4).map(|cause| {
-                    format!(
-                        "{} ({})",
-                        Self::wanted(cause.constraint),
-                        text::count(offered.without(&cause.nodes).len(), "node")
-                    )
-                });
-                let message = match causes.len() {
-                    2 => format!("no node has both {}.", parts.join(" and ")),
-                    ..=4 => format!("no node has all of {}.", parts.join(", ")),
-                    count => format!(
-                        "no node has all of {} and {} more.",
-                        parts.join(", "),
-                        count - 4
-                    ),
-                };
-                let field = causes.last().map_or_else(
-                    || FieldPath::of("spec"),
-                    |cause| self.field_of(cause.constraint),
-                );
-                Diagnostic::unconverted(message)
-                    .with_note("Remove or widen one of them.")
-                    .at(field)
+/// The field that holds the required node affinity's terms.
+pub fn field_of_terms() -> FieldPath {
+    FieldPath::of("spec.affinity.nodeAffinity")
+        .field("requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms")
+}
+
+/// Where the user wrote a requirement, which may be in an annotation.
+pub fn field_of(diagnosis: &Diagnosis<'_>, required: &NodeRequirement<'_>) -> FieldPath {
+    match required.origin {
+        Origin::NodeSelector => FieldPath::of("spec.nodeSelector").key(&required.requirement.key),
+        Origin::Expression { term, index } => {
+            match diagnosis.placement.source_of(&required.requirement) {
+                Some(annotation) => FieldPath::annotation(annotation),
+                None => field_of_terms()
+                    .index(term)
+                    .field("matchExpressions")
+                    .index(index),
             }
         }
+        Origin::Field { term, index } => field_of_terms()
+            .index(term)
+            .field("matchFields")
+            .index(index),
     }
+}
 
-    /// One clause that no node meets.
-    pub(super) fn unmet(&self, clause: &NodeRequirement<'_>) -> Diagnostic {
-        let requirement = &*clause.requirement;
-        let message = if let Some(flaw) = clause.flaw() {
-            format!("{requirement} can match no node: {flaw}.")
-        } else if clause.is_on_name() {
-            let names = self.nodes().names(&self.fit.offered).map(Name::as_str);
-            let near = requirement
-                .values
-                .first()
-                .and_then(|name| text::nearest(name, names));
-            format!("no node has {requirement}{}", text::did_you_mean(near))
-        } else {
-            format!(
-                "no node has {requirement}{}",
-                self.what_nodes_have(requirement)
-            )
-        };
-        Diagnostic::unconverted(message).at(self.field_of_clause(clause))
-    }
-
-    fn what_nodes_have(&self, requirement: &Requirement) -> String {
-        let (labels, offered, key) = (self.nodes().labels(), &self.fit.offered, &requirement.key);
-        let values = labels
-            .values(key)
-            .map(|(value, nodes)| (value, nodes.count_in(offered)));
-        let mut values: Vec<_> = values.filter(|(_, count)| *count > 0).collect();
-        for value in self
-            .refusals
-            .iter()
-            .filter_map(|(pool, _)| pool.values(key))
-            .flatten()
-            .filter(|value| *value != Pool::UNKNOWN_HOST)
-        {
-            if let Err(position) = values.binary_search_by_key(&value, |(known, _)| known) {
-                values.insert(position, (value, 0));
-            }
-        }
+/// For one requirement that no node meets.
+pub fn unmet_requirement(diagnosis: &Diagnosis<'_>, required: &NodeRequirement<'_>) -> Diagnostic {
+    let requirement = &*required.requirement;
+    let diagnostic = if let Some(flaw) = required.flaw() {
+        never::error(format!("{requirement} can match no node: {flaw}"))
+    } else if required.is_on_name() {
+        let name = requirement.values.first();
+        never::error(format!("no node has {requirement}"))
+            .with_fix(name.and_then(|name| nearest_node_name(diagnosis, name)))
+    } else {
+        let values = known_values(diagnosis, &requirement.key);
         if values.is_empty() {
-            return match self.nearest_key(requirement) {
-                Some(near) => format!("; did you mean the label {near}?"),
-                None if requirement.operator == Operator::Exists => ".".into(),
-                None => format!(", nor any {key} label."),
-            };
+            unknown_key(diagnosis, requirement)
+        } else {
+            unknown_value(requirement, &values)
         }
-        let hint = match requirement.operator {
-            Operator::In if *requirement.values == [""] => {
-                ": the value is empty, perhaps an unset variable.".into()
-            }
-            Operator::In => {
-                text::did_you_mean(requirement.values.iter().take(8).find_map(|value| {
-                    text::nearest(value, values.iter().map(|(known, _)| known.as_str()))
-                }))
-            }
-            _ => ".".into(),
-        };
-        let counted = values.iter().enumerate().map(|(position, (value, count))| {
-            let value = if value.is_empty() { "\"\"" } else { value };
-            std::fmt::from_fn(move |f| match position {
-                _ if *count == 0 => write!(f, "{value} (from a pool)"),
-                0 => write!(f, "{value} ({})", text::count(*count, "node")),
-                _ => write!(f, "{value} ({count})"),
-            })
-        });
-        format!(
-            "{hint} Values here: {}.",
-            text::some_of(counted, VALUES_SHOWN)
-        )
-    }
+    };
+    diagnostic.at(field_of(diagnosis, required))
+}
 
-    /// A key that is spelt alike, else one with another prefix, else one that holds the wanted value.
-    fn nearest_key(&self, requirement: &Requirement) -> Option<&str> {
-        fn last_part(key: &str) -> &str {
-            key.rsplit('/').next().unwrap_or(key)
-        }
-        let labels = self.nodes().labels();
-        let of_pools = || self.refusals.iter().flat_map(|(pool, _)| &pool.labels);
-        let keys = || {
-            labels
-                .keys()
-                .chain(of_pools().map(|one| &one.key))
-                .map(Name::as_str)
-                .filter(|key| *key != requirement.key)
-        };
-        let holds_value = |key: &&str| {
-            requirement.values.iter().any(|value| {
-                labels.with_value(key, value).is_some()
-                    || of_pools().any(|one| one.key == *key && one.values.contains(value))
-            })
-        };
-        let akin = |key: &&str| {
-            let (known, wanted) = (last_part(key), last_part(&requirement.key));
-            known.contains(wanted) || wanted.contains(known)
-        };
-        text::nearest(&requirement.key, keys().filter(holds_value))
-            .or_else(|| keys().filter(holds_value).find(akin))
-            .or_else(|| text::nearest(&requirement.key, keys()))
-            .or_else(|| keys().find(|key| last_part(key) == last_part(&requirement.key)))
+/// For required terms of which no node matches any.
+pub fn unmet_terms(diagnosis: &Diagnosis<'_>, terms: &[NodeSelectorTerm]) -> Diagnostic {
+    let mut non_empty = non_empty_terms(terms);
+    let Some((position, first)) = non_empty.next() else {
+        let fix = Fix::Inline("fill it in, or remove the required node affinity".into());
+        return never::error("an empty node selector term matches no node")
+            .with_fix(fix)
+            .at(field_of_terms());
+    };
+    let count = terms.len();
+    let opening = format!("none of the {count} node affinity terms matches; in the first, ");
+    let mut diagnostic = unmet_term(diagnosis, position, first).prefixed(&opening);
+    for (position, term) in non_empty.take(2) {
+        let problem = unmet_term(diagnosis, position, term);
+        diagnostic = diagnostic.with_note(format!("In term {}, {problem}", position + 1));
     }
+    diagnostic.at(field_of_terms())
+}
 
-    pub(super) fn no_term(&self, terms: &[NodeSelectorTerm]) -> Diagnostic {
-        if terms.iter().all(NodeSelectorTerm::is_empty) {
-            let message = "an empty node selector term matches no node; fill it in, or remove the required node affinity.";
-            return Diagnostic::unconverted(message).at(FieldPath::of(TERMS));
+fn unmet_term(diagnosis: &Diagnosis<'_>, position: usize, term: &NodeSelectorTerm) -> Diagnostic {
+    for required in clauses(position, term) {
+        if required
+            .meeting(diagnosis.nodes(), &diagnosis.fit.offered)
+            .is_empty()
+        {
+            return unmet_requirement(diagnosis, &required);
         }
-        let mut each = terms
-            .iter()
-            .enumerate()
-            .filter(|(_, term)| !term.is_empty())
-            .map(|(index, term)| {
-                let meeting = |clause: &NodeRequirement<'_>| -> NodeSet {
-                    clause.meeting(self.nodes(), &self.fit.offered)
-                };
-                match clauses(index, term).find(|clause| meeting(clause).is_empty()) {
-                    Some(clause) => (index, self.unmet(&clause).message),
-                    None => (index, format!("no node has all of {term}.")),
-                }
-            });
-        let first = each.next().map(|(_, message)| message).unwrap_or_default();
-        let mut diagnostic = Diagnostic::unconverted(format!(
-            "none of the {} node affinity terms matches; in the first, {first}",
-            terms.len()
-        ));
-        diagnostic.notes.extend(
-            each.take(2)
-                .map(|(index, message)| format!("In term {}, {message}", index + 1)),
-        );
-        diagnostic.at(FieldPath::of(TERMS))
     }
+    never::error(format!("no node has all of {term}"))
+}
+
+/// For nodes that lack a topology key. `rule` names what needs it, such as "pod affinity".
+pub fn missing_topology_key(
+    diagnosis: &Diagnosis<'_>,
+    candidates: &Candidates<'_>,
+    key: &str,
+    rule: &str,
+) -> Diagnostic {
+    let nodes_have = candidates.have();
+    never::error(format!(
+        "{nodes_have} no {key} label, which its {rule} needs"
+    ))
+    .with_fix(nearest_topology_key(diagnosis, key))
+}
+
+/// A key that is spelt alike, or else the successor of an obsolete key.
+fn nearest_topology_key(diagnosis: &Diagnosis<'_>, key: &str) -> Option<Fix> {
+    let labels = diagnosis.nodes().labels();
+    // A key that some node has is no typo.
+    if !labels.with_key(key).is_empty() {
+        return None;
+    }
+    let fix = Fix::nearest(key, labels.keys().map(Name::as_str));
+    let current = label::current(key);
+    if fix.is_none() && current != key {
+        return Some(Fix::DidYouMean(current.into()));
+    }
+    fix
+}
+
+/// Suggests the node whose name is spelt most like `name`.
+pub fn nearest_node_name(diagnosis: &Diagnosis<'_>, name: &str) -> Option<Fix> {
+    let names = diagnosis.nodes().names(&diagnosis.fit.offered);
+    Fix::nearest(name, names.map(Name::as_str))
+}
+
+/// A value that a label has on some node, or would have on a pool's new node.
+struct KnownValue<'a> {
+    value: &'a Name,
+    /// 0 if only a pool has it.
+    nodes: usize,
+}
+
+/// Sorted by value.
+fn known_values<'a>(diagnosis: &Diagnosis<'a>, key: &str) -> Vec<KnownValue<'a>> {
+    let mut known_values = Vec::new();
+    for (value, with_value) in diagnosis.nodes().labels().values(key) {
+        let nodes = with_value.count_in(&diagnosis.fit.offered);
+        if nodes > 0 {
+            known_values.push(KnownValue { value, nodes });
+        }
+    }
+    for (pool, _) in &diagnosis.refusals {
+        for value in pool.values(key).into_iter().flatten() {
+            if value != Pool::UNKNOWN_HOST
+                && let Err(position) =
+                    known_values.binary_search_by_key(&value, |known| known.value)
+            {
+                known_values.insert(position, KnownValue { value, nodes: 0 });
+            }
+        }
+    }
+    known_values
+}
+
+/// For a key that exists, but not with a value that meets the requirement.
+fn unknown_value(requirement: &Requirement, known_values: &[KnownValue<'_>]) -> Diagnostic {
+    let message = format!("no node has {requirement}");
+    let diagnostic = if requirement.operator != Operator::In {
+        never::error(message)
+    } else if *requirement.values == [""] {
+        never::error(format!(
+            "{message}: the value is empty, perhaps an unset variable"
+        ))
+    } else {
+        never::error(message).with_fix(nearest_value(requirement, known_values))
+    };
+    let listed = known_values
+        .iter()
+        .enumerate()
+        .map(|(position, known)| describe_value(position, known));
+    diagnostic.with_detail(format!(
+        "Values here: {}.",
+        text::some_of(listed, VALUES_SHOWN)
+    ))
+}
+
+fn nearest_value(requirement: &Requirement, known_values: &[KnownValue<'_>]) -> Option<Fix> {
+    let candidates = known_values.iter().map(|known| known.value.as_str());
+    let mut wanted = requirement.values.iter().take(VALUES_CHECKED);
+    wanted.find_map(|value| Fix::nearest(value, candidates.clone()))
+}
+
+/// Only the first count has its unit: `hdd (3 nodes), ssd (2)`.
+fn describe_value(position: usize, known: &KnownValue<'_>) -> String {
+    let value = if known.value.is_empty() {
+        "\"\""
+    } else {
+        known.value
+    };
+    if known.nodes == 0 {
+        format!("{value} (from a pool)")
+    } else if position == 0 {
+        format!("{value} ({})", text::count(known.nodes, "node"))
+    } else {
+        format!("{value} ({})", known.nodes)
+    }
+}
+
+/// For a key that no node and no pool has.
+fn unknown_key(diagnosis: &Diagnosis<'_>, requirement: &Requirement) -> Diagnostic {
+    let message = format!("no node has {requirement}");
+    if let Some(key) = nearest_key(diagnosis, requirement) {
+        never::error(message).with_fix(Fix::DidYouMean(format!("the label {key}")))
+    } else if requirement.operator == Operator::Exists {
+        never::error(message)
+    } else {
+        never::error(format!("{message}, nor any {} label", requirement.key))
+    }
+}
+
+/// A key that is spelt alike, or has the same name under another prefix. Keys
+/// that have the wanted value are tried first.
+fn nearest_key<'a>(diagnosis: &'a Diagnosis<'_>, requirement: &Requirement) -> Option<&'a str> {
+    let wanted = requirement.key.as_str();
+    let wanted_name = without_prefix(wanted);
+    let pool_keys = pool_labels(diagnosis).map(|label| &label.key);
+    let keys = || {
+        let all = diagnosis.nodes().labels().keys().chain(pool_keys.clone());
+        all.map(Name::as_str).filter(|key| *key != wanted)
+    };
+    let keys_with_value = || keys().filter(|key| has_any_value(diagnosis, key, requirement));
+
+    if let Some(key) = text::nearest(wanted, keys_with_value()) {
+        return Some(key);
+    }
+    for key in keys_with_value() {
+        let name = without_prefix(key);
+        if name.contains(wanted_name) || wanted_name.contains(name) {
+            return Some(key);
+        }
+    }
+    text::nearest(wanted, keys()).or_else(|| keys().find(|key| without_prefix(key) == wanted_name))
+}
+
+fn pool_labels<'a>(diagnosis: &'a Diagnosis<'_>) -> impl Iterator<Item = &'a Requirement> + Clone {
+    diagnosis.refusals.iter().flat_map(|(pool, _)| &pool.labels)
+}
+
+/// Whether a node or a pool has one of the requirement's values under another key.
+fn has_any_value(diagnosis: &Diagnosis<'_>, key: &str, requirement: &Requirement) -> bool {
+    for value in &requirement.values {
+        if diagnosis.nodes().labels().with_value(key, value).is_some()
+            || pool_labels(diagnosis).any(|label| label.key == key && label.values.contains(value))
+        {
+            return true;
+        }
+    }
+    false
+}
+
+fn without_prefix(key: &str) -> &str {
+    key.rsplit('/').next().unwrap_or(key)
 }

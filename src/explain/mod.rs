@@ -1,273 +1,128 @@
-//! Why a pod fits no node, in names and numbers: the smallest set of its demands that no node meets.
+//! Why a pod fits no node, in words, with names and numbers.
+//!
+//! A [`Diagnosis`] starts from the scheduler's rejections. `cause` picks the
+//! fewest constraints that together reject every node, by the search in `cover`.
+//! Then `never` words a permanent failure and `waits` a transient one, while
+//! `one_node` lists everything that is wrong with a single node.
+//!
+//! Those three know how to build a sentence. What to say about each constraint
+//! is in `filter`, which has a file for each of the scheduler's filters.
+//! `labels`, `requests` and `volumes` hold wording that several files share, and
+//! `pools` says why a new node would not help.
+//!
+//! `advice` stands apart: it warns about workloads that do fit.
 
 pub mod advice;
+mod cause;
 mod cover;
-mod field;
+mod filter;
 mod labels;
+mod never;
+mod one_node;
 mod pools;
-mod resources;
-mod taints;
+mod requests;
 mod volumes;
-mod waiting;
-
-use itertools::Itertools;
+mod waits;
 
 use crate::{
     annotation::Placement,
     autoscaler::PoolMismatch,
-    diagnostic::{Diagnostic, FieldPath},
-    index::{NodeSet, Nodes},
-    model::{Name, PODS, Pool, is_extended, label},
-    scheduler::{Constraint, Fit, Rejection},
+    diagnostic::Diagnostic,
+    index::{NodeId, Nodes},
+    model::{Name, Pool, PoolSource, label},
+    scheduler::{ExistingPod, Fit},
     text,
 };
 
+/// A fit to explain, and how much the reader may be told.
 pub struct Diagnosis<'a> {
     pub fit: &'a Fit<'a>,
-    /// Tells which clauses came from annotations.
+    /// Tells which requirements came from annotations.
     pub placement: &'a Placement,
     /// The pools that would not help, and why.
     pub refusals: Vec<(&'a Pool, PoolMismatch<'a>)>,
-    /// For a reader who has time, and may see every namespace.
+    /// For a reader who has time for notes, and may see every namespace.
     pub thorough: bool,
     /// For a reader who may not see the nodes' labels and taints.
     pub brief: bool,
 }
 
-/// A demand in a cover, with the nodes that fail it. All taints count as one, or each tainted pool would add a cause.
-struct Cause<'a> {
-    constraint: &'a Constraint<'a>,
-    nodes: NodeSet,
-}
-
-/// Some nodes, as the subject of a sentence.
-struct Those {
-    nodes: NodeSet,
-    subject: String,
-    one: bool,
-}
-
-impl Those {
-    fn have(&self) -> String {
-        format!("{} {}", self.subject, if self.one { "has" } else { "have" })
-    }
-}
-
 impl<'a> Diagnosis<'a> {
-    fn nodes(&self) -> &'a Nodes {
-        self.fit.context.nodes()
+    /// Explains a pod that every node rejects permanently.
+    pub fn never(&self) -> Diagnostic {
+        never::explain(self)
     }
 
-    /// An admission answer names no object of another namespace.
+    /// Explains a pod that some node could take, though none can now. The result
+    /// is a single clause, to which the caller adds what will happen next.
+    pub fn waits(&self) -> Diagnostic {
+        waits::explain(self)
+    }
+
+    /// Whether the pod waits for nothing but a volume that is being provisioned.
+    pub fn waits_for_provisioning(&self) -> bool {
+        waits::is_only_for_provisioning(self.fit)
+    }
+
+    /// Every reason that keeps the pod off one node, each with whether it is permanent.
+    pub fn reasons_on(&self, node: NodeId) -> Vec<(String, bool)> {
+        one_node::reasons(self, node)
+    }
+
+    /// An admission response must not name an object of another namespace.
     pub fn may_name(&self, namespace: &str) -> bool {
         self.thorough
             || namespace.is_empty()
             || self.fit.context.pod.metadata.namespace == namespace
     }
 
-    /// For a pod that every node rejects for good.
-    pub fn never(&self) -> Diagnostic {
-        let mut causes = self.smallest_cover(&self.fit.offered, |rejection| &rejection.permanent);
-        causes.sort_by_key(|cause| blame(cause.constraint));
-        if self.brief {
-            let rules = causes
-                .iter()
-                .map(|cause| cause.constraint.plugin().name())
-                .unique()
-                .join(" and ");
-            let field = causes.last().map_or_else(
-                || FieldPath::of("spec"),
-                |cause| self.field_of(cause.constraint),
-            );
-            return Diagnostic::unconverted(format!(
-                "no node or pool suits this pod{}{rules}.",
-                if rules.is_empty() { "" } else { "'s " }
-            ))
-            .at(field);
-        }
-        if let Some(diagnostic) = self.selected_pool(&causes) {
-            return diagnostic;
-        }
-        let Some((blamed, others)) = causes.split_last() else {
-            return Diagnostic::unconverted("there is no node to use.");
-        };
-        let those = self.meeting(others);
-        let lacking = |key: &str, rule: &str| {
-            let near = text::nearest(key, self.nodes().labels().keys().map(Name::as_str))
-                .or(Some(label::current(key)).filter(|current| *current != key));
-            let near = near.filter(|_| self.nodes().labels().with_key(key).is_empty());
-            Diagnostic::unconverted(format!(
-                "{} no {key} label, which its {rule} needs{}",
-                those.have(),
-                text::did_you_mean(near)
-            ))
-        };
-        let mut diagnostic = match *blamed.constraint {
-            Constraint::NodeName(name) => self.absent_node(name),
-            Constraint::Toleration(_) => self.untolerated(&those),
-            Constraint::Resource(resource, amount) => self.too_large(resource, amount, &those),
-            Constraint::Os(os) => Diagnostic::unconverted(format!(
-                "{} another operating system than {os}.",
-                those.have()
-            )),
-            Constraint::Attachments(driver, count) => Diagnostic::unconverted(format!(
-                "needs {count} {driver} volumes, but {} a lower limit.",
-                those.have()
-            )),
-            Constraint::VolumeZone(ref at, ref zone) => {
-                self.out_of_reach(at, std::slice::from_ref(zone), others, &those)
-            }
-            Constraint::VolumeAffinity(ref at, volume) => {
-                let ties = volume
-                    .affinity
-                    .iter()
-                    .flatten()
-                    .flat_map(|term| term.expressions.iter().cloned());
-                self.out_of_reach(at, &ties.collect_vec(), others, &those)
-            }
-            Constraint::SpreadLabel(_, constraint) => {
-                lacking(&constraint.topology_key, "topology spread constraint")
-            }
-            Constraint::Near(_, term) => lacking(&term.topology_key, "pod affinity"),
-            _ => self.unmatched(&causes),
-        };
-        diagnostic
-            .field
-            .get_or_insert_with(|| self.field_of(blamed.constraint));
-        diagnostic.notes.extend(self.other_pools());
-        if self.fit.context.bypasses_scheduler() {
-            return diagnostic.with_note(
-                "spec.nodeName bypasses the scheduler: only that node is judged, by its kubelet.",
-            );
-        }
-        diagnostic
-    }
-
-    fn smallest_cover(
-        &self,
-        nodes: &NodeSet,
-        rejected: impl Fn(&'a Rejection<'a>) -> &'a NodeSet,
-    ) -> Vec<Cause<'a>> {
-        let mut causes: Vec<Cause<'a>> = Vec::new();
-        for rejection in self
-            .fit
-            .rejections
-            .iter()
-            .filter(|rejection| rejected(rejection).overlaps(nodes))
-        {
-            match (causes.last_mut(), &rejection.constraint) {
-                (
-                    Some(Cause {
-                        constraint: Constraint::Toleration(_),
-                        nodes,
-                    }),
-                    Constraint::Toleration(_),
-                ) => {
-                    nodes.add(rejected(rejection));
-                }
-                (_, constraint) => causes.push(Cause {
-                    constraint,
-                    nodes: rejected(rejection).clone(),
-                }),
-            }
-        }
-        // Of equal covers, prefer what the pod asks for to what it lacks: a toleration is seldom the right mend.
-        // Nor is a label to blame that a pool offers.
-        causes.sort_by_cached_key(|cause| match cause.constraint {
-            Constraint::Toleration(_) => usize::MAX,
-            Constraint::Label(clause) => self
-                .refusals
-                .iter()
-                .filter(|(pool, _)| pool.admits(&clause.requirement))
-                .count(),
-            _ => 0,
-        });
-        let sets: Vec<_> = causes
-            .iter_mut()
-            .map(|cause| std::mem::take(&mut cause.nodes))
-            .collect();
-        let chosen = cover::smallest(&sets, nodes).into_iter();
-        chosen
-            .map(|index| Cause {
-                constraint: causes[index].constraint,
-                nodes: sets[index].clone(),
-            })
-            .collect()
-    }
-
-    /// The nodes that meet all of `causes`.
-    fn meeting(&self, causes: &[Cause<'_>]) -> Those {
-        let mut nodes = self.fit.offered.clone();
-        for cause in causes {
-            nodes.remove(&cause.nodes);
-        }
-        let traits = text::some_of(causes.iter().map(|cause| Self::wanted(cause.constraint)), 3);
-        let subject = match (nodes.len(), causes.first().map(|cause| cause.constraint)) {
-            (_, Some(Constraint::NodeName(name))) => format!("node {name}"),
-            (1, None) => "the only node".into(),
-            (count, None) => format!("all {count} nodes"),
-            (1, _) => format!("the only node with {traits}"),
-            (count, _) => format!("the {count} nodes with {traits}"),
-        };
-        Those {
-            one: nodes.len() == 1,
-            nodes,
-            subject,
-        }
-    }
-
-    /// What a node that meets the demand has.
-    pub(super) fn wanted(constraint: &Constraint<'_>) -> String {
-        match constraint {
-            Constraint::NodeName(name) => format!("the name {name}"),
-            Constraint::Label(clause) => clause.requirement.to_string(),
-            Constraint::AnyTerm(terms) => terms
-                .iter()
-                .take(3)
-                .map(|term| format!("({term})"))
-                .join(" or "),
-            Constraint::Toleration(_) => "no taint against this pod".into(),
-            Constraint::Resource(resource, amount) => resources::amount_of(resource, *amount),
-            Constraint::Os(os) => format!("the operating system {os}"),
-            Constraint::VolumeAffinity(at, _) | Constraint::VolumeZone(at, _) => {
-                format!("access to PVC {}", at.name)
-            }
-            Constraint::Attachments(driver, count) => format!("room for {count} {driver} volumes"),
-            Constraint::SpreadLabel(_, constraint) => {
-                format!("a {} label", constraint.topology_key)
-            }
-            Constraint::Near(_, term) => format!("a {} label", term.topology_key),
-            _ => format!("a pass on {}", constraint.plugin().name()),
-        }
-    }
-
-    fn absent_node(&self, name: &str) -> Diagnostic {
-        let message = if self.nodes().id(name).is_some() {
-            format!("node {name} is listed under ignoreNodes in berth's configuration.")
+    /// A pool, as a message names it.
+    pub fn pool_name(&self, pool: &Pool) -> String {
+        if pool.source == PoolSource::StartingNode {
+            format!("starting node {}", pool.name)
+        } else if pool.source == PoolSource::ClusterApi && !self.may_name(&pool.namespace) {
+            "a Cluster API pool".into()
         } else {
-            let near = text::nearest(
-                name,
-                self.nodes().names(&self.fit.offered).map(Name::as_str),
-            );
-            format!(
-                "no node is named {}{}",
-                text::clip(name, 253),
-                text::did_you_mean(near)
-            )
-        };
-        Diagnostic::unconverted(message).at(FieldPath::of("spec.nodeName"))
+            format!("pool {}", text::clip(&pool.name, 100))
+        }
     }
-}
 
-/// In a cover, the demand that ranks highest is the one to mend. The others only say which nodes are meant.
-fn blame(constraint: &Constraint<'_>) -> u8 {
-    match constraint {
-        Constraint::NodeName(_) => 0,
-        Constraint::Label(_) | Constraint::AnyTerm(_) => 1,
-        // Asking for a GPU picks nodes, as a label does.
-        Constraint::Resource(resource, _) if is_extended(resource) || *resource == PODS => 3,
-        Constraint::Toleration(_) => 4,
-        Constraint::Resource(..) | Constraint::Attachments(..) => 5,
-        _ => 2,
+    /// Names one of `pods`, as far as the reader may know it.
+    pub fn who<'p>(&self, pods: impl IntoIterator<Item = ExistingPod<'p>>) -> String {
+        let first = pods.into_iter().min_by_key(|pod| self.naming_order(pod));
+        match first {
+            Some(ExistingPod { pod, .. }) if !self.may_name(&pod.namespace) => {
+                "a pod of another namespace".into()
+            }
+            Some(ExistingPod {
+                pod,
+                name: Some(name),
+                ..
+            }) => {
+                format!("pod {}/{name}", pod.namespace)
+            }
+            Some(_) | None => "another pod that is to run there".into(),
+        }
+    }
+
+    /// Sorts pods so that the same one is named whatever the order of the index,
+    /// and so that a pod of the reader's own namespace comes first.
+    fn naming_order<'p>(&self, existing: &ExistingPod<'p>) -> (bool, &'p Name, Option<&'p Name>) {
+        let namespace = &existing.pod.namespace;
+        let is_foreign = *namespace != self.fit.context.pod.metadata.namespace;
+        (is_foreign, namespace, existing.name)
+    }
+
+    /// Such as "on a host" or "in a zone".
+    fn in_a_domain(&self, topology_key: &str) -> String {
+        if topology_key == label::HOSTNAME {
+            "on a host".into()
+        } else {
+            format!("in a {}", self.fit.context.config.level_name(topology_key))
+        }
+    }
+
+    fn nodes(&self) -> &'a Nodes {
+        self.fit.context.nodes()
     }
 }

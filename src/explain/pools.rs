@@ -1,134 +1,149 @@
-//! Why the nodes that could come would not do either.
+//! Why the nodes that pools could add would not take the pod either.
 
 use std::borrow::Cow;
 
-use super::{Cause, Diagnosis, resources, taints};
+use super::{Diagnosis, cause::Cause, filter::taints, labels, never, requests};
 use crate::{
     autoscaler::PoolMismatch,
     diagnostic::{Diagnostic, FieldPath},
-    model::{Pool, PoolSource, Requirement, format_amount, is_extended},
-    scheduler::{Constraint, NodeRequirement, Origin, filter::node_affinity::clauses},
+    model::{PodSpec, Pool, Requirement, format_amount, is_extended},
+    scheduler::{
+        Constraint, NodeRequirement, Origin,
+        filter::node_affinity::{NodeAffinityMismatch, clauses},
+    },
     text,
 };
 
-impl Diagnosis<'_> {
-    pub fn pool_name(&self, pool: &Pool) -> String {
-        match pool.source {
-            PoolSource::StartingNode => format!("starting node {}", pool.name),
-            PoolSource::ClusterApi if !self.may_name(&pool.namespace) => {
-                "a Cluster API pool".into()
-            }
-            _ => format!("pool {}", text::clip(&pool.name, 100)),
+/// How far a pool is from suiting the pod, from nearest to farthest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Distance {
+    Taints,
+    Resource,
+    LabelOfNoPool,
+    LabelOfAnotherPool,
+    Terms,
+}
+
+/// If the pod selects a pool that has no node yet, the existing nodes are beside
+/// the point, and this explains what is wrong with that pool.
+pub fn explain_selected_pool(
+    diagnosis: &Diagnosis<'_>,
+    causes: &[Cause<'_>],
+) -> Option<Diagnostic> {
+    let (pool, mismatch) = diagnosis
+        .refusals
+        .iter()
+        .filter(|(pool, _)| causes.iter().all(|cause| selects(cause.constraint, pool)))
+        .min_by_key(|(_, mismatch)| distance(diagnosis, mismatch))?;
+    let name = diagnosis.pool_name(pool);
+    let spec = &diagnosis.fit.context.pod.spec;
+    Some(match mismatch {
+        PoolMismatch::Taints(taints) => {
+            taints::untolerated(&format!("{name} has"), taints, &spec.tolerations)
         }
-    }
-
-    /// Where the pod selects a pool that has no node yet, what is wrong with that pool is the cause.
-    pub(super) fn selected_pool(&self, causes: &[Cause<'_>]) -> Option<Diagnostic> {
-        let selects = |pool: &Pool| {
-            causes.iter().all(|cause| match *cause.constraint {
-                Constraint::Label(ref clause) => pool.admits(&clause.requirement),
-                Constraint::Resource(resource, _) => {
-                    is_extended(resource) && pool.max_of(resource) != Some(0)
-                }
-                _ => false,
-            })
-        };
-        let nearness = |refusal: &PoolMismatch<'_>| match refusal {
-            PoolMismatch::Taints(_) => 0,
-            PoolMismatch::Resource(..) => 1,
-            PoolMismatch::Label(requirement) => {
-                2 + usize::from(
-                    self.refusals
-                        .iter()
-                        .any(|(pool, _)| pool.admits(requirement)),
-                )
-            }
-            PoolMismatch::Terms => 4,
-        };
-        let (pool, refusal) = self
-            .refusals
-            .iter()
-            .filter(|(pool, _)| selects(pool))
-            .min_by_key(|(_, refusal)| nearness(refusal))?;
-        let (name, spec) = (self.pool_name(pool), &self.fit.context.pod.spec);
-        Some(match refusal {
-            PoolMismatch::Taints(taints) => {
-                taints::untolerated(&format!("{name} has"), taints, &spec.tolerations)
-            }
-            PoolMismatch::Resource(resource, amount) => {
-                let message = format!(
-                    "needs {}, but {name} {}.",
-                    resources::amount_of(resource, *amount),
-                    shortfall(pool, refusal)
-                );
-                Diagnostic::unconverted(message).at(resources::largest_request(spec, resource))
-            }
-            PoolMismatch::Label(requirement) => match self.clause_for(requirement) {
-                Some(clause)
-                    if nearness(refusal) == 2
-                        && clause.meeting(self.nodes(), &self.fit.offered).is_empty() =>
-                {
-                    self.unmet(&clause)
-                }
-                clause => {
-                    let field = clause.map_or_else(
-                        || FieldPath::of("spec"),
-                        |clause| self.field_of_clause(&clause),
-                    );
-                    Diagnostic::unconverted(format!(
-                        "no node suits it, and {name} {}.",
-                        shortfall(pool, refusal)
-                    ))
-                    .at(field)
-                }
-            },
-            PoolMismatch::Terms => {
-                self.no_term(spec.required_node_terms().filter(|_| causes.is_empty())?)
-            }
-        })
-    }
-
-    /// A line for under a diagnosis that is about the nodes.
-    pub(super) fn other_pools(&self) -> Option<String> {
-        let each = self.refusals.iter().map(|(pool, refusal)| {
-            std::fmt::from_fn(move |f| {
-                write!(f, "{} {}", self.pool_name(pool), shortfall(pool, refusal))
-            })
-        });
-        (!self.refusals.is_empty()).then(|| format!("No pool helps: {}.", text::some_of(each, 3)))
-    }
-
-    fn clause_for<'a>(&'a self, requirement: &'a Requirement) -> Option<NodeRequirement<'a>> {
-        let spec = &self.fit.context.pod.spec;
-        if spec
-            .node_selector
-            .get(&requirement.key)
-            .is_some_and(|value| *requirement.values == [value.clone()])
-        {
-            return Some(NodeRequirement {
-                requirement: Cow::Borrowed(requirement),
-                origin: Origin::NodeSelector,
-            });
+        PoolMismatch::Resource(resource, amount) => {
+            let needed = requests::amount_of(resource, *amount);
+            let shortfall = describe(pool, mismatch);
+            never::error(format!("needs {needed}, but {name} {shortfall}"))
+                .at(requests::field_of_largest(spec, resource))
         }
-        let terms = spec.required_node_terms()?.iter().enumerate();
-        terms
-            .flat_map(|(index, term)| clauses(index, term))
-            .find(|clause| *clause.requirement == *requirement)
+        PoolMismatch::Label(requirement) => {
+            let required = find_in_spec(spec, requirement);
+            if let Some(required) = &required
+                && !any_pool_admits(diagnosis, requirement)
+                && required
+                    .meeting(diagnosis.nodes(), &diagnosis.fit.offered)
+                    .is_empty()
+            {
+                return Some(labels::unmet_requirement(diagnosis, required));
+            }
+            let field = match &required {
+                Some(required) => labels::field_of(diagnosis, required),
+                None => FieldPath::of("spec"),
+            };
+            let shortfall = describe(pool, mismatch);
+            never::error(format!("no node suits it, and {name} {shortfall}")).at(field)
+        }
+        PoolMismatch::Terms if causes.is_empty() => {
+            labels::unmet_terms(diagnosis, spec.required_node_terms()?)
+        }
+        PoolMismatch::Terms => return None,
+    })
+}
+
+/// A note for a diagnosis that is about the existing nodes.
+pub fn why_none_helps(diagnosis: &Diagnosis<'_>) -> Option<String> {
+    if diagnosis.refusals.is_empty() {
+        return None;
+    }
+    let reasons = diagnosis.refusals.iter().map(|(pool, mismatch)| {
+        format!("{} {}", diagnosis.pool_name(pool), describe(pool, mismatch))
+    });
+    Some(format!("No pool helps: {}.", text::some_of(reasons, 3)))
+}
+
+/// A pod picks a pool by one of its labels, or by asking for one of its devices.
+fn selects(constraint: &Constraint<'_>, pool: &Pool) -> bool {
+    if let Constraint::NodeAffinity(NodeAffinityMismatch::Requirement(required)) = constraint {
+        pool.admits(&required.requirement)
+    } else if let Constraint::Resources(insufficient) = constraint {
+        is_extended(insufficient.resource) && pool.max_of(insufficient.resource) != Some(0)
+    } else {
+        false
     }
 }
 
-fn shortfall(pool: &Pool, refusal: &PoolMismatch<'_>) -> String {
-    match refusal {
+fn distance(diagnosis: &Diagnosis<'_>, mismatch: &PoolMismatch<'_>) -> Distance {
+    match mismatch {
+        PoolMismatch::Taints(_) => Distance::Taints,
+        PoolMismatch::Resource(..) => Distance::Resource,
+        PoolMismatch::Label(requirement) if any_pool_admits(diagnosis, requirement) => {
+            Distance::LabelOfAnotherPool
+        }
+        PoolMismatch::Label(_) => Distance::LabelOfNoPool,
+        PoolMismatch::Terms => Distance::Terms,
+    }
+}
+
+fn any_pool_admits(diagnosis: &Diagnosis<'_>, requirement: &Requirement) -> bool {
+    let mut pools = diagnosis.refusals.iter();
+    pools.any(|(pool, _)| pool.admits(requirement))
+}
+
+/// Where the pod states a requirement. It has none that comes from a volume or a topology key.
+fn find_in_spec<'a>(
+    spec: &'a PodSpec,
+    requirement: &'a Requirement,
+) -> Option<NodeRequirement<'a>> {
+    if let Some(value) = spec.node_selector.get(&requirement.key)
+        && requirement.values.as_slice() == std::slice::from_ref(value)
+    {
+        return Some(NodeRequirement {
+            requirement: Cow::Borrowed(requirement),
+            origin: Origin::NodeSelector,
+        });
+    }
+    let terms = spec.required_node_terms()?.iter().enumerate();
+    terms
+        .flat_map(|(position, term)| clauses(position, term))
+        .find(|required| *required.requirement == *requirement)
+}
+
+/// Completes "the pool ...".
+fn describe(pool: &Pool, mismatch: &PoolMismatch<'_>) -> String {
+    match mismatch {
         PoolMismatch::Label(requirement) => format!("adds no node with {requirement}"),
         PoolMismatch::Taints(taints) => format!("has taint {}", text::some_of(taints.iter(), 1)),
-        PoolMismatch::Resource(resource, _) => match pool.max_of(resource).unwrap_or(0) {
-            0 => format!("adds no node with {}", resources::noun(resource)),
-            most => format!(
-                "adds nodes with at most {} {}",
-                format_amount(resource, most),
-                resources::noun(resource)
-            ),
-        },
+        PoolMismatch::Resource(resource, _) => {
+            let noun = requests::noun(resource);
+            match pool.max_of(resource) {
+                None | Some(0) => format!("adds no node with {noun}"),
+                Some(max) => {
+                    let max = format_amount(resource, max);
+                    format!("adds nodes with at most {max} {noun}")
+                }
+            }
+        }
         PoolMismatch::Terms => "matches no term".into(),
     }
 }

@@ -1,130 +1,171 @@
-//! Volumes that a pod cannot reach, and claims that are not ready.
+//! Wording that the volume filters share: where a claim is written, where its
+//! volume can be used, and why it has none.
 
-use super::{Cause, Diagnosis, Those};
+use super::{
+    Diagnosis, labels,
+    never::{self, Candidates},
+};
 use crate::{
-    diagnostic::Diagnostic,
-    model::{Operator, Requirement, label},
+    diagnostic::{Diagnostic, FieldPath, Fix},
+    model::{Operator, Requirement, VolumeSource, label},
     scheduler::{
-        Constraint,
-        filter::claims::{self, ClaimAt, Unready},
+        Constraint, NodeRequirement,
+        filter::{
+            claims::{self, ClaimVolume},
+            node_affinity::NodeAffinityMismatch,
+        },
     },
     text,
 };
 
-impl Diagnosis<'_> {
-    /// `ties` is where the volume can be used.
-    pub(super) fn out_of_reach(
-        &self,
-        at: &ClaimAt,
-        ties: &[Requirement],
-        others: &[Cause<'_>],
-        those: &Those,
-    ) -> Diagnostic {
-        let (claim, labels, config) = (&at.name, self.nodes().labels(), self.fit.context.config);
-        let place =
-            |tie: &Requirement| match (config.level(label::current(&tie.key)), &tie.operator) {
-                (Some(level), Operator::In) => {
-                    format!("{} {}", level.name, text::some_of(tie.values.iter(), 3))
-                }
-                _ => tie.to_string(),
-            };
-        let clash = others.iter().find_map(|other| {
-            let Constraint::Label(clause) = other.constraint else {
-                return None;
-            };
-            Some((
-                clause,
-                ties.iter().find(|tie| {
-                    label::current(&tie.key) == label::current(&clause.requirement.key)
-                })?,
-            ))
-        });
-        let unmet = ties
+/// Where the pod mounts a claim.
+pub fn field_of(diagnosis: &Diagnosis<'_>, claim: &ClaimVolume) -> FieldPath {
+    let volume = &diagnosis.fit.context.pod.spec.volumes[claim.index];
+    // A StatefulSet's controller adds this volume, so the template has no such entry.
+    if matches!(volume.source, VolumeSource::Templated(..)) {
+        FieldPath::of("spec")
+    } else {
+        FieldPath::of("spec.volumes").index(claim.index)
+    }
+}
+
+/// What a node has if the claim's volume can be used from it.
+pub fn access_to(claim: &ClaimVolume) -> String {
+    format!("access to PVC {}", claim.name)
+}
+
+/// For a volume that none of the candidates can use. `topology` is where it can be used.
+pub fn unreachable(
+    diagnosis: &Diagnosis<'_>,
+    candidates: &Candidates<'_>,
+    claim: &ClaimVolume,
+    topology: &[Requirement],
+) -> Diagnostic {
+    for cause in candidates.passed {
+        let Constraint::NodeAffinity(NodeAffinityMismatch::Requirement(required)) =
+            cause.constraint
+        else {
+            continue;
+        };
+        let key = label::current(&required.requirement.key);
+        if let Some(location) = topology
             .iter()
-            .find(|tie| labels.meeting(tie, &self.fit.offered).is_empty());
-        if let Some((clause, tie)) = clash {
-            let (asked, source) = (
-                &clause.requirement,
-                self.placement
-                    .source_of(&clause.requirement)
-                    .unwrap_or("the pod"),
-            );
-            let asked = if asked.operator == Operator::In {
-                text::some_of(asked.values.iter(), 3)
-            } else {
-                asked.to_string()
-            };
-            let message = format!(
-                "PVC {claim} is tied to {}, but {source} asks for {asked}.",
-                place(tie)
-            );
-            Diagnostic::unconverted(message)
-                .with_note(format!("Allow {}, or use another claim.", place(tie)))
-                .at(self.field_of_clause(clause))
-        } else if let Some(tie) = unmet {
-            let (current, volume) = (label::current(&tie.key), self.volume_of(at));
-            if current != tie.key && !labels.with_key(current).is_empty() {
-                Diagnostic::unconverted(format!("PVC {claim} is bound to PV {volume}, which needs the obsolete label {tie}; nodes have only {current}."))
-                    .with_note(format!("Add {} to the nodes, or create the PV again with {current}.", tie.key))
-            } else {
-                Diagnostic::unconverted(format!(
-                    "PVC {claim} is tied to {} by PV {volume}, and no node is there.",
-                    place(tie)
-                ))
-            }
-        } else {
-            let places = text::some_of(ties.iter().map(place), 2);
-            Diagnostic::unconverted(format!(
-                "PVC {claim} is tied to {places}, out of reach of {}.",
-                those.subject
-            ))
+            .find(|location| label::current(&location.key) == key)
+        {
+            return pod_asks_for_elsewhere(diagnosis, claim, location, required);
         }
     }
-
-    fn volume_of(&self, at: &ClaimAt) -> &str {
-        let context = self.fit.context;
-        context
-            .cluster
-            .objects
-            .claim(&context.pod.metadata.namespace, &at.name)
-            .and_then(|claim| claim.volume.as_deref())
-            .unwrap_or_default()
-    }
-
-    /// A sentence without its full stop.
-    pub(super) fn unready(&self, at: &ClaimAt, why: &Unready) -> String {
-        let state = match why {
-            Unready::Missing => "does not exist yet".into(),
-            Unready::Deleting => "is being deleted".into(),
-            Unready::Lost(volume) | Unready::VolumeMissing(volume) => {
-                format!("is bound to PV {volume}, which does not exist")
-            }
-            Unready::Unbound { provisioning: true } => "is yet to be provisioned".into(),
-            Unready::Unbound {
-                provisioning: false,
-            } => format!("is not bound, and {}", self.why_no_volume(at)),
-        };
-        format!("PVC {} {state}", text::clip(&at.name, 253))
-    }
-
-    pub(super) fn why_no_volume(&self, at: &ClaimAt) -> String {
-        let claimed = claims::look_up(self.fit.context).0;
-        let Some(one) = claimed.iter().find(|one| one.at.index == at.index) else {
-            return "it does not exist".into();
-        };
-        let name = one.claim.class.as_deref().unwrap_or_default();
-        match (one.class, &one.claim.volume, &one.claim.selected_node) {
-            (_, Some(volume), _) => format!("it waits for PV {volume}"),
-            (_, _, Some(node)) => format!("its volume is being made for node {node}"),
-            (None, ..) if name.is_empty() => "it has no StorageClass".into(),
-            (None, ..) => format!("StorageClass {name} does not exist"),
-            (Some(class), ..) if class.provisions() => {
-                format!(
-                    "StorageClass {name} provisions only for {}",
-                    text::some_of(class.topologies.iter(), 2)
-                )
-            }
-            (Some(_), ..) => format!("StorageClass {name} makes no volumes"),
+    let labels = diagnosis.nodes().labels();
+    for location in topology {
+        if labels.meeting(location, &diagnosis.fit.offered).is_empty() {
+            return no_node_is_there(diagnosis, claim, location);
         }
+    }
+    let places = topology
+        .iter()
+        .map(|location| describe(diagnosis, location));
+    never::error(format!(
+        "PVC {} is tied to {}, out of reach of {}",
+        claim.name,
+        text::some_of(places, 2),
+        candidates.subject
+    ))
+}
+
+fn pod_asks_for_elsewhere(
+    diagnosis: &Diagnosis<'_>,
+    claim: &ClaimVolume,
+    location: &Requirement,
+    required: &NodeRequirement<'_>,
+) -> Diagnostic {
+    let requirement = &required.requirement;
+    let source = diagnosis
+        .placement
+        .source_of(requirement)
+        .unwrap_or("the pod");
+    let asked = if requirement.operator == Operator::In {
+        text::some_of(requirement.values.iter(), 3)
+    } else {
+        requirement.to_string()
+    };
+    let name = &claim.name;
+    let place = describe(diagnosis, location);
+    never::error(format!(
+        "PVC {name} is tied to {place}, but {source} asks for {asked}"
+    ))
+    .with_fix(Fix::Line(format!("Allow {place}, or use another claim.")))
+    .at(labels::field_of(diagnosis, required))
+}
+
+fn no_node_is_there(
+    diagnosis: &Diagnosis<'_>,
+    claim: &ClaimVolume,
+    location: &Requirement,
+) -> Diagnostic {
+    let context = diagnosis.fit.context;
+    let name = &claim.name;
+    let stored = context
+        .cluster
+        .objects
+        .claim(&context.pod.metadata.namespace, name);
+    let volume = stored
+        .and_then(|stored| stored.volume.as_deref())
+        .unwrap_or_default();
+
+    let key = &location.key;
+    let current = label::current(key);
+    if current != key && !diagnosis.nodes().labels().with_key(current).is_empty() {
+        let message = format!(
+            "PVC {name} is bound to PV {volume}, which needs the obsolete label {location}; \
+             nodes have only {current}"
+        );
+        let fix = format!("Add {key} to the nodes, or create the PV again with {current}.");
+        return never::error(message).with_fix(Fix::Line(fix));
+    }
+    let place = describe(diagnosis, location);
+    never::error(format!(
+        "PVC {name} is tied to {place} by PV {volume}, and no node is there"
+    ))
+}
+
+/// Such as "zone a", if the key is a configured level.
+fn describe(diagnosis: &Diagnosis<'_>, location: &Requirement) -> String {
+    let config = diagnosis.fit.context.config;
+    if location.operator == Operator::In
+        && let Some(level) = config.level(label::current(&location.key))
+    {
+        return format!(
+            "{} {}",
+            level.name,
+            text::some_of(location.values.iter(), 3)
+        );
+    }
+    location.to_string()
+}
+
+/// A clause that says why no volume is provisioned for an unbound claim.
+pub fn why_not_provisioned(diagnosis: &Diagnosis<'_>, claim: &ClaimVolume) -> String {
+    let (pod_claims, _) = claims::look_up(diagnosis.fit.context);
+    let Some(pod_claim) = pod_claims
+        .iter()
+        .find(|found| found.source.index == claim.index)
+    else {
+        return "it does not exist".into();
+    };
+    if let Some(volume) = &pod_claim.claim.volume {
+        return format!("it waits for PV {volume}");
+    }
+    if let Some(node) = &pod_claim.claim.selected_node {
+        return format!("its volume is being made for node {node}");
+    }
+    let class_name = pod_claim.claim.class.as_deref().unwrap_or_default();
+    match pod_claim.class {
+        None if class_name.is_empty() => "it has no StorageClass".into(),
+        None => format!("StorageClass {class_name} does not exist"),
+        Some(class) if class.provisions() => {
+            let topologies = text::some_of(class.topologies.iter(), 2);
+            format!("StorageClass {class_name} provisions only for {topologies}")
+        }
+        Some(_) => format!("StorageClass {class_name} makes no volumes"),
     }
 }

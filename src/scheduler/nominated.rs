@@ -1,30 +1,30 @@
-//! A Pending pod for which preemption is clearing a node holds that node against pods of no higher priority.
+//! Nominated pods. While preemption clears a node for a Pending pod, the
+//! scheduler reserves that room against pods of equal or lower priority.
 
-use super::{FilterContext, Rejection};
+use super::{FilterContext, Rejection, filter};
 use crate::index::NodeSet;
 
-impl<'a> FilterContext<'a> {
-    /// Such a node must pass both with and without its nominees. They bear on no other node, so one more pass over the
-    /// rules does for all of them.
-    pub(super) fn yield_to_nominated(self, rejections: &mut Vec<Rejection<'a>>) {
-        let context = self.with_nominees();
-        let held: NodeSet = context.nominees().map(|(node, _)| node).collect();
-        if held.is_empty() || self.bypasses_scheduler() {
-            return;
-        }
-        let (mut with_them, mut lost) = (context.rejections(), NodeSet::default());
-        for rejection in &mut with_them {
-            rejection.nodes.keep(&held);
-            rejection.permanent = NodeSet::default();
-            lost.add(&rejection.nodes);
-        }
-        for rejection in rejections.iter_mut() {
-            rejection.nodes.remove(&lost);
-        }
-        rejections.extend(
-            with_them
-                .into_iter()
-                .filter(|rejection| !rejection.nodes.is_empty()),
-        );
+/// A node must pass the filters both with and without its nominated pods. Such
+/// pods affect no other node, so one more pass serves for all the nodes.
+pub fn add_rejections<'a>(context: FilterContext<'a>, rejections: &mut Vec<Rejection<'a>>) {
+    let context = context.with_nominees();
+    let reserved: NodeSet = context.nominees().map(|(node, _)| node).collect();
+    if reserved.is_empty() || context.bypasses_scheduler() {
+        return;
     }
+
+    let mut with_nominees = filter::run_all(context);
+    let mut rejected = NodeSet::default();
+    for rejection in &mut with_nominees {
+        rejection.nodes.keep(&reserved);
+        rejection.permanent = NodeSet::default();
+        rejected.add(&rejection.nodes);
+    }
+    with_nominees.retain(|rejection| !rejection.nodes.is_empty());
+
+    // The scheduler tries with nominated pods first, and reports those reasons.
+    for rejection in rejections.iter_mut() {
+        rejection.nodes.remove(&rejected);
+    }
+    rejections.append(&mut with_nominees);
 }

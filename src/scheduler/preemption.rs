@@ -1,88 +1,65 @@
-//! Whether the scheduler would make room, by evicting pods of lower priority from one node.
+//! `DefaultPreemption`: whether evicting the pods of lower priority from one
+//! node would let the pod run there.
 
-use super::{Constraint, FilterContext, Fit, Simulation, simulation::request};
+use super::{FilterContext, Fit, context::request_of, filter::Obstacle};
 use crate::index::NodeId;
 
-/// Each try is a whole fit. Past this many, the next node that has the resources is taken to do.
-const TRIES: usize = 32;
+/// Each attempt runs every filter. After this many, the next node that would
+/// have enough resources is assumed to pass.
+const MAX_ATTEMPTS: usize = 32;
 
-impl FilterContext<'_> {
-    /// Whether the pod may preempt, and the cluster has a pod of lower priority.
-    pub fn outranks_some_pod(self) -> bool {
-        let spec = &self.pod.spec;
-        !spec.never_preempts
-            && self
-                .cluster
-                .pods
-                .lowest_priority()
-                .is_some_and(|lowest| lowest < spec.priority.unwrap_or(0))
+/// The first node, by name, on which preemption would succeed.
+pub fn find_node(fit: &Fit<'_>) -> Option<NodeId> {
+    let context = fit.context;
+    if !context.outranks_some_pod() || context.bypasses_scheduler() {
+        return None;
     }
-}
-
-impl Fit<'_> {
-    /// A node on which it would.
-    pub fn preemption(&self) -> Option<NodeId> {
-        let context = self.context;
-        let priority = context.pod.spec.priority.unwrap_or(0);
-        if !context.outranks_some_pod() || context.bypasses_scheduler() {
-            return None;
-        }
-        let mut candidates = self.possible.clone();
-        for rejection in self
-            .rejections
-            .iter()
-            .filter(|rejection| !yields_to_preemption(&rejection.constraint))
-        {
+    let mut candidates = fit.possible.clone();
+    for rejection in &fit.rejections {
+        if rejection.constraint.obstacle() == Obstacle::Unresolvable {
             candidates.remove(&rejection.nodes);
         }
-        let would_have_room = |node: &NodeId| {
-            let staying = || {
-                context
-                    .kept_on(*node)
-                    .filter(|pod| pod.priority >= priority)
-            };
-            staying().count() < context.kept_on(*node).count()
-                && context.requested().all(|(resource, amount)| {
-                    let allocatable = context.nodes().room(resource).allocatable.get(*node);
-                    staying().map(|pod| request(pod, resource)).sum::<i128>() + i128::from(amount)
-                        <= allocatable.into()
-                })
-        };
-        let would_fit = |node: NodeId| {
-            let mut simulation = Simulation::clone(context.simulation);
-            simulation.preempted = Some((node, priority));
-            FilterContext {
-                simulation: &simulation,
-                ..context
-            }
-            .fit()
-            .feasible
-            .contains(node)
-        };
-        let mut tried = context
-            .nodes()
-            .in_order(&candidates)
-            .filter(would_have_room)
-            .enumerate();
-        tried
-            .find(|(tries, node)| *tries >= TRIES || would_fit(*node))
-            .map(|(_, node)| node)
     }
+    let mut attempts = 0;
+    for node in context.nodes().in_order(&candidates) {
+        if !frees_enough_resources(context, node) {
+            continue;
+        }
+        if attempts >= MAX_ATTEMPTS || passes_after_preemption(context, node) {
+            return Some(node);
+        }
+        attempts += 1;
+    }
+    None
 }
 
-fn yields_to_preemption(constraint: &Constraint<'_>) -> bool {
-    use Constraint::{
-        Apart, Attachments, Disk, ExistingPodsAntiAffinity, Port, Resource, Skew, SoleUse,
+/// A cheap first test: the node has a victim, and the pods that stay leave room.
+fn frees_enough_resources(context: FilterContext<'_>, node: NodeId) -> bool {
+    let priority = context.priority();
+    let pods = || context.simulation.remaining_on(&context.cluster.pods, node);
+    if pods().all(|pod| pod.priority >= priority) {
+        return false;
+    }
+    for (resource, amount) in context.requested() {
+        let mut needed = i128::from(amount);
+        for pod in pods() {
+            if pod.priority >= priority {
+                needed += request_of(pod, resource);
+            }
+        }
+        let allocatable = context.nodes().room(resource).allocatable.get(node);
+        if needed > allocatable.into() {
+            return false;
+        }
+    }
+    true
+}
+
+fn passes_after_preemption(context: FilterContext<'_>, node: NodeId) -> bool {
+    let simulation = context.simulation.with_preemption(node, context.priority());
+    let after_preemption = FilterContext {
+        simulation: &simulation,
+        ..context
     };
-    matches!(
-        constraint,
-        Port(_)
-            | Resource(..)
-            | Disk(_)
-            | SoleUse(_)
-            | Attachments(..)
-            | Skew(..)
-            | Apart(..)
-            | ExistingPodsAntiAffinity
-    )
+    after_preemption.fit().feasible.contains(node)
 }

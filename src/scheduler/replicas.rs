@@ -1,105 +1,98 @@
-//! What can be told about copies of a pod without placing them one by one.
+//! What can be told about the replicas of a pod without placing them one by one.
 
 use super::{
     Constraint, Fit,
-    filter::{pod_affinity, volume_binding},
+    filter::{
+        Obstacle,
+        pod_affinity::{self, PodAffinityViolation},
+    },
 };
-use crate::{
-    index::NodeId,
-    model::{Name, VolumeSource, label},
-};
+use crate::model::{Name, PodSpec, VolumeSource, label};
 
-impl<'a> Fit<'a> {
-    /// Whether copies of the pod keep each other off a node only by the room that they take.
-    pub fn has_independent_copies(&self) -> bool {
-        let spec = &self.context.pod.spec;
-        spec.required_affinity().is_empty()
-            && spec.required_anti_affinity().is_empty()
-            && spec.hard_spread().next().is_none()
-            && spec.host_ports().next().is_none()
-            && spec
-                .volumes
-                .iter()
-                .all(|volume| volume.source == VolumeSource::Other)
+/// Whether one replica affects another only by the resources that it takes.
+pub fn are_independent(spec: &PodSpec) -> bool {
+    spec.required_affinity().is_empty()
+        && spec.required_anti_affinity().is_empty()
+        && spec.hard_spread().next().is_none()
+        && spec.host_ports().next().is_none()
+        && !uses_storage(spec)
+}
+
+/// Whether the pod has a volume that some filter looks at.
+pub fn uses_storage(spec: &PodSpec) -> bool {
+    let mut volumes = spec.volumes.iter();
+    volumes.any(|volume| volume.source != VolumeSource::Other)
+}
+
+/// How many replicas each node has the resources for. It is 0 unless the node is feasible.
+pub fn room_by_node(fit: &Fit<'_>) -> Vec<usize> {
+    let context = fit.context;
+    let nodes = context.nodes();
+    let mut room = vec![0; nodes.slots()];
+    for node in fit.feasible.iter() {
+        room[node] = usize::MAX;
     }
-
-    /// For how many copies each node has room, by node.
-    pub fn room_for_copies(&self) -> Vec<usize> {
-        let (context, nodes) = (self.context, self.context.nodes());
-        let mut copies: Vec<_> = (0..nodes.slots())
-            .map(|node| {
-                if self.feasible.contains(node) {
-                    usize::MAX
-                } else {
-                    0
-                }
-            })
-            .collect();
-        for (resource, amount) in context.requested() {
-            let (free, changed) = (&nodes.room(resource).free, context.changed_free(resource));
-            for node in self.feasible.iter() {
-                let free = changed
-                    .get(&node)
-                    .map_or(free.get(node), |free| i64::try_from(*free).unwrap_or(0));
-                copies[node] = copies[node].min(usize::try_from(free / amount).unwrap_or(0).max(1));
-            }
+    for (resource, amount) in context.requested() {
+        let indexed_free = &nodes.room(resource).free;
+        let changed_free = context.changed_free(resource);
+        for node in fit.feasible.iter() {
+            let free = match changed_free.get(&node) {
+                Some(free) => i64::try_from(*free).unwrap_or(0),
+                None => indexed_free.get(node),
+            };
+            // A feasible node takes at least one replica, even if its kubelet drops a request.
+            let replicas = usize::try_from(free / amount).unwrap_or(0).max(1);
+            room[node] = room[node].min(replicas);
         }
-        copies
     }
+    room
+}
 
-    /// The label of which the pod allows one copy for each value, and how many values there are. Of several, the scarcest.
-    pub fn domain_limit(&self) -> Option<(&'a Name, usize)> {
-        let (context, own) = (self.context, &self.context.pod.metadata);
-        let labels = context.nodes().labels();
-        let terms = context.pod.spec.required_anti_affinity().iter();
-        let keys = terms
-            .filter(|term| {
-                pod_affinity::own_term_selects(context, term, &own.namespace, &own.labels)
-            })
-            .map(|term| &term.topology_key);
-        // A node without the label takes any number.
-        let binding = keys.filter(|key| self.possible.without(&labels.with_key(key)).is_empty());
-        let counted = binding.map(|key| {
-            (
-                key,
-                labels
-                    .values(key)
-                    .filter(|(_, nodes)| nodes.count_in(&self.possible) > 0)
-                    .count(),
-            )
-        });
-        counted.min_by_key(|(_, domains)| *domains)
-    }
-
-    /// Whether other pods keep it off every node, by more than the room that they take. With `beyond_hosts`, only
-    /// what a new node would not mend counts.
-    pub fn is_crowded_out(&self, beyond_hosts: bool) -> bool {
-        let (context, mut left) = (self.context, self.possible.clone());
-        for rejection in &self.rejections {
-            match rejection.constraint {
-                Constraint::Apart(_, term) if term.topology_key != label::HOSTNAME => {
-                    left.remove(&rejection.nodes)
-                }
-                Constraint::SoleUse(_) => left.remove(&rejection.nodes),
-                Constraint::ExistingPodsAntiAffinity if beyond_hosts => {
-                    left.remove(&pod_affinity::barred(context, |key| key != label::HOSTNAME));
-                }
-                Constraint::Apart(..)
-                | Constraint::ExistingPodsAntiAffinity
-                | Constraint::Port(_)
-                | Constraint::Disk(_)
-                    if !beyond_hosts =>
-                {
-                    left.remove(&rejection.nodes);
-                }
-                _ => {}
-            }
+/// Of the topology keys over which replicas repel each other, the one with the
+/// fewest domains, and that number.
+pub fn domain_limit<'a>(fit: &Fit<'a>) -> Option<(&'a Name, usize)> {
+    let context = fit.context;
+    let labels = context.nodes().labels();
+    let mut limits = Vec::new();
+    for term in context.pod.spec.required_anti_affinity() {
+        if !pod_affinity::selects_own_pod(context, term) {
+            continue;
         }
-        left.is_empty() && !self.possible.is_empty()
+        let key = &term.topology_key;
+        // A node without the label is in no domain, and takes any number of replicas.
+        if !fit.possible.without(&labels.with_key(key)).is_empty() {
+            continue;
+        }
+        let domains = labels
+            .values(key)
+            .filter(|(_, domain)| domain.count_in(&fit.possible) > 0);
+        limits.push((key, domains.count()));
     }
+    limits.into_iter().min_by_key(|(_, domains)| *domains)
+}
 
-    /// The existing volumes that the pod's own claims would take on a node, and so leave to no other replica.
-    pub fn volumes_taken_on(&self, node: NodeId) -> Vec<Name> {
-        volume_binding::taken_on(self.context, node)
+/// Whether the pod conflicts with another pod on every possible node.
+pub fn conflicts_everywhere(fit: &Fit<'_>, can_add_nodes: bool) -> bool {
+    let mut remaining = fit.possible.clone();
+    for rejection in &fit.rejections {
+        let is_repelled = matches!(
+            rejection.constraint,
+            Constraint::PodAffinity(PodAffinityViolation::ExistingPodsAntiAffinity)
+        );
+        // This one rejection stands for many terms, of which only some reach beyond a node.
+        if is_repelled && can_add_nodes {
+            let repelled = pod_affinity::repelled_from(fit.context, |key| key != label::HOSTNAME);
+            remaining.remove(&repelled);
+            continue;
+        }
+        let counts = match rejection.constraint.obstacle() {
+            Obstacle::ConflictBeyondNode => true,
+            Obstacle::ConflictOnNode => !can_add_nodes,
+            Obstacle::Full | Obstacle::Unresolvable => false,
+        };
+        if counts {
+            remaining.remove(&rejection.nodes);
+        }
     }
+    remaining.is_empty() && !fit.possible.is_empty()
 }

@@ -1,25 +1,33 @@
-//! The same rules, asked about replicas that already have their nodes.
+//! The filters' rules, applied to replicas that already have their nodes. Each
+//! answer is worked out once for a template, and serves all its replicas.
 
 use foldhash::HashMap;
 
 use super::{
-    Constraint, ExistingPod, FilterContext, Rejections,
-    filter::{node_affinity, pod_affinity, spread},
+    Constraint, ExistingPod, FilterContext,
+    filter::{Rejections, node_affinity, pod_affinity, spread},
 };
 use crate::{
-    explain::Diagnosis,
     index::{NodeId, NodeSet},
     model::Name,
 };
 
-/// For each required anti-affinity term, the pods that it selects, by their domain.
+/// The pods that a template's required anti-affinity selects, by topology domain.
 pub struct AntiAffinityConflicts<'a> {
     context: FilterContext<'a>,
-    terms: Vec<(&'a Name, HashMap<&'a Name, Vec<ExistingPod<'a>>>)>,
+    terms: Vec<SelectedByTerm<'a>>,
 }
 
-/// A level over which the pod would rather be apart from its own kind.
+struct SelectedByTerm<'a> {
+    topology_key: &'a Name,
+    /// By the value of the topology key on the pod's node.
+    by_domain: HashMap<&'a Name, Vec<ExistingPod<'a>>>,
+}
+
+/// A topology over which a pod prefers to be apart from its peers, by preferred
+/// anti-affinity or by a `ScheduleAnyway` spread constraint.
 pub struct SoftSpread<'a> {
+    /// The topology key.
     pub label: &'a Name,
     /// The node of each peer, the pod itself included.
     pub peers: Vec<NodeId>,
@@ -27,85 +35,96 @@ pub struct SoftSpread<'a> {
     pub skew: usize,
 }
 
-impl<'a> FilterContext<'a> {
-    /// Each part of the node selector and the required node affinity, in words, with the nodes that fail it.
-    pub fn unmet_node_affinity(self) -> Vec<(String, NodeSet)> {
-        let mut found = Rejections::default();
-        node_affinity::reject(self, &mut found);
-        let parts = found
-            .0
-            .into_iter()
-            .filter(|one| !matches!(one.constraint, Constraint::Named { .. }));
-        parts
-            .map(|one| (Diagnosis::wanted(&one.constraint), one.nodes))
-            .collect()
-    }
-
-    pub fn clashes(self) -> AntiAffinityConflicts<'a> {
-        let terms = self.pod.spec.required_anti_affinity().iter().map(|term| {
-            let mut domains: HashMap<_, Vec<_>> = HashMap::default();
-            for other in pod_affinity::avoided(self, term)
-                .into_iter()
-                .filter(|other| !other.pod.deleting)
-            {
-                if let Some(value) = self.nodes().get(other.node).labels.get(&term.topology_key) {
-                    domains.entry(value).or_default().push(other);
+impl<'a> AntiAffinityConflicts<'a> {
+    pub(super) fn new(context: FilterContext<'a>) -> Self {
+        let mut terms = Vec::new();
+        for term in context.pod.spec.required_anti_affinity() {
+            let topology_key = &term.topology_key;
+            let mut by_domain: HashMap<_, Vec<_>> = HashMap::default();
+            for selected in pod_affinity::avoided(context, term) {
+                if selected.pod.deleting {
+                    continue;
+                }
+                let node = context.nodes().get(selected.node);
+                if let Some(domain) = node.labels.get(topology_key) {
+                    by_domain.entry(domain).or_default().push(selected);
                 }
             }
-            (&term.topology_key, domains)
-        });
-        AntiAffinityConflicts {
-            context: self,
-            terms: terms.collect(),
+            terms.push(SelectedByTerm {
+                topology_key,
+                by_domain,
+            });
         }
+        Self { context, terms }
     }
 
-    pub fn soft_spreads(self) -> Vec<SoftSpread<'a>> {
-        let (own, spec) = (&self.pod.metadata, &self.pod.spec);
-        let terms = spec.preferred_peers().filter(|(weight, term)| {
-            *weight < 0 && pod_affinity::own_term_selects(self, term, &own.namespace, &own.labels)
-        });
-        let terms = terms.map(|(_, term)| {
-            let peers = pod_affinity::avoided(self, term)
-                .into_iter()
-                .filter(|peer| !peer.pod.deleting);
-            SoftSpread {
-                label: &term.topology_key,
-                peers: peers.map(|peer| peer.node).collect(),
-                skew: 1,
+    /// A pod that the named replica on `node` should be apart from, and the
+    /// topology key of the domain that they share.
+    pub fn of(&self, name: &Name, node: NodeId) -> Option<(ExistingPod<'a>, &'a Name)> {
+        let node_labels = &self.context.nodes().get(node).labels;
+        let namespace = &self.context.pod.metadata.namespace;
+        for term in &self.terms {
+            let Some(domain) = node_labels.get(term.topology_key) else {
+                continue;
+            };
+            let Some(selected) = term.by_domain.get(domain) else {
+                continue;
+            };
+            let first_other = selected
+                .iter()
+                .filter(|other| other.name != Some(name) || other.pod.namespace != *namespace)
+                .min_by_key(|other| (&other.pod.namespace, other.name));
+            if let Some(other) = first_other {
+                return Some((*other, term.topology_key));
             }
-        });
-        let constraints = spec.spread.iter().filter(|one| {
-            !one.hard
-                && one
-                    .selector
-                    .as_ref()
-                    .is_some_and(|selector| selector.matches(&own.labels))
-        });
-        let constraints = constraints.map(|one| SoftSpread {
-            label: &one.topology_key,
-            peers: spread::peers(self, one),
-            skew: one.max_skew.max(1),
-        });
-        terms.chain(constraints).collect()
+        }
+        None
     }
 }
 
-impl<'a> AntiAffinityConflicts<'a> {
-    /// For the replica of this name on this node: a pod that it should be apart from, and the label that they share.
-    pub fn of(&self, name: &Name, node: NodeId) -> Option<(ExistingPod<'a>, &'a Name)> {
-        let (labels, namespace) = (
-            &self.context.nodes().get(node).labels,
-            &self.context.pod.metadata.namespace,
-        );
-        self.terms.iter().find_map(|(label, domains)| {
-            let others = domains.get(labels.get(label)?)?.iter();
-            let others = others
-                .filter(|other| other.name != Some(name) || other.pod.namespace != *namespace);
-            Some((
-                *others.min_by_key(|other| (&other.pod.namespace, other.name))?,
-                *label,
-            ))
-        })
+pub(super) fn unmet_node_affinity(context: FilterContext<'_>) -> Vec<(String, NodeSet)> {
+    let mut rejections = Rejections::default();
+    node_affinity::check(context, &mut rejections);
+    let mut unmet = Vec::new();
+    for rejection in rejections.into_vec() {
+        if let Constraint::NodeAffinity(mismatch) = rejection.constraint
+            && !mismatch.is_from_pre_filter()
+        {
+            unmet.push((mismatch.to_string(), rejection.nodes));
+        }
     }
+    unmet
+}
+
+pub(super) fn soft_spreads(context: FilterContext<'_>) -> Vec<SoftSpread<'_>> {
+    let pod = context.pod;
+    let mut spreads = Vec::new();
+    for (weight, term) in pod.spec.preferred_peers() {
+        let is_anti_affinity = weight < 0;
+        if !is_anti_affinity || !pod_affinity::selects_own_pod(context, term) {
+            continue;
+        }
+        let peers = pod_affinity::avoided(context, term)
+            .into_iter()
+            .filter(|peer| !peer.pod.deleting)
+            .map(|peer| peer.node);
+        spreads.push(SoftSpread {
+            label: &term.topology_key,
+            peers: peers.collect(),
+            skew: 1,
+        });
+    }
+    for constraint in &pod.spec.spread {
+        if !constraint.hard
+            && let Some(selector) = &constraint.selector
+            && selector.matches(&pod.metadata.labels)
+        {
+            spreads.push(SoftSpread {
+                label: &constraint.topology_key,
+                peers: spread::peers(context, constraint),
+                skew: constraint.max_skew.max(1),
+            });
+        }
+    }
+    spreads
 }

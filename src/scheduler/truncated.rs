@@ -1,92 +1,84 @@
-//! Whether a fit could be otherwise, for what the view left out of pods that were too large to keep whole.
+//! Whether a fit could be wrong because of truncated pods. The view keeps only
+//! part of a very large pod, and its [`Truncation`] says which parts are missing.
 
-use super::{ExistingPod, Fit};
+use super::{ExistingPod, FilterContext, Fit, filter::pod_affinity, replicas::uses_storage};
 use crate::{
     index::IndexKey,
-    model::{PodAffinityTerm, Truncation, VolumeSource},
+    model::{Name, Truncation},
 };
 
-impl<'a> Fit<'a> {
-    fn truncated_pods(&self) -> impl Iterator<Item = (ExistingPod<'a>, &'a Truncation)> {
-        let context = self.context.with_nominees();
-        let pods = context.existing_pods(
-            context.cluster.pods.with_keys([IndexKey::Truncated]),
-            |pod| pod.truncation.is_some(),
-        );
-        pods.into_iter()
-            .filter_map(|one| Some((one, one.pod.truncation.as_deref()?)))
-    }
+/// A truncated pod, if such pods together might rule out every feasible node.
+pub fn possible_obstacle<'a>(fit: &Fit<'a>) -> Option<ExistingPod<'a>> {
+    let context = fit.context;
+    let mut truncated = truncated_pods(context).peekable();
+    truncated.peek()?;
 
-    /// A pod that may hold more than the view knows, if such pods could keep this one off every feasible node.
-    pub fn truncated_obstacle(&self) -> Option<ExistingPod<'a>> {
-        let (context, own) = (self.context, &self.context.pod.metadata);
-        let mut pods = self.truncated_pods().peekable();
-        pods.peek()?;
-        let namespace_labels = context.cluster.objects.namespace_labels(&own.namespace);
-        let wants_ports = context.pod.spec.host_ports().next().is_some();
-        let wants_devices = context
-            .requests
-            .keys()
-            .any(|resource| resource.contains(['/', '-']));
-        let (mut sure, mut last) = (self.feasible.clone(), None);
-        for (other, lacks) in pods {
-            let before = sure.len();
-            if lacks.terms
-                || lacks.requests && wants_devices
-                || lacks.ports && wants_ports
-                || lacks.volumes && self.has_volumes()
-                || lacks.labels && self.looks_at_labels_in(other)
+    let own = &context.pod.metadata;
+    let namespace_labels = context.cluster.objects.namespace_labels(&own.namespace);
+    let uses_host_ports = context.pod.spec.host_ports().next().is_some();
+    // Truncation may drop extended resources and huge pages, whose names have these characters.
+    let mut resources = context.requests.keys();
+    let requests_other_resources = resources.any(|resource| resource.contains(['/', '-']));
+
+    let mut certain = fit.feasible.clone();
+    let mut obstacle = None;
+    for (other, missing) in truncated {
+        let certain_before = certain.len();
+        let may_conflict_on_node = missing.terms
+            || (missing.requests && requests_other_resources)
+            || (missing.ports && uses_host_ports)
+            || (missing.volumes && uses_storage(&context.pod.spec))
+            || (missing.labels && selects_pods_in(context, &other.pod.namespace));
+        if may_conflict_on_node {
+            certain.set(other.node, false);
+        }
+        for term in &missing.widened {
+            if term.selects(&own.labels)
+                && term.covers(&other.pod.namespace, &own.namespace, &namespace_labels)
+                && let Some(domain) = context.nodes().domain(other.node, &term.topology_key)
             {
-                sure.set(other.node, false);
-            }
-            let repels = |term: &&PodAffinityTerm| {
-                term.selects(&own.labels)
-                    && term.covers(&other.pod.namespace, &own.namespace, &namespace_labels)
-            };
-            for term in lacks.widened.iter().filter(repels) {
-                context
-                    .nodes()
-                    .domain(other.node, &term.topology_key)
-                    .inspect(|domain| sure.remove(&domain.to_set()));
-            }
-            if sure.len() < before {
-                last = Some(other);
+                certain.remove(&domain.to_set());
             }
         }
-        last.filter(|_| sure.is_empty())
+        if certain.len() < certain_before {
+            obstacle = Some(other);
+        }
     }
+    if certain.is_empty() { obstacle } else { None }
+}
 
-    /// A pod whose missing labels or claims might be what lets this one run now.
-    pub fn truncated_peer(&self) -> Option<ExistingPod<'a>> {
-        let mut pods = self.truncated_pods();
-        let may_share_a_volume =
-            |other: ExistingPod<'_>| self.has_volumes() && self.possible.contains(other.node);
-        pods.find(|(other, lacks)| {
-            lacks.labels && self.looks_at_labels_in(*other)
-                || lacks.volumes && may_share_a_volume(*other)
-        })
-        .map(|(other, _)| other)
+/// A truncated pod that might satisfy the pod's affinity or spread, or share its volume.
+pub fn possible_peer<'a>(fit: &Fit<'a>) -> Option<ExistingPod<'a>> {
+    let context = fit.context;
+    for (other, missing) in truncated_pods(context) {
+        if missing.labels && selects_pods_in(context, &other.pod.namespace) {
+            return Some(other);
+        }
+        if missing.volumes && uses_storage(&context.pod.spec) && fit.possible.contains(other.node) {
+            return Some(other);
+        }
     }
+    None
+}
 
-    fn has_volumes(&self) -> bool {
-        self.context
-            .pod
-            .spec
-            .volumes
-            .iter()
-            .any(|volume| volume.source != VolumeSource::Other)
-    }
+fn truncated_pods(
+    context: FilterContext<'_>,
+) -> impl Iterator<Item = (ExistingPod<'_>, &Truncation)> {
+    let groups = context.cluster.pods.with_keys([IndexKey::Truncated]);
+    context
+        .with_nominees()
+        .existing_pods(groups, |pod| pod.truncation.is_some())
+        .into_iter()
+        .filter_map(|existing| Some((existing, existing.pod.truncation.as_deref()?)))
+}
 
-    /// Whether a rule that the pod must meet selects pods in the namespace of another.
-    fn looks_at_labels_in(&self, other: ExistingPod<'_>) -> bool {
-        let (pod, namespace) = (self.context.pod, &other.pod.namespace);
-        let mut terms = pod
-            .spec
-            .required_affinity()
-            .iter()
-            .chain(pod.spec.required_anti_affinity());
-        terms
-            .any(|term| super::filter::pod_affinity::own_term_covers(self.context, term, namespace))
-            || *namespace == pod.metadata.namespace && pod.spec.hard_spread().next().is_some()
+/// Whether a required term or a hard spread constraint selects pods in the namespace.
+fn selects_pods_in(context: FilterContext<'_>, namespace: &Name) -> bool {
+    let spec = &context.pod.spec;
+    let affinity = spec.required_affinity().iter();
+    let mut terms = affinity.chain(spec.required_anti_affinity());
+    if terms.any(|term| pod_affinity::own_term_covers(context, term, namespace)) {
+        return true;
     }
+    *namespace == context.pod.metadata.namespace && spec.hard_spread().next().is_some()
 }

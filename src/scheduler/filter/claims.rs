@@ -1,93 +1,176 @@
-//! A pod's claims, looked up once for the four volume rules. One that is not ready stops the pod as a whole.
+//! A pod's claims, looked up once for the four volume filters. In PreFilter, a
+//! claim that is not ready keeps the pod off every node.
 
 use std::borrow::Cow;
 
+use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections};
 use crate::{
+    index::Objects,
     model::{Claim, Name, PersistentVolume, StorageClass, VolumeSource},
-    scheduler::{Constraint, FilterContext, Rejections},
+    scheduler::FilterContext,
 };
 
-pub struct Claimed<'a> {
-    pub at: ClaimAt,
+/// A claim that the pod uses, with the objects that it refers to.
+pub struct PodClaim<'a> {
+    pub source: ClaimVolume,
+    /// Owned if it is yet to be made from a template.
     pub claim: Cow<'a, Claim>,
     pub class: Option<&'a StorageClass>,
-    /// The volume that it names, bound or not.
+    /// The volume that the claim names, whether or not binding is complete.
     pub volume: Option<&'a PersistentVolume>,
     pub ephemeral: bool,
 }
 
-/// A claim's name, and the position of its volume in the pod.
+/// An entry of `spec.volumes` that stands for a claim.
 #[derive(Clone, Debug, PartialEq)]
-pub struct ClaimAt {
+pub struct ClaimVolume {
+    /// The name of the claim.
     pub name: Name,
+    /// The position in `spec.volumes`.
     pub index: usize,
 }
 
+/// A claim that the scheduler waits for before it looks at any node.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Unready {
+pub struct UnreadyClaim {
+    pub claim: ClaimVolume,
+    pub state: ClaimState,
+}
+
+/// Why a claim is not ready.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClaimState {
     Missing,
+    /// Its phase is `Lost`, since this volume is gone.
     Lost(Name),
     Deleting,
-    /// It binds without waiting for a pod. With a provisioner, that takes moments.
-    Unbound {
-        provisioning: bool,
-    },
+    /// It binds immediately, but no provisioner will make its volume.
+    Unbound,
+    /// It binds immediately, and a provisioner will make its volume in moments.
+    Provisioning,
+    /// It is bound to this volume, which does not exist.
     VolumeMissing(Name),
 }
 
-impl Claimed<'_> {
-    /// Whether it waits for the scheduler to choose a node.
-    pub fn awaits_node(&self) -> bool {
-        self.claim.volume.is_none() && self.class.is_some_and(|class| class.waits_for_consumer)
+impl Failure for UnreadyClaim {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::PreFilter
     }
 
-    fn unready(&self) -> Option<Unready> {
-        let claim = &self.claim;
-        if claim.lost {
-            Some(Unready::Lost(claim.volume.clone().unwrap_or_default()))
-        } else if claim.deleting {
-            Some(Unready::Deleting)
-        } else if let Some(name) = claim.bound_volume() {
-            (self.volume.is_none() && !self.ephemeral).then(|| Unready::VolumeMissing(name.clone()))
-        } else {
-            let provisioning =
-                claim.volume.is_none() && self.class.is_some_and(StorageClass::provisions);
-            (!self.awaits_node()).then_some(Unready::Unbound { provisioning })
+    fn reason(&self) -> Cow<'static, str> {
+        let name = &self.claim.name;
+        Cow::Owned(match &self.state {
+            ClaimState::Missing => format!("persistentvolumeclaim \"{name}\" not found"),
+            ClaimState::Lost(volume) => format!(
+                "persistentvolumeclaim \"{name}\" bound to non-existent persistentvolume \
+                 \"{volume}\""
+            ),
+            ClaimState::Deleting => format!("persistentvolumeclaim \"{name}\" is being deleted"),
+            ClaimState::Unbound | ClaimState::Provisioning => {
+                "pod has unbound immediate PersistentVolumeClaims".into()
+            }
+            ClaimState::VolumeMissing(volume) => format!("persistentvolume \"{volume}\" not found"),
+        })
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        Obstacle::Unresolvable
+    }
+}
+
+impl ClaimState {
+    /// The scheduler reports the first problem that it finds, in this order.
+    fn order(&self) -> u8 {
+        match self {
+            Self::Missing => 0,
+            Self::Lost(_) | Self::Deleting => 1,
+            Self::Unbound => 2,
+            Self::Provisioning => 3,
+            Self::VolumeMissing(_) => 4,
         }
     }
 }
 
-/// The claims that exist, or that will be made from a template.
-pub fn look_up(context: FilterContext<'_>) -> (Vec<Claimed<'_>>, Vec<ClaimAt>) {
-    let (pod, objects) = (context.pod, &context.cluster.objects);
-    let (mut claimed, mut missing) = (Vec::new(), Vec::new());
+impl PodClaim<'_> {
+    /// Whether the claim is bound only after the scheduler has chosen a node.
+    pub(super) fn waits_for_consumer(&self) -> bool {
+        self.claim.volume.is_none() && self.class.is_some_and(|class| class.waits_for_consumer)
+    }
+
+    /// `None` if the claim is ready.
+    fn unready_state(&self) -> Option<ClaimState> {
+        let claim = &self.claim;
+        if claim.lost {
+            return Some(ClaimState::Lost(claim.volume.clone().unwrap_or_default()));
+        }
+        if claim.deleting {
+            return Some(ClaimState::Deleting);
+        }
+        if let Some(volume_name) = claim.bound_volume() {
+            // For an ephemeral volume, it is `VolumeBinding` that notices, node by node.
+            if self.volume.is_some() || self.ephemeral {
+                return None;
+            }
+            return Some(ClaimState::VolumeMissing(volume_name.clone()));
+        }
+        if self.waits_for_consumer() {
+            None
+        } else if claim.volume.is_none() && self.class.is_some_and(StorageClass::provisions) {
+            Some(ClaimState::Provisioning)
+        } else {
+            Some(ClaimState::Unbound)
+        }
+    }
+}
+
+pub(super) fn check<'a>(
+    context: FilterContext<'a>,
+    pod_claims: &[PodClaim<'a>],
+    missing: Vec<ClaimVolume>,
+    rejections: &mut Rejections<'a>,
+) {
+    let mut unready_claims = Vec::new();
+    for claim in missing {
+        unready_claims.push(UnreadyClaim {
+            claim,
+            state: ClaimState::Missing,
+        });
+    }
+    for pod_claim in pod_claims {
+        if let Some(state) = pod_claim.unready_state() {
+            let claim = pod_claim.source.clone();
+            unready_claims.push(UnreadyClaim { claim, state });
+        }
+    }
+    unready_claims.sort_by_key(|unready| unready.state.order());
+    for unready in unready_claims {
+        rejections.add_transient(Constraint::Claims(unready), context.nodes().all().clone());
+    }
+}
+
+/// The pod's claims that exist or will be made from a template, and then the missing ones.
+pub fn look_up(context: FilterContext<'_>) -> (Vec<PodClaim<'_>>, Vec<ClaimVolume>) {
+    let pod = context.pod;
+    let objects = &context.cluster.objects;
+    let mut pod_claims = Vec::new();
+    let mut missing = Vec::new();
     for (index, volume) in pod.spec.volumes.iter().enumerate() {
         let Some(name) = volume.claim_name(&pod.metadata.name) else {
             continue;
         };
-        let claim = match (
-            objects.claim(&pod.metadata.namespace, &name),
-            &volume.source,
-        ) {
-            (Some(claim), _) => Cow::Borrowed(claim),
-            (None, VolumeSource::Templated(_, template) | VolumeSource::Ephemeral(template)) => {
-                let class = template
-                    .class
-                    .as_ref()
-                    .or_else(|| objects.default_storage_class())
-                    .cloned();
-                Cow::Owned(Claim {
-                    class,
-                    ..Claim::clone(template)
-                })
-            }
-            (None, _) => {
-                missing.push(ClaimAt { name, index });
-                continue;
-            }
+        let source = ClaimVolume { name, index };
+        let claim = if let Some(stored) = objects.claim(&pod.metadata.namespace, &source.name) {
+            Cow::Borrowed(stored)
+        } else if let VolumeSource::Templated(_, template) | VolumeSource::Ephemeral(template) =
+            &volume.source
+        {
+            Cow::Owned(from_template(template, objects))
+        } else {
+            missing.push(source);
+            continue;
         };
-        claimed.push(Claimed {
-            at: ClaimAt { name, index },
+        pod_claims.push(PodClaim {
+            source,
             class: claim
                 .class
                 .as_ref()
@@ -97,34 +180,14 @@ pub fn look_up(context: FilterContext<'_>) -> (Vec<Claimed<'_>>, Vec<ClaimAt>) {
             claim,
         });
     }
-    (claimed, missing)
+    (pod_claims, missing)
 }
 
-pub fn reject<'a>(
-    context: FilterContext<'a>,
-    claimed: &[Claimed<'a>],
-    missing: Vec<ClaimAt>,
-    found: &mut Rejections<'a>,
-) {
-    let missing = missing.into_iter().map(|at| (at, Unready::Missing));
-    let mut unready: Vec<_> = missing
-        .chain(
-            claimed
-                .iter()
-                .filter_map(|one| Some((one.at.clone(), one.unready()?))),
-        )
-        .collect();
-    // The order in which the scheduler looks for them.
-    unready.sort_by_key(|(_, why)| match why {
-        Unready::Missing => 0,
-        Unready::Lost(_) | Unready::Deleting => 1,
-        Unready::Unbound { provisioning } => 2 + u8::from(*provisioning),
-        Unready::VolumeMissing(_) => 4,
-    });
-    for (at, why) in unready {
-        found.transient(
-            Constraint::ReadyClaim(at, why),
-            context.nodes().all().clone(),
-        );
+/// The API server gives the default StorageClass to a new claim that names none.
+fn from_template(template: &Claim, objects: &Objects) -> Claim {
+    let mut claim = template.clone();
+    if claim.class.is_none() {
+        claim.class = objects.default_storage_class().cloned();
     }
+    claim
 }

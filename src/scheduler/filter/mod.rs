@@ -1,4 +1,24 @@
-//! kube-scheduler's filter plugins, one file each.
+//! kube-scheduler's filter plugins, one file each, as of Kubernetes 1.34.
+//!
+//! Each file has a `check`, which names every node that the filter rejects, and
+//! a type that says what those nodes fail. The scheduler stops at a node's first
+//! failure. berth runs every filter on every node, because a transient failure,
+//! such as a full node, would otherwise hide a permanent one.
+//!
+//! # Adding a filter
+//!
+//! 1. Write `scheduler/filter/NAME.rs`: the `check`, its type, an
+//!    `impl` of [`Failure`] for that type, and the tests. `ports.rs` is a short example.
+//! 2. In this file, declare the module, call it in [`run_all`], and add a variant
+//!    to [`Constraint`]. For a new plugin, add one to [`FilterPlugin`] too.
+//! 3. Write the wording for users in `explain/filter/NAME.rs`.
+//!
+//! After step 2 the compiler lists what is missing: an arm in
+//! `Constraint::failure`, an arm in `explain::filter::wording`, and each method.
+//!
+//! It cannot list the shortcuts that read a pod's spec without running the filters.
+//! If the new filter looks at other pods, tell `replicas::are_independent` and
+//! `truncated`. If a pool's new nodes could fail it, tell `autoscaler`.
 
 pub mod claims;
 pub mod cordon;
@@ -14,3 +34,213 @@ pub mod volume_binding;
 pub mod volume_limits;
 pub mod volume_restrictions;
 pub mod volume_zone;
+
+use std::borrow::Cow;
+
+use strum::IntoStaticStr;
+
+use super::FilterContext;
+use crate::index::NodeSet;
+
+/// Runs the scheduler's filters, or the kubelet's for a pod that names its node.
+pub(super) fn run_all(context: FilterContext<'_>) -> Vec<Rejection<'_>> {
+    let mut rejections = Rejections::default();
+    node_name::check(context, &mut rejections);
+    taints::check(context, &mut rejections);
+    node_affinity::check(context, &mut rejections);
+    ports::check(context, &mut rejections);
+    resources::check(context, &mut rejections);
+    if context.bypasses_scheduler() {
+        os::check(context, &mut rejections);
+        return rejections.into_vec();
+    }
+
+    cordon::check(context, &mut rejections);
+    let (pod_claims, missing_claims) = claims::look_up(context);
+    claims::check(context, &pod_claims, missing_claims, &mut rejections);
+    volume_restrictions::check(context, &pod_claims, &mut rejections);
+    volume_limits::check(context, &pod_claims, &mut rejections);
+    volume_binding::check(context, &pod_claims, &mut rejections);
+    volume_zone::check(context, &pod_claims, &mut rejections);
+    spread::check(context, &mut rejections);
+    pod_affinity::check(context, &mut rejections);
+    rejections.into_vec()
+}
+
+/// A constraint that some nodes fail. There is one variant for each filter's file.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Constraint<'a> {
+    Claims(claims::UnreadyClaim),
+    Cordon(cordon::Cordoned),
+    NodeAffinity(node_affinity::NodeAffinityMismatch<'a>),
+    NodeName(node_name::NodeNameMismatch<'a>),
+    Os(os::OsMismatch<'a>),
+    PodAffinity(pod_affinity::PodAffinityViolation<'a>),
+    Ports(ports::PortConflict<'a>),
+    Resources(resources::InsufficientResource<'a>),
+    Spread(spread::SpreadViolation<'a>),
+    Taints(taints::UntoleratedTaint<'a>),
+    VolumeBinding(volume_binding::BindingConflict<'a>),
+    VolumeLimits(volume_limits::VolumeLimitExceeded<'a>),
+    VolumeRestrictions(volume_restrictions::VolumeConflict<'a>),
+    VolumeZone(volume_zone::VolumeZoneConflict),
+}
+
+impl Constraint<'_> {
+    fn failure(&self) -> &dyn Failure {
+        match self {
+            Self::Claims(failure) => failure,
+            Self::Cordon(failure) => failure,
+            Self::NodeAffinity(failure) => failure,
+            Self::NodeName(failure) => failure,
+            Self::Os(failure) => failure,
+            Self::PodAffinity(failure) => failure,
+            Self::Ports(failure) => failure,
+            Self::Resources(failure) => failure,
+            Self::Spread(failure) => failure,
+            Self::Taints(failure) => failure,
+            Self::VolumeBinding(failure) => failure,
+            Self::VolumeLimits(failure) => failure,
+            Self::VolumeRestrictions(failure) => failure,
+            Self::VolumeZone(failure) => failure,
+        }
+    }
+
+    /// The plugin that checks the constraint.
+    pub fn plugin(&self) -> FilterPlugin {
+        self.failure().plugin()
+    }
+
+    pub(super) fn reason(&self) -> Cow<'static, str> {
+        self.failure().reason()
+    }
+
+    pub(super) fn obstacle(&self) -> Obstacle {
+        self.failure().obstacle()
+    }
+}
+
+/// What each filter must say about the nodes that it rejects.
+trait Failure {
+    /// The plugin that reports the failure.
+    fn plugin(&self) -> FilterPlugin;
+
+    /// The reason, word for word as kube-scheduler gives it.
+    fn reason(&self) -> Cow<'static, str>;
+
+    /// Whether other pods cause the failure, and how.
+    fn obstacle(&self) -> Obstacle;
+}
+
+/// What stands in a pod's way. Preemption can remove all but the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Obstacle {
+    /// Evicting pods would not help: the scheduler's `UnschedulableAndUnresolvable`.
+    Unresolvable,
+    /// Other pods have used up the room on the node or in its domain.
+    Full,
+    /// A pod on the node cannot share it with this pod.
+    ConflictOnNode,
+    /// A pod excludes this pod from more than one node, so a new node may not help.
+    ConflictBeyondNode,
+}
+
+/// kube-scheduler's filter plugins, in the order in which it runs them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+pub enum FilterPlugin {
+    /// What the scheduler settles before it looks at any node.
+    #[strum(serialize = "pre-filter")]
+    PreFilter,
+    #[strum(serialize = "cordon")]
+    Cordon,
+    #[strum(serialize = "node name")]
+    NodeName,
+    #[strum(serialize = "taints")]
+    Taints,
+    #[strum(serialize = "node affinity")]
+    NodeAffinity,
+    #[strum(serialize = "host ports")]
+    Ports,
+    #[strum(serialize = "resources")]
+    Resources,
+    #[strum(serialize = "disk conflicts")]
+    VolumeRestrictions,
+    #[strum(serialize = "volume limits")]
+    VolumeLimits,
+    #[strum(serialize = "volume binding")]
+    VolumeBinding,
+    #[strum(serialize = "volume zones")]
+    VolumeZone,
+    #[strum(serialize = "topology spread")]
+    Spread,
+    #[strum(serialize = "pod affinity")]
+    PodAffinity,
+}
+
+impl FilterPlugin {
+    /// The name that users see.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Whether the plugin reports all its reasons for a node, or only the first.
+    pub(super) fn reports_every_reason(self) -> bool {
+        match self {
+            Self::Resources | Self::VolumeBinding => true,
+            Self::PreFilter
+            | Self::Cordon
+            | Self::NodeName
+            | Self::Taints
+            | Self::NodeAffinity
+            | Self::Ports
+            | Self::VolumeRestrictions
+            | Self::VolumeLimits
+            | Self::VolumeZone
+            | Self::Spread
+            | Self::PodAffinity => false,
+        }
+    }
+}
+
+/// The nodes that fail one constraint.
+#[derive(Clone, Debug)]
+pub struct Rejection<'a> {
+    pub constraint: Constraint<'a>,
+    /// The nodes that fail it now.
+    pub nodes: NodeSet,
+    /// The nodes that would fail it even in an empty and healthy cluster.
+    pub permanent: NodeSet,
+}
+
+/// Collects the filters' rejections, and drops any that names no node.
+#[derive(Default)]
+pub(super) struct Rejections<'a>(Vec<Rejection<'a>>);
+
+impl<'a> Rejections<'a> {
+    /// Rejects `nodes`, of which `permanent` will never pass.
+    fn add(&mut self, constraint: Constraint<'a>, nodes: NodeSet, permanent: NodeSet) {
+        if !nodes.is_empty() {
+            self.0.push(Rejection {
+                constraint,
+                nodes,
+                permanent,
+            });
+        }
+    }
+
+    fn add_transient(&mut self, constraint: Constraint<'a>, nodes: NodeSet) {
+        self.add(constraint, nodes, NodeSet::default());
+    }
+
+    fn add_permanent(&mut self, constraint: Constraint<'a>, nodes: NodeSet) {
+        self.add(constraint, nodes.clone(), nodes);
+    }
+
+    fn so_far(&self) -> &[Rejection<'a>] {
+        &self.0
+    }
+
+    pub(super) fn into_vec(self) -> Vec<Rejection<'a>> {
+        self.0
+    }
+}

@@ -1,202 +1,240 @@
-//! `NodeAffinity`: the node selector, and one of the required terms.
+//! `NodeAffinity`: a node must meet the node selector, and one of the required terms.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
+use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections};
 use crate::{
     index::{NodeSet, Nodes},
     model::{Name, NodeSelectorTerm, Operator, Requirement},
-    scheduler::{Constraint, FilterContext, NodeRequirement, Origin, Rejections},
+    scheduler::{FilterContext, NodeRequirement, Origin},
 };
 
-pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
-    let (nodes, spec) = (context.nodes(), &context.pod.spec);
-    let mut require = |requirement: Cow<'a, Requirement>, origin| {
-        let clause = NodeRequirement {
-            requirement,
-            origin,
-        };
-        let failing = nodes.all().without(&clause.meeting(nodes, nodes.all()));
-        found.permanent(Constraint::Label(clause), failing);
-    };
+const TERMS_SHOWN: usize = 3;
+
+/// The part of the selector or of the affinity that a node fails. `Display`
+/// says what a matching node has.
+#[derive(Clone, Debug, PartialEq)]
+pub enum NodeAffinityMismatch<'a> {
+    /// A requirement of the node selector, or one that every term has.
+    Requirement(NodeRequirement<'a>),
+    /// The node matches none of the terms, apart from the requirements that they share.
+    Terms(&'a [NodeSelectorTerm]),
+    /// Every term names nodes in `matchFields`, and this node is not among them.
+    NotNamed,
+    /// Every term names nodes in `matchFields`, in ways that contradict each other.
+    ConflictingNames,
+}
+
+impl NodeAffinityMismatch<'_> {
+    /// Such a rejection only repeats what the terms say, under another of the scheduler's reasons.
+    pub fn is_from_pre_filter(&self) -> bool {
+        match self {
+            Self::Requirement(_) | Self::Terms(_) => false,
+            Self::NotNamed | Self::ConflictingNames => true,
+        }
+    }
+}
+
+impl Failure for NodeAffinityMismatch<'_> {
+    fn plugin(&self) -> FilterPlugin {
+        if self.is_from_pre_filter() {
+            FilterPlugin::PreFilter
+        } else {
+            FilterPlugin::NodeAffinity
+        }
+    }
+
+    fn reason(&self) -> Cow<'static, str> {
+        Cow::Borrowed(match self {
+            Self::Requirement(_) | Self::Terms(_) => {
+                "node(s) didn't match Pod's node affinity/selector"
+            }
+            Self::NotNamed => "node(s) didn't satisfy plugin(s) [NodeAffinity]",
+            Self::ConflictingNames => "pod affinity terms conflict",
+        })
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        Obstacle::Unresolvable
+    }
+}
+
+impl fmt::Display for NodeAffinityMismatch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Requirement(required) => write!(f, "{}", required.requirement),
+            Self::Terms(terms) => {
+                let mut shown = terms
+                    .iter()
+                    .take(TERMS_SHOWN)
+                    .map(|term| format!("({term})"));
+                f.write_str(&shown.join(" or "))
+            }
+            Self::NotNamed | Self::ConflictingNames => f.write_str("a name that matchFields lists"),
+        }
+    }
+}
+
+pub(in crate::scheduler) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
+    let nodes = context.nodes();
+    let spec = &context.pod.spec;
     for (key, value) in &spec.node_selector {
-        require(
-            Cow::Owned(Requirement::equals(key.clone(), value.clone())),
-            Origin::NodeSelector,
-        );
+        let required = NodeRequirement {
+            requirement: Cow::Owned(Requirement::equals(key.clone(), value.clone())),
+            origin: Origin::NodeSelector,
+        };
+        check_requirement(nodes, required, rejections);
     }
     let Some(terms) = spec.required_node_terms() else {
         return;
     };
 
-    // A clause that every term has is a demand of its own, so that a diagnosis can single it out.
-    let real = || {
-        terms
-            .iter()
-            .enumerate()
-            .filter(|(_, term)| !term.is_empty())
-    };
-    let (common, mut failing) = (common_clauses(terms), nodes.all().clone());
-    if real().count() == 1 {
-        failing = NodeSet::default();
-    } else {
-        let shared: HashSet<_> = common.iter().map(NodeRequirement::meaning).collect();
-        for (index, term) in real() {
-            let own = clauses(index, term)
-                .filter(|clause| shared.is_empty() || !shared.contains(&clause.meaning()));
-            failing.remove(&own.fold(failing.clone(), |left, clause| clause.meeting(nodes, &left)));
-        }
+    // A requirement that every term has is checked alone, so that a diagnosis can single it out.
+    let shared = shared_requirements(terms);
+    let matching_no_term = nodes_matching_no_term(nodes, terms, &shared);
+    for required in shared {
+        check_requirement(nodes, required, rejections);
     }
-    for clause in common {
-        require(clause.requirement, clause.origin);
-    }
-    found.permanent(Constraint::AnyTerm(terms), failing);
+    let mismatch = NodeAffinityMismatch::Terms(terms);
+    rejections.add_permanent(Constraint::NodeAffinity(mismatch), matching_no_term);
 
-    if let Some(names) = named(terms).filter(|_| !context.bypasses_scheduler()) {
-        let named = names.iter().filter_map(|name| nodes.id(name)).collect();
-        found.transient(
-            Constraint::Named {
-                conflict: names.is_empty(),
-            },
-            nodes.all().without(&named),
-        );
+    if !context.bypasses_scheduler() {
+        pre_filter(nodes, terms, rejections);
     }
 }
 
-/// The clauses of the first term that every other term has too. Empty terms do not count.
-fn common_clauses(terms: &[NodeSelectorTerm]) -> Vec<NodeRequirement<'_>> {
-    let mut real = terms
+fn check_requirement<'a>(
+    nodes: &Nodes,
+    required: NodeRequirement<'a>,
+    rejections: &mut Rejections<'a>,
+) {
+    let failing = nodes.all().without(&required.meeting(nodes, nodes.all()));
+    let mismatch = NodeAffinityMismatch::Requirement(required);
+    rejections.add_permanent(Constraint::NodeAffinity(mismatch), failing);
+}
+
+/// The terms with their positions, less the empty ones, which match no node.
+pub fn non_empty_terms(
+    terms: &[NodeSelectorTerm],
+) -> impl Iterator<Item = (usize, &NodeSelectorTerm)> {
+    terms
         .iter()
         .enumerate()
-        .filter(|(_, term)| !term.is_empty());
-    let mut common: Vec<_> = real
-        .next()
-        .into_iter()
-        .flat_map(|(index, term)| clauses(index, term))
-        .collect();
-    for (index, term) in real {
-        if common.is_empty() {
+        .filter(|(_, term)| !term.is_empty())
+}
+
+/// The requirements of the first term that every other term has too.
+fn shared_requirements(terms: &[NodeSelectorTerm]) -> Vec<NodeRequirement<'_>> {
+    let mut terms = non_empty_terms(terms);
+    let Some((position, first)) = terms.next() else {
+        return Vec::new();
+    };
+    let mut shared: Vec<_> = clauses(position, first).collect();
+    for (position, term) in terms {
+        if shared.is_empty() {
             break;
         }
-        let meanings: HashSet<_> = clauses(index, term)
-            .map(|clause| clause.meaning())
+        let in_term: HashSet<_> = clauses(position, term)
+            .map(|required| required.normalized())
             .collect();
-        common.retain(|clause| meanings.contains(&clause.meaning()));
+        shared.retain(|required| in_term.contains(&required.normalized()));
     }
-    common
+    shared
 }
 
-impl FilterContext<'_> {
-    /// By node, the sum of the weights of the preferred terms that it meets.
-    pub fn preference_by_node(self) -> Vec<i64> {
-        let mut sums = vec![0; self.nodes().slots()];
-        for (weight, nodes) in self.preferred_nodes() {
-            for node in nodes.iter() {
-                sums[node] += weight;
+/// The nodes that fail every term, even if the `shared` requirements are left out.
+fn nodes_matching_no_term(
+    nodes: &Nodes,
+    terms: &[NodeSelectorTerm],
+    shared: &[NodeRequirement<'_>],
+) -> NodeSet {
+    // All the requirements of an only term are shared.
+    if non_empty_terms(terms).count() == 1 {
+        return NodeSet::default();
+    }
+    let shared: HashSet<_> = shared.iter().map(NodeRequirement::normalized).collect();
+    let mut unmatched = nodes.all().clone();
+    for (position, term) in non_empty_terms(terms) {
+        let mut matching = unmatched.clone();
+        for required in clauses(position, term) {
+            if shared.is_empty() || !shared.contains(&required.normalized()) {
+                matching = required.meeting(nodes, &matching);
             }
         }
-        sums
+        unmatched.remove(&matching);
     }
-
-    /// Each preferred term's weight, and the nodes that meet it.
-    pub fn preferred_nodes(self) -> impl Iterator<Item = (i64, NodeSet)> {
-        let (nodes, terms) = (self.nodes(), self.pod.spec.preferred_node_terms());
-        terms
-            .iter()
-            .filter(|one| !one.term.is_empty())
-            .map(move |one| {
-                (
-                    one.weight.into(),
-                    clauses(0, &one.term).fold(nodes.all().clone(), |left, clause| {
-                        clause.meeting(nodes, &left)
-                    }),
-                )
-            })
-    }
+    unmatched
 }
 
-pub fn clauses(term: usize, of: &NodeSelectorTerm) -> impl Iterator<Item = NodeRequirement<'_>> {
-    let expressions = of
-        .expressions
-        .iter()
-        .enumerate()
-        .map(move |(index, one)| (one, Origin::Expression { term, index }));
-    let fields = of
-        .fields
-        .iter()
-        .enumerate()
-        .map(move |(index, one)| (one, Origin::Field { term, index }));
-    expressions
-        .chain(fields)
-        .map(|(requirement, origin)| NodeRequirement {
-            requirement: Cow::Borrowed(requirement),
-            origin,
-        })
+/// If every term names nodes, the scheduler looks at no other node.
+fn pre_filter(nodes: &Nodes, terms: &[NodeSelectorTerm], rejections: &mut Rejections<'_>) {
+    let Some(names) = named_nodes(terms) else {
+        return;
+    };
+    let mismatch = if names.is_empty() {
+        NodeAffinityMismatch::ConflictingNames
+    } else {
+        NodeAffinityMismatch::NotNamed
+    };
+    let named = names.iter().filter_map(|name| nodes.id(name)).collect();
+    // The terms themselves already reject these nodes permanently.
+    rejections.add_transient(
+        Constraint::NodeAffinity(mismatch),
+        nodes.all().without(&named),
+    );
 }
 
-/// The only nodes that the scheduler looks at, if every term names some.
-fn named(terms: &[NodeSelectorTerm]) -> Option<Vec<&Name>> {
+/// The names that the terms allow, or `None` unless every term lists some.
+fn named_nodes(terms: &[NodeSelectorTerm]) -> Option<Vec<&Name>> {
+    if terms.is_empty() {
+        return None;
+    }
     let mut names = Vec::new();
     for term in terms {
-        let mut lists = term.fields.iter().filter(|field| {
+        let mut name_lists = term.fields.iter().filter(|field| {
             field.key == NodeSelectorTerm::NAME_FIELD && field.operator == Operator::In
         });
-        let mut in_all = lists.next()?.values.iter().collect();
-        lists.for_each(|other| other.keep_admitted(&mut in_all));
-        names.append(&mut in_all);
+        let mut in_every_list = name_lists.next()?.values.iter().collect();
+        for list in name_lists {
+            list.keep_admitted(&mut in_every_list);
+        }
+        names.append(&mut in_every_list);
     }
-    (!terms.is_empty()).then_some(names)
+    Some(names)
 }
 
-impl NodeRequirement<'_> {
-    pub fn is_on_name(&self) -> bool {
-        matches!(self.origin, Origin::Field { .. })
+/// The nodes that meet every requirement of a term.
+pub(in crate::scheduler) fn matching_nodes(nodes: &Nodes, term: &NodeSelectorTerm) -> NodeSet {
+    let mut matching = nodes.all().clone();
+    for required in clauses(0, term) {
+        matching = required.meeting(nodes, &matching);
     }
+    matching
+}
 
-    /// Two clauses that mean the same are equal in this, whatever the order of their values.
-    fn meaning(&self) -> (bool, Name, Operator, Vec<Name>) {
-        let Requirement { key, operator, .. } = &*self.requirement;
-        let values = self
-            .requirement
-            .distinct_values()
-            .into_iter()
-            .cloned()
-            .collect();
-        (self.is_on_name(), key.clone(), operator.clone(), values)
-    }
-
-    /// Why the scheduler cannot parse it, if it cannot.
-    pub fn flaw(&self) -> Option<&'static str> {
-        let Requirement {
-            key,
-            operator,
-            values,
-        } = &*self.requirement;
-        if !self.is_on_name() {
-            return self.requirement.flaw();
-        }
-        let sound = key == NodeSelectorTerm::NAME_FIELD
-            && matches!(operator, Operator::In | Operator::NotIn)
-            && values.len() == 1;
-        (!sound).then_some("matchFields takes metadata.name, In or NotIn, and one value")
-    }
-
-    /// Those of `among` that meet it.
-    pub fn meeting(&self, nodes: &Nodes, among: &NodeSet) -> NodeSet {
-        if !self.is_on_name() {
-            return nodes.labels().meeting(&self.requirement, among);
-        }
-        let named = self
-            .requirement
-            .values
-            .iter()
-            .filter_map(|name| nodes.id(name))
-            .collect();
-        match self.requirement.operator {
-            _ if self.flaw().is_some() => NodeSet::default(),
-            Operator::In => among.and(&named),
-            _ => among.without(&named),
-        }
-    }
+/// The `matchExpressions` and `matchFields` of the term at `position` in `nodeSelectorTerms`.
+pub fn clauses(
+    position: usize,
+    term: &NodeSelectorTerm,
+) -> impl Iterator<Item = NodeRequirement<'_>> {
+    let expressions = term.expressions.iter().enumerate();
+    let expressions = expressions.map(move |(index, requirement)| NodeRequirement {
+        requirement: Cow::Borrowed(requirement),
+        origin: Origin::Expression {
+            term: position,
+            index,
+        },
+    });
+    let fields = term.fields.iter().enumerate();
+    let fields = fields.map(move |(index, requirement)| NodeRequirement {
+        requirement: Cow::Borrowed(requirement),
+        origin: Origin::Field {
+            term: position,
+            index,
+        },
+    });
+    expressions.chain(fields)
 }

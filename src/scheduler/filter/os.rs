@@ -1,21 +1,43 @@
-//! The kubelet refuses a pod for another operating system. The scheduler does not look.
+//! The kubelet refuses a pod that is meant for another operating system. The
+//! scheduler has no such filter, so this applies only to a pod that names its node.
 
+use std::borrow::Cow;
+
+use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections};
 use crate::{
     model::{Requirement, label},
-    scheduler::{Constraint, FilterContext, Rejections},
+    scheduler::FilterContext,
 };
 
-pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
-    let (pod, nodes) = (context.pod, context.nodes());
+/// The node runs another operating system than the pod's `spec.os` or OS label.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OsMismatch<'a> {
+    pub os: &'a str,
+}
+
+impl Failure for OsMismatch<'_> {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::NodeAffinity
+    }
+
+    fn reason(&self) -> Cow<'static, str> {
+        "PodOSNotSupported".into()
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        Obstacle::Unresolvable
+    }
+}
+
+pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
+    let pod = context.pod;
+    let labels = context.nodes().labels();
     for os in pod.spec.os.iter().chain(pod.metadata.labels.get(label::OS)) {
-        let known = nodes.labels().with_key(label::OS);
-        found.permanent(
-            Constraint::Os(os),
-            known.without(
-                &nodes
-                    .labels()
-                    .meeting(&Requirement::equals(label::OS, os.clone()), &known),
-            ),
+        let labelled = labels.with_key(label::OS);
+        let matching = labels.meeting(&Requirement::equals(label::OS, os.clone()), &labelled);
+        rejections.add_permanent(
+            Constraint::Os(OsMismatch { os }),
+            labelled.without(&matching),
         );
     }
 }

@@ -1,105 +1,176 @@
-//! `InterPodAffinity`: the pod's own affinity and anti-affinity, and that of the pods which are already there.
+//! `InterPodAffinity`: the pod's required affinity and anti-affinity, and the
+//! required anti-affinity of the existing pods.
 
+use std::borrow::Cow;
+
+use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections};
 use crate::{
-    index::{GroupId, IndexKey, NodeSet},
-    model::{Labels, Name, PodAffinityTerm, PodInfo},
-    scheduler::{Constraint, ExistingPod, FilterContext, Rejections},
+    index::{GroupId, IndexKey, NodeSet, Nodes},
+    model::{Labels, Name, PodAffinityTerm, PodInfo, label},
+    scheduler::{ExistingPod, FilterContext},
     work,
 };
 
-pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
-    let spec = &context.pod.spec;
-    require_peers(context, spec.required_affinity(), found);
-    for (index, term) in spec.required_anti_affinity().iter().enumerate() {
-        found.transient(
-            Constraint::Apart(index, term),
-            domains(context, &avoided(context, term), &term.topology_key),
-        );
+/// The rule that the pod would break on a node. `index` is the term's position in its list.
+#[derive(Clone, Debug, PartialEq)]
+pub enum PodAffinityViolation<'a> {
+    /// The node's domain has no pod that the pod's affinity selects.
+    Affinity {
+        index: usize,
+        term: &'a PodAffinityTerm,
+    },
+    /// The node's domain has a pod that the pod's anti-affinity selects.
+    AntiAffinity {
+        index: usize,
+        term: &'a PodAffinityTerm,
+    },
+    /// The node's domain has a pod whose anti-affinity selects this pod.
+    ExistingPodsAntiAffinity,
+}
+
+/// An existing pod that keeps the pod out of its domain for one topology key.
+#[derive(Clone, Copy)]
+pub struct ConflictingPod<'a> {
+    pub existing: ExistingPod<'a>,
+    pub topology_key: &'a Name,
+}
+
+impl Failure for PodAffinityViolation<'_> {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::PodAffinity
     }
-    // The scheduler skips this rule unless the pod or a running one has a term that counts. A nominee's does not.
-    let has_terms =
-        !spec.required_affinity().is_empty() || !spec.required_anti_affinity().is_empty();
-    if !context.counts_nominees
-        || has_terms
-        || !barred(context.without_nominees(), |_| true).is_empty()
-    {
-        found.transient(
-            Constraint::ExistingPodsAntiAffinity,
-            barred(context, |_| true),
-        );
+
+    fn reason(&self) -> Cow<'static, str> {
+        Cow::Borrowed(match self {
+            Self::Affinity { .. } => "node(s) didn't match pod affinity rules",
+            Self::AntiAffinity { .. } => "node(s) didn't match pod anti-affinity rules",
+            Self::ExistingPodsAntiAffinity => {
+                "node(s) didn't satisfy existing pods anti-affinity rules"
+            }
+        })
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        match self {
+            Self::Affinity { .. } => Obstacle::Unresolvable,
+            Self::AntiAffinity { term, .. } if term.topology_key != label::HOSTNAME => {
+                Obstacle::ConflictBeyondNode
+            }
+            Self::AntiAffinity { .. } | Self::ExistingPodsAntiAffinity => Obstacle::ConflictOnNode,
+        }
     }
 }
 
-/// The domains that other pods' anti-affinity bars, over the labels that `counts`.
-pub fn barred(context: FilterContext<'_>, counts: impl Fn(&str) -> bool) -> NodeSet {
-    let mut barred = NodeSet::default();
-    for run in repellers(context)
-        .chunk_by(|a, b| a.1 == b.1)
-        .filter(|run| counts(run[0].1))
-    {
-        barred.add(&domains(context, run.iter().map(|(pod, _)| pod), run[0].1));
-    }
-    barred
+pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
+    check_affinity(context, rejections);
+    check_anti_affinity(context, rejections);
+    check_existing_pods_anti_affinity(context, rejections);
 }
 
-fn require_peers<'a>(
-    context: FilterContext<'a>,
-    terms: &'a [PodAffinityTerm],
-    found: &mut Rejections<'a>,
-) {
-    let Some(first) = terms.first() else { return };
-    let (nodes, own) = (context.nodes(), &context.pod.metadata);
-    let matches_all = |namespace: &Name, labels: &Labels| {
-        terms
-            .iter()
-            .all(|term| own_term_selects(context, term, namespace, labels))
+fn check_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
+    let nodes = context.nodes();
+    let terms = context.pod.spec.required_affinity();
+    let Some(first_term) = terms.first() else {
+        return;
     };
     // Only a pod that matches every term at once counts.
-    let peers = context.existing_pods(candidates(context, first), |pod| {
-        matches_all(&pod.namespace, &pod.labels)
+    let peers = context.existing_pods(candidate_groups(context, first_term), |pod| {
+        terms
+            .iter()
+            .all(|term| own_term_selects(context, term, &pod.namespace, &pod.labels))
     });
-    let near: Vec<_> = terms
-        .iter()
-        .map(|term| domains(context, &peers, &term.topology_key))
-        .collect();
-    // The first pod of a group that is to stay together may go anywhere.
-    let placed = || peers.iter().filter(|peer| !peer.is_nominee);
-    let is_in_a_domain = |term: &PodAffinityTerm| {
-        placed().any(|peer| nodes.domain(peer.node, &term.topology_key).is_some())
-    };
-    let is_first = !terms.iter().any(is_in_a_domain) && matches_all(&own.namespace, &own.labels);
-    for ((index, term), near) in terms.iter().enumerate().zip(near) {
-        let unlabelled = nodes
-            .all()
-            .without(&nodes.labels().with_key(&term.topology_key));
-        let failing = if is_first {
+    // The first pod of a group that selects itself may go to any domain.
+    let is_first_of_group = !is_any_in_a_domain(nodes, &peers, terms)
+        && terms.iter().all(|term| selects_own_pod(context, term));
+
+    for (index, term) in terms.iter().enumerate() {
+        let key = &term.topology_key;
+        let unlabelled = nodes.all().without(&nodes.labels().with_key(key));
+        let failing = if is_first_of_group {
             unlabelled.clone()
         } else {
-            nodes.all().without(&near)
+            nodes.all().without(&domains_of(nodes, &peers, key))
         };
-        found.push(Constraint::Near(index, term), failing, unlabelled);
+        let violation = PodAffinityViolation::Affinity { index, term };
+        rejections.add(Constraint::PodAffinity(violation), failing, unlabelled);
     }
 }
 
-/// The pods that one of the pod's own terms selects.
-pub fn avoided<'a>(context: FilterContext<'a>, term: &PodAffinityTerm) -> Vec<ExistingPod<'a>> {
-    context.existing_pods(candidates(context, term), |pod| {
-        own_term_selects(context, term, &pod.namespace, &pod.labels)
-    })
+/// Whether a peer, other than a nominated one, is on a node that has some term's topology key.
+fn is_any_in_a_domain(nodes: &Nodes, peers: &[ExistingPod<'_>], terms: &[PodAffinityTerm]) -> bool {
+    for term in terms {
+        for peer in peers {
+            if !peer.is_nominee && nodes.domain(peer.node, &term.topology_key).is_some() {
+                return true;
+            }
+        }
+    }
+    false
 }
 
-/// The pods whose anti-affinity selects this pod, each with the label of the domain that it bars.
-pub fn repellers(context: FilterContext<'_>) -> Vec<(ExistingPod<'_>, &Name)> {
+fn check_anti_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
+    for (index, term) in context.pod.spec.required_anti_affinity().iter().enumerate() {
+        let selected = avoided(context, term);
+        let occupied = domains_of(context.nodes(), &selected, &term.topology_key);
+        let violation = PodAffinityViolation::AntiAffinity { index, term };
+        rejections.add_transient(Constraint::PodAffinity(violation), occupied);
+    }
+}
+
+fn check_existing_pods_anti_affinity<'a>(
+    context: FilterContext<'a>,
+    rejections: &mut Rejections<'a>,
+) {
+    if context.counts_nominees && scheduler_skips_plugin(context) {
+        return;
+    }
+    let violation = PodAffinityViolation::ExistingPodsAntiAffinity;
+    rejections.add_transient(
+        Constraint::PodAffinity(violation),
+        repelled_from(context, |_| true),
+    );
+}
+
+/// The scheduler skips the plugin unless the pod has a required term, or a
+/// running pod repels it. The terms of a nominated pod alone do not make it run.
+fn scheduler_skips_plugin(context: FilterContext<'_>) -> bool {
+    let spec = &context.pod.spec;
+    spec.required_affinity().is_empty()
+        && spec.required_anti_affinity().is_empty()
+        && repelled_from(context.without_nominees(), |_| true).is_empty()
+}
+
+/// The nodes that existing pods' anti-affinity keeps the pod off, by the terms
+/// whose topology key passes `counts_key`.
+pub(in crate::scheduler) fn repelled_from(
+    context: FilterContext<'_>,
+    counts_key: impl Fn(&str) -> bool,
+) -> NodeSet {
+    let mut repelled = NodeSet::default();
+    let repelling = repelling_pods(context);
+    for same_key in repelling.chunk_by(|a, b| a.topology_key == b.topology_key) {
+        let key = same_key[0].topology_key;
+        if counts_key(key) {
+            let pods = same_key.iter().map(|conflicting| &conflicting.existing);
+            repelled.add(&domains_of(context.nodes(), pods, key));
+        }
+    }
+    repelled
+}
+
+/// The existing pods whose anti-affinity selects this pod, once for each such term.
+pub fn repelling_pods(context: FilterContext<'_>) -> Vec<ConflictingPod<'_>> {
     let own = &context.pod.metadata;
-    let tags = own
+    let index_keys = own
         .labels
         .iter()
         .map(|(key, value)| IndexKey::Repels(key.clone(), value.clone()))
         .chain([IndexKey::RepelsAny]);
-    let groups = context.cluster.pods.with_keys(tags);
-    if groups.is_empty() && context.added().next().is_none() {
+    let groups = context.cluster.pods.with_keys(index_keys);
+    if groups.is_empty() && context.added_pods().next().is_none() {
         return Vec::new();
     }
+
     let namespace_labels = context.cluster.objects.namespace_labels(&own.namespace);
     let repels = |pod: &PodInfo, term: &PodAffinityTerm| {
         term.selects(&own.labels) && term.covers(&pod.namespace, &own.namespace, &namespace_labels)
@@ -107,28 +178,49 @@ pub fn repellers(context: FilterContext<'_>) -> Vec<(ExistingPod<'_>, &Name)> {
     let pods = context.existing_pods(groups, |pod| {
         pod.anti_affinity.iter().any(|term| repels(pod, term))
     });
-    let mut found = Vec::new();
-    for alike in pods.chunk_by(|a, b| std::ptr::eq(a.pod, b.pod)) {
-        for term in alike[0]
-            .pod
-            .anti_affinity
-            .iter()
-            .filter(|term| repels(alike[0].pod, term))
-        {
-            found.extend(alike.iter().map(|pod| (*pod, &term.topology_key)));
+
+    let mut repelling = Vec::new();
+    // Replicas share one `PodInfo`, so their terms are tested only once.
+    for replicas in pods.chunk_by(|a, b| std::ptr::eq(a.pod, b.pod)) {
+        let info = replicas[0].pod;
+        for term in &info.anti_affinity {
+            if repels(info, term) {
+                repelling.extend(replicas.iter().map(|replica| ConflictingPod {
+                    existing: *replica,
+                    topology_key: &term.topology_key,
+                }));
+            }
         }
     }
-    found
+    repelling
 }
 
-fn candidates(context: FilterContext<'_>, term: &PodAffinityTerm) -> Vec<GroupId> {
+/// The existing pods that one of the pod's own terms selects.
+pub fn avoided<'a>(context: FilterContext<'a>, term: &PodAffinityTerm) -> Vec<ExistingPod<'a>> {
+    context.existing_pods(candidate_groups(context, term), |pod| {
+        own_term_selects(context, term, &pod.namespace, &pod.labels)
+    })
+}
+
+/// The groups of pods that the term may select. A term with no selector selects none.
+fn candidate_groups(context: FilterContext<'_>, term: &PodAffinityTerm) -> Vec<GroupId> {
+    let Some(selector) = &term.selector else {
+        return Vec::new();
+    };
     let namespaces = term.listed_namespaces(&context.pod.metadata.namespace);
-    term.selector
-        .as_ref()
-        .map(|selector| context.cluster.pods.candidates(selector, namespaces))
-        .unwrap_or_default()
+    context.cluster.pods.candidates(selector, namespaces)
 }
 
+/// Whether one of the pod's terms selects the pod itself, and so its replicas.
+pub(in crate::scheduler) fn selects_own_pod(
+    context: FilterContext<'_>,
+    term: &PodAffinityTerm,
+) -> bool {
+    let own = &context.pod.metadata;
+    own_term_selects(context, term, &own.namespace, &own.labels)
+}
+
+/// Whether one of the pod's terms selects a pod with this namespace and these labels.
 pub fn own_term_selects(
     context: FilterContext<'_>,
     term: &PodAffinityTerm,
@@ -139,39 +231,43 @@ pub fn own_term_selects(
     term.selects(labels) && own_term_covers(context, term, namespace)
 }
 
-pub fn own_term_covers(
+/// Whether one of the pod's terms applies to a namespace.
+pub(in crate::scheduler) fn own_term_covers(
     context: FilterContext<'_>,
     term: &PodAffinityTerm,
     namespace: &Name,
 ) -> bool {
-    let home = &context.pod.metadata.namespace;
-    // In a new pod's terms, a selector that would match a namespace with no labels takes in every namespace.
-    term.covers(home, namespace, &Labels::new())
-        || term.namespace_selector.is_some()
-            && term.covers(
-                home,
-                namespace,
-                &context.cluster.objects.namespace_labels(namespace),
-            )
+    let own_namespace = &context.pod.metadata.namespace;
+    // The scheduler matches a new pod's terms against empty namespace labels too, so a
+    // namespace selector that matches those covers every namespace.
+    if term.covers(own_namespace, namespace, &Labels::new()) {
+        return true;
+    }
+    if term.namespace_selector.is_none() {
+        return false;
+    }
+    let namespace_labels = context.cluster.objects.namespace_labels(namespace);
+    term.covers(own_namespace, namespace, &namespace_labels)
 }
 
-/// The nodes that share a domain with any of `pods`.
-fn domains<'a>(
-    context: FilterContext<'_>,
+/// The nodes that share a domain with any of `pods`. A nominated pod counts for its node alone.
+fn domains_of<'a>(
+    nodes: &Nodes,
     pods: impl IntoIterator<Item = &'a ExistingPod<'a>>,
-    key: &str,
+    topology_key: &str,
 ) -> NodeSet {
-    let (mut nodes, mut of_nominees) = (NodeSet::default(), NodeSet::default());
+    let mut in_domains = NodeSet::default();
+    let mut with_nominees = NodeSet::default();
     for pod in pods {
-        if nodes.contains(pod.node) {
+        if in_domains.contains(pod.node) {
             continue;
         }
-        match context.nodes().domain(pod.node, key) {
-            Some(_) if pod.is_nominee => of_nominees.set(pod.node, true),
-            Some(domain) => domain.add_to(&mut nodes),
+        match nodes.domain(pod.node, topology_key) {
+            Some(_) if pod.is_nominee => with_nominees.set(pod.node, true),
+            Some(domain) => domain.add_to(&mut in_domains),
             None => {}
         }
     }
-    nodes.add(&of_nominees);
-    nodes
+    in_domains.add(&with_nominees);
+    in_domains
 }

@@ -1,32 +1,47 @@
 //! `NodePorts`: no two pods on a node take the same host port.
 
+use std::borrow::Cow;
+
+use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections};
 use crate::{
     index::IndexKey,
     model::Port,
-    scheduler::{Constraint, ExistingPod, FilterContext, Rejections},
+    scheduler::{ExistingPod, FilterContext},
 };
 
-pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
-    for port in context.pod.spec.host_ports() {
-        found.transient(
-            Constraint::Port(port),
-            holders(context, port)
-                .iter()
-                .map(|holder| holder.node)
-                .collect(),
-        );
+/// A pod on the node already uses this host port.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PortConflict<'a> {
+    pub port: &'a Port,
+}
+
+impl Failure for PortConflict<'_> {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::Ports
+    }
+
+    fn reason(&self) -> Cow<'static, str> {
+        "node(s) didn't have free ports for the requested pod ports".into()
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        Obstacle::ConflictOnNode
     }
 }
 
-pub fn holders<'a>(context: FilterContext<'a>, port: &Port) -> Vec<ExistingPod<'a>> {
-    let groups = context
-        .cluster
-        .pods
-        .with_keys([IndexKey::HostPort(port.host)]);
-    context.existing_pods(groups, |pod| {
-        pod.ports
-            .with_key(&port.host, |taken| taken.host)
-            .iter()
-            .any(|taken| taken.clashes_with(port))
+pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
+    for port in context.pod.spec.host_ports() {
+        let users = pods_using(context, port);
+        let nodes = users.iter().map(|user| user.node).collect();
+        rejections.add_transient(Constraint::Ports(PortConflict { port }), nodes);
+    }
+}
+
+/// The pods that have a host port which conflicts with `port`.
+pub fn pods_using<'a>(context: FilterContext<'a>, port: &Port) -> Vec<ExistingPod<'a>> {
+    let key = IndexKey::HostPort(port.host);
+    context.existing_pods(context.cluster.pods.with_keys([key]), |pod| {
+        let same_number = pod.ports.with_key(&port.host, |used| used.host);
+        same_number.iter().any(|used| used.clashes_with(port))
     })
 }

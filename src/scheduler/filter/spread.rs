@@ -1,43 +1,91 @@
-//! `PodTopologySpread`: with the pod there, a domain may hold at most `maxSkew` more peers than the emptiest one.
+//! `PodTopologySpread`: with the pod added, a domain may hold at most `maxSkew`
+//! more peers than the emptiest one. Peers are the pods that a constraint selects.
+
+use std::borrow::Cow;
 
 use foldhash::HashMap;
 use itertools::Itertools;
 
+use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejection, Rejections};
 use crate::{
     index::{NodeId, NodeSet, Posting},
     model::{LabelSelector, PodInfo, SpreadConstraint},
-    scheduler::{Constraint, FilterContext, FilterPlugin, Rejection, Rejections},
+    scheduler::FilterContext,
     work,
 };
 
-/// Runs after the node affinity rule, whose rejections it reads.
-pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
-    let (nodes, spec) = (context.nodes(), &context.pod.spec);
-    let mut with_every_key = None;
-    for (index, constraint) in spec.hard_spread() {
-        let counted = with_every_key
-            .get_or_insert_with(|| {
-                spec.hard_spread()
-                    .fold(nodes.all().clone(), |left, (_, one)| {
-                        left.and(&nodes.labels().with_key(&one.topology_key))
-                    })
-            })
-            .clone();
-        let counted = taking_part(constraint, counted, &found.0);
-        found.permanent(
-            Constraint::SpreadLabel(index, constraint),
-            nodes
-                .all()
-                .without(&nodes.labels().with_key(&constraint.topology_key)),
-        );
-        found.transient(
-            Constraint::Skew(index, constraint),
-            skewed(context, constraint, &counted),
-        );
+/// A `DoNotSchedule` spread constraint that the pod would break on a node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SpreadViolation<'a> {
+    /// The position in `spec.topologySpreadConstraints`.
+    pub index: usize,
+    pub constraint: &'a SpreadConstraint,
+    pub kind: SpreadViolationKind,
+}
+
+/// How a node breaks a spread constraint.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SpreadViolationKind {
+    /// The node lacks the topology key.
+    MissingLabel,
+    /// The node's domain would exceed `maxSkew`.
+    Skew,
+}
+
+impl Failure for SpreadViolation<'_> {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::Spread
+    }
+
+    fn reason(&self) -> Cow<'static, str> {
+        Cow::Borrowed(match self.kind {
+            SpreadViolationKind::MissingLabel => {
+                "node(s) didn't match pod topology spread constraints (missing required label)"
+            }
+            SpreadViolationKind::Skew => "node(s) didn't match pod topology spread constraints",
+        })
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        match self.kind {
+            SpreadViolationKind::MissingLabel => Obstacle::Unresolvable,
+            SpreadViolationKind::Skew => Obstacle::Full,
+        }
     }
 }
 
-/// Those of `nodes` that the constraint's policies let count.
+/// Must run after the node affinity and taint filters, whose rejections it reads.
+pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
+    let nodes = context.nodes();
+    let spec = &context.pod.spec;
+    if spec.hard_spread().next().is_none() {
+        return;
+    }
+    // A node counts for any constraint only if it has the topology keys of them all.
+    let mut with_every_key = nodes.all().clone();
+    for (_, constraint) in spec.hard_spread() {
+        with_every_key.keep(&nodes.labels().with_key(&constraint.topology_key));
+    }
+
+    for (index, constraint) in spec.hard_spread() {
+        let violation = |kind| {
+            Constraint::Spread(SpreadViolation {
+                index,
+                constraint,
+                kind,
+            })
+        };
+        let eligible = taking_part(constraint, with_every_key.clone(), rejections.so_far());
+        let labelled = nodes.labels().with_key(&constraint.topology_key);
+        let unlabelled = nodes.all().without(&labelled);
+        let skewed = skewed_nodes(context, constraint, &eligible);
+        rejections.add_permanent(violation(SpreadViolationKind::MissingLabel), unlabelled);
+        rejections.add_transient(violation(SpreadViolationKind::Skew), skewed);
+    }
+}
+
+/// Narrows `nodes` to those that count under the constraint's
+/// `nodeAffinityPolicy` and `nodeTaintsPolicy`.
 pub fn taking_part(
     constraint: &SpreadConstraint,
     mut nodes: NodeSet,
@@ -45,9 +93,9 @@ pub fn taking_part(
 ) -> NodeSet {
     work::charge(rejections.len());
     for rejection in rejections {
-        let rule = rejection.constraint.plugin();
-        if rule == FilterPlugin::NodeAffinity && constraint.honors_affinity
-            || rule == FilterPlugin::Taints && constraint.honors_taints
+        let plugin = rejection.constraint.plugin();
+        if (plugin == FilterPlugin::NodeAffinity && constraint.honors_affinity)
+            || (plugin == FilterPlugin::Taints && constraint.honors_taints)
         {
             nodes.remove(&rejection.nodes);
         }
@@ -55,21 +103,17 @@ pub fn taking_part(
     nodes
 }
 
-/// The node of each pod that the constraint counts, nominees aside.
+/// The node of each pod that the constraint counts, apart from nominated pods.
 pub fn peers(context: FilterContext<'_>, constraint: &SpreadConstraint) -> Vec<NodeId> {
-    // Here, unlike everywhere else, an empty selector counts no pod. Only nominees escape that rule.
-    let Some(selector) = constraint
-        .selector
-        .as_ref()
-        .filter(|selector| !selector.requirements().is_empty())
-    else {
+    let Some(selector) = &constraint.selector else {
         return Vec::new();
     };
-    let namespace = &context.pod.metadata.namespace;
-    let groups = context
-        .cluster
-        .pods
-        .candidates(selector, Some(std::slice::from_ref(namespace)));
+    // Unlike elsewhere in Kubernetes, an empty selector selects no running pod.
+    if selector.requirements().is_empty() {
+        return Vec::new();
+    }
+    let namespaces = std::slice::from_ref(&context.pod.metadata.namespace);
+    let groups = context.cluster.pods.candidates(selector, Some(namespaces));
     let peers = context
         .without_nominees()
         .existing_pods(groups, |pod| is_peer(context, selector, pod));
@@ -82,117 +126,124 @@ fn is_peer(context: FilterContext<'_>, selector: &LabelSelector, pod: &PodInfo) 
         && selector.matches(&pod.labels)
 }
 
-/// `counted` are the nodes that take part.
-fn skewed(context: FilterContext<'_>, constraint: &SpreadConstraint, counted: &NodeSet) -> NodeSet {
-    let (nodes, key) = (context.nodes(), constraint.topology_key.as_str());
+/// The nodes on which the pod would exceed `maxSkew`. Only peers on `eligible` nodes count.
+fn skewed_nodes(
+    context: FilterContext<'_>,
+    constraint: &SpreadConstraint,
+    eligible: &NodeSet,
+) -> NodeSet {
     let Some(selector) = &constraint.selector else {
         return NodeSet::default();
     };
-    let itself = usize::from(selector.matches(&context.pod.metadata.labels));
-    let is_skewed = |count: usize, least: usize| count + itself - least > constraint.max_skew;
-    let domains = PeerCounts::of(context, constraint, counted);
+    let nodes = context.nodes();
+    let key = constraint.topology_key.as_str();
+    let self_match = usize::from(selector.matches(&context.pod.metadata.labels));
+    let is_skewed =
+        |peers: usize, minimum: usize| peers + self_match - minimum > constraint.max_skew;
 
-    let least = domains.least();
-    let too_full = domains
+    let counts = PeerCounts::of(context, constraint, eligible);
+    let minimum = counts.minimum();
+    let too_full = counts
         .occupied
         .values()
-        .filter(|(_, count)| is_skewed(*count, least));
-    let mut skewed = union(too_full.map(|(domain, _)| *domain));
+        .filter(|domain| is_skewed(domain.peers, minimum));
+    let mut skewed = nodes_of(too_full);
 
-    // Each nominee counts for its own node alone. Those of one node come together.
-    let nominees = context
+    // Nominated pods add to a domain's count only when their own node is checked.
+    let nominated_nodes = context
         .nominees()
-        .filter(|(node, pod)| counted.contains(*node) && is_peer(context, selector, pod));
-    for (added, node) in nominees.map(|(node, _)| node).dedup_with_count() {
-        let Some((value, domain)) = nodes.get(node).labels.get(key).zip(nodes.domain(node, key))
-        else {
+        .filter(|(node, pod)| eligible.contains(*node) && is_peer(context, selector, pod))
+        .map(|(node, _)| node);
+    for (nominees, node) in nominated_nodes.dedup_with_count() {
+        let Some(value) = nodes.get(node).labels.get(key) else {
             continue;
         };
-        let before = domains
-            .occupied
-            .get(value.as_str())
-            .map_or(0, |(_, count)| *count);
-        skewed.set(
-            node,
-            is_skewed(
-                before + added,
-                domains.least_beside(domain, before).min(before + added),
-            ),
-        );
+        let Some(domain) = nodes.domain(node, key) else {
+            continue;
+        };
+        let running = counts.peers_in(value);
+        let peers = running + nominees;
+        let minimum = counts.minimum_outside(domain, running).min(peers);
+        skewed.set(node, is_skewed(peers, minimum));
     }
     skewed
 }
 
-fn union<'a>(domains: impl Iterator<Item = &'a Posting>) -> NodeSet {
+/// A topology domain that holds at least one peer.
+struct OccupiedDomain<'a> {
+    nodes: &'a Posting,
+    peers: usize,
+}
+
+fn nodes_of<'a>(domains: impl Iterator<Item = &'a OccupiedDomain<'a>>) -> NodeSet {
     let mut nodes = NodeSet::default();
     for domain in domains {
-        domain.add_to(&mut nodes);
+        domain.nodes.add_to(&mut nodes);
     }
     nodes
 }
 
-/// The peers in each domain of a constraint.
+/// The number of peers in each domain of a constraint. Empty domains are not
+/// listed, since there is one for each node when the key is the hostname.
 struct PeerCounts<'a> {
-    /// By the label's value: the domain's nodes, and its peers.
-    occupied: HashMap<&'a str, (&'a Posting, usize)>,
-    /// The two lowest numbers of peers among those.
-    fewest: Vec<usize>,
-    /// The counted nodes of all other domains.
-    empty: NodeSet,
+    /// By the value of the topology key.
+    occupied: HashMap<&'a str, OccupiedDomain<'a>>,
+    /// The two lowest counts among the occupied domains.
+    two_lowest: Vec<usize>,
+    /// The eligible nodes of all the empty domains.
+    in_empty_domains: NodeSet,
     min_domains: usize,
 }
 
 impl<'a> PeerCounts<'a> {
-    fn of(context: FilterContext<'a>, constraint: &SpreadConstraint, counted: &NodeSet) -> Self {
-        let (nodes, key) = (context.nodes(), constraint.topology_key.as_str());
-        let mut counts: HashMap<&str, usize> = HashMap::default();
-        for peer in peers(context, constraint)
-            .into_iter()
-            .filter(|peer| counted.contains(*peer))
-        {
-            nodes
-                .get(peer)
-                .labels
-                .get(key)
-                .inspect(|value| *counts.entry(value.as_str()).or_default() += 1);
+    fn of(context: FilterContext<'a>, constraint: &SpreadConstraint, eligible: &NodeSet) -> Self {
+        let nodes = context.nodes();
+        let key = constraint.topology_key.as_str();
+        let mut occupied: HashMap<&str, OccupiedDomain<'_>> = HashMap::default();
+        for node in peers(context, constraint) {
+            if !eligible.contains(node) {
+                continue;
+            }
+            let Some(value) = nodes.get(node).labels.get(key) else {
+                continue;
+            };
+            if let Some(domain) = occupied.get_mut(value.as_str()) {
+                domain.peers += 1;
+            } else if let Some(nodes) = nodes.labels().with_value(key, value) {
+                occupied.insert(value, OccupiedDomain { nodes, peers: 1 });
+            }
         }
-        let with_nodes =
-            |(value, count)| Some((value, (nodes.labels().with_value(key, value)?, count)));
-        let occupied: HashMap<_, _> = counts.into_iter().filter_map(with_nodes).collect();
-        let with_peers = union(occupied.values().map(|(domain, _)| *domain));
-        let fewest = occupied
-            .values()
-            .map(|(_, count)| *count)
-            .k_smallest(2)
-            .collect();
+        let counts = occupied.values().map(|domain| domain.peers);
         Self {
+            two_lowest: counts.k_smallest(2).collect(),
+            in_empty_domains: eligible.without(&nodes_of(occupied.values())),
             occupied,
-            fewest,
-            empty: counted.without(&with_peers),
             min_domains: constraint.min_domains,
         }
     }
 
-    /// With too few domains, the scheduler counts from 0.
-    fn least(&self) -> usize {
-        let has_empty_domain = !self.empty.is_empty() || self.occupied.len() < self.min_domains;
-        self.fewest
-            .first()
-            .copied()
-            .filter(|_| !has_empty_domain)
-            .unwrap_or(0)
+    fn peers_in(&self, value: &str) -> usize {
+        self.occupied.get(value).map_or(0, |domain| domain.peers)
     }
 
-    /// The same for all the domains but one, which has so many peers.
-    fn least_beside(&self, domain: &Posting, peers: usize) -> usize {
-        let domains = self.occupied.len() + usize::from(peers == 0);
-        if domain.count_in(&self.empty) < self.empty.len() || domains < self.min_domains {
+    /// The count of the emptiest domain. With fewer than `minDomains` domains, it is 0.
+    fn minimum(&self) -> usize {
+        if !self.in_empty_domains.is_empty() || self.occupied.len() < self.min_domains {
             return 0;
         }
-        let is_the_least = self.fewest.first() == Some(&peers);
-        self.fewest
-            .get(usize::from(is_the_least))
-            .copied()
-            .unwrap_or(usize::MAX)
+        self.two_lowest.first().copied().unwrap_or(0)
+    }
+
+    /// The minimum over all domains but `domain`, which holds `peers` peers.
+    fn minimum_outside(&self, domain: &Posting, peers: usize) -> usize {
+        let empty = &self.in_empty_domains;
+        let is_another_empty = domain.count_in(empty) < empty.len();
+        let domains = self.occupied.len() + usize::from(peers == 0);
+        if is_another_empty || domains < self.min_domains {
+            return 0;
+        }
+        let is_the_lowest = self.two_lowest.first() == Some(&peers);
+        let lowest_other = self.two_lowest.get(usize::from(is_the_lowest));
+        lowest_other.copied().unwrap_or(usize::MAX)
     }
 }

@@ -1,33 +1,49 @@
 //! `TaintToleration`: every NoSchedule and NoExecute taint needs a toleration.
 
+use std::borrow::Cow;
+
+use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections};
 use crate::{
     model::{Effect, Taint},
-    scheduler::{Constraint, FilterContext, Rejections},
+    scheduler::FilterContext,
 };
 
-pub fn reject<'a>(context: FilterContext<'a>, found: &mut Rejections<'a>) {
-    let pod = context.pod;
-    for (taint, nodes) in context.nodes().taints() {
-        let kubelet_admits = taint.effect != Effect::NoExecute || pod.metadata.is_mirror();
-        if !taint.repels(&pod.spec.tolerations) || context.bypasses_scheduler() && kubelet_admits {
-            continue;
-        }
-        if context.is_transient(taint) {
-            found.transient(Constraint::Toleration(taint), nodes.to_set());
-        } else {
-            found.permanent(Constraint::Toleration(taint), nodes.to_set());
-        }
+/// The node has a taint that the pod does not tolerate.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UntoleratedTaint<'a> {
+    pub taint: &'a Taint,
+}
+
+impl Failure for UntoleratedTaint<'_> {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::Taints
+    }
+
+    fn reason(&self) -> Cow<'static, str> {
+        "node(s) had untolerated taint(s)".into()
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        Obstacle::Unresolvable
     }
 }
 
-impl FilterContext<'_> {
-    /// A passing taint, or one that a pool's nodes start with.
-    pub fn is_transient(self, taint: &Taint) -> bool {
-        taint.is_transient(&self.config.transient_taints)
-            || self
-                .cluster
-                .objects
-                .pools()
-                .any(|pool| pool.startup_taints.contains(&taint.key))
+pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
+    let pod = context.pod;
+    for (taint, nodes) in context.nodes().taints() {
+        if !taint.repels(&pod.spec.tolerations) {
+            continue;
+        }
+        // The kubelet checks only NoExecute taints, and none for a mirror pod.
+        let kubelet_admits = taint.effect != Effect::NoExecute || pod.metadata.is_mirror();
+        if context.bypasses_scheduler() && kubelet_admits {
+            continue;
+        }
+        let constraint = Constraint::Taints(UntoleratedTaint { taint });
+        if context.is_transient(taint) {
+            rejections.add_transient(constraint, nodes.to_set());
+        } else {
+            rejections.add_permanent(constraint, nodes.to_set());
+        }
     }
 }

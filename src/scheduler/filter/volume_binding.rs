@@ -1,226 +1,342 @@
-//! `VolumeBinding`: a bound claim's volume must reach the node, and an unbound one must find or get a volume there.
+//! `VolumeBinding`: a bound claim's volume must be usable from the node, and an
+//! unbound claim must find a free volume there, or have one provisioned.
 
-use super::claims::{self, Claimed};
+use std::borrow::Cow;
+
+use super::{
+    Constraint, Failure, FilterPlugin, Obstacle, Rejections,
+    claims::{self, ClaimVolume, PodClaim},
+};
 use crate::{
     index::{NodeId, NodeSet, Nodes},
     model::{
-        Claim, ClaimReference, List, Name, NodeSelectorTerm, PersistentVolume, Requirement,
-        StorageClass, VolumeSource,
+        Claim, List, Name, NodeSelectorTerm, PersistentVolume, Requirement, StorageClass,
+        VolumeSource,
     },
-    scheduler::{Constraint, FilterContext, Rejections},
+    scheduler::FilterContext,
 };
 
-pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
-    let all = context.nodes().all();
-    // The scheduler stops at a node's first bound claim that fails.
-    let mut unfailed = all.clone();
-    for one in claimed
-        .iter()
-        .filter(|one| one.claim.bound_volume().is_some())
-    {
-        let Some(volume) = one.volume else {
-            found.transient(
-                Constraint::ExistingVolume(one.at.clone()),
-                std::mem::take(&mut unfailed),
-            );
-            continue;
-        };
-        let reached = reach(context, volume, true);
-        unfailed.keep(&reached);
-        found.permanent(
-            Constraint::VolumeAffinity(one.at.clone(), volume),
-            all.without(&reached),
-        );
+/// A claim that cannot have a volume on the node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BindingConflict<'a> {
+    pub claim: ClaimVolume,
+    pub kind: BindingConflictKind<'a>,
+}
+
+/// Why a claim cannot have a volume on a node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BindingConflictKind<'a> {
+    /// The claim is bound to this volume, whose node affinity excludes the node.
+    NodeAffinity(&'a PersistentVolume),
+    /// The claim is bound to a volume that does not exist.
+    VolumeMissing,
+    /// No free volume suits the claim, and its class provisions none for the node.
+    NoVolumeToBind,
+    /// The driver reports too little capacity to provision the volume.
+    NotEnoughStorage,
+}
+
+impl Failure for BindingConflict<'_> {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::VolumeBinding
     }
 
-    let unbound: Vec<_> = claimed.iter().filter(|one| one.awaits_node()).collect();
-    let (mut chosen, mut open): (Vec<_>, Vec<_>) = unbound
-        .into_iter()
-        .partition(|one| one.claim.selected_node.is_some());
-    let mut undecided = all.clone();
-    for one in &chosen {
-        let selected = one
-            .claim
-            .selected_node
-            .iter()
-            .filter_map(|name| context.nodes().id(name))
-            .collect();
-        found.transient(
-            Constraint::Volume(one.at.clone()),
-            undecided.without(&selected),
-        );
-        undecided.keep(&selected);
+    fn reason(&self) -> Cow<'static, str> {
+        Cow::Borrowed(match self.kind {
+            BindingConflictKind::NodeAffinity(_) => {
+                "node(s) didn't match PersistentVolume's node affinity"
+            }
+            BindingConflictKind::VolumeMissing => {
+                "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+            }
+            BindingConflictKind::NoVolumeToBind => {
+                "node(s) didn't find available persistent volumes to bind"
+            }
+            BindingConflictKind::NotEnoughStorage => "node(s) did not have enough free storage",
+        })
     }
-    open.sort_by_key(|one| one.claim.terms.bytes);
-    let mut taken = List::new();
-    let mut unmatched = vec![all.clone(); chosen.len()];
-    unmatched.extend(
-        open.iter()
-            .map(|one| match_volumes(context, one, &mut taken)),
-    );
-    chosen.append(&mut open);
 
-    for (one, mut needing) in chosen.into_iter().zip(unmatched) {
-        let Some(class) = one.class else { continue };
-        needing.keep(&undecided);
-        let unserved = needing.without(&provisioning(context.nodes(), class));
-        let full = needing
-            .without(&unserved)
-            .without(&with_capacity(context, &one.claim, class));
-        undecided.remove(&unserved);
-        undecided.remove(&full);
-        found.transient(Constraint::Volume(one.at.clone()), unserved);
-        found.transient(Constraint::Storage(one.at.clone()), full);
+    fn obstacle(&self) -> Obstacle {
+        Obstacle::Unresolvable
     }
 }
 
-/// The existing volumes that the claims which are this pod's alone would be bound to on a node.
-pub fn taken_on(context: FilterContext<'_>, node: NodeId) -> Vec<Name> {
-    let (mut own, mut taken) = (claims::look_up(context).0, List::new());
-    own.retain(|one| {
-        one.awaits_node()
-            && !matches!(
-                context.pod.spec.volumes[one.at.index].source,
-                VolumeSource::Claim(_)
-            )
+pub(super) fn check<'a>(
+    context: FilterContext<'a>,
+    pod_claims: &[PodClaim<'a>],
+    rejections: &mut Rejections<'a>,
+) {
+    check_bound_claims(context, pod_claims, rejections);
+    check_unbound_claims(context, pod_claims, rejections);
+}
+
+fn conflict<'a>(pod_claim: &PodClaim<'_>, kind: BindingConflictKind<'a>) -> Constraint<'a> {
+    let claim = pod_claim.source.clone();
+    Constraint::VolumeBinding(BindingConflict { claim, kind })
+}
+
+fn check_bound_claims<'a>(
+    context: FilterContext<'a>,
+    pod_claims: &[PodClaim<'a>],
+    rejections: &mut Rejections<'a>,
+) {
+    let all = context.nodes().all();
+    // The scheduler stops at a node's first bound claim that fails.
+    let mut passing = all.clone();
+    for pod_claim in pod_claims {
+        if pod_claim.claim.bound_volume().is_none() {
+            continue;
+        }
+        let Some(volume) = pod_claim.volume else {
+            let constraint = conflict(pod_claim, BindingConflictKind::VolumeMissing);
+            rejections.add_transient(constraint, std::mem::take(&mut passing));
+            continue;
+        };
+        let usable_from = nodes_for_bound_volume(context, volume);
+        passing.keep(&usable_from);
+        let constraint = conflict(pod_claim, BindingConflictKind::NodeAffinity(volume));
+        rejections.add_permanent(constraint, all.without(&usable_from));
+    }
+}
+
+fn check_unbound_claims<'a>(
+    context: FilterContext<'a>,
+    pod_claims: &[PodClaim<'a>],
+    rejections: &mut Rejections<'a>,
+) {
+    let nodes = context.nodes();
+    // As with bound claims, only a node's first failure is reported.
+    let mut passing = nodes.all().clone();
+    // Each claim, with the nodes on which its volume would have to be provisioned.
+    let mut to_provision = Vec::new();
+
+    let mut to_match = Vec::new();
+    for pod_claim in pod_claims {
+        if !pod_claim.waits_for_consumer() {
+            continue;
+        }
+        let Some(node_name) = &pod_claim.claim.selected_node else {
+            to_match.push(pod_claim);
+            continue;
+        };
+        // Provisioning has begun for this node, so no other will do.
+        let selected = nodes.id(node_name).into_iter().collect();
+        let constraint = conflict(pod_claim, BindingConflictKind::NoVolumeToBind);
+        rejections.add_transient(constraint, passing.without(&selected));
+        passing.keep(&selected);
+        to_provision.push((pod_claim, nodes.all().clone()));
+    }
+
+    // The scheduler matches the smallest claim first.
+    to_match.sort_by_key(|pod_claim| pod_claim.claim.terms.bytes);
+    let mut taken = List::new();
+    for pod_claim in to_match {
+        to_provision.push((pod_claim, match_volumes(context, pod_claim, &mut taken)));
+    }
+
+    for (pod_claim, mut needing_volume) in to_provision {
+        let Some(class) = pod_claim.class else {
+            continue;
+        };
+        needing_volume.keep(&passing);
+        let no_volume = needing_volume.without(&nodes_provisioned_by(nodes, class));
+        let no_storage = needing_volume
+            .without(&no_volume)
+            .without(&nodes_with_capacity(context, &pod_claim.claim, class));
+        passing.remove(&no_volume);
+        passing.remove(&no_storage);
+        rejections.add_transient(
+            conflict(pod_claim, BindingConflictKind::NoVolumeToBind),
+            no_volume,
+        );
+        rejections.add_transient(
+            conflict(pod_claim, BindingConflictKind::NotEnoughStorage),
+            no_storage,
+        );
+    }
+}
+
+/// The existing volumes that the pod's claims would bind on a node. Only claims
+/// from templates count, since every replica shares the others.
+pub(in crate::scheduler) fn volumes_taken_on(
+    context: FilterContext<'_>,
+    node: NodeId,
+) -> Vec<Name> {
+    let (mut pod_claims, _) = claims::look_up(context);
+    pod_claims.retain(|pod_claim| {
+        let source = &context.pod.spec.volumes[pod_claim.source.index].source;
+        pod_claim.waits_for_consumer() && !matches!(source, VolumeSource::Claim(_))
     });
-    own.sort_by_key(|one| one.claim.terms.bytes);
-    for one in &own {
-        match_volumes(context, one, &mut taken);
+    pod_claims.sort_by_key(|pod_claim| pod_claim.claim.terms.bytes);
+    let mut taken = List::new();
+    for pod_claim in &pod_claims {
+        match_volumes(context, pod_claim, &mut taken);
     }
     taken
         .into_iter()
-        .filter(|(_, nodes)| nodes.contains(node))
-        .map(|(name, _)| name.clone())
+        .filter(|volume| volume.nodes.contains(node))
+        .map(|volume| volume.name.clone())
         .collect()
 }
 
-/// The nodes from which a volume can be used.
-fn reach(context: FilterContext<'_>, volume: &PersistentVolume, bound: bool) -> NodeSet {
-    let nodes = context.nodes();
-    let reached = |terms: Option<&List<NodeSelectorTerm>>| {
-        terms.map_or_else(|| nodes.all().clone(), |terms| matching(nodes, terms))
-    };
-    let mut usual = reached(volume.affinity.as_ref());
-    if let Some(migration) = volume.migration().filter(|_| bound) {
-        let has_migrated = |node: &usize| {
-            context
-                .cluster
-                .objects
-                .csi_node(&nodes.get(*node).name)
-                .is_some_and(|csi| csi.has_migrated(migration.name))
-        };
-        let migrated: NodeSet = nodes.all().iter().filter(has_migrated).collect();
-        usual.remove(&migrated);
-        usual.add(&migrated.and(&reached(volume.migrated_affinity().as_deref())));
-    }
-    usual
+/// A free volume that one of the pod's claims would bind, if the pod ran on one of `nodes`.
+struct TakenVolume<'a> {
+    name: &'a Name,
+    nodes: NodeSet,
 }
 
-/// For volumes the scheduler ignores `matchFields`, so a term that has nothing else matches every node.
-fn matching(nodes: &Nodes, terms: &[NodeSelectorTerm]) -> NodeSet {
-    let mut any = NodeSet::default();
-    for term in terms.iter().filter(|term| !term.is_empty()) {
-        any.add(&meeting_all(nodes, &term.expressions));
-    }
-    any
-}
-
-fn meeting_all(nodes: &Nodes, requirements: &[Requirement]) -> NodeSet {
-    requirements
-        .iter()
-        .fold(nodes.all().clone(), |left, requirement| {
-            nodes.labels().meeting(requirement, &left)
-        })
-}
-
-/// Gives the claim the smallest free volume on each node, and returns the nodes that have none. `taken` holds the nodes
-/// on which each volume went to an earlier claim.
+/// Gives the claim the smallest suitable volume on each node, and adds those
+/// volumes to `taken`. Returns the nodes that have none.
 fn match_volumes<'a>(
     context: FilterContext<'a>,
-    one: &Claimed<'_>,
-    taken: &mut List<(&'a Name, NodeSet)>,
+    pod_claim: &PodClaim<'_>,
+    taken: &mut List<TakenVolume<'a>>,
 ) -> NodeSet {
-    let claim = &*one.claim;
-    let names_claim = |owner: &ClaimReference| {
-        owner.name == one.at.name
-            && owner.namespace == context.pod.metadata.namespace
-            && (owner.uid.is_empty() || owner.uid == claim.uid)
-    };
-    let mut suitable: Vec<_> = context
-        .cluster
-        .objects
-        .volumes()
-        .filter(|(name, volume)| {
-            let (has, wants) = (&volume.terms, &claim.terms);
-            let is_free = || {
-                volume.available
-                    && claim
-                        .selector
-                        .as_ref()
-                        .is_none_or(|selector| selector.matches(&volume.labels))
-                    && wants
-                        .access_modes
-                        .iter()
-                        .all(|mode| has.access_modes.contains(mode))
-            };
-            Some(&volume.class) == claim.class.as_ref()
-                && has.bytes >= wants.bytes
-                && (has.block, &has.attributes_class) == (wants.block, &wants.attributes_class)
-                && !volume.deleting
-                && !context.simulation.bound_volumes.contains(name)
-                && volume.claim.as_ref().map_or_else(is_free, names_claim)
-        })
+    let nodes = context.nodes();
+    let volumes = context.cluster.objects.volumes();
+    let mut suitable: Vec<_> = volumes
+        .filter(|(name, volume)| can_bind(context, pod_claim, name, volume))
         .collect();
+    // A volume that is reserved for the claim comes first.
     suitable.sort_by_key(|(_, volume)| (volume.claim.is_none(), volume.terms.bytes));
 
-    let (mut unmatched, earlier) = (context.nodes().all().clone(), taken.len());
-    let mut still_open = unmatched.clone();
+    let taken_by_earlier_claims = taken.len();
+    let mut unmatched = nodes.all().clone();
+    let mut still_searching = unmatched.clone();
     for (name, volume) in suitable {
-        let mut gone = NodeSet::default();
-        for (_, there) in taken
-            .iter()
-            .take(earlier)
-            .filter(|(other, _)| *other == name)
-        {
-            gone.add(there);
+        let mut already_taken = NodeSet::default();
+        for earlier in taken.iter().take(taken_by_earlier_claims) {
+            if earlier.name == name {
+                already_taken.add(&earlier.nodes);
+            }
         }
-        let here = reach(context, volume, false)
+        let matched = nodes_for_affinity(nodes, volume.affinity.as_ref())
             .and(&unmatched)
-            .and(&still_open)
-            .without(&gone);
-        // A volume that names the claim is its only choice, unless another mount of the same claim has taken it.
+            .and(&still_searching)
+            .without(&already_taken);
+        // A reserved volume is the claim's only choice, unless another mount of the same claim
+        // has taken it.
         if volume.claim.is_some() {
-            still_open.keep(&gone);
+            still_searching.keep(&already_taken);
         }
-        if !here.is_empty() {
-            unmatched.remove(&here);
-            taken.push((name, here));
+        if !matched.is_empty() {
+            unmatched.remove(&matched);
+            taken.push(TakenVolume {
+                name,
+                nodes: matched,
+            });
         }
     }
     unmatched
 }
 
-/// The nodes for which the class would make a volume.
-fn provisioning(nodes: &Nodes, class: &StorageClass) -> NodeSet {
-    match (class.provisions(), class.topologies.as_slice()) {
-        (false, _) => NodeSet::default(),
-        (true, []) => nodes.all().clone(),
-        (true, topologies) => matching(nodes, topologies),
+/// Whether the volume suits the claim, wherever the pod runs.
+fn can_bind(
+    context: FilterContext<'_>,
+    pod_claim: &PodClaim<'_>,
+    volume_name: &Name,
+    volume: &PersistentVolume,
+) -> bool {
+    let claim = &*pod_claim.claim;
+    let offered = &volume.terms;
+    let wanted = &claim.terms;
+    let is_compatible = Some(&volume.class) == claim.class.as_ref()
+        && offered.bytes >= wanted.bytes
+        && offered.block == wanted.block
+        && offered.attributes_class == wanted.attributes_class;
+    if !is_compatible || volume.deleting || context.simulation.bound_volumes.contains(volume_name) {
+        return false;
+    }
+    if let Some(reserved_for) = &volume.claim {
+        return reserved_for.name == pod_claim.source.name
+            && reserved_for.namespace == context.pod.metadata.namespace
+            && (reserved_for.uid.is_empty() || reserved_for.uid == claim.uid);
+    }
+    volume.available
+        && claim
+            .selector
+            .as_ref()
+            .is_none_or(|selector| selector.matches(&volume.labels))
+        && wanted
+            .access_modes
+            .iter()
+            .all(|mode| offered.access_modes.contains(mode))
+}
+
+/// The nodes from which a bound volume can be used. On a node whose in-tree
+/// plugin has migrated to CSI, the volume's translated affinity applies.
+fn nodes_for_bound_volume(context: FilterContext<'_>, volume: &PersistentVolume) -> NodeSet {
+    let nodes = context.nodes();
+    let mut usable_from = nodes_for_affinity(nodes, volume.affinity.as_ref());
+    let Some(migration) = volume.migration() else {
+        return usable_from;
+    };
+    let mut migrated = NodeSet::default();
+    for node in nodes.all().iter() {
+        if let Some(csi_node) = context.cluster.objects.csi_node(&nodes.get(node).name)
+            && csi_node.has_migrated(migration.name)
+        {
+            migrated.set(node, true);
+        }
+    }
+    let after_migration = nodes_for_affinity(nodes, volume.migrated_affinity().as_deref());
+    usable_from.remove(&migrated);
+    usable_from.add(&migrated.and(&after_migration));
+    usable_from
+}
+
+fn nodes_for_affinity(nodes: &Nodes, affinity: Option<&List<NodeSelectorTerm>>) -> NodeSet {
+    match affinity {
+        Some(terms) => nodes_matching_any(nodes, terms),
+        None => nodes.all().clone(),
     }
 }
 
-fn with_capacity(context: FilterContext<'_>, claim: &Claim, class: &StorageClass) -> NodeSet {
-    let (nodes, objects) = (context.nodes(), &context.cluster.objects);
+/// For volumes the scheduler ignores `matchFields`, so a term with nothing else matches every node.
+fn nodes_matching_any(nodes: &Nodes, terms: &[NodeSelectorTerm]) -> NodeSet {
+    let mut matching = NodeSet::default();
+    for term in terms {
+        if !term.is_empty() {
+            matching.add(&nodes_meeting_all(nodes, &term.expressions));
+        }
+    }
+    matching
+}
+
+fn nodes_meeting_all(nodes: &Nodes, requirements: &[Requirement]) -> NodeSet {
+    let mut meeting = nodes.all().clone();
+    for requirement in requirements {
+        meeting = nodes.labels().meeting(requirement, &meeting);
+    }
+    meeting
+}
+
+/// The nodes for which the class would provision a volume.
+fn nodes_provisioned_by(nodes: &Nodes, class: &StorageClass) -> NodeSet {
+    if !class.provisions() {
+        NodeSet::default()
+    } else if class.topologies.is_empty() {
+        nodes.all().clone()
+    } else {
+        nodes_matching_any(nodes, &class.topologies)
+    }
+}
+
+/// The nodes that a large enough `CSIStorageCapacity` covers, or all if the driver publishes none.
+fn nodes_with_capacity(context: FilterContext<'_>, claim: &Claim, class: &StorageClass) -> NodeSet {
+    let nodes = context.nodes();
+    let objects = &context.cluster.objects;
     if !objects.publishes_capacity(&class.provisioner) {
         return nodes.all().clone();
     }
-    let mut roomy = NodeSet::default();
-    let enough = objects.capacities().filter(|one| {
-        Some(&one.class) == claim.class.as_ref() && one.bytes >= Some(claim.terms.bytes)
-    });
-    for topology in enough.filter_map(|one| one.topology.as_ref()) {
-        roomy.add(&meeting_all(nodes, topology.requirements()));
+    let mut with_capacity = NodeSet::default();
+    for capacity in objects.capacities() {
+        if Some(&capacity.class) == claim.class.as_ref()
+            && capacity.bytes >= Some(claim.terms.bytes)
+            && let Some(topology) = &capacity.topology
+        {
+            with_capacity.add(&nodes_meeting_all(nodes, topology.requirements()));
+        }
     }
-    roomy
+    with_capacity
 }

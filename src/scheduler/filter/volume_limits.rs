@@ -1,54 +1,215 @@
 //! `NodeVolumeLimits`: a CSI driver attaches only so many volumes to a node.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
-use super::claims::Claimed;
+use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections, claims::PodClaim};
 use crate::{
     index::{NodeId, NodeSet, Objects},
     model::{Claim, CsiNode, Disk, Migration, Name, PersistentVolume, Plugin, PodInfo, Volume},
-    scheduler::{Constraint, FilterContext, Rejections},
+    scheduler::FilterContext,
     work,
 };
 
-/// One volume, as a driver counts it.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Attachable<'a> {
-    driver: &'a str,
-    handle: Handle<'a>,
-    /// It counts only on a node that says that this plugin has migrated.
-    only_after: Option<&'static str>,
+/// The pod's volumes would take the node past a driver's limit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VolumeLimitExceeded<'a> {
+    pub driver: &'a str,
+    /// How many of the driver's volumes the pod has.
+    pub volumes: usize,
 }
 
+impl Failure for VolumeLimitExceeded<'_> {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::VolumeLimits
+    }
+
+    fn reason(&self) -> Cow<'static, str> {
+        "node(s) exceed max volume count".into()
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        Obstacle::Full
+    }
+}
+
+pub(super) fn check<'a>(
+    context: FilterContext<'a>,
+    pod_claims: &[PodClaim<'a>],
+    rejections: &mut Rejections<'a>,
+) {
+    for (driver, volumes) in volumes_by_driver(context, pod_claims) {
+        check_driver(context, driver, &volumes, rejections);
+    }
+}
+
+fn volumes_by_driver<'a>(
+    context: FilterContext<'a>,
+    pod_claims: &[PodClaim<'a>],
+) -> BTreeMap<&'a str, BTreeSet<CsiVolume<'a>>> {
+    let objects = &context.cluster.objects;
+    let namespace = &context.pod.metadata.namespace;
+    let of_claims = pod_claims.iter().filter_map(|pod_claim| {
+        CsiVolume::of_claim(objects, namespace, &pod_claim.source.name, &pod_claim.claim)
+    });
+    let disks = context.pod.spec.volumes.iter().filter_map(Volume::disk);
+    let mut by_driver: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for volume in of_claims.chain(disks.filter_map(CsiVolume::of_disk)) {
+        by_driver.entry(volume.driver).or_default().insert(volume);
+    }
+    by_driver
+}
+
+fn check_driver<'a>(
+    context: FilterContext<'a>,
+    driver: &'a str,
+    volumes: &BTreeSet<CsiVolume<'a>>,
+    rejections: &mut Rejections<'a>,
+) {
+    let nodes = context.nodes();
+    let objects = &context.cluster.objects;
+    let with_added_pods: NodeSet = context.added_pods().map(|(node, _)| node).collect();
+    let mut over_limit = NodeSet::default();
+    let mut always_over_limit = NodeSet::default();
+    for node in nodes.all().iter() {
+        let node_name = &nodes.get(node).name;
+        let Some(csi_node) = objects.csi_node(node_name) else {
+            continue;
+        };
+        let Some(limit) = csi_node.limits.get(driver) else {
+            continue;
+        };
+        let limit = usize::try_from(*limit).unwrap_or(0);
+
+        // Most nodes are far from their limit, and this bound spares looking up their volumes.
+        let upper_bound = volumes.len()
+            + context.cluster.pods.on_node(node).volumes
+            + objects.attachments(node_name).count();
+        if upper_bound <= limit && !with_added_pods.contains(node) {
+            continue;
+        }
+
+        work::charge_sorting(volumes.len());
+        let mounted = mounted_on(context, node, csi_node, driver);
+        let mut new = 0;
+        // A claim that has no volume yet may still get one of another driver.
+        let mut certain = 0;
+        for volume in volumes {
+            if volume.counts_on(csi_node) {
+                new += usize::from(!mounted.contains(&volume.handle));
+                certain += usize::from(matches!(volume.handle, Handle::Known(_)));
+            }
+        }
+        let attached = mounted.len() + count_unmounted(objects, node_name, driver, &mounted);
+        if new > 0 && attached + new > limit {
+            over_limit.set(node, true);
+            always_over_limit.set(node, certain > limit);
+        }
+    }
+    let exceeded = VolumeLimitExceeded {
+        driver,
+        volumes: volumes.len(),
+    };
+    rejections.add(
+        Constraint::VolumeLimits(exceeded),
+        over_limit,
+        always_over_limit,
+    );
+}
+
+/// The driver's volumes that the pods on a node use.
+fn mounted_on<'a>(
+    context: FilterContext<'a>,
+    node: NodeId,
+    csi_node: &CsiNode,
+    driver: &str,
+) -> BTreeSet<Handle<'a>> {
+    context
+        .pods_on(node)
+        .flat_map(|pod| volumes_of(&context.cluster.objects, pod))
+        .filter(|volume| volume.driver == driver && volume.counts_on(csi_node))
+        .map(|volume| volume.handle)
+        .collect()
+}
+
+fn volumes_of<'a>(objects: &'a Objects, pod: &'a PodInfo) -> impl Iterator<Item = CsiVolume<'a>> {
+    let of_claims = pod.claims.iter().filter_map(move |name| {
+        let claim = objects.claim(&pod.namespace, name)?;
+        CsiVolume::of_claim(objects, &pod.namespace, name, claim)
+    });
+    of_claims.chain(pod.disks.iter().filter_map(CsiVolume::of_disk))
+}
+
+/// How many of the driver's volumes are still attached to a node, though no pod there uses them.
+fn count_unmounted<'a>(
+    objects: &'a Objects,
+    node_name: &str,
+    driver: &str,
+    mounted: &BTreeSet<Handle<'a>>,
+) -> usize {
+    let mut unmounted = BTreeSet::new();
+    for attachment in objects.attachments(node_name) {
+        if attachment.driver == driver
+            && let Some(volume) = objects.volume(&attachment.volume)
+            && let Some((_, handle)) = &volume.csi
+            && !mounted.contains(&Handle::Known(handle))
+        {
+            unmounted.insert(handle);
+        }
+    }
+    unmounted.len()
+}
+
+/// One volume, as a CSI driver counts it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct CsiVolume<'a> {
+    driver: &'a str,
+    handle: Handle<'a>,
+    /// If set, the volume counts only on nodes where this in-tree plugin has migrated.
+    needs_migration_of: Option<&'static str>,
+}
+
+/// What tells a driver's volumes apart.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Handle<'a> {
     Known(&'a str),
-    /// That of the volume which this claim, by namespace and name, will get.
-    ToCome(&'a str, Name),
+    /// The claim has no volume yet, and stands in for the one that it will get.
+    Unprovisioned {
+        namespace: &'a str,
+        claim: Name,
+    },
 }
 
-impl<'a> Attachable<'a> {
-    fn migrated(migration: &Migration, handle: Handle<'a>) -> Self {
+impl<'a> CsiVolume<'a> {
+    fn native(driver: &'a str, handle: Handle<'a>) -> Self {
         Self {
-            driver: migration.driver,
+            driver,
             handle,
-            only_after: (migration.plugin == Plugin::Portworx).then_some(migration.name),
+            needs_migration_of: None,
         }
     }
 
+    /// Portworx is the only in-tree plugin whose migration a node may still have turned off.
+    fn migrated(migration: &Migration, handle: Handle<'a>) -> Self {
+        let mut volume = Self::native(migration.driver, handle);
+        if migration.plugin == Plugin::Portworx {
+            volume.needs_migration_of = Some(migration.name);
+        }
+        volume
+    }
+
     fn of_disk(disk: &'a Disk) -> Option<Self> {
-        Some(Self::migrated(
-            Migration::of(disk.plugin)?,
-            Handle::Known(&disk.id),
-        ))
+        let migration = Migration::of(disk.plugin)?;
+        Some(Self::migrated(migration, Handle::Known(&disk.id)))
     }
 
     fn of_volume(volume: &'a PersistentVolume) -> Option<Self> {
-        let csi = volume.csi.as_ref().map(|(driver, handle)| Self {
-            driver,
-            handle: Handle::Known(handle),
-            only_after: None,
-        });
-        csi.or_else(|| Self::of_disk(volume.disk.as_ref()?))
+        match &volume.csi {
+            Some((driver, handle)) => Some(Self::native(driver, Handle::Known(handle))),
+            None => Self::of_disk(volume.disk.as_ref()?),
+        }
     }
 
     fn of_claim(
@@ -57,127 +218,24 @@ impl<'a> Attachable<'a> {
         name: &Name,
         claim: &Claim,
     ) -> Option<Self> {
-        if let Some(volume) = claim
-            .volume
-            .as_ref()
-            .and_then(|volume| objects.volume(volume))
+        if let Some(volume_name) = &claim.volume
+            && let Some(volume) = objects.volume(volume_name)
         {
             return Self::of_volume(volume);
         }
-        let (driver, handle) = (
-            &objects.storage_class(claim.class.as_ref()?)?.provisioner,
-            Handle::ToCome(namespace, name.clone()),
-        );
-        Some(match Migration::of_provisioner(driver) {
+        let provisioner = &objects.storage_class(claim.class.as_ref()?)?.provisioner;
+        let handle = Handle::Unprovisioned {
+            namespace,
+            claim: name.clone(),
+        };
+        Some(match Migration::of_provisioner(provisioner) {
             Some(migration) => Self::migrated(migration, handle),
-            None => Self {
-                driver,
-                handle,
-                only_after: None,
-            },
+            None => Self::native(provisioner, handle),
         })
     }
 
-    fn counts_on(&self, node: &CsiNode) -> bool {
-        self.only_after
-            .is_none_or(|plugin| node.has_migrated(plugin))
+    fn counts_on(&self, csi_node: &CsiNode) -> bool {
+        self.needs_migration_of
+            .is_none_or(|plugin| csi_node.has_migrated(plugin))
     }
-}
-
-pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
-    let (pod, objects, nodes) = (context.pod, &context.cluster.objects, context.nodes());
-    let of_claims = claimed.iter().filter_map(|one| {
-        Attachable::of_claim(objects, &pod.metadata.namespace, &one.at.name, &one.claim)
-    });
-    let mut by_driver: BTreeMap<&str, BTreeSet<Attachable<'_>>> = BTreeMap::new();
-    for volume in of_claims.chain(
-        pod.spec
-            .volumes
-            .iter()
-            .filter_map(Volume::disk)
-            .filter_map(Attachable::of_disk),
-    ) {
-        by_driver.entry(volume.driver).or_default().insert(volume);
-    }
-    let supposed: NodeSet = context.added().map(|(node, _)| node).collect();
-    for (driver, own) in by_driver {
-        let (mut over, mut too_few) = (NodeSet::default(), NodeSet::default());
-        for node in nodes.all().iter() {
-            let name = &nodes.get(node).name;
-            let Some((csi, limit)) = objects
-                .csi_node(name)
-                .and_then(|csi| Some((csi, *csi.limits.get(driver)?)))
-            else {
-                continue;
-            };
-            let limit = usize::try_from(limit).unwrap_or(0);
-            // Most nodes are far from their limit, and this bound spares looking up their pods' volumes.
-            if own.len()
-                + context.cluster.pods.on_node(node).volumes
-                + objects.attachments(name).count()
-                <= limit
-                && !supposed.contains(node)
-            {
-                continue;
-            }
-            work::charge_sorting(own.len());
-            let own: Vec<_> = own.iter().filter(|volume| volume.counts_on(csi)).collect();
-            let (mounted, lingering) = in_use(context, node, csi, driver);
-            let new = own
-                .iter()
-                .filter(|volume| !mounted.contains(&volume.handle))
-                .count();
-            if new > 0 && mounted.len() + lingering + new > limit {
-                over.set(node, true);
-                // A claim that has no volume yet may get one of another driver.
-                too_few.set(
-                    node,
-                    own.iter()
-                        .filter(|volume| matches!(volume.handle, Handle::Known(_)))
-                        .count()
-                        > limit,
-                );
-            }
-        }
-        found.push(Constraint::Attachments(driver, own.len()), over, too_few);
-    }
-}
-
-/// The driver's volumes that pods on the node use, and how many more are still attached to it.
-fn in_use<'a>(
-    context: FilterContext<'a>,
-    node: NodeId,
-    csi: &CsiNode,
-    driver: &str,
-) -> (BTreeSet<Handle<'a>>, usize) {
-    let objects = &context.cluster.objects;
-    let volumes = |pod: &'a PodInfo| {
-        let of_claims = pod.claims.iter().filter_map(move |name| {
-            Attachable::of_claim(
-                objects,
-                &pod.namespace,
-                name,
-                objects.claim(&pod.namespace, name)?,
-            )
-        });
-        of_claims.chain(pod.disks.iter().filter_map(Attachable::of_disk))
-    };
-    let used = context
-        .pods_on(node)
-        .flat_map(volumes)
-        .filter(|volume| volume.driver == driver && volume.counts_on(csi));
-    let mounted: BTreeSet<_> = used.map(|volume| volume.handle).collect();
-    let attached = objects
-        .attachments(&context.nodes().get(node).name)
-        .filter(|attachment| attachment.driver == driver);
-    let attached = attached.filter_map(|attachment| {
-        Some(Handle::Known(
-            &objects.volume(&attachment.volume)?.csi.as_ref()?.1,
-        ))
-    });
-    let lingering = attached
-        .filter(|handle| !mounted.contains(handle))
-        .collect::<BTreeSet<_>>()
-        .len();
-    (mounted, lingering)
 }

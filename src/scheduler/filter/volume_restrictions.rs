@@ -1,58 +1,101 @@
-//! `VolumeRestrictions`: disks that two pods on a node cannot share, and claims that only one pod may use.
+//! `VolumeRestrictions`: disks that two pods on a node cannot share, and claims
+//! that only one pod may use.
 
-use super::claims::Claimed;
+use std::borrow::Cow;
+
+use super::{
+    Constraint, Failure, FilterPlugin, Obstacle, Rejections,
+    claims::{ClaimVolume, PodClaim},
+};
 use crate::{
-    index::IndexKey,
+    index::{IndexKey, NodeSet},
     model::{Disk, Name, Volume},
-    scheduler::{Constraint, ExistingPod, FilterContext, Rejections},
+    scheduler::{ExistingPod, FilterContext},
 };
 
-pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
-    let disks = || context.pod.spec.volumes.iter().filter_map(Volume::disk);
-    for disk in disks() {
-        found.transient(
-            Constraint::Disk(disk),
-            disk_holders(context, disk)
-                .iter()
-                .map(|holder| holder.node)
-                .collect(),
-        );
+/// Another pod uses a volume that cannot be shared.
+#[derive(Clone, Debug, PartialEq)]
+pub enum VolumeConflict<'a> {
+    /// A pod on the node mounts this in-tree disk.
+    Disk(&'a Disk),
+    /// A pod anywhere uses this ReadWriteOncePod claim.
+    ReadWriteOncePod(ClaimVolume),
+}
+
+impl Failure for VolumeConflict<'_> {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::VolumeRestrictions
     }
-    // The scheduler looks at nominees only if a disk has made it run this rule, and then not at their namespace.
-    let heeds_nominees = disks().any(|disk| disk.plugin.is_exclusive());
-    for one in claimed
-        .iter()
-        .filter(|one| one.claim.is_for_one_pod() && !one.ephemeral)
-    {
-        let barred = if claim_holders(context.without_nominees(), &one.at.name).is_empty() {
-            let holders = context
-                .nominees()
-                .filter(|(_, pod)| heeds_nominees && pod.claims.contains(&one.at.name));
-            holders.map(|(node, _)| node).collect()
-        } else {
-            context.nodes().all().clone()
-        };
-        found.transient(Constraint::SoleUse(one.at.clone()), barred);
+
+    fn reason(&self) -> Cow<'static, str> {
+        Cow::Borrowed(match self {
+            Self::Disk(_) => "node(s) had no available disk",
+            Self::ReadWriteOncePod(_) => {
+                "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access \
+                 mode already in-use by another pod"
+            }
+        })
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        match self {
+            Self::Disk(_) => Obstacle::ConflictOnNode,
+            Self::ReadWriteOncePod(_) => Obstacle::ConflictBeyondNode,
+        }
     }
 }
 
-pub fn disk_holders<'a>(context: FilterContext<'a>, disk: &Disk) -> Vec<ExistingPod<'a>> {
-    let groups = context
-        .cluster
-        .pods
-        .with_keys([IndexKey::Disk(disk.id.clone())]);
-    context.existing_pods(groups, |pod| {
-        pod.disks.iter().any(|other| other.clashes_with(disk))
+pub(super) fn check<'a>(
+    context: FilterContext<'a>,
+    pod_claims: &[PodClaim<'a>],
+    rejections: &mut Rejections<'a>,
+) {
+    let mut has_exclusive_disk = false;
+    for disk in context.pod.spec.volumes.iter().filter_map(Volume::disk) {
+        has_exclusive_disk |= disk.plugin.is_exclusive();
+        let users = pods_using_disk(context, disk);
+        let nodes = users.iter().map(|user| user.node).collect();
+        rejections.add_transient(
+            Constraint::VolumeRestrictions(VolumeConflict::Disk(disk)),
+            nodes,
+        );
+    }
+
+    for pod_claim in pod_claims {
+        if !pod_claim.claim.is_for_one_pod() || pod_claim.ephemeral {
+            continue;
+        }
+        let name = &pod_claim.source.name;
+        let nodes = if !pods_using_claim(context.without_nominees(), name).is_empty() {
+            context.nodes().all().clone()
+        } else if has_exclusive_disk {
+            // Only a disk makes the scheduler run this plugin for a claim that no running pod
+            // uses. It then counts nominated pods too, whatever their namespace.
+            let users = context
+                .nominees()
+                .filter(|(_, pod)| pod.claims.contains(name));
+            users.map(|(node, _)| node).collect()
+        } else {
+            NodeSet::default()
+        };
+        let conflict = VolumeConflict::ReadWriteOncePod(pod_claim.source.clone());
+        rejections.add_transient(Constraint::VolumeRestrictions(conflict), nodes);
+    }
+}
+
+/// The pods that mount the disk in a way that conflicts with this mount of it.
+pub fn pods_using_disk<'a>(context: FilterContext<'a>, disk: &Disk) -> Vec<ExistingPod<'a>> {
+    let key = IndexKey::Disk(disk.id.clone());
+    context.existing_pods(context.cluster.pods.with_keys([key]), |pod| {
+        pod.disks.iter().any(|mounted| mounted.clashes_with(disk))
     })
 }
 
-pub fn claim_holders<'a>(context: FilterContext<'a>, claim: &Name) -> Vec<ExistingPod<'a>> {
+/// The pods that use the claim of this name in the pod's namespace.
+pub fn pods_using_claim<'a>(context: FilterContext<'a>, claim: &Name) -> Vec<ExistingPod<'a>> {
     let namespace = &context.pod.metadata.namespace;
-    let groups = context
-        .cluster
-        .pods
-        .with_keys([IndexKey::Claim(namespace.clone(), claim.clone())]);
-    context.existing_pods(groups, |pod| {
+    let key = IndexKey::Claim(namespace.clone(), claim.clone());
+    context.existing_pods(context.cluster.pods.with_keys([key]), |pod| {
         pod.namespace == *namespace && pod.claims.contains(claim)
     })
 }

@@ -1,30 +1,77 @@
-//! `VolumeZone`: a node that has any zone or region label must be where the volume's labels say.
+//! `VolumeZone`: a node that has any zone or region label must be where the
+//! volume's own labels say.
 
-use super::claims::Claimed;
+use std::borrow::Cow;
+
+use super::{
+    Constraint, Failure, FilterPlugin, Obstacle, Rejections,
+    claims::{ClaimVolume, PodClaim},
+};
 use crate::{
-    index::NodeSet,
+    index::{NodeSet, Nodes},
     model::{Requirement, label},
-    scheduler::{Constraint, FilterContext, Rejections},
+    scheduler::FilterContext,
 };
 
-pub fn reject<'a>(context: FilterContext<'a>, claimed: &[Claimed<'a>], found: &mut Rejections<'a>) {
-    let labels = context.nodes().labels();
-    for one in claimed.iter().filter(|one| !one.ephemeral) {
-        for zone in one.volume.iter().flat_map(|volume| volume.zones()) {
-            let mut elsewhere = NodeSet::default();
-            for key in label::ZONAL {
-                elsewhere.add(&labels.with_key(key));
-            }
-            // The current label stands in for an obsolete one that the node lacks, and not the reverse.
-            let current = Requirement {
-                key: label::current(&zone.key).into(),
-                ..zone.clone()
+/// The node is outside the zone or the region of a claim's volume.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VolumeZoneConflict {
+    pub claim: ClaimVolume,
+    /// The volume's zone or region label, as a requirement on nodes.
+    pub zone: Requirement,
+}
+
+impl Failure for VolumeZoneConflict {
+    fn plugin(&self) -> FilterPlugin {
+        FilterPlugin::VolumeZone
+    }
+
+    fn reason(&self) -> Cow<'static, str> {
+        "node(s) had no available volume zone".into()
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        Obstacle::Unresolvable
+    }
+}
+
+pub(super) fn check<'a>(
+    context: FilterContext<'a>,
+    pod_claims: &[PodClaim<'a>],
+    rejections: &mut Rejections<'a>,
+) {
+    for pod_claim in pod_claims {
+        // The plugin does not look at ephemeral volumes.
+        if pod_claim.ephemeral {
+            continue;
+        }
+        let Some(volume) = pod_claim.volume else {
+            continue;
+        };
+        for zone in volume.zones() {
+            let outside = nodes_outside(context.nodes(), &zone);
+            let conflict = VolumeZoneConflict {
+                claim: pod_claim.source.clone(),
+                zone,
             };
-            let by_current =
-                labels.meeting(&current, &elsewhere.without(&labels.with_key(&zone.key)));
-            elsewhere.remove(&labels.meeting(&zone, &elsewhere));
-            elsewhere.remove(&by_current);
-            found.permanent(Constraint::VolumeZone(one.at.clone(), zone), elsewhere);
+            rejections.add_permanent(Constraint::VolumeZone(conflict), outside);
         }
     }
+}
+
+fn nodes_outside(nodes: &Nodes, zone: &Requirement) -> NodeSet {
+    let labels = nodes.labels();
+    let mut outside = NodeSet::default();
+    for key in label::ZONAL {
+        outside.add(&labels.with_key(key));
+    }
+    // The current label stands in for an obsolete one that the node lacks, but not the reverse.
+    let by_current_key = Requirement {
+        key: label::current(&zone.key).into(),
+        ..zone.clone()
+    };
+    let without_key = outside.without(&labels.with_key(&zone.key));
+    outside.remove(&labels.meeting(zone, &outside));
+    outside.remove(&labels.meeting(&by_current_key, &without_key));
+    outside
 }

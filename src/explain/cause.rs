@@ -1,0 +1,83 @@
+//! Picks the few constraints that a message mentions, out of all that some node fails.
+
+use super::{Diagnosis, cover};
+use crate::{
+    index::NodeSet,
+    scheduler::{Constraint, Rejection, filter::node_affinity::NodeAffinityMismatch},
+};
+
+/// A constraint, with the nodes that fail it. All taints count as one cause, or
+/// each tainted pool would add another.
+pub struct Cause<'a> {
+    pub constraint: &'a Constraint<'a>,
+    pub nodes: NodeSet,
+}
+
+/// The fewest causes that together reject every offered node permanently.
+pub fn permanent<'a>(diagnosis: &Diagnosis<'a>) -> Vec<Cause<'a>> {
+    fewest(diagnosis, &diagnosis.fit.offered, |rejection| {
+        &rejection.permanent
+    })
+}
+
+/// The fewest causes that together reject every possible node now.
+pub fn transient<'a>(diagnosis: &Diagnosis<'a>) -> Vec<Cause<'a>> {
+    fewest(diagnosis, &diagnosis.fit.possible, |rejection| {
+        &rejection.nodes
+    })
+}
+
+fn fewest<'a>(
+    diagnosis: &Diagnosis<'a>,
+    nodes: &NodeSet,
+    rejected_by: impl Fn(&'a Rejection<'a>) -> &'a NodeSet,
+) -> Vec<Cause<'a>> {
+    let mut causes: Vec<Cause<'a>> = Vec::new();
+    for rejection in &diagnosis.fit.rejections {
+        let rejected = rejected_by(rejection);
+        if !rejected.overlaps(nodes) {
+            continue;
+        }
+        // The rejections for taints are consecutive.
+        if let Constraint::Taints(_) = rejection.constraint
+            && let Some(previous) = causes.last_mut()
+            && let Constraint::Taints(_) = previous.constraint
+        {
+            previous.nodes.add(rejected);
+        } else {
+            causes.push(Cause {
+                constraint: &rejection.constraint,
+                nodes: rejected.clone(),
+            });
+        }
+    }
+    causes.sort_by_cached_key(|cause| tie_break(diagnosis, cause.constraint));
+
+    let (constraints, mut sets): (Vec<_>, Vec<_>) = causes
+        .into_iter()
+        .map(|cause| (cause.constraint, cause.nodes))
+        .unzip();
+    let mut chosen = Vec::new();
+    for index in cover::smallest(&sets, nodes) {
+        chosen.push(Cause {
+            constraint: constraints[index],
+            nodes: std::mem::take(&mut sets[index]),
+        });
+    }
+    chosen
+}
+
+/// Of equally few causes, those with the lowest value are chosen. Adding a
+/// toleration is seldom the right fix, and a label that pools offer is seldom the mistake.
+fn tie_break(diagnosis: &Diagnosis<'_>, constraint: &Constraint<'_>) -> usize {
+    if let Constraint::Taints(_) = constraint {
+        return usize::MAX;
+    }
+    let Constraint::NodeAffinity(NodeAffinityMismatch::Requirement(required)) = constraint else {
+        return 0;
+    };
+    let pools = diagnosis.refusals.iter();
+    pools
+        .filter(|(pool, _)| pool.admits(&required.requirement))
+        .count()
+}

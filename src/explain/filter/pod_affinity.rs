@@ -1,0 +1,140 @@
+//! Wording for pod affinity and anti-affinity.
+
+use super::Wording;
+use crate::{
+    annotation::SPREAD,
+    diagnostic::{Diagnostic, FieldPath},
+    explain::{Diagnosis, labels, never::Candidates},
+    index::NodeSet,
+    model::{PodAffinityTerm, label},
+    scheduler::filter::pod_affinity::{self, ConflictingPod, PodAffinityViolation},
+};
+
+impl Wording for PodAffinityViolation<'_> {
+    fn field(&self, diagnosis: &Diagnosis<'_>) -> FieldPath {
+        match *self {
+            Self::Affinity { index, .. } => field_of_term("podAffinity", index),
+            Self::AntiAffinity { index, term } => {
+                if diagnosis.placement.requires_spread_over(&term.topology_key) {
+                    FieldPath::annotation(SPREAD)
+                } else {
+                    field_of_term("podAntiAffinity", index)
+                }
+            }
+            Self::ExistingPodsAntiAffinity => FieldPath::of("metadata.labels"),
+        }
+    }
+
+    fn wanted(&self) -> String {
+        match self {
+            // Peers may come and go, so only the label matters in the long run.
+            Self::Affinity { term, .. } => format!("a {} label", term.topology_key),
+            Self::AntiAffinity { .. } => "no pod that its anti-affinity avoids".into(),
+            Self::ExistingPodsAntiAffinity => "no pod that repels it".into(),
+        }
+    }
+
+    fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
+        let context = diagnosis.fit.context;
+        match self {
+            Self::Affinity { term, .. } => {
+                let key = &term.topology_key;
+                if !nodes.overlaps(&context.nodes().labels().with_key(key)) {
+                    return format!("without {}", self.wanted());
+                }
+                format!(
+                    "{} without a pod that has {}, which its pod affinity needs",
+                    diagnosis.in_a_domain(key),
+                    selector_of(term)
+                )
+            }
+            Self::AntiAffinity { term, .. } => {
+                let topology_key = &term.topology_key;
+                let selected = pod_affinity::avoided(context, term)
+                    .into_iter()
+                    .map(|existing| ConflictingPod {
+                        existing,
+                        topology_key,
+                    });
+                let first = first_affecting(diagnosis, selected, nodes);
+                let pod = diagnosis.who(first.map(|first| first.existing));
+                let in_a_domain = diagnosis.in_a_domain(topology_key);
+                format!("{in_a_domain} with {pod}, which its anti-affinity avoids")
+            }
+            Self::ExistingPodsAntiAffinity => {
+                let first =
+                    first_affecting(diagnosis, pod_affinity::repelling_pods(context), nodes);
+                let pod = diagnosis.who(first.map(|first| first.existing));
+                let key = first.map_or(label::HOSTNAME, |first| first.topology_key);
+                let in_a_domain = diagnosis.in_a_domain(key);
+                format!("{in_a_domain} with {pod}, whose anti-affinity repels this pod")
+            }
+        }
+    }
+
+    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+        match self {
+            Self::Affinity { term, .. } => Some(labels::missing_topology_key(
+                diagnosis,
+                candidates,
+                &term.topology_key,
+                "pod affinity",
+            )),
+            Self::AntiAffinity { .. } | Self::ExistingPodsAntiAffinity => None,
+        }
+    }
+
+    /// Where a peer does exist, says why the pod cannot join it.
+    fn wait_note(&self, diagnosis: &Diagnosis<'_>) -> Option<String> {
+        let Self::Affinity { term, .. } = self else {
+            return None;
+        };
+        let peers = pod_affinity::avoided(diagnosis.fit.context, term);
+        let peer = peers
+            .into_iter()
+            .min_by_key(|peer| diagnosis.naming_order(peer))?;
+        let (reason, _) = diagnosis.reasons_on(peer.node).into_iter().next()?;
+        let peer = diagnosis.who([peer]);
+        Some(format!("That would be {peer}, but {reason}."))
+    }
+}
+
+fn field_of_term(list: &str, index: usize) -> FieldPath {
+    FieldPath::of("spec.affinity")
+        .field(list)
+        .field("requiredDuringSchedulingIgnoredDuringExecution")
+        .index(index)
+}
+
+fn selector_of(term: &PodAffinityTerm) -> String {
+    match &term.selector {
+        Some(selector) => selector.to_string(),
+        None => "a labelSelector to match".into(),
+    }
+}
+
+/// Of the pods whose domain holds some of `nodes`, the one that a message names.
+fn first_affecting<'a>(
+    diagnosis: &Diagnosis<'_>,
+    pods: impl IntoIterator<Item = ConflictingPod<'a>>,
+    nodes: &NodeSet,
+) -> Option<ConflictingPod<'a>> {
+    let order = |pod: ConflictingPod<'a>| (diagnosis.naming_order(&pod.existing), pod.topology_key);
+    let mut first = None;
+    for pod in pods {
+        // Comparing names is cheaper than looking at a domain, so it comes first.
+        if first.is_none_or(|first| order(pod) < order(first)) && affects(diagnosis, pod, nodes) {
+            first = Some(pod);
+        }
+    }
+    first
+}
+
+fn affects(diagnosis: &Diagnosis<'_>, pod: ConflictingPod<'_>, nodes: &NodeSet) -> bool {
+    let node = pod.existing.node;
+    if nodes.contains(node) {
+        return true;
+    }
+    let domain = diagnosis.nodes().domain(node, pod.topology_key);
+    domain.is_some_and(|domain| domain.count_in(nodes) > 0)
+}

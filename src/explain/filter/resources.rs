@@ -1,0 +1,167 @@
+//! Wording for nodes that are full, or too small.
+
+use super::{Blame, Wording};
+use crate::{
+    diagnostic::{Diagnostic, FieldPath, Fix},
+    explain::{
+        Diagnosis,
+        never::{self, Candidates},
+        requests,
+    },
+    index::{NodeId, NodeSet},
+    model::{Name, PODS, format_amount, is_extended},
+    scheduler::{
+        Constraint, FilterContext, FilterPlugin, Fit, filter::resources::InsufficientResource,
+    },
+};
+
+impl Wording for InsufficientResource<'_> {
+    fn field(&self, diagnosis: &Diagnosis<'_>) -> FieldPath {
+        requests::field_of_largest(&diagnosis.fit.context.pod.spec, self.resource)
+    }
+
+    fn wanted(&self) -> String {
+        requests::amount_of(self.resource, self.requested)
+    }
+
+    fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
+        let resource = self.resource;
+        if resource == PODS {
+            return "out of pod slots".into();
+        }
+        let wanted = self.wanted();
+        let allocatable = &diagnosis.nodes().room(resource).allocatable;
+        if is_extended(resource) && allocatable.max_in(nodes) < self.requested {
+            return format!("yet to advertise {wanted}");
+        }
+        let free = format_amount(resource, most_free(diagnosis.fit.context, resource, nodes));
+        format!("short of {wanted} (at most {free} free)")
+    }
+
+    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+        let fit = diagnosis.fit;
+        let resource = self.resource;
+        let wanted = self.wanted();
+        let allocatable = &diagnosis.nodes().room(resource).allocatable;
+        let largest = allocatable.max_in(&otherwise_usable(fit, resource, &candidates.nodes));
+        if largest > 0 {
+            let largest = format_amount(resource, largest);
+            let breakdown = match requests::breakdown(&fit.context.pod.spec, resource) {
+                Some(breakdown) => format!(" ({breakdown})"),
+                None => String::new(),
+            };
+            let message = format!(
+                "needs {wanted}, but the largest node it may use has {largest} \
+                 allocatable{breakdown}"
+            );
+            let fix = Fix::Line(format!("Request at most {largest} in all."));
+            return Some(never::error(message).with_fix(fix));
+        }
+        if allocatable.max_in(&fit.offered) > 0 {
+            let message = format!("needs {wanted}, but no node that it may use has any");
+            return Some(never::error(message));
+        }
+        let fix = Fix::nearest(resource, diagnosis.nodes().resources().map(Name::as_str));
+        Some(never::error(format!("needs {wanted}, but no node has any")).with_fix(fix))
+    }
+
+    fn blame(&self) -> Blame {
+        if is_extended(self.resource) || self.resource == PODS {
+            Blame::Device
+        } else {
+            Blame::Size
+        }
+    }
+
+    /// DaemonSet pods never leave, so a wait for their share of a node will not end by itself.
+    fn wait_reason(&self, diagnosis: &Diagnosis<'_>) -> Option<String> {
+        let possible = &diagnosis.fit.possible;
+        let room = diagnosis.nodes().room(self.resource);
+        let most_left = room.beside_daemons.max_in(possible);
+        if most_left >= self.requested || room.allocatable.max_in(possible) < self.requested {
+            return None;
+        }
+        Some(format!(
+            "needs {}, but beside the DaemonSets the largest node it may use has {} left",
+            self.wanted(),
+            format_amount(self.resource, most_left)
+        ))
+    }
+
+    fn reason_on_node(&self, diagnosis: &Diagnosis<'_>, node: NodeId) -> Option<String> {
+        let resource = self.resource;
+        if resource == PODS {
+            return None;
+        }
+        let room = diagnosis.nodes().room(resource);
+        let free = most_free(diagnosis.fit.context, resource, &NodeSet::from_iter([node]));
+        Some(format!(
+            "{} is short of {}: {} allocatable, {} beside DaemonSets, {} free",
+            diagnosis.nodes().get(node).name,
+            self.wanted(),
+            format_amount(resource, room.allocatable.get(node)),
+            format_amount(resource, room.beside_daemons.get(node)),
+            format_amount(resource, free)
+        ))
+    }
+}
+
+/// The most that any of `nodes` has free, with the simulation applied.
+fn most_free(context: FilterContext<'_>, resource: &str, nodes: &NodeSet) -> i64 {
+    let changed = context.changed_free(resource);
+    let unchanged = nodes.without(&changed.keys().copied().collect());
+    let mut most = context.nodes().room(resource).free.max_in(&unchanged);
+    for (node, free) in changed {
+        if nodes.contains(node)
+            && let Ok(free) = i64::try_from(free)
+        {
+            most = most.max(free);
+        }
+    }
+    most
+}
+
+/// Those of `nodes` that the pod could use if it requested less of a resource.
+/// If there are none, ever fewer of its other constraints count.
+fn otherwise_usable(fit: &Fit<'_>, resource: &str, nodes: &NodeSet) -> NodeSet {
+    passing(fit, nodes, |constraint| {
+        !is_request_for(constraint, resource)
+    })
+    .or_else(|| passing(fit, nodes, is_checked_before_resources))
+    .or_else(|| passing(fit, nodes, selects_nodes))
+    .unwrap_or_else(|| nodes.clone())
+}
+
+/// Those of `nodes` that permanently fail no constraint that `counts`, if there are any.
+fn passing(
+    fit: &Fit<'_>,
+    nodes: &NodeSet,
+    counts: impl Fn(&Constraint<'_>) -> bool,
+) -> Option<NodeSet> {
+    let mut passing = nodes.clone();
+    for rejection in &fit.rejections {
+        if counts(&rejection.constraint) {
+            passing.remove(&rejection.permanent);
+        }
+    }
+    if passing.is_empty() {
+        None
+    } else {
+        Some(passing)
+    }
+}
+
+fn is_request_for(constraint: &Constraint<'_>, resource: &str) -> bool {
+    matches!(constraint, Constraint::Resources(request) if request.resource == resource)
+}
+
+fn is_checked_before_resources(constraint: &Constraint<'_>) -> bool {
+    constraint.plugin() < FilterPlugin::Resources
+}
+
+fn selects_nodes(constraint: &Constraint<'_>) -> bool {
+    matches!(
+        constraint.plugin(),
+        FilterPlugin::NodeName | FilterPlugin::NodeAffinity
+    )
+}

@@ -1,0 +1,46 @@
+//! Wording for a topology spread constraint.
+
+use super::Wording;
+use crate::{
+    diagnostic::{Diagnostic, FieldPath},
+    explain::{Diagnosis, labels, never::Candidates},
+    index::NodeSet,
+    scheduler::filter::spread::{SpreadViolation, SpreadViolationKind},
+};
+
+impl Wording for SpreadViolation<'_> {
+    fn field(&self, _: &Diagnosis<'_>) -> FieldPath {
+        FieldPath::of("spec.topologySpreadConstraints").index(self.index)
+    }
+
+    fn wanted(&self) -> String {
+        let key = &self.constraint.topology_key;
+        match self.kind {
+            SpreadViolationKind::MissingLabel => format!("a {key} label"),
+            SpreadViolationKind::Skew => format!("room within maxSkew over {key}"),
+        }
+    }
+
+    fn node_state(&self, diagnosis: &Diagnosis<'_>, _: &NodeSet) -> String {
+        match self.kind {
+            SpreadViolationKind::MissingLabel => format!("without {}", self.wanted()),
+            SpreadViolationKind::Skew => {
+                let in_a_domain = diagnosis.in_a_domain(&self.constraint.topology_key);
+                let max_skew = self.constraint.max_skew;
+                format!("{in_a_domain} that would exceed maxSkew {max_skew}")
+            }
+        }
+    }
+
+    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+        match self.kind {
+            SpreadViolationKind::MissingLabel => Some(labels::missing_topology_key(
+                diagnosis,
+                candidates,
+                &self.constraint.topology_key,
+                "topology spread constraint",
+            )),
+            SpreadViolationKind::Skew => None,
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Wording for taints that keep a pod off the nodes that would suit it.
+
+use itertools::Itertools;
+
+use super::{Blame, Wording};
+use crate::{
+    diagnostic::{Diagnostic, FieldPath, Fix},
+    explain::{
+        Diagnosis, cover,
+        never::{self, Candidates},
+    },
+    index::{NodeId, NodeSet},
+    model::{Taint, Toleration, ValueTest},
+    scheduler::{Constraint, Fit, filter::taints::UntoleratedTaint},
+    text,
+};
+
+const TAINTS_SHOWN: usize = 3;
+const TOLERATIONS_SHOWN: usize = 8;
+
+impl Wording for UntoleratedTaint<'_> {
+    fn field(&self, _: &Diagnosis<'_>) -> FieldPath {
+        FieldPath::of("spec.tolerations")
+    }
+
+    fn wanted(&self) -> String {
+        "no taint against this pod".into()
+    }
+
+    fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
+        // All taints are one cause, so this speaks for the other taints too.
+        let mut keys = Vec::new();
+        for rejection in &diagnosis.fit.rejections {
+            if let Constraint::Taints(untolerated) = &rejection.constraint
+                && rejection.nodes.overlaps(nodes)
+            {
+                keys.push(&untolerated.taint.key);
+            }
+        }
+        let keys = keys.into_iter().unique().collect_vec();
+        format!("tainted {}", text::some_of(keys.iter(), 2))
+    }
+
+    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+        let needed = NeededTolerations::for_any_of(diagnosis.fit, &candidates.nodes);
+        let subject = if needed.is_same_for_all {
+            candidates.have()
+        } else {
+            let count = needed.nodes.len();
+            let have = never::has_or_have(count);
+            format!("{} taints; {count} of them {have}", candidates.have())
+        };
+        let tolerations = &diagnosis.fit.context.pod.spec.tolerations;
+        Some(untolerated(&subject, &needed.taints, tolerations))
+    }
+
+    fn blame(&self) -> Blame {
+        Blame::Taints
+    }
+
+    fn reason_on_node(&self, diagnosis: &Diagnosis<'_>, node: NodeId) -> Option<String> {
+        let name = &diagnosis.nodes().get(node).name;
+        Some(format!("{name} is tainted {}", self.taint))
+    }
+}
+
+/// The taints that the pod must tolerate to run on some node.
+struct NeededTolerations<'a> {
+    taints: Vec<&'a Taint>,
+    /// The otherwise suitable nodes that have all these taints.
+    nodes: NodeSet,
+    /// Whether every candidate has all these taints.
+    is_same_for_all: bool,
+}
+
+impl<'a> NeededTolerations<'a> {
+    /// Picks the most common taint, and repeats until some node has no other.
+    fn for_any_of(fit: &Fit<'a>, candidates: &NodeSet) -> Self {
+        let mut suitable = candidates.clone();
+        let mut remaining: Vec<(&Taint, &NodeSet)> = Vec::new();
+        for rejection in &fit.rejections {
+            let Constraint::Taints(untolerated) = &rejection.constraint else {
+                suitable.remove(&rejection.permanent);
+                continue;
+            };
+            if rejection.permanent.overlaps(candidates) {
+                remaining.push((untolerated.taint, &rejection.permanent));
+            }
+        }
+        if suitable.is_empty() {
+            suitable = candidates.clone();
+        }
+
+        let mut needed = Self {
+            taints: Vec::new(),
+            nodes: suitable,
+            is_same_for_all: true,
+        };
+        while let Some(position) =
+            cover::most_overlapping(remaining.iter().map(|(_, nodes)| *nodes), &needed.nodes)
+        {
+            let (taint, tainted) = remaining.remove(position);
+            needed.taints.push(taint);
+            needed.nodes.keep(tainted);
+            needed.is_same_for_all &= candidates.without(tainted).is_empty();
+
+            let mut tolerated = needed.nodes.clone();
+            for (_, otherwise_tainted) in &remaining {
+                tolerated.remove(otherwise_tainted);
+            }
+            if !tolerated.is_empty() {
+                break;
+            }
+        }
+        needed
+    }
+}
+
+/// For taints of nodes or of a pool. `subject` ends in "has" or "have".
+pub fn untolerated(subject: &str, taints: &[&Taint], tolerations: &[Toleration]) -> Diagnostic {
+    let noun = if taints.len() == 1 { "taint" } else { "taints" };
+    let listed = text::some_of(taints.iter(), TAINTS_SHOWN);
+    let message = format!("{subject} {noun} {listed}, which this pod does not tolerate");
+
+    // Correcting a toleration that nearly matches is the likelier fix, so it comes first.
+    let mut fixes = Vec::new();
+    for taint in taints.iter().take(TAINTS_SHOWN) {
+        fixes.extend(near_miss(taint, tolerations));
+    }
+    let mut additions = taints
+        .iter()
+        .take(TOLERATIONS_SHOWN)
+        .map(|taint| toleration_for(taint));
+    fixes.push(format!(
+        "If it belongs there, add: tolerations: [{}]",
+        additions.join(", ")
+    ));
+
+    let mut fixes = fixes.into_iter();
+    let mut diagnostic = never::error(message)
+        .at(FieldPath::of("spec.tolerations"))
+        .with_fix(fixes.next().map(Fix::Line));
+    diagnostic.notes.extend(fixes);
+    diagnostic
+}
+
+/// Says why a toleration that has the taint's key does not match.
+fn near_miss(taint: &Taint, tolerations: &[Toleration]) -> Option<String> {
+    let key = &taint.key;
+    let toleration = tolerations
+        .iter()
+        .find(|toleration| toleration.key == *key)?;
+    if let ValueTest::Equal(value) = &toleration.test
+        && *value != taint.value
+    {
+        return Some(format!(
+            "Its toleration for {key} has the value {}, not {}.",
+            text::quoted(value),
+            text::quoted(&taint.value)
+        ));
+    }
+    Some(format!(
+        "Its toleration for {key} has another effect or operator."
+    ))
+}
+
+/// A toleration to paste, in YAML's flow style.
+fn toleration_for(taint: &Taint) -> String {
+    // With a key that several pools share, such as `dedicated`, `Exists` would open them all.
+    let test = if taint.value.is_empty() || taint.key.contains('/') {
+        "operator: Exists".into()
+    } else {
+        format!("value: \"{}\"", taint.value)
+    };
+    let effect = taint.effect.name();
+    format!("{{key: {}, {test}, effect: {effect}}}", taint.key)
+}

@@ -1,0 +1,44 @@
+//! Lists everything that keeps a pod off one node.
+
+use super::{Diagnosis, filter::wording};
+use crate::{
+    index::{NodeId, NodeSet},
+    scheduler::{Constraint, Fit},
+};
+
+/// Each reason as a clause, with whether it is permanent.
+pub fn reasons(diagnosis: &Diagnosis<'_>, node: NodeId) -> Vec<(String, bool)> {
+    let fit = diagnosis.fit;
+    let name = &diagnosis.nodes().get(node).name;
+    let only_node = NodeSet::from_iter([node]);
+    let mut reasons = Vec::new();
+    if !fit.offered.contains(node) {
+        reasons.push((format!("{name} is listed under ignoreNodes"), true));
+    }
+    for rejection in &fit.rejections {
+        let constraint = &rejection.constraint;
+        if !rejection.nodes.contains(node) {
+            continue;
+        }
+        if let Constraint::NodeAffinity(mismatch) = constraint
+            && mismatch.is_from_pre_filter()
+        {
+            continue;
+        }
+        let wording = wording(constraint);
+        let reason = match wording.reason_on_node(diagnosis, node) {
+            Some(reason) => reason,
+            None => format!("{name} is {}", wording.node_state(diagnosis, &only_node)),
+        };
+        reasons.push((reason, is_permanent(fit, constraint, node)));
+    }
+    reasons
+}
+
+/// On a node with nominated pods a constraint has two rejections, and only the
+/// first says whether it is permanent.
+fn is_permanent(fit: &Fit<'_>, constraint: &Constraint<'_>, node: NodeId) -> bool {
+    let mut rejections = fit.rejections.iter();
+    rejections
+        .any(|rejection| rejection.permanent.contains(node) && rejection.constraint == *constraint)
+}

@@ -1,0 +1,116 @@
+//! Explains a pod that some nodes could take, though none can now.
+
+use super::{
+    Diagnosis,
+    cause::{self, Cause},
+    filter::wording,
+};
+use crate::{
+    diagnostic::{Code, Diagnostic},
+    index::NodeSet,
+    scheduler::{Constraint, FilterPlugin, Fit, filter::claims::ClaimState},
+    text,
+};
+
+const CAUSES_SHOWN: usize = 3;
+
+pub fn explain(diagnosis: &Diagnosis<'_>) -> Diagnostic {
+    let causes = cause::transient(diagnosis);
+    let message = match causes.as_slice() {
+        _ if diagnosis.brief => "no matching node can take it now".into(),
+        [cause] => describe_only_cause(diagnosis, cause),
+        causes => describe_causes(diagnosis, causes),
+    };
+    let mut diagnostic = Diagnostic::warning(Code::Waits, message);
+    if let Some(first) = causes.first() {
+        diagnostic = diagnostic.at(wording(first.constraint).field(diagnosis));
+    }
+    if diagnosis.thorough && !diagnosis.brief {
+        diagnostic.notes.extend(define_matching_node(diagnosis.fit));
+        for cause in causes.iter().take(CAUSES_SHOWN) {
+            diagnostic
+                .notes
+                .extend(wording(cause.constraint).wait_note(diagnosis));
+        }
+    }
+    diagnostic
+}
+
+/// Whether some node would be feasible once the claims are provisioned.
+pub fn is_only_for_provisioning(fit: &Fit<'_>) -> bool {
+    let mut remaining = fit.possible.clone();
+    for rejection in &fit.rejections {
+        let is_provisioning = matches!(
+            &rejection.constraint,
+            Constraint::Claims(unready) if unready.state == ClaimState::Provisioning
+        );
+        if !is_provisioning {
+            remaining.remove(&rejection.nodes);
+        }
+    }
+    !remaining.is_empty()
+}
+
+/// Such as "all 3 matching nodes are cordoned".
+fn describe_only_cause(diagnosis: &Diagnosis<'_>, cause: &Cause<'_>) -> String {
+    let wording = wording(cause.constraint);
+    if let Some(reason) = wording.wait_reason(diagnosis) {
+        return reason;
+    }
+    let possible = &diagnosis.fit.possible;
+    let state = wording.node_state(diagnosis, possible);
+    match (possible.len(), possible.iter().next()) {
+        (1, Some(node)) => {
+            let name = &diagnosis.nodes().get(node).name;
+            format!("the only matching node, {name}, is {state}")
+        }
+        (count, _) => format!("all {count} matching nodes are {state}"),
+    }
+}
+
+/// Such as "of the 3 matching nodes, 1 is cordoned, 2 are out of pod slots".
+fn describe_causes(diagnosis: &Diagnosis<'_>, causes: &[Cause<'_>]) -> String {
+    let possible = &diagnosis.fit.possible;
+    // Each node is counted once, for its first cause.
+    let mut uncounted = possible.clone();
+    let mut counted = Vec::new();
+    for cause in causes {
+        let nodes = uncounted.and(&cause.nodes);
+        uncounted.remove(&nodes);
+        counted.push((cause.constraint, nodes));
+    }
+    let parts = counted
+        .iter()
+        .map(|(constraint, nodes)| count_in_state(diagnosis, constraint, nodes));
+    let parts = text::some_of(parts, CAUSES_SHOWN);
+    format!("of the {} matching nodes, {parts}", possible.len())
+}
+
+fn count_in_state(
+    diagnosis: &Diagnosis<'_>,
+    constraint: &Constraint<'_>,
+    nodes: &NodeSet,
+) -> String {
+    let state = wording(constraint).node_state(diagnosis, nodes);
+    match nodes.len() {
+        1 => format!("1 is {state}"),
+        count => format!("{count} are {state}"),
+    }
+}
+
+/// A note on what "matching" means, if the pod rules out any node by more than a taint.
+fn define_matching_node(fit: &Fit<'_>) -> Option<String> {
+    let mut wanted = Vec::new();
+    for rejection in &fit.rejections {
+        if rejection.constraint.plugin() != FilterPlugin::Taints
+            && rejection.permanent.overlaps(&fit.offered)
+        {
+            wanted.push(wording(&rejection.constraint).wanted());
+        }
+    }
+    if wanted.is_empty() {
+        return None;
+    }
+    let wanted = text::some_of(wanted.iter(), 4);
+    Some(format!("A matching node is one with {wanted}."))
+}

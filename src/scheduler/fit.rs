@@ -1,0 +1,130 @@
+//! The result of running every filter, and the questions that can be asked of it.
+
+use super::{
+    Constraint, ExistingPod, FilterContext, FilterPlugin, FilterSummary, Rejection,
+    filter::{
+        self, node_affinity::NodeAffinityMismatch, volume_binding,
+        volume_restrictions::VolumeConflict,
+    },
+    nominated, preemption, replicas, truncated,
+};
+use crate::{
+    index::{NodeId, NodeSet},
+    model::{List, Name},
+};
+
+/// Which nodes a pod fits, and why each other node is rejected.
+#[derive(Clone)]
+pub struct Fit<'a> {
+    pub context: FilterContext<'a>,
+    /// In the order of the scheduler's plugins.
+    pub rejections: List<Rejection<'a>>,
+    /// All nodes but those under `ignoreNodes`.
+    pub offered: NodeSet,
+    /// The offered nodes that no filter rejects permanently.
+    pub possible: NodeSet,
+    /// The offered nodes that pass every filter now.
+    pub feasible: NodeSet,
+}
+
+impl<'a> Fit<'a> {
+    pub(super) fn of(context: FilterContext<'a>) -> Self {
+        let mut rejections = filter::run_all(context);
+        nominated::add_rejections(context, &mut rejections);
+        rejections.sort_by_key(scheduler_order);
+
+        let offered = offered_nodes(context);
+        let mut possible = offered.clone();
+        let mut feasible = offered.clone();
+        for rejection in &rejections {
+            possible.remove(&rejection.permanent);
+            feasible.remove(&rejection.nodes);
+        }
+        Self {
+            context,
+            rejections: rejections.into(),
+            offered,
+            possible,
+            feasible,
+        }
+    }
+
+    /// The feasible nodes, and the scheduler's own reasons for the others.
+    pub fn report(&self) -> FilterSummary {
+        FilterSummary::of(self)
+    }
+
+    /// Whether a claim is not ready or is in use, in which case no new node would help.
+    pub fn is_stopped_by_a_claim(&self) -> bool {
+        self.rejections.iter().any(|rejection| {
+            matches!(
+                rejection.constraint,
+                Constraint::Claims(_)
+                    | Constraint::VolumeRestrictions(VolumeConflict::ReadWriteOncePod(_))
+            )
+        })
+    }
+
+    /// A node on which the scheduler would make room by evicting pods of lower priority.
+    pub fn preemption(&self) -> Option<NodeId> {
+        preemption::find_node(self)
+    }
+
+    /// Whether replicas of the pod compete for nothing but resources.
+    pub fn has_independent_copies(&self) -> bool {
+        replicas::are_independent(&self.context.pod.spec)
+    }
+
+    /// For each node, by id, how many replicas its free resources hold.
+    pub fn room_for_copies(&self) -> Vec<usize> {
+        replicas::room_by_node(self)
+    }
+
+    /// The topology key for which required anti-affinity allows one replica in
+    /// each domain, and the number of domains. Of several keys, the one with the fewest.
+    pub fn domain_limit(&self) -> Option<(&'a Name, usize)> {
+        replicas::domain_limit(self)
+    }
+
+    /// Whether conflicts with other pods, rather than a lack of resources, keep the pod off
+    /// every possible node. If `can_add_nodes`, a conflict that a new node avoids does not count.
+    pub fn is_crowded_out(&self, can_add_nodes: bool) -> bool {
+        replicas::conflicts_everywhere(self, can_add_nodes)
+    }
+
+    /// The existing volumes that this replica's own claims would take on a node.
+    pub fn volumes_taken_on(&self, node: NodeId) -> Vec<Name> {
+        volume_binding::volumes_taken_on(self.context, node)
+    }
+
+    /// A truncated pod, if what the view lacks of such pods could rule out every feasible node.
+    pub fn truncated_obstacle(&self) -> Option<ExistingPod<'a>> {
+        truncated::possible_obstacle(self)
+    }
+
+    /// A truncated pod whose missing labels or claims might let this pod run now.
+    pub fn truncated_peer(&self) -> Option<ExistingPod<'a>> {
+        truncated::possible_peer(self)
+    }
+}
+
+/// Within PreFilter, a claim that is not ready rejects the pod before the
+/// scheduler narrows the nodes by name.
+fn scheduler_order(rejection: &Rejection<'_>) -> (FilterPlugin, bool) {
+    let narrows_by_name = matches!(
+        rejection.constraint,
+        Constraint::NodeAffinity(NodeAffinityMismatch::NotNamed)
+    );
+    (rejection.constraint.plugin(), narrows_by_name)
+}
+
+fn offered_nodes(context: FilterContext<'_>) -> NodeSet {
+    let nodes = context.nodes();
+    let mut offered = nodes.all().clone();
+    for name in &context.config.ignore_nodes {
+        if let Some(node) = nodes.id(name) {
+            offered.set(node, false);
+        }
+    }
+    offered
+}
