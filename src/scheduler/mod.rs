@@ -25,6 +25,8 @@ mod running_pods;
 pub mod score;
 mod simulation;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod truncated;
 
 pub use self::{

@@ -80,11 +80,11 @@ impl NodeRequirement<'_> {
             return NodeSet::default();
         }
         let names = self.requirement.values.iter();
-        let named = names.filter_map(|name| nodes.id(name)).collect();
+        let listed = names.filter_map(|name| nodes.id(name)).collect();
         if self.requirement.operator == Operator::In {
-            among.and(&named)
+            among.and(&listed)
         } else {
-            among.without(&named)
+            among.without(&listed)
         }
     }
 }

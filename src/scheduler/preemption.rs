@@ -63,3 +63,72 @@ fn passes_after_preemption(context: FilterContext<'_>, node: NodeId) -> bool {
     };
     after_preemption.fit().feasible.contains(node)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{
+        fixtures::{cluster, merged, node, pod, running_pod, with_fit},
+        index::Cluster,
+        scheduler::tests::{plain_node, requesting_at_priority, using_port},
+    };
+
+    fn preempts(cluster: &Cluster, changes: &Value) -> bool {
+        with_fit(cluster, &pod("new", changes), |fit| {
+            assert!(fit.feasible.is_empty(), "{changes} needs no preemption");
+            fit.preemption().is_some()
+        })
+    }
+
+    #[test]
+    fn only_pods_of_lower_priority_make_room() {
+        let cluster = cluster(&[
+            plain_node("a"),
+            running_pod("low", "a", &requesting_at_priority("2", 10)),
+            running_pod("high", "a", &requesting_at_priority("2", 30)),
+        ]);
+        for (cpu, priority, expected) in [
+            ("2", 20, true),
+            ("2", 10, false),
+            ("3", 20, false),
+            ("4", 40, true),
+            ("5", 40, false),
+        ] {
+            let changes = requesting_at_priority(cpu, priority);
+            assert_eq!(preempts(&cluster, &changes), expected, "{changes}");
+        }
+    }
+
+    #[test]
+    fn a_policy_of_never_a_node_name_or_a_cordon_rules_it_out() {
+        for (node_spec, pod_spec) in [
+            (json!({}), json!({"preemptionPolicy": "Never"})),
+            (json!({}), json!({"nodeName": "a"})),
+            (json!({"unschedulable": true}), json!({})),
+        ] {
+            let low = running_pod("low", "a", &requesting_at_priority("4", 0));
+            let cluster = cluster(&[node("a", &json!({"spec": node_spec})), low]);
+            let changes = merged(requesting_at_priority("1", 10), &json!({"spec": pod_spec}));
+            assert!(!preempts(&cluster, &changes), "{changes}");
+        }
+    }
+
+    #[test]
+    fn a_host_port_is_freed_only_if_its_user_is_a_victim() {
+        let at_priority = |priority: i32| {
+            merged(
+                using_port(80, "TCP"),
+                &json!({"spec": {"priority": priority}}),
+            )
+        };
+        for (priority_of_user, expected) in [(0, true), (20, false)] {
+            let cluster = cluster(&[
+                plain_node("a"),
+                running_pod("user", "a", &at_priority(priority_of_user)),
+                running_pod("low", "a", &json!({})),
+            ]);
+            assert_eq!(preempts(&cluster, &at_priority(10)), expected);
+        }
+    }
+}

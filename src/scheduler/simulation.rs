@@ -140,3 +140,104 @@ impl Simulation {
             .map(move |pod| (node, pod))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::{
+        fixtures::{
+            NAMESPACE, cluster, merged, model_pod, pod, requesting_cpu, running_pod, with_fit,
+        },
+        scheduler::FilterContext,
+        scheduler::tests::{plain_node, using_port},
+    };
+
+    /// The CPUs that are free on the only node, and the pods on it.
+    fn free_cpus_and_pods(cluster: &Cluster, simulation: &Simulation) -> (usize, usize) {
+        with_fit(cluster, &pod("new", &requesting_cpu("1")), |fit| {
+            let context = FilterContext {
+                simulation,
+                ..fit.context
+            };
+            (
+                context.fit().room_for_copies()[0],
+                context.pods_on(0).count(),
+            )
+        })
+    }
+
+    fn is_feasible(cluster: &Cluster, simulation: &Simulation, changes: &Value) -> bool {
+        with_fit(cluster, &pod("new", changes), |fit| {
+            let context = FilterContext {
+                simulation,
+                ..fit.context
+            };
+            !context.fit().feasible.is_empty()
+        })
+    }
+
+    fn without(kind: &str, name: &str, cluster: &Cluster) -> Simulation {
+        let owner = Controller {
+            kind: kind.into(),
+            name: name.into(),
+        };
+        Simulation::without_pods_of(owner, &NAMESPACE.into(), cluster)
+    }
+
+    #[test]
+    fn removing_a_workload_or_one_replica_frees_what_it_took() {
+        let owner = json!({
+            "apiVersion": "apps/v1",
+            "kind": "StatefulSet",
+            "name": "db",
+            "controller": true,
+        });
+        let controlled = json!({"metadata": {"ownerReferences": [owner]}});
+        let replica = merged(requesting_cpu("1"), &controlled);
+        let cluster = cluster(&[
+            plain_node("a"),
+            running_pod("db-0", "a", &replica),
+            running_pod("db-1", "a", &replica),
+            running_pod("other", "a", &requesting_cpu("1")),
+        ]);
+        for (kind, name, expected) in [
+            ("StatefulSet", "absent", (1, 3)),
+            ("Pod", "absent", (1, 3)),
+            ("Pod", "db-1", (2, 2)),
+            ("StatefulSet", "db", (3, 1)),
+        ] {
+            let simulation = without(kind, name, &cluster);
+            assert_eq!(simulation.removes_pods(), name != "absent");
+            assert_eq!(
+                free_cpus_and_pods(&cluster, &simulation),
+                expected,
+                "{name}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_added_pod_takes_its_requests() {
+        let cluster = cluster(&[plain_node("a")]);
+        let added = PodInfo::of(&model_pod(&pod("added", &requesting_cpu("3"))));
+        let mut simulation = Simulation::default();
+        simulation.added.push((0, Arc::new(added)));
+        assert_eq!(free_cpus_and_pods(&cluster, &simulation), (1, 1));
+    }
+
+    #[test]
+    fn a_host_port_comes_and_goes_with_its_pod() {
+        let port = using_port(80, "TCP");
+        let cluster = cluster(&[plain_node("a"), running_pod("old", "a", &port)]);
+        assert!(!is_feasible(&cluster, &Simulation::default(), &port));
+
+        let mut simulation = without("Pod", "old", &cluster);
+        assert!(is_feasible(&cluster, &simulation, &port));
+
+        let added = PodInfo::of(&model_pod(&pod("added", &port)));
+        simulation.added.push((0, Arc::new(added)));
+        assert!(!is_feasible(&cluster, &simulation, &port));
+    }
+}

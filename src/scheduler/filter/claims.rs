@@ -191,3 +191,63 @@ fn from_template(template: &Claim, objects: &Objects) -> Claim {
     }
     claim
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        fixtures::{cluster, merged},
+        scheduler::tests::{
+            Transient, assert_rejects, bound_claim, claim, mounting, plain_node, storage_class,
+        },
+    };
+
+    #[test]
+    fn a_claim_that_is_not_ready_rejects_every_node_for_now() {
+        let deleting = json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}});
+        let lost = json!({"status": {"phase": "Lost"}});
+        for (stored, reason) in [
+            (
+                claim("other", &json!({})),
+                "persistentvolumeclaim \"data\" not found",
+            ),
+            (
+                claim("data", &deleting),
+                "persistentvolumeclaim \"data\" is being deleted",
+            ),
+            (
+                claim("data", &json!({})),
+                "pod has unbound immediate PersistentVolumeClaims",
+            ),
+            (bound_claim("data"), "persistentvolume \"data\" not found"),
+            (
+                merged(bound_claim("data"), &lost),
+                "persistentvolumeclaim \"data\" bound to non-existent persistentvolume \"data\"",
+            ),
+        ] {
+            let mut expected = vec![("a", Transient, reason)];
+            // `VolumeBinding` also notices that a bound claim has no volume.
+            if stored["spec"]["volumeName"].is_string() {
+                let reason = "node(s) unavailable due to one or more pvc(s) bound to \
+                              non-existent pv(s)";
+                expected.push(("a", Transient, reason));
+            }
+            assert_rejects(
+                &cluster(&[plain_node("a"), stored]),
+                &mounting(&["data"]),
+                &expected,
+            );
+        }
+    }
+
+    #[test]
+    fn an_unbound_claim_that_waits_for_its_first_consumer_is_ready() {
+        let objects = [
+            plain_node("a"),
+            storage_class(&json!({})),
+            claim("data", &json!({})),
+        ];
+        assert_rejects(&cluster(&objects), &mounting(&["data"]), &[]);
+    }
+}

@@ -30,3 +30,29 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
         rejections.add_transient(Constraint::Cordon(Cordoned), cordoned);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        fixtures::{cluster, node},
+        scheduler::tests::{Transient, assert_rejects},
+    };
+
+    #[test]
+    fn a_cordon_is_transient_and_stops_neither_a_toleration_nor_a_node_name() {
+        let cluster = cluster(&[node("a", &json!({"spec": {"unschedulable": true}}))]);
+        let toleration = json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists"});
+        for (spec, expected) in [
+            (
+                json!({}),
+                vec![("a", Transient, "node(s) were unschedulable")],
+            ),
+            (json!({"tolerations": [toleration]}), vec![]),
+            (json!({"nodeName": "a"}), vec![]),
+        ] {
+            assert_rejects(&cluster, &json!({"spec": spec}), &expected);
+        }
+    }
+}

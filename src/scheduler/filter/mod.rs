@@ -7,8 +7,8 @@
 //!
 //! # Adding a filter
 //!
-//! 1. Write `scheduler/filter/NAME.rs`: the `check`, its type, an
-//!    `impl` of [`Failure`] for that type, and the tests. `ports.rs` is a short example.
+//! 1. Write `scheduler/filter/NAME.rs`: the `check`, its type, an `impl` of
+//!    [`Failure`] for that type, and the tests. `ports.rs` is a short example.
 //! 2. In this file, declare the module, call it in [`run_all`], and add a variant
 //!    to [`Constraint`]. For a new plugin, add one to [`FilterPlugin`] too.
 //! 3. Write the wording for users in `explain/filter/NAME.rs`.

@@ -179,11 +179,11 @@ fn pre_filter(nodes: &Nodes, terms: &[NodeSelectorTerm], rejections: &mut Reject
     } else {
         NodeAffinityMismatch::NotNamed
     };
-    let named = names.iter().filter_map(|name| nodes.id(name)).collect();
+    let listed = names.iter().filter_map(|name| nodes.id(name)).collect();
     // The terms themselves already reject these nodes permanently.
     rejections.add_transient(
         Constraint::NodeAffinity(mismatch),
-        nodes.all().without(&named),
+        nodes.all().without(&listed),
     );
 }
 
@@ -237,4 +237,72 @@ pub fn clauses(
         },
     });
     expressions.chain(fields)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{
+        fixtures::cluster,
+        index::Cluster,
+        scheduler::tests::{Permanent, Transient, assert_rejects, labelled_node, plain_node},
+    };
+
+    const REASON: &str = "node(s) didn't match Pod's node affinity/selector";
+
+    fn hdd_and_ssd() -> Cluster {
+        cluster(&[
+            labelled_node("hdd", "disk", "hdd"),
+            labelled_node("ssd", "disk", "ssd"),
+        ])
+    }
+
+    fn requiring(terms: &[Value]) -> Value {
+        let required = json!({"nodeSelectorTerms": terms});
+        let affinity = json!({"requiredDuringSchedulingIgnoredDuringExecution": required});
+        json!({"spec": {"affinity": {"nodeAffinity": affinity}}})
+    }
+
+    fn disk_is(value: &str) -> Value {
+        json!({"matchExpressions": [{"key": "disk", "operator": "In", "values": [value]}]})
+    }
+
+    #[test]
+    fn a_node_must_meet_the_selector_and_one_term() {
+        let only_ssd = vec![("hdd", Permanent, REASON)];
+        let neither = vec![("hdd", Permanent, REASON), ("ssd", Permanent, REASON)];
+        for (changes, expected) in [
+            (
+                json!({"spec": {"nodeSelector": {"disk": "ssd"}}}),
+                &only_ssd,
+            ),
+            (requiring(&[disk_is("ssd")]), &only_ssd),
+            (requiring(&[disk_is("nvme"), disk_is("ssd")]), &only_ssd),
+            (requiring(&[json!({}), disk_is("ssd")]), &only_ssd),
+            (requiring(&[disk_is("hdd"), disk_is("ssd")]), &vec![]),
+            (requiring(&[json!({})]), &neither),
+        ] {
+            assert_rejects(&hdd_and_ssd(), &changes, expected);
+        }
+    }
+
+    #[test]
+    fn terms_that_name_nodes_are_also_settled_in_pre_filter() {
+        let field = json!({"key": "metadata.name", "operator": "In", "values": ["a"]});
+        let changes = requiring(&[json!({"matchFields": [field]})]);
+        let expected = [
+            (
+                "b",
+                Transient,
+                "node(s) didn't satisfy plugin(s) [NodeAffinity]",
+            ),
+            ("b", Permanent, REASON),
+        ];
+        assert_rejects(
+            &cluster(&[plain_node("a"), plain_node("b")]),
+            &changes,
+            &expected,
+        );
+    }
 }

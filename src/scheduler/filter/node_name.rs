@@ -35,3 +35,29 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
     }
     rejections.add_permanent(Constraint::NodeName(NodeNameMismatch { name }), others);
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        fixtures::cluster,
+        scheduler::tests::{Permanent, assert_rejects, plain_node},
+    };
+
+    const REASON: &str = "node(s) didn't match the requested node name";
+
+    #[test]
+    fn a_pod_that_names_its_node_can_never_use_another() {
+        let cluster = cluster(&[plain_node("a"), plain_node("b")]);
+        for (name, expected) in [
+            ("a", vec![("b", Permanent, REASON)]),
+            (
+                "absent",
+                vec![("a", Permanent, REASON), ("b", Permanent, REASON)],
+            ),
+        ] {
+            assert_rejects(&cluster, &json!({"spec": {"nodeName": name}}), &expected);
+        }
+    }
+}

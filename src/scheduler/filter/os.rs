@@ -41,3 +41,31 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
         );
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        fixtures::cluster,
+        model::label,
+        scheduler::tests::{Permanent, assert_rejects, labelled_node},
+    };
+
+    #[test]
+    fn only_the_kubelet_refuses_another_operating_system() {
+        let cluster = cluster(&[labelled_node("a", label::OS, "linux")]);
+        for (node_name, os, expected) in [
+            (
+                Some("a"),
+                "windows",
+                vec![("a", Permanent, "PodOSNotSupported")],
+            ),
+            (Some("a"), "linux", vec![]),
+            (None, "windows", vec![]),
+        ] {
+            let changes = json!({"spec": {"nodeName": node_name, "os": {"name": os}}});
+            assert_rejects(&cluster, &changes, &expected);
+        }
+    }
+}

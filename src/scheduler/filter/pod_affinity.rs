@@ -271,3 +271,99 @@ fn domains_of<'a>(
     in_domains.add(&with_nominees);
     in_domains
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{
+        fixtures::{cluster, merged, running_pod},
+        index::Cluster,
+        model::label,
+        scheduler::tests::{
+            Permanent, Transient, assert_rejects, node_in_zone, of_app, plain_node,
+        },
+    };
+
+    /// Two nodes in one zone, one in another and one in none, with a pod on `a1`.
+    fn cluster_with(old: &Value) -> Cluster {
+        cluster(&[
+            node_in_zone("a1", "a"),
+            node_in_zone("a2", "a"),
+            node_in_zone("b1", "b"),
+            plain_node("none"),
+            running_pod("old", "a1", old),
+        ])
+    }
+
+    /// A pod of the app `web`, with one required term in `list`.
+    fn web_with_term(list: &str, app: &str, key: &str) -> Value {
+        let term = json!({"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key});
+        let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+        merged(
+            of_app("web"),
+            &json!({"spec": {"affinity": {list: required}}}),
+        )
+    }
+
+    #[test]
+    fn affinity_waits_for_a_peer_but_can_never_use_a_node_without_the_key() {
+        const REASON: &str = "node(s) didn't match pod affinity rules";
+        let cluster = cluster_with(&of_app("db"));
+        for (app, waiting) in [
+            ("db", vec!["b1"]),
+            ("absent", vec!["a1", "a2", "b1"]),
+            // The first pod of a group that selects itself may go to any zone.
+            ("web", vec![]),
+        ] {
+            let mut expected: Vec<_> = waiting
+                .iter()
+                .map(|node| (*node, Transient, REASON))
+                .collect();
+            expected.push(("none", Permanent, REASON));
+            assert_rejects(
+                &cluster,
+                &web_with_term("podAffinity", app, label::ZONE),
+                &expected,
+            );
+        }
+    }
+
+    #[test]
+    fn anti_affinity_rejects_the_domain_of_a_selected_pod_for_now() {
+        const REASON: &str = "node(s) didn't match pod anti-affinity rules";
+        let cluster = cluster_with(&of_app("db"));
+        for (app, key, expected) in [
+            ("db", label::HOSTNAME, vec![("a1", Transient, REASON)]),
+            (
+                "db",
+                label::ZONE,
+                vec![("a1", Transient, REASON), ("a2", Transient, REASON)],
+            ),
+            ("absent", label::ZONE, vec![]),
+        ] {
+            assert_rejects(
+                &cluster,
+                &web_with_term("podAntiAffinity", app, key),
+                &expected,
+            );
+        }
+    }
+
+    #[test]
+    fn an_existing_pod_repels_only_the_pods_that_it_selects_in_its_namespace() {
+        const REASON: &str = "node(s) didn't satisfy existing pods anti-affinity rules";
+        let cluster = cluster_with(&web_with_term("podAntiAffinity", "db", label::ZONE));
+        let elsewhere = merged(of_app("db"), &json!({"metadata": {"namespace": "other"}}));
+        for (changes, expected) in [
+            (
+                of_app("db"),
+                vec![("a1", Transient, REASON), ("a2", Transient, REASON)],
+            ),
+            (of_app("cache"), vec![]),
+            (elsewhere, vec![]),
+        ] {
+            assert_rejects(&cluster, &changes, &expected);
+        }
+    }
+}

@@ -45,3 +45,26 @@ pub fn pods_using<'a>(context: FilterContext<'a>, port: &Port) -> Vec<ExistingPo
         same_number.iter().any(|used| used.clashes_with(port))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        fixtures::{cluster, running_pod},
+        scheduler::tests::{Transient, assert_rejects, plain_node, using_port},
+    };
+
+    const REASON: &str = "node(s) didn't have free ports for the requested pod ports";
+
+    #[test]
+    fn a_host_port_in_use_is_transient_and_conflicts_only_for_its_protocol() {
+        let user = running_pod("old", "a", &using_port(80, "TCP"));
+        let cluster = cluster(&[plain_node("a"), plain_node("b"), user]);
+        for (port, protocol, expected) in [
+            (80, "TCP", vec![("a", Transient, REASON)]),
+            (80, "UDP", vec![]),
+            (81, "TCP", vec![]),
+        ] {
+            assert_rejects(&cluster, &using_port(port, protocol), &expected);
+        }
+    }
+}

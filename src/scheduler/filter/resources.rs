@@ -89,3 +89,60 @@ fn nodes_awaiting_devices(context: FilterContext<'_>, resource: &str, requested:
     awaiting.add(&unhealthy);
     awaiting
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        fixtures::{cluster, node, requesting_cpu, running_pod},
+        scheduler::tests::{Permanent, Transient, assert_rejects, plain_node},
+    };
+
+    #[test]
+    fn a_full_node_is_transient_and_a_small_one_is_permanent() {
+        let old = running_pod("old", "a", &requesting_cpu("3"));
+        let cluster = cluster(&[plain_node("a"), old]);
+        for (cpu, expected) in [
+            ("1", vec![]),
+            ("1001m", vec![("a", Transient, "Insufficient cpu")]),
+            ("4", vec![("a", Transient, "Insufficient cpu")]),
+            ("4001m", vec![("a", Permanent, "Insufficient cpu")]),
+        ] {
+            assert_rejects(&cluster, &requesting_cpu(cpu), &expected);
+        }
+    }
+
+    #[test]
+    fn a_pod_that_requests_nothing_still_takes_a_slot() {
+        let one_slot = node("a", &json!({"status": {"allocatable": {"pods": "1"}}}));
+        let cluster = cluster(&[one_slot, running_pod("old", "a", &json!({}))]);
+        assert_rejects(&cluster, &json!({}), &[("a", Transient, "Too many pods")]);
+    }
+
+    #[test]
+    fn a_missing_device_is_permanent_unless_it_is_unhealthy_or_the_node_is_new() {
+        const REASON: &str = "Insufficient example.com/gpu";
+        let gpu = json!({"example.com/gpu": "1"});
+        let cluster = cluster(&[
+            node(
+                "new",
+                &json!({"metadata": {"creationTimestamp": "2030-01-01T00:00:00Z"}}),
+            ),
+            plain_node("plain"),
+            node("unhealthy", &json!({"status": {"capacity": gpu}})),
+            node("working", &json!({"status": {"allocatable": gpu}})),
+        ]);
+        let container = json!({"name": "main", "resources": {"limits": gpu}});
+        let expected = [
+            ("new", Transient, REASON),
+            ("plain", Permanent, REASON),
+            ("unhealthy", Transient, REASON),
+        ];
+        assert_rejects(
+            &cluster,
+            &json!({"spec": {"containers": [container]}}),
+            &expected,
+        );
+    }
+}

@@ -247,3 +247,83 @@ impl<'a> PeerCounts<'a> {
         lowest_other.copied().unwrap_or(usize::MAX)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{
+        fixtures::{cluster, merged, running_pod},
+        model::label,
+        scheduler::tests::{
+            Permanent, Transient, assert_rejects, node_in_zone, of_app, plain_node,
+        },
+    };
+
+    const SKEW: &str = "node(s) didn't match pod topology spread constraints";
+
+    /// A pod of the app `web` that spreads over zones, with `changes` to its constraint.
+    fn spreading(changes: &Value) -> Value {
+        let constraint = json!({
+            "topologyKey": label::ZONE,
+            "maxSkew": 1,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": "web"}},
+        });
+        let spec = json!({"topologySpreadConstraints": [merged(constraint, changes)]});
+        merged(of_app("web"), &json!({"spec": spec}))
+    }
+
+    #[test]
+    fn a_domain_that_would_exceed_max_skew_is_transient() {
+        let both = vec![("a", Transient, SKEW), ("b", Transient, SKEW)];
+        for (peers_on, changes, expected) in [
+            (vec!["a"], json!({}), vec![("a", Transient, SKEW)]),
+            (vec!["a"], json!({"maxSkew": 2}), vec![]),
+            (
+                vec!["a"],
+                json!({"whenUnsatisfiable": "ScheduleAnyway"}),
+                vec![],
+            ),
+            (vec!["a", "b"], json!({}), vec![]),
+            (vec!["a", "b"], json!({"minDomains": 3}), both),
+        ] {
+            let mut objects = vec![node_in_zone("a", "a"), node_in_zone("b", "b")];
+            for node in peers_on {
+                objects.push(running_pod(node, node, &of_app("web")));
+            }
+            assert_rejects(&cluster(&objects), &spreading(&changes), &expected);
+        }
+    }
+
+    #[test]
+    fn a_node_without_the_key_is_permanent_and_is_no_empty_domain() {
+        let peer = running_pod("old", "a", &of_app("web"));
+        let cluster = cluster(&[node_in_zone("a", "a"), plain_node("none"), peer]);
+        let reason = format!("{SKEW} (missing required label)");
+        assert_rejects(
+            &cluster,
+            &spreading(&json!({})),
+            &[("none", Permanent, &reason)],
+        );
+    }
+
+    #[test]
+    fn a_domain_that_the_pod_does_not_select_counts_only_if_the_policy_ignores_affinity() {
+        let peer = running_pod("old", "a", &of_app("web"));
+        let cluster = cluster(&[node_in_zone("a", "a"), node_in_zone("b", "b"), peer]);
+        let selector = json!({"spec": {"nodeSelector": {label::ZONE: "a"}}});
+        let unselected = (
+            "b",
+            Permanent,
+            "node(s) didn't match Pod's node affinity/selector",
+        );
+        for (policy, expected) in [
+            ("Honor", vec![unselected]),
+            ("Ignore", vec![("a", Transient, SKEW), unselected]),
+        ] {
+            let changes = spreading(&json!({"nodeAffinityPolicy": policy}));
+            assert_rejects(&cluster, &merged(changes, &selector), &expected);
+        }
+    }
+}

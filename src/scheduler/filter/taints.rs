@@ -47,3 +47,55 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{
+        fixtures::{cluster, node},
+        scheduler::tests::{Permanent, Transient, assert_rejects},
+    };
+
+    const REASON: &str = "node(s) had untolerated taint(s)";
+
+    fn tainted(key: &str, effect: &str) -> Value {
+        node(
+            "a",
+            &json!({"spec": {"taints": [{"key": key, "effect": effect}]}}),
+        )
+    }
+
+    #[test]
+    fn a_taint_is_permanent_unless_it_is_known_to_go_away() {
+        for (key, effect, expected) in [
+            ("gpu", "NoSchedule", vec![("a", Permanent, REASON)]),
+            ("gpu", "NoExecute", vec![("a", Permanent, REASON)]),
+            ("gpu", "PreferNoSchedule", vec![]),
+            (
+                "node.kubernetes.io/disk-pressure",
+                "NoSchedule",
+                vec![("a", Transient, REASON)],
+            ),
+        ] {
+            assert_rejects(&cluster(&[tainted(key, effect)]), &json!({}), &expected);
+        }
+    }
+
+    #[test]
+    fn a_toleration_lets_the_pod_in() {
+        let changes = json!({"spec": {"tolerations": [{"key": "gpu", "operator": "Exists"}]}});
+        assert_rejects(&cluster(&[tainted("gpu", "NoExecute")]), &changes, &[]);
+    }
+
+    #[test]
+    fn the_kubelet_checks_only_no_execute_taints() {
+        let changes = json!({"spec": {"nodeName": "a"}});
+        for (effect, expected) in [
+            ("NoSchedule", vec![]),
+            ("NoExecute", vec![("a", Permanent, REASON)]),
+        ] {
+            assert_rejects(&cluster(&[tainted("gpu", effect)]), &changes, &expected);
+        }
+    }
+}

@@ -340,3 +340,96 @@ fn nodes_with_capacity(context: FilterContext<'_>, claim: &Claim, class: &Storag
     }
     with_capacity
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{
+        fixtures::cluster,
+        index::Cluster,
+        model::label,
+        scheduler::tests::{
+            Permanent, Transient, assert_rejects, bound_claim, claim, mounting, node_in_zone,
+            storage_class, volume,
+        },
+    };
+
+    const NO_VOLUME: &str = "node(s) didn't find available persistent volumes to bind";
+
+    fn two_zones_with(mut objects: Vec<Value>) -> Cluster {
+        objects.extend([node_in_zone("a", "a"), node_in_zone("b", "b")]);
+        cluster(&objects)
+    }
+
+    fn volume_in_zone_a(name: &str) -> Value {
+        let expression = json!({"key": label::ZONE, "operator": "In", "values": ["a"]});
+        let required = json!({"nodeSelectorTerms": [{"matchExpressions": [expression]}]});
+        volume(
+            name,
+            &json!({"spec": {"nodeAffinity": {"required": required}}}),
+        )
+    }
+
+    #[test]
+    fn a_bound_volume_rejects_other_zones_permanently() {
+        let cluster = two_zones_with(vec![bound_claim("data"), volume_in_zone_a("data")]);
+        let reason = "node(s) didn't match PersistentVolume's node affinity";
+        assert_rejects(&cluster, &mounting(&["data"]), &[("b", Permanent, reason)]);
+    }
+
+    #[test]
+    fn each_unbound_claim_waits_for_a_free_volume_of_its_own() {
+        let cluster = two_zones_with(vec![
+            storage_class(&json!({"provisioner": "kubernetes.io/no-provisioner"})),
+            volume_in_zone_a("free"),
+            claim("first", &json!({})),
+            claim("second", &json!({})),
+            claim(
+                "large",
+                &json!({"spec": {"resources": {"requests": {"storage": "2Gi"}}}}),
+            ),
+        ]);
+        let both = [("a", Transient, NO_VOLUME), ("b", Transient, NO_VOLUME)];
+        assert_rejects(&cluster, &mounting(&["first"]), &both[1..]);
+        assert_rejects(&cluster, &mounting(&["first", "second"]), &both);
+        assert_rejects(&cluster, &mounting(&["large"]), &both);
+    }
+
+    #[test]
+    fn a_volume_is_provisioned_only_where_the_class_and_the_selected_node_allow() {
+        let zone_a = json!({"matchLabelExpressions": [{"key": label::ZONE, "values": ["a"]}]});
+        let selected = json!({"annotations": {"volume.kubernetes.io/selected-node": "a"}});
+        let only_a = vec![("b", Transient, NO_VOLUME)];
+        for (class_changes, claim_changes, expected) in [
+            (json!({}), json!({}), &vec![]),
+            (json!({"allowedTopologies": [zone_a]}), json!({}), &only_a),
+            (json!({}), json!({"metadata": selected}), &only_a),
+        ] {
+            let objects = vec![storage_class(&class_changes), claim("data", &claim_changes)];
+            assert_rejects(&two_zones_with(objects), &mounting(&["data"]), expected);
+        }
+    }
+
+    #[test]
+    fn a_driver_that_publishes_capacity_provisions_only_where_it_has_enough() {
+        let driver = json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "CSIDriver",
+            "metadata": {"name": "disk.example.com"},
+            "spec": {"storageCapacity": true},
+        });
+        let capacity = json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "CSIStorageCapacity",
+            "metadata": {"name": "zone-a"},
+            "storageClassName": "standard",
+            "nodeTopology": {"matchLabels": {label::ZONE: "a"}},
+            "capacity": "1Gi",
+        });
+        let class = storage_class(&json!({}));
+        let cluster = two_zones_with(vec![driver, capacity, class, claim("data", &json!({}))]);
+        let reason = "node(s) did not have enough free storage";
+        assert_rejects(&cluster, &mounting(&["data"]), &[("b", Transient, reason)]);
+    }
+}

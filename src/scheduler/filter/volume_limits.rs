@@ -239,3 +239,41 @@ impl<'a> CsiVolume<'a> {
             .is_none_or(|plugin| csi_node.has_migrated(plugin))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        fixtures::{cluster, running_pod},
+        scheduler::tests::{
+            Permanent, Transient, assert_rejects, bound_claim, mounting, plain_node, volume,
+        },
+    };
+
+    const REASON: &str = "node(s) exceed max volume count";
+
+    #[test]
+    fn a_node_at_its_limit_is_transient_unless_the_pod_alone_exceeds_it() {
+        let csi_node = json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "CSINode",
+            "metadata": {"name": "a"},
+            "spec": {"drivers": [{"name": "disk.example.com", "allocatable": {"count": 2}}]},
+        });
+        let old = running_pod("old", "a", &mounting(&["mounted"]));
+        let mut objects = vec![plain_node("a"), plain_node("unlimited"), csi_node, old];
+        for name in ["mounted", "x", "y", "z"] {
+            objects.extend([bound_claim(name), volume(name, &json!({}))]);
+        }
+        let cluster = cluster(&objects);
+        for (claims, expected) in [
+            (vec!["x"], vec![]),
+            (vec!["mounted", "x"], vec![]),
+            (vec!["x", "y"], vec![("a", Transient, REASON)]),
+            (vec!["x", "y", "z"], vec![("a", Permanent, REASON)]),
+        ] {
+            assert_rejects(&cluster, &mounting(&claims), &expected);
+        }
+    }
+}

@@ -99,3 +99,60 @@ pub fn pods_using_claim<'a>(context: FilterContext<'a>, claim: &Name) -> Vec<Exi
         pod.namespace == *namespace && pod.claims.contains(claim)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{
+        fixtures::{cluster, merged, running_pod},
+        scheduler::tests::{Transient, assert_rejects, bound_claim, mounting, plain_node, volume},
+    };
+
+    fn mounting_disk(name: &str, read_only: bool) -> Value {
+        let disk = json!({"pdName": name, "readOnly": read_only});
+        json!({"spec": {"volumes": [{"name": "disk", "gcePersistentDisk": disk}]}})
+    }
+
+    #[test]
+    fn a_disk_is_shared_on_a_node_only_by_readers() {
+        let reader = running_pod("old", "a", &mounting_disk("data", true));
+        let cluster = cluster(&[plain_node("a"), plain_node("b"), reader]);
+        for (name, read_only, expected) in [
+            (
+                "data",
+                false,
+                vec![("a", Transient, "node(s) had no available disk")],
+            ),
+            ("data", true, vec![]),
+            ("other", false, vec![]),
+        ] {
+            assert_rejects(&cluster, &mounting_disk(name, read_only), &expected);
+        }
+    }
+
+    #[test]
+    fn a_read_write_once_pod_claim_in_use_rejects_every_node_for_now() {
+        const REASON: &str = "node(s) unavailable due to PersistentVolumeClaim with \
+                              ReadWriteOncePod access mode already in-use by another pod";
+        for (mode, expected) in [
+            (
+                "ReadWriteOncePod",
+                vec![("a", Transient, REASON), ("b", Transient, REASON)],
+            ),
+            ("ReadWriteOnce", vec![]),
+        ] {
+            let cluster = cluster(&[
+                plain_node("a"),
+                plain_node("b"),
+                merged(
+                    bound_claim("data"),
+                    &json!({"spec": {"accessModes": [mode]}}),
+                ),
+                volume("data", &json!({})),
+                running_pod("old", "a", &mounting(&["data"])),
+            ]);
+            assert_rejects(&cluster, &mounting(&["data"]), &expected);
+        }
+    }
+}

@@ -75,3 +75,37 @@ fn nodes_outside(nodes: &Nodes, zone: &Requirement) -> NodeSet {
     outside.remove(&labels.meeting(&by_current_key, &without_key));
     outside
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        fixtures::cluster,
+        model::label,
+        scheduler::tests::{
+            Permanent, assert_rejects, bound_claim, mounting, node_in_zone, plain_node, volume,
+        },
+    };
+
+    const REASON: &str = "node(s) had no available volume zone";
+    const OBSOLETE_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+
+    #[test]
+    fn a_volumes_zone_label_rejects_other_zones_permanently_but_no_unlabelled_node() {
+        for (key, zones, expected) in [
+            (label::ZONE, "a", vec![("b", Permanent, REASON)]),
+            (OBSOLETE_ZONE, "a", vec![("b", Permanent, REASON)]),
+            (label::ZONE, "a__b", vec![]),
+        ] {
+            let cluster = cluster(&[
+                node_in_zone("a", "a"),
+                node_in_zone("b", "b"),
+                plain_node("none"),
+                bound_claim("data"),
+                volume("data", &json!({"metadata": {"labels": {key: zones}}})),
+            ]);
+            assert_rejects(&cluster, &mounting(&["data"]), &expected);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! What the unit tests beside each filter share, and tests of the filters together.
+
+use serde_json::{Value, json};
+
+pub use self::Rejected::{Permanent, Transient};
+use super::{FilterPlugin, Fit};
+use crate::{
+    fixtures::{self, node, pod, requesting_cpu},
+    index::Cluster,
+    model::label,
+};
+
+/// How a node is rejected.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rejected {
+    Permanent,
+    Transient,
+}
+
+/// A node's name, how it is rejected, and the scheduler's reason.
+pub type Row<'a> = (&'a str, Rejected, &'a str);
+
+/// Asserts every rejection of a pod with these changes, in the order of the nodes' names.
+#[track_caller]
+pub fn assert_rejects(cluster: &Cluster, changes: &Value, expected: &[Row<'_>]) {
+    let found = fixtures::with_fit(cluster, &pod("new", changes), rows);
+    let found: Vec<_> = found
+        .iter()
+        .map(|(node, rejected, reason)| (node.as_str(), *rejected, reason.as_str()))
+        .collect();
+    assert_eq!(found, expected, "for {changes}");
+}
+
+fn rows(fit: &Fit<'_>) -> Vec<(String, Rejected, String)> {
+    let nodes = fit.context.nodes();
+    let mut rows = Vec::new();
+    for node in nodes.in_order(nodes.all()) {
+        for rejection in &fit.rejections {
+            let rejected = if rejection.permanent.contains(node) {
+                Permanent
+            } else if rejection.nodes.contains(node) {
+                Transient
+            } else {
+                continue;
+            };
+            let reason = rejection.constraint.reason().into_owned();
+            rows.push((nodes.get(node).name.to_string(), rejected, reason));
+        }
+    }
+    rows
+}
+
+pub fn plain_node(name: &str) -> Value {
+    node(name, &json!({}))
+}
+
+pub fn labelled_node(name: &str, key: &str, value: &str) -> Value {
+    node(name, &json!({"metadata": {"labels": {key: value}}}))
+}
+
+pub fn node_in_zone(name: &str, zone: &str) -> Value {
+    labelled_node(name, label::ZONE, zone)
+}
+
+/// The changes that give a pod the label `app`.
+pub fn of_app(app: &str) -> Value {
+    json!({"metadata": {"labels": {"app": app}}})
+}
+
+/// The changes that make a pod request CPU at some priority.
+pub fn requesting_at_priority(cpu: &str, priority: i32) -> Value {
+    fixtures::merged(
+        requesting_cpu(cpu),
+        &json!({"spec": {"priority": priority}}),
+    )
+}
+
+/// The changes that make a pod use a host port.
+pub fn using_port(port: u16, protocol: &str) -> Value {
+    let port = json!({"containerPort": 80, "hostPort": port, "protocol": protocol});
+    json!({"spec": {"containers": [{"name": "main", "ports": [port]}]}})
+}
+
+/// The changes that make a pod mount these claims.
+pub fn mounting(claims: &[&str]) -> Value {
+    let volumes: Vec<_> = claims
+        .iter()
+        .map(|name| json!({"name": name, "persistentVolumeClaim": {"claimName": name}}))
+        .collect();
+    json!({"spec": {"volumes": volumes}})
+}
+
+/// An unbound claim for 1 GiB of the class `standard`, and then `changes`.
+pub fn claim(name: &str, changes: &Value) -> Value {
+    let base = json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": name, "namespace": fixtures::NAMESPACE},
+        "spec": {"storageClassName": "standard", "resources": {"requests": {"storage": "1Gi"}}},
+    });
+    fixtures::merged(base, changes)
+}
+
+/// A claim that is bound to the volume of the same name.
+pub fn bound_claim(name: &str) -> Value {
+    let changes = json!({
+        "metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
+        "spec": {"volumeName": name},
+    });
+    claim(name, &changes)
+}
+
+/// An available volume of 1 GiB, of the class `standard` and the driver
+/// `disk.example.com`, and then `changes`.
+pub fn volume(name: &str, changes: &Value) -> Value {
+    let base = json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolume",
+        "metadata": {"name": name},
+        "spec": {
+            "storageClassName": "standard",
+            "capacity": {"storage": "1Gi"},
+            "csi": {"driver": "disk.example.com", "volumeHandle": name},
+        },
+        "status": {"phase": "Available"},
+    });
+    fixtures::merged(base, changes)
+}
+
+/// The class `standard`, which waits for the first consumer, and then `changes`.
+pub fn storage_class(changes: &Value) -> Value {
+    let base = json!({
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": "standard"},
+        "provisioner": "disk.example.com",
+        "volumeBindingMode": "WaitForFirstConsumer",
+    });
+    fixtures::merged(base, changes)
+}
+
+#[test]
+fn a_transient_failure_hides_no_permanent_one_though_the_summary_counts_only_the_first() {
+    let cordoned = node("a", &json!({"spec": {"unschedulable": true}}));
+    let cluster = fixtures::cluster(&[cordoned, plain_node("b")]);
+    let too_large = requesting_cpu("5");
+    let expected = [
+        ("a", Transient, "node(s) were unschedulable"),
+        ("a", Permanent, "Insufficient cpu"),
+        ("b", Permanent, "Insufficient cpu"),
+    ];
+    assert_rejects(&cluster, &too_large, &expected);
+
+    let summary = fixtures::with_fit(&cluster, &pod("new", &too_large), |fit| {
+        assert!(fit.possible.is_empty());
+        fit.report()
+    });
+    assert_eq!(summary.reasons["node(s) were unschedulable"], 1);
+    assert_eq!(summary.reasons["Insufficient cpu"], 1);
+    assert_eq!(
+        summary.funnel,
+        [(FilterPlugin::Cordon, 1), (FilterPlugin::Resources, 0)]
+    );
+}
