@@ -17,20 +17,22 @@
 //! 3. `wire/protobuf/pod.rs`: add a row with its number from Kubernetes' `generated.proto`. A
 //!    unit test fails until you do. Set the field in `tests/live/encodings.rs`, which checks the
 //!    number against a real API server.
-//! 4. `manifest/lint`: add it to the table of known fields, so that a misspelling is caught.
-//! 5. If the field of a running pod affects where other pods fit, keep it in `model/pod_info.rs`,
-//!    and cap its size in `model/truncation.rs`.
-//! 6. If it is a collection, add it to `tests/support/growth.rs`.
+//! 4. `manifest/lint/table.rs`: list it as `checked` or `unchecked`, in place of `unread`. A unit
+//!    test fails until you do.
+//! 5. `model/pod_info.rs`, only if the field of a running pod affects where other pods fit: keep
+//!    it there, and cap its size in `model/view/truncation.rs`.
+//! 6. `tests/support/growth.rs`, only if the field is a collection: add a pod in which it grows.
 //!
 //! # Adding a watched kind
 //!
-//! 1. `model/`: add the type that berth keeps. Add a row to the table of kinds, and a variant to
-//!    `Object`.
+//! 1. `model/object.rs`: add a row to the table of kinds, and a variant to `Object` for the model
+//!    type that berth keeps. The webhook watches the kind if its row has `BearsOnVerdicts`.
 //! 2. `wire/`: declare the shape, and implement [`IntoEntry`] for it. If it reads an annotation,
 //!    add the key to `annotations.rs`.
 //! 3. `cluster/decode.rs`: name the shape in `codec`, which does not compile until you do.
-//! 4. `index/objects.rs`: store and remove the object, and give the rules a way to look it up.
-//! 5. `deploy/chart/templates/rbac.yaml`: allow `list` and `watch`, then run `make manifests`.
+//! 4. `index/objects.rs`: add a method that looks the objects up. They are stored already.
+//! 5. `deploy/chart/templates/_helpers.tpl`: add the resource to `berth.viewRules`, and run
+//!    `make manifests`.
 //!
 //! Lists, watches and snapshots follow from the table of kinds.
 
@@ -39,6 +41,7 @@ pub mod convert;
 mod json;
 pub mod scalar;
 
+// The annotations that are read, and the way to declare a shape.
 pub mod annotations;
 mod shape;
 
@@ -57,6 +60,7 @@ pub mod defaults;
 pub mod node;
 pub mod selector;
 
+// Persistent volumes, which share some fields with claims.
 pub mod storage;
 
 // Pods and workloads, from the inside out.
