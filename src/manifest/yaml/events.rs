@@ -89,7 +89,7 @@ pub fn read<T>(
             may_have_quote_placeholders: repair_count > 0 && !text.contains(QUOTE_PLACEHOLDER),
         });
         let error = match result {
-            Ok(built) => return Ok(built),
+            Ok(output) => return Ok(output),
             Err(YamlError::Invalid(problem)) => return Err(with_likely_cause(text, problem)),
             Err(YamlError::Syntax(error)) => error,
         };
