@@ -187,6 +187,18 @@ fn a_pod_is_kept_if_berth_cannot_be_sure_of_its_new_node() {
 }
 
 #[test]
+fn a_pod_that_berth_cannot_place_for_sure_is_not_called_stranded() {
+    let changes = merged(
+        requesting_cpu("5"),
+        &json!({"spec": {"schedulerName": "volcano"}}),
+    );
+    let objects = red_and_spare(&[replica("a", "red", &changes), budget("web", 0)]);
+    let report = Scenario::of(objects).without_node("red").plan();
+    assert!(matches!(destination(&report, "a"), Destination::Unknown(_)));
+    assert_eq!(report.budgets[0].stranded, 0);
+}
+
+#[test]
 fn of_two_pods_that_want_the_same_room_only_the_first_moves() {
     let pods = ["a", "b"].map(|name| replica(name, "red", &requesting_cpu("3")));
     let report = Scenario::of(red_and_spare(&pods)).plan();
