@@ -46,13 +46,18 @@ mod decide;
 // Layer 5: answers about the pods that already run.
 mod audit;
 
-// Layer 6: the world outside. The API server, users' files, and output.
-// Then the way from flags to a view of the cluster and the workloads.
+// Layer 6: the world outside. The API server and users' files; output; the way
+// from flags to a view of the cluster and the workloads; and the work of the two
+// commands that print objects.
 mod cluster;
 mod manifest;
+
 mod render;
 
 mod load;
+
+mod rewrite;
+mod snapshot;
 
 // Layer 7: the serving certificate, the server, and the commands.
 mod tls;

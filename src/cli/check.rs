@@ -1,34 +1,35 @@
 //! `berth check`.
 
+use anyhow::bail;
 use clap::{Args, ValueEnum};
 
 use super::{ExitStatus, print, print_styled};
 use crate::{
     config::Config,
     decide::{Audience, Evaluator},
-    load::{ClusterFlags, remarks::Remarks, targets::Targets, workloads},
-    manifest::{Item, Location, Position},
-    model::{Kind, Name, Workload},
+    index::Cluster,
+    load::{ClusterFlags, FileProblems, LoadedWorkload, TargetFlags, WorkloadLoader},
+    model::{Kind, Name},
     render::{
-        check as render,
-        check::{Checked, Place},
-        ci::{self, Note},
+        check::{self as render, CheckResult},
+        ci::{self, CiMessage},
     },
     text,
 };
 
-/// Tell whether each workload can be placed, why not, and what to mend
+/// Tell whether each workload can be placed, why not, and what to fix
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  berth check -f web.yaml\n  berth check deploy/web -n shop\n  berth check -f k8s --cluster snapshot.json -o github"
-)]
-pub struct Check {
+#[command(after_help = "Examples:\n  \
+    berth check -f web.yaml\n  \
+    berth check deploy/web -n shop\n  \
+    berth check -f k8s --cluster snapshot.json -o github")]
+pub struct CheckCommand {
     #[command(flatten)]
-    targets: Targets,
+    targets: TargetFlags,
 
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    output: CheckFormat,
 
     /// Also give every reason for which each workload cannot use this node
     #[arg(long, value_name = "NAME")]
@@ -43,84 +44,77 @@ pub struct Check {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum CheckFormat {
     Text,
     Json,
     Sarif,
     Github,
 }
 
-impl Check {
+impl CheckCommand {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
-        self.targets.require_some()?;
-        let (node, source) = (self.node.as_deref(), self.cluster.open()?);
-        let (mut remarks, mut results) = (Remarks::default(), Vec::new());
-        let status = workloads::evaluate(
-            &self.targets,
-            &source,
-            &[Kind::Node],
+        self.targets.require_workloads()?;
+        let loader = WorkloadLoader {
+            targets: &self.targets,
+            cluster: &self.cluster.open()?,
+            extra_kinds: &[Kind::Node],
             config,
-            &mut remarks,
-            |evaluator, workloads| {
-                let nodes = &evaluator.cluster.nodes;
-                if let Some(name) = node.filter(|name| nodes.id(name).is_none()) {
-                    let near = text::nearest(name, nodes.names(nodes.all()).map(Name::as_str));
-                    anyhow::bail!(
-                        "--node: no node is named {name}{}",
-                        text::did_you_mean(near)
-                    );
-                }
-                let evaluator = Evaluator {
-                    audience: Audience::Operator { node },
-                    ..evaluator
-                };
-                results.extend(
-                    workloads
-                        .into_iter()
-                        .map(|(workload, item)| check(evaluator, workload, &item)),
-                );
-                Ok(ExitStatus::Success)
-            },
-        )?;
-        let mut notes: Vec<_> = remarks
-            .0
-            .into_iter()
-            .chain(results.iter().flat_map(Note::all_of))
-            .collect();
-        for note in &mut notes {
-            note.is_error |= self.warnings_as_errors;
+        };
+        let mut problems = FileProblems::default();
+        let results = loader.evaluate(&mut problems, |evaluator, workloads| {
+            self.check(evaluator, workloads)
+        })?;
+        let results = results.unwrap_or_default();
+
+        let mut messages = ci::messages(problems.all(), &results);
+        if self.warnings_as_errors {
+            messages.iter_mut().for_each(CiMessage::make_error);
         }
         match self.output {
-            Format::Text if results.is_empty() && status == ExitStatus::Error => Ok(()),
-            Format::Text => print_styled(|out| render::text(out, &results)),
-            Format::Json => print(|out| render::json(out, &results)),
-            Format::Sarif => print(|out| ci::sarif(out, &notes)),
-            Format::Github => {
-                print(|out| ci::github(out, &notes).and_then(|()| render::tally(out, &results)))
-            }
-        }?;
-        Ok(status.max(ExitStatus::findings_if(
-            notes.iter().any(|note| note.is_error),
-        )))
+            // After errors alone, "0 denied" would read like a success.
+            CheckFormat::Text if results.is_empty() && problems.has_errors() => {}
+            CheckFormat::Text => print_styled(|out| render::text(out, &results))?,
+            CheckFormat::Json => print(|out| render::json(out, &results))?,
+            CheckFormat::Sarif => print(|out| ci::sarif(out, &messages))?,
+            CheckFormat::Github => print(|out| {
+                ci::github(out, &messages)?;
+                render::totals(out, &results)
+            })?,
+        }
+        let has_findings = messages.iter().any(CiMessage::is_error);
+        Ok(ExitStatus::findings_if(has_findings).or_error_in(&problems))
+    }
+
+    fn check(
+        &self,
+        evaluator: Evaluator<'_>,
+        workloads: Vec<LoadedWorkload<'_>>,
+    ) -> anyhow::Result<Vec<CheckResult>> {
+        let node = self.node.as_deref();
+        if let Some(name) = node {
+            require_node(evaluator.cluster, name)?;
+        }
+        let evaluator = Evaluator {
+            audience: Audience::Operator { node },
+            ..evaluator
+        };
+        let mut results = Vec::new();
+        for LoadedWorkload { workload, item } in workloads {
+            let decision = evaluator.decide(&workload, None);
+            results.push(CheckResult::new(workload, decision, &item));
+        }
+        Ok(results)
     }
 }
 
-pub fn check(evaluator: Evaluator<'_>, workload: Workload, item: &Item<'_>) -> Checked {
-    let decision = evaluator.decide(&workload, None);
-    let field = decision
-        .cause
-        .as_ref()
-        .and_then(|cause| cause.field.clone())
-        .unwrap_or_default();
-    let Location { file, position } = item.locate(&field);
-    Checked {
-        workload,
-        decision,
-        place: position.map(|Position { line, column, text }| Place {
-            file,
-            line,
-            column,
-            text,
-        }),
+fn require_node(cluster: &Cluster, name: &str) -> anyhow::Result<()> {
+    let nodes = &cluster.nodes;
+    if nodes.id(name).is_none() {
+        let nearest = text::nearest(name, nodes.names(nodes.all()).map(Name::as_str));
+        bail!(
+            "--node: no node is named {name}{}",
+            text::did_you_mean(nearest)
+        );
     }
+    Ok(())
 }

@@ -8,13 +8,13 @@ use super::{Cli, ExitStatus, print};
 /// Print a script that completes berth's commands and flags in your shell
 #[derive(Args)]
 #[command(after_help = "Example:\n  source <(berth completion bash)")]
-pub struct Completion {
+pub struct CompletionCommand {
     shell: Shell,
 }
 
-impl Completion {
+impl CompletionCommand {
     pub(super) fn run(self) -> anyhow::Result<ExitStatus> {
-        // The generator panics if it cannot write.
+        // The generator panics if it cannot write, so it writes to memory first.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "berth", &mut script);
         print(|out| out.write_all(&script))?;

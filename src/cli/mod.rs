@@ -1,8 +1,13 @@
-//! The command line: one file a command, and the exit statuses.
+//! The command line: one file for each command, with its flags and a few calls.
+//!
+//! This file parses the arguments, reads the configuration, runs the command, and turns its result
+//! into an [`ExitStatus`]. `load` gets the commands their input, `render` formats their results,
+//! and `output` writes them to standard output.
 
 mod audit;
 mod check;
 mod completion;
+mod output;
 mod price;
 mod rank;
 mod rewrite;
@@ -10,18 +15,14 @@ mod schema;
 mod serve;
 mod snapshot;
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    path::PathBuf,
-    process::ExitCode,
-};
+use std::{env, fmt::Display, path::PathBuf, process::ExitCode};
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::output::{OutputFormat, print, print_styled, print_verbatim};
 use crate::{
-    load::{ExitStatus, inputs},
-    render::{Printable, print_error},
+    load::{FileProblems, inputs},
+    render::print_error,
 };
 
 /// Pod placement from annotations, checked against the cluster before it is too late.
@@ -29,7 +30,8 @@ use crate::{
 #[command(
     name = "berth",
     version,
-    after_help = "Exit status: 0 nothing to object to; 1 something is denied, or the audit has findings; 2 berth could not do its job."
+    after_help = "Exit status: 0 nothing to object to; 1 something is denied, or the audit has \
+                  findings; 2 berth could not do its job."
 )]
 struct Cli {
     /// berth's configuration file
@@ -43,81 +45,88 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Audit(audit::Audit),
-    Check(check::Check),
-    Completion(completion::Completion),
-    Price(price::Price),
-    Rank(rank::Rank),
-    Rewrite(rewrite::Rewrite),
+    Check(check::CheckCommand),
+    Completion(completion::CompletionCommand),
+    Price(price::PriceCommand),
+    Rank(rank::RankCommand),
+    Rewrite(rewrite::RewriteCommand),
     Schema(schema::Schema),
     Serve(serve::Serve),
-    Snapshot(snapshot::Snapshot),
+    Snapshot(snapshot::SnapshotCommand),
 }
 
-/// For the commands that print results.
-#[derive(Clone, Copy, ValueEnum)]
-enum OutputFormat {
-    Text,
-    Json,
+/// How a command ended.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum ExitStatus {
+    #[default]
+    Success = 0,
+    /// Something is denied, or the audit has findings.
+    Findings = 1,
+    /// berth could not do its whole job.
+    Error = 2,
 }
 
+impl ExitStatus {
+    fn findings_if(has_findings: bool) -> Self {
+        if has_findings {
+            Self::Findings
+        } else {
+            Self::Success
+        }
+    }
+
+    /// An error in a file outweighs whatever the other files gave.
+    fn or_error_in(self, problems: &FileProblems) -> Self {
+        if problems.has_errors() {
+            Self::Error
+        } else {
+            self
+        }
+    }
+}
+
+/// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let is_plugin = std::env::args_os()
-        .next()
-        .is_some_and(|program| PathBuf::from(program).ends_with("kubectl-berth"));
-    let matches = Cli::command()
-        .bin_name(if is_plugin { "kubectl berth" } else { "berth" })
-        .get_matches();
-    let Cli {
-        config: config_file,
-        command,
-    } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    // It fails only if one is installed already.
+    let cli = Cli::parse_or_exit();
+    // This fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let status = inputs::config(config_file.as_deref()).and_then(|config| match command {
-        Command::Audit(audit) => audit.run(&config),
-        Command::Check(check) => check.run(&config),
-        Command::Completion(completion) => completion.run(),
-        Command::Schema(_) => schema::Schema::run(),
-        Command::Price(price) => price.run(&config),
-        Command::Rank(rank) => rank.run(&config),
-        Command::Rewrite(rewrite) => rewrite.run(&config),
-        Command::Serve(serve) => serve.run(config, config_file),
-        Command::Snapshot(snapshot) => snapshot.run(&config),
-    });
-    ExitCode::from(status.unwrap_or_else(|error| fail(format_args!("{error:#}"))) as u8)
+    let status = match cli.run() {
+        Ok(status) => status,
+        Err(error) => fail(format_args!("{error:#}")),
+    };
+    ExitCode::from(status as u8)
+}
+
+impl Cli {
+    fn parse_or_exit() -> Self {
+        let program = PathBuf::from(env::args_os().next().unwrap_or_default());
+        let name_in_help = if program.ends_with("kubectl-berth") {
+            "kubectl berth"
+        } else {
+            "berth"
+        };
+        let matches = Self::command().bin_name(name_in_help).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
+    fn run(self) -> anyhow::Result<ExitStatus> {
+        let config = inputs::config(self.config.as_deref())?;
+        match self.command {
+            Command::Audit(audit) => audit.run(&config),
+            Command::Check(check) => check.run(&config),
+            Command::Completion(completion) => completion.run(),
+            Command::Price(price) => price.run(&config),
+            Command::Rank(rank) => rank.run(&config),
+            Command::Rewrite(rewrite) => rewrite.run(&config),
+            Command::Schema(_) => schema::Schema::run(),
+            Command::Serve(serve) => serve.run(config, self.config),
+            Command::Snapshot(snapshot) => snapshot.run(&config),
+        }
+    }
 }
 
 /// Reports an error that keeps the command from doing its whole job.
 fn fail(error: impl Display) -> ExitStatus {
     print_error(error);
     ExitStatus::Error
-}
-
-/// The escaping is here, so that no format can forget it.
-fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
-    print_to(io::stdout().lock(), |out| write(&mut Printable(out)))
-}
-
-/// For a user's own file, whose bytes must stay as they are.
-fn print_verbatim(text: &str) -> anyhow::Result<()> {
-    print_to(io::stdout().lock(), |out| out.write_all(text.as_bytes()))
-}
-
-/// For results. Their colour is taken out again, unless they go to a terminal and `NO_COLOR` is not set.
-fn print_styled(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
-    print_to(anstream::stdout().lock(), write)
-}
-
-/// A reader that has had enough, such as `head`, is no error.
-fn print_to(
-    out: impl Write,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> anyhow::Result<()> {
-    let mut out = io::BufWriter::new(out);
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(anyhow::Error::new(error).context("cannot write the output"))
-        }
-        _ => Ok(()),
-    }
 }

@@ -5,21 +5,30 @@ use clap::{Args, ValueEnum};
 use super::{ExitStatus, OutputFormat, print};
 use crate::{
     config::Config,
-    load::{ClusterFlags, ClusterLoader, remarks::Remarks, targets::Targets, workloads},
+    decide::Evaluator,
+    load::{
+        ClusterFlags, ClusterLoader, FileProblems, LoadedWorkload, TargetFlags, WorkloadLoader,
+        workloads,
+    },
     model::Kind,
     price::{PRICE_LISTS, Pricer, Provider},
-    render::{price::Bill, print_warning},
+    render::{
+        price::{self as render, PriceReport, PricedNode, PricedWorkload},
+        print_error, print_warning,
+    },
 };
+
+const MAX_HOURS: f64 = 1e7;
 
 /// Tell what the nodes cost, and the workloads in any files
 #[derive(Args)]
 #[command(after_help = "Example:\n  berth price -f web.yaml --hours 8")]
-pub struct Price {
+pub struct PriceCommand {
     #[command(flatten)]
-    targets: Targets,
+    targets: TargetFlags,
 
     /// Also give the price for this many hours
-    #[arg(long, value_name = "N", value_parser = hours, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = parse_hours, allow_negative_numbers = true)]
     hours: Option<f64>,
 
     #[command(flatten)]
@@ -33,33 +42,35 @@ pub struct Price {
     cluster: ClusterFlags,
 }
 
+/// `--provider`, which `rank` has too.
 #[derive(Args)]
 pub struct ProviderFlag {
     /// Whose list prices to use, in place of what each node says
     #[arg(long)]
-    provider: Option<Cloud>,
+    provider: Option<ProviderName>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Cloud {
+enum ProviderName {
     Gce,
     Aws,
     Azure,
 }
 
-fn hours(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|hours| *hours > 0.0 && *hours <= 1e7)
-        .ok_or("write a number above 0 and up to 10000000, such as 8 or 0.5")
+fn parse_hours(text: &str) -> Result<f64, &'static str> {
+    match text.parse() {
+        Ok(hours) if hours > 0.0 && hours <= MAX_HOURS => Ok(hours),
+        _ => Err("write a number above 0 and up to 10000000, such as 8 or 0.5"),
+    }
 }
 
 impl ProviderFlag {
+    /// A pricer with the configured prices and the built-in lists.
     pub fn pricer<'a>(&self, config: &'a Config) -> Pricer<'a> {
-        let provider = self.provider.map(|cloud| match cloud {
-            Cloud::Gce => Provider::Gce,
-            Cloud::Aws => Provider::Aws,
-            Cloud::Azure => Provider::Azure,
+        let provider = self.provider.map(|name| match name {
+            ProviderName::Gce => Provider::Gce,
+            ProviderName::Aws => Provider::Aws,
+            ProviderName::Azure => Provider::Azure,
         });
         Pricer {
             lists: &PRICE_LISTS,
@@ -69,50 +80,71 @@ impl ProviderFlag {
     }
 }
 
-impl Price {
+impl PriceCommand {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
-        let pricer = self.provider.pricer(config);
-        let has_rates =
-            pricer.provider == Some(Provider::Gce) || !config.prices.resources.is_empty();
-        let source = match self.cluster.open() {
-            Err(error) if has_rates && self.targets.has_files() && !self.cluster.is_chosen() => {
+        let loader = WorkloadLoader {
+            targets: &self.targets,
+            cluster: &self.open_cluster(config)?,
+            extra_kinds: &[Kind::Node],
+            config,
+        };
+        let mut problems = FileProblems::default();
+        let status = loader.evaluate(&mut problems, |evaluator, workloads| {
+            self.print_prices(evaluator, workloads)
+        })?;
+        Ok(status.unwrap_or_default().or_error_in(&problems))
+    }
+
+    /// With prices by the resource, files can be priced even where there is no kubeconfig.
+    fn open_cluster(&self, config: &Config) -> anyhow::Result<ClusterLoader<'_>> {
+        let has_resource_prices = self.provider.pricer(config).provider == Some(Provider::Gce)
+            || !config.prices.resources.is_empty();
+        let is_cluster_optional =
+            has_resource_prices && self.targets.has_files() && !self.cluster.names_live_cluster();
+        match self.cluster.open() {
+            Err(error) if is_cluster_optional => {
                 print_warning(format_args!(
                     "pricing the workloads without a cluster: {error}"
                 ));
-                ClusterLoader::without_cluster()
+                Ok(ClusterLoader::without_cluster())
             }
-            source => source?,
+            opened => opened,
+        }
+    }
+
+    fn print_prices(
+        &self,
+        evaluator: Evaluator<'_>,
+        workloads: Vec<LoadedWorkload<'_>>,
+    ) -> anyhow::Result<ExitStatus> {
+        let pricer = self.provider.pricer(evaluator.config);
+        let mut report = PriceReport {
+            nodes: Vec::new(),
+            workloads: Vec::new(),
+            hours: self.hours,
+            lists: pricer.lists,
         };
-        workloads::evaluate(
-            &self.targets,
-            &source,
-            &[Kind::Node],
-            config,
-            &mut Remarks::default(),
-            |evaluator, workloads| {
-                let (nodes, mut status) = (&evaluator.cluster.nodes, ExitStatus::Success);
-                let nodes = nodes
-                    .in_order(nodes.all())
-                    .map(|id| (nodes.get(id), pricer.node(nodes.get(id))))
-                    .collect();
-                let mut bill = Bill {
-                    nodes,
-                    workloads: Vec::new(),
-                    hours: self.hours,
-                    lists: pricer.lists,
-                };
-                for (workload, item) in workloads {
-                    match evaluator.cost(&workload, pricer) {
-                        Ok(cost) => bill.workloads.push((workload, cost)),
-                        Err(broken) => status = workloads::refuse(&workload, &item, broken),
-                    }
+        let nodes = &evaluator.cluster.nodes;
+        for id in nodes.in_order(nodes.all()) {
+            let node = nodes.get(id);
+            let price = pricer.node(node);
+            report.nodes.push(PricedNode { node, price });
+        }
+        let mut status = ExitStatus::Success;
+        for LoadedWorkload { workload, item } in workloads {
+            match evaluator.cost(&workload, pricer) {
+                Ok(cost) => report.workloads.push(PricedWorkload { workload, cost }),
+                Err(broken) => {
+                    let broken = broken.under(&workload.kind.template_path());
+                    print_error(workloads::describe(&workload, &item, &broken));
+                    status = ExitStatus::Findings;
                 }
-                print(|out| match self.output {
-                    OutputFormat::Text => bill.text(out),
-                    OutputFormat::Json => bill.json(out),
-                })?;
-                Ok(status)
-            },
-        )
+            }
+        }
+        print(|out| match self.output {
+            OutputFormat::Text => render::text(out, &report),
+            OutputFormat::Json => render::json(out, &report),
+        })?;
+        Ok(status)
     }
 }

@@ -2,25 +2,28 @@
 
 use clap::{Args, ValueEnum};
 
-use super::{ExitStatus, OutputFormat, check, price::ProviderFlag, print, print_styled};
+use super::{ExitStatus, OutputFormat, price::ProviderFlag, print, print_styled};
 use crate::{
     config::Config,
-    decide::Scoring,
-    load::{ClusterFlags, remarks::Remarks, targets::Targets, workloads},
+    decide::{Evaluator, Scoring},
+    load::{ClusterFlags, FileProblems, LoadedWorkload, TargetFlags, WorkloadLoader},
     model::Kind,
-    render::{rank as render, rank::RankedWorkload},
+    render::{
+        check::CheckResult,
+        rank::{self as render, RankResult},
+    },
 };
 
 /// List the nodes that each workload fits, best first, and show where its replicas would land
 #[derive(Args)]
 #[command(after_help = "Example:\n  berth rank -f web.yaml --scoring price")]
-pub struct Rank {
+pub struct RankCommand {
     #[command(flatten)]
-    targets: Targets,
+    targets: TargetFlags,
 
     /// What makes a node better
     #[arg(long, default_value = "scheduler")]
-    scoring: Scheme,
+    scoring: ScoringName,
 
     #[command(flatten)]
     provider: ProviderFlag,
@@ -38,7 +41,7 @@ pub struct Rank {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Scheme {
+enum ScoringName {
     /// kube-scheduler's own total
     Scheduler,
     /// Least requested, balanced allocation and selector spreading
@@ -47,49 +50,66 @@ enum Scheme {
     Price,
 }
 
-impl Rank {
+impl RankCommand {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
-        self.targets.require_some()?;
-        let scoring = match self.scoring {
-            Scheme::Scheduler => Scoring::Scheduler,
-            Scheme::Classic => Scoring::Classic,
-            Scheme::Price => Scoring::Price(self.provider.pricer(config)),
-        };
-        workloads::evaluate(
-            &self.targets,
-            &self.cluster.open()?,
-            &Kind::SELECTORS,
+        self.targets.require_workloads()?;
+        let loader = WorkloadLoader {
+            targets: &self.targets,
+            cluster: &self.cluster.open()?,
+            extra_kinds: &Kind::SELECTORS,
             config,
-            &mut Remarks::default(),
-            |evaluator, workloads| {
-                let rank = |(workload, item)| {
-                    let (ranking, landing) = (
-                        evaluator.rank(&workload, scoring),
-                        evaluator.land(&workload),
-                    );
-                    let landing = landing
-                        .into_iter()
-                        .map(|node| evaluator.cluster.nodes.get(node))
-                        .collect();
-                    RankedWorkload {
-                        checked: check::check(evaluator, workload, &item),
-                        ranking,
-                        landing,
-                    }
-                };
-                let results: Vec<_> = workloads.into_iter().map(rank).collect();
-                match self.output {
-                    OutputFormat::Text => {
-                        print_styled(|out| render::text(out, &results, &config.topology, self.top))
-                    }
-                    OutputFormat::Json => print(|out| render::json(out, &results)),
-                }?;
-                Ok(ExitStatus::findings_if(
-                    results
-                        .iter()
-                        .any(|result| result.checked.decision.is_denied()),
-                ))
-            },
-        )
+        };
+        let mut problems = FileProblems::default();
+        let status = loader.evaluate(&mut problems, |evaluator, workloads| {
+            self.print_rankings(evaluator, workloads)
+        })?;
+        Ok(status.unwrap_or_default().or_error_in(&problems))
+    }
+
+    fn print_rankings(
+        &self,
+        evaluator: Evaluator<'_>,
+        workloads: Vec<LoadedWorkload<'_>>,
+    ) -> anyhow::Result<ExitStatus> {
+        let config = evaluator.config;
+        let scoring = match self.scoring {
+            ScoringName::Scheduler => Scoring::Scheduler,
+            ScoringName::Classic => Scoring::Classic,
+            ScoringName::Price => Scoring::Price(self.provider.pricer(config)),
+        };
+        let mut results = Vec::new();
+        for loaded in workloads {
+            results.push(rank(evaluator, loaded, scoring));
+        }
+        match self.output {
+            OutputFormat::Text => {
+                print_styled(|out| render::text(out, &results, &config.topology, self.top))?;
+            }
+            OutputFormat::Json => print(|out| render::json(out, &results))?,
+        }
+        let is_any_denied = results
+            .iter()
+            .any(|result| result.check.decision.is_denied());
+        Ok(ExitStatus::findings_if(is_any_denied))
+    }
+}
+
+fn rank<'a>(
+    evaluator: Evaluator<'a>,
+    loaded: LoadedWorkload<'_>,
+    scoring: Scoring<'_>,
+) -> RankResult<'a> {
+    let LoadedWorkload { workload, item } = loaded;
+    let ranking = evaluator.rank(&workload, scoring);
+    let replica_nodes = evaluator
+        .land(&workload)
+        .into_iter()
+        .map(|id| evaluator.cluster.nodes.get(id))
+        .collect();
+    let decision = evaluator.decide(&workload, None);
+    RankResult {
+        check: CheckResult::new(workload, decision, &item),
+        ranking,
+        replica_nodes,
     }
 }

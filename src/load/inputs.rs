@@ -1,149 +1,78 @@
-//! What several commands read: the configuration and manifests.
+//! Files that hold a single document, such as the configuration, and a check on `-n`.
 
 use std::path::Path;
 
 use anyhow::bail;
 
-use super::remarks::Remarks;
 use crate::{
-    config::Config,
-    diagnostic::FieldPath,
+    config::{self, Config},
     index::Cluster,
-    manifest::{Document, FileError, Item, NearMisses, Source},
-    model::{Detail, Entry, Kind, Object, ObjectKey, Workload, WorkloadKind},
+    manifest::{Document, FileError, Source},
+    model::Kind,
     render::print_warning,
     text,
-    wire::{self, DecodeError},
 };
 
+/// Reads berth's configuration. No file, or an empty one, gives the defaults.
 pub fn config(path: Option<&Path>) -> anyhow::Result<Config> {
     let Some(path) = path else {
         return Ok(Config::default());
     };
-    let read = |document: &Document<'_>| {
-        crate::config::file::config(document.json()?).map_err(|error| document.error(&error))
-    };
-    Ok(only_document(path, "the configuration", read)?.unwrap_or_default())
+    let config = only_document(path, "the configuration", decode_config)?;
+    Ok(config.unwrap_or_default())
 }
 
-/// `None` if the file is empty.
+fn decode_config(document: &Document<'_>) -> Result<Config, FileError> {
+    config::file::config(document.json()?).map_err(|error| document.error(&error))
+}
+
+/// Decodes the one document of a file, or gives `None` if the file is empty. `subject` names the
+/// file's content in the error for a second document.
 pub fn only_document<T>(
     path: &Path,
-    what: &str,
-    read: impl Fn(&Document<'_>) -> Result<T, FileError>,
+    subject: &str,
+    decode: impl Fn(&Document<'_>) -> Result<T, FileError>,
 ) -> anyhow::Result<Option<T>> {
-    let (source, mut only) = (Source::read(path)?, None);
+    let source = Source::read(path)?;
+    let mut decoded = None;
     for document in source.documents() {
+        // What is only ambiguous in a manifest, such as a repeated key, is an error here.
         if let Some(ambiguity) = document.warnings.first() {
             bail!("{ambiguity}");
         }
-        if document.json()? != "null" && only.replace(read(&document)?).is_some() {
-            bail!("{}: {what} must be one document; merge them", source.name);
+        let is_empty = document.json()? == "null";
+        if is_empty {
+            continue;
         }
-    }
-    Ok(only)
-}
-
-/// A misspelt namespace would look like one with nothing wrong in it.
-pub fn warn_of_unknown_namespace(name: &str, cluster: &Cluster) {
-    let names = || {
-        cluster
-            .objects
-            .of_kind(Kind::Namespace)
-            .map(|(key, _)| key.name.as_str())
-    };
-    if names().next().is_some() && cluster.objects.namespace(name).is_none() {
-        print_warning(format_args!(
-            "no namespace is named {}{}",
-            text::quoted(name),
-            text::did_you_mean(text::nearest(name, names()))
-        ));
-    }
-}
-
-/// `None` for a kind that makes no pods.
-pub fn workload(
-    item: &Item<'_>,
-    namespace: &str,
-    config: &Config,
-) -> Result<Option<Workload>, FileError> {
-    let Some(kind) = config.workload_kind(item.group(), &item.kind) else {
-        // Passing over it as some other kind would look like a clean result.
-        return WorkloadKind::meant_by(item.group(), &item.kind).map_or(Ok(None), |(api_version, kind)| {
-            let message = format!(
-                "Kubernetes has no {} in {}; did you mean apiVersion: {api_version}, kind: {kind}?",
-                item.kind, item.api_version
+        let value = decode(&document)?;
+        if decoded.is_some() {
+            bail!(
+                "{}: {subject} must be one document; merge them",
+                source.name
             );
-            Err(item.error(&DecodeError::new(
-                FieldPath::of(if item.kind == kind { "apiVersion" } else { "kind" }),
-                message,
-            )))
-        });
-    };
-    wire::workload(kind, item.json, namespace).map_err(|error| item.error(&error))
-}
-
-/// Returns whether the item is worth reading. Unless `is_strict`, it always is.
-pub fn report_near_misses(
-    item: &Item<'_>,
-    config: &Config,
-    is_strict: bool,
-    remarks: &mut Remarks,
-) -> bool {
-    // The API server has vetted what it stores.
-    let Some(kind) = config
-        .workload_kind(item.group(), &item.kind)
-        .filter(|_| !item.is_stored())
-    else {
-        return true;
-    };
-    let NearMisses { errors, warnings } = crate::manifest::near_misses(&kind, item.json);
-    for (found, is_error) in [(&errors, is_strict), (&warnings, false)] {
-        found
-            .iter()
-            .take(10)
-            .for_each(|miss| remarks.add(item.located(miss.clone()), is_error));
+        }
+        decoded = Some(value);
     }
-    errors.is_empty() || !is_strict
+    Ok(decoded)
 }
 
-/// `None` for a kind that is no part of the view.
-pub fn key(item: &Item<'_>, namespace: &str) -> Option<ObjectKey> {
-    Some(
-        item.identity
-            .key(Kind::named(item.group(), &item.kind)?, namespace),
-    )
-}
-
-/// An object that cannot be decoded is reported, and marked as such.
-pub fn entry(key: &ObjectKey, item: &Item<'_>, detail: Detail) -> Entry {
-    crate::cluster::decode::entry(key, item.json, detail).unwrap_or_else(|error| {
-        print_warning(format_args!("{}; it is left out", item.error(&error)));
-        Object::Unreadable.into()
-    })
-}
-
-/// Counts an object that is applied with the workloads as present.
-pub fn add_to(cluster: &mut Cluster, item: &Item<'_>, namespace: &str) {
-    let Some(key) = key(item, namespace).filter(|key| !matches!(key.kind, Kind::Node | Kind::Pod))
-    else {
-        return;
-    };
-    // Applying a claim or a volume again does not undo its binding.
-    if matches!(key.kind, Kind::Claim | Kind::PersistentVolume)
-        && cluster
-            .objects
-            .get(key.kind, &key.namespace, &key.name)
-            .is_some()
-    {
+/// Warns if the cluster has namespaces, but none of this name. A misspelt namespace would
+/// otherwise look like one with nothing wrong in it.
+pub fn warn_of_unknown_namespace(name: &str, cluster: &Cluster) {
+    if cluster.objects.namespace(name).is_some() {
         return;
     }
-    let mut entry = entry(&key, item, Detail::PodInfo);
-    if let Some(Object::Claim(claim)) = &mut entry.object {
-        claim.class = claim
-            .class
-            .take()
-            .or_else(|| cluster.objects.default_storage_class().cloned());
+    let known_names: Vec<&str> = cluster
+        .objects
+        .of_kind(Kind::Namespace)
+        .map(|(key, _)| key.name.as_str())
+        .collect();
+    if known_names.is_empty() {
+        return;
     }
-    cluster.set(&key, entry);
+    print_warning(format_args!(
+        "no namespace is named {}{}",
+        text::quoted(name),
+        text::did_you_mean(text::nearest(name, known_names))
+    ));
 }

@@ -1,28 +1,35 @@
 //! From flags to a view of the cluster and the workloads.
+//!
+//! ```text
+//! SourceFlags  --> ClusterSource (the API server, or files)
+//! ClusterFlags --> ClusterLoader --> Cluster, and berth's own namespace --> Evaluator
+//! TargetFlags  --> manifests, from files or from the cluster --> workloads
+//! ```
+//!
+//! - `source` opens the API server or reads `--cluster` files, and `loader` builds the view once.
+//! - `own_namespace` finds the namespace in which berth runs, which the webhook exempts.
+//! - `targets` says which workloads a command is about, and `stored` fetches those that are named
+//!   as for `kubectl get`.
+//! - `workloads` decodes them, and loads as much of the cluster as they need.
+//! - `problems` reports what is wrong with the files, so that one bad file hides no other.
+//! - `inputs` reads the configuration and other files that hold a single document.
+//! - `policy` reads the audit's `--policy`, and `evictor` carries out its `--evict`.
 
 pub mod evictor;
 pub mod inputs;
+mod loader;
+pub mod own_namespace;
 pub mod policy;
-pub mod remarks;
+mod problems;
 pub mod source;
-pub mod targets;
+mod stored;
+mod targets;
 pub mod workloads;
 
-pub use self::source::{ClusterFlags, ClusterLoader, ClusterSource, SourceFlags};
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ExitStatus {
-    Success = 0,
-    Findings = 1,
-    Error = 2,
-}
-
-impl ExitStatus {
-    pub fn findings_if(has_findings: bool) -> Self {
-        if has_findings {
-            Self::Findings
-        } else {
-            Self::Success
-        }
-    }
-}
+pub use self::{
+    loader::{ClusterFlags, ClusterLoader},
+    problems::FileProblems,
+    source::{ClusterSource, SourceFlags},
+    targets::TargetFlags,
+    workloads::{LoadedWorkload, WorkloadLoader},
+};

@@ -1,35 +1,35 @@
 //! Where a command gets its cluster: the API server, or files.
 
 use std::{
-    io::{self, IsTerminal, Write},
     path::{Path, PathBuf},
-    time::Duration,
+    slice,
 };
 
 use anyhow::anyhow;
 use clap::Args;
-use futures::future::join_all;
-use itertools::Itertools;
 use tokio::runtime::Runtime;
 
-use super::inputs;
+use super::own_namespace;
 use crate::{
-    cluster::{self, Api, ApiError, View},
+    cluster::{self, Api, ApiError, decode},
     index::Cluster,
     manifest::{self, FileError, Item, Source},
-    model::{Detail, Kind, ObjectKey},
+    model::{Detail, Entry, Kind, Object, ObjectKey},
     render::print_warning,
     wire::{self, Header},
 };
 
+/// The namespace of an object in a `--cluster` file that names none.
+pub const DEFAULT_NAMESPACE: &str = "default";
 /// A smaller file is not worth streaming.
-const LARGE_BYTES: u64 = 1 << 20;
-const PROGRESS_PERIOD: Duration = Duration::from_millis(250);
+const LARGE_FILE_BYTES: u64 = 1 << 20;
 
+/// The flags that choose a [`ClusterSource`].
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct SourceFlags {
-    /// Read the cluster from files or folders of Kubernetes objects, in place of the live one; repeat for more
+    /// Read the cluster from files or folders of Kubernetes objects, in place of the live one;
+    /// repeat for more
     #[arg(long = "cluster", value_name = "FILE", conflicts_with_all = ["kubeconfig", "context"])]
     cluster_files: Vec<PathBuf>,
 
@@ -42,39 +42,17 @@ pub struct SourceFlags {
     context: Option<String>,
 }
 
-/// The flags of the commands that load the cluster once.
-#[derive(Args)]
-pub struct ClusterFlags {
-    #[command(flatten)]
-    source: SourceFlags,
-}
-
-impl ClusterFlags {
-    pub fn is_chosen(&self) -> bool {
-        self.source.is_chosen()
-    }
-
-    pub fn open(&self) -> anyhow::Result<ClusterLoader<'_>> {
-        Ok(ClusterLoader {
-            source: self.source.open()?,
-        })
-    }
-}
-
-/// Loads the cluster once, from its source.
-pub struct ClusterLoader<'a> {
-    pub source: ClusterSource<'a>,
-}
-
+/// Where the cluster's objects come from.
 pub enum ClusterSource<'a> {
-    /// The client works only within its runtime.
+    /// The API server. Its client works only within this runtime.
     Live(Api, Runtime),
+    /// The files and folders that `--cluster` names.
     Files(&'a [PathBuf]),
 }
 
 impl SourceFlags {
-    /// Whether the user named a cluster, and did not leave it to the usual kubeconfig.
-    pub fn is_chosen(&self) -> bool {
+    /// Whether the user named a live cluster, and did not leave it to the usual kubeconfig.
+    pub fn names_live_cluster(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
@@ -86,175 +64,131 @@ impl SourceFlags {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        Ok(ClusterSource::Live(
-            runtime.block_on(cluster::connect(
-                self.kubeconfig.as_deref(),
-                self.context.clone(),
-            ))?,
-            runtime,
-        ))
+        let connecting = cluster::connect(self.kubeconfig.as_deref(), self.context.clone());
+        let api = runtime.block_on(connecting)?;
+        Ok(ClusterSource::Live(api, runtime))
     }
 }
 
 impl ClusterSource<'_> {
-    /// The one that kubectl would use.
+    /// The namespace that kubectl would use without `-n`.
     pub fn default_namespace(&self) -> &str {
         match self {
             Self::Live(api, _) => api.default_namespace(),
-            Self::Files(_) => "default",
+            Self::Files(_) => DEFAULT_NAMESPACE,
         }
     }
 }
 
-impl ClusterLoader<'_> {
-    pub fn without_cluster() -> Self {
-        Self {
-            source: ClusterSource::Files(&[]),
-        }
-    }
-
-    /// The namespace in which berth runs, which the webhook exempts. Call it after `load`.
-    pub fn own_namespace(&self) -> &str {
-        "berth"
-    }
-
-    /// The cluster as it is now. Of a live one, only `kinds` are listed.
-    pub fn load(&self, kinds: &[Kind], detail: Detail) -> anyhow::Result<Cluster> {
-        let (api, runtime, view) = match &self.source {
-            ClusterSource::Live(api, runtime) => (api, runtime, View::of(Cluster::new(detail))),
-            ClusterSource::Files(paths) => return Ok(read_files(paths, detail)?),
-        };
-        let lists = runtime.block_on(with_progress(
-            &view,
-            join_all(
-                kinds
-                    .iter()
-                    .map(|kind| cluster::list_into(api, *kind, detail, &view)),
-            ),
-        ));
-        let mut forbidden = Vec::new();
-        for (kind, error) in kinds
-            .iter()
-            .zip(lists)
-            .filter_map(|(kind, listed)| Some((*kind, listed.err()?)))
-        {
-            if !matches!(error, ApiError::Forbidden(_)) {
-                return Err(unlisted(api, kind, &error));
-            }
-            cluster::mark_forbidden(kind, &view);
-            forbidden.push((kind, error));
-        }
-        if let Some((_, first)) = forbidden.first() {
-            let resources = forbidden.iter().map(|(kind, _)| kind.resource()).join(", ");
-            print_warning(first);
-            print_warning(format_args!(
-                "you need a ClusterRole with the verb list on {resources}; or give --cluster a snapshot from someone who has one"
-            ));
-        }
-        let cluster = runtime.block_on(view.take());
-        for key in cluster.unreadable() {
-            print_warning(format_args!(
-                "{} {} could not be read, and is left out",
-                key.kind.name(),
-                key.name
-            ));
-        }
-        Ok(cluster)
-    }
+/// What `--cluster` files hold.
+pub(super) struct ClusterFiles {
+    pub cluster: Cluster,
+    /// Present if berth's webhook configuration is among the objects.
+    pub own_namespace: Option<String>,
 }
 
-/// Only on a terminal, and only if it takes a while.
-async fn with_progress<T>(view: &View, loading: impl Future<Output = T>) -> T {
-    let show = |text: std::fmt::Arguments<'_>| {
-        if io::stderr().is_terminal() {
-            let _ = write!(io::stderr(), "\r\x1b[K{text}");
-        }
-    };
-    let ticking = async {
-        loop {
-            tokio::time::sleep(PROGRESS_PERIOD).await;
-            let status = view.status();
-            show(format_args!(
-                "Reading the cluster: {} nodes, {} pods",
-                status.nodes, status.pods
-            ));
-        }
-    };
-    let loaded = tokio::select! {
-        loaded = loading => loaded,
-        never = ticking => never,
-    };
-    show(format_args!(""));
-    loaded
-}
-
+/// The view of the cluster that these files and folders describe.
 pub fn read_files(paths: &[PathBuf], detail: Detail) -> Result<Cluster, FileError> {
-    let mut cluster = Cluster::new(detail);
-    for path in paths {
-        // Setting an object twice does no harm, so the usual way can start again from the top.
-        if !path
-            .metadata()
-            .is_ok_and(|file| file.is_file() && file.len() > LARGE_BYTES)
-            || stream(path, &mut cluster).is_none()
-        {
-            each_object(std::slice::from_ref(path), |key, item| {
-                cluster.set(&key, inputs::entry(&key, item, detail))
-            })?;
-        }
-    }
-    Ok(cluster)
+    Ok(ClusterFiles::read(paths, detail)?.cluster)
 }
 
-fn stream(path: &Path, cluster: &mut Cluster) -> Option<()> {
-    manifest::each_listed(path, |json| {
+impl ClusterFiles {
+    pub fn read(paths: &[PathBuf], detail: Detail) -> Result<Self, FileError> {
+        let mut files = Self {
+            cluster: Cluster::new(detail),
+            own_namespace: None,
+        };
+        for path in paths {
+            if is_large_file(path) && files.stream(path).is_some() {
+                continue;
+            }
+            // Setting an object twice does no harm, so it is safe to start again from the top
+            // after streaming gave up.
+            for_each_item(slice::from_ref(path), |item| files.add_item(item))?;
+        }
+        Ok(files)
+    }
+
+    fn add_item(&mut self, item: &Item<'_>) {
+        if let Some(key) = object_key(item, DEFAULT_NAMESPACE) {
+            let entry = decode_entry(&key, item, self.cluster.detail());
+            self.cluster.set(&key, entry);
+        } else if let Some(namespace) = own_namespace::in_object(&item.kind, item.json) {
+            self.own_namespace = Some(namespace);
+        }
+    }
+
+    /// Reads a large List one item at a time. `None` means that it gave up.
+    fn stream(&mut self, path: &Path) -> Option<()> {
+        manifest::each_listed(path, |json| self.add_streamed(json))
+    }
+
+    /// Gives up on anything but a plain, valid object, because streaming cannot give the line of
+    /// a problem.
+    fn add_streamed(&mut self, json: &str) -> Option<()> {
         let Ok(Header {
             api_version: Some(api_version),
-            kind: Some(kind),
+            kind: Some(kind_name),
             metadata: Some(identity),
             items: None,
         }) = wire::decode(json)
         else {
             return None;
         };
-        if let Some(key) =
-            Kind::named(wire::group(&api_version), &kind).map(|kind| identity.key(kind, "default"))
-        {
-            cluster.set(
-                &key,
-                crate::cluster::decode::entry(&key, json, cluster.detail()).ok()?,
-            );
+        if let Some(kind) = Kind::named(wire::group(&api_version), &kind_name) {
+            let key = identity.key(kind, DEFAULT_NAMESPACE);
+            let entry = decode::entry(&key, json, self.cluster.detail()).ok()?;
+            self.cluster.set(&key, entry);
+        } else if let Some(namespace) = own_namespace::in_object(&kind_name, json) {
+            self.own_namespace = Some(namespace);
         }
         Some(())
-    })
+    }
 }
 
-/// Each object in the files that is of a kind which berth reads.
-pub fn each_object(
-    paths: &[PathBuf],
-    mut each: impl FnMut(ObjectKey, &Item<'_>),
-) -> Result<(), FileError> {
-    each_item(paths, |item| {
-        if let Some(key) = inputs::key(item, "default") {
-            each(key, item);
-        }
-    })
+fn is_large_file(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.len() > LARGE_FILE_BYTES)
 }
 
-pub fn each_item(paths: &[PathBuf], mut each: impl FnMut(&Item<'_>)) -> Result<(), FileError> {
+/// Visits each object in the files, and stops after the first document that has an error.
+pub fn for_each_item(paths: &[PathBuf], mut visit: impl FnMut(&Item<'_>)) -> Result<(), FileError> {
     for source in Source::all(paths) {
         for document in source?.documents() {
-            let mut failure = None;
+            let mut first_error = None;
             document.each_item(&mut |item| match item {
-                Ok(item) => each(&item),
-                Err(error) => drop(failure.get_or_insert(error)),
+                Ok(item) => visit(&item),
+                Err(error) => {
+                    first_error.get_or_insert(error);
+                }
             });
-            failure.map_or(Ok(()), Err)?;
+            if let Some(error) = first_error {
+                return Err(error);
+            }
         }
     }
     Ok(())
 }
 
-pub fn unlisted(api: &Api, kind: Kind, error: &ApiError) -> anyhow::Error {
+/// The object's key in the view, or `None` for a kind that is no part of the view.
+pub fn object_key(item: &Item<'_>, default_namespace: &str) -> Option<ObjectKey> {
+    let kind = Kind::named(item.group(), &item.kind)?;
+    Some(item.identity.key(kind, default_namespace))
+}
+
+/// Decodes an object for the view. If that fails, it warns, and marks the object as unreadable.
+pub(super) fn decode_entry(key: &ObjectKey, item: &Item<'_>, detail: Detail) -> Entry {
+    match decode::entry(key, item.json, detail) {
+        Ok(entry) => entry,
+        Err(error) => {
+            print_warning(format_args!("{}; it is left out", item.error(&error)));
+            Object::Unreadable.into()
+        }
+    }
+}
+
+/// The error for a kind that the API server did not list.
+pub fn list_error(api: &Api, kind: Kind, error: &ApiError) -> anyhow::Error {
     anyhow!(
         "cannot list the {} of {}: {error}; check the kubeconfig, or give --cluster FILE",
         kind.resource(),

@@ -1,94 +1,214 @@
-//! What the commands that weigh workloads against a cluster have in common.
+//! From manifests to workloads, and to the view of the cluster that they are evaluated against.
 
-use super::{ClusterLoader, ExitStatus, inputs, remarks::Remarks, targets::Targets};
+use std::iter;
+
+use itertools::Itertools;
+
+use super::{ClusterLoader, FileProblems, TargetFlags, source};
 use crate::{
     cluster,
     config::Config,
     decide::{Audience, Evaluator},
-    diagnostic::Diagnostic,
-    manifest::{Item, Source},
-    model::{Detail, Kind, Workload},
-    render::{print_error, print_warning},
+    diagnostic::{Code, Diagnostic, FieldPath, Fix, Severity},
+    index::Cluster,
+    manifest::{self, Document, FileError, Item, NearMisses, Source},
+    model::{Detail, Kind, Object, Workload, WorkloadKind},
+    render::print_warning,
+    wire,
 };
 
-/// Reads the workloads, and then as much of the cluster as they need, and `also` these kinds.
-pub fn evaluate(
-    targets: &Targets,
-    loader: &ClusterLoader<'_>,
-    also: &[Kind],
-    config: &Config,
-    remarks: &mut Remarks,
-    then: impl FnOnce(Evaluator<'_>, Vec<(Workload, Item<'_>)>) -> anyhow::Result<ExitStatus>,
-) -> anyhow::Result<ExitStatus> {
-    let (sources, namespace) = (
-        targets.read(&loader.source, config, remarks)?,
-        targets.namespace(&loader.source),
-    );
-    if sources.is_empty() && remarks.status() != ExitStatus::Success {
-        return Ok(remarks.status());
+/// A workload, with the object that it was decoded from, which knows the line of each field.
+pub struct LoadedWorkload<'a> {
+    pub workload: Workload,
+    pub item: Item<'a>,
+}
+
+/// Loads the workloads that the flags name, and then as much of the cluster as they need.
+pub struct WorkloadLoader<'a> {
+    pub targets: &'a TargetFlags,
+    pub cluster: &'a ClusterLoader<'a>,
+    /// The kinds that the command needs, whatever the workloads are.
+    pub extra_kinds: &'a [Kind],
+    pub config: &'a Config,
+}
+
+/// The objects in the manifests.
+#[derive(Default)]
+struct ManifestObjects<'a> {
+    workloads: Vec<LoadedWorkload<'a>>,
+    /// Objects that make no pods, such as claims. They would be applied with the workloads.
+    others: Vec<Item<'a>>,
+}
+
+impl WorkloadLoader<'_> {
+    /// Loads everything, and returns what `command` makes of it. If no manifest at all could be
+    /// read, the cluster is not loaded, and the result is `None`.
+    ///
+    /// It takes a callback because the workloads borrow from the text of the manifests.
+    pub fn evaluate<T>(
+        &self,
+        problems: &mut FileProblems,
+        command: impl FnOnce(Evaluator<'_>, Vec<LoadedWorkload<'_>>) -> anyhow::Result<T>,
+    ) -> anyhow::Result<Option<T>> {
+        let source = &self.cluster.source;
+        let manifests = self.targets.read(source, self.config, problems)?;
+        if manifests.is_empty() && problems.has_errors() {
+            return Ok(None);
+        }
+        let documents: Vec<_> = manifests.iter().flat_map(Source::documents).collect();
+        let ManifestObjects { workloads, others } = self.decode_all(&documents, problems);
+        if workloads.is_empty() && self.targets.names_workloads() && !problems.has_errors() {
+            print_warning("found no pod and no workload");
+        }
+
+        let kinds = self.kinds_to_list(&workloads);
+        let mut cluster = self.cluster.load(&kinds, Detail::PodInfo)?;
+        apply_all(&mut cluster, others, self.namespace());
+        let evaluator = Evaluator {
+            cluster: &cluster,
+            config: self.config,
+            now: cluster::now(),
+            audience: Audience::Operator { node: None },
+            own_namespace: self.cluster.own_namespace(),
+        };
+        command(evaluator, workloads).map(Some)
     }
-    let documents: Vec<_> = sources.iter().flat_map(Source::documents).collect();
-    let (mut workloads, mut others) = (Vec::new(), Vec::new());
-    for document in &documents {
-        for item in remarks.items(document) {
-            let is_sound = inputs::report_near_misses(&item, config, true, remarks);
-            match is_sound
-                .then(|| remarks.keep(inputs::workload(&item, namespace, config)))
-                .flatten()
-            {
-                Some(Some(workload)) if targets.include(&workload) => {
-                    workloads.push((workload, item))
+
+    fn namespace(&self) -> &str {
+        self.targets.namespace(&self.cluster.source)
+    }
+
+    fn decode_all<'d>(
+        &self,
+        documents: &'d [Document<'d>],
+        problems: &mut FileProblems,
+    ) -> ManifestObjects<'d> {
+        let mut objects = ManifestObjects::default();
+        for document in documents {
+            for item in problems.readable_items(document) {
+                let NearMisses { errors, warnings } = lint(&item, self.config);
+                let has_errors = !errors.is_empty();
+                problems.report_lint(&item, errors, Severity::Error);
+                problems.report_lint(&item, warnings, Severity::Warning);
+                if has_errors {
+                    continue;
                 }
-                Some(None) => others.push(item),
-                _ => {}
+                match decode(&item, self.namespace(), self.config) {
+                    Ok(Some(workload)) if self.targets.selects(&workload) => {
+                        objects.workloads.push(LoadedWorkload { workload, item });
+                    }
+                    Ok(Some(_)) => {}
+                    Ok(None) => objects.others.push(item),
+                    Err(error) => problems.report(error),
+                }
             }
         }
-    }
-    if workloads.is_empty() && targets.are_named() && remarks.status() == ExitStatus::Success {
-        print_warning("found no pod and no workload");
+        objects
     }
 
-    let mut kinds = cluster::kinds(config);
-    kinds.retain(|kind| {
-        !also.contains(kind)
-            && workloads
+    fn kinds_to_list(&self, workloads: &[LoadedWorkload<'_>]) -> Vec<Kind> {
+        let mut kinds = self.extra_kinds.to_vec();
+        for kind in cluster::kinds(self.config) {
+            let is_needed = workloads
                 .iter()
-                .any(|(workload, _)| workload.depends_on(*kind))
-    });
-    let mut cluster = loader.load(&[also, &kinds].concat(), Detail::PodInfo)?;
-    // A claim takes the default class, which may come later in the files.
-    others.sort_by_key(|item| item.kind == "PersistentVolumeClaim");
-    for item in &others {
-        inputs::add_to(&mut cluster, item, namespace);
+                .any(|loaded| loaded.workload.depends_on(kind));
+            if is_needed && !kinds.contains(&kind) {
+                kinds.push(kind);
+            }
+        }
+        kinds
     }
-    let evaluator = Evaluator {
-        cluster: &cluster,
-        config,
-        now: cluster::now(),
-        audience: Audience::Operator { node: None },
-        own_namespace: loader.own_namespace(),
+}
+
+/// The misspelt and misplaced fields of a workload's manifest.
+pub fn lint(item: &Item<'_>, config: &Config) -> NearMisses {
+    // The API server has validated what it stores.
+    if item.is_stored() {
+        return NearMisses::default();
+    }
+    match config.workload_kind(item.group(), &item.kind) {
+        Some(kind) => manifest::near_misses(&kind, item.json),
+        None => NearMisses::default(),
+    }
+}
+
+/// Decodes a workload, or gives `None` for an object that makes no pods.
+pub fn decode(
+    item: &Item<'_>,
+    default_namespace: &str,
+    config: &Config,
+) -> Result<Option<Workload>, FileError> {
+    if let Some(kind) = config.workload_kind(item.group(), &item.kind) {
+        return wire::workload(kind, item.json, default_namespace)
+            .map_err(|error| item.error(&error));
+    }
+    // To skip a misspelt workload as some other kind would look like a clean result.
+    match misspelt_type(item) {
+        Some(diagnostic) => Err(item.located(diagnostic)),
+        None => Ok(None),
+    }
+}
+
+fn misspelt_type(item: &Item<'_>) -> Option<Diagnostic> {
+    let (api_version, kind) = WorkloadKind::meant_by(item.group(), &item.kind)?;
+    let field = if item.kind == kind {
+        "apiVersion"
+    } else {
+        "kind"
     };
-    Ok(remarks.status().max(then(evaluator, workloads)?))
+    let message = format!("Kubernetes has no {} in {}", item.kind, item.api_version);
+    let fix = Fix::DidYouMean(format!("apiVersion: {api_version}, kind: {kind}"));
+    Some(
+        Diagnostic::error(Code::File, message)
+            .at(FieldPath::of(field))
+            .with_fix(fix),
+    )
 }
 
-/// Reports a broken annotation, for a command that gives no verdicts.
-pub fn refuse(workload: &Workload, item: &Item<'_>, broken: Diagnostic) -> ExitStatus {
-    print_error(placed(workload, item, broken));
-    ExitStatus::Findings
-}
-
-/// `about` is about the workload's pod.
-pub fn placed(workload: &Workload, item: &Item<'_>, about: Diagnostic) -> String {
-    let place = item.locate(
-        &workload
-            .kind
-            .template_path()
-            .join(&about.field.clone().unwrap_or_default()),
-    );
-    let lines = [about.to_string()]
-        .into_iter()
-        .chain(about.further_lines().map(String::from))
-        .collect::<Vec<_>>()
+/// A diagnostic about a workload as one line, for standard error. Its field must start at the root
+/// of the workload. Without a field, the line points at the pod template.
+pub fn describe(workload: &Workload, item: &Item<'_>, diagnostic: &Diagnostic) -> String {
+    let template = workload.kind.template_path();
+    let location = item.locate(diagnostic.field.as_ref().unwrap_or(&template));
+    let headline = diagnostic.to_string();
+    let text = iter::once(headline.as_str())
+        .chain(diagnostic.further_lines())
         .join(" ");
-    format!("{place}: {} {}: {lines}", item.kind, workload.display_name)
+    format!(
+        "{location}: {} {}: {text}",
+        item.kind, workload.display_name
+    )
+}
+
+/// Puts objects into the view, as if they had been applied with the workloads.
+fn apply_all(cluster: &mut Cluster, mut items: Vec<Item<'_>>, default_namespace: &str) {
+    // Claims go last, since a claim takes the default class, which may come later in the files.
+    items.sort_by_key(|item| item.kind == Kind::Claim.name());
+    for item in &items {
+        apply(cluster, item, default_namespace);
+    }
+}
+
+fn apply(cluster: &mut Cluster, item: &Item<'_>, default_namespace: &str) {
+    let Some(key) = source::object_key(item, default_namespace) else {
+        return;
+    };
+    // Only the cluster itself can say which nodes and pods it has.
+    if matches!(key.kind, Kind::Node | Kind::Pod) {
+        return;
+    }
+    // Applying a claim or a volume again does not undo its binding.
+    let objects = &cluster.objects;
+    if matches!(key.kind, Kind::Claim | Kind::PersistentVolume)
+        && objects.get(key.kind, &key.namespace, &key.name).is_some()
+    {
+        return;
+    }
+    let mut entry = source::decode_entry(&key, item, Detail::PodInfo);
+    if let Some(Object::Claim(claim)) = &mut entry.object
+        && claim.class.is_none()
+    {
+        claim.class = objects.default_storage_class().cloned();
+    }
+    cluster.set(&key, entry);
 }

@@ -1,201 +1,305 @@
-//! The results of `berth check`.
+//! The results of `berth check`, as text and as JSON.
 
 use std::io::{self, Write};
 
-use serde_json::{Value, json};
+use itertools::Itertools;
+use serde::Serialize;
 
-use super::{Tone, admission};
+use super::{Tone, admission, workload_title, write_json};
 use crate::{
-    decide::{Decision, Details, Verdict},
-    model::Workload,
+    decide::{Decision, Outcome},
+    diagnostic::{Diagnostic, FieldPath},
+    manifest::{Item, Location},
+    model::{Name, Workload},
+    scheduler::FilterSummary,
     text,
 };
 
-pub struct Checked {
+/// How many of the nodes that a workload fits are named in its headline.
+const NAMED_NODES: usize = 3;
+
+/// The decision on one workload, with the place in its file of each diagnostic.
+pub struct CheckResult {
     pub workload: Workload,
     pub decision: Decision,
-    /// Where the field at fault is written, or else the workload. A stored object has none.
-    pub place: Option<Place>,
+    /// Where the field of the cause is written, or else the workload. An object from the cluster
+    /// has no location.
+    pub location: Option<Location>,
+    /// The same for each piece of the decision's advice.
+    advice_locations: Vec<Option<Location>>,
 }
 
-pub struct Place {
-    pub file: String,
-    pub line: usize,
-    pub column: usize,
-    pub text: String,
-}
-
-pub fn json(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
-    serde_json::to_writer_pretty(
-        &mut *out,
-        &json!({"results": results.iter().map(result).collect::<Value>()}),
-    )?;
-    writeln!(out)
-}
-
-/// The fields that `rank` gives too.
-pub fn summary(
-    Checked {
-        workload, decision, ..
-    }: &Checked,
-) -> Value {
-    json!({
-        "kind": workload.kind.name(),
-        "namespace": workload.metadata.namespace,
-        "name": workload.display_name,
-        "verdict": decision.verdict().name(),
-        "denied": decision.is_denied(),
-        "message": decision.cause.as_ref().map_or_else(|| fits(decision), admission::denial),
-        "warnings": admission::warnings_of(decision),
-        "replicas": {"wanted": decision.details.replicas.wanted, "fit": decision.details.replicas.fit},
-    })
-}
-
-fn result(
-    checked @ Checked {
-        decision, place, ..
-    }: &Checked,
-) -> Value {
-    let (
-        Details {
-            report, on_node, ..
-        },
-        mut result,
-    ) = (&decision.details, summary(checked));
-    result["field"] = json!(
-        decision
-            .cause
-            .as_ref()
-            .and_then(|cause| cause.field.as_ref())
-            .map(ToString::to_string)
-    );
-    (result["file"], result["line"], result["nodes"]) = (
-        json!(place.as_ref().map(|place| &place.file)),
-        json!(place.as_ref().map(|place| place.line)),
-        json!(report.feasible),
-    );
-    result["reasons"] = report
-        .reasons
-        .iter()
-        .map(|(reason, nodes)| json!({"reason": reason, "nodes": nodes}))
-        .collect();
-    result["funnel"] = report
-        .funnel
-        .iter()
-        .map(|(rule, left)| json!({"rule": rule.name(), "left": left}))
-        .collect();
-    if let Some(reasons) = on_node {
-        result["nodeReasons"] = reasons
-            .iter()
-            .map(|(reason, lasts)| json!({"reason": reason, "lasting": lasts}))
+impl CheckResult {
+    /// `item` is the object that the workload was decoded from.
+    pub fn new(workload: Workload, decision: Decision, item: &Item<'_>) -> Self {
+        let location = locate(item, field_of_cause(&decision));
+        let advice = decision.advice.iter();
+        let advice_locations = advice
+            .map(|warning| locate(item, warning.field.as_ref()))
             .collect();
+        Self {
+            workload,
+            decision,
+            location,
+            advice_locations,
+        }
     }
-    result
+
+    /// Each piece of advice, with the place of its own field.
+    pub fn located_advice(&self) -> impl Iterator<Item = (&Diagnostic, Option<&Location>)> {
+        let locations = self.advice_locations.iter().map(Option::as_ref);
+        self.decision.advice.iter().zip(locations)
+    }
 }
 
-fn fits(decision: &Decision) -> String {
-    let report = &decision.details.report;
-    let names = text::some_of(report.feasible.iter(), 3);
+fn field_of_cause(decision: &Decision) -> Option<&FieldPath> {
+    decision.cause.as_ref()?.field.as_ref()
+}
+
+fn locate(item: &Item<'_>, field: Option<&FieldPath>) -> Option<Location> {
+    if item.is_stored() {
+        return None;
+    }
+    Some(item.locate(field.unwrap_or(&FieldPath::default())))
+}
+
+/// The top level of the JSON of `check` and of `rank`.
+#[derive(Serialize)]
+pub(super) struct ResultsJson<T> {
+    pub results: Vec<T>,
+}
+
+/// The fields with which a result of `check` or of `rank` starts.
+#[derive(Serialize)]
+pub(super) struct SummaryJson<'a> {
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    verdict: &'static str,
+    denied: bool,
+    message: String,
+    warnings: Vec<String>,
+    replicas: ReplicasJson,
+}
+
+#[derive(Serialize)]
+struct ReplicasJson {
+    wanted: usize,
+    fit: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CheckResultJson<'a> {
+    #[serde(flatten)]
+    summary: SummaryJson<'a>,
+    field: Option<String>,
+    file: Option<&'a str>,
+    line: Option<usize>,
+    nodes: &'a [Name],
+    reasons: Vec<ReasonCountJson<'a>>,
+    funnel: Vec<FunnelStepJson>,
+    /// Only with `--node`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    node_reasons: Option<Vec<NodeReasonJson<'a>>>,
+}
+
+/// One of kube-scheduler's reasons, with the number of nodes that it would give it for.
+#[derive(Serialize)]
+struct ReasonCountJson<'a> {
+    reason: &'a str,
+    nodes: usize,
+}
+
+/// A filter, with the number of nodes that are left after it.
+#[derive(Serialize)]
+struct FunnelStepJson {
+    rule: &'static str,
+    left: usize,
+}
+
+#[derive(Serialize)]
+struct NodeReasonJson<'a> {
+    reason: &'a str,
+    #[serde(rename = "lasting")]
+    is_permanent: bool,
+}
+
+impl<'a> SummaryJson<'a> {
+    pub fn new(result: &'a CheckResult) -> Self {
+        let workload = &result.workload;
+        let decision = &result.decision;
+        let message = match &decision.cause {
+            Some(cause) => admission::denial(cause),
+            None => describe_fit(&decision.details.report),
+        };
+        Self {
+            kind: workload.kind.name(),
+            namespace: &workload.metadata.namespace,
+            name: &workload.display_name,
+            verdict: decision.verdict().name(),
+            denied: decision.is_denied(),
+            message,
+            warnings: admission::warnings_of(decision),
+            replicas: ReplicasJson {
+                wanted: decision.details.replicas.wanted,
+                fit: decision.details.replicas.fit,
+            },
+        }
+    }
+}
+
+/// Writes the results as JSON.
+pub fn json(out: &mut dyn Write, results: &[CheckResult]) -> io::Result<()> {
+    let results = results.iter().map(result_json).collect();
+    write_json(out, &ResultsJson { results })
+}
+
+fn result_json(result: &CheckResult) -> CheckResultJson<'_> {
+    let details = &result.decision.details;
+    let location = result.location.as_ref();
+    let mut json = CheckResultJson {
+        summary: SummaryJson::new(result),
+        field: field_of_cause(&result.decision).map(ToString::to_string),
+        file: location.map(|location| location.file.as_str()),
+        line: location.and_then(|location| Some(location.position.as_ref()?.line)),
+        nodes: &details.report.feasible,
+        reasons: Vec::new(),
+        funnel: Vec::new(),
+        node_reasons: details.on_node.as_deref().map(node_reasons_json),
+    };
+    for (reason, &nodes) in &details.report.reasons {
+        json.reasons.push(ReasonCountJson { reason, nodes });
+    }
+    for &(plugin, left) in &details.report.funnel {
+        let rule = plugin.name();
+        json.funnel.push(FunnelStepJson { rule, left });
+    }
+    json
+}
+
+fn node_reasons_json(reasons: &[(String, bool)]) -> Vec<NodeReasonJson<'_>> {
+    reasons
+        .iter()
+        .map(|(reason, is_permanent)| NodeReasonJson {
+            reason,
+            is_permanent: *is_permanent,
+        })
+        .collect()
+}
+
+/// Such as `fits 2 of 8 nodes: a1, b1`.
+fn describe_fit(summary: &FilterSummary) -> String {
     format!(
-        "fits {} of {}: {names}",
-        report.feasible.len(),
-        text::count(report.offered, "node")
+        "fits {} of {}: {}",
+        summary.feasible.len(),
+        text::count(summary.offered, "node"),
+        text::some_of(summary.feasible.iter(), NAMED_NODES)
     )
 }
 
-pub fn text(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
-    for checked in results {
-        write_one(out, checked)?;
+/// Writes a paragraph for each workload, and then the totals.
+pub fn text(out: &mut dyn Write, results: &[CheckResult]) -> io::Result<()> {
+    for result in results {
+        write_result(out, result)?;
     }
-    tally(out, results)
+    totals(out, results)
 }
 
-pub fn tally(out: &mut dyn Write, results: &[Checked]) -> io::Result<()> {
+/// Writes a line such as `2 workloads checked, 1 denied.`
+pub fn totals(out: &mut dyn Write, results: &[CheckResult]) -> io::Result<()> {
+    let checked = text::count(results.len(), "workload");
     let denied = results
         .iter()
-        .filter(|checked| checked.decision.is_denied())
+        .filter(|result| result.decision.is_denied())
         .count();
-    writeln!(
-        out,
-        "{} checked, {denied} denied.",
-        text::count(results.len(), "workload")
-    )
+    writeln!(out, "{checked} checked, {denied} denied.")
 }
 
-impl Checked {
-    pub fn title(&self) -> String {
-        format!(
-            "{} {}/{}",
-            self.workload.kind.name(),
-            self.workload.metadata.namespace,
-            self.workload.display_name
-        )
-    }
-}
-
-pub fn write_one(
-    out: &mut dyn Write,
-    checked @ Checked {
-        decision, place, ..
-    }: &Checked,
-) -> io::Result<()> {
+/// Writes one workload's paragraph.
+pub(super) fn write_result(out: &mut dyn Write, result: &CheckResult) -> io::Result<()> {
+    let decision = &result.decision;
+    write_headline(out, result)?;
     if let Some(cause) = &decision.cause {
-        let (tone, outcome) = match (decision.verdict(), decision.is_denied()) {
-            (Verdict::Unknown, true) => (Tone::Bad, "denied".into()),
-            (verdict, true) => (Tone::Bad, format!("{}, denied", verdict.name())),
-            (verdict, false) => (Tone::Caution, format!("{}, allowed", verdict.name())),
-        };
-        tone.line(out, &format!("{}: {outcome}", checked.title()))?;
-        Tone::Plain.line(out, &format!("  {cause}"))?;
-        match (&cause.field, place) {
-            (
-                Some(_),
-                Some(Place {
-                    file,
-                    line,
-                    column,
-                    text,
-                }),
-            ) => {
-                Tone::Faint.line(out, &format!("  --> {file}:{line}:{column}"))?;
-                Tone::Faint.line(out, &format!("  {line:>3} | {}", text.trim()))?;
-            }
-            (Some(field), None) => Tone::Faint.line(out, &format!("  --> {field}"))?,
-            (None, _) => {}
-        }
-        cause
-            .further_lines()
-            .try_for_each(|help| Tone::Plain.line(out, &format!("  {help}")))?;
-    } else {
-        Tone::Good.line(out, &format!("{}: {}", checked.title(), fits(decision)))?;
+        write_cause(out, cause, result.location.as_ref())?;
     }
-    let report = &decision.details.report;
-    if !report.funnel.is_empty() {
-        let steps = report
-            .funnel
-            .iter()
-            .map(|(rule, left)| format!(" -> {left} after {}", rule.name()));
-        Tone::Faint.line(
-            out,
-            &format!(
-                "  {}{}",
-                text::count(report.offered, "node"),
-                steps.collect::<String>()
-            ),
-        )?;
+    write_funnel(out, &decision.details.report)?;
+    if let Some(reasons) = &decision.details.on_node {
+        write_node_reasons(out, reasons)?;
     }
-    if decision.details.on_node.as_ref().is_some_and(Vec::is_empty) {
-        Tone::Plain.line(out, "  * It fits the node that you named.")?;
+    for warning in &decision.advice {
+        Tone::Caution.line(out, &format!("  Warning: {warning}"))?;
+        write_further_lines(out, warning)?;
     }
-    for (reason, lasts) in decision.details.on_node.iter().flatten() {
-        Tone::Plain.line(
-            out,
-            &format!("  * {reason}{}.", if *lasts { "" } else { " (for now)" }),
-        )?;
-    }
-    decision
-        .advice
-        .iter()
-        .try_for_each(|warning| Tone::Caution.line(out, &format!("  Warning: {warning}")))?;
     writeln!(out)
+}
+
+fn write_headline(out: &mut dyn Write, result: &CheckResult) -> io::Result<()> {
+    let title = workload_title(&result.workload);
+    let decision = &result.decision;
+    if decision.cause.is_none() {
+        let fit = describe_fit(&decision.details.report);
+        return Tone::Good.line(out, &format!("{title}: {fit}"));
+    }
+    let verdict = decision.verdict().name();
+    if !decision.is_denied() {
+        return Tone::Caution.line(out, &format!("{title}: {verdict}, allowed"));
+    }
+    match decision.outcome {
+        Outcome::BrokenAnnotation => Tone::Bad.line(out, &format!("{title}: denied")),
+        Outcome::Verdict(_) => Tone::Bad.line(out, &format!("{title}: {verdict}, denied")),
+    }
+}
+
+fn write_cause(
+    out: &mut dyn Write,
+    cause: &Diagnostic,
+    location: Option<&Location>,
+) -> io::Result<()> {
+    Tone::Plain.line(out, &format!("  {cause}"))?;
+    if let Some(field) = &cause.field {
+        if let Some(location) = location
+            && let Some(position) = &location.position
+        {
+            let source_line = format!("  {:>3} | {}", position.line, position.text.trim());
+            Tone::Faint.line(out, &format!("  --> {location}"))?;
+            Tone::Faint.line(out, &source_line)?;
+        } else {
+            Tone::Faint.line(out, &format!("  --> {field}"))?;
+        }
+    }
+    write_further_lines(out, cause)
+}
+
+fn write_further_lines(out: &mut dyn Write, diagnostic: &Diagnostic) -> io::Result<()> {
+    for line in diagnostic.further_lines() {
+        Tone::Plain.line(out, &format!("  {line}"))?;
+    }
+    Ok(())
+}
+
+/// Writes how many nodes are left after each filter that rejects some.
+fn write_funnel(out: &mut dyn Write, summary: &FilterSummary) -> io::Result<()> {
+    if summary.funnel.is_empty() {
+        return Ok(());
+    }
+    let nodes = text::count(summary.offered, "node");
+    let steps = summary
+        .funnel
+        .iter()
+        .map(|(plugin, left)| format!("{left} after {}", plugin.name()))
+        .join(" -> ");
+    Tone::Faint.line(out, &format!("  {nodes} -> {steps}"))
+}
+
+/// Writes the reasons against the node that `--node` names.
+fn write_node_reasons(out: &mut dyn Write, reasons: &[(String, bool)]) -> io::Result<()> {
+    if reasons.is_empty() {
+        return Tone::Plain.line(out, "  * It fits the node that you named.");
+    }
+    for (reason, is_permanent) in reasons {
+        let duration = if *is_permanent { "" } else { " (for now)" };
+        Tone::Plain.line(out, &format!("  * {reason}{duration}."))?;
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Lines for a terminal. Users' text is escaped first, so the only codes in them are berth's own.
+//! Coloured lines for a terminal.
 
 use std::io::{self, Write};
 
@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::text::one_line;
 
+/// The colour of a line, by what the line means.
 #[derive(Clone, Copy)]
 pub enum Tone {
     Plain,
@@ -16,7 +17,7 @@ pub enum Tone {
 }
 
 impl Tone {
-    pub fn style(self) -> Style {
+    pub(super) fn style(self) -> Style {
         match self {
             Self::Plain => Style::new(),
             Self::Faint => Style::new().dimmed(),
@@ -26,6 +27,7 @@ impl Tone {
         }
     }
 
+    /// Writes one line. The text is escaped first, so the only control codes are berth's own.
     pub(super) fn line(self, out: &mut dyn Write, text: &str) -> io::Result<()> {
         let style = self.style();
         writeln!(out, "{style}{}{style:#}", one_line(text))

@@ -1,4 +1,14 @@
-//! Decisions as text and as JSON.
+//! Results as text, as JSON, and in the formats of CI systems.
+//!
+//! Nothing here decides anything. There is one file for each reader:
+//!
+//! - `admission` words denials and warnings for the API server, and `check` quotes them in JSON.
+//! - `check`, `rank`, `price`, `audit` and `snapshot` print the results of those commands.
+//! - `ci` prints the results of `check` as SARIF and as GitHub's workflow commands.
+//! - `stderr` prints errors and warnings about the command itself.
+//!
+//! Text from users and from the cluster must not be able to steer a terminal. `line` escapes it in
+//! lines of text, and `printable` in JSON.
 
 pub mod admission;
 pub mod audit;
@@ -8,10 +18,32 @@ mod line;
 pub mod price;
 mod printable;
 pub mod rank;
+pub mod snapshot;
 mod stderr;
+
+use std::io::{self, Write};
+
+use serde::Serialize;
 
 pub use self::{
     line::Tone,
     printable::Printable,
     stderr::{print_error, print_warning},
 };
+use crate::model::Workload;
+
+/// Writes indented JSON, and ends the line.
+fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// Such as `Deployment shop/web`.
+fn workload_title(workload: &Workload) -> String {
+    format!(
+        "{} {}/{}",
+        workload.kind.name(),
+        workload.metadata.namespace,
+        workload.display_name
+    )
+}

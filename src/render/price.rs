@@ -1,210 +1,338 @@
-//! The results of `berth price`.
+//! The results of `berth price`, as tables and as JSON.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+};
 
-use itertools::Itertools;
-use serde_json::{Value, json};
+use serde::Serialize;
 use tabwriter::TabWriter;
 
+use super::{workload_title, write_json};
 use crate::{
     decide::Cost,
     model::{Name, Node, Workload},
-    price::{HOURS_A_MONTH, Price, PriceLists, Provenance, Provider, instance_type},
+    price::{HOURS_A_MONTH, Price, PriceLists, Provider, instance_type},
     text::one_line,
 };
 
-pub struct Bill<'a> {
-    pub nodes: Vec<(&'a Node, Option<Price>)>,
-    pub workloads: Vec<(Workload, Cost)>,
+/// All that `berth price` prints.
+pub struct PriceReport<'a> {
+    pub nodes: Vec<PricedNode<'a>>,
+    pub workloads: Vec<PricedWorkload>,
+    /// The period that `--hours` asks for.
     pub hours: Option<f64>,
     pub lists: &'a PriceLists,
 }
 
-#[expect(clippy::cast_precision_loss, reason = "prices are approximate")]
-fn of_workload(cost: &Cost) -> Option<f64> {
-    Some(cost.pod?.hourly * cost.replicas as f64)
+/// A node, with its price if that is known.
+pub struct PricedNode<'a> {
+    pub node: &'a Node,
+    pub price: Option<Price>,
 }
 
-/// The sum of those that are known, if any is, and whether some are not.
-fn total(prices: impl Iterator<Item = Option<f64>>) -> (Option<f64>, bool) {
-    prices.fold((None, false), |(sum, is_partial), price| {
-        (
-            price.map(|price| price + sum.unwrap_or(0.0)).or(sum),
-            is_partial || price.is_none(),
-        )
-    })
+/// A workload, with what its pods and its constraints cost.
+pub struct PricedWorkload {
+    pub workload: Workload,
+    pub cost: Cost,
 }
 
-impl Bill<'_> {
-    /// By the hour, by the month, and for `--hours`, which is billed in whole minutes.
-    fn periods(&self, hourly: Option<f64>) -> [Option<f64>; 3] {
-        let asked = self.hours.map(|hours| (hours * 60.0 - 1e-9).ceil() / 60.0);
-        [Some(1.0), Some(HOURS_A_MONTH), asked].map(|hours| Some(hourly? * hours?))
+/// One price over each period. All are absent if the price is unknown.
+#[derive(Serialize)]
+struct PeriodPrices {
+    hourly: Option<f64>,
+    monthly: Option<f64>,
+    /// For `--hours`.
+    period: Option<f64>,
+}
+
+/// The sum of the prices that are known.
+#[derive(Serialize)]
+struct PriceTotal {
+    /// Whether some prices are unknown.
+    partial: bool,
+    #[serde(flatten)]
+    prices: PeriodPrices,
+}
+
+/// Where a provider's list prices are from.
+#[derive(Serialize)]
+struct ListSource<'a> {
+    provider: &'static str,
+    source: &'a str,
+    region: &'a str,
+    date: &'a str,
+}
+
+impl PricedNode<'_> {
+    fn hourly(&self) -> Option<f64> {
+        Some(self.price?.hourly)
     }
 
-    fn totals(&self) -> [(Option<f64>, bool); 2] {
-        [
-            total(
-                self.nodes
-                    .iter()
-                    .map(|(_, price)| Some(price.as_ref()?.hourly)),
-            ),
-            total(self.workloads.iter().map(|(_, cost)| of_workload(cost))),
-        ]
+    fn instance_type(&self) -> Option<&str> {
+        instance_type(&self.node.labels).map(Name::as_str)
+    }
+}
+
+impl PricedWorkload {
+    /// The price of all its replicas.
+    #[expect(clippy::cast_precision_loss, reason = "prices are approximate")]
+    fn hourly(&self) -> Option<f64> {
+        Some(self.cost.pod?.hourly * self.cost.replicas as f64)
+    }
+}
+
+impl PriceReport<'_> {
+    fn over_periods(&self, hourly: Option<f64>) -> PeriodPrices {
+        let for_hours = |hours: f64| Some(hourly? * hours);
+        PeriodPrices {
+            hourly,
+            monthly: for_hours(HOURS_A_MONTH),
+            period: self.hours.map(billed_hours).and_then(for_hours),
+        }
     }
 
-    fn sources(&self) -> impl Iterator<Item = (&'static str, &Provenance)> {
-        let prices = self
-            .nodes
-            .iter()
-            .map(|(_, price)| *price)
-            .chain(self.workloads.iter().map(|(_, cost)| cost.pod));
-        prices
+    fn node_total(&self) -> PriceTotal {
+        self.total(self.nodes.iter().map(PricedNode::hourly))
+    }
+
+    fn workload_total(&self) -> PriceTotal {
+        self.total(self.workloads.iter().map(PricedWorkload::hourly))
+    }
+
+    fn total(&self, hourly_prices: impl Iterator<Item = Option<f64>>) -> PriceTotal {
+        let mut sum = None;
+        let mut partial = false;
+        for hourly in hourly_prices {
+            match hourly {
+                Some(hourly) => *sum.get_or_insert(0.0) += hourly,
+                None => partial = true,
+            }
+        }
+        PriceTotal {
+            partial,
+            prices: self.over_periods(sum),
+        }
+    }
+
+    /// The price lists that any price in the report comes from.
+    fn list_sources(&self) -> Vec<ListSource<'_>> {
+        let node_prices = self.nodes.iter().map(|priced| priced.price);
+        let pod_prices = self.workloads.iter().map(|priced| priced.cost.pod);
+        let providers: BTreeSet<Provider> = node_prices
+            .chain(pod_prices)
             .filter_map(|price| price?.list)
-            .sorted()
-            .dedup()
-            .map(|provider| match provider {
+            .collect();
+
+        let mut sources = Vec::new();
+        for provider in providers {
+            let (name, provenance) = match provider {
                 Provider::Gce => ("gce", &self.lists.gce.provenance),
                 Provider::Aws => ("aws", &self.lists.aws.provenance),
                 Provider::Azure => ("azure", &self.lists.azure.provenance),
-            })
-    }
-
-    pub fn json(&self, out: &mut dyn Write) -> io::Result<()> {
-        let priced = |mut fields: Value, hourly| {
-            [fields["hourly"], fields["monthly"], fields["period"]] =
-                self.periods(hourly).map(|price| json!(price));
-            fields
-        };
-        let place = |place: &Option<(Name, Price)>| {
-            place
-                .as_ref()
-                .map(|(name, price)| json!({"name": name, "hourly": price.hourly}))
-        };
-        let nodes = self.nodes.iter().map(|(node, price)| {
-            priced(
-                json!({"name": node.name, "instanceType": instance_type(&node.labels)}),
-                price.map(|price| price.hourly),
-            )
-        });
-        let workloads = self.workloads.iter().map(|(workload, cost)| {
-            let fields = json!({
-                "kind": workload.kind.name(), "namespace": workload.metadata.namespace, "name": workload.display_name, "replicas": cost.replicas,
-                "cheapest": place(&cost.cheapest), "cheapestUnconstrained": place(&cost.cheapest_unconstrained),
+            };
+            sources.push(ListSource {
+                provider: name,
+                source: &provenance.source,
+                region: &provenance.region,
+                date: &provenance.date,
             });
-            priced(fields, of_workload(cost))
-        });
-        let [of_nodes, of_workloads] = self
-            .totals()
-            .map(|(hourly, is_partial)| priced(json!({"partial": is_partial}), hourly));
-        let lists = self.sources().map(|(provider, list)| json!({"provider": provider, "source": list.source, "region": list.region, "date": list.date}));
-        let (nodes, workloads, lists) = (
-            nodes.collect_vec(),
-            workloads.collect_vec(),
-            lists.collect_vec(),
-        );
+        }
+        sources
+    }
+}
+
+/// Time is billed in whole minutes.
+fn billed_hours(hours: f64) -> f64 {
+    // Without the tolerance, a rounding error could turn a whole minute into the start of the next.
+    const TOLERANCE: f64 = 1e-9;
+    (hours * 60.0 - TOLERANCE).ceil() / 60.0
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PriceReportJson<'a> {
+    nodes: Vec<NodePriceJson<'a>>,
+    workloads: Vec<WorkloadPriceJson<'a>>,
+    totals: PriceTotalsJson,
+    hours: Option<f64>,
+    list_prices: Vec<ListSource<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct NodePriceJson<'a> {
+    name: &'a str,
+    instance_type: Option<&'a str>,
+    #[serde(flatten)]
+    prices: PeriodPrices,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WorkloadPriceJson<'a> {
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    replicas: usize,
+    cheapest: Option<CheapestJson<'a>>,
+    cheapest_unconstrained: Option<CheapestJson<'a>>,
+    #[serde(flatten)]
+    prices: PeriodPrices,
+}
+
+/// A node or a pool.
+#[derive(Serialize)]
+struct CheapestJson<'a> {
+    name: &'a str,
+    hourly: f64,
+}
+
+#[derive(Serialize)]
+struct PriceTotalsJson {
+    nodes: PriceTotal,
+    workloads: PriceTotal,
+}
+
+/// Writes the report as JSON.
+pub fn json(out: &mut dyn Write, report: &PriceReport<'_>) -> io::Result<()> {
+    let nodes = report.nodes.iter().map(|priced| NodePriceJson {
+        name: &priced.node.name,
+        instance_type: priced.instance_type(),
+        prices: report.over_periods(priced.hourly()),
+    });
+    let workloads = report.workloads.iter().map(|priced| {
+        let PricedWorkload { workload, cost } = priced;
+        WorkloadPriceJson {
+            kind: workload.kind.name(),
+            namespace: &workload.metadata.namespace,
+            name: &workload.display_name,
+            replicas: cost.replicas,
+            cheapest: cost.cheapest.as_ref().map(cheapest_json),
+            cheapest_unconstrained: cost.cheapest_unconstrained.as_ref().map(cheapest_json),
+            prices: report.over_periods(priced.hourly()),
+        }
+    });
+    let json = PriceReportJson {
+        nodes: nodes.collect(),
+        workloads: workloads.collect(),
+        totals: PriceTotalsJson {
+            nodes: report.node_total(),
+            workloads: report.workload_total(),
+        },
+        hours: report.hours,
+        list_prices: report.list_sources(),
+    };
+    write_json(out, &json)
+}
+
+fn cheapest_json((name, price): &(Name, Price)) -> CheapestJson<'_> {
+    CheapestJson {
+        name,
+        hourly: price.hourly,
+    }
+}
+
+/// Writes a table of the nodes, a table of the workloads, and the notes on both.
+pub fn text(out: &mut dyn Write, report: &PriceReport<'_>) -> io::Result<()> {
+    if !report.nodes.is_empty() {
+        let mut table = PriceTable::start(out, "NODE\tTYPE", report.hours)?;
+        for priced in &report.nodes {
+            let instance_type = priced.instance_type().unwrap_or("-");
+            let prices = report.over_periods(priced.hourly());
+            table.row(&priced.node.name, instance_type, &prices)?;
+        }
+        table.finish(&report.node_total())?;
+    }
+    if !report.workloads.is_empty() {
+        let mut table = PriceTable::start(out, "WORKLOAD\tREPLICAS", report.hours)?;
+        for priced in &report.workloads {
+            let replicas = priced.cost.replicas.to_string();
+            let prices = report.over_periods(priced.hourly());
+            table.row(&workload_title(&priced.workload), &replicas, &prices)?;
+        }
+        table.finish(&report.workload_total())?;
+    }
+    for priced in &report.workloads {
+        write_cost_of_constraints(out, priced)?;
+    }
+    for list in report.list_sources() {
         writeln!(
             out,
-            "{:#}",
-            json!({"nodes": nodes, "workloads": workloads, "totals": {"nodes": of_nodes, "workloads": of_workloads}, "hours": self.hours, "listPrices": lists})
-        )
+            "These are {} list prices, not your bill: {}, {}. Source: {}.",
+            list.provider, list.region, list.date, list.source
+        )?;
     }
+    Ok(())
+}
 
-    pub fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let [of_nodes, of_workloads] = self.totals();
-        let named = |workload: &Workload| {
-            format!(
-                "{} {}/{}",
-                workload.kind.name(),
-                workload.metadata.namespace,
-                workload.display_name
-            )
-        };
-        let nodes = self.nodes.iter().map(|(node, price)| {
-            (
-                node.name.to_string(),
-                instance_type(&node.labels).map_or("-", Name::as_str).into(),
-                price.map(|price| price.hourly),
-            )
-        });
-        self.table(out, "NODE\tTYPE", nodes.collect(), of_nodes)?;
-        let workloads = self.workloads.iter().map(|(workload, cost)| {
-            (
-                named(workload),
-                cost.replicas.to_string(),
-                of_workload(cost),
-            )
-        });
-        self.table(out, "WORKLOAD\tREPLICAS", workloads.collect(), of_workloads)?;
-        for (workload, cost) in &self.workloads {
-            if let Some(((own, price), (other, free))) = cost
-                .cheapest
-                .as_ref()
-                .zip(cost.cheapest_unconstrained.as_ref())
-                .filter(|(own, other)| own.1.hourly > other.1.hourly)
-            {
-                let line = format!(
-                    "{}: the cheapest place that it may use is {own} at ${:.4} an hour; without its constraints, {other} at ${:.4}.",
-                    named(workload),
-                    price.hourly,
-                    free.hourly
-                );
-                writeln!(out, "{}", one_line(&line))?;
-            }
+/// Writes a line if the workload's constraints rule out the cheapest node or pool.
+fn write_cost_of_constraints(out: &mut dyn Write, priced: &PricedWorkload) -> io::Result<()> {
+    let Some((name, price)) = &priced.cost.cheapest else {
+        return Ok(());
+    };
+    let Some((unconstrained_name, unconstrained_price)) = &priced.cost.cheapest_unconstrained
+    else {
+        return Ok(());
+    };
+    if price.hourly <= unconstrained_price.hourly {
+        return Ok(());
+    }
+    let line = format!(
+        "{}: the cheapest place that it may use is {name} at ${:.4} an hour; \
+         without its constraints, {unconstrained_name} at ${:.4}.",
+        workload_title(&priced.workload),
+        price.hourly,
+        unconstrained_price.hourly
+    );
+    writeln!(out, "{}", one_line(&line))
+}
+
+/// A table with two columns of text, and then a column for each period.
+struct PriceTable<'a> {
+    columns: TabWriter<&'a mut dyn Write>,
+    has_period_column: bool,
+}
+
+impl<'a> PriceTable<'a> {
+    fn start(out: &'a mut dyn Write, headings: &str, hours: Option<f64>) -> io::Result<Self> {
+        let mut columns = TabWriter::new(out);
+        write!(columns, "{headings}\tHOUR\tMONTH")?;
+        if let Some(hours) = hours {
+            write!(columns, "\t{hours} HOURS")?;
         }
-        self.sources().try_for_each(|(provider, list)| {
-            writeln!(
-                out,
-                "These are {provider} list prices, not your bill: {}, {}. Source: {}.",
-                list.region, list.date, list.source
-            )
+        writeln!(columns)?;
+        Ok(Self {
+            columns,
+            has_period_column: hours.is_some(),
         })
     }
 
-    fn table(
-        &self,
-        out: &mut dyn Write,
-        head: &str,
-        mut rows: Vec<(String, String, Option<f64>)>,
-        (sum, is_partial): (Option<f64>, bool),
-    ) -> io::Result<()> {
-        if rows.is_empty() {
-            return Ok(());
+    fn row(&mut self, name: &str, detail: &str, prices: &PeriodPrices) -> io::Result<()> {
+        write!(self.columns, "{}\t{}", one_line(name), one_line(detail))?;
+        self.price_cell(prices.hourly, 4)?;
+        self.price_cell(prices.monthly, 2)?;
+        if self.has_period_column {
+            self.price_cell(prices.period, 4)?;
         }
-        rows.push((
-            if is_partial {
-                "total (partial)"
-            } else {
-                "total"
-            }
-            .into(),
-            String::new(),
-            sum,
-        ));
-        let mut table = TabWriter::new(&mut *out);
-        writeln!(
-            table,
-            "{head}\tHOUR\tMONTH{}",
-            self.hours
-                .map_or_else(String::new, |hours| format!("\t{hours} HOURS"))
-        )?;
-        for (name, detail, hourly) in rows {
-            let prices = self
-                .periods(hourly)
-                .into_iter()
-                .zip([4, 2, 4])
-                .take(2 + usize::from(self.hours.is_some()));
-            let mut prices = prices.map(|(price, digits)| {
-                price.map_or_else(|| "unknown".into(), |price| format!("${price:.digits$}"))
-            });
-            writeln!(
-                table,
-                "{}\t{}\t{}",
-                one_line(&name),
-                one_line(&detail),
-                prices.join("\t")
-            )?;
+        writeln!(self.columns)
+    }
+
+    fn price_cell(&mut self, price: Option<f64>, decimals: usize) -> io::Result<()> {
+        match price {
+            Some(price) => write!(self.columns, "\t${price:.decimals$}"),
+            None => write!(self.columns, "\tunknown"),
         }
-        writeln!(table).and_then(|()| table.flush())
+    }
+
+    fn finish(mut self, total: &PriceTotal) -> io::Result<()> {
+        let name = if total.partial {
+            "total (partial)"
+        } else {
+            "total"
+        };
+        self.row(name, "", &total.prices)?;
+        writeln!(self.columns)?;
+        self.columns.flush()
     }
 }

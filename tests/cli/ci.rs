@@ -115,3 +115,65 @@ fn text_from_a_file_stays_text_in_each_format() {
     assert_has(&sarif, "/a%2Cb%3A%20100%25.yaml");
     assert_has(&sarif, "[a] (b) {{0}}");
 }
+
+#[test]
+fn each_piece_of_advice_is_on_the_line_of_its_own_field() {
+    let manifest = file(
+        "apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  annotations:
+    berth/spread: zone
+spec:
+  template:
+    metadata:
+      labels: {app: web}
+      annotations:
+        berth/prefer: disk=nvme
+    spec:
+      containers: [{name: app}]
+",
+    );
+    let output = |format| check(&["-o", format, "-f", path(&manifest)], "").succeeded();
+
+    let github = output("github").out;
+    for (word, place) in [
+        ("berth/spread", ",line=6,col=5,"),
+        ("nvme", ",line=12,col=9,"),
+    ] {
+        let line = github.lines().find(|line| line.contains(word));
+        assert_has(
+            line.expect(&github),
+            &format!("{place}title=berth advice::"),
+        );
+    }
+
+    let sarif = output("sarif").json();
+    let mut lines = Vec::new();
+    for result in sarif["runs"][0]["results"].as_array().unwrap() {
+        let region = &result["locations"][0]["physicalLocation"]["region"];
+        lines.push(region["startLine"].as_u64().unwrap());
+    }
+    lines.sort_unstable();
+    assert_eq!(lines, [6, 12]);
+}
+
+#[test]
+fn each_outcome_has_its_own_rule() {
+    for (pod, start) in [
+        (requiring("disktype=sdd"), "::error title=berth never::"),
+        (requiring("?"), "::error title=berth annotation::"),
+        (
+            pod("web").annotated("berth/sprad", "zone"),
+            "::warning title=berth advice::",
+        ),
+        (
+            requiring("disktype=sdd").annotated("berth/fit", "warn"),
+            "::warning title=berth never::",
+        ),
+    ] {
+        let ran = check(&["-o", "github", "-f", "-"], &pod.to_string());
+        assert!(ran.out.starts_with(start), "{start}: {ran:?}");
+    }
+}

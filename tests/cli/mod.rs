@@ -15,6 +15,7 @@ mod near_misses;
 mod neighbours;
 mod node_rules;
 mod nominated;
+mod own_namespace;
 mod pools;
 mod price;
 mod promise;

@@ -156,3 +156,21 @@ fn an_unquoted_negation_is_a_tag_and_is_reported() {
     assert_eq!(ran.status, 1);
     assert_has(&ran.err, "<stdin>:6:5: Pod a: berth/require: it is empty");
 }
+
+#[test]
+fn only_a_berth_key_makes_a_misspelt_field_an_error() {
+    let rewrite = |pod: Value| berth(&["rewrite"], pod.to_string());
+    let misspelt = pod("web").spec(json!({"nodeselector": {}}));
+
+    let containers = json!([{"name": "app", "image": "berth/web:1", "args": ["berth/require"]}]);
+    let ran = rewrite(misspelt.clone().spec(json!({"containers": containers}))).succeeded();
+    assert_has(&ran.err, "warning: ");
+    assert_has(&ran.err, "did you mean nodeSelector?");
+    assert_has(&ran.out, "berth/web:1");
+
+    for parent in ["annotations", "anotations", "labels"] {
+        let metadata = json!({"metadata": {parent: {"berth/require": "disk=ssd"}}});
+        let ran = rewrite(misspelt.clone().with(metadata));
+        assert_eq!((ran.status, ran.out.as_str()), (2, ""), "{parent}");
+    }
+}

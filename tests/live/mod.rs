@@ -11,6 +11,7 @@ mod encodings;
 mod eviction;
 mod habits;
 mod install;
+mod own_namespace;
 mod soak;
 mod spread;
 mod templates;

@@ -1,0 +1,201 @@
+//! The work of `berth rewrite`: applies to manifests the patch that the webhook would give their
+//! pods.
+//!
+//! This file plans a patch for each object, with `mutate`. `output` applies the patches, and joins
+//! the documents into one YAML stream or one JSON List.
+
+mod output;
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::{
+    config::Config,
+    diagnostic::{FieldPath, Severity},
+    explain::advice,
+    load::{FileProblems, workloads},
+    manifest::{Document, Item, NearMisses, Source},
+    model::Workload,
+    mutate::{self, patch},
+    render::{print_error, print_warning},
+};
+
+const ANNOTATION_PREFIX: &str = "berth/";
+
+/// How to write the manifests.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum ManifestFormat {
+    Yaml,
+    Json,
+}
+
+/// What became of the manifests. Each failure has been printed on standard error.
+///
+/// It is all or nothing, because half of the manifests, piped to `kubectl apply --prune`, would
+/// delete the other half.
+pub enum RewriteOutcome {
+    /// The text of all the manifests.
+    Rewritten(String),
+    BrokenAnnotation,
+    /// A file or an object could not be read.
+    InvalidFile,
+}
+
+/// A document, with the objects in it.
+struct PlannedDocument<'a> {
+    document: &'a Document<'a>,
+    items: Vec<PlannedItem<'a>>,
+}
+
+/// An object, with the patch for its pod if it needs one.
+struct PlannedItem<'a> {
+    item: Item<'a>,
+    patch: Option<TemplatePatch>,
+}
+
+struct TemplatePatch {
+    /// Where the object keeps its pod. The paths of the operations start there.
+    template: FieldPath,
+    operations: json_patch::Patch,
+}
+
+/// Plans the patches, and goes on past failures so that one run reports them all.
+struct PatchPlanner<'a> {
+    default_namespace: &'a str,
+    config: &'a Config,
+    problems: FileProblems,
+    has_broken_annotation: bool,
+}
+
+/// Reads the manifests in these files and folders, and writes their affinity out.
+pub fn rewrite_files(
+    paths: &[PathBuf],
+    default_namespace: &str,
+    format: ManifestFormat,
+    config: &Config,
+) -> anyhow::Result<RewriteOutcome> {
+    let mut planner = PatchPlanner {
+        default_namespace,
+        config,
+        problems: FileProblems::default(),
+        has_broken_annotation: false,
+    };
+    let sources = planner.problems.readable_sources(Source::all(paths));
+    let documents: Vec<_> = sources.iter().flat_map(Source::documents).collect();
+    let mut plans = Vec::new();
+    for document in &documents {
+        plans.push(planner.plan_document(document)?);
+    }
+    if planner.problems.has_errors() {
+        return Ok(RewriteOutcome::InvalidFile);
+    }
+    if planner.has_broken_annotation {
+        return Ok(RewriteOutcome::BrokenAnnotation);
+    }
+
+    let text = match format {
+        ManifestFormat::Json => output::json_list(&plans)?,
+        ManifestFormat::Yaml => {
+            let mut yaml = output::yaml_stream(&plans)?;
+            if sources.first().is_some_and(|first| first.had_mark) {
+                yaml.insert(0, output::BYTE_ORDER_MARK);
+            }
+            yaml
+        }
+    };
+    Ok(RewriteOutcome::Rewritten(text))
+}
+
+impl PatchPlanner<'_> {
+    fn plan_document<'d>(
+        &mut self,
+        document: &'d Document<'d>,
+    ) -> anyhow::Result<PlannedDocument<'d>> {
+        let mut items = Vec::new();
+        for item in self.problems.readable_items(document) {
+            let patch = match self.decode(&item) {
+                Some(workload) => self.plan_patch(&workload, &item)?,
+                None => None,
+            };
+            items.push(PlannedItem { item, patch });
+        }
+        Ok(PlannedDocument { document, items })
+    }
+
+    /// `None` for an object that makes no pods, and after an error has been reported.
+    fn decode(&mut self, item: &Item<'_>) -> Option<Workload> {
+        let NearMisses { errors, warnings } = workloads::lint(item, self.config);
+        // A typo in a workload that asks nothing of berth is no reason to hold up a release.
+        let is_fatal = !errors.is_empty() && uses_berth(item);
+        let severity = if is_fatal {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
+        self.problems.report_lint(item, errors, severity);
+        self.problems.report_lint(item, warnings, Severity::Warning);
+        if is_fatal {
+            return None;
+        }
+        let decoded = workloads::decode(item, self.default_namespace, self.config);
+        self.problems.ok(decoded)?
+    }
+
+    fn plan_patch(
+        &mut self,
+        workload: &Workload,
+        item: &Item<'_>,
+    ) -> anyhow::Result<Option<TemplatePatch>> {
+        let template = workload.kind.template_path();
+        let rewrite = match mutate::Rewrite::of_manifest(workload, self.config) {
+            Ok(rewrite) => rewrite,
+            Err(broken) => {
+                print_error(workloads::describe(
+                    workload,
+                    item,
+                    &broken.under(&template),
+                ));
+                self.has_broken_annotation = true;
+                return Ok(None);
+            }
+        };
+
+        let spec = &workload.template.spec;
+        let mut warnings = Vec::new();
+        for ignored in &rewrite.placement.warnings {
+            warnings.push(ignored.clone().under(&template));
+        }
+        warnings.extend(advice::misplaced_annotations(workload));
+        for contradiction in mutate::contradictions(&rewrite.placement, spec) {
+            warnings.push(contradiction.under(&template));
+        }
+        for warning in &warnings {
+            print_warning(workloads::describe(workload, item, warning));
+        }
+
+        let Some(json) = patch::render(rewrite.additions, spec) else {
+            return Ok(None);
+        };
+        Ok(Some(TemplatePatch {
+            template,
+            operations: serde_json::from_slice(&json)?,
+        }))
+    }
+}
+
+/// Whether the object has a `berth/` key. The key counts wherever it is written, because the typo
+/// may be in one of its parents, as in `anotations`.
+fn uses_berth(item: &Item<'_>) -> bool {
+    serde_json::from_str(item.json).is_ok_and(|object| has_berth_key(&object))
+}
+
+fn has_berth_key(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(key, field)| key.starts_with(ANNOTATION_PREFIX) || has_berth_key(field)),
+        Value::Array(elements) => elements.iter().any(has_berth_key),
+        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => false,
+    }
+}

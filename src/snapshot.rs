@@ -1,0 +1,132 @@
+//! The work of `berth snapshot`: the cluster's objects, cut down to the fields that berth reads.
+//!
+//! `cluster::decode` cuts each object down, and `render::snapshot` prints the result.
+
+use std::{collections::BTreeMap, fmt::Display, path::PathBuf};
+
+use crate::{
+    cluster::{self, Api, ApiError, Listed, decode},
+    config::Config,
+    load::{
+        ClusterLoader, ClusterSource,
+        own_namespace::{self, NamespaceLookup, WebhookConfiguration},
+        source::{self, DEFAULT_NAMESPACE},
+    },
+    manifest::{FileError, Item},
+    model::{Kind, ObjectKey},
+    render::print_warning,
+    wire::DecodeError,
+};
+
+#[derive(Default)]
+struct Snapshot {
+    /// Each object as JSON. The order of the keys makes two snapshots easy to compare.
+    objects: BTreeMap<ObjectKey, String>,
+    /// The namespace in which berth runs, if the cluster tells.
+    own_namespace: Option<String>,
+}
+
+/// The items of a snapshot, each as JSON.
+pub fn take(loader: &ClusterLoader<'_>, config: &Config) -> anyhow::Result<Vec<String>> {
+    let mut snapshot = Snapshot::default();
+    match &loader.source {
+        ClusterSource::Live(api, runtime) => runtime.block_on(snapshot.add_live(api, config))?,
+        ClusterSource::Files(paths) => snapshot.add_files(paths)?,
+    }
+
+    let mut items: Vec<String> = snapshot.objects.into_values().collect();
+    let namespace_in_flag = loader.known_own_namespace().map(String::from);
+    if let Some(namespace) = namespace_in_flag.or(snapshot.own_namespace) {
+        let configuration = WebhookConfiguration::recording(namespace);
+        items.push(serde_json::to_string(&configuration)?);
+    }
+    Ok(items)
+}
+
+impl Snapshot {
+    async fn add_live(&mut self, api: &Api, config: &Config) -> anyhow::Result<()> {
+        let lookup = NamespaceLookup::start(api);
+        for kind in cluster::kinds(config) {
+            self.add_kind(api, kind).await?;
+        }
+        // Only `rank` and `audit` read the other kinds.
+        for kind in Kind::ALL.iter().copied() {
+            if !kind.bears_on_verdicts() {
+                self.add_kind(api, kind).await?;
+            }
+        }
+        self.own_namespace = lookup.finish().await;
+        Ok(())
+    }
+
+    /// A list that bears on verdicts must not fail, because a snapshot without it would deny
+    /// what can run.
+    async fn add_kind(&mut self, api: &Api, kind: Kind) -> anyhow::Result<()> {
+        let listing = api.list(kind, |api_version, listed| match listed {
+            // A list starts again if it expires halfway.
+            Listed::Start => self.objects.retain(|key, _| key.kind != kind),
+            Listed::Item(json) => self.add_listed(kind, api_version, json),
+        });
+        match listing.await {
+            // The definition is the sign of Karpenter, which counts even if it has no pool yet.
+            Ok(Some(_)) if kind == Kind::NodePool => self.add_karpenter_definition(),
+            Ok(_) => {}
+            Err(ApiError::Forbidden(reason)) if !kind.bears_on_verdicts() => {
+                print_warning(format_args!(
+                    "{reason}; rank and audit will miss them in this snapshot"
+                ));
+            }
+            Err(error) => return Err(source::list_error(api, kind, &error)),
+        }
+        Ok(())
+    }
+
+    fn add_listed(&mut self, kind: Kind, api_version: &str, json: &str) {
+        let Some(key) = cluster::key_of(kind, json) else {
+            return;
+        };
+        if let Err(error) = self.add(&key, api_version, json) {
+            warn_of_unreadable(format_args!("{} {}: {error}", kind.name(), key.name));
+        }
+    }
+
+    fn add_karpenter_definition(&mut self) {
+        let (key, json) = decode::karpenter_definition();
+        if let Err(error) = self.add(&key, "apiextensions.k8s.io/v1", json) {
+            warn_of_unreadable(error);
+        }
+    }
+
+    fn add_files(&mut self, paths: &[PathBuf]) -> Result<(), FileError> {
+        source::for_each_item(paths, |item| self.add_item(item))
+    }
+
+    fn add_item(&mut self, item: &Item<'_>) {
+        if let Some(key) = source::object_key(item, DEFAULT_NAMESPACE) {
+            if let Err(error) = self.add(&key, &item.api_version, item.json) {
+                warn_of_unreadable(item.error(&error));
+            }
+        } else if let Some(namespace) = own_namespace::in_object(&item.kind, item.json) {
+            self.own_namespace = Some(namespace);
+        }
+    }
+
+    /// An object that cannot be decoded is kept as a marker, so that verdicts on the snapshot
+    /// still know that the view is incomplete.
+    fn add(&mut self, key: &ObjectKey, api_version: &str, json: &str) -> Result<(), DecodeError> {
+        match decode::slim(key, api_version, json) {
+            Ok(Some(object)) => self.objects.insert(key.clone(), object.to_string()),
+            Ok(None) => self.objects.remove(key),
+            Err(error) => {
+                let marker = decode::unreadable(key, api_version);
+                self.objects.insert(key.clone(), marker.to_string());
+                return Err(error);
+            }
+        };
+        Ok(())
+    }
+}
+
+fn warn_of_unreadable(problem: impl Display) {
+    print_warning(format_args!("{problem}; it is marked as unreadable"));
+}
