@@ -1,4 +1,5 @@
-//! Parsing, the rewrite, whole decisions and each rule, at 5,000 nodes. `baseline` is the cost of the rules that every pod meets.
+//! Parsing, the rewrite, whole decisions and each rule, at 5,000 nodes. `baseline` is the cost of
+//! the rules that every pod meets.
 
 #![expect(clippy::wildcard_imports, reason = "as in the tests")]
 
@@ -23,10 +24,8 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     });
     let claims = ["bound", "zonal", "limited"].into_iter().flat_map(|name| {
         let [claim, volume] = bound_claim(name, ZONE, "eu-1a");
-        let (labels, driver) = (
-            json!({ZONE: (name == "zonal").then_some("eu-1a")}),
-            format!("{name}.example.com"),
-        );
+        let labels = json!({ZONE: (name == "zonal").then_some("eu-1a")});
+        let driver = format!("{name}.example.com");
         [
             claim.within("team-1"),
             volume
@@ -52,7 +51,8 @@ fn parse(bencher: Bencher) {
 
 #[divan::bench]
 fn rewrite(bencher: Bencher) {
-    let (engine, pod) = (&*ENGINE, Workload::parse(&captured_pod()));
+    let engine = &*ENGINE;
+    let pod = Workload::parse(&captured_pod());
     bencher.bench(|| engine.patch(&pod));
 }
 
@@ -62,7 +62,8 @@ fn decision(bencher: Bencher, name: &str) {
         .into_iter()
         .find(|probe| probe.0 == name)
         .unwrap();
-    let (engine, pod) = (&*ENGINE, Workload::parse(&probe.to_string()));
+    let engine = &*ENGINE;
+    let pod = Workload::parse(&probe.to_string());
     bencher.bench(|| engine.decide(&pod));
 }
 
@@ -89,10 +90,8 @@ fn asking_for(rule: &str) -> Value {
     "volume binding", "volume zone", "spread", "pod affinity", "pod anti-affinity",
 ])]
 fn rule(bencher: Bencher, rule: &str) {
-    let (engine, pod) = (
-        &*ENGINE,
-        Workload::parse(&cluster::probe("500m").spec(asking_for(rule)).to_string()),
-    );
+    let engine = &*ENGINE;
+    let pod = Workload::parse(&cluster::probe("500m").spec(asking_for(rule)).to_string());
     assert!(engine.filter(&pod) > 0);
     bencher.bench(|| engine.filter(&pod));
 }

@@ -23,8 +23,10 @@ pub fn run() {
         ("The audit, with a zone gone", Some("zone=eu-1a")),
     ] {
         let [own, loading] = medians(3, || {
-            let (began, auditor) = (Instant::now(), Auditor::load(&[list.path().into()]));
-            let (loading, began) = (began.elapsed().as_secs_f64(), Instant::now());
+            let began = Instant::now();
+            let auditor = Auditor::load(&[list.path().into()]);
+            let loading = began.elapsed().as_secs_f64();
+            let began = Instant::now();
             assert!(auditor.audit(gone) > 0);
             [began.elapsed().as_secs_f64() * 1e3, loading * 1e3]
         });

@@ -14,41 +14,62 @@ pub fn big_node(number: usize) -> Value {
     let pool = number % 20;
     let cores = [8, 16, 32, 64][pool % 4];
     let room = json!({
-        "cpu": format!("{}m", cores * 1000 - 80 - number % 7), "memory": format!("{}Ki", (cores << 22) - 4 * (number % 97)),
-        "pods": "110", "ephemeral-storage": "95491281146",
+        "cpu": format!("{}m", cores * 1000 - 80 - number % 7),
+        "memory": format!("{}Ki", (cores << 22) - 4 * (number % 97)),
+        "pods": "110",
+        "ephemeral-storage": "95491281146",
     });
     let labels = json!({
-        ZONE: format!("eu-1{}", ["a", "b", "c"][number % 3]), RACK: format!("rack-{}-{}", number % 3, number / 120),
-        "topology.kubernetes.io/region": "eu-1", "kubernetes.io/os": "linux", "kubernetes.io/arch": if pool == 5 { "arm64" } else { "amd64" },
-        "pool": format!("pool-{pool}"), "disk": (["hdd", "ssd"][pool % 2]), "node.kubernetes.io/instance-type": format!("n2-standard-{cores}"),
+        ZONE: format!("eu-1{}", ["a", "b", "c"][number % 3]),
+        RACK: format!("rack-{}-{}", number % 3, number / 120),
+        "topology.kubernetes.io/region": "eu-1",
+        "kubernetes.io/os": "linux",
+        "kubernetes.io/arch": if pool == 5 { "arm64" } else { "amd64" },
+        "pool": format!("pool-{pool}"),
+        "disk": (["hdd", "ssd"][pool % 2]),
+        "node.kubernetes.io/instance-type": format!("n2-standard-{cores}"),
     });
     let taints = (pool >= 16).then(|| {
         [json!({"key": "dedicated", "value": format!("pool-{pool}"), "effect": "NoSchedule"})]
     });
-    let status = json!({"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]});
+    let status = json!({
+        "allocatable": room,
+        "capacity": room,
+        "conditions": [{"type": "Ready", "status": "True"}],
+    });
     node(&format!("node-{number:05}"), labels)
         .with(json!({"spec": {"taints": taints}, "status": status}))
 }
 
 /// In apps of 50 replicas, of which one in 20 has a hard anti-affinity.
 pub fn big_pod(number: usize, nodes: usize) -> Value {
-    let (app, node) = (
-        number / 50,
-        fastrand::Rng::with_seed(number as u64).usize(..nodes),
-    );
-    let (name, requests) = (
-        format!("app-{app}"),
-        json!({"cpu": format!("{}m", 50 * (1 + app % 4)), "memory": format!("{}Mi", 128 * (1 + app % 5))}),
-    );
+    let app = number / 50;
+    let node = fastrand::Rng::with_seed(number as u64).usize(..nodes);
+    let name = format!("app-{app}");
+    let requests = json!({
+        "cpu": format!("{}m", 50 * (1 + app % 4)),
+        "memory": format!("{}Mi", 128 * (1 + app % 5)),
+    });
     let env: Vec<_> = (0..6)
         .map(|index| json!({"name": format!("VAR_{index}"), "value": "x".repeat(24)}))
         .collect();
     let pod = json!({
-        "apiVersion": "v1", "kind": "Pod",
-        "metadata": {"name": format!("{name}-{number}"), "namespace": format!("team-{}", app % 50), "labels": {"app": name, "pod-template-hash": format!("h{app:x}"), "tier": "web"}},
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": format!("{name}-{number}"),
+            "namespace": format!("team-{}", app % 50),
+            "labels": {"app": name, "pod-template-hash": format!("h{app:x}"), "tier": "web"},
+        },
         "spec": {
-            "nodeName": format!("node-{node:05}"), "tolerations": [{"key": "dedicated", "operator": "Exists"}],
-            "containers": [{"name": "app", "image": format!("example/{name}:1"), "env": env, "resources": {"requests": requests}}],
+            "nodeName": format!("node-{node:05}"),
+            "tolerations": [{"key": "dedicated", "operator": "Exists"}],
+            "containers": [{
+                "name": "app",
+                "image": format!("example/{name}:1"),
+                "env": env,
+                "resources": {"requests": requests},
+            }],
         },
     });
     if app % 20 == 0 {
@@ -86,7 +107,14 @@ pub fn probe(cpu: &str) -> Value {
 }
 
 pub fn spread_over(key: &str) -> Value {
-    json!({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "app-1"}}}]})
+    json!({
+        "topologySpreadConstraints": [{
+            "maxSkew": 1,
+            "topologyKey": key,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": "app-1"}},
+        }],
+    })
 }
 
 /// Each with the verdict that it must get.
@@ -115,9 +143,20 @@ pub fn probes() -> [(&'static str, Value, &'static str); 6] {
 
 /// What the index does not help with.
 pub fn hard_probes() -> [(&'static str, Value); 5] {
-    let term = |number| json!({"matchExpressions": [{"key": RACK, "operator": "In", "values": [format!("rack-0-{number}")]}, {"key": "pool", "operator": "NotIn", "values": [format!("pool-{}", number % 20)]}]});
+    let term = |number| {
+        json!({
+            "matchExpressions": [
+                {"key": RACK, "operator": "In", "values": [format!("rack-0-{number}")]},
+                {"key": "pool", "operator": "NotIn", "values": [format!("pool-{}", number % 20)]},
+            ],
+        })
+    };
     let everywhere = |requirement| {
-        let term = json!({"topologyKey": HOST, "namespaceSelector": {}, "labelSelector": {"matchExpressions": [requirement]}});
+        let term = json!({
+            "topologyKey": HOST,
+            "namespaceSelector": {},
+            "labelSelector": {"matchExpressions": [requirement]},
+        });
         probe("500m").spec(json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}))
     };
     [

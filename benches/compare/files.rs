@@ -1,5 +1,5 @@
-//! `berth check` on a repository's worth of manifests, beside kustomize reading the same files, and how `check`
-//! and `rewrite` grow with the objects in one file.
+//! `berth check` on a repository's worth of manifests, beside kustomize reading the same files, and
+//! how `check` and `rewrite` grow with the objects in one file.
 
 use std::{fs, process::Command, time::Instant};
 
@@ -14,10 +14,8 @@ use crate::{
 const MANIFESTS: usize = 1000;
 
 pub fn run() {
-    let (dir, web) = (
-        tempfile::TempDir::new().unwrap(),
-        fs::read_to_string(root("examples/web.yaml")).unwrap(),
-    );
+    let dir = tempfile::TempDir::new().unwrap();
+    let web = fs::read_to_string(root("examples/web.yaml")).unwrap();
     let names: Vec<_> = (0..MANIFESTS)
         .map(|number| format!("app-{number}.yaml"))
         .collect();
@@ -47,10 +45,8 @@ pub fn run() {
     );
 
     let milliseconds = |command: &mut Command, each: &str| {
-        let (began, ran) = (
-            Instant::now(),
-            crate::support::run(command.arg(dir.path()), ""),
-        );
+        let began = Instant::now();
+        let ran = crate::support::run(command.arg(dir.path()), "");
         let elapsed = began.elapsed().as_secs_f64() * 1e3;
         assert_eq!(ran.succeeded().out.matches(each).count(), MANIFESTS);
         elapsed
@@ -75,14 +71,12 @@ pub fn run() {
     growth(&serde_saphyr::from_str(&web).unwrap());
 }
 
-/// Ten times the objects in one file should take ten times as long. The target leaves room for the caches.
-/// The cluster is tiny, so that the time to load it does not flatter the ratio.
+/// Ten times the objects in one file should take ten times as long. The target leaves room for the
+/// caches. The cluster is tiny, so that the time to load it does not flatter the ratio.
 fn growth(object: &Value) {
     let layouts = |count: usize| {
-        let (yaml, items) = (
-            |value: &Value| serde_saphyr::to_string(value).unwrap(),
-            list(&vec![object.clone(); count]),
-        );
+        let yaml = |value: &Value| serde_saphyr::to_string(value).unwrap();
+        let items = list(&vec![object.clone(); count]);
         [
             (
                 "YAML documents",
@@ -98,7 +92,8 @@ fn growth(object: &Value) {
         ]
     };
     for ((layout, few), (_, many)) in layouts(MANIFESTS).into_iter().zip(layouts(10 * MANIFESTS)) {
-        let (few, many) = (file(few), file(many));
+        let few = file(few);
+        let many = file(many);
         for (args, each) in [
             (
                 &["check", "--cluster", "examples/cluster.yaml"][..],
@@ -107,10 +102,8 @@ fn growth(object: &Value) {
             (&["rewrite"], "nodeAffinity"),
         ] {
             let milliseconds = |manifests: &str, count: usize| {
-                let (began, ran) = (
-                    Instant::now(),
-                    berth(&[args, &["-f", manifests]].concat(), ""),
-                );
+                let began = Instant::now();
+                let ran = berth(&[args, &["-f", manifests]].concat(), "");
                 let elapsed = began.elapsed().as_secs_f64() * 1e3;
                 assert_eq!(ran.succeeded().out.matches(each).count(), count);
                 elapsed

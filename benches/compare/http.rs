@@ -16,11 +16,16 @@ fn listening(address: &str, process: Running) -> (String, Running) {
 }
 
 fn nginx(pki: &Pki) -> (String, Running) {
-    let (address, dir) = (free_address(), pki.dir().display());
+    let address = free_address();
+    let dir = pki.dir().display();
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {dir};"))
         .concat();
-    let reply = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": "0", "allowed": true}});
+    let reply = json!({
+        "apiVersion": "admission.k8s.io/v1",
+        "kind": "AdmissionReview",
+        "response": {"uid": "0", "allowed": true},
+    });
     // Only root heeds `user`, and would otherwise need a group that not every system has.
     let config = format!(
         "daemon off; user root root; worker_processes auto; pid {dir}/nginx.pid; events {{}}
@@ -40,7 +45,8 @@ fn nginx(pki: &Pki) -> (String, Running) {
 }
 
 fn opa(pki: &Pki) -> (String, Running) {
-    let (address, mut command) = (free_address(), peer("opa"));
+    let address = free_address();
+    let mut command = peer("opa");
     command.args([
         "run",
         "--server",
@@ -60,12 +66,11 @@ fn opa(pki: &Pki) -> (String, Running) {
 }
 
 pub fn run() {
-    let (pki, list) = (Pki::new(), cluster::write(cluster::objects(5000)));
-    let (berth, (floor, _nginx), (policy, _opa)) = (
-        Server::start(&["--cluster", path(&list)]),
-        nginx(&pki),
-        opa(&pki),
-    );
+    let pki = Pki::new();
+    let list = cluster::write(cluster::objects(5000));
+    let berth = Server::start(&["--cluster", path(&list)]);
+    let (floor, _nginx) = nginx(&pki);
+    let (policy, _opa) = opa(&pki);
     let peak = berth.kibibytes("VmHWM");
 
     let [mutate, validate] =
@@ -85,7 +90,8 @@ pub fn run() {
     compare("The same", "a second", own, ("nginx", fixed), AtLeast(0.6));
 
     for (name, probe, verdict) in cluster::probes() {
-        let (response, review) = (berth.validate(&probe), review(&probe, None));
+        let response = berth.validate(&probe);
+        let review = review(&probe, None);
         assert_eq!(
             (
                 response["allowed"] == false,

@@ -1,4 +1,5 @@
-//! Objects that are costly to judge, on 5,000 nodes: how long they take, and what they do to other requests.
+//! Objects that are costly to judge, on 5,000 nodes: how long they take, and what they do to other
+//! requests.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering},
@@ -43,20 +44,17 @@ pub fn run() {
             slowest,
             others: [mutate, validate, ready],
         } = crowd(&server, &object);
-        let (size, memory) = (
-            object.to_string().len() / 1000,
-            mebibytes(server.kibibytes("VmHWM")),
-        );
+        let size = object.to_string().len() / 1000;
+        let memory = mebibytes(server.kibibytes("VmHWM"));
         println!(
-            "| `{name}` | {size} kB | {answer} | {slowest:.0} ms | {mutate:.0} ms | {validate:.0} ms | {ready:.0} ms | {memory:.0} MiB |"
+            "| `{name}` | {size} kB | {answer} | {slowest:.0} ms | {mutate:.0} ms | \
+             {validate:.0} ms | {ready:.0} ms | {memory:.0} MiB |"
         );
     }
 
-    let (full, dice, engine) = (
-        full_workload(),
-        Dice::new(1),
-        Engine::load(&[list.path().into()]),
-    );
+    let full = full_workload();
+    let dice = Dice::new(1);
+    let engine = Engine::load(&[list.path().into()]);
     let mut grown: Vec<_> = collections(&full)
         .into_iter()
         .map(|pointer| {
@@ -108,16 +106,16 @@ struct Crowd {
 }
 
 fn crowd(server: &Server, object: &Value) -> Crowd {
-    let (body, is_over) = (review(object, None).to_string(), AtomicBool::new(false));
-    let (annotated, probe) = (review(&requiring("disk=ssd"), None), cluster::probe("500m"));
+    let body = review(object, None).to_string();
+    let is_over = AtomicBool::new(false);
+    let annotated = review(&requiring("disk=ssd"), None);
+    let probe = cluster::probe("500m");
     let ask = || {
-        let (request, began) = (
-            server
-                .client
-                .post(server.url("/validate"))
-                .body(body.clone()),
-            Instant::now(),
-        );
+        let request = server
+            .client
+            .post(server.url("/validate"))
+            .body(body.clone());
+        let began = Instant::now();
         let answer = request
             .send()
             .unwrap()

@@ -51,26 +51,25 @@ pub fn beside_the_scheduler() {
         }
     });
 
-    let (began, berth) = (
-        Instant::now(),
-        Server::start(&["--kubeconfig", &plane.file("kubeconfig")]),
-    );
+    let began = Instant::now();
+    let berth = Server::start(&["--kubeconfig", &plane.file("kubeconfig")]);
     // Readiness also comes after 15 s with no view, so wait for the view itself.
     until("berth's view", || {
         berth.metric("berth_view_age_seconds") == "0"
     });
-    let (ready, memory) = (
-        began.elapsed().as_secs_f64(),
-        mebibytes(berth.kibibytes("VmRSS")),
-    );
+    let ready = began.elapsed().as_secs_f64();
+    let memory = mebibytes(berth.kibibytes("VmRSS"));
     drop(berth);
 
     let config = file(json!({
-        "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "leaderElection": {"leaderElect": false},
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "leaderElection": {"leaderElect": false},
         "clientConnection": {"kubeconfig": plane.file("kubeconfig"), "qps": 2000, "burst": 2000},
         "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
     }).to_string());
-    let (address, mut command) = (free_address(), tool("kube-scheduler"));
+    let address = free_address();
+    let mut command = tool("kube-scheduler");
     command.args([
         "--config",
         path(&config),
@@ -81,10 +80,8 @@ pub fn beside_the_scheduler() {
         "--authorization-always-allow-paths",
         "/metrics",
     ]);
-    let (began, scheduler) = (
-        Instant::now(),
-        Running::start(command.args(["--cert-dir", &plane.file("scheduler")])),
-    );
+    let began = Instant::now();
+    let scheduler = Running::start(command.args(["--cert-dir", &plane.file("scheduler")]));
     await_attempt(&plane, &cluster::probes()[1].1);
     compare(
         "From start to a whole view, live",
@@ -178,15 +175,27 @@ pub fn beside_a_policy() {
     let env: Vec<_> = (0..30)
         .map(|number| json!({"name": format!("VAR_{number}"), "value": "x".repeat(24)}))
         .collect();
-    let large = small.clone().spec(
-        json!({"containers": (["a", "b", "c"].map(|name| json!({"name": name, "image": "example/app", "env": env})))}),
-    );
+    let large = small.clone().spec(json!({
+        "containers": (
+            ["a", "b", "c"].map(
+                |name| json!({"name": name, "image": "example/app", "env": env})
+            )
+        ),
+    }));
 
     // The policy takes a namespace that berth leaves alone, so that the two can take turns.
     plane
         .kubectl(&["create", "-f", "benches/peers/rewrite-policy.yaml"], "")
         .succeeded();
-    let only = json!({"spec": {"matchResources": {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}}}});
+    let only = json!({
+        "spec": {
+            "matchResources": {
+                "namespaceSelector": {
+                    "matchLabels": {"kubernetes.io/metadata.name": "kube-system"},
+                },
+            },
+        },
+    });
     plane
         .kubectl(
             &[
@@ -201,7 +210,8 @@ pub fn beside_a_policy() {
         .succeeded();
     let _berth = plane.install(&[]);
 
-    // Microseconds a pod in the policy, the mutating webhooks and the validating ones, as the API server counts them.
+    // Microseconds a pod in the policy, the mutating webhooks and the validating ones, as the API
+    // server counts them.
     let cost = |pod: &Value| {
         let spent = || {
             let metrics = plane.call(Method::GET, "/metrics", None).unwrap_err();
@@ -239,7 +249,8 @@ pub fn beside_a_policy() {
             .clone()
             .with(json!({"metadata": {"namespace": "kube-system"}}));
         let [theirs, mutating, both] = medians(9, || {
-            let ([theirs, ..], [_, mutating, validating]) = (cost(&for_policy), cost(&pod));
+            let [theirs, ..] = cost(&for_policy);
+            let [_, mutating, validating] = cost(&pod);
             [theirs, mutating, mutating + validating]
         });
         compare(
@@ -271,8 +282,12 @@ pub fn spread_throughput() {
         ("all", Some("all")),
     ] {
         let replica = |number| {
-            pod(app)
-                .with(json!({"metadata": {"name": format!("{app}-{number}"), "annotations": {"berth/spread": levels}}}))
+            pod(app).with(json!({
+                "metadata": {
+                    "name": format!("{app}-{number}"),
+                    "annotations": {"berth/spread": levels},
+                },
+            }))
         };
         plane.create(&(0..300).map(replica).collect::<Vec<_>>());
         plane.command("start scheduler --kube-api-qps 2000 --kube-api-burst 2000");
@@ -294,7 +309,8 @@ pub fn spread_throughput() {
     }
 }
 
-/// `filter_time` is the scheduler's for the pod that fits, in microseconds. It stops once it has a tenth of the nodes.
+/// `filter_time` is the scheduler's for the pod that fits, in microseconds. It stops once it has a
+/// tenth of the nodes.
 fn ranking_and_placing(engine: &Engine, filter_time: f64) {
     let (_, pod, _) = &cluster::probes()[0];
     compare(

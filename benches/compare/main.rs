@@ -1,4 +1,5 @@
-//! berth beside its peers, in one run. The arguments name the parts to run, and the tables come out as Markdown.
+//! berth beside its peers, in one run. The arguments name the parts to run, and the tables come out
+//! as Markdown.
 
 #![expect(clippy::print_stdout, reason = "the tables are the product")]
 #![expect(

@@ -69,7 +69,8 @@ pub fn decision(engine: &Engine, workload: &Value) -> f64 {
 pub fn timed<T>(workload: &Value, work: impl Fn(&Workload) -> T) -> f64 {
     let workload = Workload::parse(&workload.to_string());
     let batch = |_| {
-        let (began, mut count) = (Instant::now(), 0);
+        let began = Instant::now();
+        let mut count = 0;
         while began.elapsed() < Duration::from_millis(20) {
             black_box(work(black_box(&workload)));
             count += 1;
@@ -115,7 +116,8 @@ pub fn requests_a_second(url: &str, body: &Value) -> f64 {
         .unwrap()
 }
 
-/// The microseconds of each request, on one connection. `extent` is h2load's `--requests` or `--duration`.
+/// The microseconds of each request, on one connection. `extent` is h2load's `--requests` or
+/// `--duration`.
 pub fn round_trips(url: &str, body: &Value, extent: &str) -> Vec<f64> {
     let log = file("");
     h2load(

@@ -1,5 +1,5 @@
-//! `/validate` under churn and during a relist. A real API server cannot go that fast on two cores, so the lists and
-//! the watch are replayed from bytes that are made beforehand.
+//! `/validate` under churn and during a relist. A real API server cannot go that fast on two cores,
+//! so the lists and the watch are replayed from bytes that are made beforehand.
 
 use std::{
     convert::Infallible,
@@ -56,10 +56,8 @@ fn pages(objects: &[Value]) -> Vec<Bytes> {
 }
 
 async fn serve(State(replay): State<Arc<Replay>>, uri: Uri) -> Result<Body, StatusCode> {
-    let (resource, query) = (
-        uri.path().rsplit('/').next().unwrap().to_owned(),
-        uri.query().ok_or(StatusCode::NOT_FOUND)?,
-    );
+    let resource = uri.path().rsplit('/').next().unwrap().to_owned();
+    let query = uri.query().ok_or(StatusCode::NOT_FOUND)?;
     if !query.contains("watch=true") {
         let page = query
             .split('&')
@@ -74,10 +72,8 @@ async fn serve(State(replay): State<Arc<Replay>>, uri: Uri) -> Result<Body, Stat
             _ => r#"{"metadata": {"resourceVersion": "1"}}"#.into(),
         });
     }
-    let (end, ticks) = (
-        tokio::time::Instant::now() + Duration::from_secs(20),
-        tokio::time::interval(Duration::from_secs(1) / PODS_A_SECOND),
-    );
+    let end = tokio::time::Instant::now() + Duration::from_secs(20);
+    let ticks = tokio::time::interval(Duration::from_secs(1) / PODS_A_SECOND);
     let events = stream::unfold(
         (replay, ticks, resource == "pods"),
         move |(replay, mut ticks, of_pods)| async move {
@@ -99,10 +95,13 @@ async fn serve(State(replay): State<Arc<Replay>>, uri: Uri) -> Result<Body, Stat
 }
 
 pub fn run() {
-    let (total, event) = (
-        NODES * PODS_A_NODE,
-        |kind, number| json!({"type": kind, "object": big_pod(number, NODES).with(json!({"metadata": {"resourceVersion": "2"}}))}),
-    );
+    let total = NODES * PODS_A_NODE;
+    let event = |kind, number| {
+        json!({
+            "type": kind,
+            "object": big_pod(number, NODES).with(json!({"metadata": {"resourceVersion": "2"}})),
+        })
+    };
     let replay = Arc::new(Replay {
         nodes: pages(&(0..NODES).map(big_node).collect::<Vec<_>>()),
         pods: pages(
@@ -141,10 +140,8 @@ pub fn run() {
 
     let berth = Server::start(&["--kubeconfig", path(&kubeconfig)]);
     let is_current = || berth.metric("berth_view_age_seconds") == "0";
-    let (url, review) = (
-        format!("https://{}/validate", berth.address),
-        review(&cluster::probes()[5].1, None),
-    );
+    let url = format!("https://{}/validate", berth.address);
+    let review = review(&cluster::probes()[5].1, None);
     let p99_while = |switch: Option<&AtomicBool>| {
         until("the view to be current", is_current);
         switch.inspect(|switch| switch.store(true, Relaxed));

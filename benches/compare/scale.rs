@@ -19,19 +19,20 @@ pub fn run() {
         "Slowest probe",
     ]);
     let costs = SIZES.map(|nodes| {
-        let (list, began) = (cluster::write(cluster::objects(nodes)), Instant::now);
-        let (began, server) = (began(), Server::start(&["--cluster", path(&list)]));
-        let (seconds, memory) = (
-            began.elapsed().as_secs_f64(),
-            mebibytes(server.kibibytes("VmRSS")),
-        );
+        let list = cluster::write(cluster::objects(nodes));
+        let began = Instant::now;
+        let began = began();
+        let server = Server::start(&["--cluster", path(&list)]);
+        let seconds = began.elapsed().as_secs_f64();
+        let memory = mebibytes(server.kibibytes("VmRSS"));
         drop(server);
         let engine = Engine::load(&[list.path().into()]);
         let times: Vec<_> = cluster::probes()
             .iter()
             .map(|(_, probe, _)| decision(&engine, probe))
             .collect();
-        let (least, most) = (quantile(times.clone(), 0.0), quantile(times, 1.0));
+        let least = quantile(times.clone(), 0.0);
+        let most = quantile(times, 1.0);
         println!(
             "| {nodes} | {} | {seconds:.2} s | {memory:.0} MiB | {least:.1} µs | {most:.1} µs |",
             nodes * cluster::PODS_A_NODE
@@ -78,20 +79,21 @@ pub fn hard() {
 
 /// Both axes are logarithmic, so growth in step with the cluster is parallel to the dashed line.
 fn plot(costs: &[[f64; 3]; SIZES.len()]) -> String {
-    let (x, y) = (
-        |index: usize| 70 + 130 * index,
-        |value: f64| 190.0 - 55.0 * value.log10(),
-    );
+    let x = |index: usize| 70 + 130 * index;
+    let y = |value: f64| 190.0 - 55.0 * value.log10();
     let mut svg = String::from(
-        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 680 360' font-family='sans-serif' font-size='13'>\n",
+        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 680 360' font-family='sans-serif' \
+         font-size='13'>\n",
     );
     svg.push_str(
-        "<title>berth's cost against the number of nodes</title>\n<rect width='680' height='360' fill='white'/>\n",
+        "<title>berth's cost against the number of nodes</title>\n<rect width='680' \
+         height='360' fill='white'/>\n",
     );
     for value in [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0] {
         writeln!(
             svg,
-            "<path d='M70 {0:.0}H460' stroke='#ddd'/><text x='60' y='{0:.0}' dy='4' text-anchor='end'>{value}</text>",
+            "<path d='M70 {0:.0}H460' stroke='#ddd'/><text x='60' y='{0:.0}' dy='4' \
+             text-anchor='end'>{value}</text>",
             y(value)
         )
         .unwrap();
@@ -123,7 +125,8 @@ fn plot(costs: &[[f64; 3]; SIZES.len()]) -> String {
             .join(" ");
         writeln!(
             svg,
-            "<polyline points='{points}' fill='none' stroke='{colour}' stroke-width='2' stroke-dasharray='{dashes}'/>"
+            "<polyline points='{points}' fill='none' stroke='{colour}' stroke-width='2' \
+             stroke-dasharray='{dashes}'/>"
         )
         .unwrap();
         writeln!(

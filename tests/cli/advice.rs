@@ -108,8 +108,14 @@ fn a_rollout_that_cannot_surge_past_its_own_hard_spread() {
 
     // The old pods' own rule repels the new ones, though the new template no longer has it.
     let old = ["a1", "b1", "c1"].map(|node| {
-        let metadata = json!({"metadata": {"name": format!("web-old-{node}"), "labels": {"pod-template-hash": "old"}}});
-        handwritten.clone().with(metadata).owned_by("ReplicaSet", "web-old").spec(json!({"nodeName": node}))
+        let metadata = json!({
+            "metadata": {"name": format!("web-old-{node}"), "labels": {"pod-template-hash": "old"}},
+        });
+        handwritten
+            .clone()
+            .with(metadata)
+            .owned_by("ReplicaSet", "web-old")
+            .spec(json!({"nodeName": node}))
     });
     assert_warns(
         &usual_cluster_with(&old),
@@ -154,9 +160,15 @@ fn a_preference_that_matches_nothing_or_is_malformed() {
         ),
         ["berth/prefer disktype=nvme matches no node and has no effect."]
     );
-    let preference = json!({"weight": 1, "preference": {"matchExpressions": [{"key": "gen", "operator": "Gt", "values": ["x"]}]}});
-    let malformed = pod("web")
-        .spec(json!({"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]}}}));
+    let preference = json!({
+        "weight": 1,
+        "preference": {"matchExpressions": [{"key": "gen", "operator": "Gt", "values": ["x"]}]},
+    });
+    let malformed = pod("web").spec(json!({
+        "affinity": {
+            "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]},
+        },
+    }));
     assert_warns(
         &usual_cluster(),
         &malformed,
@@ -183,7 +195,8 @@ fn annotations_in_the_wrong_place() {
     assert_warns(
         &usual_cluster(),
         &on_itself("Deployment"),
-        "metadata.annotations[berth/spread] has no effect there; move it to spec.template.metadata.annotations.",
+        "metadata.annotations[berth/spread] has no effect there; \
+         move it to spec.template.metadata.annotations.",
     );
     assert_warns(
         &usual_cluster(),
@@ -244,7 +257,8 @@ fn under_karpenter_a_level_that_can_never_be_met_costs_the_others() {
     assert_warns(
         &cluster,
         &spread(3, "all"),
-        "cannot spread over region, rack, and then gives up zone, host too when it adds nodes; write berth/spread: zone, host.",
+        "cannot spread over region, rack, and then gives up zone, host too when it adds nodes; \
+         write berth/spread: zone, host.",
     );
     assert_eq!(warnings(&cluster, &spread(3, "zone, host")), [""; 0]);
 }

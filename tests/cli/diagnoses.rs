@@ -106,7 +106,8 @@ fn a_taint_comes_with_the_toleration_to_paste() {
     ] {
         let denied = denial(&pod);
         let expected = format!(
-            "the 2 nodes with {those} have taint nvidia.com/gpu=present:NoSchedule, which this pod does not tolerate."
+            "the 2 nodes with {those} have taint nvidia.com/gpu=present:NoSchedule, \
+             which this pod does not tolerate."
         );
         assert_eq!(denied.first_line(), expected);
         assert_fits(
@@ -123,7 +124,8 @@ fn a_request_that_is_too_large_is_itemised() {
     ));
     assert_eq!(
         denied.first_line(),
-        "needs 4 CPU, but the largest node it may use has 3920m allocatable (app 3900m + istio-proxy 100m)."
+        "needs 4 CPU, but the largest node it may use has 3920m allocatable (app 3900m + \
+         istio-proxy 100m)."
     );
     assert_fits(&pod("web").requesting(json!({"cpu": between(&denied.message, "at most ", " ")})));
 }

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// An escape, DEL, the C1 controls for a new line and for a command, and marks of direction and of no width.
+/// An escape, DEL, the C1 controls for a new line and for a command, and marks of direction and of
+/// no width.
 const STEERING: &str =
     "\u{1b}\u{7f}\u{85}\u{9b}\u{61c}\u{200b}\u{2028}\u{202e}\u{2060}\u{2066}\u{feff}";
 

@@ -1,7 +1,8 @@
-//! Each list and map that berth reads, grown to the API server's size limit, stays within the limit on work.
+//! Each list and map that berth reads, grown to the API server's size limit, stays within the limit
+//! on work.
 //!
-//! berth's own count of steps would miss a loop that is not charged, so the kernel does the counting here. Such a loop
-//! takes minutes at these sizes, and the limit about a second.
+//! berth's own count of steps would miss a loop that is not charged, so the kernel does the
+//! counting here. Such a loop takes minutes at these sizes, and the limit about a second.
 
 use std::{fs, process::Command};
 
@@ -22,8 +23,12 @@ fn cluster() -> Vec<Value> {
         )
     });
     let pods = (0..4 * NODES).map(|number| {
-        let labels = json!({"metadata": {"labels": {"tier": "web", "a": if number < 3 { "1" } else { "2" }}}});
-        running(&format!("p{number}"), &format!("n{}", number % NODES)).within("team-1").with(labels)
+        let labels = json!({
+            "metadata": {"labels": {"tier": "web", "a": if number < 3 { "1" } else { "2" }}},
+        });
+        running(&format!("p{number}"), &format!("n{}", number % NODES))
+            .within("team-1")
+            .with(labels)
     });
     let nominated = (0..20).map(|number| nominated_pod(number, &format!("n{number}")));
     let others = [
@@ -35,13 +40,12 @@ fn cluster() -> Vec<Value> {
 
 #[track_caller]
 fn check_within_limits(what: &str, cluster: &[Value], workload: &Value) -> Checked {
-    let (cluster, workload, out) = (
-        file(list(cluster).to_string()),
-        file(workload.to_string()),
-        file(""),
-    );
+    let cluster = file(list(cluster).to_string());
+    let workload = file(workload.to_string());
+    let out = file("");
     let script = format!(
-        "ulimit -t {CPU_SECONDS} && exec \"$0\" check -o json --cluster \"$1\" -f \"$2\" 2>/dev/null"
+        "ulimit -t {CPU_SECONDS} && exec \"$0\" check -o json --cluster \"$1\" -f \
+         \"$2\" 2>/dev/null"
     );
     let mut command = Command::new("sh");
     command.args([
@@ -51,7 +55,8 @@ fn check_within_limits(what: &str, cluster: &[Value], workload: &Value) -> Check
         path(&cluster),
         path(&workload),
     ]);
-    let (mut child, mut peak) = (command.stdout(out.reopen().unwrap()).spawn().unwrap(), 0);
+    let mut child = command.stdout(out.reopen().unwrap()).spawn().unwrap();
+    let mut peak = 0;
     let status = eventually(what, || {
         peak = kibibytes_of(child.id(), "VmHWM").unwrap_or(peak);
         child.try_wait().unwrap()
@@ -95,7 +100,8 @@ fn the_workload_that_is_grown_reaches_every_rule() {
 
 #[test]
 fn each_list_and_map_of_a_pods_affinity() {
-    let (pointers, dice) = (collections(&full_workload()), Dice::new(1));
+    let pointers = collections(&full_workload());
+    let dice = Dice::new(1);
     pointers
         .iter()
         .filter(|pointer| pointer.contains("/affinity/"))
@@ -104,7 +110,8 @@ fn each_list_and_map_of_a_pods_affinity() {
 
 #[test]
 fn each_other_list_and_map_of_a_workload() {
-    let (pointers, dice) = (collections(&full_workload()), Dice::new(2));
+    let pointers = collections(&full_workload());
+    let dice = Dice::new(2);
     pointers
         .iter()
         .filter(|pointer| !pointer.contains("/affinity/"))
@@ -114,7 +121,13 @@ fn each_other_list_and_map_of_a_workload() {
 #[test]
 fn long_strings_that_many_terms_read() {
     let zeros = "0".repeat(600_000);
-    let term = |key: &str, selector: Value| json!({"topologyKey": key, "namespaceSelector": {}, "labelSelector": selector});
+    let term = |key: &str, selector: Value| {
+        json!({
+            "topologyKey": key,
+            "namespaceSelector": {},
+            "labelSelector": selector,
+        })
+    };
     let above = json!({"matchExpressions": [{"key": "a", "operator": "Gt", "values": [zeros]}]});
     let below: Value = (1..10_000)
         .map(|bound| json!({"key": "a", "operator": "Lt", "values": [bound.to_string()]}))
@@ -157,7 +170,8 @@ fn many_stored_pods_with_resources_of_their_own_on_one_node() {
 
 #[test]
 fn pairs_of_them() {
-    let (pointers, dice) = (collections(&full_workload()), Dice::new(3));
+    let pointers = collections(&full_workload());
+    let dice = Dice::new(3);
     for _ in 0..12 {
         check_grown(&[&dice.pick(&pointers), &dice.pick(&pointers)], &dice);
     }
@@ -165,12 +179,10 @@ fn pairs_of_them() {
 
 #[test]
 fn each_list_and_map_of_a_stored_object_and_none_leads_to_a_denial() {
-    let (dice, probe) = (
-        Dice::new(4),
-        pod("probe")
-            .within("team-1")
-            .annotated("berth/fit", "strict"),
-    );
+    let dice = Dice::new(4);
+    let probe = pod("probe")
+        .within("team-1")
+        .annotated("berth/fit", "strict");
     for object in full_stored_objects("a1") {
         // Only the required terms, since the others are read by the same code.
         for pointer in collections(&object)

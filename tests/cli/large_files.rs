@@ -1,7 +1,7 @@
 //! The work on a file grows with its size, and not with its size times its objects.
 //!
-//! Most files here start with megabytes that are cheap to read once. A run that reads them again for each object needs
-//! minutes of CPU, and is stopped. One that does not needs a second or two.
+//! Most files here start with megabytes that are cheap to read once. A run that reads them again
+//! for each object needs minutes of CPU, and is stopped. One that does not needs a second or two.
 
 use std::{fmt::Write, process::Command};
 

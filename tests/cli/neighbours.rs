@@ -36,9 +36,8 @@ fn a_pod_with_no_room_beside_the_daemonsets_is_allowed_with_a_warning() {
             .requesting(json!({"cpu": "200m"}))
             .owned_by("DaemonSet", "agent")
     });
-    let (cluster, wanting) = (usual_cluster_with(&agents), |cpu| {
-        pod("web").requesting(json!({"cpu": cpu}))
-    });
+    let cluster = usual_cluster_with(&agents);
+    let wanting = |cpu| pod("web").requesting(json!({"cpu": cpu}));
     let warning = "needs 3800m CPU, but beside the DaemonSets the largest node it may use has 3720m left; pods will wait.";
     assert_eq!(waiting(&cluster, &wanting("3800m")).warnings, [warning]);
     assert_eq!(check(&cluster, &wanting("3720m")).verdict, "fits");
@@ -50,7 +49,8 @@ fn the_running_pod_that_repels_is_named() {
     let checked = waiting(&usual_cluster_with(&[guard]), &requiring("zone=eu-1a"));
     assert_eq!(
         checked.first_line(),
-        "all 2 matching nodes are in a zone with pod default/guard, whose anti-affinity repels this pod; pods will wait."
+        "all 2 matching nodes are in a zone with pod default/guard, \
+         whose anti-affinity repels this pod; pods will wait."
     );
 }
 
@@ -85,7 +85,10 @@ fn an_absent_peer_never_denies_and_one_on_an_excluded_node_is_shown() {
 
 #[test]
 fn a_taken_host_port_is_named_with_its_pod() {
-    let listening = json!({"hostNetwork": true, "containers": [{"name": "app", "ports": [{"containerPort": 53}]}]});
+    let listening = json!({
+        "hostNetwork": true,
+        "containers": [{"name": "app", "ports": [{"containerPort": 53}]}],
+    });
     let cluster = [
         node("n", json!({})),
         running("dns", "n").spec(listening.clone()),
@@ -101,7 +104,14 @@ fn a_taken_host_port_is_named_with_its_pod() {
 }
 
 fn spread_over(key: &str, selector: &Value) -> Value {
-    pod("web").spec(json!({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}]}))
+    pod("web").spec(json!({
+        "topologySpreadConstraints": [{
+            "maxSkew": 1,
+            "topologyKey": key,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": selector,
+        }],
+    }))
 }
 
 #[test]
@@ -200,12 +210,10 @@ fn device_claims_turn_a_pass_into_unknown_and_leave_a_failure_standing() {
 
 #[test]
 fn every_reason_against_one_node_is_listed() {
-    let (cluster, large) = (
-        file(list(&usual_cluster()).to_string()),
-        requiring("disktype=ssd")
-            .requesting(json!({"cpu": "5"}))
-            .to_string(),
-    );
+    let cluster = file(list(&usual_cluster()).to_string());
+    let large = requiring("disktype=ssd")
+        .requesting(json!({"cpu": "5"}))
+        .to_string();
     let ran = berth(
         &[
             "check",

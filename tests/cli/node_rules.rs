@@ -41,7 +41,11 @@ fn each_operator_selects_what_the_scheduler_does() {
 
 #[test]
 fn terms_are_alternatives_and_an_empty_or_malformed_one_matches_nothing() {
-    let by_name = |operator, name| json!({"matchFields": [{"key": "metadata.name", "operator": operator, "values": [name]}]});
+    let by_name = |operator, name| {
+        json!({
+            "matchFields": [{"key": "metadata.name", "operator": operator, "values": [name]}],
+        })
+    };
     let malformed =
         json!({"matchExpressions": [{"key": "gen", "operator": "Gt", "values": ["x"]}]});
     for (terms, nodes) in [

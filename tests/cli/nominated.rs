@@ -1,4 +1,5 @@
-//! Pending pods that hold a node. The differential test found each oddity here in kube-scheduler 1.34.
+//! Pending pods that hold a node. The differential test found each oddity here in kube-scheduler
+//! 1.34.
 
 use serde_json::{Value, json};
 
@@ -37,7 +38,12 @@ fn a_nominee_holds_its_room_against_all_but_a_higher_priority() {
 
 #[test]
 fn an_empty_spread_selector_counts_no_running_pod_but_does_count_a_nominee() {
-    let constraint = json!({"maxSkew": 1, "topologyKey": HOST, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {}});
+    let constraint = json!({
+        "maxSkew": 1,
+        "topologyKey": HOST,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {},
+    });
     let spreading = pod("web").spec(json!({"topologySpreadConstraints": [constraint]}));
     assert_eq!(
         nodes(&pod("nominee"), &[running("other", "free")], &spreading),
@@ -66,10 +72,8 @@ fn a_nominees_read_write_once_pod_claim_counts_only_beside_a_disk_and_then_in_an
         claim.spec(json!({"accessModes": ["ReadWriteOncePod"]})),
         volume,
     ];
-    let (nominee, mut web) = (
-        pod("nominee").spec(mounting("data")),
-        pod("web").spec(mounting("data")),
-    );
+    let nominee = pod("nominee").spec(mounting("data"));
+    let mut web = pod("web").spec(mounting("data"));
     assert_eq!(nodes(&nominee, &storage, &web), "held");
     web["spec"]["volumes"]
         .as_array_mut()

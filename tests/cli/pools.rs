@@ -19,10 +19,14 @@ fn tolerant(pod: Value) -> Value {
 }
 
 fn declared() -> Value {
-    json!({"pools": [{
-        "name": "gpu", "labels": {"pool": "gpu"}, "taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}],
-        "allocatable": {"cpu": "32", "memory": "240Gi", "nvidia.com/gpu": "4"},
-    }]})
+    json!({
+        "pools": [{
+            "name": "gpu",
+            "labels": {"pool": "gpu"},
+            "taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}],
+            "allocatable": {"cpu": "32", "memory": "240Gi", "nvidia.com/gpu": "4"},
+        }],
+    })
 }
 
 #[test]
@@ -86,8 +90,22 @@ fn what_no_node_and_no_pool_offers_is_denied_with_the_pool_in_mind() {
 #[test]
 fn karpenter_pools_are_matched_as_karpenter_matches_them() {
     let cores = "karpenter.k8s.aws/instance-cpu";
-    let pool = node_pool("main", &[(CATEGORY, "In", &["c", "m"]), (cores, "Lte", &["16"]), ("team", "Exists", &[]), ("tier", "NotIn", &["gold"]), (ZONE, "In", &["eu-1d"])])
-        .spec(json!({"template": {"metadata": {"labels": {"pool": "main"}}, "spec": {"startupTaints": [{"key": "boot", "effect": "NoSchedule"}]}}}));
+    let pool = node_pool(
+        "main",
+        &[
+            (CATEGORY, "In", &["c", "m"]),
+            (cores, "Lte", &["16"]),
+            ("team", "Exists", &[]),
+            ("tier", "NotIn", &["gold"]),
+            (ZONE, "In", &["eu-1d"]),
+        ],
+    )
+    .spec(json!({
+        "template": {
+            "metadata": {"labels": {"pool": "main"}},
+            "spec": {"startupTaints": [{"key": "boot", "effect": "NoSchedule"}]},
+        },
+    }));
     let sized = |requests| pod("web").requesting(requests);
     for (pod, verdict) in [
         (
@@ -96,13 +114,15 @@ fn karpenter_pools_are_matched_as_karpenter_matches_them() {
         ),
         (
             requiring(
-                "karpenter.sh/nodepool=main; karpenter.k8s.aws/ec2nodeclass=default; karpenter.sh/capacity-type=spot",
+                "karpenter.sh/nodepool=main; karpenter.k8s.aws/ec2nodeclass=default; \
+                 karpenter.sh/capacity-type=spot",
             ),
             "waits",
         ),
         (
             requiring(
-                "karpenter.k8s.aws/instance-local-nvme>100; node.kubernetes.io/instance-type=m7i.large",
+                "karpenter.k8s.aws/instance-local-nvme>100; \
+                 node.kubernetes.io/instance-type=m7i.large",
             ),
             "waits",
         ),
@@ -133,7 +153,11 @@ fn karpenter_pools_are_matched_as_karpenter_matches_them() {
 #[test]
 fn a_pool_must_meet_one_whole_term_and_reach_the_volumes() {
     let pool = node_pool("main", &[(ZONE, "In", &["eu-1d", "eu-1e"])]);
-    let term = |key, value| json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
+    let term = |key, value| {
+        json!({
+            "matchExpressions": [{"key": key, "operator": "In", "values": [value]}],
+        })
+    };
     let either = pod("web").node_terms(json!([term("custom", "x"), term(ZONE, "eu-1e")]));
     assert_eq!(
         check(&[general_nodes(), vec![pool.clone()]].concat(), &either).verdict,
@@ -155,7 +179,9 @@ fn a_pool_must_meet_one_whole_term_and_reach_the_volumes() {
 
 #[test]
 fn an_eks_auto_mode_pool_has_well_known_labels_of_its_own() {
-    let class = json!({"template": {"spec": {"nodeClassRef": {"group": "eks.amazonaws.com", "kind": "NodeClass"}}}});
+    let class = json!({
+        "template": {"spec": {"nodeClassRef": {"group": "eks.amazonaws.com", "kind": "NodeClass"}}},
+    });
     let cluster = [node_pool(
         "general-purpose",
         &[(
@@ -240,30 +266,60 @@ fn any_sign_of_an_unseen_autoscaler_turns_never_into_unknown_until_it_is_declare
         pod("scaler")
             .within("ops")
             .spec(json!({"containers": [{"name": "a", "image": "example/cluster-autoscaler:v1"}]})),
-        extra(json!({}))
-            .spec(json!({"taints": [{"key": "DeletionCandidateOfClusterAutoscaler", "effect": "PreferNoSchedule"}]})),
-        extra(json!({})).annotated("cluster-autoscaler.kubernetes.io/scale-down-disabled", "true"),
+        extra(json!({})).spec(json!({
+            "taints": [{
+                "key": "DeletionCandidateOfClusterAutoscaler",
+                "effect": "PreferNoSchedule",
+            }],
+        })),
+        extra(json!({})).annotated(
+            "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+            "true",
+        ),
         extra(json!({"cloud.google.com/gke-nodepool": "nap-e2-medium-1"})),
         node("gk3-prod-pool-1", json!({})),
         object("cloud.google.com/v1", "ComputeClass", "fast"),
         extra(json!({"eks.amazonaws.com/compute-type": "fargate"})),
-        object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "nodepools.karpenter.sh"),
+        object(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            "nodepools.karpenter.sh",
+        ),
     ] {
         let cluster = usual_cluster_with(std::slice::from_ref(&sign));
-        let contradiction = requiring("disktype=ssd").spec(json!({"nodeSelector": {"disktype": "hdd"}}));
+        let contradiction = requiring("disktype=ssd").spec(json!({
+            "nodeSelector": {"disktype": "hdd"},
+        }));
         let checked = check_all(
             &json!({}),
             &cluster,
-            &[requiring("disktype=sdd"), contradiction, pod("a").node_terms(json!([{}]))],
+            &[
+                requiring("disktype=sdd"),
+                contradiction,
+                pod("a").node_terms(json!([{}])),
+            ],
         );
         assert_eq!(
-            checked.iter().map(|one| one.verdict.as_str()).collect::<Vec<_>>(),
+            checked
+                .iter()
+                .map(|one| one.verdict.as_str())
+                .collect::<Vec<_>>(),
             ["unknown", "never", "never"],
             "{sign}"
         );
         assert_has(&checked[0].warnings[0], "did you mean ssd?");
-        assert_has(&checked[0].warnings[0], "configure pools and autoscaler: declared");
-        assert!(check_with(&json!({"autoscaler": "declared"}), &cluster, &requiring("disktype=sdd")).denied);
+        assert_has(
+            &checked[0].warnings[0],
+            "configure pools and autoscaler: declared",
+        );
+        assert!(
+            check_with(
+                &json!({"autoscaler": "declared"}),
+                &cluster,
+                &requiring("disktype=sdd")
+            )
+            .denied
+        );
     }
 }
 
@@ -285,8 +341,9 @@ fn only_a_node_of_the_last_fifteen_minutes_may_yet_advertise_its_gpus() {
     };
     let starting = node("gpu", json!({}))
         .spec(json!({"taints": [{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]}));
-    let unhealthy = aged(600)
-        .with(json!({"status": {"capacity": {"nvidia.com/gpu": "2"}, "allocatable": {"nvidia.com/gpu": "0"}}}));
+    let unhealthy = aged(600).with(json!({
+        "status": {"capacity": {"nvidia.com/gpu": "2"}, "allocatable": {"nvidia.com/gpu": "0"}},
+    }));
     for (node, verdict) in [
         (aged(0), "waits"),
         (aged(10), "waits"),

@@ -1,4 +1,5 @@
-//! The first promise, as a seeded property: what could have run is never denied. And its twin: what cannot, is.
+//! The first promise, as a seeded property: what could have run is never denied. And its twin: what
+//! cannot, is.
 
 use serde_json::{Value, json};
 
@@ -25,10 +26,19 @@ struct Shape {
 impl Shape {
     fn random(dice: &Dice, number: usize) -> Self {
         let name = format!("shape{number}");
-        let labels = json!({"shape": name, ZONE: dice.pick(&["a", "b"]), "gen": dice.below(9).to_string(), "disk": dice.maybe(60, dice.pick(&["ssd", "hdd"]))});
-        let taints = dice
-            .chance(40)
-            .then(|| json!({"key": "dedicated", "value": name, "effect": dice.pick(&["NoSchedule", "NoExecute"])}));
+        let labels = json!({
+            "shape": name,
+            ZONE: dice.pick(&["a", "b"]),
+            "gen": dice.below(9).to_string(),
+            "disk": dice.maybe(60, dice.pick(&["ssd", "hdd"])),
+        });
+        let taints = dice.chance(40).then(|| {
+            json!({
+                "key": "dedicated",
+                "value": name,
+                "effect": dice.pick(&["NoSchedule", "NoExecute"]),
+            })
+        });
         Self {
             name,
             labels: pruned(labels),
@@ -52,10 +62,10 @@ impl Shape {
     fn troubled(&self, dice: &Dice) -> Vec<Value> {
         let mut node = self.node().spec(json!({"unschedulable": dice.chance(40)}));
         if dice.chance(50) {
-            node["spec"]["taints"]
-                .as_array_mut()
-                .unwrap()
-                .push(json!({"key": dice.pick(&PASSING), "effect": dice.pick(&["NoSchedule", "NoExecute"])}));
+            node["spec"]["taints"].as_array_mut().unwrap().push(json!({
+                "key": dice.pick(&PASSING),
+                "effect": dice.pick(&["NoSchedule", "NoExecute"]),
+            }));
         }
         let filler =
             running(&format!("on-{}", self.name), &self.name).requesting(self.allocatable());
@@ -65,7 +75,8 @@ impl Shape {
         ]
     }
 
-    /// No node, but its pool: in the configuration, or as an object of Karpenter's or Cluster API's.
+    /// No node, but its pool: in the configuration, or as an object of Karpenter's or Cluster
+    /// API's.
     fn as_pool(&self, dice: &Dice, config: &mut Vec<Value>) -> Vec<Value> {
         let pairs = self
             .labels
@@ -87,19 +98,32 @@ impl Shape {
             ("labels", pairs.collect::<Vec<_>>().join(",")),
             ("taints", taints.collect()),
         ];
-        let (cpu, gpus) = (self.cpu.to_string(), self.gpus.to_string());
+        let cpu = self.cpu.to_string();
+        let gpus = self.gpus.to_string();
         let sizes = [
             ("karpenter.k8s.aws/instance-cpu", "In", &[&*cpu][..]),
             ("karpenter.k8s.aws/instance-gpu-count", "Lte", &[&*gpus]),
         ];
         match dice.below(3) {
-            0 => vec![
-                node_pool(&self.name, &sizes)
-                    .spec(json!({"template": {"metadata": {"labels": self.labels}, "spec": {"taints": self.taints}}})),
-            ],
-            1 => vec![node_group(&self.name, &annotations.each_ref().map(|(key, value)| (*key, value.as_str())))],
+            0 => vec![node_pool(&self.name, &sizes).spec(json!({
+                "template": {
+                    "metadata": {"labels": self.labels},
+                    "spec": {"taints": self.taints},
+                },
+            }))],
+            1 => vec![node_group(
+                &self.name,
+                &annotations
+                    .each_ref()
+                    .map(|(key, value)| (*key, value.as_str())),
+            )],
             _ => {
-                config.push(json!({"name": self.name, "labels": self.labels, "taints": self.taints, "allocatable": self.allocatable()}));
+                config.push(json!({
+                    "name": self.name,
+                    "labels": self.labels,
+                    "taints": self.taints,
+                    "allocatable": self.allocatable(),
+                }));
                 Vec::new()
             }
         }
@@ -123,17 +147,29 @@ impl Shape {
             .map(clause)
             .chain(["!absent".into()])
             .collect();
-        let constraint = json!({"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "web"}}});
+        let constraint = json!({
+            "maxSkew": 1,
+            "topologyKey": ZONE,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": {"matchLabels": {"app": "web"}},
+        });
         let pod = requiring(&clauses.join("; ")).annotated(
             "berth/spread",
             dice.pick(&["all", "host=required", "zone=required"]),
         );
-        pod.requesting(json!({"cpu": 1 + dice.below(self.cpu), "nvidia.com/gpu": dice.below(self.gpus + 1)}))
-            .spec(json!({"tolerations": self.taints, "topologySpreadConstraints": dice.maybe(30, [constraint])}))
+        pod.requesting(json!({
+            "cpu": 1 + dice.below(self.cpu),
+            "nvidia.com/gpu": dice.below(self.gpus + 1),
+        }))
+        .spec(json!({
+            "tolerations": self.taints,
+            "topologySpreadConstraints": dice.maybe(30, [constraint]),
+        }))
     }
 }
 
-/// Judges the pods that `make` gives for each shape: on the healthy cluster, and on the same one in trouble.
+/// Judges the pods that `make` gives for each shape: on the healthy cluster, and on the same one in
+/// trouble.
 fn judge(seed: u64, make: impl Fn(&Dice, &Shape) -> Value) -> [Vec<Checked>; 2] {
     let dice = Dice::new(seed);
     let shapes: Vec<_> = (0..=dice.below(4))

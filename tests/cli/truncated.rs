@@ -1,4 +1,5 @@
-//! Stored objects that are too large to keep whole. What is left out may cause doubt, and never a denial.
+//! Stored objects that are too large to keep whole. What is left out may cause doubt, and never a
+//! denial.
 
 use serde_json::{Value, json};
 
@@ -6,7 +7,8 @@ use crate::support::*;
 
 const DOUBT: &str = "is too large for berth to keep whole";
 
-/// The verdict in strict mode on the nodes `a` and `b`, and whether it is in doubt for a pod's size.
+/// The verdict in strict mode on the nodes `a` and `b`, and whether it is in doubt for a pod's
+/// size.
 fn verdict(stored: &[Value], pod: Value) -> (String, bool) {
     let nodes = ["a", "b"].map(|name| node(name, json!({ZONE: "z"})));
     let checked = check(
@@ -44,7 +46,11 @@ fn a_label_that_was_left_out_may_be_the_one_that_a_rule_looks_for() {
 
     let others =
         json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["db"]}]});
-    let apart = json!({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": ZONE, "labelSelector": others}]}}});
+    let apart = json!({
+        "affinity": {
+            "podAntiAffinity": {REQUIRED: [{"topologyKey": ZONE, "labelSelector": others}]},
+        },
+    });
     assert_eq!(verdict(&stored, pod("web").spec(apart)), in_doubt());
 }
 
@@ -91,7 +97,13 @@ fn a_term_that_was_left_out_makes_a_fit_doubtful_only_if_no_other_node_would_do(
 
 #[test]
 fn a_term_with_too_many_values_to_index_still_repels() {
-    let selector = json!({"matchExpressions": [{"key": "app", "operator": "In", "values": words(100).collect::<Value>()}]});
+    let selector = json!({
+        "matchExpressions": [{
+            "key": "app",
+            "operator": "In",
+            "values": words(100).collect::<Value>(),
+        }],
+    });
     let term = json!({"topologyKey": ZONE, "labelSelector": selector});
     let stored =
         [running("db", "a").spec(json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}))];
@@ -120,7 +132,13 @@ fn a_port_that_was_left_out_may_be_taken() {
 
 #[test]
 fn another_object_that_is_too_large_counts_as_unreadable() {
-    let selector = json!({"matchExpressions": [{"key": "a", "operator": "In", "values": words(20_000).collect::<Value>()}]});
+    let selector = json!({
+        "matchExpressions": [{
+            "key": "a",
+            "operator": "In",
+            "values": words(20_000).collect::<Value>(),
+        }],
+    });
     let cluster = usual_cluster_with(&[claim("data").spec(json!({"selector": selector}))]);
     let checked = check(
         &cluster,

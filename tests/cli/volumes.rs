@@ -28,21 +28,21 @@ fn a_volume_in_another_zone_is_named_with_the_clause_that_it_defeats() {
     let elsewhere = check(&cluster, &requiring("rack=r2").spec(mounting("data")));
     assert_eq!(
         elsewhere.first_line(),
-        "PVC data is tied to zone eu-1c, out of reach of the 2 nodes with topology.kubernetes.io/rack=r2."
+        "PVC data is tied to zone eu-1c, out of reach of the 2 nodes with \
+         topology.kubernetes.io/rack=r2."
     );
 }
 
 #[test]
 fn a_volume_on_an_obsolete_label_is_blamed_with_the_label() {
-    let (mut cluster, web) = (
-        usual_cluster_with(&bound_claim("data", BETA_ZONE, "eu-1a")),
-        pod("web").spec(mounting("data")),
-    );
+    let mut cluster = usual_cluster_with(&bound_claim("data", BETA_ZONE, "eu-1a"));
+    let web = pod("web").spec(mounting("data"));
     let denied = check(&cluster, &web);
     assert_eq!(
         denied.first_line(),
         format!(
-            "PVC data is bound to PV pv-data, which needs the obsolete label {BETA_ZONE}=eu-1a; nodes have only {ZONE}."
+            "PVC data is bound to PV pv-data, which needs the obsolete label {BETA_ZONE}=eu-1a; \
+             nodes have only {ZONE}."
         )
     );
     cluster[0]["metadata"]["labels"][BETA_ZONE] = json!("eu-1a");
@@ -59,8 +59,9 @@ fn a_volume_on_an_obsolete_label_is_blamed_with_the_label() {
 
 #[test]
 fn a_missing_or_unbound_claim_only_waits() {
-    let zonal = storage_class("zonal", "disk.example.com", "WaitForFirstConsumer")
-        .with(json!({"allowedTopologies": [{"matchLabelExpressions": [{"key": ZONE, "values": ["eu-9"]}]}]}));
+    let zonal = storage_class("zonal", "disk.example.com", "WaitForFirstConsumer").with(json!({
+        "allowedTopologies": [{"matchLabelExpressions": [{"key": ZONE, "values": ["eu-9"]}]}],
+    }));
     let in_class = |class| claim("data").spec(json!({"storageClassName": class}));
     for (objects, message) in [
         (vec![], "PVC data does not exist yet"),

@@ -1,4 +1,5 @@
-//! The limit on work. It counts steps, so whether a workload meets it does not depend on the machine.
+//! The limit on work. It counts steps, so whether a workload meets it does not depend on the
+//! machine.
 
 use serde_json::{Value, json};
 
@@ -117,7 +118,8 @@ fn an_operator_may_place_more_replicas_than_one_decision_has_steps_for() {
 
 #[test]
 fn rank_price_and_audit_are_under_the_same_limit() {
-    let (mut cluster, costly) = (cluster(40, 1000), wide_selectors(3000));
+    let mut cluster = cluster(40, 1000);
+    let costly = wide_selectors(3000);
     let snapshot = file(list(&cluster).to_string());
     let ask = |command| {
         berth(
@@ -159,7 +161,11 @@ fn rank_price_and_audit_are_under_the_same_limit() {
 #[test]
 fn the_limit_on_what_a_rewrite_adds_covers_spreads_and_preferences_together() {
     let rewritten = |pod: &Value| berth(&["rewrite", "-f", "-", "-o", "json"], pod.to_string());
-    let labels = |count| json!({"metadata": {"labels": words(count).map(|word| (word, "")).collect::<Value>()}});
+    let labels = |count| {
+        json!({
+            "metadata": {"labels": words(count).map(|word| (word, "")).collect::<Value>()},
+        })
+    };
     let levels = |count| {
         words(count)
             .map(|word| format!("a/{word}"))

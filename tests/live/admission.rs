@@ -63,7 +63,10 @@ fn a_stored_pod_can_be_edited_and_created_again() {
     let plane = Plane::start(&[]);
     plane.create(&usual_cluster());
     let _berth = plane.install(&[]);
-    let own = json!([{"matchExpressions": [{"key": "pool", "operator": "In", "values": ["general"]}]}, {}]);
+    let own = json!([
+        {"matchExpressions": [{"key": "pool", "operator": "In", "values": ["general"]}]},
+        {},
+    ]);
     let web = pod("web")
         .node_terms(own)
         .annotated("berth/require", "disktype=ssd")

@@ -11,7 +11,17 @@ fn a_gpu_deployment_follows_the_pools_as_they_come_and_go() {
     let berth = plane.install(&[]);
     let category = "karpenter.k8s.aws/instance-category";
     let template = pod("train").annotated("berth/require", &format!("{category}=g"));
-    let train = workload("Deployment", 1, &template.spec(json!({"containers": [{"name": "app", "image": "example/app", "resources": {"limits": {"nvidia.com/gpu": 1}}}]})));
+    let train = workload(
+        "Deployment",
+        1,
+        &template.spec(json!({
+            "containers": [{
+                "name": "app",
+                "image": "example/app",
+                "resources": {"limits": {"nvidia.com/gpu": 1}},
+            }],
+        })),
+    );
     assert!(plane.dry_run(&train).is_err());
 
     plane.create(&[node_pool_definition()]);

@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// Creates annotated pods from two threads for as long as `during` runs. Each must be admitted and rewritten.
+/// Creates annotated pods from two threads for as long as `during` runs. Each must be admitted and
+/// rewritten.
 fn while_creating_pods(plane: &Plane, during: impl FnOnce()) {
     let create = |number| {
         let name = format!("pod-{number}");
@@ -107,7 +108,8 @@ fn pods_are_created_throughout_a_rotation_of_the_ca() {
     let plane = Plane::start(&[]);
     let (_proxy, replicas) = two_replicas(&plane, &["--cert-lifetime", "30s"]);
     let expiry = |replica: &Server| replica.metric("berth_certificate_expiry_timestamp_seconds");
-    let (first, mut bundles) = (expiry(&replicas[0]), BTreeSet::new());
+    let first = expiry(&replicas[0]);
+    let mut bundles = BTreeSet::new();
     while_creating_pods(&plane, || {
         until("both replicas to serve a new certificate", || {
             bundles.insert(plane.stored("ca.crt"));
@@ -128,7 +130,8 @@ fn restore(plane: &Plane, keys: &[&str], from: &Pki) {
 
 #[test]
 fn pods_are_created_throughout_the_repair_of_a_partly_restored_secret() {
-    let (plane, backup) = (Plane::start(&[]), Pki::new());
+    let plane = Plane::start(&[]);
+    let backup = Pki::new();
     let (_proxy, replicas) = two_replicas(&plane, &[]);
     let data = || plane.get(&tls_secret()).unwrap()["data"].take();
     let good = data();
@@ -153,7 +156,8 @@ fn pods_are_created_throughout_the_repair_of_a_partly_restored_secret() {
 
 #[test]
 fn a_replica_that_starts_on_a_ca_which_did_not_sign_the_pair_is_trusted() {
-    let (plane, backup) = (Plane::start(&[]), Pki::new());
+    let plane = Plane::start(&[]);
+    let backup = Pki::new();
     let address = plane.deploy();
     let data = json!({"type": "kubernetes.io/tls", "data": {"tls.crt": "", "tls.key": ""}});
     plane.create(&[tls_secret().with(data)]);

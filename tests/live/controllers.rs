@@ -15,10 +15,8 @@ fn workloads_whose_nodes_vanish_can_still_be_replaced_scaled_restarted_and_delet
             .annotated("berth/require", "disk=nvme")
             .annotated("berth/spread", "host")
     };
-    let (db, web) = (
-        workload("StatefulSet", 1, &picky("db")),
-        workload("Deployment", 1, &picky("web")),
-    );
+    let db = workload("StatefulSet", 1, &picky("db"));
+    let web = workload("Deployment", 1, &picky("web"));
     let kubectl = |args: &[&str]| {
         plane
             .kubectl(args, list(&[db.clone(), web.clone()]).to_string())

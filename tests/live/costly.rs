@@ -40,7 +40,8 @@ fn while_slow_reviews_hold_the_view_it_takes_in_changes_and_nothing_else_waits()
         .map(|number| running(&format!("p{number}"), "a1"))
         .collect();
     plane.create(&usual_cluster_with(&pods));
-    let (berth, costly) = (plane.install(&[]), review(&wide_selectors(1500), None));
+    let berth = plane.install(&[]);
+    let costly = review(&wide_selectors(1500), None);
     let flood = |_| {
         drop(
             berth

@@ -41,7 +41,16 @@ fn with_a_list_forbidden_nothing_is_denied_and_the_warning_says_why() {
     let role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "berth");
     let rules = plane.get(&role).unwrap()["rules"].to_string();
     let forbid = |resource: &str| {
-        plane.patch(&role, &json!({"rules": serde_json::from_str::<Value>(&rules.replace(&format!("\"{resource}\""), "\"none\"")).unwrap()})).unwrap();
+        plane
+            .patch(
+                &role,
+                &json!({
+                    "rules": serde_json::from_str::<Value>(
+                        &rules.replace(&format!("\"{resource}\""), "\"none\"")
+                    ).unwrap(),
+                }),
+            )
+            .unwrap();
         until("RBAC to change", || {
             plane
                 .kubectl(
@@ -58,7 +67,8 @@ fn with_a_list_forbidden_nothing_is_denied_and_the_warning_says_why() {
                 != 0
         });
     };
-    let (kubeconfig, typo) = (plane.file("berth.kubeconfig"), requiring("disktype=sdd"));
+    let kubeconfig = plane.file("berth.kubeconfig");
+    let typo = requiring("disktype=sdd");
 
     for resource in ["nodes", "pods"] {
         forbid(resource);

@@ -9,20 +9,49 @@ fn laden() -> Value {
     let expression = json!([{"key": "a", "operator": "In", "values": ["", "b"]}]);
     let selector =
         json!({"matchLabels": {"app": "laden", "empty": ""}, "matchExpressions": expression});
-    let node_term = json!({"matchExpressions": expression, "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["b"]}]});
-    let term = json!({"topologyKey": ZONE, "labelSelector": selector, "namespaces": ["a"], "namespaceSelector": {}, "matchLabelKeys": ["x"], "mismatchLabelKeys": ["y"]});
-    let side = json!({REQUIRED: [term], "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 7, "podAffinityTerm": term}]});
+    let node_term = json!({
+        "matchExpressions": expression,
+        "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["b"]}],
+    });
+    let term = json!({
+        "topologyKey": ZONE,
+        "labelSelector": selector,
+        "namespaces": ["a"],
+        "namespaceSelector": {},
+        "matchLabelKeys": ["x"],
+        "mismatchLabelKeys": ["y"],
+    });
+    let side = json!({
+        REQUIRED: [term],
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 7, "podAffinityTerm": term}],
+    });
     let resources = json!({"requests": {"cpu": "100m", "memory": "1Gi"}, "limits": {"cpu": "1"}});
-    let claim = claim("a").spec(
-        json!({"storageClassName": "", "volumeName": "v", "volumeAttributesClassName": "fast", "selector": selector}),
-    );
+    let claim = claim("a").spec(json!({
+        "storageClassName": "",
+        "volumeName": "v",
+        "volumeAttributesClassName": "fast",
+        "selector": selector,
+    }));
     let sources = json!({
-        "hostPath": {"path": "/a"}, "emptyDir": {}, "persistentVolumeClaim": {"claimName": "a"}, "configMap": {"name": "a"},
-        "ephemeral": {"volumeClaimTemplate": {"metadata": {"labels": {"a": "b"}}, "spec": claim["spec"]}},
-        "gcePersistentDisk": {"pdName": "a", "readOnly": true}, "awsElasticBlockStore": {"volumeID": "a", "readOnly": true},
-        "iscsi": {"iqn": "iqn.2001-04.com.example:a", "targetPortal": "a", "lun": 1, "readOnly": true},
-        "rbd": {"monitors": ["a", "b"], "image": "i", "pool": "p", "readOnly": true}, "cinder": {"volumeID": "a", "readOnly": true},
-        "azureDisk": {"diskName": "a", "diskURI": "https://a/b", "readOnly": true}, "portworxVolume": {"volumeID": "a", "readOnly": true},
+        "hostPath": {"path": "/a"},
+        "emptyDir": {},
+        "persistentVolumeClaim": {"claimName": "a"},
+        "configMap": {"name": "a"},
+        "ephemeral": {
+            "volumeClaimTemplate": {"metadata": {"labels": {"a": "b"}}, "spec": claim["spec"]},
+        },
+        "gcePersistentDisk": {"pdName": "a", "readOnly": true},
+        "awsElasticBlockStore": {"volumeID": "a", "readOnly": true},
+        "iscsi": {
+            "iqn": "iqn.2001-04.com.example:a",
+            "targetPortal": "a",
+            "lun": 1,
+            "readOnly": true,
+        },
+        "rbd": {"monitors": ["a", "b"], "image": "i", "pool": "p", "readOnly": true},
+        "cinder": {"volumeID": "a", "readOnly": true},
+        "azureDisk": {"diskName": "a", "diskURI": "https://a/b", "readOnly": true},
+        "portworxVolume": {"volumeID": "a", "readOnly": true},
     });
     let volumes: Vec<_> = sources
         .as_object()
@@ -35,23 +64,64 @@ fn laden() -> Value {
     running("laden", "a1").owned_by("ReplicaSet", "laden").annotated("berth/spread", "\"é\"\n").with(json!({
         "metadata": {"generateName": "laden-", "finalizers": ["example.com/hold"]},
         "spec": {
-            "containers": [{"name": "app", "image": "a", "resources": resources, "ports": [{"containerPort": 80, "hostPort": 80, "hostIP": "127.0.0.1", "protocol": "UDP"}]}],
+            "containers": [{
+                "name": "app",
+                "image": "a",
+                "resources": resources,
+                "ports": [{
+                    "containerPort": 80,
+                    "hostPort": 80,
+                    "hostIP": "127.0.0.1",
+                    "protocol": "UDP",
+                }],
+            }],
             "initContainers": [{"name": "side", "image": "b", "restartPolicy": "Always"}],
-            "resources": {"limits": {"cpu": "4"}}, "hostNetwork": true, "os": {"name": "linux"}, "schedulerName": "other",
-            "priorityClassName": "low", "runtimeClassName": "boxed", "nodeSelector": {"a": ""}, "volumes": volumes,
+            "resources": {"limits": {"cpu": "4"}},
+            "hostNetwork": true,
+            "os": {"name": "linux"},
+            "schedulerName": "other",
+            "priorityClassName": "low",
+            "runtimeClassName": "boxed",
+            "nodeSelector": {"a": ""},
+            "volumes": volumes,
             "resourceClaims": [{"name": "gpu", "resourceClaimName": "a"}],
-            "tolerations": [{"key": "a", "operator": "Equal", "value": "b", "effect": "NoExecute", "tolerationSeconds": 0}, {"operator": "Exists"}],
+            "tolerations": [
+                {
+                    "key": "a",
+                    "operator": "Equal",
+                    "value": "b",
+                    "effect": "NoExecute",
+                    "tolerationSeconds": 0,
+                },
+                {"operator": "Exists"},
+            ],
             "topologySpreadConstraints": [{
-                "maxSkew": 2, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector, "minDomains": 3,
-                "nodeAffinityPolicy": "Ignore", "nodeTaintsPolicy": "Honor", "matchLabelKeys": ["x"],
+                "maxSkew": 2,
+                "topologyKey": ZONE,
+                "whenUnsatisfiable": "DoNotSchedule",
+                "labelSelector": selector,
+                "minDomains": 3,
+                "nodeAffinityPolicy": "Ignore",
+                "nodeTaintsPolicy": "Honor",
+                "matchLabelKeys": ["x"],
             }],
             "affinity": {
-                "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [node_term, {}]}, "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 3, "preference": node_term}]},
-                "podAffinity": side, "podAntiAffinity": side,
+                "nodeAffinity": {
+                    REQUIRED: {"nodeSelectorTerms": [node_term, {}]},
+                    "preferredDuringSchedulingIgnoredDuringExecution": [{
+                        "weight": 3,
+                        "preference": node_term,
+                    }],
+                },
+                "podAffinity": side,
+                "podAntiAffinity": side,
             },
         },
         "status": {
-            "phase": "Running", "startTime": "2026-01-02T03:04:05Z", "containerStatuses": status("app"), "initContainerStatuses": status("side"),
+            "phase": "Running",
+            "startTime": "2026-01-02T03:04:05Z",
+            "containerStatuses": status("app"),
+            "initContainerStatuses": status("side"),
             "conditions": [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}],
         },
     }))

@@ -56,10 +56,8 @@ fn taint_under(plane: &Plane, deployments: &[Value]) {
 #[test]
 fn pods_move_within_their_budget_and_only_if_they_have_somewhere_to_go() {
     let plane = Plane::start(&["scheduler", "controllers"]);
-    let (web, guard) = (
-        workload("Deployment", 2, &pod("web")),
-        budget("web", json!({"maxUnavailable": 1})),
-    );
+    let web = workload("Deployment", 2, &pod("web"));
+    let guard = budget("web", json!({"maxUnavailable": 1}));
     taint_under(
         &plane,
         &[
@@ -148,7 +146,13 @@ fn the_charts_job_may_evict_and_gives_a_true_account_when_it_cannot() {
     let plane = Plane::start(&[]);
     plane.deploy();
     let install = |evict| {
-        let values = json!({"audit": {"enabled": true, "evict": evict, "policy": policy(TAINTS, &json!({}), &json!({}))}});
+        let values = json!({
+            "audit": {
+                "enabled": true,
+                "evict": evict,
+                "policy": policy(TAINTS, &json!({}), &json!({})),
+            },
+        });
         let rendered = helm(
             &[
                 "template",
@@ -252,10 +256,19 @@ fn the_charts_job_may_evict_and_gives_a_true_account_when_it_cannot() {
     until("RBAC to change", || may_evict("berth-audit"));
     assert!(!may_evict("berth"));
     // With nothing behind it, this webhook makes the API server fail on the second pod.
-    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]});
+    let rule = json!({
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE"],
+        "resources": ["pods/eviction"],
+    });
     let webhook = json!({
-        "name": "down.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule],
-        "clientConfig": {"url": "https://127.0.0.1:1/"}, "matchConditions": [{"name": "b", "expression": "request.name == 'b-0'"}],
+        "name": "down.example.com",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "rules": [rule],
+        "clientConfig": {"url": "https://127.0.0.1:1/"},
+        "matchConditions": [{"name": "b", "expression": "request.name == 'b-0'"}],
     });
     plane.create(&[webhook_configuration("Validating")
         .with(json!({"metadata": {"name": "down"}, "webhooks": [webhook]}))]);

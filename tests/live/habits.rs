@@ -97,22 +97,25 @@ fn a_user_who_signs_in_by_a_plugin_and_may_not_list_pods_gets_what_can_be_said()
             )
             .succeeded();
     }
-    let (token, api) = (
-        plane
-            .kubectl(&["create", "token", "dev"], "")
-            .succeeded()
-            .out,
-        "client.authentication.k8s.io/v1",
-    );
+    let token = plane
+        .kubectl(&["create", "token", "dev"], "")
+        .succeeded()
+        .out;
+    let api = "client.authentication.k8s.io/v1";
     let credential =
         json!({"apiVersion": api, "kind": "ExecCredential", "status": {"token": token.trim()}});
     let mut config: Value =
         serde_json::from_slice(&fs::read(plane.file("kubeconfig")).unwrap()).unwrap();
-    config["users"][0]["user"] = json!({"exec": {"apiVersion": api, "command": "echo", "args": [credential.to_string()], "interactiveMode": "Never"}});
-    let (kubeconfig, manifests) = (
-        file(config.to_string()),
-        file(list(&[requiring("disktype=sdd"), requiring("disktype=ssd")]).to_string()),
-    );
+    config["users"][0]["user"] = json!({
+        "exec": {
+            "apiVersion": api,
+            "command": "echo",
+            "args": [credential.to_string()],
+            "interactiveMode": "Never",
+        },
+    });
+    let kubeconfig = file(config.to_string());
+    let manifests = file(list(&[requiring("disktype=sdd"), requiring("disktype=ssd")]).to_string());
     let ran = eventually("RBAC to change", || {
         Some(plugin(
             path(&kubeconfig),

@@ -48,10 +48,8 @@ fn ten_minutes_of_churn_end_at_the_memory_that_they_began_with() {
         }
         (number, berth.kibibytes("VmRSS"))
     };
-    let ((warm_up, before), (total, after)) = (
-        churn_for(Duration::from_secs(30)),
-        churn_for(Duration::from_mins(10)),
-    );
+    let (warm_up, before) = churn_for(Duration::from_secs(30));
+    let (total, after) = churn_for(Duration::from_mins(10));
     eprintln!(
         "{} pods came and went; {before} KiB before, {after} KiB after",
         total - warm_up

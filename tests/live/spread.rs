@@ -103,7 +103,13 @@ fn the_scheduler_places_as_many_replicas_as_berth_said() {
     ]);
     plane.command("start scheduler");
     let _berth = plane.install(&[]);
-    let skew = json!({"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "skew"}}, "nodeTaintsPolicy": "Honor"});
+    let skew = json!({
+        "maxSkew": 1,
+        "topologyKey": ZONE,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": "skew"}},
+        "nodeTaintsPolicy": "Honor",
+    });
     for (app, template, fit) in [
         (
             "zones",

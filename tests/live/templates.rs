@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Nodes that differ in one thing each, so that the set which a pod fits shows how it was filled in.
+/// Nodes that differ in one thing each, so that the set which a pod fits shows how it was filled
+/// in.
 fn graded_cluster() -> Vec<Value> {
     let sized = |step: usize| {
         node(&format!("cpu-{step}"), json!({"sandbox": "yes", ZONE: "a"}))
@@ -14,7 +15,13 @@ fn graded_cluster() -> Vec<Value> {
         node(name, json!({"sandbox": "yes"}))
             .spec(json!({"taints": [{"key": key, "effect": effect}]}))
     };
-    let port = json!({"containers": [{"name": "app", "image": "example/app", "ports": [{"containerPort": 80, "hostPort": 80}]}]});
+    let port = json!({
+        "containers": [{
+            "name": "app",
+            "image": "example/app",
+            "ports": [{"containerPort": 80, "hostPort": 80}],
+        }],
+    });
     let mut cluster: Vec<_> = (1..=12).map(sized).collect();
     cluster.extend([
         tainted("sandboxed", "sandbox", "NoSchedule"),
@@ -24,11 +31,25 @@ fn graded_cluster() -> Vec<Value> {
         running("listener", "plain").spec(port),
         storage_class("zonal", "disk.example.com", "WaitForFirstConsumer")
             .annotated("storageclass.kubernetes.io/is-default-class", "true")
-            .with(json!({"allowedTopologies": [{"matchLabelExpressions": [{"key": ZONE, "values": ["b"]}]}]})),
-        object("v1", "LimitRange", "defaults").within("default").spec(json!({"limits": [{"type": "Container", "max": {"cpu": "2"}, "defaultRequest": {"cpu": "300m"}}]})),
+            .with(json!({
+                "allowedTopologies": [{"matchLabelExpressions": [{"key": ZONE, "values": ["b"]}]}],
+            })),
+        object("v1", "LimitRange", "defaults")
+            .within("default")
+            .spec(json!({
+                "limits": [{
+                    "type": "Container",
+                    "max": {"cpu": "2"},
+                    "defaultRequest": {"cpu": "300m"},
+                }],
+            })),
         object("node.k8s.io/v1", "RuntimeClass", "sandbox").with(json!({
-            "handler": "sandbox", "overhead": {"podFixed": {"cpu": "200m"}},
-            "scheduling": {"nodeSelector": {"sandbox": "yes"}, "tolerations": [{"key": "sandbox", "operator": "Exists"}]},
+            "handler": "sandbox",
+            "overhead": {"podFixed": {"cpu": "200m"}},
+            "scheduling": {
+                "nodeSelector": {"sandbox": "yes"},
+                "tolerations": [{"key": "sandbox", "operator": "Exists"}],
+            },
         })),
     ]);
     cluster
@@ -39,15 +60,58 @@ fn workloads() -> Vec<Value> {
     let limited = container("app", json!({"resources": {"limits": {"cpu": "700m"}}}));
     let by_revision =
         json!({"topologyKey": ZONE, "labelSelector": {}, "matchLabelKeys": ["pod-template-hash"]});
-    let ephemeral = json!({"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim("scratch")["spec"]}}});
+    let ephemeral = json!({
+        "name": "scratch",
+        "ephemeral": {"volumeClaimTemplate": {"spec": claim("scratch")["spec"]}},
+    });
     vec![
-        workload("Deployment", 1, &pod("limits").spec(json!({"containers": [limited, container("defaulted", json!({}))]}))),
-        workload("Deployment", 1, &pod("revision").spec(json!({"affinity": {"podAntiAffinity": {REQUIRED: [by_revision]}}}))),
-        workload("Deployment", 1, &pod("annotated").annotated("berth/require", "sandbox").annotated("berth/spread", "zone=required")),
-        workload("ReplicaSet", 1, &pod("sandboxed").spec(json!({"runtimeClassName": "sandbox"}))),
-        workload("ReplicationController", 1, &pod("hosted").spec(json!({"hostNetwork": true, "containers": [container("app", json!({"ports": [{"containerPort": 80}]}))]}))),
-        workload("Job", 1, &pod("whole").spec(json!({"resources": {"limits": {"cpu": "1"}}, "containers": [limited]}))),
-        workload("Job", 1, &pod("scratch").spec(json!({"volumes": [ephemeral]}))),
+        workload(
+            "Deployment",
+            1,
+            &pod("limits").spec(json!({
+                "containers": [limited, container("defaulted", json!({}))],
+            })),
+        ),
+        workload(
+            "Deployment",
+            1,
+            &pod("revision").spec(json!({
+                "affinity": {"podAntiAffinity": {REQUIRED: [by_revision]}},
+            })),
+        ),
+        workload(
+            "Deployment",
+            1,
+            &pod("annotated")
+                .annotated("berth/require", "sandbox")
+                .annotated("berth/spread", "zone=required"),
+        ),
+        workload(
+            "ReplicaSet",
+            1,
+            &pod("sandboxed").spec(json!({"runtimeClassName": "sandbox"})),
+        ),
+        workload(
+            "ReplicationController",
+            1,
+            &pod("hosted").spec(json!({
+                "hostNetwork": true,
+                "containers": [container("app", json!({"ports": [{"containerPort": 80}]}))],
+            })),
+        ),
+        workload(
+            "Job",
+            1,
+            &pod("whole").spec(json!({
+                "resources": {"limits": {"cpu": "1"}},
+                "containers": [limited],
+            })),
+        ),
+        workload(
+            "Job",
+            1,
+            &pod("scratch").spec(json!({"volumes": [ephemeral]})),
+        ),
         stateful(1, &pod("stateful"), None),
     ]
 }
@@ -79,11 +143,10 @@ fn each_template_fits_the_nodes_that_its_real_pod_fits() {
             .collect()
     };
 
-    let (workloads, agent) = (workloads(), workload("DaemonSet", 0, &pod("agent")));
-    let (foreseen, foreseen_agent) = (
-        check(&workloads),
-        check(std::slice::from_ref(&agent)).remove(0),
-    );
+    let workloads = workloads();
+    let agent = workload("DaemonSet", 0, &pod("agent"));
+    let foreseen = check(&workloads);
+    let foreseen_agent = check(std::slice::from_ref(&agent)).remove(0);
     plane.create(&workloads);
     for template in foreseen {
         // Its annotations are taken off, so that only the rewrite that really happened counts.

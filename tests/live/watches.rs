@@ -37,7 +37,8 @@ fn view_age(server: &Server) -> u64 {
 #[test]
 fn a_watch_that_is_cut_and_throttled_resumes_when_told_to_and_lists_nothing() {
     let (plane, gateway) = start();
-    let (server, typo) = (serve(&gateway), requiring("disktype=sdd"));
+    let server = serve(&gateway);
+    let typo = requiring("disktype=sdd");
     gateway.treat(|target| {
         if target.contains("watch=true") {
             Treatment::Refuse(429)
@@ -80,9 +81,8 @@ fn a_watch_that_is_cut_and_throttled_resumes_when_told_to_and_lists_nothing() {
 #[test]
 fn after_an_outage_berth_lists_again_only_if_etcd_has_gone_back_in_time() {
     let (_plane, gateway) = start();
-    let (server, lists) = (serve(&gateway), || {
-        gateway.requests(|target| is_list_of("nodes", target)).len()
-    });
+    let server = serve(&gateway);
+    let lists = || gateway.requests(|target| is_list_of("nodes", target)).len();
     let outage = |then: fn(&str) -> Treatment| {
         let failures = || {
             server
@@ -117,7 +117,8 @@ fn after_an_outage_berth_lists_again_only_if_etcd_has_gone_back_in_time() {
 #[test]
 fn commands_wait_out_throttling_start_an_expired_list_again_and_keep_pages_small() {
     let (plane, gateway) = start();
-    let (plane, kubeconfig) = (Arc::new(plane), path(&gateway.kubeconfig));
+    let plane = Arc::new(plane);
+    let kubeconfig = path(&gateway.kubeconfig);
     let check = |pod: &Value| {
         berth(
             &["check", "-f", "-", "--kubeconfig", kubeconfig],
@@ -161,7 +162,13 @@ fn commands_wait_out_throttling_start_an_expired_list_again_and_keep_pages_small
         .out;
     assert!(!snapshot.contains("\"a2\"") && snapshot.contains("\"gpu-b\""));
 
-    let env = json!({"containers": [{"name": "app", "image": "example/app", "env": [{"name": "A", "value": "x".repeat(1 << 20)}]}]});
+    let env = json!({
+        "containers": [{
+            "name": "app",
+            "image": "example/app",
+            "env": [{"name": "A", "value": "x".repeat(1 << 20)}],
+        }],
+    });
     plane.create(
         &(0..20)
             .map(|number| running(&format!("p{number:02}"), "b1").spec(env.clone()))

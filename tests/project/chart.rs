@@ -93,10 +93,21 @@ fn only_a_berth_that_makes_its_own_certificate_may_touch_secrets_and_webhooks() 
 #[test]
 fn the_configuration_reaches_berth_its_rights_and_its_webhook() {
     let config = json!({
-        "fit": "warn", "podsMayWeakenFit": false, "briefMessages": true, "topology": [{"name": "row", "label": "row", "weight": 5}],
-        "ignoreNodes": ["a"], "pools": [{"name": "a", "labels": {"gen": "1"}}], "autoscaler": "declared", "passingTaints": ["a"],
-        "addedTolerations": [{"key": "a"}], "schedulerNames": ["a"], "readPods": false,
-        "workloads": [{"group": "argoproj.io", "kind": "Rollout"}, {"group": "example.com", "kind": "Proxy", "resource": "proxies"}],
+        "fit": "warn",
+        "podsMayWeakenFit": false,
+        "briefMessages": true,
+        "topology": [{"name": "row", "label": "row", "weight": 5}],
+        "ignoreNodes": ["a"],
+        "pools": [{"name": "a", "labels": {"gen": "1"}}],
+        "autoscaler": "declared",
+        "passingTaints": ["a"],
+        "addedTolerations": [{"key": "a"}],
+        "schedulerNames": ["a"],
+        "readPods": false,
+        "workloads": [
+            {"group": "argoproj.io", "kind": "Rollout"},
+            {"group": "example.com", "kind": "Proxy", "resource": "proxies"},
+        ],
     });
     let objects = render(&json!({"config": config}));
     let written = file(
@@ -147,9 +158,14 @@ fn bad_values_are_refused_by_name() {
 
 #[test]
 fn every_metric_that_the_alerts_the_dashboard_and_the_manual_name_exists() {
-    let objects = render(
-        &json!({"monitoring": {"serviceMonitor": true, "alerts": true, "dashboard": true, "labels": {"release": "a"}}}),
-    );
+    let objects = render(&json!({
+        "monitoring": {
+            "serviceMonitor": true,
+            "alerts": true,
+            "dashboard": true,
+            "labels": {"release": "a"},
+        },
+    }));
     assert_has(&of_kind(&objects, "ServiceMonitor"), r#""release":"a""#);
     let dashboard: Value = serde_json::from_str(
         objects

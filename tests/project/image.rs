@@ -10,7 +10,8 @@ use crate::support::*;
 #[test]
 #[ignore = "needs the archive in IMAGE; `make test` builds it and runs this"]
 fn the_image_holds_one_static_binary_that_serves() {
-    let (layout, rootfs) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let layout = TempDir::new().unwrap();
+    let rootfs = TempDir::new().unwrap();
     let unpack = |archive: &std::path::Path, into: &TempDir| {
         run(
             Command::new("tar")

@@ -27,7 +27,8 @@ fn copy(from: &str, to: &Path) {
 #[test]
 fn helm_runs_it_as_a_post_renderer() {
     let dir = TempDir::new().unwrap();
-    let (chart, helm) = (dir.path().join("chart"), |args: &[&str]| {
+    let chart = dir.path().join("chart");
+    let helm = |args: &[&str]| {
         run(
             tool_of("helm", "helm")
                 .env_remove("HELM_PLUGINS")
@@ -35,7 +36,7 @@ fn helm_runs_it_as_a_post_renderer() {
                 .args(args),
             "",
         )
-    });
+    };
     copy("examples/web.yaml", &chart.join("templates/web.yaml"));
     fs::write(
         chart.join("Chart.yaml"),
@@ -105,7 +106,8 @@ fn the_hook_takes_any_yaml_files_after_its_arguments() {
         .find_map(|line| line.strip_prefix("  entry: "))
         .unwrap();
     let command = format!(
-        "{entry} --cluster examples/cluster.yaml .pre-commit-hooks.yaml deploy/chart/values.yaml examples/typo.yaml examples/web.yaml"
+        "{entry} --cluster examples/cluster.yaml .pre-commit-hooks.yaml \
+         deploy/chart/values.yaml examples/typo.yaml examples/web.yaml"
     );
     let ran = run(tool("sh").args(["-c", &command]), "");
     assert_eq!(

@@ -1,4 +1,5 @@
-//! The manual's examples give the output that it shows, and its links lead somewhere. `make manual` writes the output in.
+//! The manual's examples give the output that it shows, and its links lead somewhere. `make manual`
+//! writes the output in.
 
 use std::{fmt::Write, fs, path::PathBuf};
 
@@ -65,13 +66,11 @@ fn each_example_prints_what_the_manual_shows() {
 
 #[test]
 fn the_picture_is_of_a_real_run() {
-    let (text, mut rows) = (
-        format!(
-            "$ {PICTURED}\n{}",
-            output_of(&format!("CLICOLOR_FORCE=1 {PICTURED}"))
-        ),
-        String::new(),
+    let text = format!(
+        "$ {PICTURED}\n{}",
+        output_of(&format!("CLICOLOR_FORCE=1 {PICTURED}"))
     );
+    let mut rows = String::new();
     for (index, line) in text.lines().enumerate() {
         let tones = [
             ("\x1b[31m", "#ff7b72"),

@@ -31,7 +31,8 @@ fn a_node_is_refused_without_root() {
 
 #[test]
 fn the_release_is_refused_without_its_commit() {
-    let (no_history, target) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let no_history = TempDir::new().unwrap();
+    let target = TempDir::new().unwrap();
     let ran = run(
         Command::new(root("scripts/released"))
             .arg(target.path())

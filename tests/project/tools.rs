@@ -58,10 +58,8 @@ impl BareMachine {
 
     /// Runs a script, with the files of `site` served by the last part of their path.
     pub fn run(&self, script: &str, args: &[&str]) -> Ran {
-        let (listener, site) = (
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-            self.0.path().join("site"),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let site = self.0.path().join("site");
         let url = format!("http://{}", listener.local_addr().unwrap());
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {

@@ -69,11 +69,15 @@ fn create(plane: &Plane, object: &Value) {
 /// As the ephemeral volume controller would, which does not run here.
 fn create_with_claims(plane: &Plane, pod: &Value) {
     let made = plane.try_create(pod).unwrap();
-    let (name, namespace) = (
-        made["metadata"]["name"].as_str().unwrap(),
-        made["metadata"]["namespace"].as_str().unwrap(),
-    );
-    let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": name, "uid": made["metadata"]["uid"], "controller": true});
+    let name = made["metadata"]["name"].as_str().unwrap();
+    let namespace = made["metadata"]["namespace"].as_str().unwrap();
+    let owner = json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "name": name,
+        "uid": made["metadata"]["uid"],
+        "controller": true,
+    });
     for volume in made["spec"]["volumes"]
         .as_array()
         .into_iter()
@@ -86,7 +90,10 @@ fn create_with_claims(plane: &Plane, pod: &Value) {
             &format!("{name}-{}", volume["name"].as_str().unwrap()),
         )
         .within(namespace);
-        plane.create(&[claim.with(json!({"metadata": {"ownerReferences": [owner]}, "spec": volume["ephemeral"]["volumeClaimTemplate"]["spec"]}))]);
+        plane.create(&[claim.with(json!({
+            "metadata": {"ownerReferences": [owner]},
+            "spec": volume["ephemeral"]["volumeClaimTemplate"]["spec"],
+        }))]);
     }
 }
 
@@ -134,7 +141,8 @@ fn make_empty_and_healthy(plane: &Plane) {
 
 /// Returns the reasons that the scheduler gave, and the score plugins that told nodes apart.
 fn compare(seed: u64) -> BTreeSet<String> {
-    let (dice, plane) = (Dice::new(seed), Plane::start(&[]));
+    let dice = Dice::new(seed);
+    let plane = Plane::start(&[]);
     for object in cluster::random(&dice) {
         create(&plane, &object);
     }
@@ -151,10 +159,8 @@ fn compare(seed: u64) -> BTreeSet<String> {
         ))
     };
     let live = ["--kubeconfig", &plane.file("kubeconfig")];
-    let (checked, snapshot) = (
-        check(live),
-        file(berth(&["snapshot", live[0], live[1]], "").succeeded().out),
-    );
+    let checked = check(live);
+    let snapshot = file(berth(&["snapshot", live[0], live[1]], "").succeeded().out);
     for (live, stored) in checked.iter().zip(check(["--cluster", path(&snapshot)])) {
         assert_eq!(
             *live, stored,

@@ -1,7 +1,8 @@
 //! Asks the real kube-scheduler where pods fit, without letting it place any.
 //!
-//! After its own filters the scheduler hands an extender every node that passed. This one writes them down and refuses
-//! them all, so the cluster stays as it was, and each pod's condition carries the reasons for the other nodes.
+//! After its own filters the scheduler hands an extender every node that passed. This one writes
+//! them down and refuses them all, so the cluster stays as it was, and each pod's condition carries
+//! the reasons for the other nodes.
 
 use std::{
     collections::BTreeMap,
@@ -41,23 +42,29 @@ fn with_scheduler<T>(
     let listener = runtime
         .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
         .unwrap();
-    let extender = json!({"urlPrefix": format!("http://{}", listener.local_addr().unwrap()), verb: "ask", "nodeCacheCapable": true});
+    let extender = json!({
+        "urlPrefix": format!("http://{}", listener.local_addr().unwrap()),
+        verb: "ask",
+        "nodeCacheCapable": true,
+    });
     let config = json!({
-        "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
         "clientConnection": {"kubeconfig": plane.file("kubeconfig"), "qps": 2000, "burst": 2000},
-        "leaderElection": {"leaderElect": false}, "percentageOfNodesToScore": 100,
-        "podInitialBackoffSeconds": 600, "podMaxBackoffSeconds": 600,
-        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}], "extenders": [extender],
+        "leaderElection": {"leaderElect": false},
+        "percentageOfNodesToScore": 100,
+        "podInitialBackoffSeconds": 600,
+        "podMaxBackoffSeconds": 600,
+        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
+        "extenders": [extender],
     });
     runtime.spawn(axum::serve(listener, Router::new().route("/ask", handler)).into_future());
-    let (config, logging) = (
-        file(config.to_string()),
-        if verb == "bindVerb" {
-            "--vmodule=schedule_one=10"
-        } else {
-            ""
-        },
-    );
+    let config = file(config.to_string());
+    let logging = if verb == "bindVerb" {
+        "--vmodule=schedule_one=10"
+    } else {
+        ""
+    };
     plane.command(&format!(
         "start scheduler --config {} {logging}",
         path(&config)
@@ -77,7 +84,8 @@ fn await_message(plane: &Plane, pod: &Value) -> String {
     })
 }
 
-/// `pods` must be in the cluster already, and Pending. The scheduler starts after them, so its first look sees everything.
+/// `pods` must be in the cluster already, and Pending. The scheduler starts after them, so its
+/// first look sees everything.
 pub fn ask(plane: &Plane, pods: &[Value]) -> Vec<SchedulerAnswer> {
     let passed = Passed::default();
     let recorded = passed.clone();
@@ -102,8 +110,8 @@ pub fn ask(plane: &Plane, pods: &[Value]) -> Vec<SchedulerAnswer> {
         .collect()
 }
 
-/// Each pod's total on each node, from the scheduler's log. The pods come one at a time, and the extender fails to bind
-/// each, which the scheduler reports only once it has forgotten the pod.
+/// Each pod's total on each node, from the scheduler's log. The pods come one at a time, and the
+/// extender fails to bind each, which the scheduler reports only once it has forgotten the pod.
 pub fn scores(plane: &Plane, pods: &[&Value]) -> Vec<BTreeMap<String, i64>> {
     with_scheduler(
         plane,

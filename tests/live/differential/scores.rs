@@ -48,7 +48,12 @@ pub fn selectors(dice: &Dice) -> Vec<Value> {
 
 /// As a pod's `affinity`.
 pub fn preferred_peers(dice: &Dice) -> Value {
-    let term = |_| json!({"weight": 1 + dice.below(100), "podAffinityTerm": pods::pod_term(dice, &[ZONE, RACK, HOST])});
+    let term = |_| {
+        json!({
+            "weight": 1 + dice.below(100),
+            "podAffinityTerm": pods::pod_term(dice, &[ZONE, RACK, HOST]),
+        })
+    };
     json!({dice.pick(&["podAffinity", "podAntiAffinity"]): {PREFERRED: dice.some(2, term)}})
 }
 
@@ -77,7 +82,9 @@ fn probe(dice: &Dice, number: usize) -> Value {
         })
     };
     let preference = |_| json!({"weight": 1 + dice.below(100), "preference": sound_term()});
-    let pod = pod.spec(json!({"affinity": {"nodeAffinity": {PREFERRED: dice.maybe(40, dice.some(3, preference))}}}));
+    let pod = pod.spec(json!({
+        "affinity": {"nodeAffinity": {PREFERRED: dice.maybe(40, dice.some(3, preference))}},
+    }));
     let pod = if dice.chance(40) {
         pod.spec(json!({"affinity": preferred_peers(dice)}))
     } else {

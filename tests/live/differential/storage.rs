@@ -24,36 +24,78 @@ pub fn claim_spec(dice: &Dice) -> Value {
         "absent",
     ]);
     json!({
-        "storageClassName": dice.maybe(90, class), "volumeMode": dice.maybe(8, "Block"),
-        "accessModes": [dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod"])],
+        "storageClassName": dice.maybe(90, class),
+        "volumeMode": dice.maybe(8, "Block"),
+        "accessModes": [
+            dice.pick(&["ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod"]),
+        ],
         "resources": {"requests": {"storage": dice.pick(&["1Gi", "2Gi", "5Gi"])}},
         "selector": dice.maybe(8, json!({"matchLabels": {"tier": "fast"}})),
     })
 }
 
 pub fn volume(dice: &Dice, number: usize) -> Value {
-    let (id, read_only) = (dice.pick(&["d1", "d2"]), dice.maybe(50, true));
+    let id = dice.pick(&["d1", "d2"]);
+    let read_only = dice.maybe(50, true);
     json!({"name": format!("v{number}")}).with(match dice.below(16) {
         0 => json!({"gcePersistentDisk": {"pdName": id, "readOnly": read_only}}),
-        1 => json!({"awsElasticBlockStore": {"volumeID": format!("vol-{id}"), "readOnly": read_only}}),
-        2 => json!({"iscsi": {"targetPortal": "127.0.0.1", "iqn": format!("iqn.2001-04.com.example:{id}"), "lun": dice.below(2), "readOnly": read_only}}),
-        3 => json!({"rbd": {"monitors": [dice.pick(&["m1", "m2"]), "m1"], "image": id, "pool": dice.maybe(50, dice.pick(&["rbd", "fast"])), "readOnly": read_only}}),
+        1 => json!({
+            "awsElasticBlockStore": {"volumeID": format!("vol-{id}"), "readOnly": read_only},
+        }),
+        2 => json!({
+            "iscsi": {
+                "targetPortal": "127.0.0.1",
+                "iqn": format!("iqn.2001-04.com.example:{id}"),
+                "lun": dice.below(2),
+                "readOnly": read_only,
+            },
+        }),
+        3 => json!({
+            "rbd": {
+                "monitors": [dice.pick(&["m1", "m2"]), "m1"],
+                "image": id,
+                "pool": dice.maybe(50, dice.pick(&["rbd", "fast"])),
+                "readOnly": read_only,
+            },
+        }),
         4 => json!({"csi": {"driver": DRIVERS[0]}}),
         5 => json!({"ephemeral": {"volumeClaimTemplate": {"spec": claim_spec(dice)}}}),
-        _ => json!({"persistentVolumeClaim": {"claimName": format!("c{}", dice.below(CLAIMS) + usize::from(dice.chance(20)))}}),
+        _ => json!({
+            "persistentVolumeClaim": {
+                "claimName": format!("c{}", dice.below(CLAIMS) + usize::from(dice.chance(20))),
+            },
+        }),
     })
 }
 
 fn persistent_volume(dice: &Dice, name: &str, class: &Value) -> Value {
     let term = |_| match dice.below(8) {
         0 => {
-            json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node_name(dice)]}]})
+            json!({
+                "matchFields": [{
+                    "key": "metadata.name",
+                    "operator": "In",
+                    "values": [node_name(dice)],
+                }],
+            })
         }
         1..=3 => {
-            json!({"matchExpressions": [{"key": HOST, "operator": "In", "values": [node_name(dice), node_name(dice)]}]})
+            json!({
+                "matchExpressions": [{
+                    "key": HOST,
+                    "operator": "In",
+                    "values": [node_name(dice), node_name(dice)],
+                }],
+            })
         }
         _ => {
-            json!({"matchExpressions": [{"key": dice.pick(&[ZONE, ZONE, BETA_ZONE]), "operator": "In", "values": [dice.pick(&ZONES)]}]})
+            json!({
+                "matchExpressions": [{
+                    "key": dice.pick(&[ZONE, ZONE, BETA_ZONE]),
+                    "operator": "In",
+                    "values": [dice.pick(&ZONES)],
+                }],
+            })
         }
     };
     let source = match dice.below(6) {
@@ -61,17 +103,31 @@ fn persistent_volume(dice: &Dice, name: &str, class: &Value) -> Value {
         1 => json!({"hostPath": {"path": "/data"}}),
         _ => json!({"csi": {"driver": dice.pick(&DRIVERS), "volumeHandle": name}}),
     };
-    let labels = json!({dice.pick(&[ZONE, BETA_ZONE]): dice.maybe(25, dice.pick(&["a", "b", "a__c"])), "tier": dice.maybe(50, "fast")});
-    object("v1", "PersistentVolume", name).with(json!({"metadata": {"labels": labels}})).spec(source).spec(json!({
-        "storageClassName": class, "capacity": {"storage": dice.pick(&["1Gi", "3Gi", "10Gi"])}, "volumeMode": dice.maybe(8, "Block"),
-        "accessModes": dice.pick(&[json!(["ReadWriteOnce"]), json!(["ReadWriteOnce", "ReadWriteMany"])]),
-        "nodeAffinity": dice.maybe(65, json!({"required": {"nodeSelectorTerms": dice.some(2, term)}})),
-    }))
+    let labels = json!({
+        dice.pick(&[ZONE, BETA_ZONE]): dice.maybe(25, dice.pick(&["a", "b", "a__c"])),
+        "tier": dice.maybe(50, "fast"),
+    });
+    object("v1", "PersistentVolume", name)
+        .with(json!({"metadata": {"labels": labels}}))
+        .spec(source)
+        .spec(json!({
+            "storageClassName": class,
+            "capacity": {"storage": dice.pick(&["1Gi", "3Gi", "10Gi"])},
+            "volumeMode": dice.maybe(8, "Block"),
+            "accessModes": dice.pick(
+                &[json!(["ReadWriteOnce"]), json!(["ReadWriteOnce", "ReadWriteMany"])]
+            ),
+            "nodeAffinity": dice.maybe(
+                65,
+                json!({"required": {"nodeSelectorTerms": dice.some(2, term)}}),
+            ),
+        }))
 }
 
 /// A claim, and what goes with it.
 fn claim(dice: &Dice, namespace: &str, number: usize) -> Vec<Value> {
-    let (name, volume_name) = (format!("c{number}"), format!("{namespace}-{number}"));
+    let name = format!("c{number}");
+    let volume_name = format!("{namespace}-{number}");
     let claim = object("v1", "PersistentVolumeClaim", &name)
         .within(namespace)
         .spec(claim_spec(dice));
@@ -140,14 +196,31 @@ pub fn random(dice: &Dice) -> Vec<Value> {
             json!({"matchLabels": {RACK: "r2"}}),
             json!({}),
         ]);
-        objects.push(object(STORAGE, "CSIStorageCapacity", &format!("s{number}")).within("red").with(json!({
-            "storageClassName": dice.pick(&["measured", "measured", "anywhere"]), "nodeTopology": dice.maybe(90, topology),
-            "capacity": dice.maybe(85, dice.pick(&["1Gi", "3Gi"])), "maximumVolumeSize": dice.maybe(30, dice.pick(&["1Gi", "5Gi"])),
-        })));
+        objects.push(
+            object(STORAGE, "CSIStorageCapacity", &format!("s{number}"))
+                .within("red")
+                .with(json!({
+                    "storageClassName": dice.pick(&["measured", "measured", "anywhere"]),
+                    "nodeTopology": dice.maybe(90, topology),
+                    "capacity": dice.maybe(85, dice.pick(&["1Gi", "3Gi"])),
+                    "maximumVolumeSize": dice.maybe(30, dice.pick(&["1Gi", "5Gi"])),
+                })),
+        );
     }
     for number in (0..NODES).filter(|_| dice.chance(80)) {
-        let driver = |name| json!({"name": name, "nodeID": "id", "allocatable": dice.maybe(75, json!({"count": dice.below(4)}))});
-        let migrated = json!({"storage.alpha.kubernetes.io/migrated-plugins": dice.maybe(50, "kubernetes.io/aws-ebs,kubernetes.io/gce-pd")});
+        let driver = |name| {
+            json!({
+                "name": name,
+                "nodeID": "id",
+                "allocatable": dice.maybe(75, json!({"count": dice.below(4)})),
+            })
+        };
+        let migrated = json!({
+            "storage.alpha.kubernetes.io/migrated-plugins": dice.maybe(
+                50,
+                "kubernetes.io/aws-ebs,kubernetes.io/gce-pd",
+            ),
+        });
         let drivers = [DRIVERS[0], DRIVERS[1], "pd.csi.storage.gke.io"].map(driver);
         objects
             .push(object(STORAGE, "CSINode", &format!("n{number}")).with(
@@ -164,16 +237,23 @@ pub fn random(dice: &Dice) -> Vec<Value> {
             &format!("spare-{number}"),
             &json!(dice.pick(&["local", "local", "zonal", "measured"])),
         );
-        let status = json!({"status": {"phase": dice.pick(&["Available", "Available", "Available", "Released"])}});
+        let status = json!({
+            "status": {"phase": dice.pick(&["Available", "Available", "Available", "Released"])},
+        });
         objects.push(
             volume
                 .spec(json!({"capacity": {"storage": format!("{}Mi", 1000 + 600 * number)}}))
                 .with(status),
         );
-        let source = json!({"persistentVolumeName": format!("{}-{}", dice.pick(&NAMESPACES), dice.below(CLAIMS))});
+        let source = json!({
+            "persistentVolumeName": format!("{}-{}", dice.pick(&NAMESPACES), dice.below(CLAIMS)),
+        });
         objects.push(
-            object(STORAGE, "VolumeAttachment", &format!("a{number}"))
-                .spec(json!({"attacher": dice.pick(&DRIVERS), "nodeName": node_name(dice), "source": source})),
+            object(STORAGE, "VolumeAttachment", &format!("a{number}")).spec(json!({
+                "attacher": dice.pick(&DRIVERS),
+                "nodeName": node_name(dice),
+                "source": source,
+            })),
         );
     }
     objects
