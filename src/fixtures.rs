@@ -6,7 +6,7 @@ use crate::{
     cluster::decode,
     config::Config,
     decide::{Audience, Evaluator},
-    index::{Cluster, NodeSet},
+    index::Cluster,
     model::{Detail, Kind, ObjectKey, Pod, Workload, WorkloadKind, label},
     scheduler::{FilterContext, Fit, Simulation},
     wire,
@@ -150,13 +150,4 @@ pub fn evaluator<'a>(cluster: &'a Cluster, config: &'a Config) -> Evaluator<'a> 
         audience: Audience::Admission,
         own_namespace: "berth",
     }
-}
-
-/// The names of some nodes, in order.
-pub fn names(cluster: &Cluster, nodes: &NodeSet) -> Vec<String> {
-    cluster
-        .nodes
-        .names(nodes)
-        .map(ToString::to_string)
-        .collect()
 }

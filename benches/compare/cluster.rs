@@ -72,7 +72,7 @@ pub fn big_pod(number: usize, nodes: usize) -> Value {
             }],
         },
     });
-    if app % 20 == 0 {
+    if app.is_multiple_of(20) {
         pod.spec(towards("podAntiAffinity", &name, HOST))
     } else {
         pod

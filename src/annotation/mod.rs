@@ -24,5 +24,3 @@ pub use self::{
     placement::{NodeClause, PeerLabel, Placement, Spread, Strength},
     read::{Author, mode_named, plain_selector, read, selector},
 };
-
-pub const SPREAD: &str = "berth/spread";

@@ -101,14 +101,6 @@ impl Placement {
         Some(level.origin)
     }
 
-    pub fn source_of(&self, requirement: &Requirement) -> Option<&'static str> {
-        self.origin_of(requirement).map(Annotation::key)
-    }
-
-    pub fn requires_spread_over(&self, label: &str) -> bool {
-        self.origin_of_required_spread(label).is_some()
-    }
-
     /// Fails if no node could meet all that is required, as with `zone=a, zone=b`.
     pub(super) fn check_for_contradiction(&self) -> Result<(), Diagnostic> {
         let mut of_spreads = Vec::new();

@@ -44,7 +44,7 @@ use self::{
 pub use self::{
     budgets::{BudgetPressure, BudgetRefusal},
     context::IncompleteView,
-    eviction::{EvictionExecutor, EvictionLimit, EvictionOutcome, EvictionOutcome as Outcome},
+    eviction::{EvictionExecutor, EvictionLimit, EvictionOutcome},
     finding::{Explanation, Finding, KeepReason, join_violations},
     protections::ProtectionReason,
     replacement::{Destination, MoveObstacle},

@@ -5,7 +5,7 @@ use kube::core::Status;
 use serde_json::json;
 
 use super::{Api, ApiError, error::causes};
-use crate::{audit::Outcome, model::PodRecord, text};
+use crate::{audit::EvictionOutcome, model::PodRecord, text};
 
 /// How much of a pod's name goes into an Event's name, which leaves room for a suffix.
 const EVENT_NAME_PREFIX_CHARS: usize = 200;
@@ -21,21 +21,21 @@ pub struct Evictions<'a> {
 
 impl Evictions<'_> {
     /// Asks the API server to evict the pod. It repeats the request only if it is throttled.
-    pub async fn evict(&self, pod: &PodRecord) -> Outcome {
+    pub async fn evict(&self, pod: &PodRecord) -> EvictionOutcome {
         match self.create_eviction(pod).await {
-            Ok(()) if self.dry_run => Outcome::DryRun,
-            Ok(()) => Outcome::Evicted,
-            Err(ApiError::Absent | ApiError::Conflict) => Outcome::Gone,
+            Ok(()) if self.dry_run => EvictionOutcome::DryRun,
+            Ok(()) => EvictionOutcome::Evicted,
+            Err(ApiError::Absent | ApiError::Conflict) => EvictionOutcome::Gone,
             Err(ApiError::Refused(status)) if is_refused_by_budget(&status) => {
-                Outcome::Refused(describe(&status))
+                EvictionOutcome::Refused(describe(&status))
             }
             Err(ApiError::Refused(status)) if status.code < 500 => {
-                Outcome::Failed(describe(&status))
+                EvictionOutcome::Failed(describe(&status))
             }
-            Err(ApiError::Forbidden(message)) => Outcome::Failed(format!("{message}.")),
-            Err(error) if self.dry_run => Outcome::Failed(format!("{error}.")),
+            Err(ApiError::Forbidden(message)) => EvictionOutcome::Failed(format!("{message}.")),
+            Err(error) if self.dry_run => EvictionOutcome::Failed(format!("{error}.")),
             // After a server error or a lost response, the pod may or may not have been evicted.
-            Err(error) => Outcome::Unknown(format!("{error}.")),
+            Err(error) => EvictionOutcome::Unknown(format!("{error}.")),
         }
     }
 

@@ -47,13 +47,13 @@ pub fn cost(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Cost {
 
 /// Each pool that could add a node for the pod and has a price, named `pool/NAME`.
 pub fn pool_prices(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Vec<(Name, Price)> {
-    let mut prices = Vec::new();
+    let mut offers = Vec::new();
     for pool in evaluation.scale_up().matching_pools() {
         if let Some(price) = pricer.pool(pool) {
-            prices.push((format!("pool/{}", pool.name).into(), price));
+            offers.push((format!("pool/{}", pool.name).into(), price));
         }
     }
-    prices
+    offers
 }
 
 fn pod_price(fit: &Fit<'_>, mut pricer: Pricer<'_>) -> Option<Price> {

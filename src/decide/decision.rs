@@ -4,6 +4,7 @@ use super::{Replicas, Verdict};
 use crate::{
     config::Mode,
     diagnostic::{Code, Consequence, Diagnostic, Severity},
+    explain::NodeReason,
     scheduler::FilterSummary,
 };
 
@@ -56,9 +57,8 @@ pub enum Dropped {
 pub struct Details {
     pub report: FilterSummary,
     pub replicas: Replicas,
-    /// Every reason against the node that the user asked about, each with
-    /// whether it is permanent.
-    pub on_node: Option<Vec<(String, bool)>>,
+    /// Every reason against the node that the user asked about.
+    pub node_reasons: Option<Vec<NodeReason>>,
 }
 
 impl Decision {

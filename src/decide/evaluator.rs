@@ -246,7 +246,7 @@ fn decide_without_advice(evaluation: &Evaluation<'_>, old: Option<&Workload>) ->
                 wanted: workload.replicas,
                 fit: workload.replicas.min(usize::from(!fit.feasible.is_empty())),
             },
-            on_node: node.map(|node| evaluation.diagnosis().reasons_on(node)),
+            node_reasons: node.map(|node| evaluation.diagnosis().reasons_on(node)),
         };
     }
     decision

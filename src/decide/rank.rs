@@ -109,22 +109,22 @@ fn by_classic_scores(evaluation: &Evaluation<'_>) -> Ranking {
 /// The cheapest scores 100, and one at twice its price 50.
 fn by_price(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Ranking {
     let nodes = &evaluation.evaluator.cluster.nodes;
-    let mut prices = Vec::new();
+    let mut offers = Vec::new();
     for id in nodes.in_order(&evaluation.fit.feasible) {
         let node = nodes.get(id);
-        prices.push((
+        offers.push((
             node.name.clone(),
             pricer.node(node).map(|price| price.hourly),
         ));
     }
     for (name, price) in cost::pool_prices(evaluation, pricer) {
-        prices.push((name, Some(price.hourly)));
+        offers.push((name, Some(price.hourly)));
     }
-    let known_prices = prices.iter().filter_map(|(_, hourly)| *hourly);
+    let known_prices = offers.iter().filter_map(|(_, hourly)| *hourly);
     let cheapest = known_prices.fold(f64::INFINITY, f64::min).max(LEAST_PRICE);
 
     let mut ranking = Ranking::with_parts(["hourly"]);
-    for (name, hourly) in prices {
+    for (name, hourly) in offers {
         let score = hourly.map(|hourly| 100.0 * (cheapest / hourly.max(LEAST_PRICE)));
         ranking.push(name, score, hourly);
     }

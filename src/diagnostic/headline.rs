@@ -45,7 +45,6 @@ impl Diagnostic {
         let mut problem = match &self.fix {
             Some(Fix::DidYouMean(name)) => format!("{message}; did you mean {name}?"),
             Some(Fix::Inline(fix)) => format!("{message}; {fix}."),
-            None if message.ends_with(['.', '?']) => message.clone(),
             Some(Fix::Line(_)) | None => format!("{message}."),
         };
         if let Some(detail) = &self.detail {

@@ -104,11 +104,6 @@ pub enum Consequence {
 }
 
 impl Diagnostic {
-    /// For a message that is still a finished sentence.
-    pub fn unconverted(sentence: impl Into<String>) -> Self {
-        Self::error(Code::Never, sentence)
-    }
-
     pub fn error(code: Code, message: impl Into<String>) -> Self {
         Self::new(code, Severity::Error, message)
     }

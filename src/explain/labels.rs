@@ -29,8 +29,8 @@ pub fn field_of(diagnosis: &Diagnosis<'_>, required: &NodeRequirement<'_>) -> Fi
     match required.origin {
         Origin::NodeSelector => FieldPath::of("spec.nodeSelector").key(&required.requirement.key),
         Origin::Expression { term, index } => {
-            match diagnosis.placement.source_of(&required.requirement) {
-                Some(annotation) => FieldPath::annotation(annotation),
+            match diagnosis.placement.origin_of(&required.requirement) {
+                Some(annotation) => annotation.field(),
                 None => field_of_terms()
                     .index(term)
                     .field("matchExpressions")

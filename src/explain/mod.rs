@@ -24,6 +24,7 @@ mod requests;
 mod volumes;
 mod waits;
 
+pub use self::one_node::NodeReason;
 use crate::{
     annotation::Placement,
     autoscaler::PoolMismatch,
@@ -64,8 +65,8 @@ impl<'a> Diagnosis<'a> {
         waits::is_only_for_provisioning(self.fit)
     }
 
-    /// Every reason that keeps the pod off one node, each with whether it is permanent.
-    pub fn reasons_on(&self, node: NodeId) -> Vec<(String, bool)> {
+    /// Every reason that keeps the pod off one node.
+    pub fn reasons_on(&self, node: NodeId) -> Vec<NodeReason> {
         one_node::reasons(self, node)
     }
 

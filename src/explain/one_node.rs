@@ -6,14 +6,25 @@ use crate::{
     scheduler::{Constraint, Fit},
 };
 
-/// Each reason as a clause, with whether it is permanent.
-pub fn reasons(diagnosis: &Diagnosis<'_>, node: NodeId) -> Vec<(String, bool)> {
+/// One thing that keeps a pod off a node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeReason {
+    /// A clause, such as "node-1 is cordoned".
+    pub message: String,
+    /// Whether it would hold even in an empty and healthy cluster.
+    pub is_permanent: bool,
+}
+
+pub fn reasons(diagnosis: &Diagnosis<'_>, node: NodeId) -> Vec<NodeReason> {
     let fit = diagnosis.fit;
     let name = &diagnosis.nodes().get(node).name;
     let only_node = NodeSet::from_iter([node]);
     let mut reasons = Vec::new();
     if !fit.offered.contains(node) {
-        reasons.push((format!("{name} is listed under ignoreNodes"), true));
+        reasons.push(NodeReason {
+            message: format!("{name} is listed under ignoreNodes"),
+            is_permanent: true,
+        });
     }
     for rejection in &fit.rejections {
         let constraint = &rejection.constraint;
@@ -26,11 +37,14 @@ pub fn reasons(diagnosis: &Diagnosis<'_>, node: NodeId) -> Vec<(String, bool)> {
             continue;
         }
         let wording = wording(constraint);
-        let reason = match wording.reason_on_node(diagnosis, node) {
+        let message = match wording.reason_on_node(diagnosis, node) {
             Some(reason) => reason,
             None => format!("{name} is {}", wording.node_state(diagnosis, &only_node)),
         };
-        reasons.push((reason, is_permanent(fit, constraint, node)));
+        reasons.push(NodeReason {
+            message,
+            is_permanent: is_permanent(fit, constraint, node),
+        });
     }
     reasons
 }

@@ -6,6 +6,7 @@ use super::{
     never::{self, Candidates},
 };
 use crate::{
+    annotation::Annotation,
     diagnostic::{Diagnostic, FieldPath, Fix},
     model::{Operator, Requirement, VolumeSource, label},
     scheduler::{
@@ -81,8 +82,8 @@ fn pod_asks_for_elsewhere(
     let requirement = &required.requirement;
     let source = diagnosis
         .placement
-        .source_of(requirement)
-        .unwrap_or("the pod");
+        .origin_of(requirement)
+        .map_or("the pod", Annotation::key);
     let asked = if requirement.operator == Operator::In {
         text::some_of(requirement.values.iter(), 3)
     } else {

@@ -24,7 +24,7 @@ pub struct Added<Rule> {
 pub struct Additions {
     /// By the index of the node selector term that they join. A pod with no
     /// term gets one, at index 0.
-    pub(super) required_node_affinity: BTreeMap<usize, List<Added<Requirement>>>,
+    pub(super) required_node_requirements: BTreeMap<usize, List<Added<Requirement>>>,
     pub(super) preferred_node_affinity: List<Added<Weighted<NodeSelectorTerm>>>,
     pub(super) required_anti_affinity: List<Added<PodAffinityTerm>>,
     pub(super) preferred_anti_affinity: List<Added<Weighted<PodAffinityTerm>>>,
@@ -38,12 +38,12 @@ impl Additions {
     /// The annotation behind each rule.
     pub fn origins(&self) -> impl Iterator<Item = Annotation> {
         let Self {
-            required_node_affinity,
+            required_node_requirements,
             preferred_node_affinity,
             required_anti_affinity,
             preferred_anti_affinity,
         } = self;
-        required_node_affinity
+        required_node_requirements
             .values()
             .flat_map(origins)
             .chain(origins(preferred_node_affinity))
@@ -54,12 +54,12 @@ impl Additions {
     /// Adds the rules to the spec that they were planned for.
     pub fn apply(self, spec: &mut PodSpec) {
         let Self {
-            required_node_affinity,
+            required_node_requirements,
             preferred_node_affinity,
             required_anti_affinity,
             preferred_anti_affinity,
         } = self;
-        for (index, added) in required_node_affinity {
+        for (index, added) in required_node_requirements {
             let terms = node_affinity(spec).required.get_or_insert_default();
             match terms.get_mut(index) {
                 Some(term) => term.expressions.extend(rules(added)),

@@ -23,13 +23,13 @@ pub fn render(additions: Additions, spec: &PodSpec) -> Option<Vec<u8>> {
         return None;
     }
     let Additions {
-        required_node_affinity,
+        required_node_requirements,
         preferred_node_affinity,
         required_anti_affinity,
         preferred_anti_affinity,
     } = additions;
     let node_affinity = AddedNodeAffinity {
-        required: required_node_affinity,
+        required: required_node_requirements,
         preferred: rules(preferred_node_affinity),
     };
     let anti_affinity = PodAffinity {
@@ -106,34 +106,38 @@ fn add_affinity(
 }
 
 fn extend_node_affinity(patch: &mut Patch, existing: &NodeAffinity, mut added: AddedNodeAffinity) {
-    let path = format!("/affinity/nodeAffinity/{REQUIRED}");
+    let pointer = format!("/affinity/nodeAffinity/{REQUIRED}");
     match &existing.required {
         None => {
             if let Some(terms) = added.take_first_term() {
-                patch.add(&path, shape::NodeSelector::from(&terms));
+                patch.add(&pointer, shape::NodeSelector::from(&terms));
             }
         }
         Some(terms) if terms.is_empty() => {
             let new_terms = added.take_first_term().unwrap_or_default();
-            patch.append::<_, shape::Term>(&format!("{path}/nodeSelectorTerms"), terms, &new_terms);
+            patch.append::<_, shape::Term>(
+                &format!("{pointer}/nodeSelectorTerms"),
+                terms,
+                &new_terms,
+            );
         }
         Some(terms) => {
             for (index, requirements) in added.required {
-                let path = format!("{path}/nodeSelectorTerms/{index}/matchExpressions");
+                let pointer = format!("{pointer}/nodeSelectorTerms/{index}/matchExpressions");
                 let expressions = &terms[index].expressions;
-                patch.append::<_, shape::Requirement>(&path, expressions, &rules(requirements));
+                patch.append::<_, shape::Requirement>(&pointer, expressions, &rules(requirements));
             }
         }
     }
-    let path = format!("/affinity/nodeAffinity/{PREFERRED}");
-    patch.append::<_, shape::Preference>(&path, &existing.preferred, &added.preferred);
+    let pointer = format!("/affinity/nodeAffinity/{PREFERRED}");
+    patch.append::<_, shape::Preference>(&pointer, &existing.preferred, &added.preferred);
 }
 
 fn extend_anti_affinity(patch: &mut Patch, existing: &PodAffinity, added: &PodAffinity) {
-    let path = format!("/affinity/podAntiAffinity/{REQUIRED}");
-    patch.append::<_, shape::PodTerm>(&path, &existing.required, &added.required);
-    let path = format!("/affinity/podAntiAffinity/{PREFERRED}");
-    patch.append::<_, shape::WeightedPodTerm>(&path, &existing.preferred, &added.preferred);
+    let pointer = format!("/affinity/podAntiAffinity/{REQUIRED}");
+    patch.append::<_, shape::PodTerm>(&pointer, &existing.required, &added.required);
+    let pointer = format!("/affinity/podAntiAffinity/{PREFERRED}");
+    patch.append::<_, shape::WeightedPodTerm>(&pointer, &existing.preferred, &added.preferred);
 }
 
 /// The operations so far, as JSON. Each path is from the pod's `spec`.

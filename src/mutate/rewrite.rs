@@ -191,7 +191,7 @@ impl Planner<'_> {
             }
             let added = self
                 .additions
-                .required_node_affinity
+                .required_node_requirements
                 .entry(index)
                 .or_default();
             if !added.iter().any(|other| other.rule.same_as(&wanted.rule)) {

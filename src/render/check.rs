@@ -9,6 +9,7 @@ use super::{Tone, admission, workload_title, write_json};
 use crate::{
     decide::{Decision, Outcome},
     diagnostic::{Diagnostic, FieldPath},
+    explain::NodeReason,
     manifest::{Item, Location},
     model::{Name, Workload},
     scheduler::FilterSummary,
@@ -166,7 +167,7 @@ fn result_json(result: &CheckResult) -> CheckResultJson<'_> {
         nodes: &details.report.feasible,
         reasons: Vec::new(),
         funnel: Vec::new(),
-        node_reasons: details.on_node.as_deref().map(node_reasons_json),
+        node_reasons: details.node_reasons.as_deref().map(node_reasons_json),
     };
     for (reason, &nodes) in &details.report.reasons {
         json.reasons.push(ReasonCountJson { reason, nodes });
@@ -178,12 +179,12 @@ fn result_json(result: &CheckResult) -> CheckResultJson<'_> {
     json
 }
 
-fn node_reasons_json(reasons: &[(String, bool)]) -> Vec<NodeReasonJson<'_>> {
+fn node_reasons_json(reasons: &[NodeReason]) -> Vec<NodeReasonJson<'_>> {
     reasons
         .iter()
-        .map(|(reason, is_permanent)| NodeReasonJson {
-            reason,
-            is_permanent: *is_permanent,
+        .map(|reason| NodeReasonJson {
+            reason: &reason.message,
+            is_permanent: reason.is_permanent,
         })
         .collect()
 }
@@ -224,7 +225,7 @@ pub(super) fn write_result(out: &mut dyn Write, result: &CheckResult) -> io::Res
         write_cause(out, cause, result.location.as_ref())?;
     }
     write_funnel(out, &decision.details.report)?;
-    if let Some(reasons) = &decision.details.on_node {
+    if let Some(reasons) = &decision.details.node_reasons {
         write_node_reasons(out, reasons)?;
     }
     for warning in &decision.advice {
@@ -293,13 +294,17 @@ fn write_funnel(out: &mut dyn Write, summary: &FilterSummary) -> io::Result<()> 
 }
 
 /// Writes the reasons against the node that `--node` names.
-fn write_node_reasons(out: &mut dyn Write, reasons: &[(String, bool)]) -> io::Result<()> {
+fn write_node_reasons(out: &mut dyn Write, reasons: &[NodeReason]) -> io::Result<()> {
     if reasons.is_empty() {
         return Tone::Plain.line(out, "  * It fits the node that you named.");
     }
-    for (reason, is_permanent) in reasons {
+    for NodeReason {
+        message,
+        is_permanent,
+    } in reasons
+    {
         let duration = if *is_permanent { "" } else { " (for now)" };
-        Tone::Plain.line(out, &format!("  * {reason}{duration}."))?;
+        Tone::Plain.line(out, &format!("  * {message}{duration}."))?;
     }
     Ok(())
 }

@@ -2,7 +2,6 @@
 
 use super::Wording;
 use crate::{
-    annotation::SPREAD,
     diagnostic::{Diagnostic, FieldPath},
     explain::{Diagnosis, labels, never::Candidates},
     index::NodeSet,
@@ -15,10 +14,10 @@ impl Wording for PodAffinityViolation<'_> {
         match *self {
             Self::Affinity { index, .. } => field_of_term("podAffinity", index),
             Self::AntiAffinity { index, term } => {
-                if diagnosis.placement.requires_spread_over(&term.topology_key) {
-                    FieldPath::annotation(SPREAD)
-                } else {
-                    field_of_term("podAntiAffinity", index)
+                let placement = diagnosis.placement;
+                match placement.origin_of_required_spread(&term.topology_key) {
+                    Some(annotation) => annotation.field(),
+                    None => field_of_term("podAntiAffinity", index),
                 }
             }
             Self::ExistingPodsAntiAffinity => FieldPath::of("metadata.labels"),
@@ -93,7 +92,7 @@ impl Wording for PodAffinityViolation<'_> {
         let peer = peers
             .into_iter()
             .min_by_key(|peer| diagnosis.naming_order(peer))?;
-        let (reason, _) = diagnosis.reasons_on(peer.node).into_iter().next()?;
+        let reason = diagnosis.reasons_on(peer.node).into_iter().next()?.message;
         let peer = diagnosis.who([peer]);
         Some(format!("That would be {peer}, but {reason}."))
     }
