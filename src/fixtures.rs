@@ -7,7 +7,7 @@ use crate::{
     config::Config,
     decide::{Audience, Evaluator},
     index::Cluster,
-    model::{Detail, Kind, ObjectKey, Pod, Workload, WorkloadKind, label},
+    model::{Kind, ObjectKey, Pod, ViewDetail, Workload, WorkloadKind, label},
     scheduler::{FilterContext, Fit, Simulation},
     wire,
 };
@@ -81,15 +81,15 @@ pub fn requesting_cpu(cpu: &str) -> Value {
 
 /// A cluster as the webhook keeps it.
 pub fn cluster(objects: &[Value]) -> Cluster {
-    load(objects, Detail::PodInfo)
+    load(objects, ViewDetail::PodInfo)
 }
 
 /// A cluster as an audit keeps it.
 pub fn audited_cluster(objects: &[Value]) -> Cluster {
-    load(objects, Detail::Records)
+    load(objects, ViewDetail::Records)
 }
 
-fn load(objects: &[Value], detail: Detail) -> Cluster {
+fn load(objects: &[Value], detail: ViewDetail) -> Cluster {
     let mut cluster = Cluster::new(detail);
     for object in objects {
         let (group, kind) = group_and_kind(object);

@@ -5,11 +5,11 @@
 use std::{collections::BTreeMap, fmt::Display, path::PathBuf};
 
 use crate::{
-    cluster::{self, Api, ApiError, Listed, decode},
+    cluster::{self, Api, ApiError, ListEvent, decode},
     config::Config,
     load::{
         ClusterLoader, ClusterSource,
-        own_namespace::{self, NamespaceLookup, WebhookConfiguration},
+        own_namespace::{self, NamespaceLookup, ValidatingWebhookConfiguration},
         source::{self, DEFAULT_NAMESPACE},
     },
     manifest::{FileError, Item},
@@ -37,7 +37,7 @@ pub fn take(loader: &ClusterLoader<'_>, config: &Config) -> anyhow::Result<Vec<S
     let mut items: Vec<String> = snapshot.objects.into_values().collect();
     let namespace_in_flag = loader.known_own_namespace().map(String::from);
     if let Some(namespace) = namespace_in_flag.or(snapshot.own_namespace) {
-        let configuration = WebhookConfiguration::recording(namespace);
+        let configuration = ValidatingWebhookConfiguration::recording(namespace);
         items.push(serde_json::to_string(&configuration)?);
     }
     Ok(items)
@@ -51,7 +51,7 @@ impl Snapshot {
         }
         // Only `rank` and `audit` read the other kinds.
         for kind in Kind::ALL.iter().copied() {
-            if !kind.bears_on_verdicts() {
+            if !kind.affects_verdicts() {
                 self.add_kind(api, kind).await?;
             }
         }
@@ -64,14 +64,14 @@ impl Snapshot {
     async fn add_kind(&mut self, api: &Api, kind: Kind) -> anyhow::Result<()> {
         let listing = api.list(kind, |api_version, listed| match listed {
             // A list starts again if it expires halfway.
-            Listed::Start => self.objects.retain(|key, _| key.kind != kind),
-            Listed::Item(json) => self.add_listed(kind, api_version, json),
+            ListEvent::Start => self.objects.retain(|key, _| key.kind != kind),
+            ListEvent::Item(json) => self.add_listed(kind, api_version, json),
         });
         match listing.await {
             // The definition is the sign of Karpenter, which counts even if it has no pool yet.
             Ok(Some(_)) if kind == Kind::NodePool => self.add_karpenter_definition(),
             Ok(_) => {}
-            Err(ApiError::Forbidden(reason)) if !kind.bears_on_verdicts() => {
+            Err(ApiError::Forbidden(reason)) if !kind.affects_verdicts() => {
                 print_warning(format_args!(
                     "{reason}; rank and audit will miss them in this snapshot"
                 ));
@@ -114,7 +114,7 @@ impl Snapshot {
     /// An object that cannot be decoded is kept as a marker, so that verdicts on the snapshot
     /// still know that the view is incomplete.
     fn add(&mut self, key: &ObjectKey, api_version: &str, json: &str) -> Result<(), DecodeError> {
-        match decode::slim(key, api_version, json) {
+        match decode::for_snapshot(key, api_version, json) {
             Ok(Some(object)) => self.objects.insert(key.clone(), object.to_string()),
             Ok(None) => self.objects.remove(key),
             Err(error) => {

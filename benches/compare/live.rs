@@ -34,7 +34,8 @@ fn await_attempt(plane: &Plane, pod: &Value) {
     plane.delete(pod);
 }
 
-pub fn beside_the_scheduler() {
+/// A control plane that holds the large cluster.
+fn large_plane() -> Plane {
     let plane = Plane::start(&[]);
     plane.command("stop apiserver");
     plane.command("start apiserver --enable-priority-and-fairness=false");
@@ -50,7 +51,30 @@ pub fn beside_the_scheduler() {
             });
         }
     });
+    plane
+}
 
+fn start_scheduler(plane: &Plane, address: &str) -> Running {
+    let config = json!({
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "leaderElection": {"leaderElect": false},
+        "clientConnection": {"kubeconfig": plane.file("kubeconfig"), "qps": 2000, "burst": 2000},
+        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
+    });
+    let config_path = plane.file("scheduler.json");
+    fs::write(&config_path, config.to_string()).unwrap();
+    let (host, port) = address.split_once(':').unwrap();
+    let mut command = tool("kube-scheduler");
+    command.args(["--config", &config_path]);
+    command.args(["--bind-address", host, "--secure-port", port]);
+    command.args(["--authorization-always-allow-paths", "/metrics"]);
+    command.args(["--cert-dir", &plane.file("scheduler")]);
+    Running::start(&mut command)
+}
+
+pub fn beside_the_scheduler() {
+    let plane = large_plane();
     let began = Instant::now();
     let berth = Server::start(&["--kubeconfig", &plane.file("kubeconfig")]);
     // Readiness also comes after 15 s with no view, so wait for the view itself.
@@ -61,27 +85,9 @@ pub fn beside_the_scheduler() {
     let memory = mebibytes(berth.kibibytes("VmRSS"));
     drop(berth);
 
-    let config = file(json!({
-        "apiVersion": "kubescheduler.config.k8s.io/v1",
-        "kind": "KubeSchedulerConfiguration",
-        "leaderElection": {"leaderElect": false},
-        "clientConnection": {"kubeconfig": plane.file("kubeconfig"), "qps": 2000, "burst": 2000},
-        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
-    }).to_string());
     let address = free_address();
-    let mut command = tool("kube-scheduler");
-    command.args([
-        "--config",
-        path(&config),
-        "--bind-address",
-        "127.0.0.1",
-        "--secure-port",
-        &address[10..],
-        "--authorization-always-allow-paths",
-        "/metrics",
-    ]);
+    let scheduler = start_scheduler(&plane, &address);
     let began = Instant::now();
-    let scheduler = Running::start(command.args(["--cert-dir", &plane.file("scheduler")]));
     await_attempt(&plane, &cluster::probes()[1].1);
     compare(
         "From start to a whole view, live",
@@ -332,7 +338,7 @@ fn ranking_and_placing(engine: &Engine, filter_time: f64) {
                 .with(json!({"metadata": {"annotations": {"berth/spread": levels}}})),
         );
         let own = timed(&replicas, |replicas| {
-            assert_eq!(engine.land(replicas), 1000)
+            assert_eq!(engine.assign_replicas(replicas), 1000);
         });
         compare(
             &format!("Placing 1,000 replicas of it, {name}"),

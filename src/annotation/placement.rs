@@ -120,7 +120,7 @@ impl Placement {
 
         for on_one_key in required.chunk_by(|(a, _), (b, _)| a.key == b.key) {
             let (requirements, origins): (Vec<_>, Vec<_>) = on_one_key.iter().copied().unzip();
-            if !Requirement::can_all_hold(&requirements) {
+            if !Requirement::are_compatible(&requirements) {
                 return Err(contradiction(&requirements, &origins));
             }
         }

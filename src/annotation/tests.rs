@@ -234,7 +234,7 @@ fn any_text_gives_an_error_or_requirements_that_kubernetes_accepts() {
                 placement
                     .node_clauses
                     .iter()
-                    .all(|clause| clause.requirement.flaw().is_none()),
+                    .all(|clause| clause.requirement.validation_error().is_none()),
                 "{written:?}"
             );
         }

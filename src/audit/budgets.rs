@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Destination;
 use crate::{
     index::{Cluster, Records},
-    model::{Health, LabelSelector, Name, PodRecord},
+    model::{LabelSelector, Name, PodHealth, PodRecord},
 };
 
 /// The cluster's disruption budgets, and what the plan has asked of each.
@@ -67,13 +67,13 @@ impl BudgetState {
 
     /// The Eviction API checks no budget for a pod in the phase Pending.
     fn applies_to(&self, pod: &PodRecord) -> bool {
-        self.selects(pod) && pod.health != Health::Starting
+        self.selects(pod) && pod.health != PodHealth::Starting
     }
 
     /// Whether evicting the pod counts as a disruption. For a pod that is not
     /// ready, it counts only while the budget is already short of ready pods.
     fn is_disrupted_by(&self, pod: &PodRecord) -> bool {
-        pod.health == Health::Ready || (!self.always_allows_unready && self.disruptions_left < 0)
+        pod.health == PodHealth::Ready || (!self.always_allows_unready && self.disruptions_left < 0)
     }
 }
 
@@ -84,10 +84,11 @@ impl DisruptionBudgets {
             let Some(selector) = budget.selector.clone() else {
                 continue;
             };
-            let disruptions_left = budget.spare(|| count_pods(records, &key.namespace, &selector));
+            let disruptions_left =
+                budget.disruptions_allowed(|| count_pods(records, &key.namespace, &selector));
             let state = BudgetState {
                 selector,
-                always_allows_unready: budget.lets_unready_go,
+                always_allows_unready: budget.always_evicts_unhealthy,
                 disruptions_left,
                 pressure: BudgetPressure {
                     namespace: key.namespace.clone(),
@@ -174,7 +175,7 @@ fn count_pods(records: &Records, namespace: &str, selector: &LabelSelector) -> (
             continue;
         }
         selected += 1;
-        if pod.health == Health::Ready && pod.node.is_some() {
+        if pod.health == PodHealth::Ready && pod.node.is_some() {
             ready += 1;
         }
     }

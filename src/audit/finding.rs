@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Code, Diagnostic, Severity},
-    model::{Controller, Name, PodRecord, Workload},
+    model::{Name, Owner, PodRecord, Workload},
 };
 
 /// A pod or a workload, what is wrong with it, and what the plan does about it.
@@ -16,7 +16,7 @@ pub struct Finding {
     pub namespace: Name,
     /// The name of the pod or, for [`Code::Denied`], of the workload.
     pub name: Name,
-    pub workload: Controller,
+    pub workload: Owner,
     pub node: Option<Name>,
     /// Each message is a clause whose subject is the pod, as in "loses its node".
     pub violations: Vec<Diagnostic>,
@@ -98,7 +98,7 @@ impl Finding {
         Self {
             namespace: workload.metadata.namespace.clone(),
             name: workload.metadata.name.clone(),
-            workload: Controller {
+            workload: Owner {
                 kind: workload.kind.name().into(),
                 name: workload.metadata.name.clone(),
             },
@@ -137,7 +137,7 @@ impl Finding {
             .unwrap_or(Severity::Advisory)
     }
 
-    pub(super) fn sort_key(&self) -> (&Name, &Controller, &Name) {
+    pub(super) fn sort_key(&self) -> (&Name, &Owner, &Name) {
         (&self.namespace, &self.workload, &self.name)
     }
 }

@@ -159,7 +159,7 @@ fn denied_workloads(audit: &AuditContext<'_>, cluster: &Cluster) -> Vec<Finding>
         {
             continue;
         }
-        let Some(mut cause) = audit.evaluator(cluster).objection(workload) else {
+        let Some(mut cause) = audit.evaluator(cluster).denial_if_enforced(workload) else {
             continue;
         };
         if !audit.options.what_ifs.is_empty() {

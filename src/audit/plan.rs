@@ -52,7 +52,7 @@ pub fn make<'a>(
         }
     }
 
-    let mut planner = Planner {
+    let mut planner = EvictionPlanner {
         audit,
         cluster: PlannedCluster::new(audit, cluster),
         budgets,
@@ -88,7 +88,7 @@ fn pending_pods<'a>(audit: &AuditContext<'a>) -> Vec<&'a PodRecord> {
 }
 
 /// Everything that one pod's decision changes for the next.
-struct Planner<'a, 'e> {
+struct EvictionPlanner<'a, 'e> {
     audit: &'a AuditContext<'a>,
     cluster: PlannedCluster<'a>,
     budgets: DisruptionBudgets,
@@ -96,7 +96,7 @@ struct Planner<'a, 'e> {
     findings: Vec<Finding>,
 }
 
-impl<'a> Planner<'a, '_> {
+impl<'a> EvictionPlanner<'a, '_> {
     fn report(&mut self, pod: &PodRecord, finding: Finding) {
         if self.audit.reports_on(pod) {
             self.findings.push(finding);

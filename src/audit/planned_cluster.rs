@@ -107,7 +107,9 @@ impl<'a> PlannedCluster<'a> {
 
     /// Pays for one pass over the nodes, and returns whether there was enough left.
     fn spend_scores(&mut self) -> bool {
-        self.scores_left = self.scores_left.saturating_sub(self.cluster.nodes.slots());
+        self.scores_left = self
+            .scores_left
+            .saturating_sub(self.cluster.nodes.id_bound());
         self.scores_left > 0
     }
 

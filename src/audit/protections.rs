@@ -142,7 +142,7 @@ impl ProtectionCheck<'_> {
                 ProtectionReason::NoDisruptionBudget,
             ),
             PodProtection::PodsWithResourceClaims => (
-                template.pod.spec.claims_devices,
+                template.pod.spec.has_resource_claims,
                 ProtectionReason::ResourceClaims,
             ),
         };

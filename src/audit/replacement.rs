@@ -128,7 +128,7 @@ fn schedule(
         && !audit.is_pinned(pod)
     {
         let from_template = schedule_from_template(evaluator, pod, owner)?;
-        feasible.keep(&from_template.feasible);
+        feasible.intersect_with(&from_template.feasible);
         is_certain = from_template.verdict == Verdict::Fits;
     }
 
@@ -143,7 +143,7 @@ fn schedule(
     let mut copy = evaluator
         .schedule_replacement(pod.to_pod(), search)
         .map_err(denied)?;
-    feasible.keep(&copy.feasible);
+    feasible.intersect_with(&copy.feasible);
     Ok(Replacement {
         feasible,
         is_certain: is_certain && copy.verdict == Verdict::Fits,
@@ -154,10 +154,10 @@ fn schedule(
 
 /// The ready, uncordoned nodes that have no NoExecute taint to evict the pod.
 fn nodes_that_would_keep(audit: &AuditContext<'_>, cluster: &Cluster, pod: &PodRecord) -> NodeSet {
-    let mut nodes = audit.ready_nodes.without(cluster.nodes.cordoned());
+    let mut nodes = audit.ready_nodes.difference(cluster.nodes.cordoned());
     for (taint, tainted_nodes) in cluster.nodes.taints() {
-        if taint.expels(&pod.template.pod.spec.tolerations) {
-            nodes.remove(&tainted_nodes.to_set());
+        if taint.evicts(&pod.template.pod.spec.tolerations) {
+            nodes.subtract(&tainted_nodes.to_set());
         }
     }
     nodes
@@ -238,7 +238,7 @@ fn why_not_recreated(audit: &AuditContext<'_>, pod: &PodRecord) -> Option<MoveOb
         Some(MoveObstacle::StaticPod)
     } else if !has_controller(pod) {
         Some(MoveObstacle::NoController)
-    } else if audit.owner(pod).is_some_and(|owner| owner.on_last_try) {
+    } else if audit.owner(pod).is_some_and(|owner| owner.at_backoff_limit) {
         Some(MoveObstacle::JobWouldFail)
     } else if audit.is_pinned(pod) {
         Some(MoveObstacle::Pinned)

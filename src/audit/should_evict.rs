@@ -115,9 +115,10 @@ impl ProposedEviction<'_> {
         match strategy.kind {
             StrategyKind::BuiltIn => self.replacement.is_sure_to_move(),
             StrategyKind::NodeTaints(_) => true,
-            StrategyKind::RequiredNodeAffinity | StrategyKind::PreferredNodeAffinity => {
-                self.replacement.feasible.overlaps(&self.audit.policy_nodes)
-            }
+            StrategyKind::RequiredNodeAffinity | StrategyKind::PreferredNodeAffinity => self
+                .replacement
+                .feasible
+                .intersects(&self.audit.policy_nodes),
         }
     }
 

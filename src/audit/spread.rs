@@ -32,7 +32,7 @@ pub fn most_crowded<'a>(
 ) -> Option<CrowdedReplica<'a>> {
     let mut levels = Vec::new();
     for spread in context.soft_spreads() {
-        levels.push(DomainCounts::new(spread, context.nodes()));
+        levels.push(PeersByDomain::new(spread, context.nodes()));
     }
     let search = CrowdingSearch {
         evaluator,
@@ -63,7 +63,7 @@ struct CrowdingSearch<'a> {
     evaluator: Evaluator<'a>,
     context: FilterContext<'a>,
     /// One entry for each topology key that the template prefers to spread over.
-    levels: &'a [DomainCounts<'a>],
+    levels: &'a [PeersByDomain<'a>],
     ready_nodes: &'a NodeSet,
 }
 
@@ -71,7 +71,7 @@ impl CrowdingSearch<'_> {
     /// A replica of the fullest domain on this level, if a better node fits it.
     fn crowded_on<'p>(
         &self,
-        level: &DomainCounts<'_>,
+        level: &PeersByDomain<'_>,
         replicas: &[RunningReplica<'p>],
     ) -> Option<CrowdedReplica<'p>> {
         let &RunningReplica { pod, node } = replicas
@@ -99,22 +99,24 @@ impl CrowdingSearch<'_> {
 
     /// The nodes where a replica of `node` would improve the spread on `level`,
     /// at no cost on another level or to its preferred node affinity.
-    fn better_nodes(&self, level: &DomainCounts<'_>, node: NodeId) -> NodeSet {
+    fn better_nodes(&self, level: &PeersByDomain<'_>, node: NodeId) -> NodeSet {
         let labels = self.context.nodes().labels();
         let within_skew = level.peers_near(node).saturating_sub(level.spread.skew);
-        let mut better = labels.with_key(level.spread.label).and(self.ready_nodes);
-        better.remove(&level.nodes_with_peers(within_skew, None));
+        let mut better = labels
+            .with_key(level.spread.label)
+            .intersection(self.ready_nodes);
+        better.subtract(&level.nodes_with_peers(within_skew, None));
 
         for other_level in self.levels {
             let peers = other_level.peers_near(node);
             if peers > 0 {
-                better.keep(&labels.with_key(other_level.spread.label));
-                better.remove(&other_level.nodes_with_peers(peers, other_level.domain_of(node)));
+                better.intersect_with(&labels.with_key(other_level.spread.label));
+                better.subtract(&other_level.nodes_with_peers(peers, other_level.domain_of(node)));
             }
         }
         for (_, preferred) in self.context.preferred_nodes() {
             if preferred.contains(node) {
-                better.keep(&preferred);
+                better.intersect_with(&preferred);
             }
         }
         better
@@ -141,14 +143,14 @@ impl CrowdingSearch<'_> {
 }
 
 /// A soft spread, with the number of peers in each of its topology domains.
-struct DomainCounts<'a> {
+struct PeersByDomain<'a> {
     spread: SoftSpread<'a>,
     /// By the value of the topology key.
     counts: BTreeMap<&'a Name, usize>,
     nodes: &'a Nodes,
 }
 
-impl<'a> DomainCounts<'a> {
+impl<'a> PeersByDomain<'a> {
     fn new(spread: SoftSpread<'a>, nodes: &'a Nodes) -> Self {
         let mut counts = BTreeMap::new();
         for &peer_node in &spread.peers {

@@ -60,7 +60,12 @@ pub fn breaks_anti_affinity(
     let simulation = Simulation::default();
     let evaluator = audit.evaluator(cluster);
     let context = evaluator.context(&pod.template.pod, &requests, &simulation);
-    anti_affinity_violation(context, &context.clashes(), RunningReplica { pod, node }).is_some()
+    anti_affinity_violation(
+        context,
+        &context.anti_affinity_conflicts(),
+        RunningReplica { pod, node },
+    )
+    .is_some()
 }
 
 #[derive(Default)]
@@ -101,7 +106,7 @@ fn examine_template<'a>(
         if let Some(node) = cluster.nodes.id(node_name) {
             replicas.push(RunningReplica { pod, node });
         } else if audit.pretended.gone_nodes.contains(node_name)
-            && !pod.template.pod.metadata.is_tied_to_node()
+            && !pod.template.pod.metadata.is_daemon_or_mirror()
         {
             found.add(pod, Diagnostic::error(Code::NodeGone, "loses its node"));
         }
@@ -162,7 +167,7 @@ impl<'a> TemplateChecks<'a> {
             audit,
             context,
             node_requirements: context.unmet_node_affinity(),
-            conflicts: context.clashes(),
+            conflicts: context.anti_affinity_conflicts(),
             not_applied: not_applied_violation(audit, replica),
             preferences: preference_weights(audit, context),
         }
@@ -204,7 +209,7 @@ impl<'a> TemplateChecks<'a> {
     fn taint_violation(&self, taint: &Taint) -> Option<Diagnostic> {
         let pod = self.context.pod;
         let is_tolerated = taint.tolerated_by(&pod.spec.tolerations);
-        let evicts_pod = taint.expels(&pod.spec.tolerations);
+        let evicts_pod = taint.evicts(&pod.spec.tolerations);
         if !evicts_pod && (is_tolerated || is_static_under_role_taint(pod, taint)) {
             return None;
         }
@@ -332,7 +337,7 @@ fn not_applied_violation(audit: &AuditContext<'_>, pod: &PodRecord) -> Option<Di
     let author = mutate::author(&metadata);
     let fix = match Rewrite::plan(&metadata, spec, author, audit.options.config) {
         Ok(rewrite) if rewrite.additions.is_empty() => return None,
-        Ok(_) if metadata.is_tied_to_node() => {
+        Ok(_) if metadata.is_daemon_or_mirror() => {
             "The webhook leaves such pods alone; write the affinity out with berth rewrite.".into()
         }
         Ok(_) => "It was made without the webhook, or its labels or the levels have changed \

@@ -209,7 +209,7 @@ fn nearest_label_value<'a>(selector: &'a LabelSelector, nodes: &'a Nodes) -> Opt
     let unmet = selector
         .requirements()
         .iter()
-        .find(|requirement| labels.meeting(requirement, nodes.all()).is_empty())?;
+        .find(|requirement| labels.matching(requirement, nodes.all()).is_empty())?;
     let known_values = labels.values(&unmet.key).map(|(value, _)| value.as_str());
     text::nearest(unmet.values.first()?, known_values)
 }

@@ -4,12 +4,12 @@
 use crate::{
     diagnostic::FieldPath,
     model::{
-        self, Amounts, Autoscaler, CPU, EPHEMERAL_STORAGE, Entry, Labels, List, MEMORY, Name,
-        Object, ObjectKey, PODS, Pool, PoolSource,
+        self, Amounts, Autoscaler, CPU, EPHEMERAL_STORAGE, Labels, List, MEMORY, Name, Object,
+        ObjectKey, PODS, Pool, PoolSource, ViewEntry,
     },
     text::quoted,
     wire::{
-        DecodeError, IntoEntry,
+        DecodeError, IntoViewEntry,
         annotations::{NODE_GROUP_CAPACITY_PREFIX, NODE_GROUP_SIZE_PREFIX},
         convert::{convert_list, convert_or_default},
         metadata::ObjectMeta,
@@ -46,11 +46,11 @@ shapes! {
     }
 }
 
-impl IntoEntry for NodeGroup {
-    fn into_entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for NodeGroup {
+    fn into_view_entry(self, key: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
         if !is_autoscaled(&metadata) {
-            return Ok(Entry::default());
+            return Ok(ViewEntry::default());
         }
         let capacity = node_capacity(&metadata)?;
         if !capacity.contains_key(CPU) || !capacity.contains_key(MEMORY) {
@@ -64,7 +64,7 @@ impl IntoEntry for NodeGroup {
             namespace: key.namespace.clone(),
             source: PoolSource::ClusterApi,
             taints: node_taints(&metadata, template.spec.unwrap_or_default())?,
-            most: capacity,
+            max_allocatable: capacity,
             lists_every_device: true,
             ..Pool::with_labels(&labels)
         };

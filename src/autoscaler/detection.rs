@@ -2,9 +2,9 @@
 //! learns only that a pod which fits no node today may still get one.
 
 use crate::{
-    model::{Autoscaler, Entry, Name, ObjectKey},
+    model::{Autoscaler, Name, ObjectKey, ViewEntry},
     wire::{
-        DecodeError, IntoEntry, annotations::CLUSTER_AUTOSCALER_PREFIX, metadata::ObjectMeta,
+        DecodeError, IntoViewEntry, annotations::CLUSTER_AUTOSCALER_PREFIX, metadata::ObjectMeta,
         node::Node, pod::PodSpec, shapes, stored_pod::StoredPod, taint::Taint,
     },
 };
@@ -27,20 +27,20 @@ shapes! {
     pub struct NodePoolDefinition {}
 }
 
-impl IntoEntry for ComputeClass {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for ComputeClass {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         Ok(Autoscaler::Gke.into())
     }
 }
 
-impl IntoEntry for ClusterAutoscalerObject {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for ClusterAutoscalerObject {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         Ok(Autoscaler::ClusterAutoscaler.into())
     }
 }
 
-impl IntoEntry for NodePoolDefinition {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for NodePoolDefinition {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         Ok(Autoscaler::Karpenter.into())
     }
 }

@@ -6,11 +6,11 @@
 use crate::{
     diagnostic::FieldPath,
     model::{
-        self, Amounts, CPU, Entry, Labels, List, MEMORY, Name, Object, ObjectKey, Operator, Pool,
-        PoolSource, Requirement, label,
+        self, Amounts, CPU, Labels, List, MEMORY, Name, Object, ObjectKey, Operator, Pool,
+        PoolSource, Requirement, ViewEntry, label,
     },
     wire::{
-        DecodeError, IntoEntry, affinity,
+        DecodeError, IntoViewEntry, affinity,
         convert::{convert_list, convert_or_default},
         metadata::ObjectMeta,
         scalar::Quantities,
@@ -59,12 +59,12 @@ shapes! {
     }
 }
 
-impl IntoEntry for NodePool {
-    fn into_entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for NodePool {
+    fn into_view_entry(self, key: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let spec = self.spec.unwrap_or_default();
         // A pool that is not Ready still counts, because that is transient, as it is for a node.
         if self.metadata.unwrap_or_default().is_deleting() || spec.replicas == Some(0) {
-            return Ok(Entry::default());
+            return Ok(ViewEntry::default());
         }
         let template = spec.template.unwrap_or_default();
         let node_claim = template.spec.unwrap_or_default();
@@ -90,7 +90,7 @@ impl IntoEntry for NodePool {
             pool: &pool,
             provider: provider.unwrap_or_default(),
         };
-        pool.most = instances.max_resources(convert_or_default(spec.limits));
+        pool.max_allocatable = instances.max_resources(convert_or_default(spec.limits));
         Ok(Object::Pool(Box::new(pool)).into())
     }
 }

@@ -86,7 +86,7 @@ impl<'a> PodRequirements<'a> {
     }
 
     /// Why no node of the pool would take the pod, or `None` if one might.
-    pub fn refusal(&self, pool: &'a Pool) -> Option<PoolMismatch<'a>> {
+    pub fn mismatch(&self, pool: &'a Pool) -> Option<PoolMismatch<'a>> {
         let mut search = LabelSearch::new(pool);
         if !search.satisfies(&self.choices) {
             return Some(match search.first_unmet {
@@ -114,7 +114,7 @@ impl<'a> PodRequirements<'a> {
     }
 
     fn is_kept_off_by(&self, taint: &Taint) -> bool {
-        taint.repels(&self.context.pod.spec.tolerations)
+        taint.blocks_scheduling(&self.context.pod.spec.tolerations)
             && !taint.is_transient(&self.context.config.transient_taints)
     }
 }
@@ -144,7 +144,7 @@ fn node_affinity_term(term: &NodeSelectorTerm) -> Option<Alternative<'_>> {
     }
     let mut requirements = List::new();
     for clause in clauses(0, term) {
-        if clause.flaw().is_some() {
+        if clause.validation_error().is_some() {
             return None;
         }
         requirements.push(clause.requirement);
@@ -249,14 +249,14 @@ impl<'a> LabelSearch<'a> {
         let mut key = requirement.key.as_str();
         if key == NodeSelectorTerm::NAME_FIELD {
             if pool.source == PoolSource::StartingNode {
-                return requirement.admits(Some(&pool.name));
+                return requirement.matches_value(Some(&pool.name));
             }
             // The name of a future node is as unknown as its hostname.
             if !pool.is_universal() {
                 key = label::HOSTNAME;
             }
         }
-        let is_admitted = pool.admits_all(key, on_label, unlisted_label);
+        let is_admitted = pool.could_match_all(key, on_label, unlisted_label);
         if !is_admitted && self.first_unmet.is_none() {
             self.first_unmet = Some(requirement.clone());
         }

@@ -28,10 +28,10 @@ impl<'a> ScaleUp<'a> {
             if taint.key != Taint::UNINITIALIZED {
                 continue;
             }
-            for id in nodes.in_order(&tainted.to_set()) {
+            for id in nodes.sorted_by_name(&tainted.to_set()) {
                 let node = nodes.get(id);
                 if !config.ignore_nodes.contains(&node.name) {
-                    pools.push(Pool::of_starting(node, is_transient));
+                    pools.push(Pool::of_starting_node(node, is_transient));
                 }
             }
         }
@@ -58,7 +58,7 @@ impl<'a> ScaleUp<'a> {
         }
         let requirements = PodRequirements::of(self.context);
         let mut pools = self.pools.to_vec();
-        pools.retain(|pool| requirements.refusal(pool).is_none());
+        pools.retain(|pool| requirements.mismatch(pool).is_none());
         pools
     }
 

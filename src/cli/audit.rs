@@ -15,7 +15,7 @@ use crate::{
     cluster,
     config::Config,
     load::{self, ClusterFlags, evictor::ApiEvictor, inputs},
-    model::{Detail, Kind, LabelSelector},
+    model::{Kind, LabelSelector, ViewDetail},
     render::{self, print_warning},
 };
 
@@ -30,7 +30,7 @@ Examples:
 #[command(
     after_help = EXAMPLES
 )]
-pub struct Audit {
+pub struct AuditCommand {
     /// Only this namespace's pods and workloads
     #[arg(short, long)]
     namespace: Option<String>,
@@ -132,7 +132,7 @@ impl WhatIfFlags {
     }
 }
 
-impl Audit {
+impl AuditCommand {
     pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
         let policy = match &self.policy {
             Some(path) => load::policy::read(path)?,
@@ -152,7 +152,7 @@ impl Audit {
             let dry_run = self.dry_run.is_some();
             evictor = Some(ApiEvictor::new(&loader.source, &policy, dry_run)?);
         }
-        let cluster = loader.load(&audited_kinds(), Detail::Records)?;
+        let cluster = loader.load(&audited_kinds(), ViewDetail::Records)?;
         let lacks_nodes_or_pods = cluster
             .sync_errors()
             .any(|(kind, _)| matches!(kind, Kind::Node | Kind::Pod));
@@ -213,7 +213,7 @@ impl Audit {
 /// Every kind that berth reads, except the definitions of custom resources.
 fn audited_kinds() -> Vec<Kind> {
     let mut kinds = Kind::ALL.to_vec();
-    kinds.retain(|kind| *kind != Kind::Definition);
+    kinds.retain(|kind| *kind != Kind::CustomResourceDefinition);
     kinds
 }
 

@@ -44,14 +44,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Audit(audit::Audit),
+    Audit(audit::AuditCommand),
     Check(check::CheckCommand),
     Completion(completion::CompletionCommand),
     Price(price::PriceCommand),
     Rank(rank::RankCommand),
     Rewrite(rewrite::RewriteCommand),
-    Schema(schema::Schema),
-    Serve(serve::Serve),
+    Schema(schema::SchemaCommand),
+    Serve(serve::ServeCommand),
     Snapshot(snapshot::SnapshotCommand),
 }
 
@@ -118,7 +118,7 @@ impl Cli {
             Command::Price(price) => price.run(&config),
             Command::Rank(rank) => rank.run(&config),
             Command::Rewrite(rewrite) => rewrite.run(&config),
-            Command::Schema(_) => schema::Schema::run(),
+            Command::Schema(_) => schema::SchemaCommand::run(),
             Command::Serve(serve) => serve.run(config, self.config),
             Command::Snapshot(snapshot) => snapshot.run(&config),
         }

@@ -74,7 +74,7 @@ impl ProviderFlag {
         });
         Pricer {
             lists: &PRICE_LISTS,
-            own: &config.prices,
+            configured: &config.prices,
             provider,
         }
     }
@@ -125,7 +125,7 @@ impl PriceCommand {
             lists: pricer.lists,
         };
         let nodes = &evaluator.cluster.nodes;
-        for id in nodes.in_order(nodes.all()) {
+        for id in nodes.sorted_by_name(nodes.all()) {
             let node = nodes.get(id);
             let price = pricer.node(node);
             report.nodes.push(PricedNode { node, price });

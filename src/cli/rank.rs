@@ -102,7 +102,7 @@ fn rank<'a>(
     let LoadedWorkload { workload, item } = loaded;
     let ranking = evaluator.rank(&workload, scoring);
     let replica_nodes = evaluator
-        .land(&workload)
+        .assign_replicas(&workload)
         .into_iter()
         .map(|id| evaluator.cluster.nodes.get(id))
         .collect();

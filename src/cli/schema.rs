@@ -8,9 +8,9 @@ use crate::config;
 /// Print the JSON schema of the configuration, for your editor
 #[derive(Args)]
 #[command(after_help = "Example:\n  berth schema > berth.schema.json")]
-pub struct Schema {}
+pub struct SchemaCommand {}
 
-impl Schema {
+impl SchemaCommand {
     pub(super) fn run() -> anyhow::Result<ExitStatus> {
         let schema = config::json_schema().to_value();
         print(|out| writeln!(out, "{schema:#}"))?;

@@ -10,9 +10,9 @@ use super::ExitStatus;
 use crate::{
     config::Config,
     load::{ClusterSource, SourceFlags, inputs, source},
-    model::Detail,
+    model::ViewDetail,
     tls::CertificateFiles,
-    webhook::{self, ClusterAccess, ConfigFile, ServeOptions},
+    webhook::{self, ClusterAccess, ReloadedConfig, ServeOptions},
 };
 
 const EXAMPLE: &str = "\
@@ -24,7 +24,7 @@ Example:
 #[command(
     after_help = EXAMPLE
 )]
-pub struct Serve {
+pub struct ServeCommand {
     /// Where to serve /mutate and /validate over HTTPS
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8443")]
     listen: SocketAddr,
@@ -80,7 +80,7 @@ struct TlsFlags {
     client_name: Option<String>,
 }
 
-impl Serve {
+impl ServeCommand {
     pub(super) fn run(
         self,
         config: Config,
@@ -110,7 +110,7 @@ impl Serve {
                     "with --cluster there is no Secret to keep a certificate in; \
                      give --tls-cert and --tls-key"
                 );
-                let cluster = source::read_files(paths, Detail::PodInfo)?;
+                let cluster = source::read_files(paths, ViewDetail::PodInfo)?;
                 Ok(ClusterAccess::Snapshot(cluster.into()))
             }
         }
@@ -126,8 +126,8 @@ impl TlsFlags {
     }
 }
 
-fn reloadable(path: PathBuf) -> ConfigFile {
-    ConfigFile {
+fn reloadable(path: PathBuf) -> ReloadedConfig {
+    ReloadedConfig {
         path,
         read: |path| inputs::config(Some(path)),
     }

@@ -12,7 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    ApiError, Listed, Query, discovery::Collection, pager, request, watch::WatchPosition, workloads,
+    ApiError, ListEvent, WorkloadQuery, discovery::Collection, pager, request,
+    watch::WatchPosition, workloads,
 };
 use crate::model::Kind;
 
@@ -40,7 +41,7 @@ impl Api {
             .map_err(ApiError::other)?;
         let body = match self.fetch(&request).await {
             Ok(body) => body,
-            Err(ApiError::Absent) => return Ok(None),
+            Err(ApiError::NotFound) => return Ok(None),
             Err(error) => return Err(error),
         };
         serde_json::from_slice(&body)
@@ -71,26 +72,26 @@ impl Api {
     pub async fn list(
         &self,
         kind: Kind,
-        on_item: impl FnMut(&str, Listed<'_>),
+        on_item: impl FnMut(&str, ListEvent<'_>),
     ) -> Result<Option<WatchPosition>, ApiError> {
         match self.discover_and_list(kind, on_item).await {
             Ok(position) => Ok(Some(position)),
-            Err(ApiError::Absent) if kind.is_optional() => Ok(None),
+            Err(ApiError::NotFound) if kind.is_optional() => Ok(None),
             Err(error) => Err(error),
         }
     }
 
     /// The JSON of the workload that `query` names, or of a typed list if it names none.
     ///
-    /// Fails with [`ApiError::Absent`] if there is no such object or kind.
-    pub async fn stored(&self, query: &Query) -> Result<String, ApiError> {
+    /// Fails with [`ApiError::NotFound`] if there is no such object or kind.
+    pub async fn get_workloads(&self, query: &WorkloadQuery) -> Result<String, ApiError> {
         workloads::get(self, query).await
     }
 
     async fn discover_and_list(
         &self,
         kind: Kind,
-        mut on_item: impl FnMut(&str, Listed<'_>),
+        mut on_item: impl FnMut(&str, ListEvent<'_>),
     ) -> Result<WatchPosition, ApiError> {
         let collection = Collection::discover(self, kind).await?;
         let params = ListParams {

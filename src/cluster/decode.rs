@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use crate::{
     autoscaler::{cluster_api::NodeGroup, detection, karpenter::NodePool},
     diagnostic::FieldPath,
-    model::{Detail, Entry, Kind, Object, ObjectKey, Record},
+    model::{Kind, Object, ObjectKey, Record, ViewDetail, ViewEntry},
     wire::{
-        AnyObject, DecodeError, IntoEntry, budget, claim, csi, decode, defaults,
+        AnyObject, DecodeError, IntoViewEntry, budget, claim, csi, decode, defaults,
         metadata::{ObjectMeta, PartialObjectMetadata},
         node::Node,
         selector, storage,
@@ -34,13 +34,13 @@ const COMPACT_ABOVE_BYTES: i64 = MAX_ENTRY_BYTES / 8;
 
 /// How to read the objects of one kind.
 struct Codec {
-    read: fn(&ObjectKey, &str, Detail) -> Result<Entry, DecodeError>,
+    read: fn(&ObjectKey, &str, ViewDetail) -> Result<ViewEntry, DecodeError>,
     /// Drops the fields that `read` does not look at.
     trim: fn(&str) -> Result<Value, DecodeError>,
 }
 
 impl Codec {
-    fn of<Shape: IntoEntry>() -> Self {
+    fn of<Shape: IntoViewEntry>() -> Self {
         Self {
             read: read_shape::<Shape>,
             trim: trim_to::<Shape>,
@@ -79,27 +79,27 @@ fn codec(kind: Kind) -> Codec {
         Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => Codec::of::<NodeGroup>(),
         Kind::ComputeClass => Codec::of::<detection::ComputeClass>(),
         Kind::ConfigMap | Kind::Lease => Codec::of::<detection::ClusterAutoscalerObject>(),
-        Kind::Definition => Codec::of::<detection::NodePoolDefinition>(),
+        Kind::CustomResourceDefinition => Codec::of::<detection::NodePoolDefinition>(),
     }
 }
 
 /// What the view keeps of an object.
-pub fn entry(key: &ObjectKey, json: &str, detail: Detail) -> Result<Entry, DecodeError> {
+pub fn entry(key: &ObjectKey, json: &str, detail: ViewDetail) -> Result<ViewEntry, DecodeError> {
     if key.kind.only_name().is_some_and(|only| key.name != only) {
-        return Ok(Entry::default());
+        return Ok(ViewEntry::default());
     }
     if key.name.is_empty() {
         let field = FieldPath::of("metadata.name");
         return Err(DecodeError::new(field, "it is missing, or is not a string"));
     }
     match detail {
-        Detail::PodInfo => read_within_limits(key, json),
-        Detail::Records => read_with_record(key, json),
+        ViewDetail::PodInfo => read_within_limits(key, json),
+        ViewDetail::Records => read_with_record(key, json),
     }
 }
 
-fn read_with_record(key: &ObjectKey, json: &str) -> Result<Entry, DecodeError> {
-    let mut entry = (codec(key.kind).read)(key, json, Detail::Records)?;
+fn read_with_record(key: &ObjectKey, json: &str) -> Result<ViewEntry, DecodeError> {
+    let mut entry = (codec(key.kind).read)(key, json, ViewDetail::Records)?;
     if key.kind != Kind::Pod
         && !is_unreadable(&entry)
         && let Some(workload) = stored_workload::record(key, json)?
@@ -111,10 +111,10 @@ fn read_with_record(key: &ObjectKey, json: &str) -> Result<Entry, DecodeError> {
 
 /// An object that a tenant can write is kept whole or not at all. A pod is the exception: it has a
 /// cap of its own, and is truncated to it.
-fn read_within_limits(key: &ObjectKey, json: &str) -> Result<Entry, DecodeError> {
+fn read_within_limits(key: &ObjectKey, json: &str) -> Result<ViewEntry, DecodeError> {
     let read = codec(key.kind).read;
     let held_before = work::bytes_held();
-    let Ok(outcome) = Limit::FULL.run(|| read(key, json, Detail::PodInfo)) else {
+    let Ok(outcome) = Limit::FULL.run(|| read(key, json, ViewDetail::PodInfo)) else {
         return Err(too_large());
     };
     let mut entry = outcome?;
@@ -133,11 +133,11 @@ fn too_large() -> DecodeError {
     DecodeError::new(FieldPath::default(), "it is too large for berth to keep")
 }
 
-fn read_shape<Shape: IntoEntry>(
+fn read_shape<Shape: IntoViewEntry>(
     key: &ObjectKey,
     json: &str,
-    _: Detail,
-) -> Result<Entry, DecodeError> {
+    _: ViewDetail,
+) -> Result<ViewEntry, DecodeError> {
     // Not every shape has metadata, so a small object's metadata is decoded on its own first.
     if json.len() < PLACEHOLDER_BYTES
         && let Ok(object) = decode::<PartialObjectMetadata>(json)
@@ -145,29 +145,29 @@ fn read_shape<Shape: IntoEntry>(
     {
         return Ok(Object::Unreadable.into());
     }
-    decode::<Shape>(json)?.into_entry(key)
+    decode::<Shape>(json)?.into_view_entry(key)
 }
 
-fn read_node(_: &ObjectKey, json: &str, _: Detail) -> Result<Entry, DecodeError> {
+fn read_node(_: &ObjectKey, json: &str, _: ViewDetail) -> Result<ViewEntry, DecodeError> {
     let node: Node = decode(json)?;
     if is_placeholder(json, node.metadata.as_ref()) {
         return Ok(Object::Unreadable.into());
     }
-    Ok(Entry {
+    Ok(ViewEntry {
         autoscaler: detection::of_node(&node),
         object: Some(Object::Node(Box::new(node.into()))),
         record: None,
     })
 }
 
-fn read_pod(key: &ObjectKey, json: &str, detail: Detail) -> Result<Entry, DecodeError> {
+fn read_pod(key: &ObjectKey, json: &str, detail: ViewDetail) -> Result<ViewEntry, DecodeError> {
     let pod: StoredPod = decode(json)?;
     if is_placeholder(json, pod.metadata.as_ref()) {
         return Ok(Object::Unreadable.into());
     }
-    Ok(Entry {
+    Ok(ViewEntry {
         autoscaler: detection::of_pod(&pod),
-        ..pod.into_entry(key, detail)
+        ..pod.into_view_entry(key, detail)
     })
 }
 
@@ -177,14 +177,18 @@ fn is_placeholder(json: &str, metadata: Option<&ObjectMeta>) -> bool {
         && metadata.is_some_and(|metadata| metadata.annotation(UNREADABLE).is_some())
 }
 
-fn is_unreadable(entry: &Entry) -> bool {
+fn is_unreadable(entry: &ViewEntry) -> bool {
     matches!(entry.object, Some(Object::Unreadable))
 }
 
 /// The object with only the fields that berth reads, or `None` if it tells berth nothing.
-pub fn slim(key: &ObjectKey, api_version: &str, json: &str) -> Result<Option<Value>, DecodeError> {
-    let entry = entry(key, json, Detail::Records)?;
-    if entry == Entry::default() {
+pub fn for_snapshot(
+    key: &ObjectKey,
+    api_version: &str,
+    json: &str,
+) -> Result<Option<Value>, DecodeError> {
+    let entry = entry(key, json, ViewDetail::Records)?;
+    if entry == ViewEntry::default() {
         return Ok(None);
     }
     if is_unreadable(&entry) {
@@ -213,8 +217,13 @@ pub fn unreadable(key: &ObjectKey, api_version: &str) -> Value {
 /// The key and the JSON of a stand-in for Karpenter's NodePool CRD. If NodePools can be listed,
 /// Karpenter is installed, and berth records that without reading the CRD itself.
 pub fn karpenter_definition() -> (ObjectKey, &'static str) {
-    let name = Kind::Definition.only_name().unwrap_or_default();
-    (ObjectKey::new(Kind::Definition, "", name), "{}")
+    let name = Kind::CustomResourceDefinition
+        .only_name()
+        .unwrap_or_default();
+    (
+        ObjectKey::new(Kind::CustomResourceDefinition, "", name),
+        "{}",
+    )
 }
 
 /// A whole object: `fields`, with the API version, kind, name and namespace.
@@ -240,7 +249,7 @@ mod tests {
         for &kind in Kind::ALL {
             let key = ObjectKey::new(kind, "", kind.only_name().unwrap_or("broken"));
             let placeholder = unreadable(&key, "v1").to_string();
-            for detail in [Detail::PodInfo, Detail::Records] {
+            for detail in [ViewDetail::PodInfo, ViewDetail::Records] {
                 let entry = entry(&key, &placeholder, detail).unwrap();
                 assert_eq!(entry, Object::Unreadable.into(), "{kind:?}");
             }
@@ -251,7 +260,12 @@ mod tests {
     fn only_the_annotation_marks_a_placeholder() {
         let labelled = json!({"metadata": {"labels": {UNREADABLE: "true"}}}).to_string();
         for kind in [Kind::Node, Kind::Namespace] {
-            let entry = entry(&ObjectKey::new(kind, "", "a"), &labelled, Detail::PodInfo).unwrap();
+            let entry = entry(
+                &ObjectKey::new(kind, "", "a"),
+                &labelled,
+                ViewDetail::PodInfo,
+            )
+            .unwrap();
             assert!(!is_unreadable(&entry), "{kind:?}");
         }
     }

@@ -18,8 +18,9 @@ pub struct Collection {
 pub fn kinds(config: &Config) -> Vec<Kind> {
     let mut kinds = Vec::new();
     for &kind in Kind::ALL {
-        let is_skipped = kind == Kind::Definition || (kind == Kind::Pod && !config.read_pods);
-        if kind.bears_on_verdicts() && !is_skipped {
+        let is_skipped =
+            kind == Kind::CustomResourceDefinition || (kind == Kind::Pod && !config.read_pods);
+        if kind.affects_verdicts() && !is_skipped {
             kinds.push(kind);
         }
     }
@@ -27,7 +28,7 @@ pub fn kinds(config: &Config) -> Vec<Kind> {
 }
 
 impl Collection {
-    /// Fails with [`ApiError::Absent`] if the cluster does not serve the kind's API group.
+    /// Fails with [`ApiError::NotFound`] if the cluster does not serve the kind's API group.
     pub async fn discover(api: &Api, kind: Kind) -> Result<Self, ApiError> {
         let api_version = match kind.group() {
             "" => "v1".into(),
@@ -56,11 +57,11 @@ impl Collection {
     }
 }
 
-/// The group's preferred `apiVersion`. Fails with [`ApiError::Absent`] if the group is not served.
+/// The group's preferred `apiVersion`. Fails with [`ApiError::NotFound`] if the group is not served.
 pub async fn preferred_version(api: &Api, group: &str) -> Result<String, ApiError> {
     let path = format!("/apis/{group}");
-    let group: APIGroup = api.get(&path).await?.ok_or(ApiError::Absent)?;
-    let preferred = group.preferred_version.ok_or(ApiError::Absent)?;
+    let group: APIGroup = api.get(&path).await?.ok_or(ApiError::NotFound)?;
+    let preferred = group.preferred_version.ok_or(ApiError::NotFound)?;
     Ok(preferred.group_version)
 }
 

@@ -19,7 +19,7 @@ pub enum ApiError {
     Forbidden(String),
     /// 404: there is no such object, or no such resource.
     #[error("the API server does not serve it")]
-    Absent,
+    NotFound,
     /// 409: a precondition such as the `resourceVersion` or the uid no longer holds.
     #[error("someone else changed it first")]
     Conflict,
@@ -71,14 +71,14 @@ impl ApiError {
         match self {
             Self::Other(_) => true,
             Self::Refused(status) => status.code >= 500,
-            Self::Forbidden(_) | Self::Absent | Self::Conflict | Self::Expired => false,
+            Self::Forbidden(_) | Self::NotFound | Self::Conflict | Self::Expired => false,
         }
     }
 
     /// Whether a watch that failed in this way cannot resume from its `resourceVersion`.
     pub(super) fn needs_relist(&self) -> bool {
         match self {
-            Self::Expired | Self::Absent => true,
+            Self::Expired | Self::NotFound => true,
             Self::Refused(status) => has_cause(status, RESOURCE_VERSION_TOO_LARGE),
             Self::Forbidden(_) | Self::Conflict | Self::Other(_) => false,
         }
@@ -101,7 +101,7 @@ impl From<Status> for ApiError {
     fn from(status: Status) -> Self {
         match status.code {
             403 => Self::Forbidden(status.message),
-            404 => Self::Absent,
+            404 => Self::NotFound,
             409 => Self::Conflict,
             410 => Self::Expired,
             _ => Self::Refused(status.into()),

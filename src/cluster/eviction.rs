@@ -25,7 +25,7 @@ impl Evictions<'_> {
         match self.create_eviction(pod).await {
             Ok(()) if self.dry_run => EvictionOutcome::DryRun,
             Ok(()) => EvictionOutcome::Evicted,
-            Err(ApiError::Absent | ApiError::Conflict) => EvictionOutcome::Gone,
+            Err(ApiError::NotFound | ApiError::Conflict) => EvictionOutcome::Gone,
             Err(ApiError::Refused(status)) if is_refused_by_budget(&status) => {
                 EvictionOutcome::Refused(describe(&status))
             }

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     index::{Cluster, SyncError},
-    model::{Entry, Kind, ObjectKey},
+    model::{Kind, ObjectKey, ViewEntry},
 };
 
 /// After this long, the indexer releases the write lock so that quick readers can run.
@@ -28,7 +28,7 @@ pub enum Update {
     /// A list or a relist has started.
     ListStarted,
     /// Objects from a list or a watch. An empty entry removes its object.
-    Objects(Vec<(ObjectKey, Entry)>),
+    Objects(Vec<(ObjectKey, ViewEntry)>),
     /// The list is complete. The objects that it did not have are removed, and the kind is synced.
     ListFinished,
     /// A resumed watch has caught up.
@@ -123,7 +123,7 @@ impl Indexer {
         self.not_yet_listed.insert(kind, keys);
     }
 
-    fn apply_objects(&mut self, kind: Kind, objects: Vec<(ObjectKey, Entry)>) {
+    fn apply_objects(&mut self, kind: Kind, objects: Vec<(ObjectKey, ViewEntry)>) {
         if let Some(not_yet_listed) = self.not_yet_listed.get_mut(&kind) {
             for (key, _) in &objects {
                 not_yet_listed.remove(key);
@@ -135,12 +135,12 @@ impl Indexer {
     fn finish_list(&mut self, kind: Kind) {
         let deleted = self.not_yet_listed.remove(&kind).unwrap_or_default();
         let deleted = deleted.into_iter().sorted();
-        self.write(deleted.map(|key| (key, Entry::default())));
+        self.write(deleted.map(|key| (key, ViewEntry::default())));
         self.mark_synced(kind);
     }
 
     /// Writes the objects, and takes the write lock anew each [`MAX_WRITE_LOCK_TIME`].
-    fn write(&self, objects: impl IntoIterator<Item = (ObjectKey, Entry)>) {
+    fn write(&self, objects: impl IntoIterator<Item = (ObjectKey, ViewEntry)>) {
         let mut objects = objects.into_iter().peekable();
         while objects.peek().is_some() {
             let mut cluster = self.shared.cluster.write();
@@ -155,7 +155,7 @@ impl Indexer {
     }
 
     fn mark_synced(&mut self, kind: Kind) {
-        self.shared.cluster.write().set_gap(kind, None);
+        self.shared.cluster.write().set_sync_error(kind, None);
         self.status.unsynced.remove(&kind);
     }
 
@@ -163,7 +163,7 @@ impl Indexer {
         self.shared
             .cluster
             .write()
-            .set_gap(kind, Some(unsynced.error));
+            .set_sync_error(kind, Some(unsynced.error));
         self.status.unsynced.insert(kind, unsynced);
     }
 
@@ -179,7 +179,7 @@ impl Indexer {
                 error: SyncError::ListFailed,
                 last_synced: now(),
             };
-            cluster.set_gap(*kind, Some(unsynced.error));
+            cluster.set_sync_error(*kind, Some(unsynced.error));
             self.status.unsynced.insert(*kind, unsynced);
         }
     }

@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use super::{Api, ApiError, Listed, View, decode, indexer::Update, now, watch::WatchPosition};
+use super::{Api, ApiError, ListEvent, View, decode, indexer::Update, now, watch::WatchPosition};
 use crate::{
     index::SyncError,
-    model::{Detail, Entry, Kind, Object, ObjectKey},
+    model::{Kind, Object, ObjectKey, ViewDetail, ViewEntry},
     wire::{self, Header},
 };
 
@@ -18,18 +18,18 @@ const OBJECTS_PER_UPDATE: usize = 200;
 pub async fn list_into(
     api: &Api,
     kind: Kind,
-    detail: Detail,
+    detail: ViewDetail,
     view: &View,
 ) -> Result<Option<WatchPosition>, ApiError> {
     let mut batch = Vec::new();
     let mut has_started = false;
     let list = api.list(kind, |_api_version, listed| match listed {
-        Listed::Start => {
+        ListEvent::Start => {
             batch = Vec::new();
             has_started = true;
             view.enqueue(kind, Update::ListStarted);
         }
-        Listed::Item(json) => {
+        ListEvent::Item(json) => {
             batch.extend(decode_object(kind, json, detail));
             if batch.len() == OBJECTS_PER_UPDATE {
                 view.enqueue(kind, Update::Objects(mem::take(&mut batch)));
@@ -46,7 +46,7 @@ pub async fn list_into(
         let (key, json) = decode::karpenter_definition();
         let entry = match position {
             Some(_) => decode::entry(&key, json, detail).unwrap_or_default(),
-            None => Entry::default(),
+            None => ViewEntry::default(),
         };
         batch.push((key, entry));
     }
@@ -67,7 +67,7 @@ pub fn key_of(kind: Kind, json: &str) -> Option<ObjectKey> {
 }
 
 /// An object that cannot be decoded is logged and kept as unreadable, so it fails no list or watch.
-pub fn decode_object(kind: Kind, json: &str, detail: Detail) -> Option<(ObjectKey, Entry)> {
+pub fn decode_object(kind: Kind, json: &str, detail: ViewDetail) -> Option<(ObjectKey, ViewEntry)> {
     let key = key_of(kind, json)?;
     let entry = match decode::entry(&key, json, detail) {
         Ok(entry) => entry,

@@ -52,10 +52,10 @@ pub use self::{
     error::ApiError,
     eviction::Evictions,
     list::{key_of, list_into, mark_forbidden},
-    pager::Listed,
-    view::{Pace, Revision, View},
+    pager::ListEvent,
+    view::{Revision, Tier, View},
     watcher::watch_all,
-    workloads::Query,
+    workloads::WorkloadQuery,
 };
 use crate::model::Timestamp;
 

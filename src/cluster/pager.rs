@@ -29,7 +29,7 @@ const ITEMS_PER_YIELD: usize = 50;
 const MAX_RESTARTS: usize = 3;
 
 /// One step of a list.
-pub enum Listed<'a> {
+pub enum ListEvent<'a> {
     /// The list starts, or starts again because its continue token expired. Any items that came
     /// before must be discarded.
     Start,
@@ -42,7 +42,7 @@ pub async fn list(
     api: &Api,
     request: &Request,
     params: &ListParams,
-    mut on_item: impl FnMut(Listed<'_>),
+    mut on_item: impl FnMut(ListEvent<'_>),
 ) -> Result<String, ApiError> {
     let pager = Pager {
         api,
@@ -67,12 +67,12 @@ struct Pager<'a> {
 impl Pager<'_> {
     async fn list_from_start(
         &self,
-        on_item: &mut impl FnMut(Listed<'_>),
+        on_item: &mut impl FnMut(ListEvent<'_>),
     ) -> Result<String, ApiError> {
         let mut body = self
             .fetch_page(self.params.clone().limit(PAGE_SIZE))
             .await?;
-        on_item(Listed::Start);
+        on_item(ListEvent::Start);
         loop {
             let page = Page::parse(&body)?;
             let (next_body, ()) = try_join(self.fetch_next(&page), page.emit(on_item)).await?;
@@ -208,11 +208,11 @@ impl<'a> Page<'a> {
         })
     }
 
-    async fn emit(&self, on_item: &mut impl FnMut(Listed<'_>)) -> Result<(), ApiError> {
+    async fn emit(&self, on_item: &mut impl FnMut(ListEvent<'_>)) -> Result<(), ApiError> {
         for batch in self.items.chunks(ITEMS_PER_YIELD) {
             tokio::task::yield_now().await;
             for item in batch {
-                on_item(Listed::Item(&item.to_json()?));
+                on_item(ListEvent::Item(&item.to_json()?));
             }
         }
         Ok(())

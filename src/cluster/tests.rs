@@ -17,11 +17,11 @@ use axum::{Router, body::Body, extract::Request};
 use futures::{FutureExt, stream};
 use tokio::sync::watch;
 
-use super::{Api, Pace, View, indexer::Update, watch_all};
+use super::{Api, Tier, View, indexer::Update, watch_all};
 use crate::{
     config::Config,
     index::{Cluster, SyncError},
-    model::{AssignedPod, Entry, Kind, Load, Node, Object, ObjectKey, PodInfo},
+    model::{AssignedPod, Kind, Node, Object, ObjectKey, PodInfo, ScoringRequests, ViewEntry},
 };
 
 async fn wait_until(mut condition: impl FnMut() -> bool) {
@@ -92,11 +92,11 @@ async fn a_watcher_that_panics_marks_its_kind_stale_and_relists() {
 #[cfg(debug_assertions)]
 async fn after_a_panic_in_the_indexer_each_kind_is_unsynced_until_it_is_relisted() {
     /// Two of these on one node overflow its sum of requests, which panics in a debug build.
-    fn huge_pod(name: &str) -> (ObjectKey, Entry) {
+    fn huge_pod(name: &str) -> (ObjectKey, ViewEntry) {
         let info = PodInfo {
-            load: Load {
-                assumed: [i128::MAX; 2],
-                ..Load::default()
+            scoring_requests: ScoringRequests {
+                non_zero_requested: [i128::MAX; 2],
+                ..ScoringRequests::default()
             },
             ..PodInfo::default()
         };
@@ -109,13 +109,13 @@ async fn after_a_panic_in_the_indexer_each_kind_is_unsynced_until_it_is_relisted
         (key, Object::Pod(pod.into()).into())
     }
 
-    let view = View::of(Cluster::default());
+    let view = View::new(Cluster::default());
     view.enqueue(Kind::Node, add_node("a"));
     let pods = vec![huge_pod("one"), huge_pod("two")];
     view.enqueue(Kind::Pod, Update::Objects(pods));
     view.enqueue(Kind::Node, Update::Synced);
     view.flush().await;
-    let unsynced_kinds = view.read(Pace::Quick, |cluster| cluster.sync_errors().count());
+    let unsynced_kinds = view.read(Tier::Quick, |cluster| cluster.sync_errors().count());
     assert_eq!(unsynced_kinds, 2);
     assert!(view.needs_relist(Kind::Node));
 
@@ -130,13 +130,13 @@ async fn after_a_panic_in_the_indexer_each_kind_is_unsynced_until_it_is_relisted
 
 #[tokio::test]
 async fn a_slow_reader_with_an_update_behind_it_holds_up_no_other_reader() {
-    let view = View::of(Cluster::default());
+    let view = View::new(Cluster::default());
     let revision = view.revision();
     let (entered, has_entered) = mpsc::channel();
     let (leave, may_leave) = mpsc::channel();
     let slow_view = view.clone();
     let slow_reader = thread::spawn(move || {
-        slow_view.read(Pace::Slow, |_| {
+        slow_view.read(Tier::Slow, |_| {
             entered.send(()).unwrap();
             may_leave.recv().unwrap();
         });
@@ -145,7 +145,7 @@ async fn a_slow_reader_with_an_update_behind_it_holds_up_no_other_reader() {
     view.enqueue(Kind::Node, add_node("a"));
 
     let mut catching_up = pin!(view.catch_up(revision, false));
-    for tier in [Pace::Quick, Pace::Medium].repeat(100) {
+    for tier in [Tier::Quick, Tier::Medium].repeat(100) {
         assert!(view.read(tier, |cluster| cluster.nodes.all().is_empty()));
         assert!((&mut catching_up).now_or_never().is_none());
         thread::yield_now();

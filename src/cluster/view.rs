@@ -57,7 +57,7 @@ pub(super) struct SharedState {
 ///
 /// At most one slow reader and one medium reader hold the index at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pace {
+pub enum Tier {
     Slow,
     Medium,
     Quick,
@@ -96,7 +96,7 @@ impl ViewStatus {
 
 impl View {
     /// Starts an indexer thread for `cluster`. The thread ends when the last clone is dropped.
-    pub fn of(cluster: Cluster) -> Self {
+    pub fn new(cluster: Cluster) -> Self {
         let shared = Arc::new(SharedState {
             cluster: RwLock::new(cluster),
             slow_gate: Mutex::default(),
@@ -113,11 +113,11 @@ impl View {
     }
 
     /// Runs `read` with the index locked for reading. It may block the thread.
-    pub fn read<T>(&self, tier: Pace, read: impl FnOnce(&Cluster) -> T) -> T {
+    pub fn read<T>(&self, tier: Tier, read: impl FnOnce(&Cluster) -> T) -> T {
         let gate = match tier {
-            Pace::Slow => Some(self.shared.slow_gate.lock()),
-            Pace::Medium => Some(self.shared.medium_gate.lock()),
-            Pace::Quick => None,
+            Tier::Slow => Some(self.shared.slow_gate.lock()),
+            Tier::Medium => Some(self.shared.medium_gate.lock()),
+            Tier::Quick => None,
         };
         let result = read(&self.shared.cluster.read());
         // After a plain unlock, the next slow reader could take the gate before the indexer wakes.

@@ -39,14 +39,14 @@ use super::{
 use crate::{
     config::Config,
     index::{Cluster, SyncError},
-    model::{Detail, Entry, Kind, ObjectKey, Timestamp},
+    model::{Kind, ObjectKey, Timestamp, ViewDetail, ViewEntry},
 };
 
 /// Spawns a watcher for each kind on the current runtime, and returns the view that they fill.
 ///
 /// It does not wait for the initial lists. Until then, each kind is marked as not listed yet.
 pub async fn watch_all(api: &Api, config: &Config) -> View {
-    let view = View::of(Cluster::default());
+    let view = View::new(Cluster::default());
     let kinds = super::kinds(config);
     for kind in &kinds {
         view.mark_unsynced(*kind, SyncError::NotListedYet, now());
@@ -135,7 +135,7 @@ impl Watcher {
 
     async fn list(&mut self) -> Result<(), ApiError> {
         let checked_at = Instant::now();
-        let position = list_into(&self.api, self.kind, Detail::PodInfo, &self.view).await?;
+        let position = list_into(&self.api, self.kind, ViewDetail::PodInfo, &self.view).await?;
         self.sync_error = None;
         self.last_synced = now();
         self.has_seen_outage = false;
@@ -166,17 +166,17 @@ impl Watcher {
     fn handle(&mut self, event: WatchEvent<'_>) {
         match event {
             WatchEvent::Applied(json) => {
-                self.enqueue_change(decode_object(self.kind, json, Detail::PodInfo));
+                self.enqueue_change(decode_object(self.kind, json, ViewDetail::PodInfo));
             }
             WatchEvent::Deleted(json) => {
-                let removal = key_of(self.kind, json).map(|key| (key, Entry::default()));
+                let removal = key_of(self.kind, json).map(|key| (key, ViewEntry::default()));
                 self.enqueue_change(removal);
             }
             WatchEvent::Synced => self.mark_synced(),
         }
     }
 
-    fn enqueue_change(&mut self, change: Option<(ObjectKey, Entry)>) {
+    fn enqueue_change(&mut self, change: Option<(ObjectKey, ViewEntry)>) {
         let objects = change.into_iter().collect();
         self.view.enqueue(self.kind, Update::Objects(objects));
         // Until the kind is synced again, its events are old ones from the backlog.

@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{json, value::RawValue};
 
 use super::{
-    Api, ApiError, Listed,
+    Api, ApiError, ListEvent,
     discovery::{path_prefix, preferred_version},
     pager,
 };
@@ -16,7 +16,7 @@ use crate::model::WorkloadKind;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 /// Which workloads to get from the cluster.
-pub struct Query {
+pub struct WorkloadQuery {
     pub kind: WorkloadKind,
     /// `None` means all namespaces.
     pub namespace: Option<String>,
@@ -25,7 +25,7 @@ pub struct Query {
 }
 
 /// The JSON of the workload that `query` names, or of a typed list if it names none.
-pub async fn get(api: &Api, query: &Query) -> Result<String, ApiError> {
+pub async fn get(api: &Api, query: &WorkloadQuery) -> Result<String, ApiError> {
     let api_version = match query.kind.group() {
         "" => "v1".into(),
         group => preferred_version(api, group).await?,
@@ -58,12 +58,12 @@ async fn resource_name(
             return Ok(resource.name);
         }
     }
-    Err(ApiError::Absent)
+    Err(ApiError::NotFound)
 }
 
 async fn get_by_name(api: &Api, collection_path: &str, name: &str) -> Result<String, ApiError> {
     let path = format!("{collection_path}/{}", utf8_percent_encode(name, ESCAPED));
-    let object: Box<RawValue> = api.get(&path).await?.ok_or(ApiError::Absent)?;
+    let object: Box<RawValue> = api.get(&path).await?.ok_or(ApiError::NotFound)?;
     Ok(object.get().into())
 }
 
@@ -75,9 +75,9 @@ async fn list(
     kind: &WorkloadKind,
 ) -> Result<String, ApiError> {
     let mut items = Vec::new();
-    let collect = |listed: Listed<'_>| match listed {
-        Listed::Start => items.clear(),
-        Listed::Item(json) => items.push(json.to_owned()),
+    let collect = |listed: ListEvent<'_>| match listed {
+        ListEvent::Start => items.clear(),
+        ListEvent::Item(json) => items.push(json.to_owned()),
     };
     pager::list(api, &Request::new(path), &ListParams::default(), collect).await?;
     Ok(format!(

@@ -14,7 +14,9 @@ mod taints;
 mod topology;
 mod workloads;
 
-pub use self::{mode::Mode, prices::OwnPrices, schema::json_schema, topology::TopologyLevel};
+pub use self::{
+    mode::Mode, prices::ConfiguredPrices, schema::json_schema, topology::TopologyLevel,
+};
 use crate::model::{CustomKind, List, Name, Pool, Toleration, WorkloadKind};
 
 /// The schedulers that are known to filter nodes as kube-scheduler's default profile does.
@@ -50,7 +52,7 @@ pub struct Config {
     pub brief_messages: bool,
     /// Whether berth lists pods. Without them, it takes every node to be empty.
     pub read_pods: bool,
-    pub prices: OwnPrices,
+    pub prices: ConfiguredPrices,
 }
 
 impl Default for Config {
@@ -68,7 +70,7 @@ impl Default for Config {
             pods_may_weaken_fit: true,
             brief_messages: false,
             read_pods: true,
-            prices: OwnPrices::default(),
+            prices: ConfiguredPrices::default(),
         }
     }
 }

@@ -72,7 +72,7 @@ fn validate_pool(entry: PoolEntry, path: FieldPath) -> Result<Pool, DecodeError>
     Ok(Pool {
         name: name.into(),
         taints: convert_list(entry.taints),
-        most: allocatable,
+        max_allocatable: allocatable,
         lists_every_device,
         ..Pool::with_labels(&labels)
     })

@@ -20,7 +20,7 @@ const COMMON_RESOURCES: [&str; 4] = [CPU, MEMORY, EPHEMERAL_STORAGE, "nvidia.com
 
 /// The hourly prices that the configuration gives.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct OwnPrices {
+pub struct ConfiguredPrices {
     /// The price of a node that has all of these labels. The first match counts.
     pub nodes: Vec<(Labels, f64)>,
     /// The price of a node, by its instance type.
@@ -52,7 +52,7 @@ shapes! {
 pub struct HourlyPrice(#[schemars(range(min = 0))] f64);
 
 /// The prices that the section gives, or the first fault in it.
-pub fn validate(section: PricesSection) -> Result<OwnPrices, DecodeError> {
+pub fn validate(section: PricesSection) -> Result<ConfiguredPrices, DecodeError> {
     let resources_path = FieldPath::of("prices.resources");
     let resources = validate_map(section.resources, &resources_path)?;
     for resource in resources.keys() {
@@ -71,7 +71,7 @@ pub fn validate(section: PricesSection) -> Result<OwnPrices, DecodeError> {
     }
 
     let instance_types_path = FieldPath::of("prices.instanceTypes");
-    Ok(OwnPrices {
+    Ok(ConfiguredPrices {
         nodes,
         instance_types: validate_map(section.instance_types, &instance_types_path)?,
         resources,

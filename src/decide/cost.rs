@@ -61,13 +61,13 @@ fn pod_price(fit: &Fit<'_>, mut pricer: Pricer<'_>) -> Option<Price> {
     let requests = fit.context.requests;
     let price = pricer.pod(
         requests,
-        nodes.in_order(&fit.possible).map(|id| nodes.get(id)),
+        nodes.sorted_by_name(&fit.possible).map(|id| nodes.get(id)),
     );
     if price.is_some() || !fit.possible.is_empty() {
         return price;
     }
     // A pod that fits no node still has a price, if the cluster's provider prices each resource.
-    let mut offered = nodes.in_order(&fit.offered);
+    let mut offered = nodes.sorted_by_name(&fit.offered);
     let provider = offered.find_map(|id| pricer.provider_of(nodes.get(id)));
     pricer.provider = pricer.provider.or(provider);
     pricer.pod(requests, std::iter::empty())
@@ -79,7 +79,7 @@ fn unconstrained_nodes(fit: &Fit<'_>) -> NodeSet {
     for rejection in &fit.rejections {
         let plugin = rejection.constraint.plugin();
         if matches!(plugin, FilterPlugin::Resources | FilterPlugin::Taints) {
-            nodes.remove(&rejection.permanent);
+            nodes.subtract(&rejection.permanent);
         }
     }
     nodes
@@ -91,7 +91,7 @@ fn cheapest(
     pricer: Pricer<'_>,
 ) -> Option<(Name, Price)> {
     let nodes = &evaluation.evaluator.cluster.nodes;
-    let node_prices = nodes.in_order(among).filter_map(|id| {
+    let node_prices = nodes.sorted_by_name(among).filter_map(|id| {
         let node = nodes.get(id);
         Some((node.name.clone(), pricer.node(node)?))
     });

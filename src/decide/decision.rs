@@ -55,7 +55,7 @@ pub enum Dropped {
 /// What `berth check` shows beyond the webhook's answer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Details {
-    pub report: FilterSummary,
+    pub summary: FilterSummary,
     pub replicas: Replicas,
     /// Every reason against the node that the user asked about.
     pub node_reasons: Option<Vec<NodeReason>>,

@@ -9,7 +9,7 @@ use crate::{
     diagnostic::Diagnostic,
     index::Objects,
     model::{
-        Controller, Effect, Name, Pod, PodSpec, ResourceList, Toleration, Volume, VolumeSource,
+        Effect, Name, Owner, Pod, PodSpec, ResourceList, Toleration, Volume, VolumeSource,
         Workload, WorkloadKind, combine, fill_from, label,
     },
     mutate::{self, Rewrite},
@@ -47,7 +47,7 @@ impl EffectivePod {
         if !is_admitted {
             run_admission_plugins(evaluator, &mut pod);
         }
-        let rewrite = if workload.metadata.is_tied_to_node() {
+        let rewrite = if workload.metadata.is_daemon_or_mirror() {
             Rewrite::default()
         } else {
             let author = mutate::author(&workload.metadata);
@@ -89,7 +89,7 @@ fn create_as_controller(workload: &Workload, index: usize, revision: &str) -> Po
         // No real pod can have this name.
         _ => format!("{name}-(new)").into(),
     };
-    pod.metadata.controller = Some(Controller {
+    pod.metadata.controller = Some(Owner {
         kind: workload.kind.name().into(),
         name: name.clone(),
     });

@@ -52,7 +52,7 @@ impl<'a> Evaluation<'a> {
         Diagnosis {
             fit: self.fit,
             placement: &self.effective.placement,
-            refusals: Vec::new(),
+            pool_mismatches: Vec::new(),
             thorough: self.evaluator.audience != Audience::Admission,
             brief: self.hides_nodes(),
         }
@@ -81,8 +81,9 @@ impl<'a> Evaluation<'a> {
 
     /// A DaemonSet's pods and mirror pods have their node before any webhook
     /// sees them, and it is normal for a DaemonSet to suit no node.
-    pub fn is_tied_to_nodes(&self) -> bool {
-        self.workload.kind == WorkloadKind::DaemonSet || self.workload.metadata.is_tied_to_node()
+    pub fn is_daemon_or_mirror(&self) -> bool {
+        self.workload.kind == WorkloadKind::DaemonSet
+            || self.workload.metadata.is_daemon_or_mirror()
     }
 
     /// The RuntimeClass that a template names, if it does not exist.

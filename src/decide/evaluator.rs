@@ -15,7 +15,7 @@ use crate::{
     diagnostic::{Code, Diagnostic},
     explain::advice,
     index::{Cluster, NodeId},
-    model::{Amounts, Controller, Pod, Timestamp, Workload},
+    model::{Amounts, Owner, Pod, Timestamp, Workload},
     price::Pricer,
     scheduler::{FilterContext, Simulation},
     work::{Exceeded, Limit},
@@ -90,7 +90,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Why `enforce` would deny the workload if it were created now.
-    pub fn objection(&self, workload: &Workload) -> Option<Diagnostic> {
+    pub fn denial_if_enforced(&self, workload: &Workload) -> Option<Diagnostic> {
         match self.evaluate(workload, policy::denial_if_enforced) {
             Ok(cause) => cause,
             Err(EvaluationError::BrokenAnnotation(_)) if workload.metadata.deleting => None,
@@ -107,7 +107,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The node of each replica that can run, in the order of their placement.
-    pub fn land(&self, workload: &Workload) -> Vec<NodeId> {
+    pub fn assign_replicas(&self, workload: &Workload) -> Vec<NodeId> {
         self.evaluate(workload, replicas::assign_nodes)
             .unwrap_or_default()
     }
@@ -193,7 +193,7 @@ impl<'a> Evaluator<'a> {
         answer: impl FnOnce(&Evaluation<'_>) -> T,
     ) -> T {
         // The workload's new pods replace its old ones, so the old ones are no obstacle.
-        let owner = Controller {
+        let owner = Owner {
             kind: workload.kind.name().into(),
             name: workload.metadata.name.clone(),
         };
@@ -240,7 +240,7 @@ fn decide_without_advice(evaluation: &Evaluation<'_>, old: Option<&Workload>) ->
     if let Audience::Operator { node } = evaluation.evaluator.audience {
         let node = node.and_then(|name| fit.context.nodes().id(name));
         decision.details = Details {
-            report: fit.report(),
+            summary: fit.summary(),
             // Only the first replica has been tried so far.
             replicas: Replicas {
                 wanted: workload.replicas,

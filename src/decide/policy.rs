@@ -86,7 +86,8 @@ pub fn apply(
     };
     let outcome = Outcome::Verdict(assessment.verdict);
     let mut decision = Decision::new(outcome, mode, action, assessment.cause);
-    let is_normal = assessment.wait == Some(Wait::ForProvisioning) || evaluation.is_tied_to_nodes();
+    let is_normal =
+        assessment.wait == Some(Wait::ForProvisioning) || evaluation.is_daemon_or_mirror();
     if is_normal {
         decision.warns_of_cause = false;
     }
@@ -140,7 +141,7 @@ fn may_have_been_never(evaluator: &Evaluator<'_>, old: &Workload) -> bool {
 fn is_exempt(evaluation: &Evaluation<'_>) -> bool {
     let workload = evaluation.workload;
     let namespace = workload.metadata.namespace.as_str();
-    evaluation.is_tied_to_nodes()
+    evaluation.is_daemon_or_mirror()
         || workload.suspended
         || workload.replicas == 0
         || workload.metadata.deleting
@@ -151,7 +152,7 @@ fn is_exempt(evaluation: &Evaluation<'_>) -> bool {
 /// Advice is for what a person applies, to a cluster whose rules and objects berth knows.
 pub fn gets_advice(evaluation: &Evaluation<'_>) -> bool {
     let metadata = &evaluation.workload.metadata;
-    if metadata.controller.is_some() || metadata.deleting || evaluation.is_tied_to_nodes() {
+    if metadata.controller.is_some() || metadata.deleting || evaluation.is_daemon_or_mirror() {
         return false;
     }
     if let Some(scheduler) = &evaluation.effective.pod.spec.scheduler_name
@@ -160,7 +161,7 @@ pub fn gets_advice(evaluation: &Evaluation<'_>) -> bool {
         return false;
     }
     let mut sync_errors = evaluation.evaluator.cluster.sync_errors();
-    sync_errors.all(|(kind, _)| kind == Kind::Pod || !kind.bears_on_verdicts())
+    sync_errors.all(|(kind, _)| kind == Kind::Pod || !kind.affects_verdicts())
 }
 
 /// A broken annotation is denied in every mode, because running without the

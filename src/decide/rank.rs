@@ -26,13 +26,13 @@ pub enum Scoring<'a> {
 #[derive(Default)]
 pub struct Ranking {
     pub part_names: Vec<&'static str>,
-    pub places: Vec<Ranked>,
+    pub entries: Vec<RankedEntry>,
     /// The parts of every score, in one list to save an allocation for each node.
     parts: Vec<f64>,
 }
 
 /// One node or pool of a [`Ranking`].
-pub struct Ranked {
+pub struct RankedEntry {
     /// A node's name, or `pool/` and a pool's.
     pub name: Name,
     /// Absent where a price is unknown.
@@ -42,7 +42,7 @@ pub struct Ranked {
 
 impl Ranking {
     /// The parts of one score, each with its name.
-    pub fn parts(&self, place: &Ranked) -> impl Iterator<Item = (&'static str, f64)> {
+    pub fn parts(&self, place: &RankedEntry) -> impl Iterator<Item = (&'static str, f64)> {
         let parts = match place.score {
             Some(_) => &self.parts[place.first_part..],
             None => &[],
@@ -58,7 +58,7 @@ impl Ranking {
     }
 
     fn push(&mut self, name: Name, score: Option<f64>, parts: impl IntoIterator<Item = f64>) {
-        self.places.push(Ranked {
+        self.entries.push(RankedEntry {
             name,
             score,
             first_part: self.parts.len(),
@@ -75,7 +75,7 @@ pub fn rank(evaluation: &Evaluation<'_>, scoring: Scoring<'_>) -> Ranking {
     };
     // No score is negative, so their bits sort as they do. Equal scores stay in order of name.
     ranking
-        .places
+        .entries
         .sort_by_cached_key(|place| Reverse(place.score.map(f64::to_bits)));
     ranking
 }
@@ -110,7 +110,7 @@ fn by_classic_scores(evaluation: &Evaluation<'_>) -> Ranking {
 fn by_price(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Ranking {
     let nodes = &evaluation.evaluator.cluster.nodes;
     let mut offers = Vec::new();
-    for id in nodes.in_order(&evaluation.fit.feasible) {
+    for id in nodes.sorted_by_name(&evaluation.fit.feasible) {
         let node = nodes.get(id);
         offers.push((
             node.name.clone(),

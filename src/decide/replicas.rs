@@ -65,12 +65,12 @@ pub fn place(evaluation: &Evaluation<'_>) -> PlacedReplicas {
     if workload.kind == WorkloadKind::Pod {
         return PlacedReplicas::counted(wanted, wanted);
     }
-    if fit.has_independent_copies() {
+    if fit.has_independent_replicas() {
         if fit.feasible.len() >= wanted {
             return PlacedReplicas::counted(wanted, wanted);
         }
         let capacity = fit
-            .room_for_copies()
+            .replica_capacity_by_node()
             .into_iter()
             .fold(0, usize::saturating_add);
         return PlacedReplicas::counted(wanted, capacity.min(wanted));
@@ -121,16 +121,16 @@ fn cannot_surge(evaluation: &Evaluation<'_>, revision: &str, simulation: &Simula
         return false;
     };
     let fit = evaluation.filter_again(&effective.pod, simulation);
-    fit.feasible.is_empty() && fit.is_crowded_out(evaluation.scale_up().is_possible())
+    fit.feasible.is_empty() && fit.is_blocked_by_pod_conflicts(evaluation.scale_up().is_possible())
 }
 
 /// The node of each replica that can run, in the order of their placement.
 pub fn assign_nodes(evaluation: &Evaluation<'_>) -> Vec<NodeId> {
     let fit = evaluation.fit;
     if evaluation.workload.kind == WorkloadKind::DaemonSet {
-        return fit.context.nodes().in_order(&fit.feasible).collect();
+        return fit.context.nodes().sorted_by_name(&fit.feasible).collect();
     }
-    if fit.has_independent_copies() {
+    if fit.has_independent_replicas() {
         return assign_independent_replicas(evaluation);
     }
     let (simulation, _) = place_one_by_one(evaluation);
@@ -142,7 +142,7 @@ pub fn assign_nodes(evaluation: &Evaluation<'_>) -> Vec<NodeId> {
 fn assign_independent_replicas(evaluation: &Evaluation<'_>) -> Vec<NodeId> {
     let mut scorer = rank::scorer(evaluation);
     let mut feasible = evaluation.fit.feasible.clone();
-    let mut capacity = evaluation.fit.room_for_copies();
+    let mut capacity = evaluation.fit.replica_capacity_by_node();
     let mut assigned = Vec::new();
     for _ in 0..replicas_to_place(evaluation) {
         let Some(node) = scorer.best(&feasible) else {

@@ -120,17 +120,17 @@ fn assign(evaluation: &Evaluation<'_>, node: NodeId) -> AssignedPod {
 
 fn choose_node(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> Option<NodeId> {
     let nodes = &evaluation.evaluator.cluster.nodes;
-    let candidates = evaluation.fit.feasible.and(search.among);
+    let candidates = evaluation.fit.feasible.intersection(search.among);
     if candidates.is_empty() {
         return None;
     }
     if search.scored && candidates.len() > 1 {
         return rank::scorer(evaluation).best(&candidates);
     }
-    let free_cpu = &nodes.room(CPU).free;
+    let free_cpu = &nodes.resource(CPU).free;
     let emptiest = match free_cpu.max_in(&candidates) {
         0 => candidates,
-        most => free_cpu.at_least(most).and(&candidates),
+        most => free_cpu.at_least(most).intersection(&candidates),
     };
     emptiest.iter().min_by_key(|node| &nodes.get(*node).name)
 }

@@ -130,7 +130,7 @@ fn a_broken_annotation_is_its_own_outcome_and_is_denied_even_in_skip() {
 #[test]
 fn a_stale_view_turns_never_into_unknown_and_keeps_the_diagnosis() {
     let mut cluster = cluster_with(&[]);
-    cluster.set_gap(Kind::NodePool, Some(SyncError::Forbidden));
+    cluster.set_sync_error(Kind::NodePool, Some(SyncError::Forbidden));
     let decision = decide(&cluster, &web(&selecting_disk("sdd")));
     assert_eq!(
         (decision.verdict(), decision.action),
@@ -210,7 +210,7 @@ fn the_replacement_of_a_running_pod_gets_the_same_verdict_as_a_new_pod() {
         (None, Verdict::Never),
         (Some(SyncError::Forbidden), Verdict::Unknown),
     ] {
-        cluster.set_gap(Kind::NodePool, sync_error);
+        cluster.set_sync_error(Kind::NodePool, sync_error);
         let search = NodeSearch {
             among: cluster.nodes.all(),
             scored: false,

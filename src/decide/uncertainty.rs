@@ -46,7 +46,7 @@ fn unsynced_kind(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<Uncert
             matches!(kind, Kind::Node | Kind::Pod)
                 || (kind.is_storage() && evaluation.workload.depends_on(kind))
         } else {
-            kind.bears_on_verdicts()
+            kind.affects_verdicts()
         };
         if matters {
             return Some(Uncertainty {
@@ -90,7 +90,7 @@ fn unpredictable_pod(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<St
             "berth does not know the rules of scheduler {scheduler}"
         ));
     }
-    if spec.gated {
+    if spec.has_scheduling_gates {
         return Some("the pod has a scheduling gate, and may change before it is lifted".into());
     }
     if verdict == Verdict::Fits {
@@ -104,7 +104,7 @@ fn what_might_stop_it(evaluation: &Evaluation<'_>) -> Option<&'static str> {
     let spec = &evaluation.effective.pod.spec;
     if spec.in_gang {
         Some("the pod is placed with its group or not at all")
-    } else if spec.claims_devices {
+    } else if spec.has_resource_claims {
         Some("its resource claims decide, and berth does not allocate devices")
     } else {
         None
@@ -134,7 +134,7 @@ fn truncated_pod(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<String
         // `never` holds for an empty cluster, so no pod can change it.
         Verdict::Never | Verdict::Unknown => return None,
     };
-    let pod = evaluation.diagnosis().who([pod]);
+    let pod = evaluation.diagnosis().name_one_of([pod]);
     Some(format!("{pod} is too large for berth to keep whole"))
 }
 
@@ -166,6 +166,6 @@ fn could_help(evaluation: &Evaluation<'_>, key: &ObjectKey) -> bool {
         Kind::RuntimeClass => Some(&key.name) == pod.spec.runtime_class.as_ref(),
         Kind::Claim => is_in_scope && evaluation.workload.depends_on(key.kind),
         kind if kind.is_storage() => evaluation.workload.depends_on(kind),
-        kind => kind.bears_on_verdicts(),
+        kind => kind.affects_verdicts(),
     }
 }

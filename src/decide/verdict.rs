@@ -141,8 +141,8 @@ fn assess_as_seen(evaluation: &Evaluation<'_>) -> Assessment {
     let mut diagnosis = evaluation.diagnosis();
     let mut matching_pool = None;
     for pool in evaluation.pools {
-        match requirements.refusal(pool) {
-            Some(mismatch) => diagnosis.refusals.push((pool, mismatch)),
+        match requirements.mismatch(pool) {
+            Some(mismatch) => diagnosis.pool_mismatches.push((pool, mismatch)),
             None if matching_pool.is_none() => matching_pool = Some(diagnosis.pool_name(pool)),
             None => {}
         }

@@ -35,7 +35,7 @@ fn fewest<'a>(
     let mut causes: Vec<Cause<'a>> = Vec::new();
     for rejection in &diagnosis.fit.rejections {
         let rejected = rejected_by(rejection);
-        if !rejected.overlaps(nodes) {
+        if !rejected.intersects(nodes) {
             continue;
         }
         // The rejections for taints are consecutive.
@@ -43,7 +43,7 @@ fn fewest<'a>(
             && let Some(previous) = causes.last_mut()
             && let Constraint::Taints(_) = previous.constraint
         {
-            previous.nodes.add(rejected);
+            previous.nodes.union_with(rejected);
         } else {
             causes.push(Cause {
                 constraint: &rejection.constraint,
@@ -76,8 +76,8 @@ fn tie_break(diagnosis: &Diagnosis<'_>, constraint: &Constraint<'_>) -> usize {
     let Constraint::NodeAffinity(NodeAffinityMismatch::Requirement(required)) = constraint else {
         return 0;
     };
-    let pools = diagnosis.refusals.iter();
+    let pools = diagnosis.pool_mismatches.iter();
     pools
-        .filter(|(pool, _)| pool.admits(&required.requirement))
+        .filter(|(pool, _)| pool.could_match(&required.requirement))
         .count()
 }

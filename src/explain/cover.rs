@@ -31,7 +31,7 @@ fn greedy(sets: &[NodeSet], nodes: &NodeSet) -> Vec<usize> {
     let mut chosen = Vec::new();
     let mut uncovered = nodes.clone();
     while let Some(largest) = most_overlapping(sets.iter(), &uncovered) {
-        uncovered.remove(&sets[largest]);
+        uncovered.subtract(&sets[largest]);
         chosen.push(largest);
     }
     for position in (0..chosen.len()).rev() {
@@ -52,7 +52,7 @@ pub fn most_overlapping<'a>(
     let mut best = None;
     let mut most = 0;
     for (position, set) in sets.enumerate() {
-        if !set.overlaps(nodes) {
+        if !set.intersects(nodes) {
             continue;
         }
         let count = set.count_in(nodes);
@@ -67,7 +67,7 @@ pub fn most_overlapping<'a>(
 fn covers(sets: &[NodeSet], chosen: &[usize], nodes: &NodeSet) -> bool {
     let mut uncovered = nodes.clone();
     for index in chosen {
-        uncovered.remove(&sets[*index]);
+        uncovered.subtract(&sets[*index]);
     }
     uncovered.is_empty()
 }

@@ -8,7 +8,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath, Fix},
     model::{Name, NodeSelectorTerm, Operator, Pool, Requirement, label},
     scheduler::{
-        NodeRequirement, Origin,
+        NodeRequirement, RequirementOrigin,
         filter::node_affinity::{clauses, non_empty_terms},
     },
     text,
@@ -27,8 +27,10 @@ pub fn field_of_terms() -> FieldPath {
 /// Where the user wrote a requirement, which may be in an annotation.
 pub fn field_of(diagnosis: &Diagnosis<'_>, required: &NodeRequirement<'_>) -> FieldPath {
     match required.origin {
-        Origin::NodeSelector => FieldPath::of("spec.nodeSelector").key(&required.requirement.key),
-        Origin::Expression { term, index } => {
+        RequirementOrigin::NodeSelector => {
+            FieldPath::of("spec.nodeSelector").key(&required.requirement.key)
+        }
+        RequirementOrigin::Expression { term, index } => {
             match diagnosis.placement.origin_of(&required.requirement) {
                 Some(annotation) => annotation.field(),
                 None => field_of_terms()
@@ -37,7 +39,7 @@ pub fn field_of(diagnosis: &Diagnosis<'_>, required: &NodeRequirement<'_>) -> Fi
                     .index(index),
             }
         }
-        Origin::Field { term, index } => field_of_terms()
+        RequirementOrigin::Field { term, index } => field_of_terms()
             .index(term)
             .field("matchFields")
             .index(index),
@@ -47,7 +49,7 @@ pub fn field_of(diagnosis: &Diagnosis<'_>, required: &NodeRequirement<'_>) -> Fi
 /// For one requirement that no node meets.
 pub fn unmet_requirement(diagnosis: &Diagnosis<'_>, required: &NodeRequirement<'_>) -> Diagnostic {
     let requirement = &*required.requirement;
-    let diagnostic = if let Some(flaw) = required.flaw() {
+    let diagnostic = if let Some(flaw) = required.validation_error() {
         never::error(format!("{requirement} can match no node: {flaw}"))
     } else if required.is_on_name() {
         let name = requirement.values.first();
@@ -86,7 +88,7 @@ pub fn unmet_terms(diagnosis: &Diagnosis<'_>, terms: &[NodeSelectorTerm]) -> Dia
 fn unmet_term(diagnosis: &Diagnosis<'_>, position: usize, term: &NodeSelectorTerm) -> Diagnostic {
     for required in clauses(position, term) {
         if required
-            .meeting(diagnosis.nodes(), &diagnosis.fit.offered)
+            .matching(diagnosis.nodes(), &diagnosis.fit.offered)
             .is_empty()
         {
             return unmet_requirement(diagnosis, &required);
@@ -146,7 +148,7 @@ fn known_values<'a>(diagnosis: &Diagnosis<'a>, key: &str) -> Vec<KnownValue<'a>>
             known_values.push(KnownValue { value, nodes });
         }
     }
-    for (pool, _) in &diagnosis.refusals {
+    for (pool, _) in &diagnosis.pool_mismatches {
         for value in pool.values(key).into_iter().flatten() {
             if value != Pool::UNKNOWN_HOST
                 && let Err(position) =
@@ -240,7 +242,10 @@ fn nearest_key<'a>(diagnosis: &'a Diagnosis<'_>, requirement: &Requirement) -> O
 }
 
 fn pool_labels<'a>(diagnosis: &'a Diagnosis<'_>) -> impl Iterator<Item = &'a Requirement> + Clone {
-    diagnosis.refusals.iter().flat_map(|(pool, _)| &pool.labels)
+    diagnosis
+        .pool_mismatches
+        .iter()
+        .flat_map(|(pool, _)| &pool.labels)
 }
 
 /// Whether a node or a pool has one of the requirement's values under another key.

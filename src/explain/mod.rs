@@ -41,7 +41,7 @@ pub struct Diagnosis<'a> {
     /// Tells which requirements came from annotations.
     pub placement: &'a Placement,
     /// The pools that would not help, and why.
-    pub refusals: Vec<(&'a Pool, PoolMismatch<'a>)>,
+    pub pool_mismatches: Vec<(&'a Pool, PoolMismatch<'a>)>,
     /// For a reader who has time for notes, and may see every namespace.
     pub thorough: bool,
     /// For a reader who may not see the nodes' labels and taints.
@@ -89,7 +89,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// Names one of `pods`, as far as the reader may know it.
-    pub fn who<'p>(&self, pods: impl IntoIterator<Item = ExistingPod<'p>>) -> String {
+    pub fn name_one_of<'p>(&self, pods: impl IntoIterator<Item = ExistingPod<'p>>) -> String {
         let first = pods.into_iter().min_by_key(|pod| self.naming_order(pod));
         match first {
             Some(ExistingPod { pod, .. }) if !self.may_name(&pod.namespace) => {

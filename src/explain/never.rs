@@ -71,7 +71,7 @@ fn name_plugins_only(diagnosis: &Diagnosis<'_>, causes: &[Cause<'_>]) -> Diagnos
 fn no_node_has_all(diagnosis: &Diagnosis<'_>, causes: &[Cause<'_>]) -> Diagnostic {
     let mut shown = Vec::new();
     for cause in causes.iter().take(CAUSES_SHOWN) {
-        let passing = diagnosis.fit.offered.without(&cause.nodes).len();
+        let passing = diagnosis.fit.offered.difference(&cause.nodes).len();
         let wanted = wording(cause.constraint).wanted();
         shown.push(format!("{wanted} ({})", text::count(passing, "node")));
     }
@@ -99,7 +99,7 @@ impl<'a> Candidates<'a> {
     fn passing(diagnosis: &Diagnosis<'_>, passed: &'a [Cause<'a>]) -> Self {
         let mut nodes = diagnosis.fit.offered.clone();
         for cause in passed {
-            nodes.remove(&cause.nodes);
+            nodes.subtract(&cause.nodes);
         }
         let subject = describe_nodes(nodes.len(), passed);
         Self {

@@ -8,7 +8,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     model::{PodSpec, Pool, Requirement, format_amount, is_extended},
     scheduler::{
-        Constraint, NodeRequirement, Origin,
+        Constraint, NodeRequirement, RequirementOrigin,
         filter::node_affinity::{NodeAffinityMismatch, clauses},
     },
     text,
@@ -31,7 +31,7 @@ pub fn explain_selected_pool(
     causes: &[Cause<'_>],
 ) -> Option<Diagnostic> {
     let (pool, mismatch) = diagnosis
-        .refusals
+        .pool_mismatches
         .iter()
         .filter(|(pool, _)| causes.iter().all(|cause| selects(cause.constraint, pool)))
         .min_by_key(|(_, mismatch)| distance(diagnosis, mismatch))?;
@@ -52,7 +52,7 @@ pub fn explain_selected_pool(
             if let Some(required) = &required
                 && !any_pool_admits(diagnosis, requirement)
                 && required
-                    .meeting(diagnosis.nodes(), &diagnosis.fit.offered)
+                    .matching(diagnosis.nodes(), &diagnosis.fit.offered)
                     .is_empty()
             {
                 return Some(labels::unmet_requirement(diagnosis, required));
@@ -73,10 +73,10 @@ pub fn explain_selected_pool(
 
 /// A note for a diagnosis that is about the existing nodes.
 pub fn why_none_helps(diagnosis: &Diagnosis<'_>) -> Option<String> {
-    if diagnosis.refusals.is_empty() {
+    if diagnosis.pool_mismatches.is_empty() {
         return None;
     }
-    let reasons = diagnosis.refusals.iter().map(|(pool, mismatch)| {
+    let reasons = diagnosis.pool_mismatches.iter().map(|(pool, mismatch)| {
         format!("{} {}", diagnosis.pool_name(pool), describe(pool, mismatch))
     });
     Some(format!("No pool helps: {}.", text::some_of(reasons, 3)))
@@ -85,7 +85,7 @@ pub fn why_none_helps(diagnosis: &Diagnosis<'_>) -> Option<String> {
 /// A pod picks a pool by one of its labels, or by asking for one of its devices.
 fn selects(constraint: &Constraint<'_>, pool: &Pool) -> bool {
     if let Constraint::NodeAffinity(NodeAffinityMismatch::Requirement(required)) = constraint {
-        pool.admits(&required.requirement)
+        pool.could_match(&required.requirement)
     } else if let Constraint::Resources(insufficient) = constraint {
         is_extended(insufficient.resource) && pool.max_of(insufficient.resource) != Some(0)
     } else {
@@ -106,8 +106,8 @@ fn distance(diagnosis: &Diagnosis<'_>, mismatch: &PoolMismatch<'_>) -> Distance 
 }
 
 fn any_pool_admits(diagnosis: &Diagnosis<'_>, requirement: &Requirement) -> bool {
-    let mut pools = diagnosis.refusals.iter();
-    pools.any(|(pool, _)| pool.admits(requirement))
+    let mut pools = diagnosis.pool_mismatches.iter();
+    pools.any(|(pool, _)| pool.could_match(requirement))
 }
 
 /// Where the pod states a requirement. It has none that comes from a volume or a topology key.
@@ -120,7 +120,7 @@ fn find_in_spec<'a>(
     {
         return Some(NodeRequirement {
             requirement: Cow::Borrowed(requirement),
-            origin: Origin::NodeSelector,
+            origin: RequirementOrigin::NodeSelector,
         });
     }
     let terms = spec.required_node_terms()?.iter().enumerate();

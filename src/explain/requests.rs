@@ -27,7 +27,7 @@ pub fn noun(resource: &str) -> String {
 }
 
 /// One addend of a pod's total request.
-struct Share {
+struct RequestPart {
     label: String,
     amount: i64,
 }
@@ -47,7 +47,7 @@ pub fn breakdown(spec: &PodSpec, resource: &str) -> Option<String> {
         running
     };
     if let Some(amount) = overhead {
-        shares.push(Share {
+        shares.push(RequestPart {
             label: "overhead".into(),
             amount,
         });
@@ -73,11 +73,11 @@ fn amount_in(list: &ResourceList, resource: &str) -> Option<i64> {
     if amount > 0 { Some(amount) } else { None }
 }
 
-fn running_shares(spec: &PodSpec, resource: &str) -> Vec<Share> {
+fn running_shares(spec: &PodSpec, resource: &str) -> Vec<RequestPart> {
     let mut shares = Vec::new();
     for container in spec.running_containers() {
         if let Some(amount) = amount_in(&container.resources.requests, resource) {
-            shares.push(Share {
+            shares.push(RequestPart {
                 label: container.name.to_string(),
                 amount,
             });
@@ -87,18 +87,22 @@ fn running_shares(spec: &PodSpec, resource: &str) -> Vec<Share> {
 }
 
 /// A pod-level request replaces those of the containers.
-fn pod_level_share(spec: &PodSpec, resource: &str) -> Option<Share> {
+fn pod_level_share(spec: &PodSpec, resource: &str) -> Option<RequestPart> {
     if !model::is_pod_level(resource) {
         return None;
     }
-    Some(Share {
+    Some(RequestPart {
         label: "pod-level request".into(),
         amount: amount_in(&spec.resources.requests, resource)?,
     })
 }
 
 /// The peak during initialisation, if it exceeds what the running containers request.
-fn init_container_share(spec: &PodSpec, resource: &str, running: &[Share]) -> Option<Share> {
+fn init_container_share(
+    spec: &PodSpec,
+    resource: &str,
+    running: &[RequestPart],
+) -> Option<RequestPart> {
     let peak = amount_in(&spec.container_requests(), resource)?;
     let while_running = running
         .iter()
@@ -113,7 +117,7 @@ fn init_container_share(spec: &PodSpec, resource: &str, running: &[Share]) -> Op
         .filter(|container| !container.sidecar)
         .max_by_key(|container| amount_in(&container.resources.requests, resource));
     let name = largest.map_or("", |container| &container.name);
-    Some(Share {
+    Some(RequestPart {
         label: format!("while init container {name} runs,"),
         amount: peak,
     })

@@ -58,7 +58,7 @@ pub fn unreachable(
     }
     let labels = diagnosis.nodes().labels();
     for location in topology {
-        if labels.meeting(location, &diagnosis.fit.offered).is_empty() {
+        if labels.matching(location, &diagnosis.fit.offered).is_empty() {
             return no_node_is_there(diagnosis, claim, location);
         }
     }

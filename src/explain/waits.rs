@@ -45,7 +45,7 @@ pub fn is_only_for_provisioning(fit: &Fit<'_>) -> bool {
             Constraint::Claims(unready) if unready.state == ClaimState::Provisioning
         );
         if !is_provisioning {
-            remaining.remove(&rejection.nodes);
+            remaining.subtract(&rejection.nodes);
         }
     }
     !remaining.is_empty()
@@ -75,8 +75,8 @@ fn describe_causes(diagnosis: &Diagnosis<'_>, causes: &[Cause<'_>]) -> String {
     let mut uncounted = possible.clone();
     let mut counted = Vec::new();
     for cause in causes {
-        let nodes = uncounted.and(&cause.nodes);
-        uncounted.remove(&nodes);
+        let nodes = uncounted.intersection(&cause.nodes);
+        uncounted.subtract(&nodes);
         counted.push((cause.constraint, nodes));
     }
     let parts = counted
@@ -103,7 +103,7 @@ fn define_matching_node(fit: &Fit<'_>) -> Option<String> {
     let mut wanted = Vec::new();
     for rejection in &fit.rejections {
         if rejection.constraint.plugin() != FilterPlugin::Taints
-            && rejection.permanent.overlaps(&fit.offered)
+            && rejection.permanent.intersects(&fit.offered)
         {
             wanted.push(wording(&rejection.constraint).wanted());
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{NodeId, NodeSet, Posting, TREE_STEPS};
+use super::{NodeId, NodeSet, PostingList, TREE_STEPS};
 use crate::{
     model::{LabelSelector, Labels, Name, Operator, Requirement},
     work::{charge, charge_each},
@@ -15,8 +15,8 @@ pub struct LabelIndex(BTreeMap<Name, NodesWithKey>);
 /// The nodes that have one label key.
 #[derive(Clone, Debug, Default)]
 struct NodesWithKey {
-    all: Posting,
-    by_value: BTreeMap<Name, Posting>,
+    all: PostingList,
+    by_value: BTreeMap<Name, PostingList>,
 }
 
 impl LabelIndex {
@@ -42,7 +42,7 @@ impl LabelIndex {
     }
 
     /// Every value of a label key, in order, with the nodes that have it.
-    pub fn values(&self, key: &str) -> impl Iterator<Item = (&Name, &Posting)> + use<'_> {
+    pub fn values(&self, key: &str) -> impl Iterator<Item = (&Name, &PostingList)> + use<'_> {
         let with_key = self.look_up(key).into_iter();
         charge_each(1, with_key.flat_map(|nodes| &nodes.by_value))
     }
@@ -56,7 +56,7 @@ impl LabelIndex {
     }
 
     /// The nodes that have a label with this value, or `None` if no node has.
-    pub fn with_value(&self, key: &str, value: &str) -> Option<&Posting> {
+    pub fn with_value(&self, key: &str, value: &str) -> Option<&PostingList> {
         charge(TREE_STEPS);
         self.look_up(key)?.by_value.get(value)
     }
@@ -65,23 +65,23 @@ impl LabelIndex {
     pub fn selected(&self, selector: &LabelSelector, nodes: &NodeSet) -> NodeSet {
         let mut selected = nodes.clone();
         for requirement in selector.requirements() {
-            selected = self.meeting(requirement, &selected);
+            selected = self.matching(requirement, &selected);
         }
         selected
     }
 
     /// The nodes among `nodes` that match the requirement. An invalid requirement matches none.
-    pub fn meeting(&self, requirement: &Requirement, nodes: &NodeSet) -> NodeSet {
-        if requirement.flaw().is_some() {
+    pub fn matching(&self, requirement: &Requirement, nodes: &NodeSet) -> NodeSet {
+        if requirement.validation_error().is_some() {
             return NodeSet::default();
         }
         let mut named = self.named_by(requirement);
         // `NotIn` and `DoesNotExist` name the nodes to leave out.
-        let is_negated = requirement.admits(None);
+        let is_negated = requirement.matches_value(None);
         if is_negated {
-            return nodes.without(&named);
+            return nodes.difference(&named);
         }
-        named.keep(nodes);
+        named.intersect_with(nodes);
         named
     }
 
@@ -100,7 +100,7 @@ impl LabelIndex {
             Operator::Exists | Operator::DoesNotExist => named = self.with_key(key),
             Operator::Gt | Operator::Lt => {
                 for (value, nodes) in self.values(key) {
-                    if requirement.admits(Some(value)) {
+                    if requirement.matches_value(Some(value)) {
                         nodes.add_to(&mut named);
                     }
                 }

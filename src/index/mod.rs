@@ -38,10 +38,10 @@ pub use self::{
     pod_keys::IndexKey,
     pods::{GroupId, Pods},
     records::Records,
-    set::{NodeId, NodeSet, Posting},
+    set::{NodeId, NodeSet, PostingList},
 };
 use crate::{
-    model::{Autoscaler, Detail, Entry, Kind, Object, ObjectKey, Timestamp},
+    model::{Autoscaler, Kind, Object, ObjectKey, Timestamp, ViewDetail, ViewEntry},
     work::charge_each,
 };
 
@@ -54,7 +54,7 @@ pub struct Cluster {
     pub nodes: Nodes,
     pub pods: Pods,
     pub objects: Objects,
-    /// Pods and workloads in full, which are kept only with [`Detail::Records`].
+    /// Pods and workloads in full, which are kept only with [`ViewDetail::Records`].
     pub records: Option<Records>,
     /// For each autoscaler that was detected, the objects that show it. No set is empty.
     autoscaler_evidence: BTreeMap<Autoscaler, BTreeSet<ObjectKey>>,
@@ -76,10 +76,10 @@ pub enum SyncError {
 
 impl Cluster {
     /// An empty cluster that keeps this much of each pod and workload.
-    pub fn new(detail: Detail) -> Self {
+    pub fn new(detail: ViewDetail) -> Self {
         let records = match detail {
-            Detail::PodInfo => None,
-            Detail::Records => Some(Records::default()),
+            ViewDetail::PodInfo => None,
+            ViewDetail::Records => Some(Records::default()),
         };
         Self {
             records,
@@ -88,15 +88,15 @@ impl Cluster {
     }
 
     /// How much this cluster keeps of each pod and workload.
-    pub fn detail(&self) -> Detail {
+    pub fn detail(&self) -> ViewDetail {
         match self.records {
-            None => Detail::PodInfo,
-            Some(_) => Detail::Records,
+            None => ViewDetail::PodInfo,
+            Some(_) => ViewDetail::Records,
         }
     }
 
     /// Adds or replaces one object. An empty entry removes it.
-    pub fn set(&mut self, key: &ObjectKey, entry: Entry) {
+    pub fn set(&mut self, key: &ObjectKey, entry: ViewEntry) {
         if let Some(records) = &mut self.records {
             records.set(key, entry.record);
         }
@@ -187,7 +187,7 @@ impl Cluster {
     }
 
     /// Records why a kind is out of sync, or with `None` that it is in sync.
-    pub fn set_gap(&mut self, kind: Kind, error: Option<SyncError>) {
+    pub fn set_sync_error(&mut self, kind: Kind, error: Option<SyncError>) {
         match error {
             Some(error) => self.sync_errors.insert(kind, error),
             None => self.sync_errors.remove(&kind),

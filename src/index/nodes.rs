@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use slab::Slab;
 
-use super::{Column, LabelIndex, NodeId, NodeSet, Posting, TREE_STEPS};
+use super::{Column, LabelIndex, NodeId, NodeSet, PostingList, TREE_STEPS};
 use crate::{
-    model::{Amounts, Load, Name, Node, PODS, PodInfo, Taint},
+    model::{Amounts, Name, Node, PODS, PodInfo, ScoringRequests, Taint},
     work::{charge, charge_each},
 };
 
@@ -21,7 +21,7 @@ pub struct Nodes {
     cordoned: NodeSet,
     created: Column,
     labels: LabelIndex,
-    taints: BTreeMap<Taint, Posting>,
+    taints: BTreeMap<Taint, PostingList>,
     resources: BTreeMap<Name, ResourceColumns>,
 }
 
@@ -33,7 +33,7 @@ pub struct Nodes {
 struct Slot {
     node: Node,
     requested: HashMap<Name, Requested>,
-    load: Load,
+    scoring_requests: ScoringRequests,
     nominated_pods: usize,
 }
 
@@ -52,7 +52,7 @@ pub struct ResourceColumns {
     pub capacity: Column,
     pub allocatable: Column,
     /// Allocatable, less the requests of DaemonSet and mirror pods, which never leave.
-    pub beside_daemons: Column,
+    pub allocatable_after_daemons: Column,
     /// Allocatable, less the requests of all pods.
     pub free: Column,
 }
@@ -61,7 +61,7 @@ pub struct ResourceColumns {
 static ABSENT_RESOURCE: ResourceColumns = ResourceColumns {
     capacity: Column::new(),
     allocatable: Column::new(),
-    beside_daemons: Column::new(),
+    allocatable_after_daemons: Column::new(),
     free: Column::new(),
 };
 
@@ -88,18 +88,18 @@ impl Nodes {
 
     /// The ids in `nodes`, sorted by node name. The order of the ids themselves depends on the
     /// order of watch events, and so must not reach the output.
-    pub fn in_order(&self, nodes: &NodeSet) -> impl Iterator<Item = NodeId> {
+    pub fn sorted_by_name(&self, nodes: &NodeSet) -> impl Iterator<Item = NodeId> {
         self.ids.values().copied().filter(|id| nodes.contains(*id))
     }
 
     /// The names of `nodes`, sorted.
     pub fn names<'a>(&'a self, nodes: &NodeSet) -> impl Iterator<Item = &'a Name> {
-        self.in_order(nodes).map(|id| &self.get(id).name)
+        self.sorted_by_name(nodes).map(|id| &self.get(id).name)
     }
 
     /// A number above every node's id, which is the length of a table by node id. Callers ask in
     /// order to make such a table, so this charges for making one.
-    pub fn slots(&self) -> usize {
+    pub fn id_bound(&self) -> usize {
         let bits_in_use = self.all.words().len() * usize::BITS as usize;
         let slots = self.slots.capacity().min(bits_in_use);
         charge(slots / 8);
@@ -107,8 +107,11 @@ impl Nodes {
     }
 
     /// The CPU and memory that the pods on a node request. It is zero for an id that is not in use.
-    pub fn load(&self, id: NodeId) -> Load {
-        self.slots.get(id).map(|slot| slot.load).unwrap_or_default()
+    pub fn scoring_requests(&self, id: NodeId) -> ScoringRequests {
+        self.slots
+            .get(id)
+            .map(|slot| slot.scoring_requests)
+            .unwrap_or_default()
     }
 
     /// The nodes with `spec.unschedulable`.
@@ -127,13 +130,13 @@ impl Nodes {
     }
 
     /// The topology domain of `node`: the nodes that have the same value for the label `key`.
-    pub fn domain(&self, node: NodeId, key: &str) -> Option<&Posting> {
+    pub fn domain(&self, node: NodeId, key: &str) -> Option<&PostingList> {
         let value = self.get(node).labels.get(key)?;
         self.labels.with_value(key, value)
     }
 
     /// Every distinct taint, with the nodes that have it.
-    pub fn taints(&self) -> impl Iterator<Item = (&Taint, &Posting)> {
+    pub fn taints(&self) -> impl Iterator<Item = (&Taint, &PostingList)> {
         charge_each(1, self.taints.iter())
     }
 
@@ -143,7 +146,7 @@ impl Nodes {
     }
 
     /// The amounts of one resource on every node.
-    pub fn room(&self, resource: &str) -> &ResourceColumns {
+    pub fn resource(&self, resource: &str) -> &ResourceColumns {
         charge(TREE_STEPS);
         self.resources.get(resource).unwrap_or(&ABSENT_RESOURCE)
     }
@@ -192,7 +195,9 @@ impl Nodes {
 
     /// Adds a pod's requests to its node's totals, or subtracts them if `sign` is -1.
     pub(super) fn count_bound_pod(&mut self, id: NodeId, pod: &PodInfo, sign: i128) {
-        self.slots[id].load.add(pod.load, sign);
+        self.slots[id]
+            .scoring_requests
+            .add(pod.scoring_requests, sign);
         for (resource, amount) in &pod.requests {
             self.add_request(id, pod, resource, sign * i128::from(*amount));
         }
@@ -211,7 +216,7 @@ impl Nodes {
         let slot = &mut self.slots[id];
         let mut requested = slot.requested(resource);
         requested.by_all_pods += amount;
-        if pod.tied_to_node {
+        if pod.is_daemon_or_mirror {
             requested.by_daemons += amount;
         }
         if requested == Requested::default() {
@@ -248,7 +253,7 @@ impl Nodes {
             .free
             .set(id, remainder(allocatable, requested.by_all_pods));
         columns
-            .beside_daemons
+            .allocatable_after_daemons
             .set(id, remainder(allocatable, requested.by_daemons));
     }
 

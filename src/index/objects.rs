@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use super::TREE_STEPS;
 use crate::{
     model::{
-        Budget, Claim, Controller, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name,
-        Namespace, Object, ObjectKey, PersistentVolume, Pool, PriorityClass, RuntimeClass,
-        StorageCapacity, StorageClass, VolumeAttachment, label,
+        Budget, Claim, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name, Namespace, Object,
+        ObjectKey, Owner, PersistentVolume, Pool, PriorityClass, RuntimeClass, StorageCapacity,
+        StorageClass, VolumeAttachment, label,
     },
     work::{charge, charge_each},
 };
@@ -84,7 +84,7 @@ impl Objects {
     }
 
     /// The pod selector of a controller, if its kind is in [`Kind::CONTROLLERS`].
-    pub fn selector_of(&self, controller: &Controller, namespace: &str) -> Option<&LabelSelector> {
+    pub fn selector_of(&self, controller: &Owner, namespace: &str) -> Option<&LabelSelector> {
         let kind = Kind::CONTROLLERS
             .into_iter()
             .find(|kind| kind.name() == controller.kind)?;

@@ -1,6 +1,6 @@
 //! The keys under which a group of pods can be found.
 
-use crate::model::{Controller, Name, PodAffinityTerm, PodInfo};
+use crate::model::{Name, Owner, PodAffinityTerm, PodInfo};
 
 /// Something that a pod has, and by which the index finds it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -9,16 +9,16 @@ pub enum IndexKey {
     /// A label's key and value.
     Label(Name, Name),
     /// The pod's namespace, and its controller or the Deployment or Rollout above that.
-    Owner(Name, Controller),
+    Owner(Name, Owner),
     HostPort(u16),
     /// The namespace and name of a PersistentVolumeClaim.
     Claim(Name, Name),
     /// The id of an in-tree disk.
     Disk(Name),
     /// A required anti-affinity term that may select pods with this label's key and value.
-    Repels(Name, Name),
+    AntiAffinityFor(Name, Name),
     /// A required anti-affinity term that names no label, or too many values to index.
-    RepelsAny,
+    AntiAffinityForAny,
     /// A term that affects only scores, and may select pods with this label's key and value.
     ScoringTermFor(Name, Name),
     /// A term that affects only scores, and names no label, or too many values to index.
@@ -34,7 +34,7 @@ pub fn keys_of(pod: &PodInfo) -> Vec<IndexKey> {
         keys.push(IndexKey::Label(key.clone(), value.clone()));
     }
     if let Some(controller) = &pod.controller {
-        for owner in controller.and_above(&pod.labels) {
+        for owner in controller.with_parent(&pod.labels) {
             keys.push(IndexKey::Owner(pod.namespace.clone(), owner));
         }
     }
@@ -51,7 +51,12 @@ pub fn keys_of(pod: &PodInfo) -> Vec<IndexKey> {
         keys.push(IndexKey::Truncated);
     }
     for term in &pod.anti_affinity {
-        push_term_keys(&mut keys, term, IndexKey::Repels, IndexKey::RepelsAny);
+        push_term_keys(
+            &mut keys,
+            term,
+            IndexKey::AntiAffinityFor,
+            IndexKey::AntiAffinityForAny,
+        );
     }
     for weighted in &pod.scoring_terms {
         push_term_keys(

@@ -65,7 +65,7 @@ impl Pods {
     }
 
     /// The group and the node of a bound pod.
-    pub fn place_of(&self, namespace: &str, name: &str) -> Option<(GroupId, NodeId)> {
+    pub fn group_and_node_of(&self, namespace: &str, name: &str) -> Option<(GroupId, NodeId)> {
         self.by_name.get(namespace)?.get(name).copied()
     }
 
@@ -173,7 +173,7 @@ impl Pods {
         name: &Name,
         pod: Option<AssignedPod>,
     ) {
-        if let Some((group, node)) = self.place_of(namespace, name) {
+        if let Some((group, node)) = self.group_and_node_of(namespace, name) {
             // Most events of a pod change nothing that is kept here.
             if let Some(pod) = &pod
                 && !pod.nominated

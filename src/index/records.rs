@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashSet;
 
-use crate::model::{Controller, Kind, Name, ObjectKey, PodRecord, Record, Template, Workload};
+use crate::model::{Kind, Name, ObjectKey, Owner, PodRecord, Record, ReplicaTemplate, Workload};
 
 /// The pods and workloads of a cluster, with their own scheduling constraints.
 #[derive(Clone, Debug, Default)]
@@ -12,7 +12,7 @@ pub struct Records {
     /// The pods by namespace and then by name.
     pods: BTreeMap<Name, BTreeMap<Name, PodRecord>>,
     /// One copy of each distinct template, which its pods share.
-    templates: HashSet<Arc<Template>>,
+    templates: HashSet<Arc<ReplicaTemplate>>,
     workloads: BTreeMap<ObjectKey, Workload>,
 }
 
@@ -34,7 +34,7 @@ impl Records {
     }
 
     /// The workload that an owner reference in `namespace` points to.
-    pub fn workload(&self, namespace: &Name, owner: &Controller) -> Option<&Workload> {
+    pub fn workload(&self, namespace: &Name, owner: &Owner) -> Option<&Workload> {
         let kind = Kind::ALL.iter().find(|kind| kind.name() == owner.kind)?;
         let key = ObjectKey::new(*kind, namespace.clone(), owner.name.clone());
         self.workloads.get(&key)

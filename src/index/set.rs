@@ -1,4 +1,4 @@
-//! Sets of nodes: [`NodeSet`] for queries, and [`Posting`] for what the index stores.
+//! Sets of nodes: [`NodeSet`] for queries, and [`PostingList`] for what the index stores.
 
 use fixedbitset::FixedBitSet;
 
@@ -68,42 +68,42 @@ impl NodeSet {
         self.bits().count_ones(..)
     }
 
-    /// The nodes in the order of their ids. For output, use `Nodes::in_order`.
+    /// The nodes in the order of their ids. For output, use `Nodes::sorted_by_name`.
     pub fn iter(&self) -> impl Iterator<Item = NodeId> {
         charge_each(1, self.bits().ones())
     }
 
     /// The union, in place.
-    pub fn add(&mut self, other: &Self) {
+    pub fn union_with(&mut self, other: &Self) {
         self.0.union_with(other.bits());
     }
 
     /// The difference, in place.
-    pub fn remove(&mut self, other: &Self) {
+    pub fn subtract(&mut self, other: &Self) {
         self.0.difference_with(other.bits());
     }
 
     /// The intersection, in place.
-    pub fn keep(&mut self, other: &Self) {
+    pub fn intersect_with(&mut self, other: &Self) {
         self.0.intersect_with(other.bits());
     }
 
     /// The intersection, as a new set.
-    pub fn and(&self, other: &Self) -> Self {
+    pub fn intersection(&self, other: &Self) -> Self {
         let mut both = self.clone();
-        both.keep(other);
+        both.intersect_with(other);
         both
     }
 
     /// The difference, as a new set.
-    pub fn without(&self, other: &Self) -> Self {
+    pub fn difference(&self, other: &Self) -> Self {
         let mut rest = self.clone();
-        rest.remove(other);
+        rest.subtract(other);
         rest
     }
 
     /// Whether any node is in both sets.
-    pub fn overlaps(&self, other: &Self) -> bool {
+    pub fn intersects(&self, other: &Self) -> bool {
         !self.0.is_disjoint(other.bits())
     }
 
@@ -129,18 +129,18 @@ impl FromIterator<NodeId> for NodeSet {
 /// A small set is a list of ids. With a bitset for each hostname, memory would grow with the square
 /// of the number of nodes.
 #[derive(Clone, Debug)]
-pub enum Posting {
+pub enum PostingList {
     Sparse(Vec<NodeId>),
     Dense(NodeSet),
 }
 
-impl Default for Posting {
+impl Default for PostingList {
     fn default() -> Self {
         Self::Sparse(Vec::new())
     }
 }
 
-impl Posting {
+impl PostingList {
     const MAX_SPARSE_LEN: usize = 16;
 
     /// Inserts the node, or removes it if it is not `present`.
@@ -174,7 +174,7 @@ impl Posting {
                     nodes.set(*node, true);
                 }
             }
-            Self::Dense(set) => nodes.add(set),
+            Self::Dense(set) => nodes.union_with(set),
         }
     }
 

@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::{Cluster, GroupId, IndexKey, NodeSet};
 use crate::model::{
-    Amounts, AssignedPod, Autoscaler, CsiNode, Effect, Entry, Kind, Labels, List, Name, Node,
-    Object, ObjectKey, PodAffinityTerm, PodInfo, Requirement, Taint, VolumeAttachment,
+    Amounts, AssignedPod, Autoscaler, CsiNode, Effect, Kind, Labels, List, Name, Node, Object,
+    ObjectKey, PodAffinityTerm, PodInfo, Requirement, Taint, ViewEntry, VolumeAttachment,
 };
 
 const KINDS: [Kind; 6] = [
@@ -86,8 +86,8 @@ fn pod(random: &mut Rng, namespace: &Name) -> AssignedPod {
         info.requests = amounts(random);
         info.claims = [word(random, 2)].into();
         info.priority = random.i32(0..3);
-        info.tied_to_node = random.bool();
-        info.load.assumed = [random.i128(0..3), 1];
+        info.is_daemon_or_mirror = random.bool();
+        info.scoring_requests.non_zero_requested = [random.i128(0..3), 1];
         info.anti_affinity = [term].into();
     }
     AssignedPod {
@@ -97,7 +97,7 @@ fn pod(random: &mut Rng, namespace: &Name) -> AssignedPod {
     }
 }
 
-fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
+fn entry(random: &mut Rng, key: &ObjectKey) -> ViewEntry {
     let object = match key.kind {
         _ if random.u8(..20) == 0 => Object::Unreadable,
         Kind::Node => Object::Node(Box::new(node(random, &key.name))),
@@ -112,7 +112,7 @@ fn entry(random: &mut Rng, key: &ObjectKey) -> Entry {
             volume: word(random, 2),
         }),
     };
-    let mut entry = Entry::default();
+    let mut entry = ViewEntry::default();
     if random.u8(..4) > 0 {
         entry.object = Some(object);
     }
@@ -148,22 +148,22 @@ fn describe_nodes(cluster: &Cluster) -> Vec<String> {
         node_names(cluster, nodes.cordoned()),
         node_names(cluster, &nodes.created().at_least(1)),
     ];
-    for id in nodes.in_order(nodes.all()) {
+    for id in nodes.sorted_by_name(nodes.all()) {
         let on_node = cluster.pods.on_node(id);
         lines.push(format!(
             "{:?} {:?} {}",
             nodes.get(id),
-            nodes.load(id),
+            nodes.scoring_requests(id),
             on_node.volumes
         ));
         lines.extend(describe_groups(cluster, &on_node.groups));
     }
     for resource in nodes.resources() {
-        let columns = nodes.room(resource);
+        let columns = nodes.resource(resource);
         for column in [
             &columns.capacity,
             &columns.allocatable,
-            &columns.beside_daemons,
+            &columns.allocatable_after_daemons,
             &columns.free,
         ] {
             for amount in [1, 6, 7, i64::MAX] {
@@ -207,8 +207,8 @@ fn describe_pods(cluster: &Cluster) -> Vec<String> {
             IndexKey::Namespace(first.into()),
             IndexKey::Label(first.into(), second.into()),
             IndexKey::Claim(first.into(), second.into()),
-            IndexKey::Repels(first.into(), second.into()),
-            IndexKey::RepelsAny,
+            IndexKey::AntiAffinityFor(first.into(), second.into()),
+            IndexKey::AntiAffinityForAny,
         ] {
             lines.extend(describe_groups(cluster, &pods.with_keys([key])));
         }
@@ -226,14 +226,14 @@ fn contents(cluster: &Cluster) -> Vec<String> {
     lines
 }
 
-fn relist(view: &mut Cluster, kind: Kind, truth: &BTreeMap<ObjectKey, Entry>) {
+fn relist(view: &mut Cluster, kind: Kind, truth: &BTreeMap<ObjectKey, ViewEntry>) {
     let mut unlisted = view.keys(kind);
     for (key, entry) in truth.iter().filter(|(key, _)| key.kind == kind) {
         unlisted.remove(key);
         view.set(key, entry.clone());
     }
     for key in unlisted.iter().sorted() {
-        view.set(key, Entry::default());
+        view.set(key, ViewEntry::default());
     }
 }
 
@@ -259,7 +259,7 @@ fn after_any_events_and_relists_the_view_equals_one_built_afresh() {
                 }
                 truth.insert(key, entry);
             }
-            truth.retain(|_, entry| *entry != Entry::default());
+            truth.retain(|_, entry| *entry != ViewEntry::default());
             if missed > 0 {
                 relist(&mut view, kind, &truth);
             }
@@ -272,7 +272,7 @@ fn after_any_events_and_relists_the_view_equals_one_built_afresh() {
         assert_eq!(view.objects, fresh.objects, "seed {seed}");
 
         for key in truth.keys() {
-            view.set(key, Entry::default());
+            view.set(key, ViewEntry::default());
         }
         assert_eq!(
             contents(&view),

@@ -44,7 +44,7 @@ impl Engine {
     #[must_use]
     pub fn load(files: &[PathBuf]) -> Self {
         Self(
-            load::source::read_files(files, model::Detail::PodInfo).expect("a sound cluster"),
+            load::source::read_files(files, model::ViewDetail::PodInfo).expect("a sound cluster"),
             Config::default(),
         )
     }
@@ -90,15 +90,15 @@ impl Engine {
     pub fn rank(&self, Workload(workload): &Workload) -> usize {
         self.evaluator(Audience::Operator { node: None })
             .rank(workload, Scoring::Scheduler)
-            .places
+            .entries
             .len()
     }
 
     /// How many replicas it placed.
     #[must_use]
-    pub fn land(&self, Workload(workload): &Workload) -> usize {
+    pub fn assign_replicas(&self, Workload(workload): &Workload) -> usize {
         self.evaluator(Audience::Operator { node: None })
-            .land(workload)
+            .assign_replicas(workload)
             .len()
     }
 
@@ -123,7 +123,7 @@ pub struct Auditor(Cluster);
 impl Auditor {
     #[must_use]
     pub fn load(files: &[PathBuf]) -> Self {
-        Self(load::source::read_files(files, model::Detail::Records).expect("a sound cluster"))
+        Self(load::source::read_files(files, model::ViewDetail::Records).expect("a sound cluster"))
     }
 
     /// Runs the audit, with the nodes that `gone` selects drained, and returns

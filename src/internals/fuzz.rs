@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use crate::{
     annotation::{Annotation, Author},
-    cluster::{Pace, View},
+    cluster::{Tier, View},
     config::Config,
     index::Cluster,
     model::{Kind, Metadata, ObjectKey, PodSpec},
@@ -29,7 +29,7 @@ pub fn annotation(text: &str) {
             continue;
         };
         for clause in &rewrite.placement.node_clauses {
-            assert_eq!(clause.requirement.flaw(), None);
+            assert_eq!(clause.requirement.validation_error(), None);
         }
         rewrite.additions.apply(&mut spec);
         let again = Rewrite::plan(&pod, &spec, Author::Person, &config);
@@ -81,7 +81,7 @@ pub fn review(body: &[u8]) {
             r#"{"pools": [{"name": "gpu", "labels": {"pool": "gpu"}, "allocatable": {"cpu": 4}}]}"#,
         );
         Webhook::new(
-            View::of(cluster),
+            View::new(cluster),
             config.expect("a sound configuration"),
             "berth".into(),
             Arc::default(),
@@ -89,7 +89,7 @@ pub fn review(body: &[u8]) {
     });
     for route in [Route::Mutate, Route::Validate] {
         if let Ok((_, answer)) = WEBHOOK
-            .review(route, body, Pace::Quick)
+            .review(route, body, Tier::Quick)
             .map(|reviewed| WEBHOOK.conclude(reviewed))
         {
             assert!(serde_json::from_slice::<serde_json::Value>(&answer).is_ok());

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     cluster::{self, Api, ApiError, View},
     index::Cluster,
-    model::{Detail, Kind},
+    model::{Kind, ViewDetail},
     render::print_warning,
 };
 
@@ -89,7 +89,7 @@ impl<'a> ClusterLoader<'a> {
     }
 
     /// The cluster as it is now. Of a live one, only `kinds` are listed.
-    pub fn load(&self, kinds: &[Kind], detail: Detail) -> anyhow::Result<Cluster> {
+    pub fn load(&self, kinds: &[Kind], detail: ViewDetail) -> anyhow::Result<Cluster> {
         match &self.source {
             ClusterSource::Files(paths) => {
                 let files = ClusterFiles::read(paths, detail)?;
@@ -106,7 +106,7 @@ impl<'a> ClusterLoader<'a> {
         &self,
         api: &Api,
         kinds: &[Kind],
-        detail: Detail,
+        detail: ViewDetail,
     ) -> anyhow::Result<Cluster> {
         if self.known_own_namespace().is_some() {
             return list_cluster(api, kinds, detail).await;
@@ -120,8 +120,8 @@ impl<'a> ClusterLoader<'a> {
 
 /// Lists all the kinds at once. A kind that the user may not list leaves the view incomplete,
 /// which verdicts allow for. Any other failure is an error.
-async fn list_cluster(api: &Api, kinds: &[Kind], detail: Detail) -> anyhow::Result<Cluster> {
-    let view = View::of(Cluster::new(detail));
+async fn list_cluster(api: &Api, kinds: &[Kind], detail: ViewDetail) -> anyhow::Result<Cluster> {
+    let view = View::new(Cluster::new(detail));
     let lists = kinds
         .iter()
         .map(|kind| cluster::list_into(api, *kind, detail, &view));

@@ -25,7 +25,7 @@ const GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// A `ValidatingWebhookConfiguration`, cut down to the way to its Service.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct WebhookConfiguration {
+pub struct ValidatingWebhookConfiguration {
     /// The items of a typed list have neither this nor `kind`.
     #[serde(skip_deserializing)]
     api_version: &'static str,
@@ -57,7 +57,7 @@ struct ServiceReference {
     namespace: String,
 }
 
-impl WebhookConfiguration {
+impl ValidatingWebhookConfiguration {
     /// The object by which a snapshot records that berth runs in `namespace`.
     pub fn recording(namespace: String) -> Self {
         let service = Some(ServiceReference { namespace });
@@ -88,7 +88,7 @@ pub fn in_object(kind: &str, json: &str) -> Option<String> {
     if kind != KIND {
         return None;
     }
-    let configuration: WebhookConfiguration = serde_json::from_str(json).ok()?;
+    let configuration: ValidatingWebhookConfiguration = serde_json::from_str(json).ok()?;
     configuration.berth_namespace()
 }
 
@@ -112,6 +112,6 @@ impl NamespaceLookup {
 
 async fn in_live_cluster(api: Api) -> Option<String> {
     let path = format!("/apis/{API_VERSION}/{RESOURCE}/{NAME}");
-    let configuration: WebhookConfiguration = api.get(&path).await.ok()??;
+    let configuration: ValidatingWebhookConfiguration = api.get(&path).await.ok()??;
     configuration.berth_namespace()
 }

@@ -14,7 +14,7 @@ use crate::{
     cluster::{self, Api, ApiError, decode},
     index::Cluster,
     manifest::{self, FileError, Item, Source},
-    model::{Detail, Entry, Kind, Object, ObjectKey},
+    model::{Kind, Object, ObjectKey, ViewDetail, ViewEntry},
     render::print_warning,
     wire::{self, Header},
 };
@@ -88,12 +88,12 @@ pub(super) struct ClusterFiles {
 }
 
 /// The view of the cluster that these files and folders describe.
-pub fn read_files(paths: &[PathBuf], detail: Detail) -> Result<Cluster, FileError> {
+pub fn read_files(paths: &[PathBuf], detail: ViewDetail) -> Result<Cluster, FileError> {
     Ok(ClusterFiles::read(paths, detail)?.cluster)
 }
 
 impl ClusterFiles {
-    pub fn read(paths: &[PathBuf], detail: Detail) -> Result<Self, FileError> {
+    pub fn read(paths: &[PathBuf], detail: ViewDetail) -> Result<Self, FileError> {
         let mut files = Self {
             cluster: Cluster::new(detail),
             own_namespace: None,
@@ -177,7 +177,7 @@ pub fn object_key(item: &Item<'_>, default_namespace: &str) -> Option<ObjectKey>
 }
 
 /// Decodes an object for the view. If that fails, it warns, and marks the object as unreadable.
-pub(super) fn decode_entry(key: &ObjectKey, item: &Item<'_>, detail: Detail) -> Entry {
+pub(super) fn decode_entry(key: &ObjectKey, item: &Item<'_>, detail: ViewDetail) -> ViewEntry {
     match decode::entry(key, item.json, detail) {
         Ok(entry) => entry,
         Err(error) => {

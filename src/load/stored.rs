@@ -12,7 +12,7 @@ use super::{
     source::{self, DEFAULT_NAMESPACE},
 };
 use crate::{
-    cluster::{ApiError, Query},
+    cluster::{ApiError, WorkloadQuery},
     config::Config,
     diagnostic::Step,
     manifest::{FileError, Item, Source},
@@ -35,7 +35,7 @@ pub fn parse_queries(
     arguments: &[&str],
     namespace: Option<&str>,
     config: &Config,
-) -> anyhow::Result<Vec<Query>> {
+) -> anyhow::Result<Vec<WorkloadQuery>> {
     let mut queries = Vec::new();
     for ResourceArgument { types, name } in split_arguments(arguments) {
         if let Some(name) = name {
@@ -51,7 +51,7 @@ pub fn parse_queries(
         }
         for type_name in types.split(',') {
             for kind in kinds_named(type_name, config)? {
-                queries.push(Query {
+                queries.push(WorkloadQuery {
                     kind,
                     namespace: namespace.map(Into::into),
                     name: name.map(Into::into),
@@ -121,18 +121,18 @@ fn kinds_named(type_name: &str, config: &Config) -> anyhow::Result<Vec<WorkloadK
 /// The objects that match a query, if there are any. A missing name and a refusal are reported,
 /// so that the other queries still run.
 pub fn fetch(
-    query: &Query,
+    query: &WorkloadQuery,
     source: &ClusterSource<'_>,
     problems: &mut FileProblems,
 ) -> anyhow::Result<Option<Source>> {
     let title = title(query);
     let result = match source {
-        ClusterSource::Live(api, runtime) => runtime.block_on(api.stored(query)),
-        ClusterSource::Files(paths) => find_in_files(paths, query)?.ok_or(ApiError::Absent),
+        ClusterSource::Live(api, runtime) => runtime.block_on(api.get_workloads(query)),
+        ClusterSource::Files(paths) => find_in_files(paths, query)?.ok_or(ApiError::NotFound),
     };
     match result {
         Ok(json) => return Ok(Some(Source::of_cluster(title, json))),
-        Err(ApiError::Absent) => {
+        Err(ApiError::NotFound) => {
             if query.name.is_some()
                 && let Some(namespace) = &query.namespace
             {
@@ -151,7 +151,7 @@ pub fn fetch(
 }
 
 /// What stands in messages in place of a file's name, such as `deployment/web`.
-fn title(query: &Query) -> String {
+fn title(query: &WorkloadQuery) -> String {
     let kind = query.kind.name().to_ascii_lowercase();
     match &query.name {
         Some(name) => format!("{kind}/{name}"),
@@ -169,7 +169,7 @@ struct TypedList<'a> {
 }
 
 /// The matching objects in `--cluster` files, as a stream of JSON values.
-fn find_in_files(paths: &[PathBuf], query: &Query) -> anyhow::Result<Option<String>> {
+fn find_in_files(paths: &[PathBuf], query: &WorkloadQuery) -> anyhow::Result<Option<String>> {
     ensure!(
         paths.iter().all(|path| path != "-"),
         "standard input can be read only once; give --cluster a file"
@@ -195,7 +195,7 @@ fn as_typed_list(item: &Item<'_>) -> serde_json::Result<String> {
     })
 }
 
-fn matches_query(item: &Item<'_>, query: &Query) -> bool {
+fn matches_query(item: &Item<'_>, query: &WorkloadQuery) -> bool {
     let identity = &item.identity;
     let namespace = identity.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
     let wanted_namespace = query.namespace.as_deref();

@@ -10,7 +10,7 @@ use super::{ClusterSource, FileProblems, stored};
 use crate::{
     annotation,
     config::Config,
-    manifest::{self, FileError, Origin, Source},
+    manifest::{self, FileError, Source, SourceOrigin},
     model::{LabelSelector, Name, Workload},
 };
 
@@ -125,7 +125,7 @@ fn is_file(argument: &str) -> bool {
 
 /// A commit hook or `xargs` passes files as arguments, and not each need be a manifest.
 fn read_argument(file: &str) -> Result<Source, FileError> {
-    Ok(Source::read(Path::new(file))?.with_origin(Origin::Found))
+    Ok(Source::read(Path::new(file))?.with_origin(SourceOrigin::Found))
 }
 
 /// A key is looked up on the workload first, and then on its pod template.
@@ -135,6 +135,6 @@ fn matches_own_or_pod_labels(selector: &LabelSelector, workload: &Workload) -> b
     selector.requirements().iter().all(|requirement| {
         let key = &requirement.key;
         let value = own_labels.get(key).or(pod_labels.get(key));
-        requirement.admits(value.map(Name::as_str))
+        requirement.matches_value(value.map(Name::as_str))
     })
 }

@@ -12,7 +12,7 @@ use crate::{
     diagnostic::{Code, Diagnostic, FieldPath, Fix, Severity},
     index::Cluster,
     manifest::{self, Document, FileError, Item, NearMisses, Source},
-    model::{Detail, Kind, Object, Workload, WorkloadKind},
+    model::{Kind, Object, ViewDetail, Workload, WorkloadKind},
     render::print_warning,
     wire,
 };
@@ -62,7 +62,7 @@ impl WorkloadLoader<'_> {
         }
 
         let kinds = self.kinds_to_list(&workloads);
-        let mut cluster = self.cluster.load(&kinds, Detail::PodInfo)?;
+        let mut cluster = self.cluster.load(&kinds, ViewDetail::PodInfo)?;
         apply_all(&mut cluster, others, self.namespace());
         let evaluator = Evaluator {
             cluster: &cluster,
@@ -150,7 +150,7 @@ pub fn decode(
 }
 
 fn misspelt_type(item: &Item<'_>) -> Option<Diagnostic> {
-    let (api_version, kind) = WorkloadKind::meant_by(item.group(), &item.kind)?;
+    let (api_version, kind) = WorkloadKind::did_you_mean(item.group(), &item.kind)?;
     let field = if item.kind == kind {
         "apiVersion"
     } else {
@@ -204,7 +204,7 @@ fn apply(cluster: &mut Cluster, item: &Item<'_>, default_namespace: &str) {
     {
         return;
     }
-    let mut entry = source::decode_entry(&key, item, Detail::PodInfo);
+    let mut entry = source::decode_entry(&key, item, ViewDetail::PodInfo);
     if let Some(Object::Claim(claim)) = &mut entry.object
         && claim.class.is_none()
     {

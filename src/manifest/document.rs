@@ -5,7 +5,7 @@ use std::{borrow::Cow, cell::OnceCell, iter, path::Path};
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    FileError, Item, Location, Origin, Source, item,
+    FileError, Item, Location, Source, SourceOrigin, item,
     yaml::{self, Converted, ParseProblem, YamlNode},
 };
 use crate::{
@@ -187,7 +187,7 @@ impl<'a> Document<'a> {
     /// Whether the document is skipped in silence if it is no Kubernetes object, as a chart's
     /// values in a folder are.
     pub fn may_be_a_stranger(&self) -> bool {
-        self.source.origin == Origin::Found && !self.is_empty()
+        self.source.origin == SourceOrigin::Found && !self.is_empty()
     }
 
     fn is_empty(&self) -> bool {

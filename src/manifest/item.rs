@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use serde_json::value::RawValue;
 
-use super::{Document, FileError, Location, Origin, yaml::YamlNode};
+use super::{Document, FileError, Location, SourceOrigin, yaml::YamlNode};
 use crate::{
     diagnostic::{Code, Diagnostic, FieldPath},
     model::{Kind, Name},
@@ -42,7 +42,7 @@ impl<'a> Item<'a> {
 
     /// Whether the object came from the API server, which has validated it.
     pub fn is_stored(&self) -> bool {
-        self.document.source().origin == Origin::Cluster
+        self.document.source().origin == SourceOrigin::Cluster
     }
 
     /// The API group, which is empty for the core group.

@@ -36,7 +36,7 @@ pub use self::{
     error::{FileError, Location, Position},
     item::Item,
     lint::{NearMisses, near_misses},
-    source::{Origin, Source, is_manifest},
+    source::{Source, SourceOrigin, is_manifest},
     stream::each_listed,
     yaml::{reads_as_yaml, to_yaml},
 };

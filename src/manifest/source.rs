@@ -18,7 +18,7 @@ pub struct Source {
     /// What messages call it.
     pub name: String,
     pub text: String,
-    pub origin: Origin,
+    pub origin: SourceOrigin,
     /// Whether the file began with UTF-8's byte order mark, which `text` lacks.
     pub had_mark: bool,
     /// The offsets, in order, of each `---` that followed a bare carriage return in the file.
@@ -30,7 +30,7 @@ pub struct Source {
 
 /// How berth came by a [`Source`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+pub enum SourceOrigin {
     /// The user named it, so all of it must be manifests.
     Named,
     /// It is one of many, as in a folder, where not every YAML file need be a manifest.
@@ -42,11 +42,11 @@ pub enum Origin {
 /// A file that has yet to be read.
 struct InputFile {
     path: PathBuf,
-    origin: Origin,
+    origin: SourceOrigin,
 }
 
 impl Source {
-    fn new(name: String, text: String, origin: Origin) -> Self {
+    fn new(name: String, text: String, origin: SourceOrigin) -> Self {
         Self {
             name,
             text,
@@ -69,11 +69,11 @@ impl Source {
 
     /// An object or a List that the API server returned.
     pub fn of_cluster(name: String, json: String) -> Self {
-        Self::new(name, json, Origin::Cluster)
+        Self::new(name, json, SourceOrigin::Cluster)
     }
 
     /// Overrides the origin, for a caller that knows better how the file was chosen.
-    pub fn with_origin(self, origin: Origin) -> Self {
+    pub fn with_origin(self, origin: SourceOrigin) -> Self {
         Self { origin, ..self }
     }
 
@@ -103,7 +103,7 @@ impl Source {
             let message = "it is neither UTF-8 nor UTF-16 text; save it as UTF-8";
             return Err(FileError::of_file(name, message));
         }
-        let mut source = Self::new(name, text.into_owned(), Origin::Named);
+        let mut source = Self::new(name, text.into_owned(), SourceOrigin::Named);
         // Valid UTF-8 loses no bytes but those of its mark.
         source.had_mark = encoding == UTF_8 && source.text.len() < bytes.len();
         source.normalize_bare_crs();
@@ -133,7 +133,7 @@ impl Source {
 
     /// The location of the byte at `offset` in the text.
     pub(super) fn location(&self, offset: usize) -> Location {
-        if self.origin == Origin::Cluster {
+        if self.origin == SourceOrigin::Cluster {
             return Location::of_file(&self.name);
         }
         let line_index = self.line_index.get_or_init(|| LineIndex::of(&self.text));
@@ -175,7 +175,7 @@ fn expand(path: &Path) -> Vec<Result<InputFile, FileError>> {
     }
     vec![Ok(InputFile {
         path: path.to_owned(),
-        origin: Origin::Named,
+        origin: SourceOrigin::Named,
     })]
 }
 
@@ -189,7 +189,7 @@ fn manifests_in(folder: &Path) -> Vec<Result<InputFile, FileError>> {
                 if is_manifest(entry.path()) && !entry.path().is_dir() {
                     files.push(Ok(InputFile {
                         path: entry.into_path(),
-                        origin: Origin::Found,
+                        origin: SourceOrigin::Found,
                     }));
                 }
             }

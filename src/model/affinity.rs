@@ -62,8 +62,13 @@ impl PodAffinityTerm {
     }
 
     /// Whether the term, on a pod in `own_namespace`, applies to pods in `namespace`.
-    pub fn covers(&self, own_namespace: &str, namespace: &str, namespace_labels: &Labels) -> bool {
-        if self.covers_only_own_namespace() {
+    pub fn applies_to_namespace(
+        &self,
+        own_namespace: &str,
+        namespace: &str,
+        namespace_labels: &Labels,
+    ) -> bool {
+        if self.applies_only_to_own_namespace() {
             return namespace == own_namespace;
         }
         if self.namespaces.iter().any(|listed| listed == namespace) {
@@ -76,7 +81,7 @@ impl PodAffinityTerm {
     }
 
     /// A term that neither lists nor selects namespaces applies to that of its own pod.
-    pub(super) fn covers_only_own_namespace(&self) -> bool {
+    pub(super) fn applies_only_to_own_namespace(&self) -> bool {
         self.namespaces.is_empty() && self.namespace_selector.is_none()
     }
 

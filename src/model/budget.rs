@@ -7,17 +7,17 @@ use super::LabelSelector;
 pub struct Budget {
     /// Without a selector, the budget covers no pod.
     pub selector: Option<LabelSelector>,
-    pub min_available: Option<Share>,
-    pub max_unavailable: Option<Share>,
-    /// The value of [`Budget::spare`] according to the budget's status, if it has one.
-    pub reported_spare: Option<i64>,
+    pub min_available: Option<IntOrPercent>,
+    pub max_unavailable: Option<IntOrPercent>,
+    /// The value of [`Budget::disruptions_allowed`] according to the budget's status, if it has one.
+    pub status_disruptions_allowed: Option<i64>,
     /// Whether `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
-    pub lets_unready_go: bool,
+    pub always_evicts_unhealthy: bool,
 }
 
 /// A number of pods or a percentage of them, as in `minAvailable`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Share {
+pub enum IntOrPercent {
     Count(u32),
     Percent(u32),
 }
@@ -27,8 +27,8 @@ impl Budget {
     ///
     /// For a budget without a status, `count` is called to give the number of its pods, and then
     /// the number of those that are ready.
-    pub fn spare(&self, count: impl FnOnce() -> (i64, i64)) -> i64 {
-        if let Some(reported) = self.reported_spare {
+    pub fn disruptions_allowed(&self, count: impl FnOnce() -> (i64, i64)) -> i64 {
+        if let Some(reported) = self.status_disruptions_allowed {
             return reported;
         }
         let (pods, ready) = count();
@@ -41,7 +41,7 @@ impl Budget {
     }
 }
 
-impl Share {
+impl IntOrPercent {
     /// The number of pods out of `total`. The disruption controller rounds a percentage up.
     fn of(self, total: i64) -> i64 {
         match self {

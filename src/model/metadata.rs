@@ -20,14 +20,14 @@ pub struct Metadata {
     pub labels: Labels,
     /// Only the annotations that berth reads.
     pub annotations: Map<Name>,
-    pub controller: Option<Controller>,
+    pub controller: Option<Owner>,
     /// Whether the object has a `deletionTimestamp`.
     pub deleting: bool,
 }
 
 /// An owner reference, usually the one with `controller: true`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Controller {
+pub struct Owner {
     pub kind: Name,
     pub name: Name,
 }
@@ -38,10 +38,10 @@ const REPLICA_SET_OWNERS: [(&str, &str); 2] = [
     ("Rollout", label::ROLLOUT_HASH),
 ];
 
-impl Controller {
+impl Owner {
     /// This controller and then, if it is a ReplicaSet, the Deployment or Rollout that owns it.
     /// `labels` are those of one of its pods.
-    pub fn and_above(&self, labels: &Labels) -> impl Iterator<Item = Self> {
+    pub fn with_parent(&self, labels: &Labels) -> impl Iterator<Item = Self> {
         let parents = REPLICA_SET_OWNERS
             .into_iter()
             .filter_map(|(kind, hash_label)| self.parent(kind, labels.get(hash_label)?));
@@ -78,7 +78,7 @@ impl Metadata {
 
     /// Whether this is a mirror pod or a DaemonSet's pod. Those belong to one node before any
     /// webhook sees them.
-    pub fn is_tied_to_node(&self) -> bool {
+    pub fn is_daemon_or_mirror(&self) -> bool {
         self.is_mirror()
             || self
                 .controller

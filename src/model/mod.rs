@@ -4,7 +4,7 @@
 //! |---|---|
 //! | What a user submits | `workload`, which holds a `pod` with its `metadata` |
 //! | The parts of a pod's spec | `affinity`, `selector`, `resources`, `port`, `volume`, `taint` |
-//! | A pod that has a node | `pod_info`, and `load` for its share of the scores |
+//! | A pod that has a node | `pod_info`, and `scoring_requests` for its share of the scores |
 //! | The rest of the cluster | `node`, `pool`, `storage`, `budget`, `defaults` |
 //! | Names | `object` for the table of kinds, and `label` for well-known labels |
 //! | What berth stores of all this | `view` |
@@ -16,7 +16,6 @@ mod affinity;
 mod budget;
 mod defaults;
 pub mod label;
-mod load;
 mod metadata;
 mod node;
 mod object;
@@ -25,6 +24,7 @@ mod pod_info;
 mod pool;
 mod port;
 mod resources;
+mod scoring_requests;
 mod selector;
 mod storage;
 mod taint;
@@ -33,9 +33,9 @@ mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, budget::*, defaults::*, load::*, metadata::*, node::*, object::*, pod::*,
-    pod_info::*, pool::*, port::*, resources::*, selector::*, storage::*, taint::*, view::*,
-    volume::*, workload::*,
+    affinity::*, budget::*, defaults::*, metadata::*, node::*, object::*, pod::*, pod_info::*,
+    pool::*, port::*, resources::*, scoring_requests::*, selector::*, storage::*, taint::*,
+    view::*, volume::*, workload::*,
 };
 pub use crate::work::{List, Map};
 

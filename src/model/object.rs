@@ -32,7 +32,7 @@ enum ApiScope {
 #[derive(Clone, Copy)]
 enum KindProperty {
     /// They can change a verdict. Any other kind is read only for scores or for an audit.
-    BearsOnVerdicts,
+    AffectsVerdicts,
     /// They matter only to a pod with claims or disks.
     Storage,
     /// Each describes nodes that an autoscaler could add.
@@ -84,47 +84,47 @@ macro_rules! kinds {
 
 kinds! {
     Node: "", V1, "Node", "nodes",
-        Cluster, [BearsOnVerdicts];
+        Cluster, [AffectsVerdicts];
     Pod: "", V1, "Pod", "pods",
-        Namespaced, [BearsOnVerdicts];
+        Namespaced, [AffectsVerdicts];
     Namespace: "", V1, "Namespace", "namespaces",
-        Cluster, [BearsOnVerdicts];
+        Cluster, [AffectsVerdicts];
     LimitRange: "", V1, "LimitRange", "limitranges",
-        Namespaced, [BearsOnVerdicts];
+        Namespaced, [AffectsVerdicts];
     PriorityClass: "scheduling.k8s.io", V1, "PriorityClass", "priorityclasses",
-        Cluster, [BearsOnVerdicts];
+        Cluster, [AffectsVerdicts];
     RuntimeClass: "node.k8s.io", V1, "RuntimeClass", "runtimeclasses",
-        Cluster, [BearsOnVerdicts];
+        Cluster, [AffectsVerdicts];
     Claim: "", V1, "PersistentVolumeClaim", "persistentvolumeclaims",
-        Namespaced, [BearsOnVerdicts, Storage];
+        Namespaced, [AffectsVerdicts, Storage];
     PersistentVolume: "", V1, "PersistentVolume", "persistentvolumes",
-        Cluster, [BearsOnVerdicts, Storage];
+        Cluster, [AffectsVerdicts, Storage];
     StorageClass: "storage.k8s.io", V1, "StorageClass", "storageclasses",
-        Cluster, [BearsOnVerdicts, Storage];
+        Cluster, [AffectsVerdicts, Storage];
     CsiNode: "storage.k8s.io", V1, "CSINode", "csinodes",
-        Cluster, [BearsOnVerdicts, Storage];
+        Cluster, [AffectsVerdicts, Storage];
     CsiDriver: "storage.k8s.io", V1, "CSIDriver", "csidrivers",
-        Cluster, [BearsOnVerdicts, Storage];
+        Cluster, [AffectsVerdicts, Storage];
     StorageCapacity: "storage.k8s.io", V1, "CSIStorageCapacity", "csistoragecapacities",
-        Namespaced, [BearsOnVerdicts, Storage];
+        Namespaced, [AffectsVerdicts, Storage];
     VolumeAttachment: "storage.k8s.io", V1, "VolumeAttachment", "volumeattachments",
-        Cluster, [BearsOnVerdicts, Storage];
+        Cluster, [AffectsVerdicts, Storage];
     DeviceClass: "resource.k8s.io", DISCOVERED, "DeviceClass", "deviceclasses",
-        Cluster, [BearsOnVerdicts];
+        Cluster, [AffectsVerdicts];
     NodePool: "karpenter.sh", DISCOVERED, "NodePool", "nodepools",
-        Cluster, [BearsOnVerdicts, NodePool];
+        Cluster, [AffectsVerdicts, NodePool];
     MachineDeployment: "cluster.x-k8s.io", DISCOVERED, "MachineDeployment", "machinedeployments",
-        Namespaced, [BearsOnVerdicts, NodePool];
+        Namespaced, [AffectsVerdicts, NodePool];
     MachineSet: "cluster.x-k8s.io", DISCOVERED, "MachineSet", "machinesets",
-        Namespaced, [BearsOnVerdicts, NodePool];
+        Namespaced, [AffectsVerdicts, NodePool];
     MachinePool: "cluster.x-k8s.io", DISCOVERED, "MachinePool", "machinepools",
-        Namespaced, [BearsOnVerdicts, NodePool];
+        Namespaced, [AffectsVerdicts, NodePool];
     ComputeClass: "cloud.google.com", DISCOVERED, "ComputeClass", "computeclasses",
-        Cluster, [BearsOnVerdicts];
+        Cluster, [AffectsVerdicts];
     ConfigMap: "", V1, "ConfigMap", "configmaps",
-        Namespaced, [BearsOnVerdicts], only "cluster-autoscaler-status";
+        Namespaced, [AffectsVerdicts], only "cluster-autoscaler-status";
     Lease: "coordination.k8s.io", V1, "Lease", "leases",
-        Namespaced, [BearsOnVerdicts], only "cluster-autoscaler";
+        Namespaced, [AffectsVerdicts], only "cluster-autoscaler";
     Service: "", V1, "Service", "services",
         Namespaced, [SelectsPods];
     ReplicationController: "", V1, "ReplicationController", "replicationcontrollers",
@@ -141,8 +141,8 @@ kinds! {
         Namespaced, [];
     Budget: "policy", V1, "PodDisruptionBudget", "poddisruptionbudgets",
         Namespaced, [];
-    Definition: "apiextensions.k8s.io", V1, "CustomResourceDefinition", "customresourcedefinitions",
-        Cluster, [BearsOnVerdicts], only "nodepools.karpenter.sh";
+    CustomResourceDefinition: "apiextensions.k8s.io", V1, "CustomResourceDefinition", "customresourcedefinitions",
+        Cluster, [AffectsVerdicts], only "nodepools.karpenter.sh";
 }
 
 impl Kind {
@@ -192,8 +192,8 @@ impl Kind {
     }
 
     /// Whether its objects can change a verdict. The webhook watches no other kinds.
-    pub fn bears_on_verdicts(self) -> bool {
-        self.has(KindProperty::BearsOnVerdicts)
+    pub fn affects_verdicts(self) -> bool {
+        self.has(KindProperty::AffectsVerdicts)
     }
 
     /// Whether its objects matter only to a pod with claims or disks.

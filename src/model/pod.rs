@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, ops::Add};
 
 use super::{
     Affinity, Amounts, CPU, Labels, List, MEMORY, Metadata, Name, NodeSelectorTerm, Operator,
-    PodAffinity, PodAffinityTerm, Port, ResourceList, Resources, SpreadConstraint, Toleration,
-    Volume, Weighted, amounts, combine, fill_from, is_huge_pages, is_scheduled,
+    PodAffinity, PodAffinityTerm, Port, ResourceList, ResourceRequirements, SpreadConstraint,
+    Toleration, Volume, Weighted, amounts, combine, fill_from, is_huge_pages, is_scheduled,
 };
 use crate::{quantity::Quantity, work};
 
@@ -26,14 +26,14 @@ pub struct PodSpec {
     pub node_name: Option<Name>,
     pub scheduler_name: Option<Name>,
     /// Whether the pod has any `schedulingGates`.
-    pub gated: bool,
+    pub has_scheduling_gates: bool,
     pub node_selector: Labels,
     pub affinity: Option<Affinity>,
     pub tolerations: List<Toleration>,
     pub containers: List<Container>,
     pub init_containers: List<Container>,
     /// The pod-level resources.
-    pub resources: Resources,
+    pub resources: ResourceRequirements,
     pub overhead: ResourceList,
     /// `topologySpreadConstraints`.
     pub spread: List<SpreadConstraint>,
@@ -47,7 +47,7 @@ pub struct PodSpec {
     /// Whether `preemptionPolicy` is `Never`.
     pub never_preempts: bool,
     /// Whether the pod has any `resourceClaims`, for dynamic resource allocation.
-    pub claims_devices: bool,
+    pub has_resource_claims: bool,
     /// Whether the pod belongs to a group that is scheduled together or not at all.
     pub in_gang: bool,
 }
@@ -56,7 +56,7 @@ pub struct PodSpec {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Container {
     pub name: Name,
-    pub resources: Resources,
+    pub resources: ResourceRequirements,
     /// Whether this is an init container with `restartPolicy: Always`, which keeps running.
     pub sidecar: bool,
     pub image: Name,
@@ -117,7 +117,7 @@ impl PodSpec {
 
     /// The preferred terms of the pod affinity and then of the pod anti-affinity, each with its
     /// weight. The weight of an anti-affinity term is negated.
-    pub fn preferred_peers(&self) -> impl Iterator<Item = (i32, &PodAffinityTerm)> {
+    pub fn preferred_pod_terms(&self) -> impl Iterator<Item = (i32, &PodAffinityTerm)> {
         let affinity = signed_preferred_terms(self.pod_affinity(), 1);
         affinity.chain(signed_preferred_terms(self.pod_anti_affinity(), -1))
     }
@@ -160,7 +160,7 @@ impl PodSpec {
     pub fn apply_defaults(&mut self) {
         let host_network = self.host_network;
         for container in self.all_containers_mut() {
-            let Resources { requests, limits } = &mut container.resources;
+            let ResourceRequirements { requests, limits } = &mut container.resources;
             fill_from(requests, limits);
             for port in &mut container.ports {
                 if host_network && port.host == 0 {

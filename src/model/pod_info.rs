@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::{
-    Amounts, Controller, Disk, Labels, List, Load, Name, Pod, PodAffinityTerm, Port, Truncation,
-    Volume, Weighted, view::truncation,
+    Amounts, Disk, Labels, List, Name, Owner, Pod, PodAffinityTerm, Port, ScoringRequests,
+    Truncation, Volume, Weighted, view::truncation,
 };
 
 /// The scheduler's default `hardPodAffinityWeight`: how strongly an existing pod's required
@@ -26,9 +26,9 @@ pub struct AssignedPod {
 pub struct PodInfo {
     pub namespace: Name,
     pub labels: Labels,
-    pub controller: Option<Controller>,
+    pub controller: Option<Owner>,
     /// Whether this is a DaemonSet's pod or a mirror pod, which never leaves to make room.
-    pub tied_to_node: bool,
+    pub is_daemon_or_mirror: bool,
     /// Whether the pod has a `deletionTimestamp`.
     pub deleting: bool,
     pub priority: i32,
@@ -44,7 +44,7 @@ pub struct PodInfo {
     /// weights negated, and the required affinity terms.
     pub scoring_terms: List<Weighted<PodAffinityTerm>>,
     /// The pod's CPU and memory, as the scores count them.
-    pub load: Load,
+    pub scoring_requests: ScoringRequests,
     /// What was left out, if the pod was too large to keep whole.
     pub truncation: Option<Box<Truncation>>,
 }
@@ -65,10 +65,10 @@ impl PodInfo {
             namespace: metadata.namespace.clone(),
             labels: metadata.labels.clone(),
             controller: metadata.controller.clone(),
-            tied_to_node: metadata.is_tied_to_node(),
+            is_daemon_or_mirror: metadata.is_daemon_or_mirror(),
             deleting: metadata.deleting,
             priority: spec.priority.unwrap_or(0),
-            load: Load::of_assigned_pod(spec, &requests),
+            scoring_requests: ScoringRequests::of_assigned_pod(spec, &requests),
             requests,
             ports: ports.cloned().collect(),
             claims: claims.collect(),
@@ -96,7 +96,7 @@ impl PodInfo {
 fn scoring_terms(pod: &Pod) -> List<Weighted<PodAffinityTerm>> {
     let required = pod.spec.required_affinity().iter();
     let required = required.map(|term| (HARD_POD_AFFINITY_WEIGHT, term));
-    let terms = pod.spec.preferred_peers().chain(required);
+    let terms = pod.spec.preferred_pod_terms().chain(required);
     terms
         .map(|(weight, term)| Weighted {
             weight,

@@ -24,7 +24,7 @@ pub struct Pool {
     /// The keys of taints that its nodes lose once they have started.
     pub startup_taints: List<Name>,
     /// The most of each resource that one node has.
-    pub most: Amounts,
+    pub max_allocatable: Amounts,
     /// Whether its nodes lack every device that `most` does not list.
     pub lists_every_device: bool,
 }
@@ -108,13 +108,13 @@ impl Pool {
     }
 
     /// What a node may become once its cloud provider has labelled it.
-    pub fn of_starting(node: &Node, is_transient: impl Fn(&Taint) -> bool) -> Self {
+    pub fn of_starting_node(node: &Node, is_transient: impl Fn(&Taint) -> bool) -> Self {
         let permanent_taints = node.taints.iter().filter(|taint| !is_transient(taint));
         Self {
             name: node.name.clone(),
             source: PoolSource::StartingNode,
             taints: permanent_taints.cloned().collect(),
-            most: node.allocatable.clone(),
+            max_allocatable: node.allocatable.clone(),
             lists_every_device: true,
             ..Self::with_labels(&node.labels)
         }
@@ -152,12 +152,12 @@ impl Pool {
     }
 
     /// Whether one of its nodes could meet the requirement.
-    pub fn admits(&self, requirement: &Requirement) -> bool {
-        self.admits_all(&requirement.key, &[requirement], UnlistedLabel::Absent)
+    pub fn could_match(&self, requirement: &Requirement) -> bool {
+        self.could_match_all(&requirement.key, &[requirement], UnlistedLabel::Absent)
     }
 
     /// Whether the label `key` of one of its nodes could meet all of `requirements` at once.
-    pub fn admits_all(
+    pub fn could_match_all(
         &self,
         key: &str,
         requirements: &[&Requirement],
@@ -166,11 +166,11 @@ impl Pool {
         if unlisted_label == UnlistedLabel::Absent && !self.may_have_label(key) {
             return requirements
                 .iter()
-                .all(|requirement| requirement.admits(None));
+                .all(|requirement| requirement.matches_value(None));
         }
         let asked = requirements.iter().copied();
         let together: Vec<_> = asked.chain(self.requirements_on(key)).collect();
-        Requirement::can_all_hold(&together)
+        Requirement::are_compatible(&together)
     }
 
     /// The values that a label can have, or `None` if the pool does not list them.
@@ -184,12 +184,12 @@ impl Pool {
 
     fn allows_value(&self, key: &str, value: &str) -> bool {
         self.requirements_on(key)
-            .all(|requirement| requirement.admits(Some(value)))
+            .all(|requirement| requirement.matches_value(Some(value)))
     }
 
     /// The most of a resource that one node has, or `None` if nothing bounds it.
     pub fn max_of(&self, resource: &str) -> Option<i64> {
-        if let Some(amount) = self.most.get(resource) {
+        if let Some(amount) = self.max_allocatable.get(resource) {
             return Some(*amount);
         }
         let is_device = is_extended(resource) || is_huge_pages(resource);
@@ -234,15 +234,15 @@ mod tests {
         let in_a = Requirement::equals(label::ZONE, "a");
         let in_b = Requirement::equals(label::ZONE, "b");
         let pool = two_zones();
-        assert!(pool.admits(&in_a) && pool.admits(&in_b));
-        assert!(!pool.admits_all(label::ZONE, &[&in_a, &in_b], UnlistedLabel::Absent));
+        assert!(pool.could_match(&in_a) && pool.could_match(&in_b));
+        assert!(!pool.could_match_all(label::ZONE, &[&in_a, &in_b], UnlistedLabel::Absent));
     }
 
     #[test]
     fn an_unlisted_label_is_absent_unless_something_else_may_add_it() {
         let ssd = Requirement::equals("disk", "ssd");
-        assert!(!two_zones().admits(&ssd));
-        assert!(two_zones().admits_all("disk", &[&ssd], UnlistedLabel::Possible));
-        assert!(Pool::universal().admits(&ssd));
+        assert!(!two_zones().could_match(&ssd));
+        assert!(two_zones().could_match_all("disk", &[&ssd], UnlistedLabel::Possible));
+        assert!(Pool::universal().could_match(&ssd));
     }
 }

@@ -22,7 +22,7 @@ impl Port {
 
     /// Whether the two host ports cannot be on one node. The scheduler compares addresses as text,
     /// so `::` is not a wildcard.
-    pub fn clashes_with(&self, other: &Self) -> bool {
+    pub fn conflicts_with(&self, other: &Self) -> bool {
         self.host == other.host
             && self.protocol == other.protocol
             && (self.ip == other.ip || self.ip == Self::ANY_IP || other.ip == Self::ANY_IP)

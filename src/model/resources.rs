@@ -16,7 +16,7 @@ pub type Amounts = Map<i64>;
 
 /// The `resources` of a container, or of a whole pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Resources {
+pub struct ResourceRequirements {
     pub requests: ResourceList,
     pub limits: ResourceList,
 }

@@ -79,7 +79,7 @@ impl Requirement {
 
     /// Why the scheduler cannot parse this requirement, if it cannot. An invalid requirement
     /// matches nothing.
-    pub fn flaw(&self) -> Option<&'static str> {
+    pub fn validation_error(&self) -> Option<&'static str> {
         if let Some(error) = self.operator_error() {
             return Some(error);
         }
@@ -116,7 +116,7 @@ impl Requirement {
     }
 
     /// Whether a label with this value matches. `None` stands for an absent label.
-    pub fn admits(&self, value: Option<&str>) -> bool {
+    pub fn matches_value(&self, value: Option<&str>) -> bool {
         let Some(value) = value else {
             return matches!(self.operator, Operator::NotIn | Operator::DoesNotExist);
         };
@@ -142,7 +142,7 @@ impl Requirement {
 
     /// Whether an object with these labels matches.
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.admits(labels.get(&self.key).map(Name::as_str))
+        self.matches_value(labels.get(&self.key).map(Name::as_str))
     }
 
     /// Whether the two are equal, ignoring the order and repetition of values.
@@ -162,7 +162,7 @@ impl Requirement {
     }
 
     /// Removes from `values` those that do not match, in one pass over each list.
-    pub fn keep_admitted(&self, values: &mut Vec<&Name>) {
+    pub fn retain_matching(&self, values: &mut Vec<&Name>) {
         work::charge(values.len());
         if values.len() > MAX_SCANNED_VALUES
             && matches!(self.operator, Operator::In | Operator::NotIn)
@@ -170,7 +170,7 @@ impl Requirement {
             let listed: HashSet<_> = self.values.iter().collect();
             values.retain(|value| listed.contains(value) == (self.operator == Operator::In));
         } else {
-            values.retain(|value| self.admits(Some(value)));
+            values.retain(|value| self.matches_value(Some(value)));
         }
     }
 
@@ -184,13 +184,13 @@ impl Requirement {
 
     /// Whether one label, present or absent, could match all of `requirements`, which must have the
     /// same key.
-    pub fn can_all_hold(requirements: &[&Self]) -> bool {
+    pub fn are_compatible(requirements: &[&Self]) -> bool {
         work::charge(requirements.len());
         let with_values = with_operator(requirements, Operator::In);
         if let Some(shortest) = with_values.min_by_key(|requirement| requirement.values.len()) {
             let mut values = shortest.values.iter().collect();
             for requirement in requirements {
-                requirement.keep_admitted(&mut values);
+                requirement.retain_matching(&mut values);
             }
             return !values.is_empty();
         }
@@ -200,7 +200,7 @@ impl Requirement {
         {
             return requirements
                 .iter()
-                .all(|requirement| requirement.admits(None));
+                .all(|requirement| requirement.matches_value(None));
         }
         // Only the numeric bounds are left to conflict. `NotIn` cannot exhaust a range, because 7
         // can also be spelt 07. A label value cannot be negative.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{
-    Disk, LabelSelector, Labels, List, Map, Migration, Name, NodeSelectorTerm, Requirement,
+    CsiMigration, Disk, LabelSelector, Labels, List, Map, Name, NodeSelectorTerm, Requirement,
     Timestamp, label,
 };
 
@@ -13,7 +13,7 @@ pub struct Claim {
     pub uid: Name,
     /// `storageClassName`. If it is absent, the API server fills in the default class.
     pub class: Option<Name>,
-    pub terms: VolumeTerms,
+    pub terms: VolumeProperties,
     pub selector: Option<LabelSelector>,
     /// `volumeName`.
     pub volume: Option<Name>,
@@ -29,7 +29,7 @@ pub struct Claim {
 
 /// The size and modes that a claim requests, or that a volume offers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct VolumeTerms {
+pub struct VolumeProperties {
     pub bytes: i64,
     pub access_modes: List<Name>,
     /// Whether `volumeMode` is `Block`.
@@ -49,7 +49,7 @@ impl Claim {
     }
 
     /// Whether the claim has the access mode `ReadWriteOncePod`.
-    pub fn is_for_one_pod(&self) -> bool {
+    pub fn is_read_write_once_pod(&self) -> bool {
         self.terms
             .access_modes
             .iter()
@@ -62,7 +62,7 @@ impl Claim {
 pub struct PersistentVolume {
     pub labels: Labels,
     pub class: Name,
-    pub terms: VolumeTerms,
+    pub terms: VolumeProperties,
     /// The required terms of `nodeAffinity`.
     pub affinity: Option<List<NodeSelectorTerm>>,
     /// `claimRef`.
@@ -103,8 +103,8 @@ impl PersistentVolume {
     }
 
     /// The CSI migration of the volume's in-tree plugin, if there is one.
-    pub fn migration(&self) -> Option<&'static Migration> {
-        Migration::of(self.disk.as_ref()?.plugin)
+    pub fn migration(&self) -> Option<&'static CsiMigration> {
+        CsiMigration::of(self.disk.as_ref()?.plugin)
     }
 
     /// The volume's node affinity on a node where a CSI driver has replaced its in-tree plugin.

@@ -95,13 +95,13 @@ impl Taint {
     }
 
     /// Whether it keeps the scheduler from placing a pod with these tolerations.
-    pub fn repels(&self, tolerations: &[Toleration]) -> bool {
+    pub fn blocks_scheduling(&self, tolerations: &[Toleration]) -> bool {
         self.effect != Effect::PreferNoSchedule && !self.tolerated_by(tolerations)
     }
 
     /// Whether Kubernetes evicts a running pod with these tolerations, now or later. Only the
     /// first toleration that matches counts.
-    pub fn expels(&self, tolerations: &[Toleration]) -> bool {
+    pub fn evicts(&self, tolerations: &[Toleration]) -> bool {
         if self.effect != Effect::NoExecute {
             return false;
         }

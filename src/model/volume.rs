@@ -47,7 +47,7 @@ impl Volume {
 /// A volume of an in-tree plugin, such as `awsElasticBlockStore`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Disk {
-    pub plugin: Plugin,
+    pub plugin: InTreePlugin,
     /// What identifies the disk among those of its plugin.
     pub id: Name,
     /// The Ceph monitors of an RBD image.
@@ -57,16 +57,16 @@ pub struct Disk {
 
 impl Disk {
     /// Whether the `VolumeRestrictions` plugin forbids two pods with these disks to share a node.
-    pub fn clashes_with(&self, other: &Self) -> bool {
+    pub fn conflicts_with(&self, other: &Self) -> bool {
         if self.plugin != other.plugin || self.id != other.id {
             return false;
         }
         let is_written = !self.read_only || !other.read_only;
         match self.plugin {
-            Plugin::Ebs => true,
-            Plugin::GcePd | Plugin::Iscsi => is_written,
-            Plugin::Rbd => is_written && self.shares_a_monitor_with(other),
-            Plugin::AzureDisk | Plugin::Cinder | Plugin::Portworx => false,
+            InTreePlugin::Ebs => true,
+            InTreePlugin::GcePd | InTreePlugin::Iscsi => is_written,
+            InTreePlugin::Rbd => is_written && self.shares_a_monitor_with(other),
+            InTreePlugin::AzureDisk | InTreePlugin::Cinder | InTreePlugin::Portworx => false,
         }
     }
 
@@ -79,7 +79,7 @@ impl Disk {
 
 /// The in-tree volume plugins that the scheduler has rules for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Plugin {
+pub enum InTreePlugin {
     Ebs,
     GcePd,
     AzureDisk,
@@ -89,7 +89,7 @@ pub enum Plugin {
     Iscsi,
 }
 
-impl Plugin {
+impl InTreePlugin {
     /// Whether [`Disk::clashes_with`] can hold for this plugin's disks.
     pub fn is_exclusive(self) -> bool {
         match self {
@@ -100,8 +100,8 @@ impl Plugin {
 }
 
 /// The CSI migration of one in-tree plugin: the driver that takes over its volumes.
-pub struct Migration {
-    pub plugin: Plugin,
+pub struct CsiMigration {
+    pub plugin: InTreePlugin,
     /// The plugin's name, which is also its provisioner's.
     pub name: &'static str,
     pub driver: &'static str,
@@ -109,42 +109,42 @@ pub struct Migration {
     pub zone_label: Option<&'static str>,
 }
 
-const MIGRATIONS: [Migration; 5] = [
-    Migration {
-        plugin: Plugin::Ebs,
+const MIGRATIONS: [CsiMigration; 5] = [
+    CsiMigration {
+        plugin: InTreePlugin::Ebs,
         name: "kubernetes.io/aws-ebs",
         driver: "ebs.csi.aws.com",
         zone_label: Some("topology.ebs.csi.aws.com/zone"),
     },
-    Migration {
-        plugin: Plugin::GcePd,
+    CsiMigration {
+        plugin: InTreePlugin::GcePd,
         name: "kubernetes.io/gce-pd",
         driver: "pd.csi.storage.gke.io",
         zone_label: Some("topology.gke.io/zone"),
     },
-    Migration {
-        plugin: Plugin::AzureDisk,
+    CsiMigration {
+        plugin: InTreePlugin::AzureDisk,
         name: "kubernetes.io/azure-disk",
         driver: "disk.csi.azure.com",
         zone_label: None,
     },
-    Migration {
-        plugin: Plugin::Cinder,
+    CsiMigration {
+        plugin: InTreePlugin::Cinder,
         name: "kubernetes.io/cinder",
         driver: "cinder.csi.openstack.org",
         zone_label: Some("topology.cinder.csi.openstack.org/zone"),
     },
-    Migration {
-        plugin: Plugin::Portworx,
+    CsiMigration {
+        plugin: InTreePlugin::Portworx,
         name: "kubernetes.io/portworx-volume",
         driver: "pxd.portworx.com",
         zone_label: None,
     },
 ];
 
-impl Migration {
+impl CsiMigration {
     /// The migration of a plugin, if it has one.
-    pub fn of(plugin: Plugin) -> Option<&'static Self> {
+    pub fn of(plugin: InTreePlugin) -> Option<&'static Self> {
         MIGRATIONS
             .iter()
             .find(|migration| migration.plugin == plugin)

@@ -109,7 +109,7 @@ impl WorkloadKind {
 
     /// The `apiVersion` and `kind` of the built-in workload that a misspelt group and kind
     /// probably mean.
-    pub fn meant_by(group: &str, kind: &str) -> Option<(&'static str, &'static str)> {
+    pub fn did_you_mean(group: &str, kind: &str) -> Option<(&'static str, &'static str)> {
         // A group with a dot belongs to a custom resource, which may be called anything.
         if group.contains('.') {
             return None;
@@ -152,9 +152,9 @@ pub struct Workload {
     /// `maxUnavailable` comes to 0.
     pub must_surge: bool,
     /// Whether this is a running Job that would exceed its backoff limit if it lost a pod.
-    pub on_last_try: bool,
+    pub at_backoff_limit: bool,
     /// The paths of `berth/` keys that are written where they have no effect.
-    pub misplaced: List<FieldPath>,
+    pub misplaced_keys: List<FieldPath>,
 }
 
 impl From<Pod> for Workload {
@@ -169,8 +169,8 @@ impl From<Pod> for Workload {
             first_ordinal: None,
             claim_templates: List::new(),
             must_surge: false,
-            on_last_try: false,
-            misplaced: List::new(),
+            at_backoff_limit: false,
+            misplaced_keys: List::new(),
         }
     }
 }
@@ -183,7 +183,7 @@ impl Workload {
         } else if kind.is_storage() {
             self.uses_storage()
         } else {
-            kind.bears_on_verdicts()
+            kind.affects_verdicts()
         }
     }
 

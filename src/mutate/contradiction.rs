@@ -97,7 +97,7 @@ fn in_preferred_affinity(
 
 /// Whether no node can meet both.
 fn exclude_each_other(wanted: &Requirement, written: &Requirement) -> bool {
-    written.key == wanted.key && !Requirement::can_all_hold(&[wanted, written])
+    written.key == wanted.key && !Requirement::are_compatible(&[wanted, written])
 }
 
 /// Whether `written` rules out one of the values that `wanted` lists.
@@ -107,7 +107,7 @@ fn excludes_a_value(written: &Requirement, wanted: &Requirement) -> bool {
         && wanted
             .values
             .iter()
-            .any(|value| !written.admits(Some(value)))
+            .any(|value| !written.matches_value(Some(value)))
 }
 
 /// Whether the annotations still ask for `written`, so that it is not out of date.

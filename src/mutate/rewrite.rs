@@ -27,7 +27,7 @@ pub struct Rewrite {
 impl Rewrite {
     /// For a pod at its creation.
     pub fn of_pod(pod: &Metadata, spec: &PodSpec, config: &Config) -> Result<Self, Diagnostic> {
-        if pod.is_tied_to_node() {
+        if pod.is_daemon_or_mirror() {
             return Ok(Self::default());
         }
         Self::plan(pod, spec, author(pod), config)
@@ -69,7 +69,7 @@ impl Rewrite {
         config: &Config,
     ) -> Result<Self, Diagnostic> {
         let placement = annotation::read(&pod.annotations, author, config)?;
-        let mut planner = Planner {
+        let mut planner = AdditionsPlanner {
             pod,
             spec,
             required: Vec::new(),
@@ -110,7 +110,7 @@ pub fn author(object: &Metadata) -> Author {
 }
 
 /// The state of [`Rewrite::plan`]. Each step fails if the additions grow too large.
-struct Planner<'a> {
+struct AdditionsPlanner<'a> {
     pod: &'a Metadata,
     spec: &'a PodSpec,
     /// What [`Self::require`] will add to each node selector term.
@@ -119,7 +119,7 @@ struct Planner<'a> {
     size: AddedSize,
 }
 
-impl Planner<'_> {
+impl AdditionsPlanner<'_> {
     fn spread(&mut self, level: &Spread, peers: &LabelSelector) -> Result<(), Diagnostic> {
         if self.already_spreads(level, peers) {
             return Ok(());
@@ -234,7 +234,7 @@ fn selects_peers(term: &PodAffinityTerm, peers: &LabelSelector, pod: &Metadata) 
     // Of a namespace's labels, only this one is known without the cluster.
     let namespace_labels =
         Labels::from_iter([(label::NAMESPACE_NAME.into(), pod.namespace.clone())]);
-    term.covers(&pod.namespace, &pod.namespace, &namespace_labels)
+    term.applies_to_namespace(&pod.namespace, &pod.namespace, &namespace_labels)
         && (term.selects(&pod.labels) || term.selector.as_ref() == Some(peers))
 }
 

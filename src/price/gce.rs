@@ -1,6 +1,6 @@
 //! cluster-autoscaler's model of Compute Engine's prices.
 
-use super::{GcePrices, HOURS_A_MONTH, OnDemandAndSpot, Rates, instance_type, node_size, units};
+use super::{GcePrices, HOURS_PER_MONTH, OnDemandAndSpot, Rates, instance_type, node_size, units};
 use crate::model::{Amounts, CPU, EPHEMERAL_STORAGE, MEMORY, Name, Node};
 
 const GPU: &str = "nvidia.com/gpu";
@@ -16,7 +16,7 @@ pub fn node_price(prices: &GcePrices, node: &Node) -> Option<f64> {
     };
     let machine = node.machine_hourly()?;
     let disks = node.local_ssds_monthly()? + node.boot_disk_monthly();
-    Some(machine + disks / HOURS_A_MONTH + node.gpus_hourly())
+    Some(machine + disks / HOURS_PER_MONTH + node.gpus_hourly())
 }
 
 /// The hourly price of a pod's requests, at the base rates, wherever the pod runs.
@@ -125,7 +125,7 @@ fn is_true(value: Option<&Name>) -> bool {
 /// The hourly price of CPU and memory at `rates`, and of ephemeral storage as a default boot disk.
 fn price_by_size(prices: &GcePrices, rates: Rates, amounts: &Amounts) -> f64 {
     let boot_disk = &prices.boot_disk;
-    let storage_rate = boot_disk.gb_month_of(&boot_disk.default_type) / HOURS_A_MONTH;
+    let storage_rate = boot_disk.gb_month_of(&boot_disk.default_type) / HOURS_PER_MONTH;
     units(amounts, CPU) * rates.cpu_hour
         + units(amounts, MEMORY) * rates.gib_hour
         + units(amounts, EPHEMERAL_STORAGE) * storage_rate

@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 pub use self::{lists::*, provider::Provider};
 use crate::{
-    config::OwnPrices,
+    config::ConfiguredPrices,
     model::{
         Amounts, CPU, EPHEMERAL_STORAGE, Labels, MEMORY, Name, Node, Pool, PoolSource, is_extended,
         is_huge_pages, label,
@@ -21,14 +21,14 @@ use crate::{
 };
 
 /// The hours in a month of 30 days, by which monthly and hourly prices are converted.
-pub const HOURS_A_MONTH: f64 = 720.0;
+pub const HOURS_PER_MONTH: f64 = 720.0;
 
 /// Prices nodes, node pools and pods.
 #[derive(Clone, Copy)]
 pub struct Pricer<'a> {
     pub lists: &'a PriceLists,
     /// The prices from berth's configuration, which win over the lists.
-    pub own: &'a OwnPrices,
+    pub configured: &'a ConfiguredPrices,
     /// The cloud of every node. If it is `None`, each node's cloud is detected.
     pub provider: Option<Provider>,
 }
@@ -77,10 +77,10 @@ impl Pricer<'_> {
         };
         // A Karpenter pool gives only upper bounds, which are not the size of any one node.
         if pool.source != PoolSource::Karpenter
-            && pool.most.contains_key(CPU)
-            && pool.most.contains_key(MEMORY)
+            && pool.max_allocatable.contains_key(CPU)
+            && pool.max_allocatable.contains_key(MEMORY)
         {
-            node.capacity = pool.most.clone();
+            node.capacity = pool.max_allocatable.clone();
         }
         self.node(&node)
     }
@@ -128,7 +128,7 @@ impl Pricer<'_> {
 
     /// The configuration prices a node by its labels, else its instance type, else its size.
     fn configured_node_price(&self, node: &Node) -> Option<f64> {
-        for (labels, hourly) in &self.own.nodes {
+        for (labels, hourly) in &self.configured.nodes {
             if labels
                 .iter()
                 .all(|(key, value)| node.labels.get(key) == Some(value))
@@ -137,7 +137,7 @@ impl Pricer<'_> {
             }
         }
         if let Some(instance_type) = instance_type(&node.labels)
-            && let Some(hourly) = self.own.instance_types.get(instance_type)
+            && let Some(hourly) = self.configured.instance_types.get(instance_type)
         {
             return Some(*hourly);
         }
@@ -150,13 +150,13 @@ impl Pricer<'_> {
 
     /// `None` if no rates are configured, or if one that these amounts need is missing.
     fn at_configured_rates(&self, amounts: &Amounts) -> Option<f64> {
-        if self.own.resources.is_empty() {
+        if self.configured.resources.is_empty() {
             return None;
         }
         let mut total = 0.0;
         for resource in amounts.keys() {
             let units = units(amounts, resource);
-            match self.own.resources.get(resource) {
+            match self.configured.resources.get(resource) {
                 Some(rate) => total += rate * units,
                 None if needs_a_rate(resource) && units != 0.0 => return None,
                 None => {}

@@ -132,7 +132,7 @@ impl<'a> SummaryJson<'a> {
         let decision = &result.decision;
         let message = match &decision.cause {
             Some(cause) => admission::denial(cause),
-            None => describe_fit(&decision.details.report),
+            None => describe_fit(&decision.details.summary),
         };
         Self {
             kind: workload.kind.name(),
@@ -164,15 +164,15 @@ fn result_json(result: &CheckResult) -> CheckResultJson<'_> {
         field: field_of_cause(&result.decision).map(ToString::to_string),
         file: location.map(|location| location.file.as_str()),
         line: location.and_then(|location| Some(location.position.as_ref()?.line)),
-        nodes: &details.report.feasible,
+        nodes: &details.summary.feasible,
         reasons: Vec::new(),
         funnel: Vec::new(),
         node_reasons: details.node_reasons.as_deref().map(node_reasons_json),
     };
-    for (reason, &nodes) in &details.report.reasons {
+    for (reason, &nodes) in &details.summary.reasons {
         json.reasons.push(ReasonCountJson { reason, nodes });
     }
-    for &(plugin, left) in &details.report.funnel {
+    for &(plugin, left) in &details.summary.funnel {
         let rule = plugin.name();
         json.funnel.push(FunnelStepJson { rule, left });
     }
@@ -224,7 +224,7 @@ pub(super) fn write_result(out: &mut dyn Write, result: &CheckResult) -> io::Res
     if let Some(cause) = &decision.cause {
         write_cause(out, cause, result.location.as_ref())?;
     }
-    write_funnel(out, &decision.details.report)?;
+    write_funnel(out, &decision.details.summary)?;
     if let Some(reasons) = &decision.details.node_reasons {
         write_node_reasons(out, reasons)?;
     }
@@ -239,7 +239,7 @@ fn write_headline(out: &mut dyn Write, result: &CheckResult) -> io::Result<()> {
     let title = workload_title(&result.workload);
     let decision = &result.decision;
     if decision.cause.is_none() {
-        let fit = describe_fit(&decision.details.report);
+        let fit = describe_fit(&decision.details.summary);
         return Tone::Good.line(out, &format!("{title}: {fit}"));
     }
     let verdict = decision.verdict().name();

@@ -12,7 +12,7 @@ use super::{workload_title, write_json};
 use crate::{
     decide::Cost,
     model::{Name, Node, Workload},
-    price::{HOURS_A_MONTH, Price, PriceLists, Provider, instance_type},
+    price::{HOURS_PER_MONTH, Price, PriceLists, Provider, instance_type},
     text::one_line,
 };
 
@@ -87,7 +87,7 @@ impl PriceReport<'_> {
         let for_hours = |hours: f64| Some(hourly? * hours);
         PeriodPrices {
             hourly,
-            monthly: for_hours(HOURS_A_MONTH),
+            monthly: for_hours(HOURS_PER_MONTH),
             period: self.hours.map(billed_hours).and_then(for_hours),
         }
     }

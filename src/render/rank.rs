@@ -69,7 +69,7 @@ pub fn json(out: &mut dyn Write, results: &[RankResult<'_>]) -> io::Result<()> {
 fn result_json<'a>(result: &'a RankResult<'_>) -> RankResultJson<'a> {
     let ranking = &result.ranking;
     let mut nodes = Vec::new();
-    for place in &ranking.places {
+    for place in &ranking.entries {
         let parts = ranking.parts(place);
         nodes.push(NodeScoreJson {
             name: &place.name,
@@ -118,7 +118,7 @@ fn write_line(out: &mut dyn Write, text: &str) -> io::Result<()> {
 }
 
 fn write_scores(out: &mut dyn Write, ranking: &Ranking, top: usize) -> io::Result<()> {
-    let Some(best) = ranking.places.first() else {
+    let Some(best) = ranking.entries.first() else {
         return Ok(());
     };
     let legend = iter::zip(FILLS, &ranking.part_names)
@@ -126,7 +126,7 @@ fn write_scores(out: &mut dyn Write, ranking: &Ranking, top: usize) -> io::Resul
         .join("  ");
     write_line(out, &legend)?;
 
-    let (shown, hidden) = ranking.places.split_at(top.min(ranking.places.len()));
+    let (shown, hidden) = ranking.entries.split_at(top.min(ranking.entries.len()));
     let name_lengths = shown.iter().map(|place| place.name.chars().count());
     let name_width = name_lengths.max().unwrap_or(0);
     for place in shown {

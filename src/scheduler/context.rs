@@ -99,7 +99,7 @@ impl<'a> FilterContext<'a> {
 
     /// For each node, by id, the total weight of the preferred terms that it matches.
     pub fn preference_by_node(self) -> Vec<i64> {
-        let mut totals = vec![0; self.nodes().slots()];
+        let mut totals = vec![0; self.nodes().id_bound()];
         for (weight, nodes) in self.preferred_nodes() {
             for node in nodes.iter() {
                 totals[node] += weight;
@@ -115,7 +115,7 @@ impl<'a> FilterContext<'a> {
     }
 
     /// The pods that the pod's required anti-affinity selects.
-    pub fn clashes(self) -> AntiAffinityConflicts<'a> {
+    pub fn anti_affinity_conflicts(self) -> AntiAffinityConflicts<'a> {
         AntiAffinityConflicts::new(self)
     }
 
@@ -249,7 +249,7 @@ impl<'a> FilterContext<'a> {
 
     /// Each pod by which the nodes differ from the index, with 1 if the pod is
     /// added and -1 if it is removed.
-    pub fn changed(self) -> impl Iterator<Item = (NodeId, &'a PodInfo, i128)> {
+    pub fn pod_changes(self) -> impl Iterator<Item = (NodeId, &'a PodInfo, i128)> {
         let removed = self
             .simulation
             .removed_pods(&self.cluster.pods)
@@ -262,9 +262,9 @@ impl<'a> FilterContext<'a> {
 
     /// The free amount of a resource on the nodes where added or removed pods
     /// request it. For all other nodes the index is right.
-    pub fn changed_free(self, resource: &str) -> BTreeMap<NodeId, i128> {
+    pub fn free_after_changes(self, resource: &str) -> BTreeMap<NodeId, i128> {
         let mut free_by_node = BTreeMap::new();
-        for (node, pod, sign) in self.changed() {
+        for (node, pod, sign) in self.pod_changes() {
             let taken = sign * request_of(pod, resource);
             if taken == 0 {
                 continue;

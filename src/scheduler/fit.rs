@@ -37,8 +37,8 @@ impl<'a> Fit<'a> {
         let mut possible = offered.clone();
         let mut feasible = offered.clone();
         for rejection in &rejections {
-            possible.remove(&rejection.permanent);
-            feasible.remove(&rejection.nodes);
+            possible.subtract(&rejection.permanent);
+            feasible.subtract(&rejection.nodes);
         }
         Self {
             context,
@@ -50,7 +50,7 @@ impl<'a> Fit<'a> {
     }
 
     /// The feasible nodes, and the scheduler's own reasons for the others.
-    pub fn report(&self) -> FilterSummary {
+    pub fn summary(&self) -> FilterSummary {
         FilterSummary::of(self)
     }
 
@@ -71,12 +71,12 @@ impl<'a> Fit<'a> {
     }
 
     /// Whether replicas of the pod compete for nothing but resources.
-    pub fn has_independent_copies(&self) -> bool {
+    pub fn has_independent_replicas(&self) -> bool {
         replicas::are_independent(&self.context.pod.spec)
     }
 
     /// For each node, by id, how many replicas its free resources hold.
-    pub fn room_for_copies(&self) -> Vec<usize> {
+    pub fn replica_capacity_by_node(&self) -> Vec<usize> {
         replicas::room_by_node(self)
     }
 
@@ -88,7 +88,7 @@ impl<'a> Fit<'a> {
 
     /// Whether conflicts with other pods, rather than a lack of resources, keep the pod off
     /// every possible node. If `can_add_nodes`, a conflict that a new node avoids does not count.
-    pub fn is_crowded_out(&self, can_add_nodes: bool) -> bool {
+    pub fn is_blocked_by_pod_conflicts(&self, can_add_nodes: bool) -> bool {
         replicas::conflicts_everywhere(self, can_add_nodes)
     }
 

@@ -33,7 +33,7 @@ pub use self::{
     context::{ExistingPod, FilterContext},
     filter::{Constraint, FilterPlugin, Rejection},
     fit::Fit,
-    node_requirement::{NodeRequirement, Origin},
+    node_requirement::{NodeRequirement, RequirementOrigin},
     running_pods::{AntiAffinityConflicts, SoftSpread},
     simulation::Simulation,
     summary::FilterSummary,

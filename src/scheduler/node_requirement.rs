@@ -11,12 +11,12 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodeRequirement<'a> {
     pub requirement: Cow<'a, Requirement>,
-    pub origin: Origin,
+    pub origin: RequirementOrigin,
 }
 
 /// Where in a pod's spec a [`NodeRequirement`] is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum RequirementOrigin {
     NodeSelector,
     /// `nodeSelectorTerms[term].matchExpressions[index]`.
     Expression {
@@ -42,7 +42,7 @@ pub(super) struct NormalizedRequirement {
 impl NodeRequirement<'_> {
     /// Whether it tests the node's name rather than a label.
     pub fn is_on_name(&self) -> bool {
-        matches!(self.origin, Origin::Field { .. })
+        matches!(self.origin, RequirementOrigin::Field { .. })
     }
 
     pub(super) fn normalized(&self) -> NormalizedRequirement {
@@ -56,10 +56,10 @@ impl NodeRequirement<'_> {
     }
 
     /// Why the scheduler cannot parse the requirement. Then it matches no node.
-    pub fn flaw(&self) -> Option<&'static str> {
+    pub fn validation_error(&self) -> Option<&'static str> {
         let requirement = &*self.requirement;
         if !self.is_on_name() {
-            return requirement.flaw();
+            return requirement.validation_error();
         }
         let is_valid = requirement.key == NodeSelectorTerm::NAME_FIELD
             && matches!(requirement.operator, Operator::In | Operator::NotIn)
@@ -72,19 +72,19 @@ impl NodeRequirement<'_> {
     }
 
     /// The nodes of `among` that meet the requirement.
-    pub fn meeting(&self, nodes: &Nodes, among: &NodeSet) -> NodeSet {
+    pub fn matching(&self, nodes: &Nodes, among: &NodeSet) -> NodeSet {
         if !self.is_on_name() {
-            return nodes.labels().meeting(&self.requirement, among);
+            return nodes.labels().matching(&self.requirement, among);
         }
-        if self.flaw().is_some() {
+        if self.validation_error().is_some() {
             return NodeSet::default();
         }
         let names = self.requirement.values.iter();
         let listed = names.filter_map(|name| nodes.id(name)).collect();
         if self.requirement.operator == Operator::In {
-            among.and(&listed)
+            among.intersection(&listed)
         } else {
-            among.without(&listed)
+            among.difference(&listed)
         }
     }
 }

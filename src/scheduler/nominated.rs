@@ -16,15 +16,15 @@ pub fn add_rejections<'a>(context: FilterContext<'a>, rejections: &mut Vec<Rejec
     let mut with_nominees = filter::run_all(context);
     let mut rejected = NodeSet::default();
     for rejection in &mut with_nominees {
-        rejection.nodes.keep(&reserved);
+        rejection.nodes.intersect_with(&reserved);
         rejection.permanent = NodeSet::default();
-        rejected.add(&rejection.nodes);
+        rejected.union_with(&rejection.nodes);
     }
     with_nominees.retain(|rejection| !rejection.nodes.is_empty());
 
     // The scheduler tries with nominated pods first, and reports those reasons.
     for rejection in rejections.iter_mut() {
-        rejection.nodes.remove(&rejected);
+        rejection.nodes.subtract(&rejected);
     }
     rejections.append(&mut with_nominees);
 }

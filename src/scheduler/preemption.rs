@@ -17,11 +17,11 @@ pub fn find_node(fit: &Fit<'_>) -> Option<NodeId> {
     let mut candidates = fit.possible.clone();
     for rejection in &fit.rejections {
         if rejection.constraint.obstacle() == Obstacle::Unresolvable {
-            candidates.remove(&rejection.nodes);
+            candidates.subtract(&rejection.nodes);
         }
     }
     let mut attempts = 0;
-    for node in context.nodes().in_order(&candidates) {
+    for node in context.nodes().sorted_by_name(&candidates) {
         if !frees_enough_resources(context, node) {
             continue;
         }
@@ -47,7 +47,7 @@ fn frees_enough_resources(context: FilterContext<'_>, node: NodeId) -> bool {
                 needed += request_of(pod, resource);
             }
         }
-        let allocatable = context.nodes().room(resource).allocatable.get(node);
+        let allocatable = context.nodes().resource(resource).allocatable.get(node);
         if needed > allocatable.into() {
             return false;
         }

@@ -28,13 +28,13 @@ pub fn uses_storage(spec: &PodSpec) -> bool {
 pub fn room_by_node(fit: &Fit<'_>) -> Vec<usize> {
     let context = fit.context;
     let nodes = context.nodes();
-    let mut room = vec![0; nodes.slots()];
+    let mut room = vec![0; nodes.id_bound()];
     for node in fit.feasible.iter() {
         room[node] = usize::MAX;
     }
     for (resource, amount) in context.requested() {
-        let indexed_free = &nodes.room(resource).free;
-        let changed_free = context.changed_free(resource);
+        let indexed_free = &nodes.resource(resource).free;
+        let changed_free = context.free_after_changes(resource);
         for node in fit.feasible.iter() {
             let free = match changed_free.get(&node) {
                 Some(free) => i64::try_from(*free).unwrap_or(0),
@@ -60,7 +60,7 @@ pub fn domain_limit<'a>(fit: &Fit<'a>) -> Option<(&'a Name, usize)> {
         }
         let key = &term.topology_key;
         // A node without the label is in no domain, and takes any number of replicas.
-        if !fit.possible.without(&labels.with_key(key)).is_empty() {
+        if !fit.possible.difference(&labels.with_key(key)).is_empty() {
             continue;
         }
         let domains = labels
@@ -82,7 +82,7 @@ pub fn conflicts_everywhere(fit: &Fit<'_>, can_add_nodes: bool) -> bool {
         // This one rejection stands for many terms, of which only some reach beyond a node.
         if is_repelled && can_add_nodes {
             let repelled = pod_affinity::repelled_from(fit.context, |key| key != label::HOSTNAME);
-            remaining.remove(&repelled);
+            remaining.subtract(&repelled);
             continue;
         }
         let counts = match rejection.constraint.obstacle() {
@@ -91,7 +91,7 @@ pub fn conflicts_everywhere(fit: &Fit<'_>, can_add_nodes: bool) -> bool {
             Obstacle::Full | Obstacle::Unresolvable => false,
         };
         if counts {
-            remaining.remove(&rejection.nodes);
+            remaining.subtract(&rejection.nodes);
         }
     }
     remaining.is_empty() && !fit.possible.is_empty()

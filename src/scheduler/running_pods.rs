@@ -41,7 +41,7 @@ impl<'a> AntiAffinityConflicts<'a> {
         for term in context.pod.spec.required_anti_affinity() {
             let topology_key = &term.topology_key;
             let mut by_domain: HashMap<_, Vec<_>> = HashMap::default();
-            for selected in pod_affinity::avoided(context, term) {
+            for selected in pod_affinity::pods_selected_by(context, term) {
                 if selected.pod.deleting {
                     continue;
                 }
@@ -99,12 +99,12 @@ pub(super) fn unmet_node_affinity(context: FilterContext<'_>) -> Vec<(String, No
 pub(super) fn soft_spreads(context: FilterContext<'_>) -> Vec<SoftSpread<'_>> {
     let pod = context.pod;
     let mut spreads = Vec::new();
-    for (weight, term) in pod.spec.preferred_peers() {
+    for (weight, term) in pod.spec.preferred_pod_terms() {
         let is_anti_affinity = weight < 0;
         if !is_anti_affinity || !pod_affinity::selects_own_pod(context, term) {
             continue;
         }
-        let peers = pod_affinity::avoided(context, term)
+        let peers = pod_affinity::pods_selected_by(context, term)
             .into_iter()
             .filter(|peer| !peer.pod.deleting)
             .map(|peer| peer.node);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::{
     index::{Cluster, GroupId, IndexKey, NodeId, Pods},
-    model::{Controller, List, Name, PodInfo},
+    model::{List, Name, Owner, PodInfo},
 };
 
 /// How the cluster differs from the index. The default is no difference.
@@ -38,12 +38,12 @@ struct Preemption {
 impl Simulation {
     /// Removes a workload's running pods, so that it does not compete with itself.
     /// An `owner` of kind `Pod` stands for that one pod.
-    pub fn without_pods_of(owner: Controller, namespace: &Name, cluster: &Cluster) -> Self {
+    pub fn without_pods_of(owner: Owner, namespace: &Name, cluster: &Cluster) -> Self {
         let mut simulation = Self::default();
         if owner.kind != "Pod" {
             let key = IndexKey::Owner(namespace.clone(), owner);
             simulation.removed_groups = cluster.pods.with_keys([key]);
-        } else if let Some((group, node)) = cluster.pods.place_of(namespace, &owner.name) {
+        } else if let Some((group, node)) = cluster.pods.group_and_node_of(namespace, &owner.name) {
             simulation.removed_pod = Some(RemovedPod {
                 group,
                 node,
@@ -162,7 +162,7 @@ mod tests {
                 ..fit.context
             };
             (
-                context.fit().room_for_copies()[0],
+                context.fit().replica_capacity_by_node()[0],
                 context.pods_on(0).count(),
             )
         })
@@ -179,7 +179,7 @@ mod tests {
     }
 
     fn without(kind: &str, name: &str, cluster: &Cluster) -> Simulation {
-        let owner = Controller {
+        let owner = Owner {
             kind: kind.into(),
             name: name.into(),
         };

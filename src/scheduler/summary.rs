@@ -32,14 +32,17 @@ impl FilterSummary {
             let before_plugin = remaining.clone();
             for rejection in rejections {
                 let counted = if plugin.reports_every_reason() {
-                    rejection.nodes.and(&before_plugin)
+                    rejection.nodes.intersection(&before_plugin)
                 } else {
-                    rejection.nodes.and(&remaining)
+                    rejection.nodes.intersection(&remaining)
                 };
-                remaining.remove(&counted);
+                remaining.subtract(&counted);
                 if !counted.is_empty() {
                     let reason = rejection.constraint.reason();
-                    nodes_by_reason.entry(reason).or_default().add(&counted);
+                    nodes_by_reason
+                        .entry(reason)
+                        .or_default()
+                        .union_with(&counted);
                 }
             }
             if remaining.len() < before_plugin.len() {

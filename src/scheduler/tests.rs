@@ -34,7 +34,7 @@ pub fn assert_rejects(cluster: &Cluster, changes: &Value, expected: &[Row<'_>]) 
 fn rows(fit: &Fit<'_>) -> Vec<(String, Rejected, String)> {
     let nodes = fit.context.nodes();
     let mut rows = Vec::new();
-    for node in nodes.in_order(nodes.all()) {
+    for node in nodes.sorted_by_name(nodes.all()) {
         for rejection in &fit.rejections {
             let rejected = if rejection.permanent.contains(node) {
                 Permanent
@@ -153,7 +153,7 @@ fn a_transient_failure_hides_no_permanent_one_though_the_summary_counts_only_the
 
     let summary = fixtures::with_fit(&cluster, &pod("new", &too_large), |fit| {
         assert!(fit.possible.is_empty());
-        fit.report()
+        fit.summary()
     });
     assert_eq!(summary.reasons["node(s) were unschedulable"], 1);
     assert_eq!(summary.reasons["Insufficient cpu"], 1);

@@ -34,10 +34,14 @@ pub fn possible_obstacle<'a>(fit: &Fit<'a>) -> Option<ExistingPod<'a>> {
         }
         for term in &missing.widened {
             if term.selects(&own.labels)
-                && term.covers(&other.pod.namespace, &own.namespace, &namespace_labels)
+                && term.applies_to_namespace(
+                    &other.pod.namespace,
+                    &own.namespace,
+                    &namespace_labels,
+                )
                 && let Some(domain) = context.nodes().domain(other.node, &term.topology_key)
             {
-                certain.remove(&domain.to_set());
+                certain.subtract(&domain.to_set());
             }
         }
         if certain.len() < certain_before {

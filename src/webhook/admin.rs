@@ -10,7 +10,7 @@ use axum::{
     routing::get,
 };
 
-use super::{Webhook, metrics::Readings};
+use super::{Webhook, metrics::GaugeReadings};
 use crate::cluster;
 
 /// A replica is ready after this long even if its initial lists are not complete. `/mutate` needs
@@ -58,7 +58,7 @@ async fn metrics(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
         let age = (cluster::now() - unsynced.last_synced).max(1);
         view_age = view_age.max(age);
     }
-    let readings = Readings {
+    let readings = GaugeReadings {
         view_age,
         nodes: status.nodes,
         unreadable: status.unreadable,

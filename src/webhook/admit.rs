@@ -10,12 +10,12 @@ use http::StatusCode;
 
 use super::{
     Webhook,
-    limits::Refusal,
+    limits::HttpError,
     metrics::{DenialCause, RequestOutcome, Route},
     review::{AdmissionRequest, AdmissionResponse},
 };
 use crate::{
-    cluster::{self, Pace, Revision},
+    cluster::{self, Revision, Tier},
     config::Config,
     decide::{Action, Audience, Decision, Dropped, Evaluator, Outcome},
     diagnostic::{Code, Diagnostic, Fix},
@@ -94,7 +94,7 @@ impl Reviewed {
 
 impl Webhook {
     /// Evaluates one review. Fails if the body is not an AdmissionReview.
-    pub fn review(&self, route: Route, body: &[u8], pace: Pace) -> Result<Reviewed, Refusal> {
+    pub fn review(&self, route: Route, body: &[u8], tier: Tier) -> Result<Reviewed, HttpError> {
         let config = self.config.read().clone();
         // A small, valid pod is decoded in the same pass as its review. Anything
         // else takes a second pass, which can tell which of the two is at fault.
@@ -107,11 +107,11 @@ impl Webhook {
         }
         let mut request: AdmissionRequest<'_> = AdmissionRequest::decode(body).map_err(|why| {
             let message = format!("the body is not an AdmissionReview: {why}");
-            Refusal(StatusCode::BAD_REQUEST, message)
+            HttpError(StatusCode::BAD_REQUEST, message)
         })?;
         let result = match route {
             Route::Mutate => mutate(&mut request, |pod| wire::decode(pod.get()), &config),
-            Route::Validate => self.validate(&mut request, &config, pace),
+            Route::Validate => self.validate(&mut request, &config, tier),
         };
         Ok(Reviewed::new(&request, config, result))
     }
@@ -146,7 +146,7 @@ impl Webhook {
         &self,
         request: &mut AdmissionRequest<'_>,
         config: &Config,
-        pace: Pace,
+        tier: Tier,
     ) -> ReviewResult {
         let Some(kind) = config.workload_kind(&request.kind.group, &request.kind.kind) else {
             return allowed(&[]);
@@ -171,7 +171,7 @@ impl Webhook {
         };
 
         let revision = self.view.revision();
-        let decision = self.view.read(pace, |cluster| {
+        let decision = self.view.read(tier, |cluster| {
             let evaluator = Evaluator {
                 cluster,
                 config,

@@ -6,15 +6,15 @@ use http_body_util::BodyExt;
 use tokio::time::timeout;
 
 use super::{
-    clients::{Client, Reservation},
-    limits::{CLIENT_TIMEOUT, MAX_BODY_BYTES, REQUEST_OVERHEAD_BYTES, Refusal},
+    connections::{ConnectionHandle, Reservation},
+    limits::{CLIENT_TIMEOUT, HttpError, MAX_BODY_BYTES, REQUEST_OVERHEAD_BYTES},
 };
 
 /// A buffer grows by doubling up to this size, and then goes straight to [`MAX_BODY_BYTES`].
 const MAX_DOUBLED_BYTES: usize = 1 << 20;
 
 /// A complete request body. Its bytes stay reserved until it is dropped.
-pub struct Received {
+pub struct RequestBody {
     pub bytes: Bytes,
     _reservation: Reservation,
 }
@@ -32,25 +32,28 @@ impl AsRef<[u8]> for ResponseBody {
 }
 
 /// Reads a request's body, within the limits on its size and its time.
-pub async fn receive(mut body: Body, client: &Client) -> Result<Received, Refusal> {
+pub async fn receive(
+    mut body: Body,
+    connection: &ConnectionHandle,
+) -> Result<RequestBody, HttpError> {
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
         return Err(too_large());
     }
-    let mut reservation = client.empty_reservation();
+    let mut reservation = connection.empty_reservation();
     let bytes = match timeout(CLIENT_TIMEOUT, read_to_end(&mut body, &mut reservation)).await {
         Ok(result) => result?,
         Err(_elapsed) => return Err(too_slow()),
     };
     reservation.begin_review();
-    Ok(Received {
+    Ok(RequestBody {
         bytes,
         _reservation: reservation,
     })
 }
 
 /// Makes a response's body. A patch may be large, so a response reserves its bytes too.
-pub fn send(bytes: Vec<u8>, client: &Client) -> Result<Body, Refusal> {
-    let mut reservation = client.empty_reservation();
+pub fn send(bytes: Vec<u8>, connection: &ConnectionHandle) -> Result<Body, HttpError> {
+    let mut reservation = connection.empty_reservation();
     reserve(&mut reservation, bytes.capacity())?;
     let body = ResponseBody {
         bytes,
@@ -61,7 +64,7 @@ pub fn send(bytes: Vec<u8>, client: &Client) -> Result<Body, Refusal> {
 
 /// Bytes are reserved as they arrive, so a client that announces a long body but sends little
 /// holds little.
-async fn read_to_end(body: &mut Body, reservation: &mut Reservation) -> Result<Bytes, Refusal> {
+async fn read_to_end(body: &mut Body, reservation: &mut Reservation) -> Result<Bytes, HttpError> {
     let mut buffer = Vec::new();
     reserve(reservation, REQUEST_OVERHEAD_BYTES)?;
     while let Some(frame) = body.frame().await {
@@ -85,7 +88,11 @@ async fn read_to_end(body: &mut Body, reservation: &mut Reservation) -> Result<B
 }
 
 /// Makes room in `buffer` for `length` bytes in all, and reserves the memory that this takes.
-fn grow(buffer: &mut Vec<u8>, length: usize, reservation: &mut Reservation) -> Result<(), Refusal> {
+fn grow(
+    buffer: &mut Vec<u8>,
+    length: usize,
+    reservation: &mut Reservation,
+) -> Result<(), HttpError> {
     let doubled = length.next_power_of_two();
     if doubled <= MAX_DOUBLED_BYTES {
         reserve(reservation, REQUEST_OVERHEAD_BYTES + doubled)?;
@@ -99,25 +106,25 @@ fn grow(buffer: &mut Vec<u8>, length: usize, reservation: &mut Reservation) -> R
     Ok(())
 }
 
-fn reserve(reservation: &mut Reservation, total_bytes: usize) -> Result<(), Refusal> {
+fn reserve(reservation: &mut Reservation, total_bytes: usize) -> Result<(), HttpError> {
     if reservation.try_grow_to(total_bytes) {
         Ok(())
     } else {
-        Err(Refusal::busy("too many large reviews are in flight"))
+        Err(HttpError::busy("too many large reviews are in flight"))
     }
 }
 
-fn too_large() -> Refusal {
+fn too_large() -> HttpError {
     let message = format!("the body is over {} MiB", MAX_BODY_BYTES >> 20);
-    Refusal(StatusCode::PAYLOAD_TOO_LARGE, message)
+    HttpError(StatusCode::PAYLOAD_TOO_LARGE, message)
 }
 
-fn too_slow() -> Refusal {
+fn too_slow() -> HttpError {
     let message = format!("the body took over {} s", CLIENT_TIMEOUT.as_secs());
-    Refusal(StatusCode::REQUEST_TIMEOUT, message)
+    HttpError(StatusCode::REQUEST_TIMEOUT, message)
 }
 
-fn broken_off(error: &axum::Error) -> Refusal {
+fn broken_off(error: &axum::Error) -> HttpError {
     let message = format!("the body broke off: {error}");
-    Refusal(StatusCode::BAD_REQUEST, message)
+    HttpError(StatusCode::BAD_REQUEST, message)
 }

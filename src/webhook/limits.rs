@@ -30,9 +30,9 @@ pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
 
 /// An HTTP error with its message, which is sent in place of an AdmissionReview.
-pub struct Refusal(pub StatusCode, pub String);
+pub struct HttpError(pub StatusCode, pub String);
 
-impl Refusal {
+impl HttpError {
     /// A 503, for a request that may succeed when it is retried.
     pub fn busy(reason: &str) -> Self {
         Self(
@@ -59,19 +59,19 @@ impl Refusal {
 mod tests {
     use super::*;
     use crate::{
-        cluster::{Pace, View},
+        cluster::{Tier, View},
         index::Cluster,
     };
 
     #[tokio::test]
     async fn a_panic_fails_its_own_request_and_releases_the_view() {
-        let view = View::of(Cluster::default());
-        let failed = Refusal::on_panic::<()>(|| view.read(Pace::Slow, |_| panic!("a bug")));
+        let view = View::new(Cluster::default());
+        let failed = HttpError::on_panic::<()>(|| view.read(Tier::Slow, |_| panic!("a bug")));
         assert!(matches!(
             failed,
-            Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, _))
+            Err(HttpError(StatusCode::INTERNAL_SERVER_ERROR, _))
         ));
-        assert!(view.read(Pace::Slow, |cluster| cluster.nodes.all().is_empty()));
+        assert!(view.read(Tier::Slow, |cluster| cluster.nodes.all().is_empty()));
         assert!(view.take().await.nodes.all().is_empty());
     }
 }

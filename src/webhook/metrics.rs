@@ -55,7 +55,7 @@ pub enum DenialCause {
 /// Why berth closed a connection.
 #[derive(Clone, Copy, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub enum Closure {
+pub enum CloseReason {
     /// To make room for a new connection.
     Idle,
     /// To free the bytes that it held.
@@ -64,7 +64,7 @@ pub enum Closure {
     Full,
 }
 
-impl Closure {
+impl CloseReason {
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -92,7 +92,7 @@ impl RequestOutcome {
 }
 
 /// The values of the gauges, which are read at each scrape.
-pub struct Readings {
+pub struct GaugeReadings {
     pub view_age: i64,
     pub nodes: usize,
     pub unreadable: usize,
@@ -175,7 +175,7 @@ impl Metrics {
     }
 
     /// Every series, in the OpenMetrics text format.
-    pub fn encode(&self, readings: &Readings) -> String {
+    pub fn encode(&self, readings: &GaugeReadings) -> String {
         self.gauges.set(readings);
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)
@@ -275,7 +275,7 @@ impl Gauges {
         }
     }
 
-    fn set(&self, readings: &Readings) {
+    fn set(&self, readings: &GaugeReadings) {
         self.view_age.set(readings.view_age);
         self.nodes
             .set(readings.nodes.try_into().unwrap_or(i64::MAX));
@@ -302,7 +302,7 @@ impl ConnectionMetrics {
         registry.register("connections_closed", help, closed.clone());
         ["reviews", "admin"].map(|port| {
             let mut closures = Vec::new();
-            for why in Closure::VARIANTS {
+            for why in CloseReason::VARIANTS {
                 closures
                     .push(closed.get_or_create_owned(&[("port", port), ("reason", why.name())]));
             }
@@ -313,7 +313,7 @@ impl ConnectionMetrics {
         })
     }
 
-    pub fn count_closure(&self, why: Closure) {
+    pub fn count_closed(&self, why: CloseReason) {
         self.closures[why as usize].inc();
     }
 }

@@ -20,14 +20,14 @@
 //! - **Startup.** `serve` wires the parts together, and `workers` starts the worker threads.
 //! - **HTTP.** `server` accepts connections and drains them. `routes` serves `/mutate` and
 //!   `/validate`, and `admin` serves the probes and `metrics`.
-//! - **Overload.** `limits` has the numbers. `clients` counts connections and buffered bytes
+//! - **Overload.** `limits` has the numbers. `connections` counts connections and buffered bytes
 //!   against them, and `body` reserves those bytes. `tiers` moves a costly review off its worker.
 //! - **Admission.** `review` is the AdmissionReview's format, and `admit` answers one.
 
 mod admin;
 mod admit;
 mod body;
-mod clients;
+mod connections;
 mod limits;
 mod metrics;
 mod review;
@@ -46,7 +46,7 @@ use parking_lot::RwLock;
 
 #[cfg(feature = "internals")]
 pub use self::metrics::Route;
-pub use self::serve::{ClusterAccess, ConfigFile, ServeOptions, serve};
+pub use self::serve::{ClusterAccess, ReloadedConfig, ServeOptions, serve};
 use self::tiers::TierQueues;
 use crate::{
     cluster::{self, View},

@@ -17,9 +17,9 @@ use tokio::time::timeout;
 use super::{
     Webhook,
     admit::{ReviewResult, Reviewed},
-    body::{self, Received},
-    clients::Client,
-    limits::Refusal,
+    body::{self, RequestBody},
+    connections::ConnectionHandle,
+    limits::HttpError,
     metrics::{RequestOutcome, Route},
 };
 use crate::{decide::Verdict, text};
@@ -36,18 +36,23 @@ pub fn router(webhook: &Arc<Webhook>) -> Router {
 
 fn handler(webhook: Arc<Webhook>, route: Route) -> MethodRouter {
     post(
-        move |Extension(client): Extension<Client>, body: Body| async move {
-            respond(&webhook, route, body, &client).await
+        move |Extension(connection): Extension<ConnectionHandle>, body: Body| async move {
+            respond(&webhook, route, body, &connection).await
         },
     )
 }
 
-async fn respond(webhook: &Arc<Webhook>, route: Route, body: Body, client: &Client) -> Response {
+async fn respond(
+    webhook: &Arc<Webhook>,
+    route: Route,
+    body: Body,
+    connection: &ConnectionHandle,
+) -> Response {
     let mut count = webhook.metrics.begin_request(route);
-    let received = body::receive(body, client).await;
+    let received = body::receive(body, connection).await;
     count.began = Instant::now();
     let answer = match received {
-        Ok(received) => answer(webhook, route, received, client).await,
+        Ok(received) => answer(webhook, route, received, connection).await,
         Err(refusal) => Err(refusal),
     };
     let (outcome, mut response) = answer.unwrap_or_else(refuse);
@@ -63,22 +68,22 @@ async fn respond(webhook: &Arc<Webhook>, route: Route, body: Body, client: &Clie
 async fn answer(
     webhook: &Arc<Webhook>,
     route: Route,
-    received: Received,
-    client: &Client,
-) -> Result<(RequestOutcome, Response), Refusal> {
+    received: RequestBody,
+    connection: &ConnectionHandle,
+) -> Result<(RequestOutcome, Response), HttpError> {
     let reviewed = review_on_current_view(webhook, route, &Arc::new(received)).await?;
-    let (outcome, json) = Refusal::on_panic(|| Ok(webhook.conclude(reviewed)))?;
+    let (outcome, json) = HttpError::on_panic(|| Ok(webhook.conclude(reviewed)))?;
     let headers = [(
         header::CONTENT_TYPE,
         HeaderValue::from_static("application/json"),
     )];
     Ok((
         outcome,
-        (headers, body::send(json, client)?).into_response(),
+        (headers, body::send(json, connection)?).into_response(),
     ))
 }
 
-fn refuse(Refusal(status, why): Refusal) -> (RequestOutcome, Response) {
+fn refuse(HttpError(status, why): HttpError) -> (RequestOutcome, Response) {
     let mut response = (status, format!("{}\n", text::one_line(&why))).into_response();
     if status == StatusCode::SERVICE_UNAVAILABLE {
         // The API server tries again after a 503, if it is told when.
@@ -93,9 +98,9 @@ fn refuse(Refusal(status, why): Refusal) -> (RequestOutcome, Response) {
 async fn review_on_current_view(
     webhook: &Arc<Webhook>,
     route: Route,
-    body: &Arc<Received>,
-) -> Result<Reviewed, Refusal> {
-    let mut reviewed = webhook.review_in_turn(route, body).await?;
+    body: &Arc<RequestBody>,
+) -> Result<Reviewed, HttpError> {
+    let mut reviewed = webhook.review_in_tiers(route, body).await?;
     let ReviewResult::Decided {
         decision, revision, ..
     } = &mut reviewed.result
@@ -108,7 +113,7 @@ async fn review_on_current_view(
     let pods_matter = decision.verdict() == Verdict::Waits;
     let has_changed = webhook.view.catch_up(*revision, pods_matter);
     match timeout(CATCH_UP_TIMEOUT, has_changed).await {
-        Ok(true) => return webhook.review_in_turn(route, body).await,
+        Ok(true) => return webhook.review_in_tiers(route, body).await,
         Ok(false) => {}
         Err(_) => decision.withdraw("berth could not confirm in time that its view is current"),
     }

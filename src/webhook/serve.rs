@@ -43,11 +43,11 @@ pub struct ServeOptions {
     pub cert_lifetime: Duration,
     pub client_ca: Option<PathBuf>,
     pub client_name: Option<String>,
-    pub config_file: Option<ConfigFile>,
+    pub config_file: Option<ReloadedConfig>,
 }
 
 /// A configuration file that is reloaded when it changes.
-pub struct ConfigFile {
+pub struct ReloadedConfig {
     pub path: PathBuf,
     pub read: fn(&Path) -> anyhow::Result<Config>,
 }
@@ -84,7 +84,7 @@ pub fn serve(
         ClusterAccess::Live(api, api_runtime) => {
             start_cluster_thread(api, api_runtime, &options, &config, &certificate)?
         }
-        ClusterAccess::Snapshot(cluster) => View::of(*cluster),
+        ClusterAccess::Snapshot(cluster) => View::new(*cluster),
     };
     let namespace = options.namespace.as_str().into();
     let webhook = Arc::new(Webhook::new(view, config, namespace, certificate));
@@ -189,7 +189,7 @@ async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
 ///
 /// A half-written file can still be valid, so a change is applied only once two reads agree. An
 /// error that repeats is logged once.
-async fn keep_reloading_config(file: ConfigFile, webhook: Arc<Webhook>) {
+async fn keep_reloading_config(file: ReloadedConfig, webhook: Arc<Webhook>) {
     let mut previous = None;
     loop {
         tokio::time::sleep(CONFIG_POLL_INTERVAL).await;

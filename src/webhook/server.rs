@@ -35,7 +35,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::{
     Webhook, admin,
-    clients::{Client, ConnectionLimiter},
+    connections::{ConnectionHandle, ConnectionLimiter},
     limits, routes,
 };
 use crate::tls;
@@ -128,7 +128,7 @@ async fn accept_loop<Serving: Future<Output = ()> + Send + 'static>(
     listener: TcpListener,
     limiter: Arc<ConnectionLimiter>,
     workers: Vec<Handle>,
-    serve: impl Fn(TcpStream, Client) -> Serving,
+    serve: impl Fn(TcpStream, ConnectionHandle) -> Serving,
 ) {
     for worker in workers.iter().cycle() {
         let (stream, peer) = match accept_for(worker, &listener).await {
@@ -182,7 +182,7 @@ enum Protocol {
 
 /// What is needed to serve one accepted connection.
 struct HttpConnection {
-    client: Client,
+    client: ConnectionHandle,
     router: Router,
     shutdown: graceful::Watcher,
 }

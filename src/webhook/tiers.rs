@@ -27,13 +27,13 @@ use tokio::{
 use super::{
     Webhook,
     admit::Reviewed,
-    body::Received,
-    limits::{Refusal, SMALL_BODY_BYTES},
+    body::RequestBody,
+    limits::{HttpError, SMALL_BODY_BYTES},
     metrics::Route,
 };
 use crate::{
-    cluster::Pace,
-    work::{Limit, Stop},
+    cluster::Tier,
+    work::{CancelSignal, Limit},
 };
 
 /// About 1.5 ms, which is enough for nearly every verdict.
@@ -68,14 +68,14 @@ struct Attempt {
 
 impl Webhook {
     /// Reviews the body in one tier after another, and returns the best result by the deadline.
-    pub(super) async fn review_in_turn(
+    pub(super) async fn review_in_tiers(
         self: &Arc<Self>,
         route: Route,
-        body: &Arc<Received>,
-    ) -> Result<Reviewed, Refusal> {
+        body: &Arc<RequestBody>,
+    ) -> Result<Reviewed, HttpError> {
         let mut partial = None;
         if body.bytes.len() <= SMALL_BODY_BYTES {
-            let attempt = attempt_review(self, route, body, Pace::Quick, None)?;
+            let attempt = attempt_review(self, route, body, Tier::Quick, None)?;
             if !attempt.was_interrupted {
                 return Ok(attempt.reviewed);
             }
@@ -88,10 +88,10 @@ impl Webhook {
             Route::Mutate => &self.mutate_queues,
             Route::Validate => &self.validate_queues,
         };
-        for (tier, queue) in [(Pace::Medium, &queues.medium), (Pace::Slow, &queues.slow)] {
+        for (tier, queue) in [(Tier::Medium, &queues.medium), (Tier::Slow, &queues.slow)] {
             // A review that lacks only its advice must not delay one that lacks its verdict.
             let has_verdict = partial.as_ref().is_some_and(Reviewed::has_verdict);
-            if has_verdict && tier == Pace::Slow && queue.is_busy() {
+            if has_verdict && tier == Tier::Slow && queue.is_busy() {
                 break;
             }
             let webhook = self.clone();
@@ -114,11 +114,11 @@ impl Webhook {
             // The quick tier finds little in a large body, but it reads the uid, which every
             // response needs.
             (Route::Validate, None) if parse_time.is_zero() => {
-                Ok(attempt_review(self, route, body, Pace::Quick, None)?.reviewed)
+                Ok(attempt_review(self, route, body, Tier::Quick, None)?.reviewed)
             }
             // A partial rewrite is never sent, since the pod would run without a constraint.
             (Route::Validate, None) | (Route::Mutate, _) => {
-                Err(Refusal::busy("too many slow reviews are waiting"))
+                Err(HttpError::busy("too many slow reviews are waiting"))
             }
         }
     }
@@ -128,17 +128,17 @@ impl Webhook {
 fn attempt_review(
     webhook: &Webhook,
     route: Route,
-    body: &Received,
-    tier: Pace,
-    stop: Option<Stop>,
-) -> Result<Attempt, Refusal> {
+    body: &RequestBody,
+    tier: Tier,
+    stop: Option<CancelSignal>,
+) -> Result<Attempt, HttpError> {
     let limit = match tier {
-        Pace::Quick => QUICK_LIMIT,
-        Pace::Medium => MEDIUM_LIMIT,
-        Pace::Slow => SLOW_LIMIT,
+        Tier::Quick => QUICK_LIMIT,
+        Tier::Medium => MEDIUM_LIMIT,
+        Tier::Slow => SLOW_LIMIT,
     };
     let (result, was_interrupted) = limit.cap(stop, || {
-        Refusal::on_panic(|| webhook.review(route, &body.bytes, tier))
+        HttpError::on_panic(|| webhook.review(route, &body.bytes, tier))
     });
     Ok(Attempt {
         reviewed: result?,
@@ -146,7 +146,7 @@ fn attempt_review(
     })
 }
 
-fn extra_parse_time(body: &Received) -> Duration {
+fn extra_parse_time(body: &RequestBody) -> Duration {
     let mebibytes = body.bytes.len() >> 20;
     Duration::from_secs(mebibytes.saturating_sub(HUGE_BODY_MEBIBYTES) as u64)
 }
@@ -203,11 +203,11 @@ impl JobQueue {
     async fn run<T: Send + 'static>(
         &self,
         deadline: Instant,
-        work: impl FnOnce(Stop) -> T + Send + 'static,
+        work: impl FnOnce(CancelSignal) -> T + Send + 'static,
     ) -> Option<T> {
         let (result_sender, mut result_receiver) = oneshot::channel();
-        let stop = Stop::default();
-        let stop_guard = StopOnDrop(stop.clone());
+        let stop = CancelSignal::default();
+        let stop_guard = CancelOnDrop(stop.clone());
         let unfinished = self.unfinished.clone();
         unfinished.fetch_add(1, Ordering::Relaxed);
         let job = move || {
@@ -232,9 +232,9 @@ impl JobQueue {
 }
 
 /// hyper drops a request's future when the client goes away. This guard then stops the work.
-struct StopOnDrop(Stop);
+struct CancelOnDrop(CancelSignal);
 
-impl Drop for StopOnDrop {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.signal();
     }
@@ -253,7 +253,7 @@ mod tests {
         let (report_start, started) = mpsc::channel();
         let work = |name: &'static str| {
             let report_start = report_start.clone();
-            move |stop: Stop| {
+            move |stop: CancelSignal| {
                 report_start.send(name).unwrap();
                 while !stop.is_signalled() {
                     thread::yield_now();

@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::{
     affinity::LabelSelector,
     json::DecodeError,
-    shape::{IntoEntry, shapes},
+    shape::{IntoViewEntry, shapes},
 };
 use crate::{
     diagnostic::FieldPath,
-    model::{self, Entry, Name, Object, ObjectKey, Share},
+    model::{self, IntOrPercent, Name, Object, ObjectKey, ViewEntry},
 };
 
 shapes! {
@@ -33,15 +33,16 @@ shapes! {
     }
 }
 
-impl IntoEntry for PodDisruptionBudget {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for PodDisruptionBudget {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let spec = self.spec.unwrap_or_default();
         let budget = model::Budget {
             selector: spec.selector.map(Into::into),
             min_available: read_share("spec.minAvailable", spec.min_available)?,
             max_unavailable: read_share("spec.maxUnavailable", spec.max_unavailable)?,
-            reported_spare: self.status.unwrap_or_default().spare_pods(),
-            lets_unready_go: spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow"),
+            status_disruptions_allowed: self.status.unwrap_or_default().spare_pods(),
+            always_evicts_unhealthy: spec.unhealthy_pod_eviction_policy.as_deref()
+                == Some("AlwaysAllow"),
         };
         Ok(Object::Budget(Box::new(budget)).into())
     }
@@ -61,7 +62,7 @@ impl PodDisruptionBudgetStatus {
     }
 }
 
-fn read_share(field: &str, written: Option<Value>) -> Result<Option<Share>, DecodeError> {
+fn read_share(field: &str, written: Option<Value>) -> Result<Option<IntOrPercent>, DecodeError> {
     let Some(written) = written else {
         return Ok(None);
     };
@@ -74,10 +75,10 @@ fn read_share(field: &str, written: Option<Value>) -> Result<Option<Share>, Deco
     }
 }
 
-fn parse_int_or_percent(written: &Value) -> Option<Share> {
+fn parse_int_or_percent(written: &Value) -> Option<IntOrPercent> {
     if let Some(count) = written.as_u64() {
-        return count.try_into().ok().map(Share::Count);
+        return count.try_into().ok().map(IntOrPercent::Count);
     }
     let percent = written.as_str()?.strip_suffix('%')?;
-    percent.parse().ok().map(Share::Percent)
+    percent.parse().ok().map(IntOrPercent::Percent)
 }

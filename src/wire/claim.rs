@@ -8,9 +8,9 @@ use super::{
     metadata::ObjectMeta,
     resources::ResourceRequirements,
     scalar::Quantities,
-    shape::{IntoEntry, shapes},
+    shape::{IntoViewEntry, shapes},
 };
-use crate::model::{self, Entry, List, Name, Object, ObjectKey, VolumeTerms};
+use crate::model::{self, List, Name, Object, ObjectKey, ViewEntry, VolumeProperties};
 
 shapes! {
     /// A whole claim, or the template of one in a StatefulSet or an ephemeral volume.
@@ -35,8 +35,8 @@ shapes! {
     }
 }
 
-impl IntoEntry for PersistentVolumeClaim {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for PersistentVolumeClaim {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         Ok(Object::Claim(Box::new(self.into())).into())
     }
 }
@@ -48,7 +48,7 @@ impl From<PersistentVolumeClaim> for model::Claim {
         let status = shape.status.unwrap_or_default();
         Self {
             class: storage_class(&metadata, spec.storage_class_name),
-            terms: VolumeTerms {
+            terms: VolumeProperties {
                 bytes: storage_bytes(spec.resources.unwrap_or_default().requests),
                 access_modes: spec.access_modes.unwrap_or_default(),
                 block: spec.volume_mode.as_deref() == Some("Block"),

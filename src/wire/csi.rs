@@ -6,9 +6,9 @@ use super::{
     json::DecodeError,
     metadata::ObjectMeta,
     scalar::Quantity,
-    shape::{IntoEntry, shapes},
+    shape::{IntoViewEntry, shapes},
 };
-use crate::model::{self, Entry, List, Name, Object, ObjectKey};
+use crate::model::{self, List, Name, Object, ObjectKey, ViewEntry};
 
 shapes! {
     /// A whole `CSINode`.
@@ -63,8 +63,8 @@ shapes! {
     }
 }
 
-impl IntoEntry for CsiNode {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for CsiNode {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
         let drivers = self.spec.unwrap_or_default().drivers.unwrap_or_default();
         let migrated = metadata.annotation(annotations::MIGRATED_PLUGINS);
@@ -82,19 +82,19 @@ fn attachment_limit(driver: CsiNodeDriver) -> Option<(Name, i64)> {
     Some((driver.name?, driver.allocatable?.count?))
 }
 
-impl IntoEntry for CsiDriver {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for CsiDriver {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         // A driver matters to the scheduler only if it publishes its free storage.
         if self.spec.unwrap_or_default().storage_capacity == Some(true) {
             Ok(Object::CsiDriver.into())
         } else {
-            Ok(Entry::default())
+            Ok(ViewEntry::default())
         }
     }
 }
 
-impl IntoEntry for CsiStorageCapacity {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for CsiStorageCapacity {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let largest_volume = self.maximum_volume_size.or(self.capacity);
         let capacity = model::StorageCapacity {
             class: self.storage_class_name.unwrap_or_default(),
@@ -105,8 +105,8 @@ impl IntoEntry for CsiStorageCapacity {
     }
 }
 
-impl IntoEntry for VolumeAttachment {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for VolumeAttachment {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let attachment = self.spec.and_then(VolumeAttachmentSpec::into_model);
         Ok(attachment.map(Object::VolumeAttachment).into())
     }

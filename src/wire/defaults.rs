@@ -7,10 +7,12 @@ use super::{
     json::{DecodeError, decode},
     metadata::ObjectMeta,
     scalar::{Quantities, Strings},
-    shape::{IntoEntry, shapes},
+    shape::{IntoViewEntry, shapes},
     taint::Toleration,
 };
-use crate::model::{self, Entry, List, Name, Object, ObjectKey, ResourceList, fill_from, label};
+use crate::model::{
+    self, List, Name, Object, ObjectKey, ResourceList, ViewEntry, fill_from, label,
+};
 
 shapes! {
     /// A whole Namespace.
@@ -67,8 +69,8 @@ shapes! {
     }
 }
 
-impl IntoEntry for Namespace {
-    fn into_entry(self, key: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for Namespace {
+    fn into_view_entry(self, key: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
         let default_tolerations = convert_list(default_tolerations(&metadata));
         let mut labels: model::Labels = convert_or_default(metadata.labels);
@@ -87,8 +89,8 @@ fn default_tolerations(namespace: &ObjectMeta) -> Option<List<Toleration>> {
     decode(namespace.annotation(annotations::DEFAULT_TOLERATIONS)?).ok()
 }
 
-impl IntoEntry for LimitRange {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for LimitRange {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let mut default_requests = ResourceList::new();
         for item in self.spec.unwrap_or_default().limits.unwrap_or_default() {
             if item.r#type.as_deref() != Some("Container") {
@@ -103,8 +105,8 @@ impl IntoEntry for LimitRange {
     }
 }
 
-impl IntoEntry for PriorityClass {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for PriorityClass {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let class = model::PriorityClass {
             value: self.value.unwrap_or_default(),
             is_default: self.global_default.unwrap_or_default(),
@@ -114,8 +116,8 @@ impl IntoEntry for PriorityClass {
     }
 }
 
-impl IntoEntry for RuntimeClass {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for RuntimeClass {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let scheduling = self.scheduling.unwrap_or_default();
         let class = model::RuntimeClass {
             overhead: convert_or_default(self.overhead.unwrap_or_default().pod_fixed),
@@ -126,8 +128,8 @@ impl IntoEntry for RuntimeClass {
     }
 }
 
-impl IntoEntry for DeviceClass {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for DeviceClass {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let resource = self.spec.unwrap_or_default().extended_resource_name;
         Ok(resource.map(Object::DeviceClass).into())
     }

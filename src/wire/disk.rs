@@ -1,7 +1,7 @@
 //! The disks of Kubernetes' in-tree volume plugins, which a pod or a PersistentVolume can name.
 
 use super::shape::shapes;
-use crate::model::{self, List, Name, Plugin};
+use crate::model::{self, InTreePlugin, List, Name};
 
 shapes! {
     /// The union of the plugins' sources, such as `GCEPersistentDiskVolumeSource`.
@@ -21,7 +21,7 @@ shapes! {
 
 /// The disk of the first plugin whose source is set. A valid volume sets at most one.
 pub fn first_disk<const N: usize>(
-    sources: [(Plugin, Option<Box<DiskVolumeSource>>); N],
+    sources: [(InTreePlugin, Option<Box<DiskVolumeSource>>); N],
 ) -> Option<model::Disk> {
     for (plugin, source) in sources {
         if let Some(source) = source {
@@ -32,7 +32,7 @@ pub fn first_disk<const N: usize>(
 }
 
 impl DiskVolumeSource {
-    fn into_model(self, plugin: Plugin) -> model::Disk {
+    fn into_model(self, plugin: InTreePlugin) -> model::Disk {
         let rbd_id = self.rbd_id();
         // Each plugin has its own field for what identifies a disk.
         let ids = [

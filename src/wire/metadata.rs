@@ -161,7 +161,7 @@ impl ObjectMeta {
     }
 }
 
-impl From<&OwnerReference> for model::Controller {
+impl From<&OwnerReference> for model::Owner {
     fn from(owner: &OwnerReference) -> Self {
         Self {
             kind: owner.kind.clone().unwrap_or_default(),

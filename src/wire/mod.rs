@@ -2,7 +2,7 @@
 //!
 //! A *shape* is a struct that mirrors one API type, under Kubernetes' name for it, with only the
 //! fields that berth reads. [`shapes!`] declares them. [`decode`] reads JSON into a shape, and
-//! `From` or [`IntoEntry`] turns the shape into the model. Serialized again, a shape is the object
+//! `From` or [`IntoViewEntry`] turns the shape into the model. Serialized again, a shape is the object
 //! as `berth snapshot` writes it.
 //!
 //! A file imports only from the groups above it in the list of modules below. The shapes of
@@ -26,8 +26,8 @@
 //! # Adding a watched kind
 //!
 //! 1. `model/object.rs`: add a row to the table of kinds, and a variant to `Object` for the model
-//!    type that berth keeps. The webhook watches the kind if its row has `BearsOnVerdicts`.
-//! 2. `wire/`: declare the shape, and implement [`IntoEntry`] for it. If it reads an annotation,
+//!    type that berth keeps. The webhook watches the kind if its row has `AffectsVerdicts`.
+//! 2. `wire/`: declare the shape, and implement [`IntoViewEntry`] for it. If it reads an annotation,
 //!    add the key to `annotations.rs`.
 //! 3. `cluster/decode.rs`: name the shape in `codec`, which does not compile until you do.
 //! 4. `index/objects.rs`: add a method that looks the objects up. They are stored already.
@@ -85,6 +85,6 @@ pub use self::{
     json::{DecodeError, decode, without_position, write},
     metadata::{Header, Identity, group},
     pod::PlacementFields,
-    shape::{AnyObject, IntoEntry},
+    shape::{AnyObject, IntoViewEntry},
     workload::workload,
 };

@@ -100,7 +100,7 @@ impl From<PodSpec> for model::PodSpec {
         Self {
             node_name: non_empty(shape.node_name),
             scheduler_name: non_empty(shape.scheduler_name),
-            gated: has_items(shape.scheduling_gates),
+            has_scheduling_gates: has_items(shape.scheduling_gates),
             node_selector: convert_or_default(shape.node_selector),
             affinity: shape.affinity.map(Into::into),
             tolerations: convert_list(shape.tolerations),
@@ -116,7 +116,7 @@ impl From<PodSpec> for model::PodSpec {
             priority_class: non_empty(shape.priority_class_name),
             priority: shape.priority,
             never_preempts: shape.preemption_policy.as_deref() == Some("Never"),
-            claims_devices: has_items(shape.resource_claims),
+            has_resource_claims: has_items(shape.resource_claims),
             in_gang: shape.workload_ref.is_some() || shape.scheduling_group.is_some(),
         }
     }

@@ -11,7 +11,7 @@ shapes! {
     }
 }
 
-impl From<ResourceRequirements> for model::Resources {
+impl From<ResourceRequirements> for model::ResourceRequirements {
     fn from(shape: ResourceRequirements) -> Self {
         Self {
             requests: convert_or_default(shape.requests),

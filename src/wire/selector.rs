@@ -5,9 +5,9 @@ use super::{
     affinity::LabelSelector,
     json::DecodeError,
     scalar::Strings,
-    shape::{IntoEntry, shapes},
+    shape::{IntoViewEntry, shapes},
 };
-use crate::model::{Entry, Object, ObjectKey};
+use crate::model::{Object, ObjectKey, ViewEntry};
 
 shapes! {
     /// A Service, or a ReplicationController, whose selector is a map of labels too.
@@ -29,10 +29,10 @@ shapes! {
     }
 }
 
-impl IntoEntry for Service {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for Service {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let Some(labels) = self.spec.unwrap_or_default().selector else {
-            return Ok(Entry::default());
+            return Ok(ViewEntry::default());
         };
         let selector = LabelSelector {
             match_labels: Some(labels),
@@ -42,10 +42,10 @@ impl IntoEntry for Service {
     }
 }
 
-impl IntoEntry for ReplicaSet {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for ReplicaSet {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let Some(selector) = self.spec.unwrap_or_default().selector else {
-            return Ok(Entry::default());
+            return Ok(ViewEntry::default());
         };
         Ok(Object::Selector(selector.into()).into())
     }

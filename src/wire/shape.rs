@@ -3,7 +3,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::json::DecodeError;
-use crate::model::{Entry, ObjectKey};
+use crate::model::{ObjectKey, ViewEntry};
 
 /// Declares structs for serde in which every field is public and optional, because Kubernetes
 /// accepts `null` for any field.
@@ -44,9 +44,9 @@ macro_rules! shapes {
 pub(crate) use shapes;
 
 /// The shape of a whole object of a watched kind.
-pub trait IntoEntry: DeserializeOwned + Serialize {
+pub trait IntoViewEntry: DeserializeOwned + Serialize {
     /// What the view keeps of the object. An empty entry means that the object has no effect.
-    fn into_entry(self, key: &ObjectKey) -> Result<Entry, DecodeError>;
+    fn into_view_entry(self, key: &ObjectKey) -> Result<ViewEntry, DecodeError>;
 }
 
 shapes! {
@@ -54,8 +54,8 @@ shapes! {
     pub struct AnyObject {}
 }
 
-impl IntoEntry for AnyObject {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
-        Ok(Entry::default())
+impl IntoViewEntry for AnyObject {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
+        Ok(ViewEntry::default())
     }
 }

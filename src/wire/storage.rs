@@ -9,9 +9,11 @@ use super::{
     json::DecodeError,
     metadata::ObjectMeta,
     scalar::Quantities,
-    shape::{IntoEntry, shapes},
+    shape::{IntoViewEntry, shapes},
 };
-use crate::model::{self, Entry, List, Name, Object, ObjectKey, Plugin, VolumeTerms};
+use crate::model::{
+    self, InTreePlugin, List, Name, Object, ObjectKey, ViewEntry, VolumeProperties,
+};
 
 shapes! {
     /// A whole PersistentVolume.
@@ -74,8 +76,8 @@ shapes! {
     }
 }
 
-impl IntoEntry for PersistentVolume {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for PersistentVolume {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
         let spec = self.spec.unwrap_or_default();
         let phase = self.status.unwrap_or_default().phase;
@@ -83,7 +85,7 @@ impl IntoEntry for PersistentVolume {
         let node_affinity = spec.node_affinity.unwrap_or_default();
         let volume = model::PersistentVolume {
             class: storage_class(&metadata, spec.storage_class_name).unwrap_or_default(),
-            terms: VolumeTerms {
+            terms: VolumeProperties {
                 bytes: storage_bytes(spec.capacity),
                 access_modes: spec.access_modes.unwrap_or_default(),
                 block: spec.volume_mode.as_deref() == Some("Block"),
@@ -96,11 +98,11 @@ impl IntoEntry for PersistentVolume {
             deleting: metadata.is_deleting(),
             csi: csi.driver.zip(csi.volume_handle),
             disk: first_disk([
-                (Plugin::Ebs, spec.aws_elastic_block_store),
-                (Plugin::GcePd, spec.gce_persistent_disk),
-                (Plugin::AzureDisk, spec.azure_disk),
-                (Plugin::Cinder, spec.cinder),
-                (Plugin::Portworx, spec.portworx_volume),
+                (InTreePlugin::Ebs, spec.aws_elastic_block_store),
+                (InTreePlugin::GcePd, spec.gce_persistent_disk),
+                (InTreePlugin::AzureDisk, spec.azure_disk),
+                (InTreePlugin::Cinder, spec.cinder),
+                (InTreePlugin::Portworx, spec.portworx_volume),
             ]),
             labels: convert_or_default(metadata.labels),
         };
@@ -118,8 +120,8 @@ impl From<ObjectReference> for model::ClaimReference {
     }
 }
 
-impl IntoEntry for StorageClass {
-    fn into_entry(self, _: &ObjectKey) -> Result<Entry, DecodeError> {
+impl IntoViewEntry for StorageClass {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let metadata = self.metadata.unwrap_or_default();
         let is_default = annotations::IS_DEFAULT_CLASS
             .iter()

@@ -12,8 +12,8 @@ use super::{
     volume::Volume,
 };
 use crate::model::{
-    self, AssignedPod, Controller, Detail, Entry, Health, List, Name, Object, ObjectKey, PodInfo,
-    PodRecord, Record, ResourceList, Template, combine,
+    self, AssignedPod, List, Name, Object, ObjectKey, Owner, PodHealth, PodInfo, PodRecord, Record,
+    ReplicaTemplate, ResourceList, ViewDetail, ViewEntry, combine,
 };
 
 shapes! {
@@ -49,17 +49,17 @@ impl StoredPod {
         matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"))
     }
 
-    /// What the pod takes on its node, and with [`Detail::Records`] also its record for an audit.
-    pub fn into_entry(self, key: &ObjectKey, detail: Detail) -> Entry {
+    /// What the pod takes on its node, and with [`ViewDetail::Records`] also its record for an audit.
+    pub fn into_view_entry(self, key: &ObjectKey, detail: ViewDetail) -> ViewEntry {
         if self.has_terminated() {
-            return Entry::default();
+            return ViewEntry::default();
         }
         let metadata = self.metadata.unwrap_or_default();
         let spec = self.spec.unwrap_or_default();
         let mut status = self.status.unwrap_or_default();
         let record_fields = match detail {
-            Detail::Records => Some(RecordFields::read(&metadata, &spec)),
-            Detail::PodInfo => None,
+            ViewDetail::Records => Some(RecordFields::read(&metadata, &spec)),
+            ViewDetail::PodInfo => None,
         };
 
         let mut pod = model::Pod {
@@ -70,7 +70,7 @@ impl StoredPod {
         pod.spec.apply_defaults();
         let bound_node = pod.spec.node_name.take();
 
-        let mut entry = Entry::default();
+        let mut entry = ViewEntry::default();
         if let Some(fields) = record_fields {
             entry.record = Some(Record::Pod(PodRecord {
                 name: key.name.clone(),
@@ -78,7 +78,7 @@ impl StoredPod {
                 node: bound_node.clone(),
                 started: timestamp(status.start_time.as_ref()),
                 health: status.health(),
-                template: Template::of(&pod, fields.owners, fields.has_local_storage).into(),
+                template: ReplicaTemplate::of(&pod, fields.owners, fields.has_local_storage).into(),
             }));
         }
 
@@ -98,7 +98,7 @@ impl StoredPod {
 /// The fields that a pod's record needs, and that the conversion to the model drops.
 struct RecordFields {
     uid: Option<Name>,
-    owners: List<Controller>,
+    owners: List<Owner>,
     has_local_storage: bool,
 }
 
@@ -112,10 +112,10 @@ impl RecordFields {
     }
 }
 
-fn pod_info(pod: &model::Pod, detail: Detail) -> PodInfo {
+fn pod_info(pod: &model::Pod, detail: ViewDetail) -> PodInfo {
     let info = PodInfo::of(pod);
     // An audit keeps every pod in full anyway, and must not evict one on a guess.
-    if detail == Detail::Records || info.is_within_cap() {
+    if detail == ViewDetail::Records || info.is_within_cap() {
         info
     } else {
         info.truncated()
@@ -123,14 +123,14 @@ fn pod_info(pod: &model::Pod, detail: Detail) -> PodInfo {
 }
 
 impl PodStatus {
-    fn health(&self) -> Health {
+    fn health(&self) -> PodHealth {
         if self.phase.as_deref() == Some("Pending") {
-            return Health::Starting;
+            return PodHealth::Starting;
         }
         match Condition::is_true(self.conditions.as_ref(), "Ready") {
-            Some(false) => Health::Unready,
+            Some(false) => PodHealth::Unready,
             // Only a pod that was written by hand runs without the condition.
-            Some(true) | None => Health::Ready,
+            Some(true) | None => PodHealth::Ready,
         }
     }
 

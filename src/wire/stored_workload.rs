@@ -65,7 +65,7 @@ pub fn record(key: &ObjectKey, json: &str) -> Result<Option<model::Workload>, De
     if is_redundant_revision(&workload) {
         return Ok(None);
     }
-    workload.on_last_try = on_last_try;
+    workload.at_backoff_limit = on_last_try;
     Ok(Some(workload))
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     cluster::decode,
     index::Cluster,
-    model::{Detail, Kind, ObjectKey},
+    model::{Kind, ObjectKey, ViewDetail},
     work,
 };
 
@@ -17,7 +17,10 @@ fn bytes_kept(labels: &Value, mut spec: Value) -> i64 {
     let key = ObjectKey::new(Kind::Pod, "default", "large");
     let mut cluster = Cluster::default();
     let before = work::bytes_held();
-    cluster.set(&key, decode::entry(&key, &json, Detail::PodInfo).unwrap());
+    cluster.set(
+        &key,
+        decode::entry(&key, &json, ViewDetail::PodInfo).unwrap(),
+    );
     assert_eq!(cluster.pods.count(), 1);
     work::bytes_held() - before
 }

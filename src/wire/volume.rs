@@ -5,7 +5,7 @@ use super::{
     disk::{DiskVolumeSource, first_disk},
     shape::{AnyObject, shapes},
 };
-use crate::model::{self, Name, Plugin, VolumeSource};
+use crate::model::{self, InTreePlugin, Name, VolumeSource};
 
 shapes! {
     /// An item of a pod's `volumes`. The rare sources are boxed, to keep the common case small.
@@ -49,13 +49,13 @@ impl From<Volume> for model::Volume {
             VolumeSource::Ephemeral(Box::new((*template).into()))
         } else {
             let disk = first_disk([
-                (Plugin::Ebs, shape.aws_elastic_block_store),
-                (Plugin::GcePd, shape.gce_persistent_disk),
-                (Plugin::AzureDisk, shape.azure_disk),
-                (Plugin::Cinder, shape.cinder),
-                (Plugin::Portworx, shape.portworx_volume),
-                (Plugin::Rbd, shape.rbd),
-                (Plugin::Iscsi, shape.iscsi),
+                (InTreePlugin::Ebs, shape.aws_elastic_block_store),
+                (InTreePlugin::GcePd, shape.gce_persistent_disk),
+                (InTreePlugin::AzureDisk, shape.azure_disk),
+                (InTreePlugin::Cinder, shape.cinder),
+                (InTreePlugin::Portworx, shape.portworx_volume),
+                (InTreePlugin::Rbd, shape.rbd),
+                (InTreePlugin::Iscsi, shape.iscsi),
             ]);
             disk.map_or(VolumeSource::Other, VolumeSource::Disk)
         };

@@ -139,8 +139,8 @@ fn into_model(
         first_ordinal,
         claim_templates: named_claims(spec.volume_claim_templates.unwrap_or_default()),
         must_surge: kind == WorkloadKind::Deployment && strategy.must_surge(replicas),
-        on_last_try: false,
-        misplaced,
+        at_backoff_limit: false,
+        misplaced_keys: misplaced,
         kind,
     })
 }

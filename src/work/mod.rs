@@ -38,7 +38,7 @@ pub struct Exceeded;
 
 /// A signal that cancels work on another thread, once nobody waits for the result.
 #[derive(Clone, Debug, Default)]
-pub struct Stop(Arc<AtomicBool>);
+pub struct CancelSignal(Arc<AtomicBool>);
 
 /// The readings of this thread's counters at which a limit is met.
 #[derive(Clone, Copy)]
@@ -50,7 +50,7 @@ struct Ceiling {
 /// The state of [`Limit::cap`]: one limit over several runs.
 struct Cap {
     ceiling: Ceiling,
-    stop: Option<Stop>,
+    stop: Option<CancelSignal>,
     has_interrupted: bool,
 }
 
@@ -99,7 +99,7 @@ impl Limit {
     /// An interrupted run fails as if it had met its own limit, so `work` still returns an answer.
     /// The flag tells whether any run was interrupted, in which case a higher cap might give a
     /// better answer.
-    pub fn cap<T>(self, stop: Option<Stop>, work: impl FnOnce() -> T) -> (T, bool) {
+    pub fn cap<T>(self, stop: Option<CancelSignal>, work: impl FnOnce() -> T) -> (T, bool) {
         CAP.set(Some(Cap {
             ceiling: self.ceiling(),
             stop,
@@ -137,14 +137,15 @@ impl Ceiling {
 impl Cap {
     /// Returns whether the cap ends the work. Once it has, it ends every later run too.
     fn check(&mut self) -> bool {
-        if self.ceiling.is_exceeded() || self.stop.as_ref().is_some_and(Stop::is_signalled) {
+        if self.ceiling.is_exceeded() || self.stop.as_ref().is_some_and(CancelSignal::is_signalled)
+        {
             self.has_interrupted = true;
         }
         self.has_interrupted
     }
 }
 
-impl Stop {
+impl CancelSignal {
     /// Tells the work to stop at its next check.
     pub fn signal(&self) {
         self.0.store(true, Ordering::Relaxed);
@@ -261,7 +262,7 @@ mod tests {
 
     #[test]
     fn work_ends_on_the_signal() {
-        let stop = Stop::default();
+        let stop = CancelSignal::default();
         let (taken, was_interrupted) = Limit::FULL.cap(Some(stop.clone()), || {
             endless(Limit::FULL, || stop.signal())
         });

@@ -49,7 +49,7 @@ fn while_slow_reviews_hold_the_view_it_takes_in_changes_and_nothing_else_waits()
                 .post(berth.url("/validate"))
                 .json(&costly)
                 .send(),
-        )
+        );
     };
     under_load(flood, || {
         until("slow reviews", || {

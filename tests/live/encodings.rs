@@ -4,18 +4,22 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// It has every field that berth reads of a pod, but for those that exclude others.
-fn laden() -> Value {
-    let expression = json!([{"key": "a", "operator": "In", "values": ["", "b"]}]);
-    let selector =
-        json!({"matchLabels": {"app": "laden", "empty": ""}, "matchExpressions": expression});
+fn expression() -> Value {
+    json!([{"key": "a", "operator": "In", "values": ["", "b"]}])
+}
+
+fn selector() -> Value {
+    json!({"matchLabels": {"app": "laden", "empty": ""}, "matchExpressions": expression()})
+}
+
+fn every_affinity() -> Value {
     let node_term = json!({
-        "matchExpressions": expression,
+        "matchExpressions": expression(),
         "matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["b"]}],
     });
     let term = json!({
         "topologyKey": ZONE,
-        "labelSelector": selector,
+        "labelSelector": selector(),
         "namespaces": ["a"],
         "namespaceSelector": {},
         "matchLabelKeys": ["x"],
@@ -25,12 +29,25 @@ fn laden() -> Value {
         REQUIRED: [term],
         "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 7, "podAffinityTerm": term}],
     });
-    let resources = json!({"requests": {"cpu": "100m", "memory": "1Gi"}, "limits": {"cpu": "1"}});
+    json!({
+        "nodeAffinity": {
+            REQUIRED: {"nodeSelectorTerms": [node_term, {}]},
+            "preferredDuringSchedulingIgnoredDuringExecution": [{
+                "weight": 3,
+                "preference": node_term,
+            }],
+        },
+        "podAffinity": side,
+        "podAntiAffinity": side,
+    })
+}
+
+fn every_volume() -> Vec<Value> {
     let claim = claim("a").spec(json!({
         "storageClassName": "",
         "volumeName": "v",
         "volumeAttributesClassName": "fast",
-        "selector": selector,
+        "selector": selector(),
     }));
     let sources = json!({
         "hostPath": {"path": "/a"},
@@ -53,15 +70,23 @@ fn laden() -> Value {
         "azureDisk": {"diskName": "a", "diskURI": "https://a/b", "readOnly": true},
         "portworxVolume": {"volumeID": "a", "readOnly": true},
     });
-    let volumes: Vec<_> = sources
+    sources
         .as_object()
         .unwrap()
         .iter()
         .map(|(kind, source)| json!({"name": kind.to_lowercase(), kind: source}))
-        .collect();
+        .collect()
+}
+
+/// It has every field that berth reads of a pod, but for those that exclude others.
+fn pod_with_every_field() -> Value {
+    let resources = json!({"requests": {"cpu": "100m", "memory": "1Gi"}, "limits": {"cpu": "1"}});
     let status =
         |name| json!([{"name": name, "allocatedResources": {"cpu": "2"}, "resources": resources}]);
-    running("laden", "a1").owned_by("ReplicaSet", "laden").annotated("berth/spread", "\"é\"\n").with(json!({
+    let pod = running("laden", "a1")
+        .owned_by("ReplicaSet", "laden")
+        .annotated("berth/spread", "\"é\"\n");
+    pod.with(json!({
         "metadata": {"generateName": "laden-", "finalizers": ["example.com/hold"]},
         "spec": {
             "containers": [{
@@ -83,7 +108,7 @@ fn laden() -> Value {
             "priorityClassName": "low",
             "runtimeClassName": "boxed",
             "nodeSelector": {"a": ""},
-            "volumes": volumes,
+            "volumes": every_volume(),
             "resourceClaims": [{"name": "gpu", "resourceClaimName": "a"}],
             "tolerations": [
                 {
@@ -99,23 +124,13 @@ fn laden() -> Value {
                 "maxSkew": 2,
                 "topologyKey": ZONE,
                 "whenUnsatisfiable": "DoNotSchedule",
-                "labelSelector": selector,
+                "labelSelector": selector(),
                 "minDomains": 3,
                 "nodeAffinityPolicy": "Ignore",
                 "nodeTaintsPolicy": "Honor",
                 "matchLabelKeys": ["x"],
             }],
-            "affinity": {
-                "nodeAffinity": {
-                    REQUIRED: {"nodeSelectorTerms": [node_term, {}]},
-                    "preferredDuringSchedulingIgnoredDuringExecution": [{
-                        "weight": 3,
-                        "preference": node_term,
-                    }],
-                },
-                "podAffinity": side,
-                "podAntiAffinity": side,
-            },
+            "affinity": every_affinity(),
         },
         "status": {
             "phase": "Running",
@@ -135,11 +150,11 @@ fn a_pod_reads_the_same_from_protobuf_as_from_json() {
             .with(json!({"value": -5, "preemptionPolicy": "Never"})),
         object("node.k8s.io/v1", "RuntimeClass", "boxed")
             .with(json!({"handler": "a", "overhead": {"podFixed": {"cpu": "250m"}}})),
-        laden(),
+        pod_with_every_field(),
         pod("gated").spec(json!({"schedulingGates": [{"name": "wait"}]})),
         pod("nominated").with(json!({"status": {"nominatedNodeName": "a1"}})),
     ]);
-    plane.delete(&laden());
+    plane.delete(&pod_with_every_field());
     let pods = |args: &[&str], input: &str| {
         let mut items = berth(&[&["snapshot"], args].concat(), input)
             .succeeded()

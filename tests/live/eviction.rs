@@ -73,7 +73,7 @@ fn pods_move_within_their_budget_and_only_if_they_have_somewhere_to_go() {
     let await_budget = || {
         until("the budget to allow one", || {
             plane.get(&guard).unwrap()["status"]["disruptionsAllowed"] == 1
-        })
+        });
     };
     let evict = |args: &[&str]| audit_with(&plane, "kubeconfig", &[&["--evict"], args].concat());
     let of_pods = |ran: &Ran| {
@@ -141,53 +141,44 @@ fn pods_move_within_their_budget_and_only_if_they_have_somewhere_to_go() {
     );
 }
 
+/// Applies the audit's part of the chart.
+fn install_audit(plane: &Plane, evict: bool) {
+    let policy = policy(TAINTS, &json!({}), &json!({}));
+    let values = json!({"audit": {"enabled": true, "evict": evict, "policy": policy}});
+    let only = "--show-only=templates/audit.yaml";
+    let rendered = helm(&["template", "berth", "deploy/chart", only], &values).succeeded();
+    let apply = ["apply", "--warnings-as-errors", "-f", "-"];
+    plane.kubectl(&apply, rendered.out).succeeded();
+}
+
+/// Whether one of berth's service accounts has a permission.
+fn may(plane: &Plane, account: &str, what: &[&str]) -> bool {
+    let user = format!("--as=system:serviceaccount:berth:{account}");
+    let args = [&["auth", "can-i", &user], what].concat();
+    plane.kubectl(&args, "").status == 0
+}
+
+/// Gives `berth.kubeconfig` the token of the audit's service account.
+fn act_as_the_job(plane: &Plane) {
+    let create = ["create", "token", "berth-audit", "--namespace", "berth"];
+    let token = plane.kubectl(&create, "").succeeded().out;
+    let token = format!("--token={}", token.trim());
+    let kubeconfig = format!("--kubeconfig={}", plane.file("berth.kubeconfig"));
+    let set = [&kubeconfig, "config", "set-credentials", "admin", &token];
+    plane.kubectl(&set, "").succeeded();
+}
+
 #[test]
 fn the_charts_job_may_evict_and_gives_a_true_account_when_it_cannot() {
     let plane = Plane::start(&[]);
     plane.deploy();
-    let install = |evict| {
-        let values = json!({
-            "audit": {
-                "enabled": true,
-                "evict": evict,
-                "policy": policy(TAINTS, &json!({}), &json!({})),
-            },
-        });
-        let rendered = helm(
-            &[
-                "template",
-                "berth",
-                "deploy/chart",
-                "--show-only",
-                "templates/audit.yaml",
-            ],
-            &values,
-        );
-        plane
-            .kubectl(
-                &["apply", "--warnings-as-errors", "-f", "-"],
-                rendered.succeeded().out,
-            )
-            .succeeded();
+    let may_evict = |account| {
+        may(
+            &plane,
+            account,
+            &["create", "pods", "--subresource=eviction"],
+        )
     };
-    let may = |account: &str, what: &[&str]| {
-        plane
-            .kubectl(
-                &[
-                    &[
-                        "auth",
-                        "can-i",
-                        &format!("--as=system:serviceaccount:berth:{account}"),
-                    ],
-                    what,
-                ]
-                .concat(),
-                "",
-            )
-            .status
-            == 0
-    };
-    let may_evict = |account| may(account, &["create", "pods", "--subresource=eviction"]);
     plane.create(&[
         node("red", json!({})).spec(tainted("team=red:NoSchedule")),
         node("spare", json!({})),
@@ -205,31 +196,10 @@ fn the_charts_job_may_evict_and_gives_a_true_account_when_it_cannot() {
         "nothing was evicted, since the view is incomplete",
     );
 
-    install(false);
-    let token = plane
-        .kubectl(
-            &["create", "token", "berth-audit", "--namespace", "berth"],
-            "",
-        )
-        .succeeded()
-        .out;
-    let kubeconfig = plane.file("berth.kubeconfig");
-    plane
-        .kubectl(
-            &[
-                "--kubeconfig",
-                &kubeconfig,
-                "config",
-                "set-credentials",
-                "admin",
-                "--token",
-                token.trim(),
-            ],
-            "",
-        )
-        .succeeded();
+    install_audit(&plane, false);
+    act_as_the_job(&plane);
     until("RBAC to change", || {
-        may("berth-audit", &["list", "poddisruptionbudgets"])
+        may(&plane, "berth-audit", &["list", "poddisruptionbudgets"])
     });
     let stored = plane
         .get(&object("v1", "ConfigMap", "berth-audit").within("berth"))
@@ -252,7 +222,7 @@ fn the_charts_job_may_evict_and_gives_a_true_account_when_it_cannot() {
         )
     );
 
-    install(true);
+    install_audit(&plane, true);
     until("RBAC to change", || may_evict("berth-audit"));
     assert!(!may_evict("berth"));
     // With nothing behind it, this webhook makes the API server fail on the second pod.

@@ -40,7 +40,7 @@ pub fn misplaced_annotations(workload: &Workload) -> Vec<Diagnostic> {
     if workload.metadata.controller.is_some() {
         return advice;
     }
-    for field in workload.misplaced.iter().take(MAX_MISPLACED) {
+    for field in workload.misplaced_keys.iter().take(MAX_MISPLACED) {
         let annotations = FieldPath::of("metadata.annotations");
         let right_place = workload.kind.template_path().join(&annotations);
         let misplaced = warning(format!("{field} has no effect there"), field.clone());

@@ -39,7 +39,7 @@ pub fn malformed_preference(context: &AdviceContext<'_>) -> Option<Diagnostic> {
     let preferences = context.fit.context.pod.spec.preferred_node_terms();
     for (index, preference) in preferences.iter().enumerate() {
         for requirement in &preference.term.expressions {
-            if let Some(flaw) = requirement.flaw() {
+            if let Some(flaw) = requirement.validation_error() {
                 let message = format!(
                     "the preferred node affinity {requirement} will make the scheduler fail on \
                      these pods: {flaw}"
@@ -93,7 +93,7 @@ fn could_be_met(context: &AdviceContext<'_>, requirement: &Requirement) -> bool 
     let node_labels = context.fit.context.nodes().labels();
     let mut pools = context.scale_up.pools.iter();
     !node_labels
-        .meeting(requirement, &context.fit.offered)
+        .matching(requirement, &context.fit.offered)
         .is_empty()
-        || pools.any(|pool| pool.admits(requirement))
+        || pools.any(|pool| pool.could_match(requirement))
 }

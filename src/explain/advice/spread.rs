@@ -23,7 +23,7 @@ pub fn unlabelled_nodes(context: &AdviceContext<'_>) -> Vec<Diagnostic> {
     let mut advice = Vec::new();
     for level in preferred_levels(context) {
         let label = &level.label;
-        let unlabelled = possible.without(&nodes.labels().with_key(label));
+        let unlabelled = possible.difference(&nodes.labels().with_key(label));
         if unlabelled.is_empty() {
             continue;
         }

@@ -38,7 +38,7 @@ impl Wording for PodAffinityViolation<'_> {
         match self {
             Self::Affinity { term, .. } => {
                 let key = &term.topology_key;
-                if !nodes.overlaps(&context.nodes().labels().with_key(key)) {
+                if !nodes.intersects(&context.nodes().labels().with_key(key)) {
                     return format!("without {}", self.wanted());
                 }
                 format!(
@@ -49,21 +49,21 @@ impl Wording for PodAffinityViolation<'_> {
             }
             Self::AntiAffinity { term, .. } => {
                 let topology_key = &term.topology_key;
-                let selected = pod_affinity::avoided(context, term)
+                let selected = pod_affinity::pods_selected_by(context, term)
                     .into_iter()
                     .map(|existing| ConflictingPod {
                         existing,
                         topology_key,
                     });
                 let first = first_affecting(diagnosis, selected, nodes);
-                let pod = diagnosis.who(first.map(|first| first.existing));
+                let pod = diagnosis.name_one_of(first.map(|first| first.existing));
                 let in_a_domain = diagnosis.in_a_domain(topology_key);
                 format!("{in_a_domain} with {pod}, which its anti-affinity avoids")
             }
             Self::ExistingPodsAntiAffinity => {
                 let first =
                     first_affecting(diagnosis, pod_affinity::repelling_pods(context), nodes);
-                let pod = diagnosis.who(first.map(|first| first.existing));
+                let pod = diagnosis.name_one_of(first.map(|first| first.existing));
                 let key = first.map_or(label::HOSTNAME, |first| first.topology_key);
                 let in_a_domain = diagnosis.in_a_domain(key);
                 format!("{in_a_domain} with {pod}, whose anti-affinity repels this pod")
@@ -88,12 +88,12 @@ impl Wording for PodAffinityViolation<'_> {
         let Self::Affinity { term, .. } = self else {
             return None;
         };
-        let peers = pod_affinity::avoided(diagnosis.fit.context, term);
+        let peers = pod_affinity::pods_selected_by(diagnosis.fit.context, term);
         let peer = peers
             .into_iter()
             .min_by_key(|peer| diagnosis.naming_order(peer))?;
         let reason = diagnosis.reasons_on(peer.node).into_iter().next()?.message;
-        let peer = diagnosis.who([peer]);
+        let peer = diagnosis.name_one_of([peer]);
         Some(format!("That would be {peer}, but {reason}."))
     }
 }

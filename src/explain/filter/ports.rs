@@ -20,7 +20,7 @@ impl Wording for PortConflict<'_> {
     fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
         let mut users = ports::pods_using(diagnosis.fit.context, self.port);
         users.retain(|user| nodes.contains(user.node));
-        format!("using {} for {}", self.port, diagnosis.who(users))
+        format!("using {} for {}", self.port, diagnosis.name_one_of(users))
     }
 
     fn never(&self, _: &Diagnosis<'_>, _: &Candidates<'_>) -> Option<Diagnostic> {

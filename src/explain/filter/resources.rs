@@ -30,7 +30,7 @@ impl Wording for InsufficientResource<'_> {
             return "out of pod slots".into();
         }
         let wanted = self.wanted();
-        let allocatable = &diagnosis.nodes().room(resource).allocatable;
+        let allocatable = &diagnosis.nodes().resource(resource).allocatable;
         if is_extended(resource) && allocatable.max_in(nodes) < self.requested {
             return format!("yet to advertise {wanted}");
         }
@@ -42,7 +42,7 @@ impl Wording for InsufficientResource<'_> {
         let fit = diagnosis.fit;
         let resource = self.resource;
         let wanted = self.wanted();
-        let allocatable = &diagnosis.nodes().room(resource).allocatable;
+        let allocatable = &diagnosis.nodes().resource(resource).allocatable;
         let largest = allocatable.max_in(&otherwise_usable(fit, resource, &candidates.nodes));
         if largest > 0 {
             let largest = format_amount(resource, largest);
@@ -76,8 +76,8 @@ impl Wording for InsufficientResource<'_> {
     /// DaemonSet pods never leave, so a wait for their share of a node will not end by itself.
     fn wait_reason(&self, diagnosis: &Diagnosis<'_>) -> Option<String> {
         let possible = &diagnosis.fit.possible;
-        let room = diagnosis.nodes().room(self.resource);
-        let most_left = room.beside_daemons.max_in(possible);
+        let room = diagnosis.nodes().resource(self.resource);
+        let most_left = room.allocatable_after_daemons.max_in(possible);
         if most_left >= self.requested || room.allocatable.max_in(possible) < self.requested {
             return None;
         }
@@ -93,14 +93,14 @@ impl Wording for InsufficientResource<'_> {
         if resource == PODS {
             return None;
         }
-        let room = diagnosis.nodes().room(resource);
+        let room = diagnosis.nodes().resource(resource);
         let free = most_free(diagnosis.fit.context, resource, &NodeSet::from_iter([node]));
         Some(format!(
             "{} is short of {}: {} allocatable, {} beside DaemonSets, {} free",
             diagnosis.nodes().get(node).name,
             self.wanted(),
             format_amount(resource, room.allocatable.get(node)),
-            format_amount(resource, room.beside_daemons.get(node)),
+            format_amount(resource, room.allocatable_after_daemons.get(node)),
             format_amount(resource, free)
         ))
     }
@@ -108,9 +108,9 @@ impl Wording for InsufficientResource<'_> {
 
 /// The most that any of `nodes` has free, with the simulation applied.
 fn most_free(context: FilterContext<'_>, resource: &str, nodes: &NodeSet) -> i64 {
-    let changed = context.changed_free(resource);
-    let unchanged = nodes.without(&changed.keys().copied().collect());
-    let mut most = context.nodes().room(resource).free.max_in(&unchanged);
+    let changed = context.free_after_changes(resource);
+    let unchanged = nodes.difference(&changed.keys().copied().collect());
+    let mut most = context.nodes().resource(resource).free.max_in(&unchanged);
     for (node, free) in changed {
         if nodes.contains(node)
             && let Ok(free) = i64::try_from(free)
@@ -141,7 +141,7 @@ fn passing(
     let mut passing = nodes.clone();
     for rejection in &fit.rejections {
         if counts(&rejection.constraint) {
-            passing.remove(&rejection.permanent);
+            passing.subtract(&rejection.permanent);
         }
     }
     if passing.is_empty() {

@@ -32,7 +32,7 @@ impl Wording for UntoleratedTaint<'_> {
         let mut keys = Vec::new();
         for rejection in &diagnosis.fit.rejections {
             if let Constraint::Taints(untolerated) = &rejection.constraint
-                && rejection.nodes.overlaps(nodes)
+                && rejection.nodes.intersects(nodes)
             {
                 keys.push(&untolerated.taint.key);
             }
@@ -80,10 +80,10 @@ impl<'a> NeededTolerations<'a> {
         let mut remaining: Vec<(&Taint, &NodeSet)> = Vec::new();
         for rejection in &fit.rejections {
             let Constraint::Taints(untolerated) = &rejection.constraint else {
-                suitable.remove(&rejection.permanent);
+                suitable.subtract(&rejection.permanent);
                 continue;
             };
-            if rejection.permanent.overlaps(candidates) {
+            if rejection.permanent.intersects(candidates) {
                 remaining.push((untolerated.taint, &rejection.permanent));
             }
         }
@@ -101,12 +101,12 @@ impl<'a> NeededTolerations<'a> {
         {
             let (taint, tainted) = remaining.remove(position);
             needed.taints.push(taint);
-            needed.nodes.keep(tainted);
-            needed.is_same_for_all &= candidates.without(tainted).is_empty();
+            needed.nodes.intersect_with(tainted);
+            needed.is_same_for_all &= candidates.difference(tainted).is_empty();
 
             let mut tolerated = needed.nodes.clone();
             for (_, otherwise_tainted) in &remaining {
-                tolerated.remove(otherwise_tainted);
+                tolerated.subtract(otherwise_tainted);
             }
             if !tolerated.is_empty() {
                 break;

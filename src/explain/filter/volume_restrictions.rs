@@ -30,7 +30,7 @@ impl Wording for VolumeConflict<'_> {
                 let mut users = volume_restrictions::pods_using_disk(diagnosis.fit.context, disk);
                 users.retain(|user| nodes.contains(user.node));
                 let id = text::clip(&disk.id, 100);
-                format!("using disk {id} for {}", diagnosis.who(users))
+                format!("using disk {id} for {}", diagnosis.name_one_of(users))
             }
             Self::ReadWriteOncePod(_) => format!("without {}", self.wanted()),
         }
@@ -46,7 +46,7 @@ impl Wording for VolumeConflict<'_> {
             Self::ReadWriteOncePod(claim) => {
                 let name = &claim.name;
                 let users = volume_restrictions::pods_using_claim(diagnosis.fit.context, name);
-                let user = diagnosis.who(users);
+                let user = diagnosis.name_one_of(users);
                 Some(format!(
                     "PVC {name} is ReadWriteOncePod, and in use by {user}"
                 ))

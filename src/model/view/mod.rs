@@ -1,7 +1,7 @@
 //! What berth's view of a cluster keeps of each object.
 //!
 //! Unlike the rest of `model`, these types are berth's own. They are here because `wire` makes them
-//! and `index` stores them, and neither of those may import the other. An [`Entry`] is all that one
+//! and `index` stores them, and neither of those may import the other. An [`ViewEntry`] is all that one
 //! object gives. `record` holds the extra detail for an audit, and `truncation` the cap on the size
 //! of one pod.
 
@@ -14,17 +14,17 @@ use super::{Autoscaler, Object};
 /// All that berth learns from one object. An entry with no part set stands for an object that is
 /// deleted, or that does not matter.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Entry {
+pub struct ViewEntry {
     pub object: Option<Object>,
     /// The autoscaler that the object shows to be installed.
     pub autoscaler: Option<Autoscaler>,
-    /// The pod or workload in full, which is decoded only with [`Detail::Records`].
+    /// The pod or workload in full, which is decoded only with [`ViewDetail::Records`].
     pub record: Option<Record>,
 }
 
 /// How much the view keeps of pods and workloads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Detail {
+pub enum ViewDetail {
     /// Only how each pod affects the scheduling of other pods, which is all that a verdict needs.
     #[default]
     PodInfo,
@@ -32,7 +32,7 @@ pub enum Detail {
     Records,
 }
 
-impl From<Option<Object>> for Entry {
+impl From<Option<Object>> for ViewEntry {
     fn from(object: Option<Object>) -> Self {
         Self {
             object,
@@ -41,13 +41,13 @@ impl From<Option<Object>> for Entry {
     }
 }
 
-impl From<Object> for Entry {
+impl From<Object> for ViewEntry {
     fn from(object: Object) -> Self {
         Some(object).into()
     }
 }
 
-impl From<Autoscaler> for Entry {
+impl From<Autoscaler> for ViewEntry {
     fn from(autoscaler: Autoscaler) -> Self {
         Self {
             autoscaler: Some(autoscaler),

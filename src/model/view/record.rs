@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{
-    Controller, Kind, List, Name, ObjectKey, Pod, Timestamp, VolumeSource, Workload,
-};
+use crate::model::{Kind, List, Name, ObjectKey, Owner, Pod, Timestamp, VolumeSource, Workload};
 
 /// A pod or a workload in full.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,13 +20,13 @@ pub struct PodRecord {
     pub node: Option<Name>,
     /// `status.startTime`.
     pub started: Option<Timestamp>,
-    pub health: Health,
-    pub template: Arc<Template>,
+    pub health: PodHealth,
+    pub template: Arc<ReplicaTemplate>,
 }
 
 /// A pod's state, as a PodDisruptionBudget sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Health {
+pub enum PodHealth {
     /// The pod is in the phase Pending, in which no budget protects it.
     Starting,
     Unready,
@@ -37,18 +35,18 @@ pub enum Health {
 
 /// What the replicas of one revision have in common, so that it is kept and examined once.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Template {
+pub struct ReplicaTemplate {
     /// The pod, without its name or its node.
     pub pod: Pod,
     /// Every owner reference, and not only the controller.
-    pub owners: List<Controller>,
+    pub owners: List<Owner>,
     /// Whether the pod has an `emptyDir` or a `hostPath` volume.
     pub local_storage: bool,
 }
 
-impl Template {
+impl ReplicaTemplate {
     /// The template of a pod, which leaves out whatever differs between replicas.
-    pub fn of(pod: &Pod, owners: List<Controller>, local_storage: bool) -> Self {
+    pub fn of(pod: &Pod, owners: List<Owner>, local_storage: bool) -> Self {
         let mut pod = pod.clone();
         pod.metadata.name = Name::default();
         // Each pod's service account token is a volume with a random name.
@@ -84,13 +82,13 @@ impl PodRecord {
 
     /// The workload as a person would name it: the pod's Deployment, else its owner, else the pod
     /// itself.
-    pub fn workload(&self) -> Controller {
-        let Template { pod, owners, .. } = &*self.template;
+    pub fn workload(&self) -> Owner {
+        let ReplicaTemplate { pod, owners, .. } = &*self.template;
         let owner = pod.metadata.controller.as_ref().or(owners.first());
-        let top = owner.and_then(|owner| owner.and_above(&pod.metadata.labels).last());
+        let top = owner.and_then(|owner| owner.with_parent(&pod.metadata.labels).last());
         match top {
             Some(owner) => owner,
-            None => Controller {
+            None => Owner {
                 kind: "Pod".into(),
                 name: self.name.clone(),
             },

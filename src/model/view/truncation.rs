@@ -125,7 +125,7 @@ fn index_entries_of(term: &PodAffinityTerm) -> usize {
 /// A short term that selects every pod which `term` selects.
 fn widen(term: &PodAffinityTerm) -> PodAffinityTerm {
     // The empty selector matches every namespace.
-    let namespace_selector = if term.covers_only_own_namespace() {
+    let namespace_selector = if term.applies_only_to_own_namespace() {
         None
     } else {
         Some(LabelSelector::default())

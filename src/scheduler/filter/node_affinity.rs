@@ -9,7 +9,7 @@ use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections};
 use crate::{
     index::{NodeSet, Nodes},
     model::{Name, NodeSelectorTerm, Operator, Requirement},
-    scheduler::{FilterContext, NodeRequirement, Origin},
+    scheduler::{FilterContext, NodeRequirement, RequirementOrigin},
 };
 
 const TERMS_SHOWN: usize = 3;
@@ -84,7 +84,7 @@ pub(in crate::scheduler) fn check<'a>(context: FilterContext<'a>, rejections: &m
     for (key, value) in &spec.node_selector {
         let required = NodeRequirement {
             requirement: Cow::Owned(Requirement::equals(key.clone(), value.clone())),
-            origin: Origin::NodeSelector,
+            origin: RequirementOrigin::NodeSelector,
         };
         check_requirement(nodes, required, rejections);
     }
@@ -111,7 +111,9 @@ fn check_requirement<'a>(
     required: NodeRequirement<'a>,
     rejections: &mut Rejections<'a>,
 ) {
-    let failing = nodes.all().without(&required.meeting(nodes, nodes.all()));
+    let failing = nodes
+        .all()
+        .difference(&required.matching(nodes, nodes.all()));
     let mismatch = NodeAffinityMismatch::Requirement(required);
     rejections.add_permanent(Constraint::NodeAffinity(mismatch), failing);
 }
@@ -161,10 +163,10 @@ fn nodes_matching_no_term(
         let mut matching = unmatched.clone();
         for required in clauses(position, term) {
             if shared.is_empty() || !shared.contains(&required.normalized()) {
-                matching = required.meeting(nodes, &matching);
+                matching = required.matching(nodes, &matching);
             }
         }
-        unmatched.remove(&matching);
+        unmatched.subtract(&matching);
     }
     unmatched
 }
@@ -183,7 +185,7 @@ fn pre_filter(nodes: &Nodes, terms: &[NodeSelectorTerm], rejections: &mut Reject
     // The terms themselves already reject these nodes permanently.
     rejections.add_transient(
         Constraint::NodeAffinity(mismatch),
-        nodes.all().without(&listed),
+        nodes.all().difference(&listed),
     );
 }
 
@@ -199,7 +201,7 @@ fn named_nodes(terms: &[NodeSelectorTerm]) -> Option<Vec<&Name>> {
         });
         let mut in_every_list = name_lists.next()?.values.iter().collect();
         for list in name_lists {
-            list.keep_admitted(&mut in_every_list);
+            list.retain_matching(&mut in_every_list);
         }
         names.append(&mut in_every_list);
     }
@@ -210,7 +212,7 @@ fn named_nodes(terms: &[NodeSelectorTerm]) -> Option<Vec<&Name>> {
 pub(in crate::scheduler) fn matching_nodes(nodes: &Nodes, term: &NodeSelectorTerm) -> NodeSet {
     let mut matching = nodes.all().clone();
     for required in clauses(0, term) {
-        matching = required.meeting(nodes, &matching);
+        matching = required.matching(nodes, &matching);
     }
     matching
 }
@@ -223,7 +225,7 @@ pub fn clauses(
     let expressions = term.expressions.iter().enumerate();
     let expressions = expressions.map(move |(index, requirement)| NodeRequirement {
         requirement: Cow::Borrowed(requirement),
-        origin: Origin::Expression {
+        origin: RequirementOrigin::Expression {
             term: position,
             index,
         },
@@ -231,7 +233,7 @@ pub fn clauses(
     let fields = term.fields.iter().enumerate();
     let fields = fields.map(move |(index, requirement)| NodeRequirement {
         requirement: Cow::Borrowed(requirement),
-        origin: Origin::Field {
+        origin: RequirementOrigin::Field {
             term: position,
             index,
         },

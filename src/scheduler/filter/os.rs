@@ -34,10 +34,10 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
     let labels = context.nodes().labels();
     for os in pod.spec.os.iter().chain(pod.metadata.labels.get(label::OS)) {
         let labelled = labels.with_key(label::OS);
-        let matching = labels.meeting(&Requirement::equals(label::OS, os.clone()), &labelled);
+        let matching = labels.matching(&Requirement::equals(label::OS, os.clone()), &labelled);
         rejections.add_permanent(
             Constraint::Os(OsMismatch { os }),
-            labelled.without(&matching),
+            labelled.difference(&matching),
         );
     }
 }

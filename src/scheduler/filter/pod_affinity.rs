@@ -85,11 +85,11 @@ fn check_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a
 
     for (index, term) in terms.iter().enumerate() {
         let key = &term.topology_key;
-        let unlabelled = nodes.all().without(&nodes.labels().with_key(key));
+        let unlabelled = nodes.all().difference(&nodes.labels().with_key(key));
         let failing = if is_first_of_group {
             unlabelled.clone()
         } else {
-            nodes.all().without(&domains_of(nodes, &peers, key))
+            nodes.all().difference(&domains_of(nodes, &peers, key))
         };
         let violation = PodAffinityViolation::Affinity { index, term };
         rejections.add(Constraint::PodAffinity(violation), failing, unlabelled);
@@ -110,7 +110,7 @@ fn is_any_in_a_domain(nodes: &Nodes, peers: &[ExistingPod<'_>], terms: &[PodAffi
 
 fn check_anti_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
     for (index, term) in context.pod.spec.required_anti_affinity().iter().enumerate() {
-        let selected = avoided(context, term);
+        let selected = pods_selected_by(context, term);
         let occupied = domains_of(context.nodes(), &selected, &term.topology_key);
         let violation = PodAffinityViolation::AntiAffinity { index, term };
         rejections.add_transient(Constraint::PodAffinity(violation), occupied);
@@ -152,7 +152,7 @@ pub(in crate::scheduler) fn repelled_from(
         let key = same_key[0].topology_key;
         if counts_key(key) {
             let pods = same_key.iter().map(|conflicting| &conflicting.existing);
-            repelled.add(&domains_of(context.nodes(), pods, key));
+            repelled.union_with(&domains_of(context.nodes(), pods, key));
         }
     }
     repelled
@@ -164,8 +164,8 @@ pub fn repelling_pods(context: FilterContext<'_>) -> Vec<ConflictingPod<'_>> {
     let index_keys = own
         .labels
         .iter()
-        .map(|(key, value)| IndexKey::Repels(key.clone(), value.clone()))
-        .chain([IndexKey::RepelsAny]);
+        .map(|(key, value)| IndexKey::AntiAffinityFor(key.clone(), value.clone()))
+        .chain([IndexKey::AntiAffinityForAny]);
     let groups = context.cluster.pods.with_keys(index_keys);
     if groups.is_empty() && context.added_pods().next().is_none() {
         return Vec::new();
@@ -173,7 +173,8 @@ pub fn repelling_pods(context: FilterContext<'_>) -> Vec<ConflictingPod<'_>> {
 
     let namespace_labels = context.cluster.objects.namespace_labels(&own.namespace);
     let repels = |pod: &PodInfo, term: &PodAffinityTerm| {
-        term.selects(&own.labels) && term.covers(&pod.namespace, &own.namespace, &namespace_labels)
+        term.selects(&own.labels)
+            && term.applies_to_namespace(&pod.namespace, &own.namespace, &namespace_labels)
     };
     let pods = context.existing_pods(groups, |pod| {
         pod.anti_affinity.iter().any(|term| repels(pod, term))
@@ -196,7 +197,10 @@ pub fn repelling_pods(context: FilterContext<'_>) -> Vec<ConflictingPod<'_>> {
 }
 
 /// The existing pods that one of the pod's own terms selects.
-pub fn avoided<'a>(context: FilterContext<'a>, term: &PodAffinityTerm) -> Vec<ExistingPod<'a>> {
+pub fn pods_selected_by<'a>(
+    context: FilterContext<'a>,
+    term: &PodAffinityTerm,
+) -> Vec<ExistingPod<'a>> {
     context.existing_pods(candidate_groups(context, term), |pod| {
         own_term_selects(context, term, &pod.namespace, &pod.labels)
     })
@@ -240,14 +244,14 @@ pub(in crate::scheduler) fn own_term_covers(
     let own_namespace = &context.pod.metadata.namespace;
     // The scheduler matches a new pod's terms against empty namespace labels too, so a
     // namespace selector that matches those covers every namespace.
-    if term.covers(own_namespace, namespace, &Labels::new()) {
+    if term.applies_to_namespace(own_namespace, namespace, &Labels::new()) {
         return true;
     }
     if term.namespace_selector.is_none() {
         return false;
     }
     let namespace_labels = context.cluster.objects.namespace_labels(namespace);
-    term.covers(own_namespace, namespace, &namespace_labels)
+    term.applies_to_namespace(own_namespace, namespace, &namespace_labels)
 }
 
 /// The nodes that share a domain with any of `pods`. A nominated pod counts for its node alone.
@@ -268,7 +272,7 @@ fn domains_of<'a>(
             None => {}
         }
     }
-    in_domains.add(&with_nominees);
+    in_domains.union_with(&with_nominees);
     in_domains
 }
 

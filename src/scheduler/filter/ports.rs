@@ -42,7 +42,7 @@ pub fn pods_using<'a>(context: FilterContext<'a>, port: &Port) -> Vec<ExistingPo
     let key = IndexKey::HostPort(port.host);
     context.existing_pods(context.cluster.pods.with_keys([key]), |pod| {
         let same_number = pod.ports.with_key(&port.host, |used| used.host);
-        same_number.iter().any(|used| used.clashes_with(port))
+        same_number.iter().any(|used| used.conflicts_with(port))
     })
 }
 

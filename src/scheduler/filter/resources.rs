@@ -43,10 +43,10 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
         if short.is_empty() {
             continue;
         }
-        let allocatable = &context.nodes().room(resource).allocatable;
-        let mut too_small = short.without(&allocatable.at_least(requested));
+        let allocatable = &context.nodes().resource(resource).allocatable;
+        let mut too_small = short.difference(&allocatable.at_least(requested));
         if is_extended(resource) {
-            too_small.remove(&nodes_awaiting_devices(context, resource, requested));
+            too_small.subtract(&nodes_awaiting_devices(context, resource, requested));
         }
         let insufficient = InsufficientResource {
             resource,
@@ -58,9 +58,9 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
 
 fn nodes_short_of(context: FilterContext<'_>, resource: &str, requested: i64) -> NodeSet {
     let nodes = context.nodes();
-    let with_enough = nodes.room(resource).free.at_least(requested);
-    let mut short = nodes.all().without(&with_enough);
-    for (node, free) in context.changed_free(resource) {
+    let with_enough = nodes.resource(resource).free.at_least(requested);
+    let mut short = nodes.all().difference(&with_enough);
+    for (node, free) in context.free_after_changes(resource) {
         short.set(node, free < requested.into());
     }
     if context.bypasses_scheduler() && is_extended(resource) {
@@ -76,17 +76,17 @@ fn nodes_short_of(context: FilterContext<'_>, resource: &str, requested: i64) ->
 /// New nodes that advertise no such device yet, and nodes whose devices are unhealthy.
 fn nodes_awaiting_devices(context: FilterContext<'_>, resource: &str, requested: i64) -> NodeSet {
     let nodes = context.nodes();
-    let room = nodes.room(resource);
+    let room = nodes.resource(resource);
 
     let new_since = (context.now - DEVICE_STARTUP_SECONDS).max(1);
     let mut awaiting = nodes.created().at_least(new_since);
-    awaiting.remove(&room.capacity.at_least(1));
-    awaiting.remove(&room.allocatable.at_least(1));
+    awaiting.subtract(&room.capacity.at_least(1));
+    awaiting.subtract(&room.allocatable.at_least(1));
 
     // An unhealthy device counts toward capacity, but is not allocatable.
     let mut unhealthy = room.capacity.at_least(requested);
-    unhealthy.remove(&room.allocatable.at_least(requested));
-    awaiting.add(&unhealthy);
+    unhealthy.subtract(&room.allocatable.at_least(requested));
+    awaiting.union_with(&unhealthy);
     awaiting
 }
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejection, Rejections};
 use crate::{
-    index::{NodeId, NodeSet, Posting},
+    index::{NodeId, NodeSet, PostingList},
     model::{LabelSelector, PodInfo, SpreadConstraint},
     scheduler::FilterContext,
     work,
@@ -64,7 +64,7 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
     // A node counts for any constraint only if it has the topology keys of them all.
     let mut with_every_key = nodes.all().clone();
     for (_, constraint) in spec.hard_spread() {
-        with_every_key.keep(&nodes.labels().with_key(&constraint.topology_key));
+        with_every_key.intersect_with(&nodes.labels().with_key(&constraint.topology_key));
     }
 
     for (index, constraint) in spec.hard_spread() {
@@ -75,9 +75,9 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
                 kind,
             })
         };
-        let eligible = taking_part(constraint, with_every_key.clone(), rejections.so_far());
+        let eligible = eligible_nodes(constraint, with_every_key.clone(), rejections.so_far());
         let labelled = nodes.labels().with_key(&constraint.topology_key);
-        let unlabelled = nodes.all().without(&labelled);
+        let unlabelled = nodes.all().difference(&labelled);
         let skewed = skewed_nodes(context, constraint, &eligible);
         rejections.add_permanent(violation(SpreadViolationKind::MissingLabel), unlabelled);
         rejections.add_transient(violation(SpreadViolationKind::Skew), skewed);
@@ -86,7 +86,7 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
 
 /// Narrows `nodes` to those that count under the constraint's
 /// `nodeAffinityPolicy` and `nodeTaintsPolicy`.
-pub fn taking_part(
+pub fn eligible_nodes(
     constraint: &SpreadConstraint,
     mut nodes: NodeSet,
     rejections: &[Rejection<'_>],
@@ -97,7 +97,7 @@ pub fn taking_part(
         if (plugin == FilterPlugin::NodeAffinity && constraint.honors_affinity)
             || (plugin == FilterPlugin::Taints && constraint.honors_taints)
         {
-            nodes.remove(&rejection.nodes);
+            nodes.subtract(&rejection.nodes);
         }
     }
     nodes
@@ -171,7 +171,7 @@ fn skewed_nodes(
 
 /// A topology domain that holds at least one peer.
 struct OccupiedDomain<'a> {
-    nodes: &'a Posting,
+    nodes: &'a PostingList,
     peers: usize,
 }
 
@@ -216,7 +216,7 @@ impl<'a> PeerCounts<'a> {
         let counts = occupied.values().map(|domain| domain.peers);
         Self {
             two_lowest: counts.k_smallest(2).collect(),
-            in_empty_domains: eligible.without(&nodes_of(occupied.values())),
+            in_empty_domains: eligible.difference(&nodes_of(occupied.values())),
             occupied,
             min_domains: constraint.min_domains,
         }
@@ -235,7 +235,7 @@ impl<'a> PeerCounts<'a> {
     }
 
     /// The minimum over all domains but `domain`, which holds `peers` peers.
-    fn minimum_outside(&self, domain: &Posting, peers: usize) -> usize {
+    fn minimum_outside(&self, domain: &PostingList, peers: usize) -> usize {
         let empty = &self.in_empty_domains;
         let is_another_empty = domain.count_in(empty) < empty.len();
         let domains = self.occupied.len() + usize::from(peers == 0);

@@ -31,7 +31,7 @@ impl Failure for UntoleratedTaint<'_> {
 pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
     let pod = context.pod;
     for (taint, nodes) in context.nodes().taints() {
-        if !taint.repels(&pod.spec.tolerations) {
+        if !taint.blocks_scheduling(&pod.spec.tolerations) {
             continue;
         }
         // The kubelet checks only NoExecute taints, and none for a mirror pod.

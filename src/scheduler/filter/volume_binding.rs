@@ -93,9 +93,9 @@ fn check_bound_claims<'a>(
             continue;
         };
         let usable_from = nodes_for_bound_volume(context, volume);
-        passing.keep(&usable_from);
+        passing.intersect_with(&usable_from);
         let constraint = conflict(pod_claim, BindingConflictKind::NodeAffinity(volume));
-        rejections.add_permanent(constraint, all.without(&usable_from));
+        rejections.add_permanent(constraint, all.difference(&usable_from));
     }
 }
 
@@ -122,8 +122,8 @@ fn check_unbound_claims<'a>(
         // Provisioning has begun for this node, so no other will do.
         let selected = nodes.id(node_name).into_iter().collect();
         let constraint = conflict(pod_claim, BindingConflictKind::NoVolumeToBind);
-        rejections.add_transient(constraint, passing.without(&selected));
-        passing.keep(&selected);
+        rejections.add_transient(constraint, passing.difference(&selected));
+        passing.intersect_with(&selected);
         to_provision.push((pod_claim, nodes.all().clone()));
     }
 
@@ -138,13 +138,13 @@ fn check_unbound_claims<'a>(
         let Some(class) = pod_claim.class else {
             continue;
         };
-        needing_volume.keep(&passing);
-        let no_volume = needing_volume.without(&nodes_provisioned_by(nodes, class));
+        needing_volume.intersect_with(&passing);
+        let no_volume = needing_volume.difference(&nodes_provisioned_by(nodes, class));
         let no_storage = needing_volume
-            .without(&no_volume)
-            .without(&nodes_with_capacity(context, &pod_claim.claim, class));
-        passing.remove(&no_volume);
-        passing.remove(&no_storage);
+            .difference(&no_volume)
+            .difference(&nodes_with_capacity(context, &pod_claim.claim, class));
+        passing.subtract(&no_volume);
+        passing.subtract(&no_storage);
         rejections.add_transient(
             conflict(pod_claim, BindingConflictKind::NoVolumeToBind),
             no_volume,
@@ -207,20 +207,20 @@ fn match_volumes<'a>(
         let mut already_taken = NodeSet::default();
         for earlier in taken.iter().take(taken_by_earlier_claims) {
             if earlier.name == name {
-                already_taken.add(&earlier.nodes);
+                already_taken.union_with(&earlier.nodes);
             }
         }
         let matched = nodes_for_affinity(nodes, volume.affinity.as_ref())
-            .and(&unmatched)
-            .and(&still_searching)
-            .without(&already_taken);
+            .intersection(&unmatched)
+            .intersection(&still_searching)
+            .difference(&already_taken);
         // A reserved volume is the claim's only choice, unless another mount of the same claim
         // has taken it.
         if volume.claim.is_some() {
-            still_searching.keep(&already_taken);
+            still_searching.intersect_with(&already_taken);
         }
         if !matched.is_empty() {
-            unmatched.remove(&matched);
+            unmatched.subtract(&matched);
             taken.push(TakenVolume {
                 name,
                 nodes: matched,
@@ -280,8 +280,8 @@ fn nodes_for_bound_volume(context: FilterContext<'_>, volume: &PersistentVolume)
         }
     }
     let after_migration = nodes_for_affinity(nodes, volume.migrated_affinity().as_deref());
-    usable_from.remove(&migrated);
-    usable_from.add(&migrated.and(&after_migration));
+    usable_from.subtract(&migrated);
+    usable_from.union_with(&migrated.intersection(&after_migration));
     usable_from
 }
 
@@ -297,7 +297,7 @@ fn nodes_matching_any(nodes: &Nodes, terms: &[NodeSelectorTerm]) -> NodeSet {
     let mut matching = NodeSet::default();
     for term in terms {
         if !term.is_empty() {
-            matching.add(&nodes_meeting_all(nodes, &term.expressions));
+            matching.union_with(&nodes_meeting_all(nodes, &term.expressions));
         }
     }
     matching
@@ -306,7 +306,7 @@ fn nodes_matching_any(nodes: &Nodes, terms: &[NodeSelectorTerm]) -> NodeSet {
 fn nodes_meeting_all(nodes: &Nodes, requirements: &[Requirement]) -> NodeSet {
     let mut meeting = nodes.all().clone();
     for requirement in requirements {
-        meeting = nodes.labels().meeting(requirement, &meeting);
+        meeting = nodes.labels().matching(requirement, &meeting);
     }
     meeting
 }
@@ -335,7 +335,7 @@ fn nodes_with_capacity(context: FilterContext<'_>, claim: &Claim, class: &Storag
             && capacity.bytes >= Some(claim.terms.bytes)
             && let Some(topology) = &capacity.topology
         {
-            with_capacity.add(&nodes_meeting_all(nodes, topology.requirements()));
+            with_capacity.union_with(&nodes_meeting_all(nodes, topology.requirements()));
         }
     }
     with_capacity

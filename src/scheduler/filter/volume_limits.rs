@@ -8,7 +8,9 @@ use std::{
 use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections, claims::PodClaim};
 use crate::{
     index::{NodeId, NodeSet, Objects},
-    model::{Claim, CsiNode, Disk, Migration, Name, PersistentVolume, Plugin, PodInfo, Volume},
+    model::{
+        Claim, CsiMigration, CsiNode, Disk, InTreePlugin, Name, PersistentVolume, PodInfo, Volume,
+    },
     scheduler::FilterContext,
     work,
 };
@@ -192,16 +194,16 @@ impl<'a> CsiVolume<'a> {
     }
 
     /// Portworx is the only in-tree plugin whose migration a node may still have turned off.
-    fn migrated(migration: &Migration, handle: Handle<'a>) -> Self {
+    fn migrated(migration: &CsiMigration, handle: Handle<'a>) -> Self {
         let mut volume = Self::native(migration.driver, handle);
-        if migration.plugin == Plugin::Portworx {
+        if migration.plugin == InTreePlugin::Portworx {
             volume.needs_migration_of = Some(migration.name);
         }
         volume
     }
 
     fn of_disk(disk: &'a Disk) -> Option<Self> {
-        let migration = Migration::of(disk.plugin)?;
+        let migration = CsiMigration::of(disk.plugin)?;
         Some(Self::migrated(migration, Handle::Known(&disk.id)))
     }
 
@@ -228,7 +230,7 @@ impl<'a> CsiVolume<'a> {
             namespace,
             claim: name.clone(),
         };
-        Some(match Migration::of_provisioner(provisioner) {
+        Some(match CsiMigration::of_provisioner(provisioner) {
             Some(migration) => Self::migrated(migration, handle),
             None => Self::native(provisioner, handle),
         })

@@ -62,7 +62,7 @@ pub(super) fn check<'a>(
     }
 
     for pod_claim in pod_claims {
-        if !pod_claim.claim.is_for_one_pod() || pod_claim.ephemeral {
+        if !pod_claim.claim.is_read_write_once_pod() || pod_claim.ephemeral {
             continue;
         }
         let name = &pod_claim.source.name;
@@ -87,7 +87,7 @@ pub(super) fn check<'a>(
 pub fn pods_using_disk<'a>(context: FilterContext<'a>, disk: &Disk) -> Vec<ExistingPod<'a>> {
     let key = IndexKey::Disk(disk.id.clone());
     context.existing_pods(context.cluster.pods.with_keys([key]), |pod| {
-        pod.disks.iter().any(|mounted| mounted.clashes_with(disk))
+        pod.disks.iter().any(|mounted| mounted.conflicts_with(disk))
     })
 }
 

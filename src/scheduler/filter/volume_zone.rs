@@ -63,16 +63,16 @@ fn nodes_outside(nodes: &Nodes, zone: &Requirement) -> NodeSet {
     let labels = nodes.labels();
     let mut outside = NodeSet::default();
     for key in label::ZONAL {
-        outside.add(&labels.with_key(key));
+        outside.union_with(&labels.with_key(key));
     }
     // The current label stands in for an obsolete one that the node lacks, but not the reverse.
     let by_current_key = Requirement {
         key: label::current(&zone.key).into(),
         ..zone.clone()
     };
-    let without_key = outside.without(&labels.with_key(&zone.key));
-    outside.remove(&labels.meeting(zone, &outside));
-    outside.remove(&labels.meeting(&by_current_key, &without_key));
+    let without_key = outside.difference(&labels.with_key(&zone.key));
+    outside.subtract(&labels.matching(zone, &outside));
+    outside.subtract(&labels.matching(&by_current_key, &without_key));
     outside
 }
 

@@ -34,7 +34,7 @@ pub fn classic(fit: &Fit<'_>, selectors: &[&LabelSelector]) -> Vec<(NodeId, [f64
     let max_peers = f64::from(peers_by_node.iter().copied().fold(1, u32::max));
 
     let mut scores = Vec::new();
-    for node in context.nodes().in_order(&fit.feasible) {
+    for node in context.nodes().sorted_by_name(&fit.feasible) {
         let cpu = fraction_requested(utilization.cpu(node));
         let memory = fraction_requested(utilization.memory(node));
         let least_requested = 5.0 * (2.0 - cpu - memory);
@@ -67,7 +67,7 @@ fn count_peers(context: FilterContext<'_>, selectors: &[&LabelSelector]) -> Vec<
     let incoming = &context.pod.metadata;
     let namespace = IndexKey::Namespace(incoming.namespace.clone());
     let groups = context.cluster.pods.with_keys([namespace]);
-    let mut peers_by_node = vec![0; context.nodes().slots()];
+    let mut peers_by_node = vec![0; context.nodes().id_bound()];
     for peer in context.existing_pods(groups, |pod| is_peer(pod, incoming, selectors)) {
         peers_by_node[peer.node] += 1;
     }

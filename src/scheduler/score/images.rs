@@ -38,7 +38,7 @@ impl ImageScorer {
             let fraction_of_nodes = copies.len() as f64 / nodes.all().len() as f64;
             for (node, bytes) in copies {
                 let scaled_bytes = (bytes as f64 * fraction_of_nodes) as i64;
-                bytes_by_node.resize(nodes.slots(), 0);
+                bytes_by_node.resize(nodes.id_bound(), 0);
                 bytes_by_node[node] = bytes_by_node[node].saturating_add(scaled_bytes);
             }
             max_bytes += MAX_BYTES_PER_CONTAINER;

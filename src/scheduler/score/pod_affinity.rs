@@ -98,7 +98,7 @@ impl IncomingPod<'_> {
     /// `term_namespace` is the namespace of the pod that has the term.
     fn is_selected_by(self, term: &PodAffinityTerm, term_namespace: &Name) -> bool {
         term.selects(&self.metadata.labels)
-            && term.covers(
+            && term.applies_to_namespace(
                 term_namespace,
                 &self.metadata.namespace,
                 self.namespace_labels,
@@ -126,8 +126,8 @@ struct DomainWeight {
 
 impl DomainWeights<'_> {
     fn add_terms_of_incoming_pod(&mut self, context: FilterContext<'_>) {
-        for (weight, term) in context.pod.spec.preferred_peers() {
-            for selected in pod_affinity::avoided(context, term) {
+        for (weight, term) in context.pod.spec.preferred_pod_terms() {
+            for selected in pod_affinity::pods_selected_by(context, term) {
                 self.add(selected.node, &term.topology_key, weight);
             }
         }
@@ -177,7 +177,7 @@ fn copy_weights(context: FilterContext<'_>, incoming: IncomingPod) -> BTreeMap<N
         namespace, labels, ..
     } = incoming.metadata;
     let mut weights = BTreeMap::new();
-    for (weight, term) in context.pod.spec.preferred_peers() {
+    for (weight, term) in context.pod.spec.preferred_pod_terms() {
         if pod_affinity::own_term_selects(context, term, namespace, labels) {
             *weights.entry(term.topology_key.clone()).or_default() += i64::from(weight);
         }
@@ -201,7 +201,7 @@ fn add_to_domain(
     let Some(domain) = nodes.domain(member, topology_key) else {
         return;
     };
-    sums.resize(nodes.slots(), 0);
+    sums.resize(nodes.id_bound(), 0);
     for node in domain.to_set().iter() {
         sums[node] += weight;
     }

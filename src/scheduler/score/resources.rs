@@ -24,7 +24,7 @@
 use super::{MAX_NODE_SCORE, ScorePlugin, ScoreSink};
 use crate::{
     index::{Column, NodeId},
-    model::{CPU, Load, MEMORY},
+    model::{CPU, MEMORY, ScoringRequests},
     scheduler::FilterContext,
 };
 
@@ -86,31 +86,33 @@ pub struct NodeUtilization<'a> {
     allocatable_cpu: &'a Column,
     allocatable_memory: &'a Column,
     /// The requests of the pods that are there already, by node id.
-    existing: Vec<Load>,
-    incoming: Load,
+    existing: Vec<ScoringRequests>,
+    incoming: ScoringRequests,
 }
 
 impl<'a> NodeUtilization<'a> {
     pub fn new(context: FilterContext<'a>) -> Self {
         let nodes = context.nodes();
-        let mut existing: Vec<_> = (0..nodes.slots()).map(|node| nodes.load(node)).collect();
-        for (node, pod, sign) in context.changed() {
-            existing[node].add(pod.load, sign);
+        let mut existing: Vec<_> = (0..nodes.id_bound())
+            .map(|node| nodes.scoring_requests(node))
+            .collect();
+        for (node, pod, sign) in context.pod_changes() {
+            existing[node].add(pod.scoring_requests, sign);
         }
         Self {
-            allocatable_cpu: &nodes.room(CPU).allocatable,
-            allocatable_memory: &nodes.room(MEMORY).allocatable,
+            allocatable_cpu: &nodes.resource(CPU).allocatable,
+            allocatable_memory: &nodes.resource(MEMORY).allocatable,
             existing,
-            incoming: Load::of_incoming_pod(&context.pod.spec, context.requests),
+            incoming: ScoringRequests::of_incoming_pod(&context.pod.spec, context.requests),
         }
     }
 
     pub fn cpu(&self, node: NodeId) -> Utilization {
-        self.of(node, Load::CPU, self.allocatable_cpu)
+        self.of(node, ScoringRequests::CPU, self.allocatable_cpu)
     }
 
     pub fn memory(&self, node: NodeId) -> Utilization {
-        self.of(node, Load::MEMORY, self.allocatable_memory)
+        self.of(node, ScoringRequests::MEMORY, self.allocatable_memory)
     }
 
     fn of(&self, node: NodeId, resource: usize, allocatable: &Column) -> Utilization {
@@ -118,7 +120,8 @@ impl<'a> NodeUtilization<'a> {
         Utilization {
             allocatable: allocatable.get(node),
             requested: existing.requested[resource] + self.incoming.requested[resource],
-            non_zero_requested: existing.assumed[resource] + self.incoming.assumed[resource],
+            non_zero_requested: existing.non_zero_requested[resource]
+                + self.incoming.non_zero_requested[resource],
         }
     }
 
@@ -147,7 +150,7 @@ struct ResourceScores {
 pub struct ResourceScorer<'a> {
     utilization: NodeUtilization<'a>,
     /// What a copy of the pod adds to its node once it is placed.
-    placed_load: Load,
+    placed_load: ScoringRequests,
     /// The scores by node id. They do not depend on other nodes, so they are computed ahead.
     scores: Vec<ResourceScores>,
 }
@@ -155,11 +158,11 @@ pub struct ResourceScorer<'a> {
 impl<'a> ResourceScorer<'a> {
     pub fn new(context: FilterContext<'a>) -> Self {
         let utilization = NodeUtilization::new(context);
-        let node_ids = 0..context.nodes().slots();
+        let node_ids = 0..context.nodes().id_bound();
         let scores = node_ids.map(|node| utilization.scores(node)).collect();
         Self {
             utilization,
-            placed_load: Load::of_assigned_pod(&context.pod.spec, context.requests),
+            placed_load: ScoringRequests::of_assigned_pod(&context.pod.spec, context.requests),
             scores,
         }
     }

@@ -52,7 +52,7 @@ impl SpreadScorer {
 
         let mut eligible = nodes.all().clone();
         for constraint in soft.clone() {
-            eligible.keep(&nodes.labels().with_key(&constraint.topology_key));
+            eligible.intersect_with(&nodes.labels().with_key(&constraint.topology_key));
         }
 
         let mut constraints = Vec::new();
@@ -156,7 +156,7 @@ impl DomainCounts {
         let counted_nodes = if is_by_hostname {
             nodes.all().clone()
         } else {
-            spread::taking_part(constraint, eligible.clone(), &fit.rejections)
+            spread::eligible_nodes(constraint, eligible.clone(), &fit.rejections)
         };
         // An empty selector matches no pod here.
         let selects_own_pod = constraint.selector.as_ref().is_some_and(|selector| {
@@ -164,7 +164,7 @@ impl DomainCounts {
         });
         let mut counts = Self {
             domain_of_node: number_domains(nodes, &constraint.topology_key),
-            pods_in_domain: vec![0; nodes.slots() + 1],
+            pods_in_domain: vec![0; nodes.id_bound() + 1],
             counted_nodes,
             selects_own_pod,
             is_by_hostname,
@@ -211,7 +211,7 @@ impl DomainCounts {
 
 /// Gives each domain of the topology key a number, and returns the numbers by node id.
 fn number_domains(nodes: &Nodes, topology_key: &str) -> Vec<usize> {
-    let mut domain_of_node = vec![NO_DOMAIN; nodes.slots()];
+    let mut domain_of_node = vec![NO_DOMAIN; nodes.id_bound()];
     if topology_key == label::HOSTNAME {
         for node in nodes.labels().with_key(topology_key).iter() {
             domain_of_node[node] = node + 1;

@@ -23,7 +23,7 @@ impl TaintScorer {
             if taint.effect != Effect::PreferNoSchedule || taint.tolerated_by(tolerations) {
                 continue;
             }
-            untolerated.resize(nodes.slots(), 0);
+            untolerated.resize(nodes.id_bound(), 0);
             for node in tainted_nodes.to_set().iter() {
                 untolerated[node] += 1;
             }

@@ -44,7 +44,11 @@ pub fn label_selector(
         match_labels: written.match_labels,
         match_expressions: written.match_expressions,
     });
-    match selector.requirements().iter().find_map(Requirement::flaw) {
+    match selector
+        .requirements()
+        .iter()
+        .find_map(Requirement::validation_error)
+    {
         Some(flaw) => Err(DecodeError::new(FieldPath::of(field), flaw)),
         None => Ok(selector),
     }

@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 
 use super::{
     limits::{MAX_BYTES_IN_FLIGHT, SMALL_BODY_BYTES},
-    metrics::{Closure, ConnectionMetrics},
+    metrics::{CloseReason, ConnectionMetrics},
 };
 
 /// A healthy API server never takes this long over a handshake or a body.
@@ -56,20 +56,20 @@ struct Connection {
 
 /// A handle on one connection, with which a request reserves bytes.
 #[derive(Clone)]
-pub struct Client {
+pub struct ConnectionHandle {
     id: ConnectionId,
     limiter: Arc<ConnectionLimiter>,
 }
 
 /// Counts one connection against the limit until it is dropped.
 pub struct ConnectionPermit {
-    pub client: Client,
+    pub client: ConnectionHandle,
     close_signal: Arc<Notify>,
 }
 
 /// Counts the bytes of one request or response against the limit until it is dropped.
 pub struct Reservation {
-    client: Client,
+    client: ConnectionHandle,
     bytes: usize,
     /// Whether the bytes wait for berth, and no longer for the client.
     is_in_review: bool,
@@ -91,10 +91,10 @@ impl ConnectionLimiter {
         let mut table = self.table.lock();
         if table.connections.len() >= self.max_connections {
             let Some(idlest) = table.idlest() else {
-                self.report_closed(&mut table, peer, Closure::Full);
+                self.report_closed(&mut table, peer, CloseReason::Full);
                 return None;
             };
-            self.close(&mut table, idlest, Closure::Idle);
+            self.close(&mut table, idlest, CloseReason::Idle);
         }
         table.last_id += 1;
         let id = table.last_id;
@@ -109,7 +109,7 @@ impl ConnectionLimiter {
         };
         table.connections.insert(id, connection);
         self.metrics.open.inc();
-        let client = Client {
+        let client = ConnectionHandle {
             id,
             limiter: self.clone(),
         };
@@ -125,11 +125,11 @@ impl ConnectionLimiter {
         let Some(idlest) = table.idlest() else {
             return false;
         };
-        self.close(&mut table, idlest, Closure::Idle);
+        self.close(&mut table, idlest, CloseReason::Idle);
         true
     }
 
-    fn close(&self, table: &mut ConnectionTable, id: ConnectionId, reason: Closure) {
+    fn close(&self, table: &mut ConnectionTable, id: ConnectionId, reason: CloseReason) {
         if let Some(connection) = self.remove(table, id) {
             connection.close_signal.notify_one();
             self.report_closed(table, connection.peer, reason);
@@ -143,8 +143,8 @@ impl ConnectionLimiter {
         Some(connection)
     }
 
-    fn report_closed(&self, table: &mut ConnectionTable, peer: SocketAddr, reason: Closure) {
-        self.metrics.count_closure(reason);
+    fn report_closed(&self, table: &mut ConnectionTable, peer: SocketAddr, reason: CloseReason) {
+        self.metrics.count_closed(reason);
         if let Some(last_logged) = table.last_logged
             && last_logged.elapsed() < LOG_INTERVAL
         {
@@ -214,12 +214,12 @@ impl ConnectionPermit {
 
 impl Drop for ConnectionPermit {
     fn drop(&mut self) {
-        let Client { id, limiter } = &self.client;
+        let ConnectionHandle { id, limiter } = &self.client;
         limiter.remove(&mut limiter.table.lock(), *id);
     }
 }
 
-impl Client {
+impl ConnectionHandle {
     /// A reservation of no bytes, which [`Reservation::try_grow_to`] enlarges.
     pub fn empty_reservation(&self) -> Reservation {
         Reservation {
@@ -235,7 +235,7 @@ impl Reservation {
     ///
     /// Returns false if there is no room, or if this connection has itself been closed.
     pub fn try_grow_to(&mut self, bytes: usize) -> bool {
-        let Client { id, limiter } = &self.client;
+        let ConnectionHandle { id, limiter } = &self.client;
         let added = bytes.saturating_sub(self.bytes);
         // The larger a body, the more it must leave free, so that it cannot crowd out small ones.
         let headroom = (8 * bytes).min(MAX_BYTES_IN_FLIGHT / 4);
@@ -244,7 +244,7 @@ impl Reservation {
             let Some(stalled) = table.displaceable_by(*id, bytes) else {
                 return false;
             };
-            limiter.close(&mut table, stalled, Closure::Stalled);
+            limiter.close(&mut table, stalled, CloseReason::Stalled);
         }
         let Some(connection) = table.connections.get_mut(id) else {
             return false;

@@ -4,7 +4,7 @@
 //! as 200Mi. Otherwise a node full of such pods would look empty. kube-scheduler calls the result
 //! the non-zero requests.
 
-use super::{Amounts, CPU, MEMORY, PodSpec, Resources};
+use super::{Amounts, CPU, MEMORY, PodSpec, ResourceRequirements};
 
 /// A resource, and what a container that does not request it counts as.
 #[derive(Clone, Copy)]
@@ -24,16 +24,16 @@ const DEFAULT_REQUESTS: [DefaultRequest; 2] = [
     },
 ];
 
-/// The requests of one pod, or of all the pods on a node. Each array is indexed by [`Load::CPU`]
-/// and [`Load::MEMORY`].
+/// The requests of one pod, or of all the pods on a node. Each array is indexed by [`ScoringRequests::CPU`]
+/// and [`ScoringRequests::MEMORY`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Load {
+pub struct ScoringRequests {
     pub requested: [i128; 2],
     /// The non-zero requests.
-    pub assumed: [i128; 2],
+    pub non_zero_requested: [i128; 2],
 }
 
-impl Load {
+impl ScoringRequests {
     /// The index of millicores in each array.
     pub const CPU: usize = 0;
     /// The index of bytes of memory in each array.
@@ -45,7 +45,7 @@ impl Load {
         if every_container_requests(spec, CPU) && every_container_requests(spec, MEMORY) {
             return Self {
                 requested,
-                assumed: requested,
+                non_zero_requested: requested,
             };
         }
         // With pod-level resources, a default applies only to a resource that nothing requests.
@@ -59,20 +59,20 @@ impl Load {
         }
         Self {
             requested,
-            assumed: cpu_and_memory(&defaulted.requests()),
+            non_zero_requested: cpu_and_memory(&defaulted.requests()),
         }
     }
 
     /// What a pod counts as while nodes are scored for it. Here the scheduler overlooks pod-level
     /// resources in the non-zero requests. `requests` must be `spec.requests()`.
     pub fn of_incoming_pod(spec: &PodSpec, requests: &Amounts) -> Self {
-        let mut defaulted = resource_fields(spec, Resources::default());
+        let mut defaulted = resource_fields(spec, ResourceRequirements::default());
         for default in DEFAULT_REQUESTS {
             default.apply(&mut defaulted);
         }
         Self {
             requested: cpu_and_memory(requests),
-            assumed: cpu_and_memory(&defaulted.requests()),
+            non_zero_requested: cpu_and_memory(&defaulted.requests()),
         }
     }
 
@@ -80,7 +80,7 @@ impl Load {
     pub fn add(&mut self, other: Self, sign: i128) {
         for resource in [Self::CPU, Self::MEMORY] {
             self.requested[resource] += sign * other.requested[resource];
-            self.assumed[resource] += sign * other.assumed[resource];
+            self.non_zero_requested[resource] += sign * other.non_zero_requested[resource];
         }
     }
 }
@@ -110,7 +110,7 @@ fn is_requested_anywhere(spec: &PodSpec, resource: &str) -> bool {
 }
 
 /// A copy of just the fields that make up a pod's requests, with these pod-level resources.
-fn resource_fields(spec: &PodSpec, pod_level: Resources) -> PodSpec {
+fn resource_fields(spec: &PodSpec, pod_level: ResourceRequirements) -> PodSpec {
     PodSpec {
         containers: spec.containers.clone(),
         init_containers: spec.init_containers.clone(),
