@@ -93,11 +93,13 @@ pub fn run() {
         let response = berth.validate(&probe);
         let review = review(&probe, None);
         assert_eq!(
-            (
-                response["allowed"] == false,
-                response["warnings"].is_array()
-            ),
-            (verdict == "never", verdict == "waits"),
+            response["allowed"] == false,
+            verdict == "never",
+            "{response}"
+        );
+        assert_eq!(
+            response["warnings"].is_array(),
+            verdict == "waits",
             "{response}"
         );
         let [own, fixed] = medians(9, || {

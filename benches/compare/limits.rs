@@ -1,4 +1,4 @@
-//! Objects that are costly to judge, on 5,000 nodes: how long they take, and what they do to other
+//! Objects that are costly to check, on 5,000 nodes: how long they take, and what they do to other
 //! requests.
 
 use std::{

@@ -86,8 +86,8 @@ pub fn beside_the_scheduler() {
     drop(berth);
 
     let address = free_address();
-    let scheduler = start_scheduler(&plane, &address);
     let began = Instant::now();
+    let scheduler = start_scheduler(&plane, &address);
     await_attempt(&plane, &cluster::probes()[1].1);
     compare(
         "From start to a whole view, live",

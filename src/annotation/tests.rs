@@ -194,7 +194,8 @@ fn a_controller_is_only_warned_of_an_unknown_key_or_soft_level() {
         &[("berth/future", "x"), (SPREAD, "row, zone")],
     )
     .unwrap();
-    assert_eq!((placement.warnings.len(), placement.spread.len()), (2, 1));
+    assert_eq!(placement.warnings.len(), 2);
+    assert_eq!(placement.spread.len(), 1);
     assert!(read_as(Author::Controller, &[(SPREAD, "row=required")]).is_err());
     assert!(read_as(Author::Controller, &[(REQUIRE, "a b")]).is_err());
 }

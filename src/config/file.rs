@@ -42,7 +42,7 @@ shapes! {
         pools: Vec<PoolEntry>,
         /// With declared, the nodes and the known pools are all that there can be.
         autoscaler: AutoscalerSetting,
-        /// More kinds to judge.
+        /// More kinds to check.
         workloads: Vec<WorkloadEntry>,
         /// Tolerations that another webhook adds to every pod.
         #[schemars(with = "Option<Vec<StrictToleration>>")]

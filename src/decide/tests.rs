@@ -59,7 +59,8 @@ fn a_misspelt_label_is_denied_with_its_field_and_its_fix() {
     let decision = decide(&cluster_with(&[]), &web(&selecting_disk("sdd")));
     assert_eq!(decision.action, Action::Deny);
     let cause = decision.cause.unwrap();
-    assert_eq!((cause.code, cause.severity), (Code::Never, Severity::Error));
+    assert_eq!(cause.code, Code::Never);
+    assert_eq!(cause.severity, Severity::Error);
     assert_eq!(
         cause.field,
         Some(FieldPath::of("spec.template.spec.nodeSelector").key("disk"))
@@ -95,7 +96,8 @@ fn an_update_is_denied_only_if_it_brings_in_the_fault() {
         let faulty = web(&faulty);
         assert!(decide_in(Mode::Enforce, &cluster, &faulty, Some(&sound)).is_denied());
         let again = decide_in(Mode::Enforce, &cluster, &faulty, Some(&faulty));
-        assert_eq!((again.action, again.warns_of_cause), (Action::Allow, true));
+        assert_eq!(again.action, Action::Allow);
+        assert!(again.warns_of_cause);
     }
 }
 
@@ -108,10 +110,8 @@ fn nothing_is_denied_for_fit_in_an_exempt_namespace_or_with_no_replicas() {
     ] {
         let object = fixtures::merged(web(&selecting_disk("nvme")), &changes);
         let decision = decide(&cluster_with(&[]), &object);
-        assert_eq!(
-            (decision.verdict(), decision.action),
-            (Verdict::Never, Action::Allow)
-        );
+        assert_eq!(decision.verdict(), Verdict::Never);
+        assert_eq!(decision.action, Action::Allow);
     }
 }
 
@@ -119,10 +119,8 @@ fn nothing_is_denied_for_fit_in_an_exempt_namespace_or_with_no_replicas() {
 fn a_broken_annotation_is_its_own_outcome_and_is_denied_even_in_skip() {
     let object = web(&annotated("berth/spread", "zoen"));
     let decision = decide_in(Mode::Skip, &cluster_with(&[]), &object, None);
-    assert_eq!(
-        (decision.outcome, decision.action),
-        (Outcome::BrokenAnnotation, Action::Deny)
-    );
+    assert_eq!(decision.outcome, Outcome::BrokenAnnotation);
+    assert_eq!(decision.action, Action::Deny);
     assert!(!decision.needs_current_view());
     assert_eq!(decision.cause.unwrap().code, Code::Annotation);
 }
@@ -132,15 +130,11 @@ fn a_stale_view_turns_never_into_unknown_and_keeps_the_diagnosis() {
     let mut cluster = cluster_with(&[]);
     cluster.set_sync_error(Kind::NodePool, Some(SyncError::Forbidden));
     let decision = decide(&cluster, &web(&selecting_disk("sdd")));
-    assert_eq!(
-        (decision.verdict(), decision.action),
-        (Verdict::Unknown, Action::Allow)
-    );
+    assert_eq!(decision.verdict(), Verdict::Unknown);
+    assert_eq!(decision.action, Action::Allow);
     let cause = decision.cause.unwrap();
-    assert_eq!(
-        (cause.code, cause.severity),
-        (Code::Unknown, Severity::Warning)
-    );
+    assert_eq!(cause.code, Code::Unknown);
+    assert_eq!(cause.severity, Severity::Warning);
     assert_eq!(cause.fix, Some(Fix::DidYouMean("ssd".into())));
     assert!(matches!(cause.consequence, Some(Consequence::NotDenied(_))));
 }
@@ -154,10 +148,8 @@ fn a_pod_that_something_else_places_is_unknown() {
     ] {
         let template = fixtures::merged(selecting_disk("nvme"), &json!({"spec": spec}));
         let decision = decide(&cluster_with(&[]), &web(&template));
-        assert_eq!(
-            (decision.verdict(), decision.action),
-            (Verdict::Unknown, Action::Allow)
-        );
+        assert_eq!(decision.verdict(), Verdict::Unknown);
+        assert_eq!(decision.action, Action::Allow);
     }
 }
 
@@ -166,10 +158,8 @@ fn a_withdrawn_denial_becomes_a_warning_that_says_why() {
     let mut decision = decide(&cluster_with(&[]), &web(&selecting_disk("nvme")));
     assert!(decision.needs_current_view());
     decision.withdraw("the view is behind");
-    assert_eq!(
-        (decision.verdict(), decision.action),
-        (Verdict::Unknown, Action::Allow)
-    );
+    assert_eq!(decision.verdict(), Verdict::Unknown);
+    assert_eq!(decision.action, Action::Allow);
     let warning = decision.reported_cause().unwrap().to_string();
     assert!(
         warning.ends_with("Not denied: the view is behind."),

@@ -102,7 +102,7 @@ pub fn assess(evaluation: &Evaluation<'_>) -> Assessment {
 
 /// The cause for a workload that reached the limit on work.
 pub fn over_limit() -> Diagnostic {
-    not_checked("judging it takes more work than berth's limit allows")
+    not_checked("checking it takes more work than berth's limit allows")
 }
 
 fn not_checked(why: &str) -> Diagnostic {

@@ -45,7 +45,7 @@ pub fn explain(diagnosis: &Diagnosis<'_>) -> Diagnostic {
     diagnostic.notes.extend(pools::why_none_helps(diagnosis));
     if diagnosis.fit.context.bypasses_scheduler() {
         diagnostic = diagnostic.with_note(
-            "spec.nodeName bypasses the scheduler: only that node is judged, by its kubelet.",
+            "spec.nodeName bypasses the scheduler: only that node is checked, by its kubelet.",
         );
     }
     diagnostic

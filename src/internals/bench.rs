@@ -62,7 +62,8 @@ impl Engine {
     /// How many nodes pass the rules.
     #[must_use]
     pub fn filter(&self, Workload(workload): &Workload) -> usize {
-        let (pod, simulation) = (&workload.template, &Simulation::default());
+        let pod = &workload.template;
+        let simulation = &Simulation::default();
         let context = FilterContext {
             pod,
             requests: &pod.spec.requests(),

@@ -154,7 +154,7 @@ fn a_second_pass_gives_no_patch() {
 }
 
 #[test]
-fn the_patch_gives_the_affinity_that_the_fit_check_judges() {
+fn the_patch_gives_the_affinity_that_the_fit_check_sees() {
     for_each_rewrite(|before, after| {
         let (rewrite, mut spec) = plan(before);
         rewrite.additions.apply(&mut spec);

@@ -35,10 +35,8 @@ fn a_pair_is_staged_at_half_its_life_and_served_only_after_its_ca_is_published()
         secret
             .advance(&spec, START + 50 * DAY + seconds, is_published)
             .unwrap();
-        assert_eq!(
-            (&secret.0["tls.crt"], ca_count(&secret)),
-            (&first.0["tls.crt"], 2)
-        );
+        assert_eq!(secret.0["tls.crt"], first.0["tls.crt"]);
+        assert_eq!(ca_count(&secret), 2);
     }
     secret.advance(&spec, START + 51 * DAY, true).unwrap();
     assert_eq!(
@@ -222,7 +220,8 @@ fn emptying_the_key_and_the_bundle_leaves_nothing_of_a_leaked_secret() {
             &leaked,
             now,
         );
-        assert_eq!((new.0.len(), ca_count(&new)), (3, 1));
+        assert_eq!(new.0.len(), 3);
+        assert_eq!(ca_count(&new), 1);
         assert!(
             new.0
                 .values()

@@ -213,7 +213,7 @@ fn register_durations(registry: &mut Registry) -> Vec<Histogram> {
 
 fn register_verdicts(registry: &mut Registry) -> Vec<Vec<Counter>> {
     let family = Counters::<2>::default();
-    registry.register("verdicts", "Pods and workloads judged", family.clone());
+    registry.register("verdicts", "Pods and workloads checked", family.clone());
     let mut by_verdict = Vec::new();
     for verdict in Verdict::VARIANTS {
         let mut by_mode = Vec::new();

@@ -7,7 +7,8 @@ use crate::support::*;
 #[track_caller]
 fn assert_fails(args: &[&str], input: impl AsRef<[u8]>, message: &str) {
     let ran = berth(args, input);
-    assert_eq!((ran.status, ran.err.lines().count()), (2, 1), "{ran:?}");
+    assert_eq!(ran.status, 2, "{ran:?}");
+    assert_eq!(ran.err.lines().count(), 1, "{ran:?}");
     assert_has(&ran.err, message);
 }
 

@@ -42,12 +42,10 @@ fn sarif_points_at_the_line_of_each_denial_warning_and_fault() {
         .iter()
         .map(|one| json!([one["ruleId"], one["level"]]))
         .collect();
+    assert_eq!(ran.status, 2);
     assert_eq!(
-        (ran.status, json!(seen)),
-        (
-            2,
-            json!([["file", "error"], ["never", "error"], ["advice", "warning"]])
-        )
+        json!(seen),
+        json!([["file", "error"], ["never", "error"], ["advice", "warning"]])
     );
     let place = json!({"artifactLocation": {"uri": "examples/typo.yaml"}, "region": {"startLine": 13, "startColumn": 9}});
     assert_eq!(results[1]["locations"][0]["physicalLocation"], place);

@@ -7,11 +7,8 @@ use crate::support::*;
 #[track_caller]
 fn denial(workload: &Value) -> Checked {
     let checked = check(&usual_cluster(), workload);
-    assert_eq!(
-        (checked.verdict.as_str(), checked.denied),
-        ("never", true),
-        "{checked:?}"
-    );
+    assert_eq!(checked.verdict.as_str(), "never", "{checked:?}");
+    assert!(checked.denied, "{checked:?}");
     checked
 }
 
@@ -158,7 +155,7 @@ fn among_many_tainted_pools_the_message_is_about_the_selected_one() {
 }
 
 #[test]
-fn a_pod_that_names_its_node_is_judged_as_by_the_kubelet() {
+fn a_pod_that_names_its_node_is_checked_as_by_the_kubelet() {
     assert_fits(&pod("web").spec(json!({"nodeName": "gpu-a"})));
     let denied = denial(&requiring("disktype=ssd").spec(json!({"nodeName": "a2"})));
     assert_eq!(

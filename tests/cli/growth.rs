@@ -80,10 +80,8 @@ fn check_grown(pointers: &[&str], dice: &Dice) {
         &grown(&full_workload(), pointers, dice),
     );
     if checked.message.contains("more work than") {
-        assert_eq!(
-            (checked.verdict.as_str(), checked.denied),
-            ("unknown", false)
-        );
+        assert_eq!(checked.verdict.as_str(), "unknown");
+        assert!(!checked.denied);
         assert_has(&checked.warnings.concat(), "fit not checked");
     }
 }
@@ -91,11 +89,8 @@ fn check_grown(pointers: &[&str], dice: &Dice) {
 #[test]
 fn the_workload_that_is_grown_reaches_every_rule() {
     let checked = check(&cluster(), &full_workload());
-    assert_eq!(
-        (checked.verdict.as_str(), checked.replicas.fit),
-        ("fits", 32),
-        "{checked:?}"
-    );
+    assert_eq!(checked.verdict.as_str(), "fits", "{checked:?}");
+    assert_eq!(checked.replicas.fit, 32, "{checked:?}");
 }
 
 #[test]

@@ -61,14 +61,9 @@ fn check_places_a_denial_of_every_object() {
         .chain([stream, list]);
     for (text, format) in texts.zip(["text", "json", "sarif", "github"].into_iter().cycle()) {
         let ran = check(format, &text);
-        assert_eq!(
-            (
-                ran.status,
-                ran.err.as_str(),
-                ran.out.matches("all.yaml").count()
-            ),
-            (1, "", OBJECTS)
-        );
+        assert_eq!(ran.status, 1);
+        assert_eq!(ran.err.as_str(), "");
+        assert_eq!(ran.out.matches("all.yaml").count(), OBJECTS);
     }
 }
 
@@ -83,7 +78,8 @@ fn rewrite_places_a_fault_in_every_object() {
             .matches('\n')
             .count()
             + 1;
-        assert_eq!((ran.status, ran.err.lines().count()), (2, OBJECTS));
+        assert_eq!(ran.status, 2);
+        assert_eq!(ran.err.lines().count(), OBJECTS);
         assert_has(
             ran.err.lines().last().unwrap(),
             &format!("all.yaml:{last_line}:"),

@@ -33,7 +33,8 @@ fn adding_to_pod_spec(lines: &str) -> Ran {
 /// There is one error, at this line and column, and it does not hide the sound pod's verdict.
 #[track_caller]
 fn assert_error(ran: &Ran, position: &str, cause: &str) {
-    assert_eq!((ran.status, ran.err.lines().count()), (2, 1), "{ran:?}");
+    assert_eq!(ran.status, 2, "{ran:?}");
+    assert_eq!(ran.err.lines().count(), 1, "{ran:?}");
     assert_has(&ran.err, &format!("<stdin>:{position}: "));
     assert_has(&ran.err, cause);
     assert!(ran.out.starts_with("Pod default/other: fits"), "{ran:?}");

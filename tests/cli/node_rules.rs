@@ -83,7 +83,7 @@ fn a_request_fits_up_to_the_last_unit_of_allocatable() {
 }
 
 #[test]
-fn a_cordon_or_passing_taint_means_waiting_and_another_taint_means_never() {
+fn a_cordon_or_transient_taint_means_waiting_and_another_taint_means_never() {
     let tainted = |key, effect| json!({"taints": [{"key": key, "effect": effect}]});
     for (spec, verdict) in [
         (json!({"unschedulable": true}), "waits"),
@@ -97,11 +97,8 @@ fn a_cordon_or_passing_taint_means_waiting_and_another_taint_means_never() {
     ] {
         let cluster = [node("n", json!({})).spec(spec.clone())];
         let checked = check(&cluster, &pod("a"));
-        assert_eq!(
-            (checked.verdict.as_str(), checked.denied),
-            (verdict, verdict == "never"),
-            "{spec}"
-        );
+        assert_eq!(checked.verdict.as_str(), verdict, "{spec}");
+        assert_eq!(checked.denied, verdict == "never", "{spec}");
         assert_eq!(
             check(
                 &cluster,
@@ -133,5 +130,6 @@ fn an_unreadable_node_is_left_out_and_turns_never_into_unknown() {
     cluster.push(node("nameless", json!({})).with(json!({"metadata": {"name": 7}})));
     assert_eq!(check(&cluster, &pod("a")).nodes.len(), 4);
     let large = check(&cluster, &pod("a").requesting(json!({"cpu": "64"})));
-    assert_eq!((large.verdict.as_str(), large.denied), ("unknown", false));
+    assert_eq!(large.verdict.as_str(), "unknown");
+    assert!(!large.denied);
 }

@@ -98,8 +98,6 @@ fn the_message_is_the_same_in_whichever_order_the_held_nodes_come() {
     let web = pod("web").requesting(json!({"cpu": "2", "memory": "2Gi"}));
     let first = check(&cluster, &web);
     cluster.reverse();
-    assert_eq!(
-        (first.verdict.as_str(), &first),
-        ("waits", &check(&cluster, &web))
-    );
+    assert_eq!(first.verdict.as_str(), "waits");
+    assert_eq!(&first, &check(&cluster, &web));
 }

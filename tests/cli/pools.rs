@@ -41,7 +41,8 @@ fn a_pod_that_a_declared_pool_could_serve_waits_for_it_in_every_mode() {
                 &nodes,
                 &tolerant(pod),
             );
-            assert_eq!((checked.verdict.as_str(), checked.denied), ("waits", false));
+            assert_eq!(checked.verdict.as_str(), "waits");
+            assert!(!checked.denied);
             assert_eq!(
                 checked.warnings,
                 ["no node suits it yet; pods will wait for pool gpu."]
@@ -396,10 +397,8 @@ fn start_up_taints_pass_and_a_starting_node_may_still_get_its_zone() {
 fn a_taint_that_a_managed_cluster_may_tolerate_does_not_deny_a_template() {
     let deployment = workload("Deployment", 1, &gpu_pod());
     let checked = check(&usual_cluster(), &deployment);
-    assert_eq!(
-        (checked.verdict.as_str(), checked.denied),
-        ("unknown", false)
-    );
+    assert_eq!(checked.verdict.as_str(), "unknown");
+    assert!(!checked.denied);
     assert!(check(&usual_cluster(), &gpu_pod()).denied);
     assert!(
         check(

@@ -8,10 +8,8 @@ const TYPE: &str = "node.kubernetes.io/instance-type";
 const GCE: [&str; 2] = ["--provider", "gce"];
 
 fn run_price(args: &[&str], prices: &Value, cluster: &[Value], workloads: &[Value]) -> Ran {
-    let (config, cluster) = (
-        file(json!({"prices": prices}).to_string()),
-        file(list(cluster).to_string()),
-    );
+    let config = file(json!({"prices": prices}).to_string());
+    let cluster = file(list(cluster).to_string());
     let files: &[&str] = if workloads.is_empty() {
         &[]
     } else {
@@ -147,13 +145,8 @@ fn an_unknown_type_is_unknown_and_makes_the_total_partial() {
             .collect::<Vec<_>>(),
         [&json!(0.096), &json!(0.043), &Value::Null, &Value::Null]
     );
-    assert_eq!(
-        (
-            &bill["totals"]["nodes"]["partial"],
-            &bill["workloads"][0]["hourly"]
-        ),
-        (&json!(true), &Value::Null)
-    );
+    assert_eq!(bill["totals"]["nodes"]["partial"], json!(true));
+    assert_eq!(&bill["workloads"][0]["hourly"], &Value::Null);
     let text = run_price(&[], &Value::Null, &cluster, &[]).out;
     for part in [
         "unknown",

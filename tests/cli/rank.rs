@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 use crate::support::*;
 
 fn rank(args: &[&str], config: &Value, cluster: &[Value], workload: &Value) -> Ran {
-    let (config, cluster) = (file(config.to_string()), file(list(cluster).to_string()));
+    let config = file(config.to_string());
+    let cluster = file(list(cluster).to_string());
     berth(
         &[
             &[
@@ -88,7 +89,8 @@ fn classic_scores_equal_those_of_the_policy() {
             "",
         )
         .json();
-        let (own, expected) = (scores(&ranked["results"][0]), read_json(&expected));
+        let own = scores(&ranked["results"][0]);
+        let expected = read_json(&expected);
         assert_eq!(own.len(), expected["scores"].as_object().unwrap().len());
         for (node, score) in own {
             let recorded: f64 = expected["scores"][&node]["score"]
@@ -127,10 +129,8 @@ fn by_price_the_cheapest_comes_first_a_pool_among_them_and_an_unknown_one_last()
             .keys()
             .eq(["cheap", "pool/middle", "dear", "a-strange"])
     );
-    assert_eq!(
-        (&result["nodes"][0]["parts"], &result["nodes"][3]["score"]),
-        (&json!({"hourly": 0.096}), &Value::Null)
-    );
+    assert_eq!(result["nodes"][0]["parts"], json!({"hourly": 0.096}));
+    assert_eq!(&result["nodes"][3]["score"], &Value::Null);
 }
 
 #[test]
@@ -167,13 +167,8 @@ fn each_replica_takes_its_room() {
     );
     let result =
         rank(&["-o", "json"], &json!({}), &usual_cluster(), &large).json()["results"][0].take();
-    assert_eq!(
-        (
-            &result["replicas"],
-            result["landing"].as_array().unwrap().len()
-        ),
-        (&json!({"wanted": 20, "fit": 12}), 12)
-    );
+    assert_eq!(result["replicas"], json!({"wanted": 20, "fit": 12}));
+    assert_eq!(result["landing"].as_array().unwrap().len(), 12);
 }
 
 #[test]

@@ -51,7 +51,8 @@ fn every_recorded_case_holds() {
             case["pod"].to_string(),
         );
         if let Some(words) = case["errorMentions"].as_array() {
-            assert_eq!((ran.status, ran.out.as_str()), (1, ""), "{}", case["name"]);
+            assert_eq!(ran.status, 1, "{}", case["name"]);
+            assert_eq!(ran.out.as_str(), "", "{}", case["name"]);
             for word in words {
                 assert_has(&ran.err, word.as_str().unwrap());
             }
@@ -171,6 +172,7 @@ fn only_a_berth_key_makes_a_misspelt_field_an_error() {
     for parent in ["annotations", "anotations", "labels"] {
         let metadata = json!({"metadata": {parent: {"berth/require": "disk=ssd"}}});
         let ran = rewrite(misspelt.clone().with(metadata));
-        assert_eq!((ran.status, ran.out.as_str()), (2, ""), "{parent}");
+        assert_eq!(ran.status, 2, "{parent}");
+        assert_eq!(ran.out.as_str(), "", "{parent}");
     }
 }

@@ -84,7 +84,8 @@ fn a_large_list_gives_the_same_answers_streamed_or_not() {
         .annotated("note", &"x".repeat(2000))
     };
     let nodes: Vec<_> = (0..600).map(padded).collect();
-    let (wanted, odd) = (requiring("gen=3"), node("odd", json!({"gen": 3})));
+    let wanted = requiring("gen=3");
+    let odd = node("odd", json!({"gen": 3}));
     let expected =
         check(&nodes[..300], &wanted).nodes.len() + check(&nodes[300..], &wanted).nodes.len();
     for cluster in [

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const DOUBT: &str = "is too large for berth to keep whole";
+const TOO_LARGE: &str = "is too large for berth to keep whole";
 
 /// The verdict in strict mode on the nodes `a` and `b`, and whether it is in doubt for a pod's
 /// size.
@@ -19,7 +19,7 @@ fn verdict(stored: &[Value], pod: Value) -> (String, bool) {
         checked.denied,
         ["never", "waits"].contains(&checked.verdict.as_str())
     );
-    (checked.verdict, checked.message.contains(DOUBT))
+    (checked.verdict, checked.message.contains(TOO_LARGE))
 }
 
 fn sure(verdict: &str) -> (String, bool) {
@@ -146,10 +146,8 @@ fn another_object_that_is_too_large_counts_as_unreadable() {
             .spec(mounting("data"))
             .annotated("berth/fit", "strict"),
     );
-    assert_eq!(
-        (checked.verdict.as_str(), checked.denied),
-        ("unknown", false)
-    );
+    assert_eq!(checked.verdict.as_str(), "unknown");
+    assert!(!checked.denied);
     assert_has(
         &checked.message,
         "PersistentVolumeClaim data could not be read",

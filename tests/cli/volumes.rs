@@ -78,7 +78,8 @@ fn a_missing_or_unbound_claim_only_waits() {
             &usual_cluster_with(&objects),
             &pod("web").spec(mounting("data")),
         );
-        assert_eq!((checked.verdict.as_str(), checked.denied), ("waits", false));
+        assert_eq!(checked.verdict.as_str(), "waits");
+        assert!(!checked.denied);
         assert_has(&checked.message, message);
     }
 }
@@ -113,14 +114,9 @@ fn a_volume_that_is_provisioned_at_once_is_nothing_to_warn_of_or_to_deny() {
         &cluster,
         &stateful(3, &pod("db"), Some("quick")),
     );
-    assert_eq!(
-        (
-            checked.verdict.as_str(),
-            checked.denied,
-            checked.warnings.len()
-        ),
-        ("waits", false, 0)
-    );
+    assert_eq!(checked.verdict.as_str(), "waits");
+    assert!(!checked.denied);
+    assert_eq!(checked.warnings.len(), 0);
 }
 
 #[test]
@@ -136,10 +132,8 @@ fn the_third_replica_is_stuck_when_its_volumes_are_on_two_hosts() {
             None,
         ),
     );
-    assert_eq!(
-        (checked.denied, &checked.replicas),
-        (false, &Replicas { wanted: 3, fit: 2 })
-    );
+    assert!(!checked.denied);
+    assert_eq!(&checked.replicas, &Replicas { wanted: 3, fit: 2 });
     assert_has(&checked.warnings[0], "only 2 of 3 replicas can run");
 }
 
@@ -157,10 +151,8 @@ fn each_replica_takes_a_local_volume_of_its_own() {
         local("b2"),
     ]);
     let checked = check(&cluster, &stateful(3, &pod("db"), Some("local")));
-    assert_eq!(
-        (checked.nodes.join(" ").as_str(), checked.replicas.fit),
-        ("a1 b2", 2)
-    );
+    assert_eq!(checked.nodes.join(" ").as_str(), "a1 b2");
+    assert_eq!(checked.replicas.fit, 2);
 }
 
 #[test]

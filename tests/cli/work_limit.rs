@@ -27,7 +27,8 @@ fn past_the_limit_the_verdict_is_unknown_and_a_warning_says_so() {
     let never = wide_selectors(3000)
         .spec(json!({"template": {"spec": {"nodeSelector": {"disktype": "none"}}}}));
     let small = check(&cluster(40, 0), &never);
-    assert_eq!((small.verdict.as_str(), small.denied), ("never", true));
+    assert_eq!(small.verdict.as_str(), "never");
+    assert!(small.denied);
 
     let skipped = never
         .clone()
@@ -36,24 +37,18 @@ fn past_the_limit_the_verdict_is_unknown_and_a_warning_says_so() {
     else {
         panic!()
     };
-    assert_eq!(
-        (checked.verdict.as_str(), checked.denied),
-        ("unknown", false)
-    );
+    assert_eq!(checked.verdict.as_str(), "unknown");
+    assert!(!checked.denied);
     assert_has(&checked.warnings[0], OVER_LIMIT);
-    assert_eq!(
-        (skipped.verdict.as_str(), skipped.warnings.len()),
-        ("unknown", 0)
-    );
+    assert_eq!(skipped.verdict.as_str(), "unknown");
+    assert_eq!(skipped.warnings.len(), 0);
 }
 
 #[test]
 fn advice_is_dropped_before_the_verdict() {
     let checked = check(&cluster(40, 1000), &wide_selectors(200));
-    assert_eq!(
-        (checked.verdict.as_str(), checked.nodes.len()),
-        ("fits", 40)
-    );
+    assert_eq!(checked.verdict.as_str(), "fits");
+    assert_eq!(checked.nodes.len(), 40);
     assert_has(
         &checked.warnings.concat(),
         "some replicas and warnings were not checked",
@@ -95,10 +90,9 @@ fn hundreds_of_nominated_pods_leave_an_ordinary_workload_within_the_limit() {
         .requesting(json!({"cpu": "1"}));
     let server = Server::on_files(&cluster, &Value::Null);
     let checked = check(&cluster, &workload("Deployment", 30, &template));
-    assert_eq!(
-        (checked.nodes.len(), checked.replicas.fit, checked.warnings),
-        (100, 30, Vec::new())
-    );
+    assert_eq!(checked.nodes.len(), 100);
+    assert_eq!(checked.replicas.fit, 30);
+    assert_eq!(checked.warnings, [""; 0]);
     assert_eq!(
         server.validate(&template),
         json!({"uid": "7f3a", "allowed": true})
@@ -151,10 +145,8 @@ fn rank_price_and_audit_are_under_the_same_limit() {
             .unwrap()
     };
     assert_has(&of("pending").why, OVER_LIMIT);
-    assert_eq!(
-        (&of("placed").rules[..], of("placed").severity.as_str()),
-        (&["unchecked".into()][..], "advisory")
-    );
+    assert_eq!(of("placed").rules, ["unchecked"]);
+    assert_eq!(of("placed").severity.as_str(), "advisory");
     assert!(evicted(&findings).is_empty());
 }
 

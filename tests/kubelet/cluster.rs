@@ -142,7 +142,8 @@ impl Cluster {
         ]);
         let values = json!({"image": {"repository": version.repository, "pullPolicy": "Never"}})
             .with(values);
-        let (chart, kubeconfig) = (text(&version.chart), self.file("kubeconfig"));
+        let chart = text(&version.chart);
+        let kubeconfig = self.file("kubeconfig");
         helm(
             &[
                 verb,

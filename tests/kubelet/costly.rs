@@ -23,7 +23,7 @@ impl<'a> Installation<'a> {
             cluster.get(&account).is_some()
         });
         for replica in cluster.install(&Version::current(), patient()) {
-            replica.await_judging(&cluster.stored("ca.crt"));
+            replica.await_verdicts(&cluster.stored("ca.crt"));
         }
         Self {
             cluster,
@@ -47,7 +47,7 @@ impl<'a> Installation<'a> {
         self.assert_no_failure(after);
         // The kubelet reports a container's exit a moment late, so each replica must also answer.
         for replica in self.cluster.await_replicas() {
-            replica.await_judging(&self.cluster.stored("ca.crt"));
+            replica.await_verdicts(&self.cluster.stored("ca.crt"));
         }
         self.cluster.try_rewrite().unwrap();
         self.assert_no_failure(after);
@@ -85,10 +85,8 @@ fn on_port_80(pod: Value) -> Value {
 /// A watch and a list both keep the order of the pods, so a replica that knows the last one has
 /// read them all.
 fn await_last_pod(cluster: &Cluster) {
-    let (ca, rival) = (
-        cluster.stored("ca.crt"),
-        on_port_80(running("rival", "c2").within("team-1")),
-    );
+    let ca = cluster.stored("ca.crt");
+    let rival = on_port_80(running("rival", "c2").within("team-1"));
     until("each replica to know the last pod", || {
         cluster.replicas().iter().all(|replica| {
             replica.assert_never_ended();

@@ -28,7 +28,9 @@ fn await_return(cluster: &Cluster, replica: &Replica) {
 fn a_killed_replica_comes_back_and_no_pod_misses_its_rewrite() {
     on_a_node(|cluster| {
         let replicas = cluster.install(&Version::current(), json!({}));
-        let (killed, other, ca) = (&replicas[0], &replicas[1], cluster.stored("ca.crt"));
+        let killed = &replicas[0];
+        let other = &replicas[1];
+        let ca = cluster.stored("ca.crt");
         // Until the Service has dropped the dead replica, a call that goes there fails, and its pod
         // is refused.
         let rewrite = |_| {
@@ -38,11 +40,11 @@ fn a_killed_replica_comes_back_and_no_pod_misses_its_rewrite() {
         };
         under_load(rewrite, || {
             killed.signal("KILL");
-            other.await_judging(&ca);
+            other.await_verdicts(&ca);
             await_return(cluster, killed);
         });
         assert_eq!(killed.status()["lastState"]["terminated"]["exitCode"], 137);
-        killed.await_judging(&ca);
+        killed.await_verdicts(&ca);
         other.assert_never_ended();
         until("a pod to be rewritten", || cluster.try_rewrite().is_ok());
     });
@@ -53,7 +55,8 @@ fn a_killed_replica_comes_back_and_no_pod_misses_its_rewrite() {
 fn the_probes_take_a_hung_replica_out_of_the_service_and_restart_it() {
     on_a_node(|cluster| {
         let replicas = cluster.install(&Version::current(), json!({}));
-        let (hung, other) = (&replicas[0], &replicas[1]);
+        let hung = &replicas[0];
+        let other = &replicas[1];
         until("the replica to be in the Service", || {
             is_in_service(cluster, hung)
         });
@@ -81,7 +84,7 @@ fn the_probes_take_a_hung_replica_out_of_the_service_and_restart_it() {
         // SIGKILL.
         hung.signal("CONT");
         await_return(cluster, hung);
-        hung.await_judging(&cluster.stored("ca.crt"));
+        hung.await_verdicts(&cluster.stored("ca.crt"));
         other.assert_never_ended();
     });
 }

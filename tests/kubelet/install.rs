@@ -40,7 +40,7 @@ fn with_the_charts_defaults_a_rewritten_pod_runs_and_a_typo_is_denied() {
                 .is_err_and(|why| why.contains("did you mean ssd?"))
         });
         for replica in replicas {
-            replica.await_judging(&cluster.stored("ca.crt"));
+            replica.await_verdicts(&cluster.stored("ca.crt"));
             replica.assert_never_ended();
         }
     });
@@ -66,7 +66,7 @@ fn the_mounted_certificate_and_configuration_are_used() {
         );
 
         for replica in cluster.await_replicas() {
-            let answer = eventually("the replica to judge fit", || {
+            let answer = eventually("the replica to check fit", || {
                 let answer = replica
                     .validate(&pki.ca(), &requiring("host=reel"))
                     .unwrap();

@@ -78,8 +78,8 @@ impl<'a> Replica<'a> {
     }
 
     /// Waits until the replica denies a misspelt host, which it does only once its view is synced.
-    pub fn await_judging(&self, ca: &[u8]) {
-        until("the replica to judge fit", || {
+    pub fn await_verdicts(&self, ca: &[u8]) {
+        until("the replica to check fit", || {
             let answer = self.validate(ca, &requiring("host=reel")).unwrap();
             answer.contains("did you mean real?") && answer.contains(r#""allowed":false"#)
         });

@@ -7,12 +7,11 @@ use crate::support::*;
 #[ignore = "needs root; `make test-kubelet` runs this"]
 fn no_call_fails_during_a_rolling_upgrade_and_the_secret_is_kept() {
     on_a_node(|cluster| {
-        let (released, current) = (Version::released(), Version::current());
+        let released = Version::released();
+        let current = Version::current();
         let old = cluster.install(&released, patient());
-        let (secret, ca) = (
-            cluster.get(&tls_secret()).unwrap(),
-            cluster.stored("ca.crt"),
-        );
+        let secret = cluster.get(&tls_secret()).unwrap();
+        let ca = cluster.stored("ca.crt");
         let failed_open = cluster.failed_open();
 
         let sent = under_load(
@@ -39,7 +38,7 @@ fn no_call_fails_during_a_rolling_upgrade_and_the_secret_is_kept() {
             }
         }
         for replica in new {
-            replica.await_judging(&ca);
+            replica.await_verdicts(&ca);
             replica.assert_never_ended();
         }
     });

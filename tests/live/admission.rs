@@ -75,10 +75,8 @@ fn a_stored_pod_can_be_edited_and_created_again() {
         .try_create(&web.with(json!({"metadata": {"labels": {"pod-template-hash": "abc"}}})))
         .unwrap();
     let terms = &stored["spec"]["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"];
-    assert_eq!(
-        (&terms[0]["matchExpressions"][1]["key"], &terms[1]),
-        (&json!("disktype"), &json!({}))
-    );
+    assert_eq!(terms[0]["matchExpressions"][1]["key"], json!("disktype"));
+    assert_eq!(terms[1], json!({}));
 
     plane
         .patch(&stored, &json!({}).annotated("berth/require", "broken!"))

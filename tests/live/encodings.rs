@@ -172,11 +172,9 @@ fn a_pod_reads_the_same_from_protobuf_as_from_json() {
             .succeeded()
             .out,
     );
+    assert_eq!(from_json.len(), 3);
     assert_eq!(
-        (
-            from_json.len(),
-            pods(&["--kubeconfig", &plane.file("kubeconfig")], "")
-        ),
-        (3, from_json)
+        pods(&["--kubeconfig", &plane.file("kubeconfig")], ""),
+        from_json
     );
 }

@@ -95,7 +95,8 @@ fn pods_move_within_their_budget_and_only_if_they_have_somewhere_to_go() {
             "Deployment/web keep"
         ]
     );
-    assert_eq!((terminating(&plane), events(&plane).len()), (0, 0));
+    assert_eq!(terminating(&plane), 0);
+    assert_eq!(events(&plane).len(), 0);
 
     let first = evict(&[]);
     assert_eq!(
@@ -107,7 +108,8 @@ fn pods_move_within_their_budget_and_only_if_they_have_somewhere_to_go() {
         ]
     );
     assert_has(&first.out, "disruption budget web");
-    assert_eq!((first.status, terminating(&plane)), (1, 1));
+    assert_eq!(first.status, 1);
+    assert_eq!(terminating(&plane), 1);
     assert_has(
         events(&plane)[0]["message"].as_str().unwrap(),
         "team=red:NoSchedule",
@@ -135,10 +137,8 @@ fn pods_move_within_their_budget_and_only_if_they_have_somewhere_to_go() {
     });
 
     assert_eq!(outcomes(&evict(&["-l", "app=web"]).succeeded()), [""; 0]);
-    assert_eq!(
-        (plane.await_placed("stuck", 1), events(&plane).len()),
-        (vec!["red".into()], 2)
-    );
+    assert_eq!(plane.await_placed("stuck", 1), ["red"]);
+    assert_eq!(events(&plane).len(), 2);
 }
 
 /// Applies the audit's part of the chart.
@@ -190,7 +190,8 @@ fn the_charts_job_may_evict_and_gives_a_true_account_when_it_cannot() {
     ]);
 
     let blind = audit_with(&plane, "berth.kubeconfig", &["--evict"]);
-    assert_eq!((blind.status, evicted(&Finding::all(&blind)).len()), (2, 0));
+    assert_eq!(blind.status, 2);
+    assert_eq!(evicted(&Finding::all(&blind)).len(), 0);
     assert_has(
         &blind.err,
         "nothing was evicted, since the view is incomplete",
@@ -213,14 +214,10 @@ fn the_charts_job_may_evict_and_gives_a_true_account_when_it_cannot() {
         )
     };
     assert_eq!(
-        (outcomes(&evict()), terminating(&plane)),
-        (
-            ["a", "b", "c"]
-                .map(|app| format!("ReplicaSet/{app} failed"))
-                .into(),
-            0
-        )
+        outcomes(&evict()),
+        ["a", "b", "c"].map(|app| format!("ReplicaSet/{app} failed"))
     );
+    assert_eq!(terminating(&plane), 0);
 
     install_audit(&plane, true);
     until("RBAC to change", || may_evict("berth-audit"));
@@ -254,8 +251,7 @@ fn the_charts_job_may_evict_and_gives_a_true_account_when_it_cannot() {
             "ReplicaSet/c not-tried"
         ]
     );
-    assert_eq!(
-        (halfway.status, terminating(&plane), events(&plane).len()),
-        (2, 1, 1)
-    );
+    assert_eq!(halfway.status, 2);
+    assert_eq!(terminating(&plane), 1);
+    assert_eq!(events(&plane).len(), 1);
 }

@@ -1,4 +1,4 @@
-//! A template is judged as the pod that its real controller makes of it.
+//! A template is checked as the pod that its real controller makes of it.
 
 use serde_json::{Value, json};
 
@@ -152,13 +152,9 @@ fn each_template_fits_the_nodes_that_its_real_pod_fits() {
         // Its annotations are taken off, so that only the rewrite that really happened counts.
         let real = eventually("a pod", || real_pods(&template.name).pop())
             .with(json!({"metadata": {"annotations": null}}));
-        let judged = check(&[real]).remove(0);
-        assert_eq!(
-            (&template.nodes, &template.reasons),
-            (&judged.nodes, &judged.reasons),
-            "{}",
-            template.name
-        );
+        let checked = check(&[real]).remove(0);
+        assert_eq!(template.nodes, checked.nodes, "{}", template.name);
+        assert_eq!(template.reasons, checked.reasons, "{}", template.name);
         assert!((1..15).contains(&template.nodes.len()), "{template:?}");
     }
 

@@ -59,13 +59,8 @@ fn helm_runs_it_as_a_post_renderer() {
         &["check", "-f", "-", "--cluster", "examples/cluster.yaml"],
         helm(&["template", "deploy/chart"]).out,
     );
-    assert_eq!(
-        (
-            checked.out.ends_with("1 workload checked, 0 denied.\n"),
-            checked.err.as_str()
-        ),
-        (true, "")
-    );
+    assert!(checked.out.ends_with("1 workload checked, 0 denied.\n"));
+    assert_eq!(checked.err.as_str(), "");
 }
 
 #[test]
@@ -110,10 +105,12 @@ fn the_hook_takes_any_yaml_files_after_its_arguments() {
          deploy/chart/values.yaml examples/typo.yaml examples/web.yaml"
     );
     let ran = run(tool("sh").args(["-c", &command]), "");
+    assert_eq!(ran.status, 1);
     assert_eq!(
-        (ran.status, ran.out.lines().last(), ran.err.as_str()),
-        (1, Some("2 workloads checked, 1 denied."), "")
+        ran.out.lines().last(),
+        Some("2 workloads checked, 1 denied.")
     );
+    assert_eq!(ran.err.as_str(), "");
 }
 
 #[test]

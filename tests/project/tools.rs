@@ -110,7 +110,8 @@ fn releases_are_downloaded_once_and_can_be_run() {
     );
     run(Command::new("etcd").env("PATH", path.trim()), "").succeeded();
     let again = machine.run("scripts/tools", &[]).succeeded();
-    assert_eq!((again.out, again.err), (path, String::new()));
+    assert_eq!(again.out, path);
+    assert_eq!(again.err, String::new());
 }
 
 #[test]

@@ -76,7 +76,8 @@ pub fn tool(program: impl AsRef<OsStr>) -> Command {
 /// fetched, every test that needs them fails.
 pub fn tool_of(set: &'static str, program: impl AsRef<OsStr>) -> Command {
     static PATHS: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
-    let (mut paths, mut command) = (PATHS.lock().unwrap(), Command::new(program));
+    let mut paths = PATHS.lock().unwrap();
+    let mut command = Command::new(program);
     let path = paths.entry(set).or_insert_with(|| {
         run(Command::new(root("scripts/tools")).arg(set), "")
             .succeeded()
@@ -146,7 +147,8 @@ impl Checked {
 }
 
 pub fn check_all(config: &Value, cluster: &[Value], manifests: &[Value]) -> Vec<Checked> {
-    let (config, cluster) = (file(config.to_string()), file(list(cluster).to_string()));
+    let config = file(config.to_string());
+    let cluster = file(list(cluster).to_string());
     let args = [
         "check",
         "-f",

@@ -116,7 +116,8 @@ impl Gateway {
 }
 
 async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
-    let (target, mut cuts) = (request.uri().to_string(), shared.cuts.subscribe());
+    let target = request.uri().to_string();
+    let mut cuts = shared.cuts.subscribe();
     shared
         .requests
         .lock()

@@ -178,7 +178,8 @@ pub fn collections(value: &Value) -> Vec<String> {
 /// Grows the collections at `pointers` until the object reaches the size limit. A collection that
 /// lies within another is grown first, and only a little.
 pub fn grown(object: &Value, pointers: &[&str], dice: &Dice) -> Value {
-    let (mut object, mut pointers) = (object.clone(), pointers.to_vec());
+    let mut object = object.clone();
+    let mut pointers = pointers.to_vec();
     pointers.sort_by_key(|pointer| std::cmp::Reverse(pointer.len()));
     for (done, pointer) in pointers.iter().enumerate() {
         let is_inner = pointers[done + 1..]
@@ -198,7 +199,8 @@ pub fn grown(object: &Value, pointers: &[&str], dice: &Dice) -> Value {
 fn grow(collection: &mut Value, pointer: &str, bytes: usize, dice: &Dice) {
     // Distinct copies defeat code that merges equal elements. Equal copies defeat code that stops
     // at the first element that fails.
-    let (are_distinct, mut added) = (dice.chance(75), 0);
+    let are_distinct = dice.chance(75);
+    let mut added = 0;
     let prefix = match pointer.rsplit('/').next() {
         Some("annotations") => "berth/",
         Some("labels" | "matchLabels" | "nodeSelector") => "",

@@ -14,7 +14,8 @@ pub fn under_load(request: impl Fn(usize) + Sync, during: impl FnOnce()) -> usiz
             self.0.store(true, Ordering::Relaxed);
         }
     }
-    let (stopped, sent) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let stopped = AtomicBool::new(false);
+    let sent = AtomicUsize::new(0);
     thread::scope(|scope| {
         let _stop = Stop(&stopped);
         for _ in 0..2 {

@@ -83,10 +83,9 @@ pub fn pod(name: &str) -> Value {
 
 /// A workload of `kind` with `pod` as its template, and with the pod's name.
 pub fn workload(kind: &str, replicas: usize, pod: &Value) -> Value {
-    let (metadata, labels) = (
-        json!({"name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"]}),
-        &pod["metadata"]["labels"],
-    );
+    let metadata =
+        json!({"name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"]});
+    let labels = &pod["metadata"]["labels"];
     let template = pod.clone().with(
         json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}}),
     );
@@ -125,7 +124,8 @@ pub fn usual_cluster() -> Vec<Value> {
     let mut nodes = Vec::new();
     for zone in ["a", "b", "c"] {
         for (number, disk) in [(1, "ssd"), (2, "hdd")] {
-            let (name, zone) = (format!("{zone}{number}"), format!("eu-1{zone}"));
+            let name = format!("{zone}{number}");
+            let zone = format!("eu-1{zone}");
             let rack = Some(format!("r{number}")).filter(|_| name != "c2");
             nodes.push(node(
                 &name,

@@ -28,7 +28,8 @@ impl Plane {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let (mut answers, mut dir) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+        let mut answers = BufReader::new(child.stdout.take().unwrap());
+        let mut dir = String::new();
         answers.read_line(&mut dir).unwrap();
         assert!(!dir.is_empty(), "the control plane did not start");
         let mut plane = Self::running_in(dir.trim().into());
@@ -103,10 +104,8 @@ impl Plane {
             .body(body.map(Value::to_string).unwrap_or_default())
             .send();
         let response = response.map_err(|error| error.to_string())?;
-        let (succeeded, text) = (
-            response.status().is_success(),
-            response.text().map_err(|error| error.to_string())?,
-        );
+        let succeeded = response.status().is_success();
+        let text = response.text().map_err(|error| error.to_string())?;
         let answer: Value = serde_json::from_str(&text).map_err(|_| text)?;
         if succeeded {
             Ok(answer)
@@ -229,10 +228,8 @@ impl Drop for Plane {
 }
 
 fn collection(object: &Value) -> String {
-    let (version, kind) = (
-        object["apiVersion"].as_str().unwrap(),
-        object["kind"].as_str().unwrap().to_lowercase(),
-    );
+    let version = object["apiVersion"].as_str().unwrap();
+    let kind = object["kind"].as_str().unwrap().to_lowercase();
     let plural = match kind.strip_suffix("ity") {
         Some(stem) => format!("{stem}ities"),
         None => format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" }),

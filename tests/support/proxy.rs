@@ -21,10 +21,8 @@ impl Proxy {
             Runtime::new().unwrap(),
             Arc::<Mutex<Vec<(String, String)>>>::default(),
         );
-        let (listener, known) = (
-            runtime.block_on(TcpListener::bind(address)).unwrap(),
-            replicas.clone(),
-        );
+        let listener = runtime.block_on(TcpListener::bind(address)).unwrap();
+        let known = replicas.clone();
         let client = reqwest::Client::builder()
             .no_proxy()
             .tls_certs_only([])
@@ -32,7 +30,8 @@ impl Proxy {
             .unwrap();
         runtime.spawn(async move {
             while let Ok((mut incoming, _)) = listener.accept().await {
-                let (client, candidates) = (client.clone(), next_in_rotation(&known));
+                let client = client.clone();
+                let candidates = next_in_rotation(&known);
                 tokio::spawn(async move {
                     for (address, admin) in candidates {
                         if client

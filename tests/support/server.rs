@@ -72,7 +72,8 @@ pub struct Server {
 
 impl Server {
     pub fn on_files(cluster: &[Value], config: &Value) -> Self {
-        let (cluster, config) = (file(list(cluster).to_string()), file(config.to_string()));
+        let cluster = file(list(cluster).to_string());
+        let config = file(config.to_string());
         let mut server = Self::start(&["--cluster", path(&cluster), "--config", path(&config)]);
         server.config = Some(config);
         server
@@ -213,10 +214,8 @@ impl Server {
             .unwrap()
             .json()
             .unwrap();
-        assert_eq!(
-            (&answer["apiVersion"], &answer["kind"]),
-            (&review["apiVersion"], &review["kind"])
-        );
+        assert_eq!(answer["apiVersion"], review["apiVersion"]);
+        assert_eq!(answer["kind"], review["kind"]);
         assert_eq!(answer["response"]["uid"], review["request"]["uid"]);
         answer["response"].take()
     }

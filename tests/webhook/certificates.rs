@@ -53,11 +53,9 @@ fn a_swapped_pair_is_served_and_a_broken_one_is_not() {
 
 #[test]
 fn an_expired_certificate_is_refused_at_the_start() {
-    let (dir, key, mut params) = (
-        TempDir::new().unwrap(),
-        KeyPair::generate().unwrap(),
-        CertificateParams::default(),
-    );
+    let dir = TempDir::new().unwrap();
+    let key = KeyPair::generate().unwrap();
+    let mut params = CertificateParams::default();
     params.not_after = rcgen::date_time_ymd(2020, 1, 1);
     fs::write(
         dir.path().join("tls.crt"),
@@ -84,7 +82,8 @@ fn with_a_client_ca_only_the_named_client_can_ask() {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
     };
-    let (ours, theirs) = (authority(), authority());
+    let ours = authority();
+    let theirs = authority();
     let server = Server::start(
         &[
             &ON_FILES[..],
@@ -102,7 +101,8 @@ fn with_a_client_ca_only_the_named_client_can_ask() {
         (&ours, "kubelet", false),
         (&theirs, "kube-apiserver", false),
     ] {
-        let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::default());
+        let key = KeyPair::generate().unwrap();
+        let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, name);
         let identity = Identity::from_pem(
             (params.signed_by(&key, issuer).unwrap().pem() + &key.serialize_pem()).as_bytes(),

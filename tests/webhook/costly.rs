@@ -72,12 +72,10 @@ fn a_decision_past_the_limit_is_allowed_with_a_warning_a_count_and_a_log_line() 
 
 #[test]
 fn advice_past_the_limit_is_dropped_without_a_word() {
-    let (server, soft) = (
-        server(),
-        costly_objects()
-            .into_iter()
-            .find(|(name, _)| *name == "wide-preferences"),
-    );
+    let server = server();
+    let soft = costly_objects()
+        .into_iter()
+        .find(|(name, _)| *name == "wide-preferences");
     let mut soft = soft.unwrap().1;
     let preferences =
         &mut soft["spec"]["template"]["spec"]["affinity"]["podAntiAffinity"][PREFERRED];
@@ -111,10 +109,8 @@ fn advice_past_the_limit_is_dropped_without_a_word() {
 
 #[test]
 fn an_update_is_not_denied_if_the_stored_object_is_too_costly_to_evaluate() {
-    let (server, never) = (
-        server(),
-        workload("Deployment", 1, &requiring("disktype=sdd")),
-    );
+    let server = server();
+    let never = workload("Deployment", 1, &requiring("disktype=sdd"));
     assert_eq!(
         server.ask("/validate", &review(&never, Some(&wide_selectors(1000))))["allowed"],
         true
@@ -152,7 +148,8 @@ fn a_body_that_would_decode_to_gigabytes_is_cut_short_on_both_routes() {
 
 #[test]
 fn under_a_flood_of_slow_reviews_quick_ones_probes_and_sigterm_are_served() {
-    let (mut server, costly) = (server(), review(&wide_selectors(1000), None));
+    let mut server = server();
+    let costly = review(&wide_selectors(1000), None);
     let flood = |_| {
         drop(
             server

@@ -112,12 +112,13 @@ fn the_largest_and_deepest_real_reviews_are_answered() {
 
 #[test]
 fn an_annotation_or_a_patch_past_its_limit_is_denied_with_the_limit() {
-    let (server, clauses) = (server(), |count| {
+    let server = server();
+    let clauses = |count| {
         (0..count)
             .map(|number| format!("key-{number}"))
             .collect::<Vec<_>>()
             .join(";")
-    });
+    };
     let terms: Value = (0..100)
         .map(|number| {
             json!({

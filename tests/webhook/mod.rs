@@ -2,7 +2,7 @@
 
 mod certificates;
 mod costly;
-mod crowding;
+mod idle_clients;
 mod limits;
 mod modes;
 mod protocol;

@@ -36,10 +36,8 @@ fn server(config: &Value) -> Server {
 
 #[test]
 fn each_mode_treats_each_verdict_as_the_table_says() {
-    let (server, unknown) = (
-        server(&Value::Null),
-        never().spec(json!({"schedulerName": "volcano"})),
-    );
+    let server = server(&Value::Null);
+    let unknown = never().spec(json!({"schedulerName": "volcano"}));
     for (mode, outcomes) in [
         ("skip", ["allowed", "allowed", "allowed", "allowed"]),
         ("warn", ["warning", "warning", "warning", "allowed"]),
@@ -134,10 +132,8 @@ fn a_replacement_is_spared_outside_strict() {
 
 #[test]
 fn some_things_are_never_denied_for_fit() {
-    let (server, selecting) = (
-        server(&json!({"fit": "strict"})),
-        pod("web").spec(json!({"nodeSelector": {"disktype": "sdd"}})),
-    );
+    let server = server(&json!({"fit": "strict"}));
+    let selecting = pod("web").spec(json!({"nodeSelector": {"disktype": "sdd"}}));
     assert_eq!(outcome(&server.validate(&selecting)), "denied");
     for exempt in [
         workload("DaemonSet", 0, &selecting),
@@ -272,14 +268,11 @@ fn each_denial_and_each_that_warn_let_through_is_logged_and_counted() {
     ];
     assert_eq!(series.map(|series| server.metric(series)), ["1"; 3]);
     let (denied, let_through) = (server.logged("denied"), server.logged("would be denied"));
-    assert_eq!(
-        (denied.len(), &denied[0]["kind"], &denied[0]["name"]),
-        (2, &json!("Deployment"), &json!("web"))
-    );
-    assert_eq!(
-        (let_through.len(), &let_through[0]["namespace"]),
-        (1, &json!("lax"))
-    );
+    assert_eq!(denied.len(), 2);
+    assert_eq!(denied[0]["kind"], json!("Deployment"));
+    assert_eq!(denied[0]["name"], json!("web"));
+    assert_eq!(let_through.len(), 1);
+    assert_eq!(let_through[0]["namespace"], json!("lax"));
     assert!(!server.log().contains("hunter2"));
 }
 

@@ -16,10 +16,8 @@ fn server() -> Server {
 fn the_patch_gives_what_rewrite_prints() {
     let review = read_json("benches/peers/review.json");
     let response = server().ask("/mutate", &review);
-    assert_eq!(
-        (&response["allowed"], &response["patchType"]),
-        (&json!(true), &json!("JSONPatch"))
-    );
+    assert_eq!(response["allowed"], json!(true));
+    assert_eq!(response["patchType"], json!("JSONPatch"));
     let patch: json_patch::Patch = serde_json::from_slice(
         &BASE64_STANDARD
             .decode(response["patch"].as_str().unwrap())
@@ -34,10 +32,8 @@ fn the_patch_gives_what_rewrite_prints() {
 
 #[test]
 fn only_a_new_pod_that_is_free_to_move_is_changed() {
-    let (server, annotated) = (
-        server(),
-        pod("web").annotated("berth/require", "disktype=ssd"),
-    );
+    let server = server();
+    let annotated = pod("web").annotated("berth/require", "disktype=ssd");
     for untouched in [
         review(&pod("web"), None),
         review(&annotated, Some(&annotated)),
@@ -59,10 +55,8 @@ fn only_a_new_pod_that_is_free_to_move_is_changed() {
 
 #[test]
 fn a_broken_annotation_is_denied_on_both_routes_with_its_place() {
-    let (server, broken) = (
-        server(),
-        review(&pod("web").annotated("berth/spread", "host, zoen"), None),
-    );
+    let server = server();
+    let broken = review(&pod("web").annotated("berth/spread", "host, zoen"), None);
     for route in ["/mutate", "/validate"] {
         let message = "berth/spread, column 7: unknown level \"zoen\"; did you mean zone?\n  \
                        From: metadata.annotations[berth/spread]";
@@ -79,7 +73,8 @@ fn a_broken_annotation_is_denied_on_both_routes_with_its_place() {
 
 #[test]
 fn a_body_that_is_no_review_gets_a_400() {
-    let (server, good) = (server(), review(&pod("web"), None));
+    let server = server();
+    let good = review(&pod("web"), None);
     let others = [
         json!({}),
         json!([]),
@@ -125,17 +120,16 @@ fn both_versions_of_http_are_served() {
             .json(&review(&pod("web"), None))
             .send()
             .unwrap();
-        assert_eq!(
-            (response.version(), response.status().as_u16()),
-            (version, 200)
-        );
+        assert_eq!(response.version(), version);
+        assert_eq!(response.status().as_u16(), 200);
     }
     assert_eq!(server.admin("/healthz").0, 200);
 }
 
 #[test]
 fn a_changed_configuration_is_used_and_a_broken_one_is_not() {
-    let (server, typo) = (server(), requiring("disktype=sdd"));
+    let server = server();
+    let typo = requiring("disktype=sdd");
     assert_eq!(server.validate(&typo)["allowed"], false);
     server.configure("fit: warn");
     until("the new mode", || server.validate(&typo)["allowed"] == true);

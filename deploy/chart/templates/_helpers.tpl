@@ -1,4 +1,4 @@
-{{/* berth never judges its own namespace, so it must not live in `default`. */}}
+{{/* berth never checks its own namespace, so it must not live in `default`. */}}
 {{- define "berth.namespace" -}}
 {{ eq .Release.Namespace "default" | ternary "berth" .Release.Namespace }}
 {{- end }}

@@ -89,10 +89,8 @@ fn an_unmet_selector_or_requirement_is_a_violation_and_an_unmet_preference_is_no
     for cluster in [on_hdd("berth/require"), selecting] {
         let finding = only(audit(&cluster, &[]));
         assert_has(&finding.violation, "disktype=ssd");
-        assert_eq!(
-            (finding.action.as_str(), finding.destination.as_deref()),
-            ("evict", Some("a1"))
-        );
+        assert_eq!(finding.action.as_str(), "evict");
+        assert_eq!(finding.destination.as_deref(), Some("a1"));
     }
     assert_eq!(audit(&on_hdd("berth/prefer"), &[]), []);
 }
@@ -136,10 +134,8 @@ fn annotations_that_were_never_applied_are_reported_and_not_evicted_for() {
         ),
     ] {
         let finding = only(audit(&usual_cluster_with(&[pod]), &[]));
-        assert_eq!(
-            (finding.rules[0].as_str(), finding.action.as_str()),
-            ("not-applied", "keep")
-        );
+        assert_eq!(finding.rules[0].as_str(), "not-applied");
+        assert_eq!(finding.action.as_str(), "keep");
         assert_has(&finding.why, fix);
     }
 }
@@ -150,10 +146,8 @@ fn a_soft_spread_that_has_bunched_up_is_advice_if_a_better_place_exists() {
         &usual_cluster_with(&spreading("zone, host", &["a1"; 3])),
         &[],
     ));
-    assert_eq!(
-        (finding.severity.as_str(), finding.action.as_str()),
-        ("advisory", "keep")
-    );
+    assert_eq!(finding.severity.as_str(), "advisory");
+    assert_eq!(finding.action.as_str(), "keep");
     assert_has(&finding.violation, "3 of 3 replicas share host a1");
 
     assert_eq!(
@@ -284,7 +278,8 @@ fn a_snapshot_gives_the_same_audit() {
         .succeeded()
         .json();
     let findings = audit(&cluster, &[]);
-    assert_eq!((findings.len(), evicted(&findings)), (5, vec!["web-1"]));
+    assert_eq!(findings.len(), 5);
+    assert_eq!(evicted(&findings), vec!["web-1"]);
     assert_eq!(audit(snapshot["items"].as_array().unwrap(), &[]), findings);
 }
 

@@ -55,10 +55,8 @@ fn a_pod_stays_if_any_rule_leaves_it_nowhere_to_go() {
         ),
     ] {
         let finding = only(audit(&red_and_spare(&objects), &[]));
-        assert_eq!(
-            (finding.action.as_str(), finding.destination),
-            ("keep", None)
-        );
+        assert_eq!(finding.action.as_str(), "keep");
+        assert_eq!(finding.destination, None);
         assert_has(&finding.why, "Nowhere to move");
         assert_has(&finding.why, obstacle);
     }
@@ -139,7 +137,8 @@ fn evicting_is_refused_on_files_and_with_a_what_if() {
         (&["--evict", "--if-gone", "red"], "what-if"),
     ] {
         let ran = run_audit(&red_and_spare(&[]), args);
-        assert_eq!((ran.status, ran.out.as_str()), (2, ""));
+        assert_eq!(ran.status, 2);
+        assert_eq!(ran.out.as_str(), "");
         assert_has(&ran.err, why);
     }
 }
@@ -162,10 +161,8 @@ fn a_template_that_names_the_node_pins_the_pod_whoever_owns_the_template() {
             &red_and_spare(&[owner, template.clone().owned_by(kind, "web")]),
             &[],
         ));
-        assert_eq!(
-            (finding.action.as_str(), finding.destination),
-            ("keep", None)
-        );
+        assert_eq!(finding.action.as_str(), "keep");
+        assert_eq!(finding.destination, None);
         assert_has(&finding.why, "sets nodeName");
     }
 }
@@ -211,10 +208,8 @@ fn a_pod_that_nothing_would_make_again_has_nowhere_to_go() {
         (mirror, "static pod"),
     ] {
         let finding = only(audit(&red_and_spare(&[pod]), &[]));
-        assert_eq!(
-            (finding.action.as_str(), finding.destination),
-            ("keep", None)
-        );
+        assert_eq!(finding.action.as_str(), "keep");
+        assert_eq!(finding.destination, None);
         assert_has(&finding.why, why);
     }
 }

@@ -349,7 +349,8 @@ fn a_faulty_policy_is_an_error_that_names_the_fault() {
             &red_and_spare(&[]),
             &["--policy", path(&file(policy.to_string()))],
         );
-        assert_eq!((ran.status, ran.out.as_str()), (2, ""), "{policy}");
+        assert_eq!(ran.status, 2, "{policy}");
+        assert_eq!(ran.out.as_str(), "", "{policy}");
         assert_has(&ran.err, fault);
     }
 }
@@ -362,10 +363,7 @@ fn a_plugin_that_berth_lacks_is_named_and_the_rest_runs() {
         &red_and_spare(&[replica("web", 0, "red")]),
         &["--policy", path(&file(policy.to_string()))],
     );
-    assert_eq!(
-        (ran.err.lines().count(), evicted(&Finding::all(&ran)).len()),
-        (1, 1),
-        "{ran:?}"
-    );
+    assert_eq!(ran.err.lines().count(), 1, "{ran:?}");
+    assert_eq!(evicted(&Finding::all(&ran)).len(), 1, "{ran:?}");
     assert_has(&ran.err, "no plugin \"LowNodeUtilization\"");
 }

@@ -31,10 +31,8 @@ fn a_pretended_taint_or_label_gives_the_findings_of_a_real_one() {
         let mut cluster = usual_cluster_with(&pods);
         let pretended = audit(&cluster, &args);
         cluster[0] = cluster[0].clone().with(change);
-        assert_eq!(
-            (evicted(&pretended).len(), &pretended),
-            (count, &audit(&cluster, &[]))
-        );
+        assert_eq!(evicted(&pretended).len(), count);
+        assert_eq!(&pretended, &audit(&cluster, &[]));
     }
 }
 
@@ -137,10 +135,8 @@ fn a_pod_follows_the_peer_that_it_needs_whichever_is_tried_first() {
         near("lost", "nobody"),
     ];
     let findings = audit(&usual_cluster_with(&pods), &["--if-gone", "a1"]);
-    assert_eq!(
-        (evicted(&findings), findings.len()),
-        (vec!["api-0", "cache-0", "db-0"], 4)
-    );
+    assert_eq!(evicted(&findings), vec!["api-0", "cache-0", "db-0"]);
+    assert_eq!(findings.len(), 4);
     assert!(
         findings[..3]
             .iter()

@@ -115,7 +115,7 @@ fn make_empty_and_healthy(plane: &Plane) {
         )
         .unwrap();
     for node in plane.items("/api/v1/nodes") {
-        let lasting = |taint: &&Value| {
+        let is_permanent = |taint: &&Value| {
             !taint["key"]
                 .as_str()
                 .unwrap()
@@ -125,7 +125,7 @@ fn make_empty_and_healthy(plane: &Plane) {
             .as_array()
             .into_iter()
             .flatten()
-            .filter(lasting)
+            .filter(is_permanent)
             .collect();
         let patch = json!({"spec": {"unschedulable": false, "taints": taints}});
         plane

@@ -1,11 +1,10 @@
-//! The first promise, as a seeded property: what could have run is never denied. And its twin: what
-//! cannot, is.
+//! Two seeded properties: what could have run is never denied, and what cannot run is.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-const PASSING: [&str; 6] = [
+const TRANSIENT_TAINTS: [&str; 6] = [
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/disk-pressure",
     "karpenter.sh/disrupted",
@@ -63,7 +62,7 @@ impl Shape {
         let mut node = self.node().spec(json!({"unschedulable": dice.chance(40)}));
         if dice.chance(50) {
             node["spec"]["taints"].as_array_mut().unwrap().push(json!({
-                "key": dice.pick(&PASSING),
+                "key": dice.pick(&TRANSIENT_TAINTS),
                 "effect": dice.pick(&["NoSchedule", "NoExecute"]),
             }));
         }
@@ -168,9 +167,9 @@ impl Shape {
     }
 }
 
-/// Judges the pods that `make` gives for each shape: on the healthy cluster, and on the same one in
+/// Checks the pods that `make` gives for each shape: on the healthy cluster, and on the same one in
 /// trouble.
-fn judge(seed: u64, make: impl Fn(&Dice, &Shape) -> Value) -> [Vec<Checked>; 2] {
+fn check_generated_pods(seed: u64, make: impl Fn(&Dice, &Shape) -> Value) -> [Vec<Checked>; 2] {
     let dice = Dice::new(seed);
     let shapes: Vec<_> = (0..=dice.below(4))
         .map(|number| Shape::random(&dice, number))
@@ -211,16 +210,17 @@ fn judge(seed: u64, make: impl Fn(&Dice, &Shape) -> Value) -> [Vec<Checked>; 2] 
 }
 
 #[test]
-fn what_fits_a_healthy_cluster_is_never_denied_in_passing_trouble() {
+fn what_fits_a_healthy_cluster_is_never_denied_in_transient_trouble() {
     for seed in 0..60 {
-        let [healthy, troubled] = judge(seed, |dice, shape| shape.fitting_pod(dice));
+        let [healthy, troubled] = check_generated_pods(seed, |dice, shape| shape.fitting_pod(dice));
         for (healthy, troubled) in healthy.iter().zip(troubled) {
             assert_eq!(healthy.verdict, "fits", "seed {seed}: {healthy:?}");
             assert_eq!(
-                (troubled.verdict.as_str(), troubled.denied),
-                ("waits", false),
+                troubled.verdict.as_str(),
+                "waits",
                 "seed {seed}: {troubled:?}"
             );
+            assert!(!troubled.denied, "seed {seed}: {troubled:?}");
         }
     }
 }
@@ -242,7 +242,7 @@ fn what_is_impossible_is_denied_in_trouble_too() {
         }
     };
     for seed in 0..60 {
-        for checked in judge(seed, spoil).iter().flatten() {
+        for checked in check_generated_pods(seed, spoil).iter().flatten() {
             assert!(
                 checked.denied && checked.verdict == "never" && checked.first_line().len() < 300,
                 "seed {seed}: {checked:?}"

@@ -7,21 +7,19 @@ use crate::support::*;
 #[track_caller]
 fn waiting(cluster: &[Value], pod: &Value) -> Checked {
     let checked = check(cluster, pod);
-    assert_eq!(
-        (checked.verdict.as_str(), checked.denied),
-        ("waits", false),
-        "{checked:?}"
-    );
+    assert_eq!(checked.verdict.as_str(), "waits", "{checked:?}");
+    assert!(!checked.denied, "{checked:?}");
     checked
 }
 
 #[test]
-fn a_passing_reason_does_not_hide_a_lasting_one() {
+fn a_transient_reason_does_not_hide_a_permanent_one() {
     let cordoned = [node("n", json!({})).spec(json!({"unschedulable": true}))];
     let checked = check(&cordoned, &pod("web").requesting(json!({"cpu": "8"})));
+    assert_eq!(checked.verdict.as_str(), "never");
     assert_eq!(
-        (checked.verdict.as_str(), checked.reasons[0].reason.as_str()),
-        ("never", "node(s) were unschedulable")
+        checked.reasons[0].reason.as_str(),
+        "node(s) were unschedulable"
     );
     assert_eq!(
         waiting(&cordoned, &pod("web")).warnings,
@@ -245,11 +243,9 @@ fn every_reason_against_one_node_is_listed() {
         ],
         &large,
     );
+    assert_eq!(ran.status, 2);
     assert_eq!(
-        (ran.status, ran.err.as_str()),
-        (
-            2,
-            "error: --node: no node is named gpu-aa; did you mean gpu-a?\n"
-        )
+        ran.err.as_str(),
+        "error: --node: no node is named gpu-aa; did you mean gpu-a?\n"
     );
 }

@@ -94,7 +94,8 @@ fn stall_over_http2(connection: &mut Connection) -> std::io::Result<()> {
         ]
         .concat(),
     )?;
-    let (chunk, mut window) = ([b' '; 16_000], 65_535);
+    let chunk = [b' '; 16_000];
+    let mut window = 65_535;
     for stream in (1..64).step_by(2) {
         while window < 2 * chunk.len() {
             let mut head = [0; 9];
@@ -144,10 +145,8 @@ fn a_review_whose_caller_has_gone_is_dropped() {
     let pods: Vec<_> = (0..3000)
         .map(|number| running(&format!("p{number}"), "a1"))
         .collect();
-    let (server, body) = (
-        Server::on_files(&usual_cluster_with(&pods), &Value::Null),
-        review(&wide_selectors(1000), None),
-    );
+    let server = Server::on_files(&usual_cluster_with(&pods), &Value::Null);
+    let body = review(&wide_selectors(1000), None);
     let body = body.to_string();
     until("a review to be abandoned", || {
         let mut connection = server.connect("http/1.1");

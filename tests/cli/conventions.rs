@@ -88,11 +88,8 @@ fn a_broken_pipe_is_quiet() {
             .stdout(writer)
             .output()
             .unwrap();
-        assert_eq!(
-            (output.status.code(), output.stderr),
-            (Some(status), Vec::new()),
-            "{args}"
-        );
+        assert_eq!(output.status.code(), Some(status), "{args}");
+        assert_eq!(output.stderr, b"", "{args}");
     }
 }
 
@@ -101,12 +98,13 @@ fn a_stored_workload_is_found_in_a_snapshot_and_a_selector_narrows_files() {
     let snapshot = berth(&["snapshot", "--cluster", "examples"], "")
         .succeeded()
         .out;
-    let (snapshot, names) = (file(snapshot), |ran: Ran| {
+    let snapshot = file(snapshot);
+    let names = |ran: Ran| {
         Checked::all(&ran)
             .into_iter()
             .map(|one| one.name)
             .collect::<Vec<_>>()
-    });
+    };
     let check = |args: &[&str]| {
         names(berth(
             &[&["check", "-o", "json", "--cluster", path(&snapshot)], args].concat(),

@@ -23,10 +23,9 @@ fn a_node_is_refused_without_root() {
         shell.args(["-s", "echo", "ran"]).current_dir("/"),
         fs::read(root("scripts/node")).unwrap(),
     );
-    assert_eq!(
-        (ran.status, &*ran.out, &*ran.err),
-        (1, "", "A kubelet cannot run here: it needs root.\n")
-    );
+    assert_eq!(ran.status, 1);
+    assert_eq!(&*ran.out, "");
+    assert_eq!(&*ran.err, "A kubelet cannot run here: it needs root.\n");
 }
 
 #[test]
@@ -39,6 +38,7 @@ fn the_release_is_refused_without_its_commit() {
             .env("GIT_DIR", no_history.path()),
         "",
     );
-    assert_eq!((ran.status, &*ran.out), (1, ""));
+    assert_eq!(ran.status, 1);
+    assert_eq!(&*ran.out, "");
     assert_has(&ran.err, "is not in this checkout's history");
 }

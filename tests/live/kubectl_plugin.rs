@@ -128,5 +128,6 @@ fn a_user_who_signs_in_by_a_plugin_and_may_not_list_pods_gets_what_can_be_said()
         &ran.err,
         "a ClusterRole with the verb list on pods, namespaces",
     );
-    assert_eq!((ran.status, ran.err.lines().count()), (0, 2), "{ran:?}");
+    assert_eq!(ran.status, 0, "{ran:?}");
+    assert_eq!(ran.err.lines().count(), 2, "{ran:?}");
 }
