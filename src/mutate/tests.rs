@@ -99,14 +99,10 @@ fn pod(random: &mut Rng) -> Value {
 }
 
 fn plan(pod: &Value) -> (Rewrite, PodSpec) {
-    let (metadata, affinity) = wire::decode::<wire::PlacementFields>(&pod.to_string())
+    let (metadata, spec) = wire::decode::<wire::PlacementFields>(&pod.to_string())
         .unwrap()
         .read("shop")
         .unwrap();
-    let spec = PodSpec {
-        affinity,
-        ..PodSpec::default()
-    };
     (
         Rewrite::of_pod(&metadata, &spec, &Config::default()).unwrap(),
         spec,

@@ -19,7 +19,7 @@ use crate::{
     config::Config,
     decide::{Action, Audience, Decision, Dropped, Evaluator, Outcome},
     diagnostic::{Code, Diagnostic, Fix},
-    model::{Name, PodSpec, Workload, WorkloadKind},
+    model::{Name, Workload, WorkloadKind},
     mutate::{Rewrite, patch},
     render::admission,
     text,
@@ -289,11 +289,7 @@ fn rewrite(
     namespace: &str,
     config: &Config,
 ) -> Result<ReviewResult, DecodeError> {
-    let (metadata, affinity) = pod.read(namespace)?;
-    let spec = PodSpec {
-        affinity,
-        ..PodSpec::default()
-    };
+    let (metadata, spec) = pod.read(namespace)?;
     Ok(match Rewrite::of_pod(&metadata, &spec, config) {
         Ok(rewrite) => ReviewResult::Allowed(AdmissionResponse {
             denial: None,

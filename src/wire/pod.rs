@@ -82,16 +82,17 @@ shapes! {
 }
 
 impl PlacementFields {
-    /// The pod's metadata and affinity. `namespace` applies if the pod names none.
-    pub fn read(
-        self,
-        namespace: &str,
-    ) -> Result<(model::Metadata, Option<model::Affinity>), DecodeError> {
+    /// The pod's metadata, and a spec with only these fields set. `namespace` applies if the pod names none.
+    pub fn read(self, namespace: &str) -> Result<(model::Metadata, model::PodSpec), DecodeError> {
         let Some(spec) = self.spec else {
             return Err(DecodeError::new(FieldPath::of("spec"), "it is missing"));
         };
         let metadata = self.metadata.unwrap_or_default().into_model(namespace);
-        Ok((metadata, spec.affinity.map(Into::into)))
+        let spec = model::PodSpec {
+            affinity: spec.affinity.map(Into::into),
+            ..model::PodSpec::default()
+        };
+        Ok((metadata, spec))
     }
 }
 

@@ -1,5 +1,5 @@
 //! The wording for users of each of the scheduler's filters. Each file here has
-//! the name of its filter's file in `scheduler/filter/`, whose header says how to add one.
+//! the name of its filter's file in `scheduler/filter/`.
 
 mod claims;
 mod cordon;

@@ -5,20 +5,9 @@
 //! failure. berth runs every filter on every node, because a transient failure,
 //! such as a full node, would otherwise hide a permanent one.
 //!
-//! # Adding a filter
-//!
-//! 1. Write `scheduler/filter/NAME.rs`: the `check`, its type, an `impl` of
-//!    [`Failure`] for that type, and the tests. `ports.rs` is a short example.
-//! 2. In this file, declare the module, call it in [`run_all`], and add a variant
-//!    to [`Constraint`]. For a new plugin, add one to [`FilterPlugin`] too.
-//! 3. Write the wording for users in `explain/filter/NAME.rs`.
-//!
-//! After step 2 the compiler lists what is missing: an arm in
-//! `Constraint::failure`, an arm in `explain::filter::wording`, and each method.
-//!
-//! It cannot list the shortcuts that read a pod's spec without running the filters.
-//! If the new filter looks at other pods, tell `replicas::are_independent` and
-//! `truncated`. If a pool's new nodes could fail it, tell `autoscaler`.
+//! The explanation for users is in the file of the same name in `explain/filter/`. It is
+//! kept there because it speaks of annotations and pools, of which the scheduler knows nothing.
+//! `CONTRIBUTING.md` lists the steps to add a filter.
 
 pub mod claims;
 pub mod cordon;

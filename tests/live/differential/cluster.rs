@@ -9,7 +9,7 @@ pub const NODES: usize = 12;
 pub const NAMESPACES: [&str; 3] = ["red", "green", "blue"];
 pub const ZONES: [&str; 3] = ["a", "b", "c"];
 pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
-pub const PASSING_TAINT: &str = "node.kubernetes.io/memory-pressure";
+pub const TRANSIENT_TAINT: &str = "node.kubernetes.io/memory-pressure";
 
 pub fn node_name(dice: &Dice) -> String {
     format!("n{}", dice.below(NODES + 1))
@@ -19,7 +19,7 @@ pub fn taint(dice: &Dice) -> Value {
     let key = dice.pick(&[
         "dedicated",
         "spot",
-        PASSING_TAINT,
+        TRANSIENT_TAINT,
         "node.kubernetes.io/not-ready",
     ]);
     json!({
