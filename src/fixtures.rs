@@ -46,7 +46,7 @@ pub fn pod(name: &str, changes: &Value) -> Value {
     merged(base, changes)
 }
 
-/// The same, running and ready on `node`.
+/// A pod that is running and ready on `node`.
 pub fn running_pod(name: &str, node: &str, changes: &Value) -> Value {
     let running = json!({
         "spec": {"nodeName": node},
@@ -136,8 +136,15 @@ pub fn with_fit<T>(cluster: &Cluster, pod: &Value, then: impl FnOnce(&Fit<'_>) -
     let requests = pod.spec.requests();
     let config = Config::default();
     let simulation = Simulation::default();
-    let context: FilterContext<'_> =
-        evaluator(cluster, &config).context(&pod, &requests, &simulation);
+    let context = FilterContext {
+        pod: &pod,
+        requests: &requests,
+        simulation: &simulation,
+        cluster,
+        config: &config,
+        now: 0,
+        includes_nominated_pods: false,
+    };
     then(&context.fit())
 }
 

@@ -73,8 +73,8 @@ mod fixtures;
 #[doc(hidden)]
 pub mod internals;
 
-/// A review makes many small allocations, and the limit on work counts them. It is set here so that the benchmarks have
-/// it too.
+/// A review makes many small allocations, and the limit on work counts them. It is set here so that
+/// the benchmarks have it too.
 #[global_allocator]
 static ALLOCATOR: MetricAlloc<MiMalloc> = MetricAlloc::new(MiMalloc);
 

@@ -28,8 +28,8 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     escaped(text, is_unprintable, |c| c.escape_default().to_string())
 }
 
-/// The same for JSON, or any part of it, without changing its meaning. JSON
-/// already escapes the ASCII controls in its strings, so any that are left are
+/// Escapes unprintable characters in JSON, or any part of it, without changing its
+/// meaning. JSON already escapes the ASCII controls in its strings, so any that are left are
 /// its layout.
 pub fn printable_json(json: &str) -> Cow<'_, str> {
     let needs_escape = |c: char| c > '~' && is_unprintable(c);

@@ -1,4 +1,5 @@
-//! berth as its users meet it: the binary, its HTTPS routes, and a real control plane in front of it.
+//! berth as its users meet it: the binary, its HTTPS routes, and a real control plane in front of
+//! it.
 
 mod cli;
 mod kubelet;

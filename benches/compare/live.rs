@@ -90,7 +90,7 @@ pub fn beside_the_scheduler() {
     let scheduler = start_scheduler(&plane, &address);
     await_attempt(&plane, &cluster::probes()[1].1);
     compare(
-        "From start to a whole view, live",
+        "From start-up until the cache is synced",
         "s",
         ready,
         (
@@ -344,7 +344,7 @@ fn ranking_and_placing(engine: &Engine, filter_time: f64) {
             &format!("Placing 1,000 replicas of it, {name}"),
             "ms",
             own / 1000.0,
-            ("The same for ten", filter_time / 100.0),
+            ("Filtering ten pods", filter_time / 100.0),
             AtMost(1.0),
         );
     }

@@ -154,7 +154,7 @@ pub enum Target {
 }
 
 pub fn comparisons() {
-    heading(&["Work", "berth", "Peer", "Ratio", "Target", "Met"]);
+    heading(&["Work", "berth", "Baseline", "Ratio", "Target", "Met"]);
 }
 
 pub fn compare(work: &str, unit: &str, own: f64, (peer, theirs): (&str, f64), target: Target) {

@@ -15,8 +15,8 @@ pub fn run() {
         "Pods",
         "Load from a file",
         "Memory",
-        "Quickest probe",
-        "Slowest probe",
+        "Quickest test pod",
+        "Slowest test pod",
     ]);
     let costs = SIZES.map(|nodes| {
         let list = cluster::write(cluster::objects(nodes));
@@ -107,7 +107,7 @@ fn plot(costs: &[[f64; 3]; SIZES.len()]) -> String {
         .unwrap();
     }
     let series = [
-        ("slowest probe, µs", "#0072b2", "0"),
+        ("slowest pod, µs", "#0072b2", "0"),
         ("memory, MiB", "#009e73", "0"),
         ("load from a file, s", "#d55e00", "0"),
         ("in step with the cluster", "#777", "5"),

@@ -2,11 +2,11 @@
 
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use crate::diagnostic::{Code, Diagnostic, FieldPath, Fix};
-use crate::text;
-
-/// Every key of berth's starts with this.
-pub const PREFIX: &str = "berth/";
+use crate::{
+    diagnostic::{Code, Diagnostic, FieldPath, Fix},
+    text,
+    wire::annotations::BERTH_PREFIX,
+};
 
 /// One `berth/` annotation. `Display` gives its key.
 #[derive(
@@ -55,7 +55,7 @@ impl Annotation {
             .iter()
             .map(|known| without_prefix(known.key()));
         let fix = match Fix::choose(without_prefix(key), names) {
-            Fix::DidYouMean(name) => Fix::DidYouMean(format!("{PREFIX}{name}")),
+            Fix::DidYouMean(name) => Fix::DidYouMean(format!("{BERTH_PREFIX}{name}")),
             whole_choice => whole_choice,
         };
         let message = format!("unknown annotation {}", text::clip(key, 80));
@@ -66,5 +66,5 @@ impl Annotation {
 }
 
 fn without_prefix(key: &str) -> &str {
-    key.strip_prefix(PREFIX).unwrap_or(key)
+    key.strip_prefix(BERTH_PREFIX).unwrap_or(key)
 }

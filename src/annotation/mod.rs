@@ -20,7 +20,7 @@ mod syntax;
 mod tests;
 
 pub use self::{
-    key::{Annotation, PREFIX},
-    placement::{NodeClause, PeerLabel, Placement, Spread, Strength},
+    key::Annotation,
+    placement::{NodeClause, PeerLabel, Placement, SpreadLevel, Strength},
     read::{Author, mode_named, plain_selector, read, selector},
 };

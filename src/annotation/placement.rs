@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
     pub node_clauses: Vec<NodeClause>,
-    pub spread: Vec<Spread>,
+    pub spread: Vec<SpreadLevel>,
     /// Without it, the peers are the pods with all of this pod's labels.
     pub spread_by: Option<Vec<PeerLabel>>,
     pub mode: Option<Mode>,
@@ -42,7 +42,7 @@ pub struct NodeClause {
 
 /// Keeps a pod away from its peers on one topology level.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Spread {
+pub struct SpreadLevel {
     /// The level's node label, which becomes the term's `topologyKey`.
     pub label: Name,
     pub strength: Strength,
@@ -58,7 +58,7 @@ pub struct PeerLabel {
     pub value: Option<Name>,
 }
 
-impl Spread {
+impl SpreadLevel {
     /// A node without the label escapes anti-affinity, so a required spread
     /// must also require the label. The hostname is left out: every node has
     /// one, and Karpenter adds no node for a pod that requires it.

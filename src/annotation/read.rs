@@ -1,7 +1,7 @@
 //! Reads each annotation's value, and adds what it asks for to a [`Placement`].
 
 use super::{
-    Annotation, NodeClause, PREFIX, Placement, Strength, clause,
+    Annotation, NodeClause, Placement, Strength, clause,
     error::ValueError,
     spread,
     syntax::{self, AfterComma, Clause, Relation},
@@ -10,7 +10,9 @@ use crate::{
     config::{Config, Mode, TopologyLevel},
     diagnostic::{Code, Diagnostic, Fix, Severity},
     model::{LabelSelector, Map, Name, Operator},
-    text, work,
+    text,
+    wire::annotations::BERTH_PREFIX,
+    work,
 };
 
 const MAX_BYTES: usize = 64 * 1024;
@@ -34,7 +36,7 @@ pub fn read(
 ) -> Result<Placement, Diagnostic> {
     let mut placement = Placement::default();
     for (key, value) in annotations {
-        if !key.starts_with(PREFIX) {
+        if !key.starts_with(BERTH_PREFIX) {
             continue;
         }
         work::charge(100 + value.len());
@@ -183,7 +185,7 @@ pub fn selector(written: &str, config: &Config) -> Result<LabelSelector, String>
         .map_err(|error| error.locate(&text::quoted(written), written).to_string())
 }
 
-/// The same, where every key is a label's own.
+/// A label selector as kubectl takes it, with no short names for topology levels.
 pub fn plain_selector(written: &str) -> Result<LabelSelector, String> {
     let without_levels = Config {
         topology: Vec::new(),

@@ -1,7 +1,7 @@
 //! The clauses of `berth/spread` and `berth/spread-by`.
 
 use super::{
-    Annotation, PeerLabel, Spread, Strength, clause,
+    Annotation, PeerLabel, SpreadLevel, Strength, clause,
     error::ValueError,
     syntax::{Clause, Relation, Word},
 };
@@ -18,12 +18,12 @@ pub fn levels(
     clauses: &[Clause<'_>],
     config: &Config,
     unknown: &mut Vec<ValueError>,
-) -> Result<Vec<Spread>, ValueError> {
+) -> Result<Vec<SpreadLevel>, ValueError> {
     let mut levels = Vec::new();
     for clause in clauses {
         let key = clause.key;
         let written = written_strength(clause)?;
-        let spread = |label: Name, weight: i32, is_explicit: bool| Spread {
+        let spread = |label: Name, weight: i32, is_explicit: bool| SpreadLevel {
             label,
             strength: written.unwrap_or(Strength::Preferred(weight)),
             origin: Annotation::Spread,
@@ -60,7 +60,7 @@ pub fn levels(
 }
 
 /// Adds a level, unless it is there already. A level that is named overrides `all`.
-fn merge(levels: &mut Vec<Spread>, new: Spread, key: Word<'_>) -> Result<(), ValueError> {
+fn merge(levels: &mut Vec<SpreadLevel>, new: SpreadLevel, key: Word<'_>) -> Result<(), ValueError> {
     let Some(old) = levels.iter_mut().find(|old| old.label == new.label) else {
         levels.push(new);
         return Ok(());

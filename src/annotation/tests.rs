@@ -250,7 +250,7 @@ fn the_chart_sends_berth_every_annotation_that_changes_a_pod() {
     let chart = include_str!("../../deploy/chart/templates/webhooks.yaml");
     let quoted = chart
         .split('\'')
-        .filter(|word| word.starts_with(super::PREFIX));
+        .filter(|word| word.starts_with(crate::wire::annotations::BERTH_PREFIX));
     let in_chart: BTreeSet<_> = quoted.collect();
     let mut in_code: BTreeSet<_> = Annotation::VARIANTS
         .iter()

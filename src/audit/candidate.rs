@@ -11,7 +11,8 @@ use crate::{
 /// A pod with a node, and everything that is wrong with it there.
 pub struct EvictionCandidate<'a> {
     pub pod: &'a PodRecord,
-    /// A violation has a fix only if moving the pod would not help.
+    /// A violation with a `fix` needs a person, so it is never a reason to evict.
+    /// See [`Self::needs_move`].
     pub violations: Vec<Diagnostic>,
     /// The taints behind the violations whose code is [`Code::Taint`].
     pub violated_taints: Vec<Taint>,
@@ -23,10 +24,10 @@ pub struct EvictionCandidate<'a> {
 /// A candidate's place in the plan. Lower values go first, and get room first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum PlanOrder {
-    /// These pods leave their nodes whatever berth does.
+    /// These pods leave their nodes even if berth evicts nothing.
     ForcedOut {
         /// A pod with required pod affinity follows the pods that it may need.
-        needs_peer: bool,
+        has_required_pod_affinity: bool,
         priority: Reverse<i32>,
     },
     /// Of two pods whose anti-affinity conflicts, the first to be planned moves.
@@ -122,7 +123,7 @@ impl<'a> EvictionCandidate<'a> {
         let spec = &self.pod.template.pod.spec;
         if self.is_forced_out() {
             return PlanOrder::ForcedOut {
-                needs_peer: !spec.required_affinity().is_empty(),
+                has_required_pod_affinity: !spec.required_pod_affinity().is_empty(),
                 priority: Reverse(priority(self.pod)),
             };
         }

@@ -12,7 +12,7 @@ pub struct AuditContext<'a> {
     pub options: AuditOptions<'a>,
     /// Every pod and workload, as they were before the plan moved any.
     pub records: &'a Records,
-    pub pretended: AppliedWhatIfs,
+    pub applied_what_ifs: AppliedWhatIfs,
     pub ready_nodes: NodeSet,
     /// The ready nodes that the policy's `nodeSelector` selects.
     pub policy_nodes: NodeSet,
@@ -23,7 +23,7 @@ impl<'a> AuditContext<'a> {
     pub fn new(
         options: AuditOptions<'a>,
         records: &'a Records,
-        pretended: AppliedWhatIfs,
+        applied_what_ifs: AppliedWhatIfs,
         cluster: &Cluster,
     ) -> Self {
         let nodes = &cluster.nodes;
@@ -38,7 +38,7 @@ impl<'a> AuditContext<'a> {
         Self {
             options,
             records,
-            pretended,
+            applied_what_ifs,
             ready_nodes,
             policy_nodes,
             incomplete: IncompleteView::of(cluster),
@@ -51,7 +51,7 @@ impl<'a> AuditContext<'a> {
             cluster,
             config: self.options.config,
             now: self.options.now,
-            audience: Audience::Operator { node: None },
+            audience: Audience::Cli { node: None },
             own_namespace: self.options.own_namespace,
         }
     }

@@ -109,7 +109,7 @@ pub fn run(
 ) -> Result<AuditReport, String> {
     // The audit reports what `enforce` would deny, whatever mode is configured.
     let config = Config {
-        fit: Mode::Enforce,
+        default_mode: Mode::Enforce,
         ..options.config.clone()
     };
     let options = AuditOptions {
@@ -123,13 +123,13 @@ pub fn run(
     if IncompleteView::of(&cluster).is_none() {
         protections::check_priority_thresholds(options.policy, &cluster)?;
     }
-    let pretended = what_if::apply(options.what_ifs, &mut cluster, &config)?;
-    let audit = AuditContext::new(options, &records, pretended, &cluster);
+    let applied_what_ifs = what_if::apply(options.what_ifs, &mut cluster, &config)?;
+    let audit = AuditContext::new(options, &records, applied_what_ifs, &cluster);
 
     let mut findings = denied_workloads(&audit, &cluster);
     let candidates = violations::find_candidates(&audit, &cluster);
     let budgets = DisruptionBudgets::of(&cluster, &records);
-    let plan = plan::make(
+    let plan = plan::plan_and_evict(
         &audit,
         cluster,
         candidates,

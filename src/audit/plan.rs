@@ -1,7 +1,7 @@
 //! Decides, one pod at a time, which pods are evicted and where each could go.
 //!
-//! Room goes first to the pods that need it whatever berth does. So the plan
-//! takes the Pending pods, then the pods of nodes that are gone, and then the
+//! Capacity goes first to pods that need a node even if berth evicts nothing. So
+//! the plan takes the Pending pods, then the pods of nodes that are gone, and then the
 //! other eviction candidates.
 
 use std::{cmp::Reverse, mem};
@@ -32,7 +32,7 @@ pub struct EvictionPlan {
 }
 
 /// Plans every Pending pod and every candidate, and evicts as it goes.
-pub fn make<'a>(
+pub fn plan_and_evict<'a>(
     audit: &'a AuditContext<'a>,
     cluster: Cluster,
     mut candidates: Vec<EvictionCandidate<'a>>,
@@ -107,7 +107,7 @@ impl<'a> EvictionPlanner<'a, '_> {
     fn plan_pending(&mut self, pod: &'a PodRecord) {
         let result = self.cluster.schedule_pending(pod);
         let mut finding = Finding::of_pod(pod, vec![pending_violation(result.verdict)]);
-        finding.explanations = vec![match result.obstacle {
+        finding.explanations = vec![match result.cause {
             Some(obstacle) => Explanation::Unschedulable(Box::new(obstacle)),
             None => Explanation::Schedulable {
                 nodes: result.feasible.len(),
@@ -163,8 +163,15 @@ impl<'a> EvictionPlanner<'a, '_> {
     /// Decides whether to evict a candidate from `node`, and records the move.
     fn plan_candidate(&mut self, mut candidate: EvictionCandidate<'a>, node: NodeId) {
         let pod = candidate.pod;
-        candidate.conflict_resolved = candidate.violates(Code::AntiAffinity)
-            && !violations::breaks_anti_affinity(self.audit, self.cluster.current(), pod, node);
+        if candidate.violates(Code::AntiAffinity) {
+            let cluster = self.cluster.current();
+            let recheck = violations::breaks_anti_affinity(self.audit, cluster, pod, node);
+            let Ok(still_breaks) = recheck else {
+                let unchecked = Finding::of_pod(pod, vec![violations::unchecked_violation()]);
+                return self.report(pod, unchecked);
+            };
+            candidate.conflict_resolved = !still_breaks;
+        }
 
         let mut finding = Finding::of_pod(pod, Vec::new());
         if candidate.needs_move() {
@@ -244,7 +251,7 @@ fn pending_violation(verdict: Verdict) -> Diagnostic {
 
 fn depends_on_other_pods(pod: &PodRecord) -> bool {
     let spec = &pod.template.pod.spec;
-    !spec.required_affinity().is_empty() || spec.hard_spread().next().is_some()
+    !spec.required_pod_affinity().is_empty() || spec.required_topology_spread().next().is_some()
 }
 
 /// Whether a reason to keep the pod adds anything to the rest of its finding.

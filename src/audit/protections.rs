@@ -197,7 +197,7 @@ impl ProtectionCheck<'_> {
 
     fn has_protected_claim(&self) -> bool {
         for volume in &self.pod.template.pod.spec.volumes {
-            if let VolumeSource::Claim(claim) = &volume.source
+            if let VolumeSource::PersistentVolumeClaim(claim) = &volume.source
                 && self.is_protected_claim(claim)
             {
                 return true;

@@ -178,7 +178,7 @@ fn schedule_from_template(
         .schedule_replacement(recreate(pod, owner), search)
         .map_err(denied)?;
     if result.feasible.is_empty()
-        && let Some(cause) = result.obstacle.take()
+        && let Some(cause) = result.cause.take()
     {
         let obstacle = MoveObstacle::TemplateUnschedulable {
             owner: owner.kind.clone(),
@@ -195,7 +195,7 @@ fn denied(broken_annotation: Diagnostic) -> Destination {
 
 /// Reads the destination from a result, and takes the result's obstacle for it.
 fn take_destination(result: &mut SchedulingResult, old_node: Option<NodeId>) -> Destination {
-    let cause = result.obstacle.take().map(Box::new);
+    let cause = result.cause.take().map(Box::new);
     let Some(placed) = &result.placed else {
         let obstacle = cause.map_or(MoveObstacle::NoOtherNode, MoveObstacle::Unschedulable);
         return no_destination(result, obstacle);

@@ -12,11 +12,11 @@ use super::{
 use crate::{
     diagnostic::{Code, Diagnostic, FieldPath, Fix, Severity},
     index::{Cluster, NodeId, NodeSet},
-    model::{Amounts, Effect, Name, Pod, PodRecord, Taint},
+    model::{Effect, Name, Pod, PodRecord, Taint},
     mutate::{self, Rewrite},
-    scheduler::{AntiAffinityConflicts, FilterContext, Simulation},
+    scheduler::{AntiAffinityConflicts, FilterContext},
     text,
-    work::Limit,
+    work::Exceeded,
 };
 
 /// A pod, and the node that it runs on.
@@ -55,17 +55,12 @@ pub fn breaks_anti_affinity(
     cluster: &Cluster,
     pod: &PodRecord,
     node: NodeId,
-) -> bool {
-    let requests = Amounts::default();
-    let simulation = Simulation::default();
+) -> Result<bool, Exceeded> {
     let evaluator = audit.evaluator(cluster);
-    let context = evaluator.context(&pod.template.pod, &requests, &simulation);
-    anti_affinity_violation(
-        context,
-        &context.anti_affinity_conflicts(),
-        RunningReplica { pod, node },
-    )
-    .is_some()
+    evaluator.with_running_pod(&pod.template.pod, |context| {
+        let conflicts = context.anti_affinity_conflicts();
+        anti_affinity_violation(context, &conflicts, RunningReplica { pod, node }).is_some()
+    })
 }
 
 #[derive(Default)]
@@ -105,7 +100,7 @@ fn examine_template<'a>(
         };
         if let Some(node) = cluster.nodes.id(node_name) {
             replicas.push(RunningReplica { pod, node });
-        } else if audit.pretended.gone_nodes.contains(node_name)
+        } else if audit.applied_what_ifs.gone_nodes.contains(node_name)
             && !pod.template.pod.metadata.is_daemon_or_mirror()
         {
             found.add(pod, Diagnostic::error(Code::NodeGone, "loses its node"));
@@ -115,14 +110,11 @@ fn examine_template<'a>(
         return;
     };
 
-    // Running pods already have their room, so their requests play no part.
-    let requests = Amounts::default();
-    let simulation = Simulation::default();
     let evaluator = audit.evaluator(cluster);
-    let context = evaluator.context(&first.pod.template.pod, &requests, &simulation);
-
-    let examined =
-        Limit::FULL.run(|| TemplateChecks::new(audit, context, first.pod).examine_all(&replicas));
+    let template = &first.pod.template.pod;
+    let examined = evaluator.with_running_pod(template, |context| {
+        TemplateChecks::new(audit, context, first.pod).examine_all(&replicas)
+    });
     let Ok(candidates) = examined else {
         for replica in &replicas {
             found.add(replica.pod, unchecked_violation());
@@ -133,11 +125,14 @@ fn examine_template<'a>(
         found.insert(candidate);
     }
 
+    if !audit.reports_on(first.pod) {
+        return;
+    }
+    let most_crowded = evaluator.with_running_pod(template, |context| {
+        spread::most_crowded(evaluator, context, &replicas, &audit.ready_nodes)
+    });
     // Spread is only advice, so it is left out if it meets the limit on work.
-    if audit.reports_on(first.pod)
-        && let Ok(Some(crowded)) = Limit::FULL
-            .run(|| spread::most_crowded(evaluator, context, &replicas, &audit.ready_nodes))
-    {
+    if let Ok(Some(crowded)) = most_crowded {
         found.crowded.push(crowded);
     }
 }
@@ -216,7 +211,7 @@ impl<'a> TemplateChecks<'a> {
         // A transient taint, such as a cordon's, counts only if the user asked
         // about it with a what-if or the policy.
         if self.context.is_transient(taint) {
-            let is_what_if = evicts_pod && self.audit.pretended.taints.contains(taint);
+            let is_what_if = evicts_pod && self.audit.applied_what_ifs.taints.contains(taint);
             if !is_what_if && !self.policy_evicts_for(taint) {
                 return None;
             }
@@ -352,7 +347,8 @@ fn not_applied_violation(audit: &AuditContext<'_>, pod: &PodRecord) -> Option<Di
     Some(violation)
 }
 
-fn unchecked_violation() -> Diagnostic {
+/// The finding for a pod that takes more work to examine than the limit allows.
+pub fn unchecked_violation() -> Diagnostic {
     let message = "was not examined: that takes more work than berth's limit allows";
     let fix = "Shorten its affinity, or check it by hand.";
     Diagnostic::new(Code::Unchecked, Severity::Advisory, message)

@@ -46,7 +46,7 @@ impl WhatIf {
     pub fn ignored_taint(&self, config: &Config) -> Option<&Taint> {
         if let NodeChange::Taint(taint) = &self.change
             && taint.effect != Effect::NoExecute
-            && taint.is_transient(&config.transient_taints)
+            && taint.has_transient_key(&config.transient_taints)
         {
             return Some(taint);
         }

@@ -4,8 +4,8 @@
 //! which the configuration can declare too. `pool_fit` matches a pod against a pool. `detection`
 //! recognizes the autoscalers whose pools berth cannot read.
 //!
-//! Two rules are in the model, because lower layers need them: `Pool::admits_all` says which labels
-//! a pool's nodes can have, and `Taint::is_transient_given` says which taints go away.
+//! Two rules are elsewhere, because lower layers need them too. `Pool::could_match_all` says which
+//! labels a pool's nodes can have, and `Taint::has_transient_key` says which taints go away.
 
 pub mod cluster_api;
 pub mod detection;

@@ -115,7 +115,7 @@ impl<'a> PodRequirements<'a> {
 
     fn is_kept_off_by(&self, taint: &Taint) -> bool {
         taint.blocks_scheduling(&self.context.pod.spec.tolerations)
-            && !taint.is_transient(&self.context.config.transient_taints)
+            && !taint.has_transient_key(&self.context.config.transient_taints)
     }
 }
 
@@ -126,12 +126,12 @@ fn unconditional_requirements(spec: &PodSpec) -> Alternative<'_> {
     for (key, value) in &spec.node_selector {
         requirements.push(Cow::Owned(Requirement::equals(key.clone(), value.clone())));
     }
-    for (_, constraint) in spec.hard_spread() {
+    for (_, constraint) in spec.required_topology_spread() {
         requirements.push(Cow::Owned(Requirement::exists(
             constraint.topology_key.clone(),
         )));
     }
-    for term in spec.required_affinity() {
+    for term in spec.required_pod_affinity() {
         requirements.push(Cow::Owned(Requirement::exists(term.topology_key.clone())));
     }
     Alternative::of_pod(requirements)

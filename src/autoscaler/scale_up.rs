@@ -22,7 +22,7 @@ impl<'a> ScaleUp<'a> {
     /// for, so each such node counts as a pool of one.
     pub fn starting_nodes(cluster: &Cluster, config: &Config) -> Vec<Pool> {
         let nodes = &cluster.nodes;
-        let is_transient = |taint: &Taint| taint.is_transient(&config.transient_taints);
+        let is_transient = |taint: &Taint| taint.has_transient_key(&config.transient_taints);
         let mut pools = Vec::new();
         for (taint, tainted) in nodes.taints() {
             if taint.key != Taint::UNINITIALIZED {

@@ -95,7 +95,7 @@ impl CheckCommand {
             require_node(evaluator.cluster, name)?;
         }
         let evaluator = Evaluator {
-            audience: Audience::Operator { node },
+            audience: Audience::Cli { node },
             ..evaluator
         };
         let mut results = Vec::new();

@@ -135,7 +135,7 @@ impl PriceCommand {
             match evaluator.cost(&workload, pricer) {
                 Ok(cost) => report.workloads.push(PricedWorkload { workload, cost }),
                 Err(broken) => {
-                    let broken = broken.under(&workload.kind.template_path());
+                    let broken = broken.with_field_prefix(&workload.kind.template_path());
                     print_error(workloads::describe(&workload, &item, &broken));
                     status = ExitStatus::Findings;
                 }

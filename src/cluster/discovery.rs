@@ -57,7 +57,8 @@ impl Collection {
     }
 }
 
-/// The group's preferred `apiVersion`. Fails with [`ApiError::NotFound`] if the group is not served.
+/// The group's preferred `apiVersion`. Fails with [`ApiError::NotFound`] if the group is not
+/// served.
 pub async fn preferred_version(api: &Api, group: &str) -> Result<String, ApiError> {
     let path = format!("/apis/{group}");
     let group: APIGroup = api.get(&path).await?.ok_or(ApiError::NotFound)?;

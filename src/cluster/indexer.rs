@@ -13,7 +13,7 @@ use parking_lot::{MutexGuard, RwLockWriteGuard};
 
 use super::{
     now,
-    view::{Revision, SharedState, Unsynced, ViewStatus},
+    view::{SharedState, Unsynced, ViewRevision, ViewStatus},
 };
 use crate::{
     index::{Cluster, SyncError},
@@ -49,7 +49,7 @@ impl Update {
 
 /// An element of the indexer's queue.
 pub struct QueuedUpdate {
-    pub revision: Revision,
+    pub revision: ViewRevision,
     pub kind: Kind,
     pub update: Update,
 }

@@ -53,7 +53,7 @@ pub use self::{
     eviction::Evictions,
     list::{key_of, list_into, mark_forbidden},
     pager::ListEvent,
-    view::{Revision, Tier, View},
+    view::{Tier, View, ViewRevision},
     watcher::watch_all,
     workloads::WorkloadQuery,
 };

@@ -38,7 +38,7 @@ pub struct View {
 }
 
 /// The sequence number of an update to the view. It is berth's own, and no `resourceVersion`.
-pub type Revision = u64;
+pub type ViewRevision = u64;
 
 /// What the views and their indexer share.
 pub(super) struct SharedState {
@@ -73,7 +73,7 @@ pub struct ViewStatus {
     /// The kinds that are not synced.
     pub unsynced: BTreeMap<Kind, Unsynced>,
     /// The last update that readers can see.
-    pub revision: Revision,
+    pub revision: ViewRevision,
     /// The kinds whose objects the indexer discarded after a panic.
     pub(super) needs_relist: BTreeSet<Kind>,
 }
@@ -133,7 +133,7 @@ impl View {
     }
 
     /// The revision of the last update that readers can see.
-    pub fn revision(&self) -> Revision {
+    pub fn revision(&self) -> ViewRevision {
         self.shared.status.borrow().revision
     }
 
@@ -141,7 +141,7 @@ impl View {
     /// Updates to ordinary pods count only if `with_pods` is set.
     ///
     /// Returns whether any update that counts is newer than `revision`.
-    pub async fn catch_up(&self, revision: Revision, with_pods: bool) -> bool {
+    pub async fn catch_up(&self, revision: ViewRevision, with_pods: bool) -> bool {
         self.shared.uninstalled_kinds.recheck().await;
         let last_queued = if with_pods {
             &self.shared.last_queued
@@ -165,7 +165,7 @@ impl View {
         self.wait_for(target).await;
     }
 
-    async fn wait_for(&self, revision: Revision) {
+    async fn wait_for(&self, revision: ViewRevision) {
         if self.revision() >= revision {
             return;
         }

@@ -74,14 +74,14 @@ pub fn config(json: &str) -> Result<Config, DecodeError> {
         Some(name) => {
             Mode::named(&name).map_err(|message| DecodeError::new(FieldPath::of("fit"), message))?
         }
-        None => defaults.fit,
+        None => defaults.default_mode,
     };
     let topology = match file.topology {
         Some(entries) => topology::validate(entries)?,
         None => defaults.topology,
     };
     Ok(Config {
-        fit,
+        default_mode: fit,
         topology,
         ignore_nodes: names(file.ignore_nodes),
         transient_taints: names(file.passing_taints),

@@ -31,7 +31,7 @@ const DEFAULT_SCHEDULERS: [&str; 2] =
 )]
 pub struct Config {
     /// The mode, where neither the pod nor its namespace sets one.
-    pub fit: Mode,
+    pub default_mode: Mode,
     pub topology: Vec<TopologyLevel>,
     /// The names of nodes that are never offered as a place for a pod.
     pub ignore_nodes: Vec<Name>,
@@ -58,7 +58,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            fit: Mode::default(),
+            default_mode: Mode::default(),
             topology: topology::default_levels(),
             ignore_nodes: Vec::new(),
             transient_taints: Vec::new(),

@@ -20,7 +20,7 @@ use crate::text;
 )]
 #[strum(serialize_all = "lowercase")]
 pub enum Mode {
-    /// Does not check the fit.
+    /// Neither warns nor denies for fit. The verdict is still counted in the metrics.
     Skip,
     /// Warns, and denies nothing for its fit.
     Warn,

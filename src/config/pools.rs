@@ -59,7 +59,7 @@ fn validate_pool(entry: PoolEntry, path: FieldPath) -> Result<Pool, DecodeError>
     let lists_every_device = entry.allocatable.is_some();
     let allocatable: Amounts = convert_or_default(entry.allocatable);
     for resource in allocatable.keys() {
-        if !model::is_scheduled(resource) && resource != PODS {
+        if !model::is_schedulable_resource(resource) && resource != PODS {
             let suggestion = text::suggest(resource, COMMON_RESOURCES);
             let message = format!("unknown resource {}{suggestion}", text::quoted(resource));
             return Err(DecodeError::new(

@@ -56,7 +56,7 @@ pub fn validate(section: PricesSection) -> Result<ConfiguredPrices, DecodeError>
     let resources_path = FieldPath::of("prices.resources");
     let resources = validate_map(section.resources, &resources_path)?;
     for resource in resources.keys() {
-        if !model::is_scheduled(resource) {
+        if !model::is_schedulable_resource(resource) {
             let suggestion = text::suggest(resource, COMMON_RESOURCES);
             let message = format!("unknown resource {}{suggestion}", text::quoted(resource));
             return Err(DecodeError::new(resources_path.key(resource), message));

@@ -15,7 +15,7 @@ pub struct Cost {
     pub replicas: usize,
     /// The cheapest node or pool that it may use.
     pub cheapest: Option<(Name, Price)>,
-    /// The same, if it had no selector, affinity or volume.
+    /// The cheapest place for it if it had no selector, affinity or volume.
     pub cheapest_unconstrained: Option<(Name, Price)>,
 }
 
@@ -33,14 +33,14 @@ impl Cost {
 pub fn cost(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Cost {
     let Evaluation { workload, fit, .. } = *evaluation;
     let replicas = if workload.kind == WorkloadKind::DaemonSet {
-        fit.possible.len()
+        fit.feasible_if_empty.len()
     } else {
         workload.replicas
     };
     Cost {
         pod: pod_price(fit, pricer),
         replicas,
-        cheapest: cheapest(evaluation, &fit.possible, pricer),
+        cheapest: cheapest(evaluation, &fit.feasible_if_empty, pricer),
         cheapest_unconstrained: cheapest(evaluation, &unconstrained_nodes(fit), pricer),
     }
 }
@@ -61,24 +61,29 @@ fn pod_price(fit: &Fit<'_>, mut pricer: Pricer<'_>) -> Option<Price> {
     let requests = fit.context.requests;
     let price = pricer.pod(
         requests,
-        nodes.sorted_by_name(&fit.possible).map(|id| nodes.get(id)),
+        nodes
+            .sorted_by_name(&fit.feasible_if_empty)
+            .map(|id| nodes.get(id)),
     );
-    if price.is_some() || !fit.possible.is_empty() {
+    if price.is_some() || !fit.feasible_if_empty.is_empty() {
         return price;
     }
     // A pod that fits no node still has a price, if the cluster's provider prices each resource.
-    let mut offered = nodes.sorted_by_name(&fit.offered);
-    let provider = offered.find_map(|id| pricer.provider_of(nodes.get(id)));
+    let mut considered = nodes.sorted_by_name(&fit.considered);
+    let provider = considered.find_map(|id| pricer.provider_of(nodes.get(id)));
     pricer.provider = pricer.provider.or(provider);
     pricer.pod(requests, std::iter::empty())
 }
 
 /// The nodes that only the pod's size and their taints could rule out.
 fn unconstrained_nodes(fit: &Fit<'_>) -> NodeSet {
-    let mut nodes = fit.offered.clone();
+    let mut nodes = fit.considered.clone();
     for rejection in &fit.rejections {
         let plugin = rejection.constraint.plugin();
-        if matches!(plugin, FilterPlugin::Resources | FilterPlugin::Taints) {
+        if matches!(
+            plugin,
+            FilterPlugin::NodeResourcesFit | FilterPlugin::TaintToleration
+        ) {
             nodes.subtract(&rejection.permanent);
         }
     }

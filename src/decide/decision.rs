@@ -23,7 +23,7 @@ pub struct Decision {
     /// The other warnings, which never affect the action.
     pub advice: Vec<Diagnostic>,
     pub dropped: Option<Dropped>,
-    /// Filled in only for [`Audience::Operator`](super::Audience::Operator).
+    /// Filled in only for [`Audience::Cli`](super::Audience::Cli).
     pub details: Details,
 }
 
@@ -109,8 +109,8 @@ impl Decision {
         }
     }
 
-    /// Whether this denies, or would deny, for fit. A node or a pool that
-    /// berth has yet to hear of could then make it wrong.
+    /// Whether this denies, or would deny, for fit. Such a decision could be
+    /// wrong if the view is behind the cluster.
     pub fn needs_current_view(&self) -> bool {
         self.action != Action::Allow && self.outcome != Outcome::BrokenAnnotation
     }

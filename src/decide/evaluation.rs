@@ -53,8 +53,8 @@ impl<'a> Evaluation<'a> {
             fit: self.fit,
             placement: &self.effective.placement,
             pool_mismatches: Vec::new(),
-            thorough: self.evaluator.audience != Audience::Admission,
-            brief: self.hides_nodes(),
+            is_for_cli: self.evaluator.audience != Audience::Admission,
+            hides_node_details: self.hides_node_details(),
         }
     }
 
@@ -66,16 +66,16 @@ impl<'a> Evaluation<'a> {
             scale_up: self.scale_up(),
             missing_priority_class: self.missing_priority_class(),
             missing_runtime_class: self.missing_runtime_class(),
-            brief: self.hides_nodes(),
+            hides_node_details: self.hides_node_details(),
         }
     }
 
     /// Why no node takes the pod now. Only for a pod with no feasible node.
-    pub fn obstacle(&self) -> Diagnostic {
-        if self.fit.possible.is_empty() {
-            self.diagnosis().never()
+    pub fn explain_no_fit(&self) -> Diagnostic {
+        if self.fit.feasible_if_empty.is_empty() {
+            self.diagnosis().explain_never()
         } else {
-            self.diagnosis().waits()
+            self.diagnosis().explain_waits()
         }
     }
 
@@ -96,7 +96,7 @@ impl<'a> Evaluation<'a> {
         Some(class)
     }
 
-    /// The same for its PriorityClass. One that exists has given the pod a priority.
+    /// The pod's PriorityClass, if it does not exist. One that does has given the pod a priority.
     fn missing_priority_class(&self) -> Option<&'a str> {
         let spec = &self.effective.pod.spec;
         if self.effective.is_admitted || spec.priority.is_some() {
@@ -106,7 +106,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Whether the answer must not show the nodes' labels and taints.
-    fn hides_nodes(&self) -> bool {
+    fn hides_node_details(&self) -> bool {
         self.evaluator.config.brief_messages && self.evaluator.audience == Audience::Admission
     }
 }

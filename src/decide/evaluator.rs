@@ -27,9 +27,9 @@ pub enum Audience<'a> {
     /// Whoever applies the object. They may have no right to see other
     /// namespaces, and the API server is waiting.
     Admission,
-    /// Someone who read the cluster with their own rights and wants every
-    /// detail, perhaps about one node.
-    Operator { node: Option<&'a str> },
+    /// The user of a command, who read the cluster with their own rights and
+    /// wants every detail, perhaps about one node.
+    Cli { node: Option<&'a str> },
 }
 
 /// Answers questions about workloads, against one view of a cluster.
@@ -52,7 +52,8 @@ pub(super) enum EvaluationError {
 impl<'a> Evaluator<'a> {
     /// Whether to admit the workload. `old` is the stored object, on an update.
     pub fn decide(&self, workload: &Workload, old: Option<&Workload>) -> Decision {
-        // The decision is kept out here, so that it stands if the advice reaches the limit.
+        // The decision is stored outside the closure, so that it survives if working out the
+        // advice exceeds the limit.
         let mut reached = None;
         let finished = self.evaluate(workload, |evaluation| {
             let decision = reached.insert(decide_without_advice(evaluation, old));
@@ -68,20 +69,20 @@ impl<'a> Evaluator<'a> {
                 let annotations = &workload.template.metadata.annotations;
                 let written = annotations.get(Annotation::Fit.key());
                 let pod_mode = written.and_then(|name| annotation::mode_named(name).ok());
-                self.unchecked(&workload.metadata.namespace, pod_mode)
+                self.over_limit_decision(&workload.metadata.namespace, pod_mode)
             }
         };
         if let Ok(advice) = Limit::FULL.run(|| advice::on_annotations(workload, self.config)) {
             decision.advice.extend(advice);
         }
         if let Some(cause) = decision.cause.take() {
-            decision.cause = Some(cause.under(&workload.kind.template_path()));
+            decision.cause = Some(cause.with_field_prefix(&workload.kind.template_path()));
         }
         decision
     }
 
     /// The decision for a workload that is too costly to evaluate, or even to read.
-    pub fn unchecked(&self, namespace: &str, pod_mode: Option<Mode>) -> Decision {
+    pub fn over_limit_decision(&self, namespace: &str, pod_mode: Option<Mode>) -> Decision {
         let mode = policy::choose_mode(self, namespace, pod_mode).mode;
         let outcome = Outcome::Verdict(Verdict::Unknown);
         let mut decision = Decision::new(outcome, mode, Action::Allow, Some(verdict::over_limit()));
@@ -149,8 +150,21 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// The input of the scheduler's filters, for a pod in this cluster.
-    pub fn context<'b>(
+    /// Lets `check` apply the scheduler's rules to a pod that already runs.
+    pub fn with_running_pod<T>(
+        &self,
+        pod: &Pod,
+        check: impl FnOnce(FilterContext<'_>) -> T,
+    ) -> Result<T, Exceeded> {
+        // A running pod already has its room, so its requests play no part.
+        let requests = Amounts::default();
+        let simulation = Simulation::default();
+        Limit::FULL.run(|| check(self.context(pod, &requests, &simulation)))
+    }
+
+    /// The input of the scheduler's filters. It is private to `decide`, so that
+    /// no other module can run them outside the limit.
+    pub(super) fn context<'b>(
         &self,
         pod: &'b Pod,
         requests: &'b Amounts,
@@ -166,7 +180,7 @@ impl<'a> Evaluator<'a> {
             cluster: self.cluster,
             config: self.config,
             now: self.now,
-            counts_nominees: false,
+            includes_nominated_pods: false,
         }
     }
 
@@ -212,7 +226,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// An operator is shown a count of replicas, and must know that it is incomplete.
+    /// A command's user is shown a count of replicas, and must know that it is incomplete.
     fn with_advice_dropped(&self, mut decision: Decision) -> Decision {
         decision.dropped = Some(Dropped::Advice);
         if self.audience != Audience::Admission {
@@ -235,16 +249,16 @@ fn decide_without_advice(evaluation: &Evaluation<'_>, old: Option<&Workload>) ->
     for warning in ignored_annotations.chain(choice.warning) {
         decision
             .advice
-            .push(warning.under(&workload.kind.template_path()));
+            .push(warning.with_field_prefix(&workload.kind.template_path()));
     }
-    if let Audience::Operator { node } = evaluation.evaluator.audience {
+    if let Audience::Cli { node } = evaluation.evaluator.audience {
         let node = node.and_then(|name| fit.context.nodes().id(name));
         decision.details = Details {
             summary: fit.summary(),
             // Only the first replica has been tried so far.
             replicas: Replicas {
                 wanted: workload.replicas,
-                fit: workload.replicas.min(usize::from(!fit.feasible.is_empty())),
+                placed: workload.replicas.min(usize::from(!fit.feasible.is_empty())),
             },
             node_reasons: node.map(|node| evaluation.diagnosis().reasons_on(node)),
         };

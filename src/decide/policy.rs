@@ -46,7 +46,7 @@ pub fn choose_mode(
 
 fn namespace_mode(evaluator: &Evaluator<'_>, name: &str) -> ModeChoice {
     let mut choice = ModeChoice {
-        mode: evaluator.config.fit,
+        mode: evaluator.config.default_mode,
         warning: None,
     };
     let namespace = evaluator.cluster.objects.namespace(name);
@@ -149,7 +149,8 @@ fn is_exempt(evaluation: &Evaluation<'_>) -> bool {
         || namespace == evaluation.evaluator.own_namespace
 }
 
-/// Advice is for what a person applies, to a cluster whose rules and objects berth knows.
+/// Whether the workload gets advice. Nobody would read it on an object that a controller
+/// makes, and it could be wrong for another scheduler or while the view is out of sync.
 pub fn gets_advice(evaluation: &Evaluation<'_>) -> bool {
     let metadata = &evaluation.workload.metadata;
     if metadata.controller.is_some() || metadata.deleting || evaluation.is_daemon_or_mirror() {
@@ -179,7 +180,7 @@ pub fn for_broken_annotation(
     } else {
         Action::Deny
     };
-    let mode = evaluator.config.fit;
+    let mode = evaluator.config.default_mode;
     let mut decision = Decision::new(Outcome::BrokenAnnotation, mode, action, Some(broken));
     decision.warns_of_cause = action == Action::Allow;
     decision

@@ -155,8 +155,8 @@ fn default_spread_selector(evaluation: &Evaluation<'_>) -> Option<LabelSelector>
         }
         // The scheduler does not look at these controllers.
         WorkloadKind::Job | WorkloadKind::CronJob | WorkloadKind::DaemonSet => {}
-        // The template's labels stand in for the controller's selector. In a sound
-        // cluster, both select the same pods.
+        // The template's labels stand in for the controller's selector. Both select the
+        // same pods, unless two controllers' selectors overlap.
         WorkloadKind::Deployment
         | WorkloadKind::StatefulSet
         | WorkloadKind::ReplicaSet

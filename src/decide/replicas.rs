@@ -29,7 +29,7 @@ const STEPS_PER_REPLICA: u32 = 500_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Replicas {
     pub wanted: usize,
-    pub fit: usize,
+    pub placed: usize,
 }
 
 /// The result of [`place`].
@@ -45,7 +45,10 @@ pub struct PlacedReplicas {
 impl PlacedReplicas {
     fn counted(wanted: usize, fit: usize) -> Self {
         Self {
-            replicas: Replicas { wanted, fit },
+            replicas: Replicas {
+                wanted,
+                placed: fit,
+            },
             ..Self::default()
         }
     }
@@ -57,7 +60,7 @@ pub fn place(evaluation: &Evaluation<'_>) -> PlacedReplicas {
     let Evaluation { workload, fit, .. } = *evaluation;
     let wanted = workload.replicas;
     if workload.kind == WorkloadKind::DaemonSet {
-        return PlacedReplicas::counted(fit.possible.len(), fit.feasible.len());
+        return PlacedReplicas::counted(fit.feasible_if_empty.len(), fit.feasible.len());
     }
     if fit.feasible.is_empty() {
         return PlacedReplicas::counted(wanted, 0);
@@ -79,20 +82,23 @@ pub fn place(evaluation: &Evaluation<'_>) -> PlacedReplicas {
     let (simulation, obstacle) = place_one_by_one(evaluation);
     let mut placed = PlacedReplicas::counted(wanted, wanted);
     if obstacle.is_some() {
-        placed.replicas.fit = simulation.added.len();
+        placed.replicas.placed = simulation.added.len();
         placed.obstacle = obstacle;
     } else if wanted <= max_placed(evaluation) {
         placed.simulation = Some(simulation);
     } else if let Some((_, domains)) = fit.domain_limit() {
         // The replicas that were not tried are assumed to fit, if there are domains for them.
-        placed.replicas.fit = domains.min(wanted);
+        placed.replicas.placed = domains.min(wanted);
     }
     placed
 }
 
 /// What will get stuck although the first pod fits.
 pub fn problem(evaluation: &Evaluation<'_>, placed: PlacedReplicas) -> Option<ReplicaProblem> {
-    let Replicas { wanted, fit } = placed.replicas;
+    let Replicas {
+        wanted,
+        placed: fit,
+    } = placed.replicas;
     if fit < wanted {
         return Some(ReplicaProblem::TooFewFit {
             wanted,
@@ -195,7 +201,7 @@ fn place_replica(
             fit: &fit,
             ..*evaluation
         };
-        return Err(of_this_replica.obstacle());
+        return Err(of_this_replica.explain_no_fit());
     };
     let volumes = fit.volumes_taken_on(node);
     let info = match simulation.added.last() {
@@ -215,7 +221,7 @@ fn replicas_to_place(evaluation: &Evaluation<'_>) -> usize {
 fn max_placed(evaluation: &Evaluation<'_>) -> usize {
     match evaluation.evaluator.audience {
         Audience::Admission => MAX_PLACED_IN_ADMISSION,
-        Audience::Operator { .. } => MAX_PLACED_FOR_OPERATOR,
+        Audience::Cli { .. } => MAX_PLACED_FOR_OPERATOR,
     }
 }
 

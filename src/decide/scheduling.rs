@@ -26,7 +26,7 @@ pub struct NodeSearch<'a> {
 pub struct SchedulingResult {
     pub verdict: Verdict,
     /// Why it fits no node, or why berth cannot tell.
-    pub obstacle: Option<Diagnostic>,
+    pub cause: Option<Diagnostic>,
     pub feasible: NodeSet,
     /// The pod on the best node of the search.
     pub placed: Option<AssignedPod>,
@@ -38,7 +38,7 @@ impl SchedulingResult {
     pub(super) fn over_limit() -> Self {
         Self {
             verdict: Verdict::Unknown,
-            obstacle: Some(verdict::over_limit()),
+            cause: Some(verdict::over_limit()),
             feasible: NodeSet::default(),
             placed: None,
             preempting: None,
@@ -51,7 +51,7 @@ pub fn for_pending(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> Sched
     let node = choose_node(evaluation, search);
     SchedulingResult {
         verdict,
-        obstacle: cause,
+        cause,
         feasible: evaluation.fit.feasible.clone(),
         placed: node.map(|node| assign(evaluation, node)),
         preempting: nominate(evaluation),
@@ -62,7 +62,7 @@ pub fn for_pending(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> Sched
 /// since the pod does not exist yet and nothing is waiting.
 pub fn for_replacement(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> SchedulingResult {
     let mut result = for_pending(evaluation, search);
-    let Some(cause) = result.obstacle.take() else {
+    let Some(cause) = result.cause.take() else {
         return result;
     };
     let may_scale_up = matches!(cause.consequence, Some(Consequence::MayScaleUp(_)));
@@ -72,7 +72,7 @@ pub fn for_replacement(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> S
         replacement_obstacle(evaluation, result.preempting.as_ref())
     };
     // The running pod was scheduled with these same labels, so they are no typo.
-    result.obstacle = Some(obstacle.without_did_you_mean());
+    result.cause = Some(obstacle.without_did_you_mean());
     result
 }
 
@@ -80,7 +80,7 @@ fn replacement_obstacle(
     evaluation: &Evaluation<'_>,
     preempting: Option<&AssignedPod>,
 ) -> Diagnostic {
-    let obstacle = evaluation.obstacle();
+    let obstacle = evaluation.explain_no_fit();
     let next = if let Some(nominated) = preempting {
         format!("it could preempt pods on {}", nominated.node)
     } else if evaluation.scale_up().is_possible() {

@@ -35,7 +35,7 @@ fn web(template: &Value) -> Value {
 
 fn decide_in(mode: Mode, cluster: &Cluster, object: &Value, old: Option<&Value>) -> Decision {
     let config = Config {
-        fit: mode,
+        default_mode: mode,
         ..Config::default()
     };
     let old = old.map(fixtures::workload);
@@ -211,6 +211,6 @@ fn the_replacement_of_a_running_pod_gets_the_same_verdict_as_a_new_pod() {
             .unwrap();
         assert_eq!(result.verdict, verdict);
         assert_eq!(decide(&cluster, &pod).verdict(), verdict);
-        assert_eq!(result.obstacle.unwrap().fix, None);
+        assert_eq!(result.cause.unwrap().fix, None);
     }
 }

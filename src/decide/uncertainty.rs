@@ -24,7 +24,7 @@ pub fn find(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<Uncertainty
     if let Some(uncertainty) = unsynced_kind(evaluation, verdict) {
         return Some(uncertainty);
     }
-    if evaluation.fit.offered.is_empty() && evaluation.pools.is_empty() {
+    if evaluation.fit.considered.is_empty() && evaluation.pools.is_empty() {
         return Some(Uncertainty {
             why: "the cluster has no nodes and no known pools".into(),
             nodes_are_known: false,
@@ -102,7 +102,7 @@ fn unpredictable_pod(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<St
 
 fn what_might_stop_it(evaluation: &Evaluation<'_>) -> Option<&'static str> {
     let spec = &evaluation.effective.pod.spec;
-    if spec.in_gang {
+    if spec.has_scheduling_group {
         Some("the pod is placed with its group or not at all")
     } else if spec.has_resource_claims {
         Some("its resource claims decide, and berth does not allocate devices")
@@ -129,7 +129,7 @@ fn what_might_let_it_run(evaluation: &Evaluation<'_>) -> Option<String> {
 /// An existing pod of which berth keeps only a part, and whose other part might matter.
 fn truncated_pod(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<String> {
     let pod = match verdict {
-        Verdict::Fits => evaluation.fit.truncated_obstacle()?,
+        Verdict::Fits => evaluation.fit.truncated_conflicting_pod()?,
         Verdict::Waits => evaluation.fit.truncated_peer()?,
         // `never` holds for an empty cluster, so no pod can change it.
         Verdict::Never | Verdict::Unknown => return None,
@@ -159,12 +159,12 @@ fn could_help(evaluation: &Evaluation<'_>, key: &ObjectKey) -> bool {
     match key.kind {
         // These can only end a wait, and only `strict` denies a wait.
         Kind::Pod | Kind::PriorityClass => {
-            evaluation.mode().mode == Mode::Strict && !evaluation.fit.possible.is_empty()
+            evaluation.mode().mode == Mode::Strict && !evaluation.fit.feasible_if_empty.is_empty()
         }
         Kind::Namespace => key.name == pod.metadata.namespace,
         Kind::LimitRange => is_in_scope,
         Kind::RuntimeClass => Some(&key.name) == pod.spec.runtime_class.as_ref(),
-        Kind::Claim => is_in_scope && evaluation.workload.depends_on(key.kind),
+        Kind::PersistentVolumeClaim => is_in_scope && evaluation.workload.depends_on(key.kind),
         kind if kind.is_storage() => evaluation.workload.depends_on(kind),
         kind => kind.affects_verdicts(),
     }

@@ -1,5 +1,5 @@
-//! From the result of the filters to a verdict. `never` is what is left when
-//! nothing else could be true.
+//! From the result of the filters to a verdict. The verdict is `never` only
+//! after every way for the pod to run is ruled out.
 
 use std::cell::LazyCell;
 
@@ -123,8 +123,8 @@ fn explain_unknown(
     {
         return cause.with_consequence(Consequence::NotDenied(uncertainty.why));
     }
-    let suitable = evaluation.fit.possible.len();
-    let nodes = text::count(evaluation.fit.offered.len(), "node");
+    let suitable = evaluation.fit.feasible_if_empty.len();
+    let nodes = text::count(evaluation.fit.considered.len(), "node");
     not_checked(&uncertainty.why).with_note(format!(
         "By labels, taints and size, it suits {suitable} of {nodes}."
     ))
@@ -147,7 +147,7 @@ fn assess_as_seen(evaluation: &Evaluation<'_>) -> Assessment {
             None => {}
         }
     }
-    if !fit.possible.is_empty() {
+    if !fit.feasible_if_empty.is_empty() {
         return assess_wait(evaluation, &diagnosis, matching_pool);
     }
     if let Some(pool) = matching_pool {
@@ -156,7 +156,7 @@ fn assess_as_seen(evaluation: &Evaluation<'_>) -> Assessment {
         return Assessment::waits(cause, Wait::ForPreemptionOrScaleUp, next);
     }
 
-    let cause = diagnosis.never();
+    let cause = diagnosis.explain_never();
     if let Some(autoscaler) = evaluation.scale_up().autoscaler_with_unknown_pools()
         && !requirements.contradict_each_other()
     {
@@ -177,7 +177,7 @@ fn assess_wait(
     matching_pool: Option<String>,
 ) -> Assessment {
     let fit = evaluation.fit;
-    let cause = diagnosis.waits();
+    let cause = diagnosis.explain_waits();
     if diagnosis.waits_for_provisioning() {
         return Assessment::waits(cause, Wait::ForProvisioning, "pods will wait for it");
     }
@@ -224,5 +224,5 @@ fn could_run_with_device_tolerations(evaluation: &Evaluation<'_>) -> bool {
         fit: &fit,
         ..*evaluation
     };
-    !fit.possible.is_empty() || !tolerating.scale_up().matching_pools().is_empty()
+    !fit.feasible_if_empty.is_empty() || !tolerating.scale_up().matching_pools().is_empty()
 }

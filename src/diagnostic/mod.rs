@@ -21,7 +21,7 @@ pub struct Diagnostic {
     /// What is wrong, as a clause with no closing punctuation.
     pub message: String,
     /// The field at fault. The rules give it from the root of the pod, and
-    /// [`Self::under`] moves it to the root of the workload.
+    /// [`Self::with_field_prefix`] moves it to the root of the workload.
     pub field: Option<FieldPath>,
     pub fix: Option<Fix>,
     /// A sentence that follows in the headline, such as the values that exist.
@@ -156,7 +156,7 @@ impl Diagnostic {
         self
     }
 
-    /// For a name that is known to be no typo, since a pod already runs by it.
+    /// Removes the spelling suggestion. A name that a running pod uses is no typo.
     pub fn without_did_you_mean(mut self) -> Self {
         self.fix.take_if(|fix| matches!(fix, Fix::DidYouMean(_)));
         self
@@ -164,7 +164,7 @@ impl Diagnostic {
 
     /// Moves the field from the root of a pod to the root of the object that
     /// holds its template.
-    pub fn under(mut self, template: &FieldPath) -> Self {
+    pub fn with_field_prefix(mut self, template: &FieldPath) -> Self {
         self.field = self.field.map(|field| template.join(&field));
         self
     }
@@ -191,7 +191,7 @@ impl Fix {
         text::nearest(word, candidates).map(|near| Self::DidYouMean(near.into()))
     }
 
-    /// The same, or else the whole choice.
+    /// The nearest candidate if there is one, and otherwise a list of them all.
     pub fn choose<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str> + Clone) -> Self {
         Self::nearest(word, candidates.clone()).unwrap_or_else(|| {
             let choice: Vec<_> = candidates.into_iter().collect();

@@ -13,16 +13,16 @@ pub struct Cause<'a> {
     pub nodes: NodeSet,
 }
 
-/// The fewest causes that together reject every offered node permanently.
+/// A small set of causes that together reject every considered node permanently.
 pub fn permanent<'a>(diagnosis: &Diagnosis<'a>) -> Vec<Cause<'a>> {
-    fewest(diagnosis, &diagnosis.fit.offered, |rejection| {
+    fewest(diagnosis, &diagnosis.fit.considered, |rejection| {
         &rejection.permanent
     })
 }
 
-/// The fewest causes that together reject every possible node now.
+/// A small set of causes that together reject every possible node now.
 pub fn transient<'a>(diagnosis: &Diagnosis<'a>) -> Vec<Cause<'a>> {
-    fewest(diagnosis, &diagnosis.fit.possible, |rejection| {
+    fewest(diagnosis, &diagnosis.fit.feasible_if_empty, |rejection| {
         &rejection.nodes
     })
 }

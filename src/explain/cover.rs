@@ -1,4 +1,5 @@
-//! Set cover: the fewest sets that together hold every node.
+//! Set cover: a few sets that together hold every node. The search is exact for small inputs, and
+//! greedy for the rest.
 
 use itertools::Itertools;
 

@@ -2,7 +2,7 @@
 
 use super::{
     Diagnosis,
-    never::{self, Candidates},
+    never::{self, CandidateNodes},
 };
 use crate::{
     diagnostic::{Diagnostic, FieldPath, Fix},
@@ -88,7 +88,7 @@ pub fn unmet_terms(diagnosis: &Diagnosis<'_>, terms: &[NodeSelectorTerm]) -> Dia
 fn unmet_term(diagnosis: &Diagnosis<'_>, position: usize, term: &NodeSelectorTerm) -> Diagnostic {
     for required in clauses(position, term) {
         if required
-            .matching(diagnosis.nodes(), &diagnosis.fit.offered)
+            .matching(diagnosis.nodes(), &diagnosis.fit.considered)
             .is_empty()
         {
             return unmet_requirement(diagnosis, &required);
@@ -100,7 +100,7 @@ fn unmet_term(diagnosis: &Diagnosis<'_>, position: usize, term: &NodeSelectorTer
 /// For nodes that lack a topology key. `rule` names what needs it, such as "pod affinity".
 pub fn missing_topology_key(
     diagnosis: &Diagnosis<'_>,
-    candidates: &Candidates<'_>,
+    candidates: &CandidateNodes<'_>,
     key: &str,
     rule: &str,
 ) -> Diagnostic {
@@ -128,7 +128,7 @@ fn nearest_topology_key(diagnosis: &Diagnosis<'_>, key: &str) -> Option<Fix> {
 
 /// Suggests the node whose name is spelt most like `name`.
 pub fn nearest_node_name(diagnosis: &Diagnosis<'_>, name: &str) -> Option<Fix> {
-    let names = diagnosis.nodes().names(&diagnosis.fit.offered);
+    let names = diagnosis.nodes().names(&diagnosis.fit.considered);
     Fix::nearest(name, names.map(Name::as_str))
 }
 
@@ -143,7 +143,7 @@ struct KnownValue<'a> {
 fn known_values<'a>(diagnosis: &Diagnosis<'a>, key: &str) -> Vec<KnownValue<'a>> {
     let mut known_values = Vec::new();
     for (value, with_value) in diagnosis.nodes().labels().values(key) {
-        let nodes = with_value.count_in(&diagnosis.fit.offered);
+        let nodes = with_value.count_in(&diagnosis.fit.considered);
         if nodes > 0 {
             known_values.push(KnownValue { value, nodes });
         }

@@ -43,20 +43,20 @@ pub struct Diagnosis<'a> {
     /// The pools that would not help, and why.
     pub pool_mismatches: Vec<(&'a Pool, PoolMismatch<'a>)>,
     /// For a reader who has time for notes, and may see every namespace.
-    pub thorough: bool,
+    pub is_for_cli: bool,
     /// For a reader who may not see the nodes' labels and taints.
-    pub brief: bool,
+    pub hides_node_details: bool,
 }
 
 impl<'a> Diagnosis<'a> {
     /// Explains a pod that every node rejects permanently.
-    pub fn never(&self) -> Diagnostic {
+    pub fn explain_never(&self) -> Diagnostic {
         never::explain(self)
     }
 
     /// Explains a pod that some node could take, though none can now. The result
     /// is a single clause, to which the caller adds what will happen next.
-    pub fn waits(&self) -> Diagnostic {
+    pub fn explain_waits(&self) -> Diagnostic {
         waits::explain(self)
     }
 
@@ -72,7 +72,7 @@ impl<'a> Diagnosis<'a> {
 
     /// An admission response must not name an object of another namespace.
     pub fn may_name(&self, namespace: &str) -> bool {
-        self.thorough
+        self.is_for_cli
             || namespace.is_empty()
             || self.fit.context.pod.metadata.namespace == namespace
     }

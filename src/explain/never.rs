@@ -23,7 +23,7 @@ const CAUSES_SHOWN: usize = 4;
 pub fn explain(diagnosis: &Diagnosis<'_>) -> Diagnostic {
     let mut causes = cause::permanent(diagnosis);
     causes.sort_by_key(|cause| wording(cause.constraint).blame());
-    if diagnosis.brief {
+    if diagnosis.hides_node_details {
         return name_plugins_only(diagnosis, &causes);
     }
     if let Some(diagnostic) = pools::explain_selected_pool(diagnosis, &causes) {
@@ -34,8 +34,8 @@ pub fn explain(diagnosis: &Diagnosis<'_>) -> Diagnostic {
     };
 
     let blamed = wording(blamed.constraint);
-    let candidates = Candidates::passing(diagnosis, others);
-    let mut diagnostic = match blamed.never(diagnosis, &candidates) {
+    let candidates = CandidateNodes::passing(diagnosis, others);
+    let mut diagnostic = match blamed.explain_never(diagnosis, &candidates) {
         Some(diagnostic) => diagnostic,
         None => no_node_has_all(diagnosis, &causes),
     };
@@ -71,8 +71,8 @@ fn name_plugins_only(diagnosis: &Diagnosis<'_>, causes: &[Cause<'_>]) -> Diagnos
 fn no_node_has_all(diagnosis: &Diagnosis<'_>, causes: &[Cause<'_>]) -> Diagnostic {
     let mut shown = Vec::new();
     for cause in causes.iter().take(CAUSES_SHOWN) {
-        let passing = diagnosis.fit.offered.difference(&cause.nodes).len();
-        let wanted = wording(cause.constraint).wanted();
+        let passing = diagnosis.fit.considered.difference(&cause.nodes).len();
+        let wanted = wording(cause.constraint).describe_requirement();
         shown.push(format!("{wanted} ({})", text::count(passing, "node")));
     }
     let message = match causes.len() {
@@ -87,7 +87,7 @@ fn no_node_has_all(diagnosis: &Diagnosis<'_>, causes: &[Cause<'_>]) -> Diagnosti
 }
 
 /// The nodes that fail only the blamed cause, as the subject of a sentence.
-pub struct Candidates<'a> {
+pub struct CandidateNodes<'a> {
     /// The other causes, which these nodes pass.
     pub passed: &'a [Cause<'a>],
     pub nodes: NodeSet,
@@ -95,9 +95,9 @@ pub struct Candidates<'a> {
     pub subject: String,
 }
 
-impl<'a> Candidates<'a> {
+impl<'a> CandidateNodes<'a> {
     fn passing(diagnosis: &Diagnosis<'_>, passed: &'a [Cause<'a>]) -> Self {
-        let mut nodes = diagnosis.fit.offered.clone();
+        let mut nodes = diagnosis.fit.considered.clone();
         for cause in passed {
             nodes.subtract(&cause.nodes);
         }
@@ -134,7 +134,7 @@ fn describe_nodes(count: usize, passed: &[Cause<'_>]) -> String {
     }
     let wanted = passed
         .iter()
-        .map(|cause| wording(cause.constraint).wanted());
+        .map(|cause| wording(cause.constraint).describe_requirement());
     match (count, passed) {
         (1, []) => "the only node".into(),
         (_, []) => format!("all {count} nodes"),

@@ -20,7 +20,7 @@ pub fn reasons(diagnosis: &Diagnosis<'_>, node: NodeId) -> Vec<NodeReason> {
     let name = &diagnosis.nodes().get(node).name;
     let only_node = NodeSet::from_iter([node]);
     let mut reasons = Vec::new();
-    if !fit.offered.contains(node) {
+    if !fit.considered.contains(node) {
         reasons.push(NodeReason {
             message: format!("{name} is listed under ignoreNodes"),
             is_permanent: true,
@@ -39,7 +39,10 @@ pub fn reasons(diagnosis: &Diagnosis<'_>, node: NodeId) -> Vec<NodeReason> {
         let wording = wording(constraint);
         let message = match wording.reason_on_node(diagnosis, node) {
             Some(reason) => reason,
-            None => format!("{name} is {}", wording.node_state(diagnosis, &only_node)),
+            None => format!(
+                "{name} is {}",
+                wording.describe_failing_nodes(diagnosis, &only_node)
+            ),
         };
         reasons.push(NodeReason {
             message,

@@ -52,7 +52,7 @@ pub fn explain_selected_pool(
             if let Some(required) = &required
                 && !any_pool_admits(diagnosis, requirement)
                 && required
-                    .matching(diagnosis.nodes(), &diagnosis.fit.offered)
+                    .matching(diagnosis.nodes(), &diagnosis.fit.considered)
                     .is_empty()
             {
                 return Some(labels::unmet_requirement(diagnosis, required));

@@ -3,7 +3,7 @@
 
 use super::{
     Diagnosis, labels,
-    never::{self, Candidates},
+    never::{self, CandidateNodes},
 };
 use crate::{
     annotation::Annotation,
@@ -38,7 +38,7 @@ pub fn access_to(claim: &ClaimVolume) -> String {
 /// For a volume that none of the candidates can use. `topology` is where it can be used.
 pub fn unreachable(
     diagnosis: &Diagnosis<'_>,
-    candidates: &Candidates<'_>,
+    candidates: &CandidateNodes<'_>,
     claim: &ClaimVolume,
     topology: &[Requirement],
 ) -> Diagnostic {
@@ -58,7 +58,10 @@ pub fn unreachable(
     }
     let labels = diagnosis.nodes().labels();
     for location in topology {
-        if labels.matching(location, &diagnosis.fit.offered).is_empty() {
+        if labels
+            .matching(location, &diagnosis.fit.considered)
+            .is_empty()
+        {
             return no_node_is_there(diagnosis, claim, location);
         }
     }

@@ -17,7 +17,7 @@ const CAUSES_SHOWN: usize = 3;
 pub fn explain(diagnosis: &Diagnosis<'_>) -> Diagnostic {
     let causes = cause::transient(diagnosis);
     let message = match causes.as_slice() {
-        _ if diagnosis.brief => "no matching node can take it now".into(),
+        _ if diagnosis.hides_node_details => "no matching node can take it now".into(),
         [cause] => describe_only_cause(diagnosis, cause),
         causes => describe_causes(diagnosis, causes),
     };
@@ -25,7 +25,7 @@ pub fn explain(diagnosis: &Diagnosis<'_>) -> Diagnostic {
     if let Some(first) = causes.first() {
         diagnostic = diagnostic.at(wording(first.constraint).field(diagnosis));
     }
-    if diagnosis.thorough && !diagnosis.brief {
+    if diagnosis.is_for_cli && !diagnosis.hides_node_details {
         diagnostic.notes.extend(define_matching_node(diagnosis.fit));
         for cause in causes.iter().take(CAUSES_SHOWN) {
             diagnostic
@@ -38,7 +38,7 @@ pub fn explain(diagnosis: &Diagnosis<'_>) -> Diagnostic {
 
 /// Whether some node would be feasible once the claims are provisioned.
 pub fn is_only_for_provisioning(fit: &Fit<'_>) -> bool {
-    let mut remaining = fit.possible.clone();
+    let mut remaining = fit.feasible_if_empty.clone();
     for rejection in &fit.rejections {
         let is_provisioning = matches!(
             &rejection.constraint,
@@ -57,8 +57,8 @@ fn describe_only_cause(diagnosis: &Diagnosis<'_>, cause: &Cause<'_>) -> String {
     if let Some(reason) = wording.wait_reason(diagnosis) {
         return reason;
     }
-    let possible = &diagnosis.fit.possible;
-    let state = wording.node_state(diagnosis, possible);
+    let possible = &diagnosis.fit.feasible_if_empty;
+    let state = wording.describe_failing_nodes(diagnosis, possible);
     match (possible.len(), possible.iter().next()) {
         (1, Some(node)) => {
             let name = &diagnosis.nodes().get(node).name;
@@ -70,7 +70,7 @@ fn describe_only_cause(diagnosis: &Diagnosis<'_>, cause: &Cause<'_>) -> String {
 
 /// Such as "of the 3 matching nodes, 1 is cordoned, 2 are out of pod slots".
 fn describe_causes(diagnosis: &Diagnosis<'_>, causes: &[Cause<'_>]) -> String {
-    let possible = &diagnosis.fit.possible;
+    let possible = &diagnosis.fit.feasible_if_empty;
     // Each node is counted once, for its first cause.
     let mut uncounted = possible.clone();
     let mut counted = Vec::new();
@@ -91,7 +91,7 @@ fn count_in_state(
     constraint: &Constraint<'_>,
     nodes: &NodeSet,
 ) -> String {
-    let state = wording(constraint).node_state(diagnosis, nodes);
+    let state = wording(constraint).describe_failing_nodes(diagnosis, nodes);
     match nodes.len() {
         1 => format!("1 is {state}"),
         count => format!("{count} are {state}"),
@@ -102,10 +102,10 @@ fn count_in_state(
 fn define_matching_node(fit: &Fit<'_>) -> Option<String> {
     let mut wanted = Vec::new();
     for rejection in &fit.rejections {
-        if rejection.constraint.plugin() != FilterPlugin::Taints
-            && rejection.permanent.intersects(&fit.offered)
+        if rejection.constraint.plugin() != FilterPlugin::TaintToleration
+            && rejection.permanent.intersects(&fit.considered)
         {
-            wanted.push(wording(&rejection.constraint).wanted());
+            wanted.push(wording(&rejection.constraint).describe_requirement());
         }
     }
     if wanted.is_empty() {

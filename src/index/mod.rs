@@ -5,7 +5,7 @@
 //! on work.
 //!
 //! ```text
-//! Cluster::set ─┬─► Nodes     by label (LabelIndex), taint (Posting) and resource (Column)
+//! Cluster::set ─┬─► Nodes     by label (LabelIndex), taint (PostingList) and resource (Column)
 //!               │     ▲ each pod's requests
 //!               ├─► Pods      identical pods in groups, found by IndexKey
 //!               ├─► Objects   every other kind, by name

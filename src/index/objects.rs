@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use super::TREE_STEPS;
 use crate::{
     model::{
-        Budget, Claim, CsiNode, Kind, LabelSelector, Labels, LimitRange, Name, Namespace, Object,
-        ObjectKey, Owner, PersistentVolume, Pool, PriorityClass, RuntimeClass, StorageCapacity,
-        StorageClass, VolumeAttachment, label,
+        CsiNode, Kind, LabelSelector, Labels, LimitRange, Name, Namespace, Object, ObjectKey,
+        Owner, PersistentVolume, PersistentVolumeClaim, PodDisruptionBudget, Pool, PriorityClass,
+        RuntimeClass, StorageCapacity, StorageClass, VolumeAttachment, label,
     },
     work::{charge, charge_each},
 };
@@ -126,9 +126,9 @@ impl Objects {
     }
 
     /// A PersistentVolumeClaim by namespace and name.
-    pub fn claim(&self, namespace: &str, name: &str) -> Option<&Claim> {
-        let object = self.get(Kind::Claim, namespace, name)?;
-        downcast!(Claim, object).map(Box::as_ref)
+    pub fn claim(&self, namespace: &str, name: &str) -> Option<&PersistentVolumeClaim> {
+        let object = self.get(Kind::PersistentVolumeClaim, namespace, name)?;
+        downcast!(PersistentVolumeClaim, object).map(Box::as_ref)
     }
 
     /// A PersistentVolume by name.
@@ -186,9 +186,11 @@ impl Objects {
     }
 
     /// Every PodDisruptionBudget, with its key.
-    pub fn budgets(&self) -> impl Iterator<Item = (&ObjectKey, &Budget)> {
-        self.of_kind(Kind::Budget)
-            .filter_map(|(key, object)| Some((key, downcast!(Budget, object)?.as_ref())))
+    pub fn budgets(&self) -> impl Iterator<Item = (&ObjectKey, &PodDisruptionBudget)> {
+        self.of_kind(Kind::PodDisruptionBudget)
+            .filter_map(|(key, object)| {
+                Some((key, downcast!(PodDisruptionBudget, object)?.as_ref()))
+            })
     }
 
     /// The node pools that Karpenter's and Cluster API's objects describe.

@@ -12,7 +12,7 @@ pub enum IndexKey {
     Owner(Name, Owner),
     HostPort(u16),
     /// The namespace and name of a PersistentVolumeClaim.
-    Claim(Name, Name),
+    PersistentVolumeClaim(Name, Name),
     /// The id of an in-tree disk.
     Disk(Name),
     /// A required anti-affinity term that may select pods with this label's key and value.
@@ -42,7 +42,10 @@ pub fn keys_of(pod: &PodInfo) -> Vec<IndexKey> {
         keys.push(IndexKey::HostPort(port.host));
     }
     for claim in &pod.claims {
-        keys.push(IndexKey::Claim(pod.namespace.clone(), claim.clone()));
+        keys.push(IndexKey::PersistentVolumeClaim(
+            pod.namespace.clone(),
+            claim.clone(),
+        ));
     }
     for disk in &pod.disks {
         keys.push(IndexKey::Disk(disk.id.clone()));

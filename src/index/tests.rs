@@ -206,7 +206,7 @@ fn describe_pods(cluster: &Cluster) -> Vec<String> {
         for key in [
             IndexKey::Namespace(first.into()),
             IndexKey::Label(first.into(), second.into()),
-            IndexKey::Claim(first.into(), second.into()),
+            IndexKey::PersistentVolumeClaim(first.into(), second.into()),
             IndexKey::AntiAffinityFor(first.into(), second.into()),
             IndexKey::AntiAffinityForAny,
         ] {

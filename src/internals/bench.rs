@@ -18,8 +18,10 @@ use crate::{
     wire::{self, Header},
 };
 
+/// A loaded cluster that the benchmarks put questions to.
 pub struct Engine(Cluster, Config);
 
+/// A decoded workload, so that a benchmark need not time the decoding.
 pub struct Workload(model::Workload);
 
 impl Workload {
@@ -71,7 +73,7 @@ impl Engine {
             config: &self.1,
             simulation,
             now: 0,
-            counts_nominees: false,
+            includes_nominated_pods: false,
         };
         context.fit().feasible.len()
     }
@@ -89,7 +91,7 @@ impl Engine {
     /// How many nodes it ranked.
     #[must_use]
     pub fn rank(&self, Workload(workload): &Workload) -> usize {
-        self.evaluator(Audience::Operator { node: None })
+        self.evaluator(Audience::Cli { node: None })
             .rank(workload, Scoring::Scheduler)
             .entries
             .len()
@@ -98,7 +100,7 @@ impl Engine {
     /// How many replicas it placed.
     #[must_use]
     pub fn assign_replicas(&self, Workload(workload): &Workload) -> usize {
-        self.evaluator(Audience::Operator { node: None })
+        self.evaluator(Audience::Cli { node: None })
             .assign_replicas(workload)
             .len()
     }

@@ -1,4 +1,4 @@
-//! Each takes any bytes, and panics only if berth is at fault.
+//! Fuzz targets. Each accepts any input, and panics only on a bug in berth.
 
 use std::sync::{Arc, LazyLock};
 
@@ -55,7 +55,8 @@ pub fn quantity(text: &str) {
     }
 }
 
-/// Any body is refused or gets an answer that is JSON, on both routes and against a cluster with every kind of object.
+/// Any body is refused or gets an answer that is JSON, on both routes and against a cluster with
+/// every kind of object.
 pub fn review(body: &[u8]) {
     static WEBHOOK: LazyLock<Webhook> = LazyLock::new(|| {
         let list: serde_json::Value =

@@ -76,7 +76,7 @@ impl<'a> ClusterLoader<'a> {
         self.known_own_namespace().unwrap_or(own_namespace::DEFAULT)
     }
 
-    /// The same, but `None` where neither the flag nor the cluster has told.
+    /// berth's namespace, or `None` if neither the flag nor the cluster gave one.
     pub fn known_own_namespace(&self) -> Option<&str> {
         self.own_namespace.get().map(String::as_str)
     }

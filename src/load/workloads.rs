@@ -68,7 +68,7 @@ impl WorkloadLoader<'_> {
             cluster: &cluster,
             config: self.config,
             now: cluster::now(),
-            audience: Audience::Operator { node: None },
+            audience: Audience::Cli { node: None },
             own_namespace: self.cluster.own_namespace(),
         };
         command(evaluator, workloads).map(Some)
@@ -183,7 +183,7 @@ pub fn describe(workload: &Workload, item: &Item<'_>, diagnostic: &Diagnostic) -
 /// Puts objects into the view, as if they had been applied with the workloads.
 fn apply_all(cluster: &mut Cluster, mut items: Vec<Item<'_>>, default_namespace: &str) {
     // Claims go last, since a claim takes the default class, which may come later in the files.
-    items.sort_by_key(|item| item.kind == Kind::Claim.name());
+    items.sort_by_key(|item| item.kind == Kind::PersistentVolumeClaim.name());
     for item in &items {
         apply(cluster, item, default_namespace);
     }
@@ -199,13 +199,15 @@ fn apply(cluster: &mut Cluster, item: &Item<'_>, default_namespace: &str) {
     }
     // Applying a claim or a volume again does not undo its binding.
     let objects = &cluster.objects;
-    if matches!(key.kind, Kind::Claim | Kind::PersistentVolume)
-        && objects.get(key.kind, &key.namespace, &key.name).is_some()
+    if matches!(
+        key.kind,
+        Kind::PersistentVolumeClaim | Kind::PersistentVolume
+    ) && objects.get(key.kind, &key.namespace, &key.name).is_some()
     {
         return;
     }
     let mut entry = source::decode_entry(&key, item, ViewDetail::PodInfo);
-    if let Some(Object::Claim(claim)) = &mut entry.object
+    if let Some(Object::PersistentVolumeClaim(claim)) = &mut entry.object
         && claim.class.is_none()
     {
         claim.class = objects.default_storage_class().cloned();

@@ -20,7 +20,7 @@ pub struct Source {
     pub text: String,
     pub origin: SourceOrigin,
     /// Whether the file began with UTF-8's byte order mark, which `text` lacks.
-    pub had_mark: bool,
+    pub had_bom: bool,
     /// The offsets, in order, of each `---` that followed a bare carriage return in the file.
     separators_after_cr: Vec<usize>,
     // Every document may need these two, and each takes a pass over the whole text.
@@ -51,7 +51,7 @@ impl Source {
             name,
             text,
             origin,
-            had_mark: false,
+            had_bom: false,
             separators_after_cr: Vec::new(),
             line_index: OnceCell::new(),
             mentions_api_version: OnceCell::new(),
@@ -105,7 +105,7 @@ impl Source {
         }
         let mut source = Self::new(name, text.into_owned(), SourceOrigin::Named);
         // Valid UTF-8 loses no bytes but those of its mark.
-        source.had_mark = encoding == UTF_8 && source.text.len() < bytes.len();
+        source.had_bom = encoding == UTF_8 && source.text.len() < bytes.len();
         source.normalize_bare_crs();
         Ok(source)
     }

@@ -104,8 +104,8 @@ impl PodAffinityTerm {
         })
     }
 
-    /// Whether the label selector matches a pod with these labels. [`Self::covers`] checks the
-    /// namespace.
+    /// Whether the label selector matches a pod with these labels. [`Self::applies_to_namespace`]
+    /// checks the namespace.
     pub fn selects(&self, labels: &Labels) -> bool {
         self.selector
             .as_ref()
@@ -119,7 +119,7 @@ pub struct SpreadConstraint {
     pub topology_key: Name,
     pub max_skew: usize,
     /// Whether `whenUnsatisfiable` is `DoNotSchedule`.
-    pub hard: bool,
+    pub do_not_schedule: bool,
     /// `labelSelector`. Without one, the constraint counts no pod.
     pub selector: Option<LabelSelector>,
     pub match_label_keys: List<Name>,

@@ -4,12 +4,13 @@ use super::LabelSelector;
 
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Budget {
+pub struct PodDisruptionBudget {
     /// Without a selector, the budget covers no pod.
     pub selector: Option<LabelSelector>,
     pub min_available: Option<IntOrPercent>,
     pub max_unavailable: Option<IntOrPercent>,
-    /// The value of [`Budget::disruptions_allowed`] according to the budget's status, if it has one.
+    /// The value of [`PodDisruptionBudget::disruptions_allowed`] according to the budget's status,
+    /// if it has one.
     pub status_disruptions_allowed: Option<i64>,
     /// Whether `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
     pub always_evicts_unhealthy: bool,
@@ -22,7 +23,7 @@ pub enum IntOrPercent {
     Percent(u32),
 }
 
-impl Budget {
+impl PodDisruptionBudget {
     /// How many ready pods may be evicted. It is negative while too few are ready.
     ///
     /// For a budget without a status, `count` is called to give the number of its pods, and then

@@ -5,16 +5,16 @@
 //! | What a user submits | `workload`, which holds a `pod` with its `metadata` |
 //! | The parts of a pod's spec | `affinity`, `selector`, `resources`, `port`, `volume`, `taint` |
 //! | A pod that has a node | `pod_info`, and `scoring_requests` for its share of the scores |
-//! | The rest of the cluster | `node`, `pool`, `storage`, `budget`, `defaults` |
+//! | The rest of the cluster | `node`, `pool`, `storage`, `budget`, `admission_objects` |
 //! | Names | `object` for the table of kinds, and `label` for well-known labels |
 //! | What berth stores of all this | `view` |
 //!
 //! `wire` decodes the API's JSON into these types, and `index` stores them. Whatever a tenant can
 //! make long is a [`List`] or a [`Map`], which charge the limit on work as they are read.
 
+mod admission_objects;
 mod affinity;
 mod budget;
-mod defaults;
 pub mod label;
 mod metadata;
 mod node;
@@ -33,9 +33,9 @@ mod volume;
 mod workload;
 
 pub use self::{
-    affinity::*, budget::*, defaults::*, metadata::*, node::*, object::*, pod::*, pod_info::*,
-    pool::*, port::*, resources::*, scoring_requests::*, selector::*, storage::*, taint::*,
-    view::*, volume::*, workload::*,
+    admission_objects::*, affinity::*, budget::*, metadata::*, node::*, object::*, pod::*,
+    pod_info::*, pool::*, port::*, resources::*, scoring_requests::*, selector::*, storage::*,
+    taint::*, view::*, volume::*, workload::*,
 };
 pub use crate::work::{List, Map};
 

@@ -20,7 +20,7 @@ pub struct Node {
     pub capacity: Amounts,
     pub created: Option<Timestamp>,
     /// The scheme of `spec.providerID`, such as `aws`.
-    pub cloud: Name,
+    pub provider_id_scheme: Name,
     /// Only the annotations that affect the node's price.
     pub annotations: Map<Name>,
     /// The images on the node with their sizes in bytes, sorted by image.

@@ -1,9 +1,9 @@
 //! The kinds of object that berth reads, in one table, and the objects themselves.
 
 use super::{
-    AssignedPod, Budget, Claim, CsiNode, LabelSelector, LimitRange, Name, Namespace, Node,
-    PersistentVolume, Pool, PriorityClass, RuntimeClass, StorageCapacity, StorageClass,
-    VolumeAttachment,
+    AssignedPod, CsiNode, LabelSelector, LimitRange, Name, Namespace, Node, PersistentVolume,
+    PersistentVolumeClaim, PodDisruptionBudget, Pool, PriorityClass, RuntimeClass, StorageCapacity,
+    StorageClass, VolumeAttachment,
 };
 
 /// One row of the table of kinds.
@@ -95,7 +95,7 @@ kinds! {
         Cluster, [AffectsVerdicts];
     RuntimeClass: "node.k8s.io", V1, "RuntimeClass", "runtimeclasses",
         Cluster, [AffectsVerdicts];
-    Claim: "", V1, "PersistentVolumeClaim", "persistentvolumeclaims",
+    PersistentVolumeClaim: "", V1, "PersistentVolumeClaim", "persistentvolumeclaims",
         Namespaced, [AffectsVerdicts, Storage];
     PersistentVolume: "", V1, "PersistentVolume", "persistentvolumes",
         Cluster, [AffectsVerdicts, Storage];
@@ -139,7 +139,7 @@ kinds! {
         Namespaced, [];
     CronJob: "batch", V1, "CronJob", "cronjobs",
         Namespaced, [];
-    Budget: "policy", V1, "PodDisruptionBudget", "poddisruptionbudgets",
+    PodDisruptionBudget: "policy", V1, "PodDisruptionBudget", "poddisruptionbudgets",
         Namespaced, [];
     CustomResourceDefinition: "apiextensions.k8s.io", V1, "CustomResourceDefinition", "customresourcedefinitions",
         Cluster, [AffectsVerdicts], only "nodepools.karpenter.sh";
@@ -264,7 +264,7 @@ pub enum Object {
     LimitRange(LimitRange),
     PriorityClass(PriorityClass),
     RuntimeClass(RuntimeClass),
-    Claim(Box<Claim>),
+    PersistentVolumeClaim(Box<PersistentVolumeClaim>),
     PersistentVolume(Box<PersistentVolume>),
     StorageClass(StorageClass),
     CsiNode(CsiNode),
@@ -278,7 +278,7 @@ pub enum Object {
     Pool(Box<Pool>),
     /// The pod selector of an object of a kind in [`Kind::SELECTORS`].
     Selector(LabelSelector),
-    Budget(Box<Budget>),
+    PodDisruptionBudget(Box<PodDisruptionBudget>),
     /// An object that exists but could not be decoded.
     Unreadable,
 }

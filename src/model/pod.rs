@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, ops::Add};
 use super::{
     Affinity, Amounts, CPU, Labels, List, MEMORY, Metadata, Name, NodeSelectorTerm, Operator,
     PodAffinity, PodAffinityTerm, Port, ResourceList, ResourceRequirements, SpreadConstraint,
-    Toleration, Volume, Weighted, amounts, combine, fill_from, is_huge_pages, is_scheduled,
+    Toleration, Volume, Weighted, amounts, combine, fill_from, is_huge_pages,
+    is_schedulable_resource,
 };
 use crate::{quantity::Quantity, work};
 
@@ -36,7 +37,7 @@ pub struct PodSpec {
     pub resources: ResourceRequirements,
     pub overhead: ResourceList,
     /// `topologySpreadConstraints`.
-    pub spread: List<SpreadConstraint>,
+    pub topology_spread: List<SpreadConstraint>,
     pub volumes: List<Volume>,
     pub host_network: bool,
     /// `os.name`.
@@ -49,7 +50,7 @@ pub struct PodSpec {
     /// Whether the pod has any `resourceClaims`, for dynamic resource allocation.
     pub has_resource_claims: bool,
     /// Whether the pod belongs to a group that is scheduled together or not at all.
-    pub in_gang: bool,
+    pub has_scheduling_group: bool,
 }
 
 /// A container or an init container.
@@ -78,7 +79,7 @@ impl Pod {
                 }
             }
         }
-        for constraint in &mut self.spec.spread {
+        for constraint in &mut self.spec.topology_spread {
             if let Some(selector) = &mut constraint.selector {
                 selector.merge(&constraint.match_label_keys, &Operator::In, labels);
             }
@@ -104,13 +105,13 @@ impl PodSpec {
     }
 
     /// The required terms of the pod affinity.
-    pub fn required_affinity(&self) -> &[PodAffinityTerm] {
+    pub fn required_pod_affinity(&self) -> &[PodAffinityTerm] {
         self.pod_affinity()
             .map_or(&[], |affinity| &affinity.required)
     }
 
     /// The required terms of the pod anti-affinity.
-    pub fn required_anti_affinity(&self) -> &[PodAffinityTerm] {
+    pub fn required_pod_anti_affinity(&self) -> &[PodAffinityTerm] {
         self.pod_anti_affinity()
             .map_or(&[], |affinity| &affinity.required)
     }
@@ -131,11 +132,11 @@ impl PodSpec {
     }
 
     /// The `DoNotSchedule` constraints, each with its position among all the constraints.
-    pub fn hard_spread(&self) -> impl Iterator<Item = (usize, &SpreadConstraint)> {
-        self.spread
+    pub fn required_topology_spread(&self) -> impl Iterator<Item = (usize, &SpreadConstraint)> {
+        self.topology_spread
             .iter()
             .enumerate()
-            .filter(|(_, constraint)| constraint.hard)
+            .filter(|(_, constraint)| constraint.do_not_schedule)
     }
 
     /// The ports that the pod takes on its node while it runs.
@@ -215,7 +216,7 @@ impl PodSpec {
         combine(&mut total, &pod_level, |_, for_whole_pod| for_whole_pod);
         combine(&mut total, &self.overhead, Add::add);
         let mut requests = amounts(&total);
-        requests.retain(|name, amount| *amount > 0 && is_scheduled(name));
+        requests.retain(|name, amount| *amount > 0 && is_schedulable_resource(name));
         requests
     }
 }

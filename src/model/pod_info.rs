@@ -60,7 +60,7 @@ impl PodInfo {
             .iter()
             .filter_map(|volume| volume.claim_name(&metadata.name));
         let disks = spec.volumes.iter().filter_map(Volume::disk);
-        let anti_affinity = spec.required_anti_affinity().iter();
+        let anti_affinity = spec.required_pod_anti_affinity().iter();
         Self {
             namespace: metadata.namespace.clone(),
             labels: metadata.labels.clone(),
@@ -94,7 +94,7 @@ impl PodInfo {
 }
 
 fn scoring_terms(pod: &Pod) -> List<Weighted<PodAffinityTerm>> {
-    let required = pod.spec.required_affinity().iter();
+    let required = pod.spec.required_pod_affinity().iter();
     let required = required.map(|term| (HARD_POD_AFFINITY_WEIGHT, term));
     let terms = pod.spec.preferred_pod_terms().chain(required);
     terms

@@ -25,7 +25,7 @@ pub struct Pool {
     pub startup_taints: List<Name>,
     /// The most of each resource that one node has.
     pub max_allocatable: Amounts,
-    /// Whether its nodes lack every device that `most` does not list.
+    /// Whether its nodes lack every device that `max_allocatable` does not list.
     pub lists_every_device: bool,
 }
 

@@ -73,7 +73,7 @@ pub fn is_huge_pages(resource: &str) -> bool {
 }
 
 /// Whether the scheduler checks requests for this resource. It ignores any other name.
-pub fn is_scheduled(resource: &str) -> bool {
+pub fn is_schedulable_resource(resource: &str) -> bool {
     matches!(resource, CPU | MEMORY | EPHEMERAL_STORAGE)
         || resource.contains('/')
         || is_huge_pages(resource)

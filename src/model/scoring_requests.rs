@@ -24,8 +24,8 @@ const DEFAULT_REQUESTS: [DefaultRequest; 2] = [
     },
 ];
 
-/// The requests of one pod, or of all the pods on a node. Each array is indexed by [`ScoringRequests::CPU`]
-/// and [`ScoringRequests::MEMORY`].
+/// The requests of one pod, or of all the pods on a node. Each array is indexed by
+/// [`ScoringRequests::CPU`] and [`ScoringRequests::MEMORY`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ScoringRequests {
     pub requested: [i128; 2],

@@ -9,7 +9,7 @@ use super::{
 
 /// A PersistentVolumeClaim, or the template of one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Claim {
+pub struct PersistentVolumeClaim {
     pub uid: Name,
     /// `storageClassName`. If it is absent, the API server fills in the default class.
     pub class: Option<Name>,
@@ -38,7 +38,7 @@ pub struct VolumeProperties {
     pub attributes_class: Name,
 }
 
-impl Claim {
+impl PersistentVolumeClaim {
     /// The name of the claim's volume, once binding is complete.
     pub fn bound_volume(&self) -> Option<&Name> {
         if self.bind_completed {

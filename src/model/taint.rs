@@ -117,22 +117,12 @@ impl Taint {
             .find(|toleration| toleration.tolerates(self))
     }
 
-    /// Whether the taint can be expected to go away. That is so if its key is a well-known one,
-    /// matches one of the `configured` patterns, or is among the `startup_keys` of the pools.
-    pub fn is_transient_given<'a>(
-        &self,
-        configured: &[Name],
-        startup_keys: impl IntoIterator<Item = &'a Name>,
-    ) -> bool {
+    /// Whether its key is a well-known transient one, or matches one of the `configured` patterns.
+    /// For a taint on a node, use `FilterContext::is_transient`, which adds pools' startup taints.
+    pub fn has_transient_key(&self, configured: &[Name]) -> bool {
         let well_known = WELL_KNOWN_TRANSIENT_KEYS.iter().copied();
         let mut patterns = well_known.chain(configured.iter().map(Name::as_str));
         patterns.any(|pattern| key_matches(pattern, &self.key))
-            || startup_keys.into_iter().any(|key| *key == self.key)
-    }
-
-    /// The same where no pool's startup taints apply, as for the taints that a pool itself lists.
-    pub fn is_transient(&self, configured: &[Name]) -> bool {
-        self.is_transient_given(configured, [])
     }
 }
 
@@ -159,7 +149,7 @@ impl fmt::Display for Taint {
 pub struct Toleration {
     /// An empty key matches every key.
     pub key: Name,
-    pub test: ValueTest,
+    pub operator: TolerationOperator,
     /// `None` matches every effect.
     pub effect: Option<Effect>,
     /// Whether it has `tolerationSeconds`.
@@ -171,27 +161,24 @@ pub struct Toleration {
 /// Only an API server with the feature gate on accepts `Gt` and `Lt`, so berth honors them
 /// wherever it meets them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum ValueTest {
-    /// `Exists`.
-    Any,
-    /// `Equal`, which is the default.
+pub enum TolerationOperator {
+    Exists,
+    /// The default.
     Equal(Name),
-    /// `Gt`.
-    Above(i64),
-    /// `Lt`.
-    Below(i64),
+    Gt(i64),
+    Lt(i64),
     /// An unknown operator, or `Gt` or `Lt` without a valid number. It matches no value.
-    Nothing,
+    Invalid,
 }
 
-impl ValueTest {
+impl TolerationOperator {
     fn matches(&self, value: &Name) -> bool {
         match self {
-            Self::Any => true,
+            Self::Exists => true,
             Self::Equal(wanted) => wanted == value,
-            Self::Above(bound) => canonical_integer(value).is_some_and(|number| number > *bound),
-            Self::Below(bound) => canonical_integer(value).is_some_and(|number| number < *bound),
-            Self::Nothing => false,
+            Self::Gt(bound) => canonical_integer(value).is_some_and(|number| number > *bound),
+            Self::Lt(bound) => canonical_integer(value).is_some_and(|number| number < *bound),
+            Self::Invalid => false,
         }
     }
 }
@@ -201,7 +188,7 @@ impl Toleration {
     pub fn of_key(key: &str, effect: Option<Effect>) -> Self {
         Self {
             key: key.into(),
-            test: ValueTest::Any,
+            operator: TolerationOperator::Exists,
             effect,
             expires: false,
         }
@@ -211,7 +198,7 @@ impl Toleration {
     pub fn tolerates(&self, taint: &Taint) -> bool {
         self.effect.is_none_or(|effect| effect == taint.effect)
             && (self.key.is_empty() || self.key == taint.key)
-            && self.test.matches(&taint.value)
+            && self.operator.matches(&taint.value)
     }
 }
 
@@ -237,13 +224,10 @@ mod tests {
     }
 
     #[test]
-    fn well_known_configured_and_startup_taints_are_transient() {
+    fn well_known_and_configured_keys_are_transient() {
         let configured = [Name::from("example.com/*")];
-        let startup_keys = [Name::from("boot")];
-        for key in ["karpenter.sh/disrupted", "example.com/warming", "boot"] {
-            assert!(taint(key).is_transient_given(&configured, &startup_keys));
-        }
-        assert!(!taint("dedicated").is_transient_given(&configured, &startup_keys));
-        assert!(!taint("boot").is_transient(&configured));
+        assert!(taint("karpenter.sh/disrupted").has_transient_key(&configured));
+        assert!(taint("example.com/warming").has_transient_key(&configured));
+        assert!(!taint("dedicated").has_transient_key(&configured));
     }
 }

@@ -1,6 +1,6 @@
 //! A pod's volumes, as far as they affect which nodes it can run on.
 
-use super::{Claim, List, Name};
+use super::{List, Name, PersistentVolumeClaim};
 
 /// One of `spec.volumes`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -13,12 +13,12 @@ pub struct Volume {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum VolumeSource {
     /// A PersistentVolumeClaim, by name.
-    Claim(Name),
+    PersistentVolumeClaim(Name),
     /// A StatefulSet's claim, by name, with the template from which it is created if it does not
     /// exist.
-    Templated(Name, Box<Claim>),
+    Templated(Name, Box<PersistentVolumeClaim>),
     /// A generic ephemeral volume. Its claim is created after the pod, from this template.
-    Ephemeral(Box<Claim>),
+    Ephemeral(Box<PersistentVolumeClaim>),
     Disk(Disk),
     /// A source that does not affect scheduling, such as a ConfigMap or an `emptyDir`.
     Other,
@@ -28,7 +28,9 @@ impl Volume {
     /// The name of the claim that this volume uses in the pod named `pod`.
     pub fn claim_name(&self, pod: &str) -> Option<Name> {
         match &self.source {
-            VolumeSource::Claim(name) | VolumeSource::Templated(name, _) => Some(name.clone()),
+            VolumeSource::PersistentVolumeClaim(name) | VolumeSource::Templated(name, _) => {
+                Some(name.clone())
+            }
             VolumeSource::Ephemeral(_) => Some(format!("{pod}-{}", self.name).into()),
             VolumeSource::Disk(_) | VolumeSource::Other => None,
         }
@@ -90,7 +92,7 @@ pub enum InTreePlugin {
 }
 
 impl InTreePlugin {
-    /// Whether [`Disk::clashes_with`] can hold for this plugin's disks.
+    /// Whether [`Disk::conflicts_with`] can hold for this plugin's disks.
     pub fn is_exclusive(self) -> bool {
         match self {
             Self::Ebs | Self::GcePd | Self::Rbd | Self::Iscsi => true,

@@ -1,6 +1,6 @@
 //! Workloads: the objects that create pods from a template, and bare Pods.
 
-use super::{Claim, Kind, List, Metadata, Name, Pod, VolumeSource};
+use super::{Kind, List, Metadata, Name, PersistentVolumeClaim, Pod, VolumeSource};
 use crate::{diagnostic::FieldPath, text};
 
 /// The names of one built-in workload kind.
@@ -147,7 +147,7 @@ pub struct Workload {
     /// The number of the first pod, for a workload whose pods are numbered.
     pub first_ordinal: Option<usize>,
     /// A StatefulSet's `volumeClaimTemplates`, with their names.
-    pub claim_templates: List<(Name, Claim)>,
+    pub claim_templates: List<(Name, PersistentVolumeClaim)>,
     /// Whether a rolling update may remove no old pod until a new one runs, because
     /// `maxUnavailable` comes to 0.
     pub must_surge: bool,

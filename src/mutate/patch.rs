@@ -115,7 +115,7 @@ fn extend_node_affinity(patch: &mut Patch, existing: &NodeAffinity, mut added: A
         }
         Some(terms) if terms.is_empty() => {
             let new_terms = added.take_first_term().unwrap_or_default();
-            patch.append::<_, shape::Term>(
+            patch.append::<_, shape::NodeSelectorTerm>(
                 &format!("{pointer}/nodeSelectorTerms"),
                 terms,
                 &new_terms,
@@ -130,14 +130,22 @@ fn extend_node_affinity(patch: &mut Patch, existing: &NodeAffinity, mut added: A
         }
     }
     let pointer = format!("/affinity/nodeAffinity/{PREFERRED}");
-    patch.append::<_, shape::Preference>(&pointer, &existing.preferred, &added.preferred);
+    patch.append::<_, shape::PreferredSchedulingTerm>(
+        &pointer,
+        &existing.preferred,
+        &added.preferred,
+    );
 }
 
 fn extend_anti_affinity(patch: &mut Patch, existing: &PodAffinity, added: &PodAffinity) {
     let pointer = format!("/affinity/podAntiAffinity/{REQUIRED}");
-    patch.append::<_, shape::PodTerm>(&pointer, &existing.required, &added.required);
+    patch.append::<_, shape::PodAffinityTerm>(&pointer, &existing.required, &added.required);
     let pointer = format!("/affinity/podAntiAffinity/{PREFERRED}");
-    patch.append::<_, shape::WeightedPodTerm>(&pointer, &existing.preferred, &added.preferred);
+    patch.append::<_, shape::WeightedPodAffinityTerm>(
+        &pointer,
+        &existing.preferred,
+        &added.preferred,
+    );
 }
 
 /// The operations so far, as JSON. Each path is from the pod's `spec`.
@@ -151,7 +159,8 @@ struct Operation<T> {
 }
 
 impl Patch {
-    /// Adds items to the list at `path`, each written as a `Shape`.
+    /// Adds items to the list at `path`, each written as a `Shape`. `existing` must be the pod's
+    /// own list, as `wire::PodToMutate` decodes it, or the patch would replace that list.
     fn append<'a, T, Shape>(&mut self, path: &str, existing: &[T], added: &'a [T])
     where
         Shape: From<&'a T> + Serialize,

@@ -7,7 +7,7 @@ use super::{
     size::AddedSize,
 };
 use crate::{
-    annotation::{self, Author, NodeClause, Placement, Spread, Strength},
+    annotation::{self, Author, NodeClause, Placement, SpreadLevel, Strength},
     config::Config,
     diagnostic::Diagnostic,
     model::{
@@ -120,7 +120,7 @@ struct AdditionsPlanner<'a> {
 }
 
 impl AdditionsPlanner<'_> {
-    fn spread(&mut self, level: &Spread, peers: &LabelSelector) -> Result<(), Diagnostic> {
+    fn spread(&mut self, level: &SpreadLevel, peers: &LabelSelector) -> Result<(), Diagnostic> {
         if self.already_spreads(level, peers) {
             return Ok(());
         }
@@ -150,7 +150,7 @@ impl AdditionsPlanner<'_> {
     }
 
     /// Whether the pod has an anti-affinity term that does the same, and is as strong.
-    fn already_spreads(&self, level: &Spread, peers: &LabelSelector) -> bool {
+    fn already_spreads(&self, level: &SpreadLevel, peers: &LabelSelector) -> bool {
         let affinity = self.spec.affinity.as_ref();
         let Some(existing) = affinity.and_then(|affinity| affinity.pod_anti.as_ref()) else {
             return false;

@@ -3,7 +3,7 @@
 
 use super::additions::Added;
 use crate::{
-    annotation::{Annotation, NodeClause, Spread},
+    annotation::{Annotation, NodeClause, SpreadLevel},
     diagnostic::{Diagnostic, FieldPath, Fix},
     model::{LabelSelector, Requirement},
     text,
@@ -26,7 +26,7 @@ impl AddedSize {
     /// Counts one anti-affinity term.
     pub fn count_spread(
         &mut self,
-        level: &Spread,
+        level: &SpreadLevel,
         peers: &LabelSelector,
     ) -> Result<(), Diagnostic> {
         let labels = peers.requirements();

@@ -99,7 +99,7 @@ fn pod(random: &mut Rng) -> Value {
 }
 
 fn plan(pod: &Value) -> (Rewrite, PodSpec) {
-    let (metadata, spec) = wire::decode::<wire::PlacementFields>(&pod.to_string())
+    let (metadata, spec) = wire::decode::<wire::PodToMutate>(&pod.to_string())
         .unwrap()
         .read("shop")
         .unwrap();

@@ -41,10 +41,10 @@ const PROVIDERS: [ProviderMarkers; 3] = [
 /// Goes by the node's `providerID`. For a node without one, it goes by the labels, and then by
 /// which price list has the instance type.
 pub fn detect(node: &Node, lists: &PriceLists) -> Option<Provider> {
-    if !node.cloud.is_empty() {
+    if !node.provider_id_scheme.is_empty() {
         let markers = PROVIDERS
             .iter()
-            .find(|markers| node.cloud == markers.scheme)?;
+            .find(|markers| node.provider_id_scheme == markers.scheme)?;
         return Some(markers.provider);
     }
     for markers in &PROVIDERS {

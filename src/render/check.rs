@@ -144,7 +144,7 @@ impl<'a> SummaryJson<'a> {
             warnings: admission::warnings_of(decision),
             replicas: ReplicasJson {
                 wanted: decision.details.replicas.wanted,
-                fit: decision.details.replicas.fit,
+                fit: decision.details.replicas.placed,
             },
         }
     }
@@ -194,7 +194,7 @@ fn describe_fit(summary: &FilterSummary) -> String {
     format!(
         "fits {} of {}: {}",
         summary.feasible.len(),
-        text::count(summary.offered, "node"),
+        text::count(summary.considered, "node"),
         text::some_of(summary.feasible.iter(), NAMED_NODES)
     )
 }
@@ -284,7 +284,7 @@ fn write_funnel(out: &mut dyn Write, summary: &FilterSummary) -> io::Result<()> 
     if summary.funnel.is_empty() {
         return Ok(());
     }
-    let nodes = text::count(summary.offered, "node");
+    let nodes = text::count(summary.considered, "node");
     let steps = summary
         .funnel
         .iter()

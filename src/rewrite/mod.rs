@@ -19,9 +19,8 @@ use crate::{
     model::Workload,
     mutate::{self, patch},
     render::{print_error, print_warning},
+    wire::annotations::BERTH_PREFIX,
 };
-
-const ANNOTATION_PREFIX: &str = "berth/";
 
 /// How to write the manifests.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -98,7 +97,7 @@ pub fn rewrite_files(
         ManifestFormat::Json => output::json_list(&plans)?,
         ManifestFormat::Yaml => {
             let mut yaml = output::yaml_stream(&plans)?;
-            if sources.first().is_some_and(|first| first.had_mark) {
+            if sources.first().is_some_and(|first| first.had_bom) {
                 yaml.insert(0, output::BYTE_ORDER_MARK);
             }
             yaml
@@ -154,7 +153,7 @@ impl PatchPlanner<'_> {
                 print_error(workloads::describe(
                     workload,
                     item,
-                    &broken.under(&template),
+                    &broken.with_field_prefix(&template),
                 ));
                 self.has_broken_annotation = true;
                 return Ok(None);
@@ -164,11 +163,11 @@ impl PatchPlanner<'_> {
         let spec = &workload.template.spec;
         let mut warnings = Vec::new();
         for ignored in &rewrite.placement.warnings {
-            warnings.push(ignored.clone().under(&template));
+            warnings.push(ignored.clone().with_field_prefix(&template));
         }
         warnings.extend(advice::misplaced_annotations(workload));
         for contradiction in mutate::contradictions(&rewrite.placement, spec) {
-            warnings.push(contradiction.under(&template));
+            warnings.push(contradiction.with_field_prefix(&template));
         }
         for warning in &warnings {
             print_warning(workloads::describe(workload, item, warning));
@@ -194,7 +193,7 @@ fn has_berth_key(value: &Value) -> bool {
     match value {
         Value::Object(fields) => fields
             .iter()
-            .any(|(key, field)| key.starts_with(ANNOTATION_PREFIX) || has_berth_key(field)),
+            .any(|(key, field)| key.starts_with(BERTH_PREFIX) || has_berth_key(field)),
         Value::Array(elements) => elements.iter().any(has_berth_key),
         Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => false,
     }

@@ -24,7 +24,7 @@ pub struct FilterContext<'a> {
     pub now: Timestamp,
     /// Whether nominated pods count as if they ran on their nodes. Callers pass
     /// `false`, and [`Self::fit`] turns it on for its second pass.
-    pub counts_nominees: bool,
+    pub includes_nominated_pods: bool,
 }
 
 /// A pod other than the one being scheduled, on its node.
@@ -78,7 +78,7 @@ impl<'a> FilterContext<'a> {
 
     /// Whether the taint is known to go away, or is a startup taint of a pool.
     pub fn is_transient(self, taint: &Taint) -> bool {
-        if taint.is_transient(&self.config.transient_taints) {
+        if taint.has_transient_key(&self.config.transient_taints) {
             return true;
         }
         let mut pools = self.cluster.objects.pools();
@@ -207,14 +207,14 @@ impl<'a> FilterContext<'a> {
 
     pub(super) fn with_nominees(self) -> Self {
         Self {
-            counts_nominees: true,
+            includes_nominated_pods: true,
             ..self
         }
     }
 
     pub(super) fn without_nominees(self) -> Self {
         Self {
-            counts_nominees: false,
+            includes_nominated_pods: false,
             ..self
         }
     }
@@ -229,7 +229,7 @@ impl<'a> FilterContext<'a> {
         self,
         nodes: impl RangeBounds<NodeId>,
     ) -> impl Iterator<Item = (NodeId, &'a PodInfo)> {
-        let nominated = if self.counts_nominees {
+        let nominated = if self.includes_nominated_pods {
             Some(self.cluster.pods.nominated(nodes))
         } else {
             None

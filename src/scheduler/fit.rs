@@ -20,10 +20,10 @@ pub struct Fit<'a> {
     /// In the order of the scheduler's plugins.
     pub rejections: List<Rejection<'a>>,
     /// All nodes but those under `ignoreNodes`.
-    pub offered: NodeSet,
-    /// The offered nodes that no filter rejects permanently.
-    pub possible: NodeSet,
-    /// The offered nodes that pass every filter now.
+    pub considered: NodeSet,
+    /// The considered nodes that no filter rejects permanently.
+    pub feasible_if_empty: NodeSet,
+    /// The considered nodes that pass every filter now.
     pub feasible: NodeSet,
 }
 
@@ -33,18 +33,18 @@ impl<'a> Fit<'a> {
         nominated::add_rejections(context, &mut rejections);
         rejections.sort_by_key(scheduler_order);
 
-        let offered = offered_nodes(context);
-        let mut possible = offered.clone();
-        let mut feasible = offered.clone();
+        let considered = considered_nodes(context);
+        let mut feasible_if_empty = considered.clone();
+        let mut feasible = considered.clone();
         for rejection in &rejections {
-            possible.subtract(&rejection.permanent);
+            feasible_if_empty.subtract(&rejection.permanent);
             feasible.subtract(&rejection.nodes);
         }
         Self {
             context,
             rejections: rejections.into(),
-            offered,
-            possible,
+            considered,
+            feasible_if_empty,
             feasible,
         }
     }
@@ -98,8 +98,8 @@ impl<'a> Fit<'a> {
     }
 
     /// A truncated pod, if what the view lacks of such pods could rule out every feasible node.
-    pub fn truncated_obstacle(&self) -> Option<ExistingPod<'a>> {
-        truncated::possible_obstacle(self)
+    pub fn truncated_conflicting_pod(&self) -> Option<ExistingPod<'a>> {
+        truncated::possible_conflict(self)
     }
 
     /// A truncated pod whose missing labels or claims might let this pod run now.
@@ -118,7 +118,7 @@ fn scheduler_order(rejection: &Rejection<'_>) -> (FilterPlugin, bool) {
     (rejection.constraint.plugin(), narrows_by_name)
 }
 
-fn offered_nodes(context: FilterContext<'_>) -> NodeSet {
+fn considered_nodes(context: FilterContext<'_>) -> NodeSet {
     let nodes = context.nodes();
     let mut offered = nodes.all().clone();
     for name in &context.config.ignore_nodes {

@@ -14,7 +14,7 @@ pub fn find_node(fit: &Fit<'_>) -> Option<NodeId> {
     if !context.outranks_some_pod() || context.bypasses_scheduler() {
         return None;
     }
-    let mut candidates = fit.possible.clone();
+    let mut candidates = fit.feasible_if_empty.clone();
     for rejection in &fit.rejections {
         if rejection.constraint.obstacle() == Obstacle::Unresolvable {
             candidates.subtract(&rejection.nodes);

@@ -11,9 +11,9 @@ use crate::model::{Name, PodSpec, VolumeSource, label};
 
 /// Whether one replica affects another only by the resources that it takes.
 pub fn are_independent(spec: &PodSpec) -> bool {
-    spec.required_affinity().is_empty()
-        && spec.required_anti_affinity().is_empty()
-        && spec.hard_spread().next().is_none()
+    spec.required_pod_affinity().is_empty()
+        && spec.required_pod_anti_affinity().is_empty()
+        && spec.required_topology_spread().next().is_none()
         && spec.host_ports().next().is_none()
         && !uses_storage(spec)
 }
@@ -54,18 +54,22 @@ pub fn domain_limit<'a>(fit: &Fit<'a>) -> Option<(&'a Name, usize)> {
     let context = fit.context;
     let labels = context.nodes().labels();
     let mut limits = Vec::new();
-    for term in context.pod.spec.required_anti_affinity() {
+    for term in context.pod.spec.required_pod_anti_affinity() {
         if !pod_affinity::selects_own_pod(context, term) {
             continue;
         }
         let key = &term.topology_key;
         // A node without the label is in no domain, and takes any number of replicas.
-        if !fit.possible.difference(&labels.with_key(key)).is_empty() {
+        if !fit
+            .feasible_if_empty
+            .difference(&labels.with_key(key))
+            .is_empty()
+        {
             continue;
         }
         let domains = labels
             .values(key)
-            .filter(|(_, domain)| domain.count_in(&fit.possible) > 0);
+            .filter(|(_, domain)| domain.count_in(&fit.feasible_if_empty) > 0);
         limits.push((key, domains.count()));
     }
     limits.into_iter().min_by_key(|(_, domains)| *domains)
@@ -73,7 +77,7 @@ pub fn domain_limit<'a>(fit: &Fit<'a>) -> Option<(&'a Name, usize)> {
 
 /// Whether the pod conflicts with another pod on every possible node.
 pub fn conflicts_everywhere(fit: &Fit<'_>, can_add_nodes: bool) -> bool {
-    let mut remaining = fit.possible.clone();
+    let mut remaining = fit.feasible_if_empty.clone();
     for rejection in &fit.rejections {
         let is_repelled = matches!(
             rejection.constraint,
@@ -94,5 +98,5 @@ pub fn conflicts_everywhere(fit: &Fit<'_>, can_add_nodes: bool) -> bool {
             remaining.subtract(&rejection.nodes);
         }
     }
-    remaining.is_empty() && !fit.possible.is_empty()
+    remaining.is_empty() && !fit.feasible_if_empty.is_empty()
 }

@@ -38,7 +38,7 @@ pub struct SoftSpread<'a> {
 impl<'a> AntiAffinityConflicts<'a> {
     pub(super) fn new(context: FilterContext<'a>) -> Self {
         let mut terms = Vec::new();
-        for term in context.pod.spec.required_anti_affinity() {
+        for term in context.pod.spec.required_pod_anti_affinity() {
             let topology_key = &term.topology_key;
             let mut by_domain: HashMap<_, Vec<_>> = HashMap::default();
             for selected in pod_affinity::pods_selected_by(context, term) {
@@ -114,8 +114,8 @@ pub(super) fn soft_spreads(context: FilterContext<'_>) -> Vec<SoftSpread<'_>> {
             skew: 1,
         });
     }
-    for constraint in &pod.spec.spread {
-        if !constraint.hard
+    for constraint in &pod.spec.topology_spread {
+        if !constraint.do_not_schedule
             && let Some(selector) = &constraint.selector
             && selector.matches(&pod.metadata.labels)
         {

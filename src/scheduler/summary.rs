@@ -10,7 +10,7 @@ use crate::{index::NodeSet, model::Name};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FilterSummary {
     /// The number of nodes that were considered.
-    pub offered: usize,
+    pub considered: usize,
     pub feasible: Vec<Name>,
     /// kube-scheduler's reasons, each with the number of nodes that it would give it for.
     pub reasons: BTreeMap<String, usize>,
@@ -21,7 +21,7 @@ pub struct FilterSummary {
 impl FilterSummary {
     /// Like the scheduler, counts a node only for the first plugin that rejects it.
     pub(super) fn of(fit: &Fit<'_>) -> Self {
-        let mut remaining = fit.offered.clone();
+        let mut remaining = fit.considered.clone();
         let mut funnel = Vec::new();
         let mut nodes_by_reason: BTreeMap<Cow<'_, str>, NodeSet> = BTreeMap::new();
         let by_plugin = fit
@@ -50,7 +50,7 @@ impl FilterSummary {
             }
         }
         Self {
-            offered: fit.offered.len(),
+            considered: fit.considered.len(),
             feasible: fit.context.nodes().names(&fit.feasible).cloned().collect(),
             reasons: nodes_by_reason
                 .into_iter()

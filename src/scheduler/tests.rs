@@ -152,13 +152,16 @@ fn a_transient_failure_hides_no_permanent_one_though_the_summary_counts_only_the
     assert_rejects(&cluster, &too_large, &expected);
 
     let summary = fixtures::with_fit(&cluster, &pod("new", &too_large), |fit| {
-        assert!(fit.possible.is_empty());
+        assert!(fit.feasible_if_empty.is_empty());
         fit.summary()
     });
     assert_eq!(summary.reasons["node(s) were unschedulable"], 1);
     assert_eq!(summary.reasons["Insufficient cpu"], 1);
     assert_eq!(
         summary.funnel,
-        [(FilterPlugin::Cordon, 1), (FilterPlugin::Resources, 0)]
+        [
+            (FilterPlugin::NodeUnschedulable, 1),
+            (FilterPlugin::NodeResourcesFit, 0)
+        ]
     );
 }

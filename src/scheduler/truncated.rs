@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// A truncated pod, if such pods together might rule out every feasible node.
-pub fn possible_obstacle<'a>(fit: &Fit<'a>) -> Option<ExistingPod<'a>> {
+pub fn possible_conflict<'a>(fit: &Fit<'a>) -> Option<ExistingPod<'a>> {
     let context = fit.context;
     let mut truncated = truncated_pods(context).peekable();
     truncated.peek()?;
@@ -58,7 +58,10 @@ pub fn possible_peer<'a>(fit: &Fit<'a>) -> Option<ExistingPod<'a>> {
         if missing.labels && selects_pods_in(context, &other.pod.namespace) {
             return Some(other);
         }
-        if missing.volumes && uses_storage(&context.pod.spec) && fit.possible.contains(other.node) {
+        if missing.volumes
+            && uses_storage(&context.pod.spec)
+            && fit.feasible_if_empty.contains(other.node)
+        {
             return Some(other);
         }
     }
@@ -79,10 +82,10 @@ fn truncated_pods(
 /// Whether a required term or a hard spread constraint selects pods in the namespace.
 fn selects_pods_in(context: FilterContext<'_>, namespace: &Name) -> bool {
     let spec = &context.pod.spec;
-    let affinity = spec.required_affinity().iter();
-    let mut terms = affinity.chain(spec.required_anti_affinity());
+    let affinity = spec.required_pod_affinity().iter();
+    let mut terms = affinity.chain(spec.required_pod_anti_affinity());
     if terms.any(|term| pod_affinity::own_term_covers(context, term, namespace)) {
         return true;
     }
-    *namespace == context.pod.metadata.namespace && spec.hard_spread().next().is_some()
+    *namespace == context.pod.metadata.namespace && spec.required_topology_spread().next().is_some()
 }

@@ -15,7 +15,7 @@ use super::{
     review::{AdmissionRequest, AdmissionResponse},
 };
 use crate::{
-    cluster::{self, Revision, Tier},
+    cluster::{self, Tier, ViewRevision},
     config::Config,
     decide::{Action, Audience, Decision, Dropped, Evaluator, Outcome},
     diagnostic::{Code, Diagnostic, Fix},
@@ -23,7 +23,7 @@ use crate::{
     mutate::{Rewrite, patch},
     render::admission,
     text,
-    wire::{self, DecodeError, PlacementFields},
+    wire::{self, DecodeError, PodToMutate},
     work::{Exceeded, Limit},
 };
 
@@ -60,7 +60,7 @@ pub enum ReviewResult {
         name: Name,
         decision: Box<Decision>,
         /// The state of the view that the decision rests on.
-        revision: Revision,
+        revision: ViewRevision,
     },
 }
 
@@ -181,7 +181,7 @@ impl Webhook {
             };
             match &submitted {
                 Ok(Submitted { workload, old }) => evaluator.decide(workload, old.as_ref()),
-                Err(Exceeded) => evaluator.unchecked(request.namespace(), None),
+                Err(Exceeded) => evaluator.over_limit_decision(request.namespace(), None),
             }
         });
         ReviewResult::Decided {
@@ -255,7 +255,7 @@ fn allowed(warnings: &[Diagnostic]) -> ReviewResult {
 /// Fails closed: a pod must not run without the constraint that it asked for.
 fn mutate<Object>(
     request: &mut AdmissionRequest<'_, Object>,
-    decode: fn(Object) -> Result<PlacementFields, DecodeError>,
+    decode: fn(Object) -> Result<PodToMutate, DecodeError>,
     config: &Config,
 ) -> ReviewResult {
     let kind = WorkloadKind::built_in(&request.kind.group, &request.kind.kind);
@@ -285,7 +285,7 @@ fn mutate<Object>(
 }
 
 fn rewrite(
-    pod: PlacementFields,
+    pod: PodToMutate,
     namespace: &str,
     config: &Config,
 ) -> Result<ReviewResult, DecodeError> {

@@ -27,6 +27,7 @@ pub struct AdmissionRequest<'a, Object = &'a RawValue> {
     pub old_object: Option<&'a RawValue>,
 }
 
+/// The API group and the kind of the object under review.
 #[derive(Deserialize)]
 #[serde(expecting = "a map")]
 pub struct GroupKind {

@@ -87,12 +87,6 @@ shapes! {
     }
 }
 
-// Shorter names, which `mutate` uses.
-pub type Term = NodeSelectorTerm;
-pub type Preference = PreferredSchedulingTerm;
-pub type PodTerm = PodAffinityTerm;
-pub type WeightedPodTerm = WeightedPodAffinityTerm;
-
 // From the shapes to the model.
 
 impl From<Affinity> for model::Affinity {
@@ -187,7 +181,7 @@ impl From<TopologySpreadConstraint> for model::SpreadConstraint {
         Self {
             topology_key: bounded(shape.topology_key.unwrap_or_default()),
             max_skew: shape.max_skew.unwrap_or(1).max(1),
-            hard: shape.when_unsatisfiable.as_deref() == Some("DoNotSchedule"),
+            do_not_schedule: shape.when_unsatisfiable.as_deref() == Some("DoNotSchedule"),
             selector: shape.label_selector.map(Into::into),
             match_label_keys: shape.match_label_keys.unwrap_or_default(),
             min_domains: shape.min_domains.unwrap_or(1),

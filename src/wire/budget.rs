@@ -36,7 +36,7 @@ shapes! {
 impl IntoViewEntry for PodDisruptionBudget {
     fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
         let spec = self.spec.unwrap_or_default();
-        let budget = model::Budget {
+        let budget = model::PodDisruptionBudget {
             selector: spec.selector.map(Into::into),
             min_available: read_share("spec.minAvailable", spec.min_available)?,
             max_unavailable: read_share("spec.maxUnavailable", spec.max_unavailable)?,
@@ -44,7 +44,7 @@ impl IntoViewEntry for PodDisruptionBudget {
             always_evicts_unhealthy: spec.unhealthy_pod_eviction_policy.as_deref()
                 == Some("AlwaysAllow"),
         };
-        Ok(Object::Budget(Box::new(budget)).into())
+        Ok(Object::PodDisruptionBudget(Box::new(budget)).into())
     }
 }
 

@@ -37,11 +37,11 @@ shapes! {
 
 impl IntoViewEntry for PersistentVolumeClaim {
     fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
-        Ok(Object::Claim(Box::new(self.into())).into())
+        Ok(Object::PersistentVolumeClaim(Box::new(self.into())).into())
     }
 }
 
-impl From<PersistentVolumeClaim> for model::Claim {
+impl From<PersistentVolumeClaim> for model::PersistentVolumeClaim {
     fn from(shape: PersistentVolumeClaim) -> Self {
         let metadata = shape.metadata.unwrap_or_default();
         let spec = shape.spec.unwrap_or_default();

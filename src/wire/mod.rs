@@ -1,9 +1,9 @@
 //! The JSON of Kubernetes' API objects, and its conversion into the model.
 //!
-//! A *shape* is a struct that mirrors one API type, under Kubernetes' name for it, with only the
-//! fields that berth reads. [`shapes!`] declares them. [`decode`] reads JSON into a shape, and
-//! `From` or [`IntoViewEntry`] turns the shape into the model. Serialized again, a shape is the object
-//! as `berth snapshot` writes it.
+//! A *shape* is a struct that mirrors one API type, usually under Kubernetes' name for it, with
+//! only the fields that berth reads. [`shapes!`] declares them. [`decode`] reads JSON into a shape,
+//! and `From` or [`IntoViewEntry`] turns the shape into the model. Serialized again, a shape is the
+//! object as `berth snapshot` writes it.
 //!
 //! A file imports only from the groups above it in the list of modules below. The shapes of
 //! Karpenter and Cluster API are in `crate::autoscaler`.
@@ -27,12 +27,12 @@ mod resources;
 pub mod taint;
 
 // Kinds that hold no pod.
+pub mod admission_objects;
 pub mod budget;
 pub mod claim;
 pub mod csi;
-pub mod defaults;
 pub mod node;
-pub mod selector;
+pub mod pod_selectors;
 
 // Persistent volumes, which share some fields with claims.
 pub mod storage;
@@ -58,7 +58,7 @@ pub use self::{
     convert::non_empty,
     json::{DecodeError, decode, without_position, write},
     metadata::{Header, Identity, group},
-    pod::PlacementFields,
+    pod::PodToMutate,
     shape::{AnyObject, IntoViewEntry},
     workload::workload,
 };

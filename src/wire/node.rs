@@ -61,7 +61,7 @@ impl From<Node> for model::Node {
             allocatable,
             capacity,
             created,
-            cloud: cloud_of(&spec.provider_id.unwrap_or_default()),
+            provider_id_scheme: cloud_of(&spec.provider_id.unwrap_or_default()),
             annotations,
             images: sorted_image_sizes(status.images.unwrap_or_default()),
         }

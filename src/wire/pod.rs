@@ -71,25 +71,26 @@ shapes! {
 
     /// The part of a pod that the rewrite reads. The rewrite runs before the API server validates
     /// the pod, so the other fields may hold anything.
-    pub struct PlacementFields {
+    pub struct PodToMutate {
         metadata: ObjectMeta,
-        spec: PlacementSpec,
+        spec: SpecToMutate,
     }
 
-    pub struct PlacementSpec {
+    pub struct SpecToMutate {
         affinity: Affinity,
     }
 }
 
-impl PlacementFields {
-    /// The pod's metadata, and a spec with only these fields set. `namespace` applies if the pod names none.
+impl PodToMutate {
+    /// The pod's metadata, and a spec with only these fields set. `namespace` applies if the pod
+    /// names none.
     pub fn read(self, namespace: &str) -> Result<(model::Metadata, model::PodSpec), DecodeError> {
-        let Some(spec) = self.spec else {
+        let Some(SpecToMutate { affinity }) = self.spec else {
             return Err(DecodeError::new(FieldPath::of("spec"), "it is missing"));
         };
         let metadata = self.metadata.unwrap_or_default().into_model(namespace);
         let spec = model::PodSpec {
-            affinity: spec.affinity.map(Into::into),
+            affinity: affinity.map(Into::into),
             ..model::PodSpec::default()
         };
         Ok((metadata, spec))
@@ -109,7 +110,7 @@ impl From<PodSpec> for model::PodSpec {
             init_containers: convert_list(shape.init_containers),
             resources: convert_or_default(shape.resources),
             overhead: convert_or_default(shape.overhead),
-            spread: convert_list(shape.topology_spread_constraints),
+            topology_spread: convert_list(shape.topology_spread_constraints),
             volumes: convert_list(shape.volumes),
             host_network: shape.host_network.unwrap_or_default(),
             os: non_empty(shape.os.unwrap_or_default().name),
@@ -118,7 +119,7 @@ impl From<PodSpec> for model::PodSpec {
             priority: shape.priority,
             never_preempts: shape.preemption_policy.as_deref() == Some("Never"),
             has_resource_claims: has_items(shape.resource_claims),
-            in_gang: shape.workload_ref.is_some() || shape.scheduling_group.is_some(),
+            has_scheduling_group: shape.workload_ref.is_some() || shape.scheduling_group.is_some(),
         }
     }
 }

@@ -49,7 +49,8 @@ impl StoredPod {
         matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"))
     }
 
-    /// What the pod takes on its node, and with [`ViewDetail::Records`] also its record for an audit.
+    /// What the pod takes on its node, and with [`ViewDetail::Records`] also its record for an
+    /// audit.
     pub fn into_view_entry(self, key: &ObjectKey, detail: ViewDetail) -> ViewEntry {
         if self.has_terminated() {
             return ViewEntry::default();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::shape::shapes;
-use crate::model::{self, Effect, Name, ValueTest};
+use crate::model::{self, Effect, Name, TolerationOperator};
 
 /// A taint of a node or a pool. Unlike other shapes, it has required fields.
 #[derive(Deserialize, Serialize)]
@@ -50,11 +50,13 @@ impl From<Toleration> for model::Toleration {
     fn from(shape: Toleration) -> Self {
         let value = shape.value.unwrap_or_default();
         let test = match shape.operator.unwrap_or_default().as_str() {
-            "Exists" => ValueTest::Any,
-            "Equal" | "" => ValueTest::Equal(value),
-            "Gt" => model::canonical_integer(&value).map_or(ValueTest::Nothing, ValueTest::Above),
-            "Lt" => model::canonical_integer(&value).map_or(ValueTest::Nothing, ValueTest::Below),
-            _ => ValueTest::Nothing,
+            "Exists" => TolerationOperator::Exists,
+            "Equal" | "" => TolerationOperator::Equal(value),
+            "Gt" => model::canonical_integer(&value)
+                .map_or(TolerationOperator::Invalid, TolerationOperator::Gt),
+            "Lt" => model::canonical_integer(&value)
+                .map_or(TolerationOperator::Invalid, TolerationOperator::Lt),
+            _ => TolerationOperator::Invalid,
         };
         let effect = match shape.effect {
             None | Some(TolerationEffect::Any) => None,
@@ -64,7 +66,7 @@ impl From<Toleration> for model::Toleration {
         };
         Self {
             key: shape.key.unwrap_or_default(),
-            test,
+            operator: test,
             effect,
             expires: shape.toleration_seconds.is_some(),
         }

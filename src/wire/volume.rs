@@ -44,7 +44,7 @@ impl From<Volume> for model::Volume {
     fn from(shape: Volume) -> Self {
         let claim_template = shape.ephemeral.unwrap_or_default().volume_claim_template;
         let source = if let Some(claim) = shape.persistent_volume_claim {
-            VolumeSource::Claim(claim.claim_name.unwrap_or_default())
+            VolumeSource::PersistentVolumeClaim(claim.claim_name.unwrap_or_default())
         } else if let Some(template) = claim_template {
             VolumeSource::Ephemeral(Box::new((*template).into()))
         } else {

@@ -156,7 +156,9 @@ fn inherited_metadata(template: ObjectMeta, namespace: &Name) -> model::Metadata
     }
 }
 
-fn named_claims(templates: List<PersistentVolumeClaim>) -> List<(Name, model::Claim)> {
+fn named_claims(
+    templates: List<PersistentVolumeClaim>,
+) -> List<(Name, model::PersistentVolumeClaim)> {
     let mut claims = List::new();
     for template in templates {
         let metadata = template.metadata.as_ref();

@@ -185,7 +185,7 @@ pub fn charge_sorting(count: usize) {
     charge(count * (1 + count.max(1).ilog2() as usize));
 }
 
-/// Takes steps off the count, for work that the user asked for piece by piece.
+/// Extends the current limit by `steps`. Commands call it for each replica that they simulate.
 pub fn refund(steps: u32) {
     STEPS.set(STEPS.get() - i64::from(steps));
     NEXT_CHECK.set(STEPS.get());

@@ -159,11 +159,13 @@ spec:
 
 #[test]
 fn each_outcome_has_its_own_rule() {
+    let misspelt = pod("web").annotated("berth/sprad", "zone");
     for (pod, start) in [
         (requiring("disktype=sdd"), "::error title=berth never::"),
         (requiring("?"), "::error title=berth annotation::"),
+        (misspelt.clone(), "::error title=berth annotation::"),
         (
-            pod("web").annotated("berth/sprad", "zone"),
+            misspelt.owned_by("ReplicaSet", "web"),
             "::warning title=berth advice::",
         ),
         (

@@ -59,7 +59,7 @@ fn ignored_on_daemon_set(workload: &Workload, config: &Config) -> Option<Diagnos
                    annotations have no effect";
     let advice = warning(message, annotation.field())
         .with_fix(Fix::Inline("write them out with berth rewrite".into()));
-    Some(advice.under(&workload.kind.template_path()))
+    Some(advice.with_field_prefix(&workload.kind.template_path()))
 }
 
 /// The peers of a spread are by default the pods with all of the same labels.
@@ -87,5 +87,5 @@ fn spread_under_an_operator(workload: &Workload, config: &Config) -> Option<Diag
         Annotation::SpreadBy
     ));
     let advice = warning(message, origin.field()).with_fix(fix);
-    Some(advice.under(&workload.kind.template_path()))
+    Some(advice.with_field_prefix(&workload.kind.template_path()))
 }

@@ -14,7 +14,7 @@ const PREFERRED_TERMS: &str =
 /// Preferences in annotations that no node and no pool meets.
 pub fn unmatched_preferences(context: &AdviceContext<'_>) -> Vec<Diagnostic> {
     let mut advice = Vec::new();
-    if context.fit.offered.is_empty() {
+    if context.fit.considered.is_empty() {
         return advice;
     }
     for clause in &context.placement.node_clauses {
@@ -93,7 +93,7 @@ fn could_be_met(context: &AdviceContext<'_>, requirement: &Requirement) -> bool 
     let node_labels = context.fit.context.nodes().labels();
     let mut pools = context.scale_up.pools.iter();
     !node_labels
-        .matching(requirement, &context.fit.offered)
+        .matching(requirement, &context.fit.considered)
         .is_empty()
         || pools.any(|pool| pool.could_match(requirement))
 }

@@ -34,7 +34,7 @@ pub struct AdviceContext<'a> {
     /// The RuntimeClass that the template names, if it does not exist.
     pub missing_runtime_class: Option<&'a str>,
     /// Whether the reader may not see the nodes' labels.
-    pub brief: bool,
+    pub hides_node_details: bool,
 }
 
 /// All the advice that depends on the cluster, the most serious first.
@@ -47,7 +47,7 @@ pub fn on_workload(
         advice.extend(replicas::describe(context, problem));
     }
     for warning in on_pod(context) {
-        advice.push(warning.under(&context.workload.kind.template_path()));
+        advice.push(warning.with_field_prefix(&context.workload.kind.template_path()));
     }
     advice
 }
@@ -73,7 +73,7 @@ fn on_pod(context: &AdviceContext<'_>) -> Vec<Diagnostic> {
         ));
     }
     advice.extend(clauses::malformed_preference(context));
-    if !context.brief {
+    if !context.hides_node_details {
         advice.extend(clauses::keys_among_values(context));
         advice.extend(clauses::unmatched_preferences(context));
         advice.extend(spread::unlabelled_nodes(context));

@@ -99,7 +99,7 @@ fn could_gain_domains(context: &AdviceContext<'_>, key: &str, wanted: usize) -> 
     }
     let mut values = BTreeSet::new();
     for (value, nodes) in context.fit.context.nodes().labels().values(key) {
-        if nodes.count_in(&context.fit.possible) > 0 {
+        if nodes.count_in(&context.fit.feasible_if_empty) > 0 {
             values.insert(value);
         }
     }

@@ -4,13 +4,13 @@ use itertools::Itertools;
 
 use super::{AdviceContext, warning};
 use crate::{
-    annotation::{Spread, Strength},
+    annotation::{SpreadLevel, Strength},
     diagnostic::{Diagnostic, Fix},
     model::{Pool, PoolSource, WorkloadKind, label},
     text,
 };
 
-fn preferred_levels<'a>(context: &AdviceContext<'a>) -> impl Iterator<Item = &'a Spread> {
+fn preferred_levels<'a>(context: &AdviceContext<'a>) -> impl Iterator<Item = &'a SpreadLevel> {
     let levels = context.placement.spread.iter();
     levels.filter(|level| level.strength != Strength::Required)
 }
@@ -19,7 +19,7 @@ fn preferred_levels<'a>(context: &AdviceContext<'a>) -> impl Iterator<Item = &'a
 /// does not keep replicas off it.
 pub fn unlabelled_nodes(context: &AdviceContext<'_>) -> Vec<Diagnostic> {
     let nodes = context.fit.context.nodes();
-    let possible = &context.fit.possible;
+    let possible = &context.fit.feasible_if_empty;
     let mut advice = Vec::new();
     for level in preferred_levels(context) {
         let label = &level.label;
@@ -105,7 +105,7 @@ fn has_several_values(pools: &[&Pool], key: &str) -> bool {
     !values.iter().all_equal()
 }
 
-fn level_names(context: &AdviceContext<'_>, levels: &[&Spread]) -> String {
+fn level_names(context: &AdviceContext<'_>, levels: &[&SpreadLevel]) -> String {
     let config = context.fit.context.config;
     levels
         .iter()

@@ -3,7 +3,7 @@
 use super::Wording;
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    explain::{Diagnosis, never::Candidates, volumes},
+    explain::{Diagnosis, never::CandidateNodes, volumes},
     index::{NodeId, NodeSet},
     scheduler::filter::claims::{ClaimState, UnreadyClaim},
     text,
@@ -14,15 +14,15 @@ impl Wording for UnreadyClaim {
         volumes::field_of(diagnosis, &self.claim)
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         volumes::access_to(&self.claim)
     }
 
-    fn node_state(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
-        format!("without {}", self.wanted())
+    fn describe_failing_nodes(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
+        format!("without {}", self.describe_requirement())
     }
 
-    fn never(&self, _: &Diagnosis<'_>, _: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(&self, _: &Diagnosis<'_>, _: &CandidateNodes<'_>) -> Option<Diagnostic> {
         None
     }
 

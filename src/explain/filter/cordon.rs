@@ -3,7 +3,7 @@
 use super::Wording;
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    explain::{Diagnosis, never::Candidates},
+    explain::{Diagnosis, never::CandidateNodes},
     index::NodeSet,
     scheduler::filter::cordon::Cordoned,
 };
@@ -13,15 +13,15 @@ impl Wording for Cordoned {
         FieldPath::of("spec")
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         "no cordon".into()
     }
 
-    fn node_state(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
+    fn describe_failing_nodes(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
         "cordoned".into()
     }
 
-    fn never(&self, _: &Diagnosis<'_>, _: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(&self, _: &Diagnosis<'_>, _: &CandidateNodes<'_>) -> Option<Diagnostic> {
         None
     }
 }

@@ -16,7 +16,7 @@ mod volume_limits;
 mod volume_restrictions;
 mod volume_zone;
 
-use super::{Diagnosis, never::Candidates};
+use super::{Diagnosis, never::CandidateNodes};
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
     index::{NodeId, NodeSet},
@@ -50,15 +50,19 @@ pub trait Wording {
     fn field(&self, diagnosis: &Diagnosis<'_>) -> FieldPath;
 
     /// What a node that passes has. Completes "a node with ...".
-    fn wanted(&self) -> String;
+    fn describe_requirement(&self) -> String;
 
     /// What is wrong with `nodes`, which all fail. Completes "these nodes are ...".
-    fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String;
+    fn describe_failing_nodes(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String;
 
     /// The diagnostic when this constraint is blamed for a pod that could never
-    /// run. `None` gives "no node has all of ..." with each cause's [`Self::wanted`],
+    /// run. `None` gives "no node has all of ..." with each cause's [`Self::describe_requirement`],
     /// and is also the answer of a constraint that never fails permanently.
-    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic>;
+    fn explain_never(
+        &self,
+        diagnosis: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic>;
 
     /// How likely this constraint is to be the one that the user should change.
     fn blame(&self) -> Blame {

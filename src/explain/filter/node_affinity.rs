@@ -5,7 +5,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     explain::{
         Diagnosis, labels,
-        never::{self, Candidates},
+        never::{self, CandidateNodes},
     },
     index::NodeSet,
     scheduler::filter::node_affinity::NodeAffinityMismatch,
@@ -19,15 +19,19 @@ impl Wording for NodeAffinityMismatch<'_> {
         }
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         self.to_string()
     }
 
-    fn node_state(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
-        format!("without {}", self.wanted())
+    fn describe_failing_nodes(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
+        format!("without {}", self.describe_requirement())
     }
 
-    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        diagnosis: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         if let Some(node_name) = candidates.named_node()
             && candidates.passed.len() == 1
         {

@@ -5,7 +5,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     explain::{
         Diagnosis, labels,
-        never::{self, Candidates},
+        never::{self, CandidateNodes},
     },
     index::NodeSet,
     scheduler::filter::node_name::NodeNameMismatch,
@@ -17,15 +17,19 @@ impl Wording for NodeNameMismatch<'_> {
         FieldPath::of("spec.nodeName")
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         format!("the name {}", self.name)
     }
 
-    fn node_state(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
-        format!("without {}", self.wanted())
+    fn describe_failing_nodes(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
+        format!("without {}", self.describe_requirement())
     }
 
-    fn never(&self, diagnosis: &Diagnosis<'_>, _: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        diagnosis: &Diagnosis<'_>,
+        _: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         let name = self.name;
         if diagnosis.nodes().id(name).is_some() {
             let message =

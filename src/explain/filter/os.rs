@@ -5,7 +5,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     explain::{
         Diagnosis,
-        never::{self, Candidates},
+        never::{self, CandidateNodes},
     },
     index::NodeSet,
     scheduler::filter::os::OsMismatch,
@@ -16,15 +16,19 @@ impl Wording for OsMismatch<'_> {
         FieldPath::of("spec.os")
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         format!("the operating system {}", self.os)
     }
 
-    fn node_state(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
-        format!("without {}", self.wanted())
+    fn describe_failing_nodes(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
+        format!("without {}", self.describe_requirement())
     }
 
-    fn never(&self, _: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        _: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         let nodes_have = candidates.have();
         let message = format!("{nodes_have} another operating system than {}", self.os);
         Some(never::error(message))

@@ -3,7 +3,7 @@
 use super::Wording;
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    explain::{Diagnosis, labels, never::Candidates},
+    explain::{Diagnosis, labels, never::CandidateNodes},
     index::NodeSet,
     model::{PodAffinityTerm, label},
     scheduler::filter::pod_affinity::{self, ConflictingPod, PodAffinityViolation},
@@ -24,7 +24,7 @@ impl Wording for PodAffinityViolation<'_> {
         }
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         match self {
             // Peers may come and go, so only the label matters in the long run.
             Self::Affinity { term, .. } => format!("a {} label", term.topology_key),
@@ -33,13 +33,13 @@ impl Wording for PodAffinityViolation<'_> {
         }
     }
 
-    fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
+    fn describe_failing_nodes(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
         let context = diagnosis.fit.context;
         match self {
             Self::Affinity { term, .. } => {
                 let key = &term.topology_key;
                 if !nodes.intersects(&context.nodes().labels().with_key(key)) {
-                    return format!("without {}", self.wanted());
+                    return format!("without {}", self.describe_requirement());
                 }
                 format!(
                     "{} without a pod that has {}, which its pod affinity needs",
@@ -71,7 +71,11 @@ impl Wording for PodAffinityViolation<'_> {
         }
     }
 
-    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        diagnosis: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         match self {
             Self::Affinity { term, .. } => Some(labels::missing_topology_key(
                 diagnosis,

@@ -3,7 +3,7 @@
 use super::Wording;
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    explain::{Diagnosis, never::Candidates},
+    explain::{Diagnosis, never::CandidateNodes},
     index::NodeSet,
     scheduler::filter::ports::{self, PortConflict},
 };
@@ -13,17 +13,17 @@ impl Wording for PortConflict<'_> {
         FieldPath::of("spec.containers")
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         format!("{} free", self.port)
     }
 
-    fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
+    fn describe_failing_nodes(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
         let mut users = ports::pods_using(diagnosis.fit.context, self.port);
         users.retain(|user| nodes.contains(user.node));
         format!("using {} for {}", self.port, diagnosis.name_one_of(users))
     }
 
-    fn never(&self, _: &Diagnosis<'_>, _: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(&self, _: &Diagnosis<'_>, _: &CandidateNodes<'_>) -> Option<Diagnostic> {
         None
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath, Fix},
     explain::{
         Diagnosis,
-        never::{self, Candidates},
+        never::{self, CandidateNodes},
         requests,
     },
     index::{NodeId, NodeSet},
@@ -20,16 +20,16 @@ impl Wording for InsufficientResource<'_> {
         requests::field_of_largest(&diagnosis.fit.context.pod.spec, self.resource)
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         requests::amount_of(self.resource, self.requested)
     }
 
-    fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
+    fn describe_failing_nodes(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
         let resource = self.resource;
         if resource == PODS {
             return "out of pod slots".into();
         }
-        let wanted = self.wanted();
+        let wanted = self.describe_requirement();
         let allocatable = &diagnosis.nodes().resource(resource).allocatable;
         if is_extended(resource) && allocatable.max_in(nodes) < self.requested {
             return format!("yet to advertise {wanted}");
@@ -38,10 +38,14 @@ impl Wording for InsufficientResource<'_> {
         format!("short of {wanted} (at most {free} free)")
     }
 
-    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        diagnosis: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         let fit = diagnosis.fit;
         let resource = self.resource;
-        let wanted = self.wanted();
+        let wanted = self.describe_requirement();
         let allocatable = &diagnosis.nodes().resource(resource).allocatable;
         let largest = allocatable.max_in(&otherwise_usable(fit, resource, &candidates.nodes));
         if largest > 0 {
@@ -57,7 +61,7 @@ impl Wording for InsufficientResource<'_> {
             let fix = Fix::Line(format!("Request at most {largest} in all."));
             return Some(never::error(message).with_fix(fix));
         }
-        if allocatable.max_in(&fit.offered) > 0 {
+        if allocatable.max_in(&fit.considered) > 0 {
             let message = format!("needs {wanted}, but no node that it may use has any");
             return Some(never::error(message));
         }
@@ -75,7 +79,7 @@ impl Wording for InsufficientResource<'_> {
 
     /// DaemonSet pods never leave, so a wait for their share of a node will not end by itself.
     fn wait_reason(&self, diagnosis: &Diagnosis<'_>) -> Option<String> {
-        let possible = &diagnosis.fit.possible;
+        let possible = &diagnosis.fit.feasible_if_empty;
         let room = diagnosis.nodes().resource(self.resource);
         let most_left = room.allocatable_after_daemons.max_in(possible);
         if most_left >= self.requested || room.allocatable.max_in(possible) < self.requested {
@@ -83,7 +87,7 @@ impl Wording for InsufficientResource<'_> {
         }
         Some(format!(
             "needs {}, but beside the DaemonSets the largest node it may use has {} left",
-            self.wanted(),
+            self.describe_requirement(),
             format_amount(self.resource, most_left)
         ))
     }
@@ -98,7 +102,7 @@ impl Wording for InsufficientResource<'_> {
         Some(format!(
             "{} is short of {}: {} allocatable, {} beside DaemonSets, {} free",
             diagnosis.nodes().get(node).name,
-            self.wanted(),
+            self.describe_requirement(),
             format_amount(resource, room.allocatable.get(node)),
             format_amount(resource, room.allocatable_after_daemons.get(node)),
             format_amount(resource, free)
@@ -156,7 +160,7 @@ fn is_request_for(constraint: &Constraint<'_>, resource: &str) -> bool {
 }
 
 fn is_checked_before_resources(constraint: &Constraint<'_>) -> bool {
-    constraint.plugin() < FilterPlugin::Resources
+    constraint.plugin() < FilterPlugin::NodeResourcesFit
 }
 
 fn selects_nodes(constraint: &Constraint<'_>) -> bool {

@@ -3,7 +3,7 @@
 use super::Wording;
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    explain::{Diagnosis, labels, never::Candidates},
+    explain::{Diagnosis, labels, never::CandidateNodes},
     index::NodeSet,
     scheduler::filter::spread::{SpreadViolation, SpreadViolationKind},
 };
@@ -13,7 +13,7 @@ impl Wording for SpreadViolation<'_> {
         FieldPath::of("spec.topologySpreadConstraints").index(self.index)
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         let key = &self.constraint.topology_key;
         match self.kind {
             SpreadViolationKind::MissingLabel => format!("a {key} label"),
@@ -21,9 +21,9 @@ impl Wording for SpreadViolation<'_> {
         }
     }
 
-    fn node_state(&self, diagnosis: &Diagnosis<'_>, _: &NodeSet) -> String {
+    fn describe_failing_nodes(&self, diagnosis: &Diagnosis<'_>, _: &NodeSet) -> String {
         match self.kind {
-            SpreadViolationKind::MissingLabel => format!("without {}", self.wanted()),
+            SpreadViolationKind::MissingLabel => format!("without {}", self.describe_requirement()),
             SpreadViolationKind::Skew => {
                 let in_a_domain = diagnosis.in_a_domain(&self.constraint.topology_key);
                 let max_skew = self.constraint.max_skew;
@@ -32,7 +32,11 @@ impl Wording for SpreadViolation<'_> {
         }
     }
 
-    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        diagnosis: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         match self.kind {
             SpreadViolationKind::MissingLabel => Some(labels::missing_topology_key(
                 diagnosis,

@@ -7,10 +7,10 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath, Fix},
     explain::{
         Diagnosis, cover,
-        never::{self, Candidates},
+        never::{self, CandidateNodes},
     },
     index::{NodeId, NodeSet},
-    model::{Taint, Toleration, ValueTest},
+    model::{Taint, Toleration, TolerationOperator},
     scheduler::{Constraint, Fit, filter::taints::UntoleratedTaint},
     text,
 };
@@ -23,11 +23,11 @@ impl Wording for UntoleratedTaint<'_> {
         FieldPath::of("spec.tolerations")
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         "no taint against this pod".into()
     }
 
-    fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
+    fn describe_failing_nodes(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
         // All taints are one cause, so this speaks for the other taints too.
         let mut keys = Vec::new();
         for rejection in &diagnosis.fit.rejections {
@@ -41,7 +41,11 @@ impl Wording for UntoleratedTaint<'_> {
         format!("tainted {}", text::some_of(keys.iter(), 2))
     }
 
-    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        diagnosis: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         let needed = NeededTolerations::for_any_of(diagnosis.fit, &candidates.nodes);
         let subject = if needed.is_same_for_all {
             candidates.have()
@@ -150,7 +154,7 @@ fn near_miss(taint: &Taint, tolerations: &[Toleration]) -> Option<String> {
     let toleration = tolerations
         .iter()
         .find(|toleration| toleration.key == *key)?;
-    if let ValueTest::Equal(value) = &toleration.test
+    if let TolerationOperator::Equal(value) = &toleration.operator
         && *value != taint.value
     {
         return Some(format!(

@@ -3,7 +3,7 @@
 use super::Wording;
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    explain::{Diagnosis, never::Candidates, volumes},
+    explain::{Diagnosis, never::CandidateNodes, volumes},
     index::NodeSet,
     scheduler::filter::volume_binding::{BindingConflict, BindingConflictKind},
 };
@@ -13,14 +13,16 @@ impl Wording for BindingConflict<'_> {
         volumes::field_of(diagnosis, &self.claim)
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         volumes::access_to(&self.claim)
     }
 
-    fn node_state(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
+    fn describe_failing_nodes(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
         let name = &self.claim.name;
         match self.kind {
-            BindingConflictKind::NodeAffinity(_) => format!("without {}", self.wanted()),
+            BindingConflictKind::NodeAffinity(_) => {
+                format!("without {}", self.describe_requirement())
+            }
             BindingConflictKind::VolumeMissing | BindingConflictKind::NoVolumeToBind => {
                 format!("without a volume for PVC {name}")
             }
@@ -28,7 +30,11 @@ impl Wording for BindingConflict<'_> {
         }
     }
 
-    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        diagnosis: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         match self.kind {
             BindingConflictKind::NodeAffinity(volume) => {
                 let mut topology = Vec::new();

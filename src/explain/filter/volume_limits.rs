@@ -5,7 +5,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     explain::{
         Diagnosis,
-        never::{self, Candidates},
+        never::{self, CandidateNodes},
     },
     index::NodeSet,
     scheduler::filter::volume_limits::VolumeLimitExceeded,
@@ -16,15 +16,19 @@ impl Wording for VolumeLimitExceeded<'_> {
         FieldPath::of("spec.volumes")
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         format!("room for {} {} volumes", self.volumes, self.driver)
     }
 
-    fn node_state(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
+    fn describe_failing_nodes(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
         format!("at the limit of {} volumes", self.driver)
     }
 
-    fn never(&self, _: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        _: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         let Self { driver, volumes } = self;
         let nodes_have = candidates.have();
         let message = format!("needs {volumes} {driver} volumes, but {nodes_have} a lower limit");

@@ -3,7 +3,7 @@
 use super::Wording;
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    explain::{Diagnosis, never::Candidates, volumes},
+    explain::{Diagnosis, never::CandidateNodes, volumes},
     index::{NodeId, NodeSet},
     scheduler::filter::volume_restrictions::{self, VolumeConflict},
     text,
@@ -17,14 +17,14 @@ impl Wording for VolumeConflict<'_> {
         }
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         match self {
             Self::Disk(disk) => format!("disk {} free", text::clip(&disk.id, 100)),
             Self::ReadWriteOncePod(claim) => format!("sole use of PVC {}", claim.name),
         }
     }
 
-    fn node_state(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
+    fn describe_failing_nodes(&self, diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> String {
         match self {
             Self::Disk(disk) => {
                 let mut users = volume_restrictions::pods_using_disk(diagnosis.fit.context, disk);
@@ -32,11 +32,11 @@ impl Wording for VolumeConflict<'_> {
                 let id = text::clip(&disk.id, 100);
                 format!("using disk {id} for {}", diagnosis.name_one_of(users))
             }
-            Self::ReadWriteOncePod(_) => format!("without {}", self.wanted()),
+            Self::ReadWriteOncePod(_) => format!("without {}", self.describe_requirement()),
         }
     }
 
-    fn never(&self, _: &Diagnosis<'_>, _: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(&self, _: &Diagnosis<'_>, _: &CandidateNodes<'_>) -> Option<Diagnostic> {
         None
     }
 

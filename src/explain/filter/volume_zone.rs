@@ -3,7 +3,7 @@
 use super::Wording;
 use crate::{
     diagnostic::{Diagnostic, FieldPath},
-    explain::{Diagnosis, never::Candidates, volumes},
+    explain::{Diagnosis, never::CandidateNodes, volumes},
     index::NodeSet,
     scheduler::filter::volume_zone::VolumeZoneConflict,
 };
@@ -13,15 +13,19 @@ impl Wording for VolumeZoneConflict {
         volumes::field_of(diagnosis, &self.claim)
     }
 
-    fn wanted(&self) -> String {
+    fn describe_requirement(&self) -> String {
         volumes::access_to(&self.claim)
     }
 
-    fn node_state(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
-        format!("without {}", self.wanted())
+    fn describe_failing_nodes(&self, _: &Diagnosis<'_>, _: &NodeSet) -> String {
+        format!("without {}", self.describe_requirement())
     }
 
-    fn never(&self, diagnosis: &Diagnosis<'_>, candidates: &Candidates<'_>) -> Option<Diagnostic> {
+    fn explain_never(
+        &self,
+        diagnosis: &Diagnosis<'_>,
+        candidates: &CandidateNodes<'_>,
+    ) -> Option<Diagnostic> {
         let topology = std::slice::from_ref(&self.zone);
         Some(volumes::unreachable(
             diagnosis,

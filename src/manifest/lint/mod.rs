@@ -218,7 +218,7 @@ fn entry_error(map_name: &str, key: &str, value: &Value) -> Option<Diagnostic> {
         "nodeSelector" if key.starts_with("match") && !value.is_string() => Some(error(format!(
             "a nodeSelector holds the labels themselves; remove {key}"
         ))),
-        "requests" | "limits" if !model::is_scheduled(key) => {
+        "requests" | "limits" if !model::is_schedulable_resource(key) => {
             let fix = Fix::choose(key, COMMON_RESOURCES);
             Some(error(format!("unknown resource {}", quoted(key))).with_fix(fix))
         }

@@ -1,6 +1,7 @@
 //! What the author of an unknown name probably meant.
 
 use super::table::{FieldTable, PARENTS, Parent};
+use crate::wire::annotations::BERTH_PREFIX;
 
 /// The likely mistake behind a field that its table does not have.
 pub enum Mistake<'a> {
@@ -25,7 +26,7 @@ pub fn likely_mistake<'a>(name: &'a str, table: &FieldTable) -> Option<Mistake<'
             }
         }
     }
-    if name.starts_with("berth/") {
+    if name.starts_with(BERTH_PREFIX) {
         let parent = Parent::InPod("metadata.annotations");
         return Some(Mistake::Misplaced { name, parent });
     }

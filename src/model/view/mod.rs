@@ -1,8 +1,9 @@
 //! What berth's view of a cluster keeps of each object.
 //!
 //! Unlike the rest of `model`, these types are berth's own. They are here because `wire` makes them
-//! and `index` stores them, and neither of those may import the other. An [`ViewEntry`] is all that one
-//! object gives. `record` holds the extra detail for an audit, and `truncation` the cap on the size
+//! and `index` stores them, and neither of those may import the other. A [`ViewEntry`] is what
+//! the view stores for one object.
+//! `record` holds the extra detail for an audit, and `truncation` the cap on the size
 //! of one pod.
 
 mod record;

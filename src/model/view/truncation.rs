@@ -24,7 +24,7 @@ const INDEX_ENTRY_BYTES: usize = 250;
 /// A pod is indexed under its controller, and under the Deployment above that.
 const CONTROLLER_INDEX_ENTRIES: usize = 2;
 
-/// What was left out of a [`PodInfo`]. Each flag says that the list of that name is incomplete.
+/// What was left out of a [`PodInfo`]. Each flag marks a part that was cut short.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[expect(
     clippy::struct_excessive_bools,

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections};
 use crate::{
     index::Objects,
-    model::{Claim, Name, PersistentVolume, StorageClass, VolumeSource},
+    model::{Name, PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeSource},
     scheduler::FilterContext,
 };
 
@@ -14,7 +14,7 @@ use crate::{
 pub struct PodClaim<'a> {
     pub source: ClaimVolume,
     /// Owned if it is yet to be made from a template.
-    pub claim: Cow<'a, Claim>,
+    pub claim: Cow<'a, PersistentVolumeClaim>,
     pub class: Option<&'a StorageClass>,
     /// The volume that the claim names, whether or not binding is complete.
     pub volume: Option<&'a PersistentVolume>,
@@ -184,7 +184,7 @@ pub fn look_up(context: FilterContext<'_>) -> (Vec<PodClaim<'_>>, Vec<ClaimVolum
 }
 
 /// The API server gives the default StorageClass to a new claim that names none.
-fn from_template(template: &Claim, objects: &Objects) -> Claim {
+fn from_template(template: &PersistentVolumeClaim, objects: &Objects) -> PersistentVolumeClaim {
     let mut claim = template.clone();
     if claim.class.is_none() {
         claim.class = objects.default_storage_class().cloned();

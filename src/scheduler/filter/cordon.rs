@@ -12,7 +12,7 @@ pub struct Cordoned;
 
 impl Failure for Cordoned {
     fn plugin(&self) -> FilterPlugin {
-        FilterPlugin::Cordon
+        FilterPlugin::NodeUnschedulable
     }
 
     fn reason(&self) -> Cow<'static, str> {

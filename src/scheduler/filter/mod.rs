@@ -1,4 +1,5 @@
-//! kube-scheduler's filter plugins, one file each, as of Kubernetes 1.34.
+//! kube-scheduler's filter plugins, one file each, as of Kubernetes 1.34. Two more files are
+//! no plugins: `claims` is the check that precedes the volume filters, and `os` is the kubelet's.
 //!
 //! Each file has a `check`, which names every node that the filter rejects, and
 //! a type that says what those nodes fail. The scheduler stops at a node's first
@@ -141,29 +142,29 @@ pub enum FilterPlugin {
     #[strum(serialize = "pre-filter")]
     PreFilter,
     #[strum(serialize = "cordon")]
-    Cordon,
+    NodeUnschedulable,
     #[strum(serialize = "node name")]
     NodeName,
     #[strum(serialize = "taints")]
-    Taints,
+    TaintToleration,
     #[strum(serialize = "node affinity")]
     NodeAffinity,
     #[strum(serialize = "host ports")]
-    Ports,
+    NodePorts,
     #[strum(serialize = "resources")]
-    Resources,
+    NodeResourcesFit,
     #[strum(serialize = "disk conflicts")]
     VolumeRestrictions,
     #[strum(serialize = "volume limits")]
-    VolumeLimits,
+    NodeVolumeLimits,
     #[strum(serialize = "volume binding")]
     VolumeBinding,
     #[strum(serialize = "volume zones")]
     VolumeZone,
     #[strum(serialize = "topology spread")]
-    Spread,
+    PodTopologySpread,
     #[strum(serialize = "pod affinity")]
-    PodAffinity,
+    InterPodAffinity,
 }
 
 impl FilterPlugin {
@@ -175,18 +176,18 @@ impl FilterPlugin {
     /// Whether the plugin reports all its reasons for a node, or only the first.
     pub(super) fn reports_every_reason(self) -> bool {
         match self {
-            Self::Resources | Self::VolumeBinding => true,
+            Self::NodeResourcesFit | Self::VolumeBinding => true,
             Self::PreFilter
-            | Self::Cordon
+            | Self::NodeUnschedulable
             | Self::NodeName
-            | Self::Taints
+            | Self::TaintToleration
             | Self::NodeAffinity
-            | Self::Ports
+            | Self::NodePorts
             | Self::VolumeRestrictions
-            | Self::VolumeLimits
+            | Self::NodeVolumeLimits
             | Self::VolumeZone
-            | Self::Spread
-            | Self::PodAffinity => false,
+            | Self::PodTopologySpread
+            | Self::InterPodAffinity => false,
         }
     }
 }

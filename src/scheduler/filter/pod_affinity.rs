@@ -37,7 +37,7 @@ pub struct ConflictingPod<'a> {
 
 impl Failure for PodAffinityViolation<'_> {
     fn plugin(&self) -> FilterPlugin {
-        FilterPlugin::PodAffinity
+        FilterPlugin::InterPodAffinity
     }
 
     fn reason(&self) -> Cow<'static, str> {
@@ -69,7 +69,7 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
 
 fn check_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
     let nodes = context.nodes();
-    let terms = context.pod.spec.required_affinity();
+    let terms = context.pod.spec.required_pod_affinity();
     let Some(first_term) = terms.first() else {
         return;
     };
@@ -109,7 +109,13 @@ fn is_any_in_a_domain(nodes: &Nodes, peers: &[ExistingPod<'_>], terms: &[PodAffi
 }
 
 fn check_anti_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
-    for (index, term) in context.pod.spec.required_anti_affinity().iter().enumerate() {
+    for (index, term) in context
+        .pod
+        .spec
+        .required_pod_anti_affinity()
+        .iter()
+        .enumerate()
+    {
         let selected = pods_selected_by(context, term);
         let occupied = domains_of(context.nodes(), &selected, &term.topology_key);
         let violation = PodAffinityViolation::AntiAffinity { index, term };
@@ -121,7 +127,7 @@ fn check_existing_pods_anti_affinity<'a>(
     context: FilterContext<'a>,
     rejections: &mut Rejections<'a>,
 ) {
-    if context.counts_nominees && scheduler_skips_plugin(context) {
+    if context.includes_nominated_pods && scheduler_skips_plugin(context) {
         return;
     }
     let violation = PodAffinityViolation::ExistingPodsAntiAffinity;
@@ -135,8 +141,8 @@ fn check_existing_pods_anti_affinity<'a>(
 /// running pod repels it. The terms of a nominated pod alone do not make it run.
 fn scheduler_skips_plugin(context: FilterContext<'_>) -> bool {
     let spec = &context.pod.spec;
-    spec.required_affinity().is_empty()
-        && spec.required_anti_affinity().is_empty()
+    spec.required_pod_affinity().is_empty()
+        && spec.required_pod_anti_affinity().is_empty()
         && repelled_from(context.without_nominees(), |_| true).is_empty()
 }
 

@@ -17,7 +17,7 @@ pub struct PortConflict<'a> {
 
 impl Failure for PortConflict<'_> {
     fn plugin(&self) -> FilterPlugin {
-        FilterPlugin::Ports
+        FilterPlugin::NodePorts
     }
 
     fn reason(&self) -> Cow<'static, str> {

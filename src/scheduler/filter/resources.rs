@@ -21,7 +21,7 @@ pub struct InsufficientResource<'a> {
 
 impl Failure for InsufficientResource<'_> {
     fn plugin(&self) -> FilterPlugin {
-        FilterPlugin::Resources
+        FilterPlugin::NodeResourcesFit
     }
 
     fn reason(&self) -> Cow<'static, str> {

@@ -34,7 +34,7 @@ pub enum SpreadViolationKind {
 
 impl Failure for SpreadViolation<'_> {
     fn plugin(&self) -> FilterPlugin {
-        FilterPlugin::Spread
+        FilterPlugin::PodTopologySpread
     }
 
     fn reason(&self) -> Cow<'static, str> {
@@ -58,16 +58,16 @@ impl Failure for SpreadViolation<'_> {
 pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
     let nodes = context.nodes();
     let spec = &context.pod.spec;
-    if spec.hard_spread().next().is_none() {
+    if spec.required_topology_spread().next().is_none() {
         return;
     }
     // A node counts for any constraint only if it has the topology keys of them all.
     let mut with_every_key = nodes.all().clone();
-    for (_, constraint) in spec.hard_spread() {
+    for (_, constraint) in spec.required_topology_spread() {
         with_every_key.intersect_with(&nodes.labels().with_key(&constraint.topology_key));
     }
 
-    for (index, constraint) in spec.hard_spread() {
+    for (index, constraint) in spec.required_topology_spread() {
         let violation = |kind| {
             Constraint::Spread(SpreadViolation {
                 index,
@@ -95,7 +95,7 @@ pub fn eligible_nodes(
     for rejection in rejections {
         let plugin = rejection.constraint.plugin();
         if (plugin == FilterPlugin::NodeAffinity && constraint.honors_affinity)
-            || (plugin == FilterPlugin::Taints && constraint.honors_taints)
+            || (plugin == FilterPlugin::TaintToleration && constraint.honors_taints)
         {
             nodes.subtract(&rejection.nodes);
         }

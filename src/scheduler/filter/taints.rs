@@ -16,7 +16,7 @@ pub struct UntoleratedTaint<'a> {
 
 impl Failure for UntoleratedTaint<'_> {
     fn plugin(&self) -> FilterPlugin {
-        FilterPlugin::Taints
+        FilterPlugin::TaintToleration
     }
 
     fn reason(&self) -> Cow<'static, str> {

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     index::{NodeId, NodeSet, Nodes},
     model::{
-        Claim, List, Name, NodeSelectorTerm, PersistentVolume, Requirement, StorageClass,
-        VolumeSource,
+        List, Name, NodeSelectorTerm, PersistentVolume, PersistentVolumeClaim, Requirement,
+        StorageClass, VolumeSource,
     },
     scheduler::FilterContext,
 };
@@ -165,7 +165,7 @@ pub(in crate::scheduler) fn volumes_taken_on(
     let (mut pod_claims, _) = claims::look_up(context);
     pod_claims.retain(|pod_claim| {
         let source = &context.pod.spec.volumes[pod_claim.source.index].source;
-        pod_claim.waits_for_consumer() && !matches!(source, VolumeSource::Claim(_))
+        pod_claim.waits_for_consumer() && !matches!(source, VolumeSource::PersistentVolumeClaim(_))
     });
     pod_claims.sort_by_key(|pod_claim| pod_claim.claim.terms.bytes);
     let mut taken = List::new();
@@ -323,7 +323,11 @@ fn nodes_provisioned_by(nodes: &Nodes, class: &StorageClass) -> NodeSet {
 }
 
 /// The nodes that a large enough `CSIStorageCapacity` covers, or all if the driver publishes none.
-fn nodes_with_capacity(context: FilterContext<'_>, claim: &Claim, class: &StorageClass) -> NodeSet {
+fn nodes_with_capacity(
+    context: FilterContext<'_>,
+    claim: &PersistentVolumeClaim,
+    class: &StorageClass,
+) -> NodeSet {
     let nodes = context.nodes();
     let objects = &context.cluster.objects;
     if !objects.publishes_capacity(&class.provisioner) {

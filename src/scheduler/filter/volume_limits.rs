@@ -9,7 +9,8 @@ use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections, claims::Pod
 use crate::{
     index::{NodeId, NodeSet, Objects},
     model::{
-        Claim, CsiMigration, CsiNode, Disk, InTreePlugin, Name, PersistentVolume, PodInfo, Volume,
+        CsiMigration, CsiNode, Disk, InTreePlugin, Name, PersistentVolume, PersistentVolumeClaim,
+        PodInfo, Volume,
     },
     scheduler::FilterContext,
     work,
@@ -25,7 +26,7 @@ pub struct VolumeLimitExceeded<'a> {
 
 impl Failure for VolumeLimitExceeded<'_> {
     fn plugin(&self) -> FilterPlugin {
-        FilterPlugin::VolumeLimits
+        FilterPlugin::NodeVolumeLimits
     }
 
     fn reason(&self) -> Cow<'static, str> {
@@ -218,7 +219,7 @@ impl<'a> CsiVolume<'a> {
         objects: &'a Objects,
         namespace: &'a str,
         name: &Name,
-        claim: &Claim,
+        claim: &PersistentVolumeClaim,
     ) -> Option<Self> {
         if let Some(volume_name) = &claim.volume
             && let Some(volume) = objects.volume(volume_name)

@@ -94,7 +94,7 @@ pub fn pods_using_disk<'a>(context: FilterContext<'a>, disk: &Disk) -> Vec<Exist
 /// The pods that use the claim of this name in the pod's namespace.
 pub fn pods_using_claim<'a>(context: FilterContext<'a>, claim: &Name) -> Vec<ExistingPod<'a>> {
     let namespace = &context.pod.metadata.namespace;
-    let key = IndexKey::Claim(namespace.clone(), claim.clone());
+    let key = IndexKey::PersistentVolumeClaim(namespace.clone(), claim.clone());
     context.existing_pods(context.cluster.pods.with_keys([key]), |pod| {
         pod.namespace == *namespace && pod.claims.contains(claim)
     })

@@ -23,6 +23,7 @@ const MIN_BYTES: i64 = 23 << 20;
 /// A node with this many bytes for each container scores 100.
 const MAX_BYTES_PER_CONTAINER: i64 = 1000 << 20;
 
+/// The `ImageLocality` score for one pod.
 pub struct ImageScorer {
     /// The scores by node id. It is empty if no node has any of the images.
     scores: Vec<i64>,

@@ -118,7 +118,7 @@ impl<'a> Scorer<'a> {
     pub fn new(fit: &Fit<'a>, default_selector: Option<&LabelSelector>) -> Self {
         let context = fit.context;
         Self {
-            nodes_by_name: context.nodes().sorted_by_name(&fit.offered).collect(),
+            nodes_by_name: context.nodes().sorted_by_name(&fit.considered).collect(),
             taints: TaintScorer::new(context),
             node_affinity: NodeAffinityScorer::new(context),
             resources: ResourceScorer::new(context),

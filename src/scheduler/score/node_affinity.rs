@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{index::NodeId, scheduler::FilterContext};
 
+/// The `NodeAffinity` score for one pod.
 pub struct NodeAffinityScorer {
     /// The sum of the matching terms' weights, by node id. It is empty if the pod has no terms.
     weights: Vec<i64>,

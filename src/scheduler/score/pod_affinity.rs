@@ -23,6 +23,7 @@ use crate::{
     work,
 };
 
+/// The `InterPodAffinity` score for one pod.
 pub struct PodAffinityScorer<'a> {
     nodes: &'a Nodes,
     /// The sum of weights, by node id. It is empty until some term has selected a pod.

@@ -147,6 +147,7 @@ struct ResourceScores {
     balanced: i64,
 }
 
+/// The `NodeResourcesFit` and `NodeResourcesBalancedAllocation` scores for one pod.
 pub struct ResourceScorer<'a> {
     utilization: NodeUtilization<'a>,
     /// What a copy of the pod adds to its node once it is placed.

@@ -32,6 +32,7 @@ use crate::{
 /// The domain number of the nodes that lack the topology key. Real domains count from 1.
 const NO_DOMAIN: usize = 0;
 
+/// The `PodTopologySpread` score for one pod.
 pub struct SpreadScorer {
     constraints: Vec<DomainCounts>,
     /// The nodes that have every topology key of the pod's own constraints. The rest score 0.
@@ -47,8 +48,10 @@ struct ScoredNode {
 impl SpreadScorer {
     pub fn new(fit: &Fit<'_>, default_selector: Option<&LabelSelector>) -> Self {
         let nodes = fit.context.nodes();
-        let declared = &fit.context.pod.spec.spread;
-        let soft = declared.iter().filter(|constraint| !constraint.hard);
+        let declared = &fit.context.pod.spec.topology_spread;
+        let soft = declared
+            .iter()
+            .filter(|constraint| !constraint.do_not_schedule);
 
         let mut eligible = nodes.all().clone();
         for constraint in soft.clone() {
@@ -124,7 +127,7 @@ fn system_default_constraints(selector: &LabelSelector) -> [SpreadConstraint; 2]
     [(label::HOSTNAME, 3), (label::ZONE, 5)].map(|(topology_key, max_skew)| SpreadConstraint {
         topology_key: topology_key.into(),
         max_skew,
-        hard: false,
+        do_not_schedule: false,
         selector: Some(selector.clone()),
         match_label_keys: List::new(),
         min_domains: 1,

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{index::NodeId, model::Effect, scheduler::FilterContext};
 
+/// The `TaintToleration` score for one pod.
 pub struct TaintScorer {
     /// The number of untolerated taints, by node id. It is empty if no node has any.
     untolerated: Vec<i64>,
