@@ -102,6 +102,14 @@ fn the_picture_is_of_a_real_run() {
     assert_holds(&root("docs/check.svg"), &svg);
 }
 
+/// The anchor that GitHub gives a heading: lower case, without punctuation, with hyphens for spaces.
+fn anchor(heading: &str) -> String {
+    let words = heading.trim_start_matches(['#', ' ']).to_lowercase();
+    words
+        .replace(' ', "-")
+        .replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', "")
+}
+
 #[test]
 fn each_link_leads_to_a_file_and_a_heading() {
     for page in pages() {
@@ -119,12 +127,8 @@ fn each_link_leads_to_a_file_and_a_heading() {
                 page.with_file_name(file)
             };
             let has_heading = |text: String| {
-                text.lines().any(|line| {
-                    line.trim_start_matches(['#', ' '])
-                        .to_lowercase()
-                        .replace(' ', "-")
-                        == heading
-                })
+                text.lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == heading)
             };
             assert!(
                 target.exists()
