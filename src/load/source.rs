@@ -12,6 +12,7 @@ use tokio::runtime::Runtime;
 use super::own_namespace;
 use crate::{
     cluster::{self, Api, ApiError, decode},
+    diagnostic::{Code, Diagnostic, FieldPath, Fix},
     index::Cluster,
     manifest::{self, FileError, Item, Source},
     model::{Kind, Object, ObjectKey, ViewDetail, ViewEntry},
@@ -115,6 +116,8 @@ impl ClusterFiles {
             self.cluster.set(&key, entry);
         } else if let Some(namespace) = own_namespace::in_object(&item.kind, item.json) {
             self.own_namespace = Some(namespace);
+        } else if let Some(meant) = Kind::did_you_mean(item.group(), &item.kind) {
+            print_warning(misspelt_type(item, meant));
         }
     }
 
@@ -135,15 +138,36 @@ impl ClusterFiles {
         else {
             return None;
         };
-        if let Some(kind) = Kind::named(wire::group(&api_version), &kind_name) {
+        let group = wire::group(&api_version);
+        if let Some(kind) = Kind::named(group, &kind_name) {
             let key = identity.key(kind, DEFAULT_NAMESPACE);
             let entry = decode::entry(&key, json, self.cluster.detail()).ok()?;
             self.cluster.set(&key, entry);
         } else if let Some(namespace) = own_namespace::in_object(&kind_name, json) {
             self.own_namespace = Some(namespace);
+        } else if Kind::did_you_mean(group, &kind_name).is_some() {
+            return None;
         }
         Some(())
     }
+}
+
+/// The warning for an object that would have been in the view, but for its kind or its API group.
+fn misspelt_type(item: &Item<'_>, meant: Kind) -> FileError {
+    let (field, suggestion) = match meant.group() {
+        _ if item.kind != meant.name() => ("kind", meant.name().to_owned()),
+        "" => ("apiVersion", "v1".to_owned()),
+        group => ("apiVersion", format!("the API group {group}")),
+    };
+    let message = format!(
+        "Kubernetes has no {} in {}, so it is left out",
+        item.kind, item.api_version
+    );
+    item.located(
+        Diagnostic::error(Code::File, message)
+            .at(FieldPath::of(field))
+            .with_fix(Fix::DidYouMean(suggestion)),
+    )
 }
 
 fn is_large_file(path: &Path) -> bool {

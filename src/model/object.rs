@@ -5,6 +5,7 @@ use super::{
     PersistentVolumeClaim, PodDisruptionBudget, Pool, PriorityClass, RuntimeClass, StorageCapacity,
     StorageClass, VolumeAttachment,
 };
+use crate::text;
 
 /// One row of the table of kinds.
 struct KindInfo {
@@ -159,6 +160,18 @@ impl Kind {
     pub fn named(group: &str, kind: &str) -> Option<Self> {
         let mut kinds = Self::ALL.iter().copied();
         kinds.find(|known| known.name() == kind && known.group() == group)
+    }
+
+    /// The kind that was probably meant by an API group and `kind` field that name none.
+    pub fn did_you_mean(group: &str, kind: &str) -> Option<Self> {
+        // Another group with a dot may belong to a custom resource, which may be called anything.
+        let candidates = Self::ALL
+            .iter()
+            .copied()
+            .filter(|known| known.group() == group || !group.contains('.'));
+        let nearest = text::nearest(kind, candidates.clone().map(Self::name));
+        let named = |name| candidates.clone().find(|known| known.name() == name);
+        named(kind).or_else(|| named(nearest?))
     }
 
     /// The API group, which is empty for the core group.

@@ -1,6 +1,8 @@
 //! What cannot be read gets one clear line, and exit status 2.
 
-use serde_json::json;
+use std::slice;
+
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -200,4 +202,45 @@ fn text_from_a_file_cannot_steer_the_terminal() {
     );
     assert_has(&ran.out, r"a\u{1b}[2J\nb");
     assert!(!ran.out.contains(['\x1b', '\x07']), "{ran:?}");
+}
+
+/// What `check` prints on standard error, given a cluster of these objects.
+fn warnings_about(objects: &[Value]) -> String {
+    let cluster = file(list(objects).to_string());
+    let args = ["check", "examples/web.yaml", "--cluster", path(&cluster)];
+    berth(&args, "").err
+}
+
+#[test]
+fn a_misspelt_type_in_a_cluster_file_gets_a_warning() {
+    let object = |api_version, kind| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}});
+    // This makes the file large enough to be streamed.
+    let padding = object("v1", "Secret").with(json!({"data": {"a": "A".repeat(2 << 20)}}));
+    for (api_version, kind, suggestion) in [
+        ("v1", "NODE", "Node"),
+        ("v1", "Nodes", "Node"),
+        ("apps/v1", "Node", "v1"),
+        ("v1", "StorageClass", "the API group storage.k8s.io"),
+        ("karpenter.sh/v1", "Nodepool", "NodePool"),
+    ] {
+        let misspelt = object(api_version, kind);
+        let warning = format!(
+            "Kubernetes has no {kind} in {api_version}, so it is left out; \
+             did you mean {suggestion}?"
+        );
+        assert_has(&warnings_about(slice::from_ref(&misspelt)), &warning);
+        assert_has(&warnings_about(&[padding.clone(), misspelt]), &warning);
+    }
+
+    let others = [
+        object("v1", "ServiceAccount"),
+        object("v1", "Endpoints"),
+        object("apps/v1", "DaemonSet"),
+        object("rbac.authorization.k8s.io/v1", "Role"),
+        object("karpenter.sh/v1", "NodeClaim"),
+        object("cluster.x-k8s.io/v1beta1", "Machine"),
+        object("longhorn.io/v1beta2", "Node"),
+        object("serving.knative.dev/v1", "Service"),
+    ];
+    assert_eq!(warnings_about(&others), "");
 }
