@@ -20,7 +20,8 @@ use crate::{
     model::{Kind, ObjectKey, ViewEntry},
 };
 
-/// After this long, the indexer releases the write lock so that quick readers can run.
+/// The bounds on how long the indexer keeps the write lock before it lets quick readers run.
+const MIN_WRITE_LOCK_TIME: Duration = Duration::from_micros(10);
 const MAX_WRITE_LOCK_TIME: Duration = Duration::from_micros(250);
 
 /// A change to one kind in the index.
@@ -139,16 +140,23 @@ impl Indexer {
         self.mark_synced(kind);
     }
 
-    /// Writes the objects, and takes the write lock anew each [`MAX_WRITE_LOCK_TIME`].
+    /// Writes the objects, and releases the write lock often.
+    ///
+    /// The indexer keeps the lock for about as long as it waited for it. Ordinary reviews are then
+    /// hardly delayed by a relist, and a stream of longer reviews cannot starve the indexer.
     fn write(&self, objects: impl IntoIterator<Item = (ObjectKey, ViewEntry)>) {
         let mut objects = objects.into_iter().peekable();
         while objects.peek().is_some() {
+            let asked_at = Instant::now();
             let mut cluster = self.shared.cluster.write();
-            let locked_at = Instant::now();
-            while locked_at.elapsed() < MAX_WRITE_LOCK_TIME
-                && let Some((key, entry)) = objects.next()
-            {
+            let waited = asked_at.elapsed();
+            let lock_time = waited.clamp(MIN_WRITE_LOCK_TIME, MAX_WRITE_LOCK_TIME);
+            let release_at = Instant::now() + lock_time;
+            for (key, entry) in objects.by_ref() {
                 cluster.set(&key, entry);
+                if Instant::now() >= release_at {
+                    break;
+                }
             }
             RwLockWriteGuard::unlock_fair(cluster);
         }

@@ -9,8 +9,9 @@ use crate::{
     wire::{self, Header},
 };
 
-/// Objects are queued in batches, because each update wakes the indexer.
-const OBJECTS_PER_UPDATE: usize = 200;
+/// Objects are queued in batches, because each update wakes the indexer. The batches are small,
+/// because the indexer may take the CPU from a review until it has written one.
+const OBJECTS_PER_UPDATE: usize = 20;
 
 /// Replaces the view's objects of `kind` by those of a new list.
 ///
