@@ -122,8 +122,11 @@ fn read_within_limits(key: &ObjectKey, json: &str) -> Result<ViewEntry, DecodeEr
         // A list keeps the capacity of the elements that were dropped from it, and a copy does not.
         entry = entry.clone();
     }
-    let is_tenants = key.kind == Kind::Namespace || key.kind.is_namespaced();
-    if is_tenants && key.kind != Kind::Pod && work::bytes_held() - held_before > MAX_ENTRY_BYTES {
+    let tenants_can_write = key.kind == Kind::Namespace || key.kind.is_namespaced();
+    if tenants_can_write
+        && key.kind != Kind::Pod
+        && work::bytes_held() - held_before > MAX_ENTRY_BYTES
+    {
         return Err(too_large());
     }
     Ok(entry)

@@ -1,5 +1,5 @@
-//! kube-scheduler's filter plugins, one file each, as of Kubernetes 1.34. Two more files are
-//! no plugins: `claims` is the check that precedes the volume filters, and `os` is the kubelet's.
+//! kube-scheduler's filter plugins, one file each, as of Kubernetes 1.34. Two files are not
+//! plugins: `claims` is the check that precedes the volume filters, and `os` is the kubelet's.
 //!
 //! Each file has a `check`, which names every node that the filter rejects, and
 //! a type that says what those nodes fail. The scheduler stops at a node's first
@@ -57,7 +57,7 @@ pub(super) fn run_all(context: FilterContext<'_>) -> Vec<Rejection<'_>> {
     rejections.into_vec()
 }
 
-/// A constraint that some nodes fail. There is one variant for each filter's file.
+/// A constraint, with the way in which some nodes fail it. Each filter's file has one variant.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Constraint<'a> {
     Claims(claims::UnreadyClaim),
@@ -68,8 +68,8 @@ pub enum Constraint<'a> {
     PodAffinity(pod_affinity::PodAffinityViolation<'a>),
     Ports(ports::PortConflict<'a>),
     Resources(resources::InsufficientResource<'a>),
-    Spread(spread::SpreadViolation<'a>),
     Taints(taints::UntoleratedTaint<'a>),
+    TopologySpread(spread::SpreadViolation<'a>),
     VolumeBinding(volume_binding::BindingConflict<'a>),
     VolumeLimits(volume_limits::VolumeLimitExceeded<'a>),
     VolumeRestrictions(volume_restrictions::VolumeConflict<'a>),
@@ -87,8 +87,8 @@ impl Constraint<'_> {
             Self::PodAffinity(failure) => failure,
             Self::Ports(failure) => failure,
             Self::Resources(failure) => failure,
-            Self::Spread(failure) => failure,
             Self::Taints(failure) => failure,
+            Self::TopologySpread(failure) => failure,
             Self::VolumeBinding(failure) => failure,
             Self::VolumeLimits(failure) => failure,
             Self::VolumeRestrictions(failure) => failure,

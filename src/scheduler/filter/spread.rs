@@ -69,7 +69,7 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
 
     for (index, constraint) in spec.required_topology_spread() {
         let violation = |kind| {
-            Constraint::Spread(SpreadViolation {
+            Constraint::TopologySpread(SpreadViolation {
                 index,
                 constraint,
                 kind,
