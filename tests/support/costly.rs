@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Edit, HOST, REQUIRED, pod, towards, workload};
+use super::{Edit, HOST, REQUIRED, assert_has, check, pod, towards, workload};
 
 pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
@@ -59,6 +59,20 @@ pub fn wide_selectors(terms: usize) -> Value {
         32,
         anti_affinity(words(terms).map(|word| wide_term(&word, &format!("k{word}")))),
     )
+}
+
+/// Asserts that the limit on work alone leaves the workload without a verdict.
+///
+/// The webhook also gives up at a deadline, which only a slow machine reaches. `berth check` has
+/// no deadline, so a test that calls this first does not depend on the machine's speed.
+#[track_caller]
+pub fn assert_past_work_limit(cluster: &[Value], workload: &Value) {
+    let checked = check(cluster, workload);
+    assert_eq!(checked.verdict.as_str(), "unknown");
+    assert_has(
+        &checked.warnings.concat(),
+        "more work than berth's limit allows",
+    );
 }
 
 /// One object for each way of being costly, with a name for messages.

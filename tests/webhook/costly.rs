@@ -7,11 +7,23 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Each pod has a label of its own, so that wide selectors are costly.
+fn cluster() -> Vec<Value> {
+    let pods: Vec<_> = (0..3000)
+        .map(|number| running(&format!("p{number}"), "a1"))
+        .collect();
+    usual_cluster_with(&pods)
+}
+
 fn server() -> Server {
-    let pods = (0..3000).map(|number| running(&format!("p{number}"), "a1"));
-    let cluster =
-        file(list(&usual_cluster().into_iter().chain(pods).collect::<Vec<_>>()).to_string());
+    let cluster = file(list(&cluster()).to_string());
     Server::start(&["--cluster", path(&cluster), "--drain-delay", "0s"])
+}
+
+/// A workload that gets no verdict in `cluster`, however quick the machine is.
+fn too_costly() -> Value {
+    let workload = wide_selectors(1000);
+    assert_past_work_limit(&cluster(), &workload);
+    workload
 }
 
 fn count(server: &Server, series: &str) -> usize {
@@ -47,7 +59,7 @@ fn each_costly_object_four_at_once_is_answered_in_little_memory() {
 #[test]
 fn a_decision_past_the_limit_is_allowed_with_a_warning_a_count_and_a_log_line() {
     let server = server();
-    let response = server.validate(&wide_selectors(1000));
+    let response = server.validate(&too_costly());
     assert_eq!(response["allowed"], true);
     assert_has(
         response["warnings"][0].as_str().unwrap(),
@@ -87,6 +99,11 @@ fn advice_past_the_limit_is_dropped_without_a_word() {
         .take(600)
         .cloned()
         .collect();
+    // `check` has no deadline, so the advice is dropped however quick the machine is.
+    assert_has(
+        &check(&cluster(), &soft).warnings.concat(),
+        "some replicas and warnings were not checked",
+    );
     assert_eq!(
         server.validate(&soft),
         json!({"uid": "7f3a", "allowed": true})
@@ -112,7 +129,7 @@ fn an_update_is_not_denied_if_the_stored_object_is_too_costly_to_evaluate() {
     let server = server();
     let never = workload("Deployment", 1, &requiring("disktype=sdd"));
     assert_eq!(
-        server.ask("/validate", &review(&never, Some(&wide_selectors(1000))))["allowed"],
+        server.ask("/validate", &review(&never, Some(&too_costly())))["allowed"],
         true
     );
 }
@@ -149,7 +166,7 @@ fn a_body_that_would_decode_to_gigabytes_is_cut_short_on_both_routes() {
 #[test]
 fn under_a_flood_of_slow_reviews_quick_ones_probes_and_sigterm_are_served() {
     let mut server = server();
-    let costly = review(&wide_selectors(1000), None);
+    let costly = review(&too_costly(), None);
     let flood = |_| {
         drop(
             server
