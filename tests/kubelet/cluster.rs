@@ -177,10 +177,7 @@ impl Cluster {
                 == deployment["metadata"]["generation"]
                 && deployment["status"]["updatedReplicas"] == 2;
             let replicas = self.replicas();
-            // The listed copy must be Ready too, because callers read its IP address.
-            let are_ready = replicas
-                .iter()
-                .all(|replica| is_ready(&replica.pod) && replica.is_ready());
+            let are_ready = replicas.iter().all(Replica::is_ready);
             (is_rolled_out && replicas.len() == 2 && are_ready).then_some(replicas)
         })
     }

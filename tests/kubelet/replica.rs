@@ -29,10 +29,10 @@ impl<'a> Replica<'a> {
         self.pod["status"]["podIP"].as_str().unwrap()
     }
 
+    /// Whether the pod was Ready when it was listed. `ip` reads the same copy, so a ready replica
+    /// has an address.
     pub fn is_ready(&self) -> bool {
-        self.plane
-            .get(&self.pod)
-            .is_some_and(|pod| is_ready(&pod) && pod["metadata"]["deletionTimestamp"].is_null())
+        is_ready(&self.pod) && self.pod["metadata"]["deletionTimestamp"].is_null()
     }
 
     /// The present status of the replica's container.
