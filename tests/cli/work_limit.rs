@@ -5,8 +5,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const OVER_LIMIT: &str = "more work than berth's limit allows";
-
 /// Each pod has a label of its own.
 fn cluster(nodes: usize, pods: usize) -> Vec<Value> {
     let zoned = (0..nodes).map(|number| {
@@ -49,10 +47,7 @@ fn advice_is_dropped_before_the_verdict() {
     let checked = check(&cluster(40, 1000), &wide_selectors(200));
     assert_eq!(checked.verdict.as_str(), "fits");
     assert_eq!(checked.nodes.len(), 40);
-    assert_has(
-        &checked.warnings.concat(),
-        "some replicas and warnings were not checked",
-    );
+    assert_has(&checked.warnings.concat(), ADVICE_DROPPED);
 }
 
 #[test]

@@ -2,9 +2,16 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Edit, HOST, REQUIRED, assert_has, check, pod, towards, workload};
+use super::{
+    Edit, HOST, REQUIRED, assert_has, check, pod, running, towards, usual_cluster_with, workload,
+};
 
 pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
+/// What berth says when the limit on work leaves it without a verdict.
+pub const OVER_LIMIT: &str = "more work than berth's limit allows";
+/// What a command says when the limit leaves it with a verdict, but without advice.
+pub const ADVICE_DROPPED: &str = "some replicas and warnings were not checked";
 
 /// Short words, each a valid label key and a valid label value.
 pub fn words(count: usize) -> impl DoubleEndedIterator<Item = String> {
@@ -61,6 +68,14 @@ pub fn wide_selectors(terms: usize) -> Value {
     )
 }
 
+/// The usual cluster, with pods that each have a label of their own. They make wide selectors costly.
+pub fn cluster_with_distinct_pods(count: usize) -> Vec<Value> {
+    let pods: Vec<_> = (0..count)
+        .map(|number| running(&format!("p{number}"), "a1"))
+        .collect();
+    usual_cluster_with(&pods)
+}
+
 /// Asserts that the limit on work alone leaves the workload without a verdict.
 ///
 /// The webhook also gives up at a deadline, which only a slow machine reaches. `berth check` has
@@ -69,10 +84,7 @@ pub fn wide_selectors(terms: usize) -> Value {
 pub fn assert_past_work_limit(cluster: &[Value], workload: &Value) {
     let checked = check(cluster, workload);
     assert_eq!(checked.verdict.as_str(), "unknown");
-    assert_has(
-        &checked.warnings.concat(),
-        "more work than berth's limit allows",
-    );
+    assert_has(&checked.warnings.concat(), OVER_LIMIT);
 }
 
 /// One object for each way of being costly, with a name for messages.

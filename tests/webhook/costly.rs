@@ -6,12 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Each pod has a label of its own, so that wide selectors are costly.
 fn cluster() -> Vec<Value> {
-    let pods: Vec<_> = (0..3000)
-        .map(|number| running(&format!("p{number}"), "a1"))
-        .collect();
-    usual_cluster_with(&pods)
+    cluster_with_distinct_pods(3000)
 }
 
 fn server() -> Server {
@@ -61,10 +57,7 @@ fn a_decision_past_the_limit_is_allowed_with_a_warning_a_count_and_a_log_line() 
     let server = server();
     let response = server.validate(&too_costly());
     assert_eq!(response["allowed"], true);
-    assert_has(
-        response["warnings"][0].as_str().unwrap(),
-        "more work than berth's limit allows",
-    );
+    assert_has(response["warnings"][0].as_str().unwrap(), OVER_LIMIT);
     assert_eq!(
         count(
             &server,
@@ -100,10 +93,7 @@ fn advice_past_the_limit_is_dropped_without_a_word() {
         .cloned()
         .collect();
     // `check` has no deadline, so the advice is dropped however quick the machine is.
-    assert_has(
-        &check(&cluster(), &soft).warnings.concat(),
-        "some replicas and warnings were not checked",
-    );
+    assert_has(&check(&cluster(), &soft).warnings.concat(), ADVICE_DROPPED);
     assert_eq!(
         server.validate(&soft),
         json!({"uid": "7f3a", "allowed": true})
@@ -154,7 +144,7 @@ fn a_body_that_would_decode_to_gigabytes_is_cut_short_on_both_routes() {
                 .ok()
         });
         assert_eq!(answer["response"]["allowed"], allowed);
-        assert_has(&answer.to_string(), "more work than berth's limit allows");
+        assert_has(&answer.to_string(), OVER_LIMIT);
     }
     assert!(
         server.kibibytes("VmHWM") < 160 << 10,
