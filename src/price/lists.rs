@@ -19,7 +19,8 @@ pub static PRICE_LISTS: LazyLock<PriceLists> = LazyLock::new(|| PriceLists {
 });
 
 /// Whether no listed instance type has this much of a resource. The largest, in both CPU and
-/// memory, is AWS's `u7in-32tb.224xlarge`, with 896 vCPUs and 32 TiB.
+/// memory, is AWS's `u7in-32tb.224xlarge`, with 896 vCPUs and 32 TiB. Azure's
+/// `Standard_M896ixds_32_v3` has as many vCPUs, and no more memory.
 pub fn exceeds_every_instance(resource: &str, amount: i64) -> bool {
     match resource {
         CPU => amount > 896_000,
@@ -59,7 +60,7 @@ pub struct GcePrices {
     pub provenance: Provenance,
     /// The rates for a pod's requests, and for a machine of an unknown family.
     pub base: Rates,
-    /// The price of a GPU whose model is not listed.
+    /// The price of a GPU that a pod requests, or whose node does not name its model.
     pub gpu_hour: f64,
     pub boot_disk: BootDisk,
     pub local_ssd: LocalSsd,
@@ -170,6 +171,32 @@ mod tests {
         for (resource, largest) in [(CPU, most("xlarge") * 4000), (MEMORY, most("tb") << 40)] {
             assert!(!exceeds_every_instance(resource, largest));
             assert!(exceeds_every_instance(resource, largest + 1));
+        }
+    }
+
+    /// The first number in the name of an Azure size is at least its count of vCPUs.
+    #[test]
+    fn no_azure_size_is_named_as_larger_than_the_largest() {
+        for name in PRICE_LISTS.azure.hourly.keys() {
+            let mut numbers = name.split(|character: char| !character.is_ascii_digit());
+            let cores = numbers.find_map(|digits| digits.parse::<i64>().ok());
+            assert!(
+                !exceeds_every_instance(CPU, cores.unwrap() * 1000),
+                "{name}"
+            );
+        }
+    }
+
+    /// Azure's source has a zero for some sizes, which would rank as the cheapest.
+    #[test]
+    fn no_instance_type_is_free() {
+        for (name, hourly) in PRICE_LISTS
+            .aws
+            .hourly
+            .iter()
+            .chain(&PRICE_LISTS.azure.hourly)
+        {
+            assert!(*hourly > 0.0, "{name}");
         }
     }
 }
