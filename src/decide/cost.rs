@@ -4,7 +4,7 @@ use super::evaluation::Evaluation;
 use crate::{
     index::NodeSet,
     model::{Name, WorkloadKind},
-    price::{Price, Pricer},
+    price::{Price, Pricer, Provider, has_accelerators},
     scheduler::{FilterPlugin, Fit},
 };
 
@@ -38,7 +38,7 @@ pub fn cost(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Cost {
         workload.replicas
     };
     Cost {
-        pod: pod_price(fit, pricer),
+        pod: pod_price(evaluation, pricer),
         replicas,
         cheapest: cheapest(evaluation, &fit.feasible_if_empty, pricer),
         cheapest_unconstrained: cheapest(evaluation, &unconstrained_nodes(fit), pricer),
@@ -49,14 +49,15 @@ pub fn cost(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Cost {
 pub fn pool_prices(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Vec<(Name, Price)> {
     let mut offers = Vec::new();
     for pool in evaluation.scale_up().matching_pools() {
-        if let Some(price) = pricer.pool(pool) {
+        if let Some(price) = pricer.pool(pool, evaluation.fit.context.requests) {
             offers.push((format!("pool/{}", pool.name).into(), price));
         }
     }
     offers
 }
 
-fn pod_price(fit: &Fit<'_>, mut pricer: Pricer<'_>) -> Option<Price> {
+fn pod_price(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Option<Price> {
+    let fit = evaluation.fit;
     let nodes = fit.context.nodes();
     let requests = fit.context.requests;
     let price = pricer.pod(
@@ -71,8 +72,24 @@ fn pod_price(fit: &Fit<'_>, mut pricer: Pricer<'_>) -> Option<Price> {
     // A pod that fits no node still has a price, if the cluster's provider prices each resource.
     let mut considered = nodes.sorted_by_name(&fit.considered);
     let provider = considered.find_map(|id| pricer.provider_of(nodes.get(id)));
-    pricer.provider = pricer.provider.or(provider);
-    pricer.pod(requests, std::iter::empty())
+    if pricer.provider.or(provider) != Some(Provider::Gce)
+        || (has_accelerators(requests) && !is_base_gpu_rate_plausible(evaluation, pricer))
+    {
+        return None;
+    }
+    pricer.pod_on_gce(requests)
+}
+
+/// For a pod that fits no node. Either a pool with a price would take it, or nothing hints at a
+/// model: there is no node and no pool for it, and it selects none.
+fn is_base_gpu_rate_plausible(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> bool {
+    if !evaluation.scale_up().matching_pools().is_empty() {
+        return !pool_prices(evaluation, pricer).is_empty();
+    }
+    let spec = &evaluation.fit.context.pod.spec;
+    evaluation.fit.considered.is_empty()
+        && spec.node_selector.is_empty()
+        && spec.required_node_terms().is_none()
 }
 
 /// The nodes that only the pod's size and their taints could rule out.

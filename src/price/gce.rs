@@ -1,27 +1,48 @@
 //! cluster-autoscaler's model of Compute Engine's prices.
 
-use super::{GcePrices, HOURS_PER_MONTH, OnDemandAndSpot, Rates, instance_type, node_size, units};
+use super::{
+    GcePrices, HOURS_PER_MONTH, OnDemandAndSpot, Rates,
+    accelerators::{self, NVIDIA_GPU},
+    instance_type, node_size, units,
+};
 use crate::model::{Amounts, CPU, EPHEMERAL_STORAGE, MEMORY, Name, Node};
 
-const GPU: &str = "nvidia.com/gpu";
-
 /// The hourly price of a node: its machine, local SSDs, boot disk and GPUs. It is `None` for a
-/// node with an unknown machine type and no size.
-pub fn node_price(prices: &GcePrices, node: &Node) -> Option<f64> {
+/// node with an unknown machine type and no size, or with an accelerator that has no price.
+pub fn node_price(
+    prices: &GcePrices,
+    node: &Node,
+    has_uncounted_accelerators: bool,
+) -> Option<f64> {
+    let includes_accelerators = accelerators::come_with_gce_machine(&node.labels);
     let is_spot = is_true(gke_label(node, "spot")) || is_true(gke_label(node, "preemptible"));
     let node = GceNode {
         prices,
         node,
         is_spot,
     };
-    let machine = node.machine_hourly()?;
+    let machine = if includes_accelerators {
+        // A price by size would leave them out.
+        node.listed_hourly()?
+    } else if has_uncounted_accelerators {
+        return None;
+    } else {
+        node.machine_hourly()? + node.gpus_hourly()?
+    };
     let disks = node.local_ssds_monthly()? + node.boot_disk_monthly();
-    Some(machine + disks / HOURS_PER_MONTH + node.gpus_hourly())
+    Some(machine + disks / HOURS_PER_MONTH)
 }
 
-/// The hourly price of a pod's requests, at the base rates, wherever the pod runs.
-pub fn requests_price(prices: &GcePrices, requests: &Amounts) -> f64 {
-    price_by_size(prices, prices.base, requests) + units(requests, GPU) * prices.gpu_hour
+/// The hourly price of a pod's requests at the base rates, if each of its accelerators has one.
+pub fn requests_price(prices: &GcePrices, requests: &Amounts) -> Option<f64> {
+    Some(price_by_size(prices, prices.base, requests) + gpu_count(requests)? * prices.gpu_hour)
+}
+
+/// `None` if there is any accelerator besides NVIDIA's whole GPUs, since the list has no other.
+fn gpu_count(amounts: &Amounts) -> Option<f64> {
+    accelerators::among(amounts)
+        .all(|resource| resource == NVIDIA_GPU)
+        .then(|| units(amounts, NVIDIA_GPU))
 }
 
 /// A node that is being priced.
@@ -33,23 +54,24 @@ struct GceNode<'a> {
 }
 
 impl GceNode<'_> {
+    fn listed_hourly(&self) -> Option<f64> {
+        let machine_type = instance_type(&self.node.labels)?;
+        self.applicable(self.prices.machine_types.get(machine_type)?)
+    }
+
     /// The listed price of the machine type, or else the node's size at its family's rates.
     fn machine_hourly(&self) -> Option<f64> {
-        let machine_type = instance_type(&self.node.labels);
-        if let Some(machine_type) = machine_type
-            && let Some(listed) = self.prices.machine_types.get(machine_type)
-            && let Some(hourly) = self.applicable(listed)
-        {
+        if let Some(hourly) = self.listed_hourly() {
             return Some(hourly);
         }
         let size = node_size(self.node);
         if size.is_empty() {
             return None;
         }
-        let Some(machine_type) = machine_type else {
+        let Some(machine_type) = instance_type(&self.node.labels) else {
             return Some(price_by_size(self.prices, self.prices.base, size));
         };
-        let rates = family_rates(self.prices, machine_type);
+        let rates = family_rates(self.prices, machine_type).unwrap_or(self.prices.base);
         let mut hourly = price_by_size(self.prices, rates, size);
         if self.is_spot {
             hourly *= rates.spot_factor;
@@ -84,14 +106,26 @@ impl GceNode<'_> {
         f64::from(size_gb) * boot_disk.gb_month_of(disk_type)
     }
 
-    fn gpus_hourly(&self) -> f64 {
-        let each = self.listed_gpu_price().unwrap_or(self.prices.gpu_hour);
-        units(node_size(self.node), GPU) * each
+    /// The price of the GPUs that are attached to a machine.
+    fn gpus_hourly(&self) -> Option<f64> {
+        let count = gpu_count(node_size(self.node))?;
+        if count <= 0.0 {
+            return Some(0.0);
+        }
+        Some(count * self.price_of_one_gpu()?)
     }
 
-    fn listed_gpu_price(&self) -> Option<f64> {
-        let model = gke_label(self.node, "accelerator")?;
-        self.applicable(self.prices.gpus.get(model)?)
+    fn price_of_one_gpu(&self) -> Option<f64> {
+        let labels = &self.node.labels;
+        if let Some(model) = accelerators::model(labels) {
+            // The list has a zero for a model that it prices only as a part of a machine type.
+            let listed = self.prices.gpus.get(model)?;
+            return self.applicable(listed).filter(|hourly| *hourly > 0.0);
+        }
+        // A family that is newer than the list has GPUs that are newer too.
+        let is_newer =
+            instance_type(labels).is_some_and(|name| family_rates(self.prices, name).is_none());
+        (!is_newer).then_some(self.prices.gpu_hour)
     }
 
     /// The spot price for a spot node, if the list has one, and the on-demand price for any other.
@@ -132,12 +166,11 @@ fn price_by_size(prices: &GcePrices, rates: Rates, amounts: &Amounts) -> f64 {
 }
 
 /// The rates for a machine type such as `n2-standard-4` or `n2-custom-4-8192`, whose first part
-/// names its family. An unknown family gets the base rates.
-fn family_rates(prices: &GcePrices, machine_type: &str) -> Rates {
-    let family = match machine_type.split_once('-') {
-        None => return prices.base,
-        Some(("custom" | "f1" | "g1", _)) => "n1",
-        Some((family, _)) => family,
+/// names its family. It is `None` for an unknown family.
+fn family_rates(prices: &GcePrices, machine_type: &str) -> Option<Rates> {
+    let family = match machine_type.split_once('-')? {
+        ("custom" | "f1" | "g1", _) => "n1",
+        (family, _) => family,
     };
     let is_custom = machine_type.split('-').take(2).any(|part| part == "custom");
     let families = if is_custom {
@@ -145,5 +178,5 @@ fn family_rates(prices: &GcePrices, machine_type: &str) -> Rates {
     } else {
         &prices.families
     };
-    families.get(family).copied().unwrap_or(prices.base)
+    families.get(family).copied()
 }

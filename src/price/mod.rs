@@ -3,19 +3,21 @@
 //! [`Pricer`] tries the prices in berth's configuration first, and then the list prices of the
 //! node's cloud. `provider` finds out which cloud that is, and `lists` holds the prices from
 //! `data/prices`. AWS and Azure have one price for each instance type. Compute Engine prices a
-//! machine by its parts, which `gce` adds up.
+//! machine by its parts, which `gce` adds up. `accelerators` tells which devices are too dear to
+//! leave out of a price.
 
+mod accelerators;
 mod gce;
 mod lists;
 mod provider;
 
 use itertools::Itertools;
 
-pub use self::{lists::*, provider::Provider};
+pub use self::{accelerators::has_accelerators, lists::*, provider::Provider};
 use crate::{
     config::ConfiguredPrices,
     model::{
-        Amounts, CPU, EPHEMERAL_STORAGE, Labels, MEMORY, Name, Node, Pool, PoolSource, is_extended,
+        Amounts, CPU, EPHEMERAL_STORAGE, Labels, MEMORY, Name, Node, Pool, PoolSource,
         is_huge_pages, label,
     },
 };
@@ -49,12 +51,32 @@ impl Pricer<'_> {
 
     /// The price of a whole node.
     pub fn node(&self, node: &Node) -> Option<Price> {
+        self.node_price(node, false)
+    }
+
+    /// `needs_more_accelerators` says that the node would have some that its size does not count.
+    /// Only a price for the whole machine holds for such a node.
+    fn node_price(&self, node: &Node, needs_more_accelerators: bool) -> Option<Price> {
         if let Some(hourly) = self.configured_node_price(node) {
             return Some(Price { hourly, list: None });
         }
-        let provider = self.provider_of(node)?;
+        let provider = self.provider_of(node);
+        let size = node_size(node);
+        // Accelerators are not among a node's resources until a device plugin reports them.
+        let labels_show_accelerators = accelerators::model(&node.labels).is_some()
+            || (provider == Some(Provider::Gce)
+                && accelerators::come_with_gce_machine(&node.labels));
+        let has_uncounted_accelerators =
+            needs_more_accelerators || (labels_show_accelerators && !has_accelerators(size));
+        if !size.is_empty()
+            && !has_uncounted_accelerators
+            && let Some(hourly) = self.at_configured_rates(size)
+        {
+            return Some(Price { hourly, list: None });
+        }
+        let provider = provider?;
         let hourly = match provider {
-            Provider::Gce => gce::node_price(&self.lists.gce, node)?,
+            Provider::Gce => gce::node_price(&self.lists.gce, node, has_uncounted_accelerators)?,
             Provider::Aws => *self.lists.aws.hourly.get(instance_type(&node.labels)?)?,
             Provider::Azure => self
                 .lists
@@ -67,8 +89,9 @@ impl Pricer<'_> {
         })
     }
 
-    /// The price of one node of a pool, if the pool fixes its nodes' instance type or size.
-    pub fn pool(&self, pool: &Pool) -> Option<Price> {
+    /// The price of the node that a pool would add for a pod with these requests, if the pool fixes
+    /// its nodes' instance type or size.
+    pub fn pool(&self, pool: &Pool, requests: &Amounts) -> Option<Price> {
         let requirements = pool.labels.iter();
         let labels = requirements.filter_map(|requirement| fixed_label(pool, &requirement.key));
         let mut node = Node {
@@ -82,7 +105,15 @@ impl Pricer<'_> {
         {
             node.capacity = pool.max_allocatable.clone();
         }
-        self.node(&node)
+        let is_uncounted = accelerators::among(requests)
+            .chain(accelerators::among(&pool.max_allocatable))
+            .any(|resource| !node.capacity.contains_key(resource));
+        let has_open_model = accelerators::MODEL_LABELS.iter().any(|key| {
+            let mut requirements = pool.requirements_on(key);
+            !node.labels.contains_key(key)
+                && requirements.any(|requirement| !requirement.matches_value(None))
+        });
+        self.node_price(&node, is_uncounted || has_open_model)
     }
 
     /// The price of a pod with these requests, on the cheapest of the `nodes` that it may use.
@@ -94,26 +125,27 @@ impl Pricer<'_> {
         if let Some(hourly) = self.at_configured_rates(requests) {
             return Some(Price { hourly, list: None });
         }
-        // Compute Engine has a rate for each resource, so there the node makes no difference.
-        let on_gce = Price {
-            hourly: gce::requests_price(&self.lists.gce, requests),
+        nodes
+            .filter_map(|node| self.pod_on_node(requests, node))
+            .min_by(|left, right| left.hourly.total_cmp(&right.hourly))
+    }
+
+    /// The price of a pod on Compute Engine, which has a rate for each resource.
+    pub fn pod_on_gce(&self, requests: &Amounts) -> Option<Price> {
+        Some(Price {
+            hourly: gce::requests_price(&self.lists.gce, requests)?,
             list: Some(Provider::Gce),
-        };
-        let cheapest = nodes
-            .filter_map(|node| self.pod_on_node(requests, node, on_gce))
-            .min_by(|left, right| left.hourly.total_cmp(&right.hourly));
-        if cheapest.is_none() && self.provider == Some(Provider::Gce) {
-            return Some(on_gce);
-        }
-        cheapest
+        })
     }
 
     /// Where only the whole node has a price, the pod pays for the largest fraction that it takes
     /// of any resource.
-    fn pod_on_node(&self, requests: &Amounts, node: &Node, on_gce: Price) -> Option<Price> {
+    fn pod_on_node(&self, requests: &Amounts, node: &Node) -> Option<Price> {
         let node_price = self.node(node)?;
-        if node_price.list == Some(Provider::Gce) {
-            return Some(on_gce);
+        if node_price.list == Some(Provider::Gce)
+            && let Some(price) = self.pod_on_gce(requests)
+        {
+            return Some(price);
         }
         let mut largest_fraction = 0.0_f64;
         for resource in requests.keys() {
@@ -126,7 +158,7 @@ impl Pricer<'_> {
         })
     }
 
-    /// The configuration prices a node by its labels, else its instance type, else its size.
+    /// The configuration prices a whole node by its labels, or else by its instance type.
     fn configured_node_price(&self, node: &Node) -> Option<f64> {
         for (labels, hourly) in &self.configured.nodes {
             if labels
@@ -136,16 +168,8 @@ impl Pricer<'_> {
                 return Some(*hourly);
             }
         }
-        if let Some(instance_type) = instance_type(&node.labels)
-            && let Some(hourly) = self.configured.instance_types.get(instance_type)
-        {
-            return Some(*hourly);
-        }
-        let size = node_size(node);
-        if size.is_empty() {
-            return None;
-        }
-        self.at_configured_rates(size)
+        let instance_type = instance_type(&node.labels)?;
+        self.configured.instance_types.get(instance_type).copied()
     }
 
     /// `None` if no rates are configured, or if one that these amounts need is missing.
@@ -179,10 +203,10 @@ fn fixed_label(pool: &Pool, key: &Name) -> Option<(Name, Name)> {
     Some((key.clone(), value.clone()))
 }
 
-/// A price that left out CPU, memory or a GPU would mislead. Any other resource may be free.
+/// A price that left out CPU, memory or an accelerator would mislead. Any other resource may be
+/// free.
 fn needs_a_rate(resource: &str) -> bool {
-    let is_gpu = is_extended(resource) && resource.ends_with("/gpu");
-    is_gpu || matches!(resource, CPU | MEMORY)
+    matches!(resource, CPU | MEMORY) || accelerators::is_accelerator(resource)
 }
 
 /// The amount of a resource in the unit that it is priced by: cores, GiB, or a plain count.

@@ -5,6 +5,10 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const TYPE: &str = "node.kubernetes.io/instance-type";
+const MODEL: &str = "cloud.google.com/gke-accelerator";
+const GPU: &str = "nvidia.com/gpu";
+const TPU: &str = "google.com/tpu";
+const MIG: &str = "nvidia.com/mig-1g.5gb";
 const GCE: [&str; 2] = ["--provider", "gce"];
 
 fn run_price(args: &[&str], prices: &Value, cluster: &[Value], workloads: &[Value]) -> Ran {
@@ -162,6 +166,177 @@ fn an_unknown_type_is_unknown_and_makes_the_total_partial() {
     let total = price(&[], &own, &cluster, &[])["totals"]["nodes"].take();
     assert_near(&total["hourly"], 0.05 + 0.043 + 2.0);
     assert_eq!(total["partial"], false);
+}
+
+/// The hourly price of the default boot disk on GCE.
+const BOOT_DISK: f64 = 10.0 / 720.0;
+
+fn with_devices(name: &str, labels: Value, devices: &Value) -> Value {
+    node(name, labels).with(json!({"status": {"allocatable": devices}}))
+}
+
+fn node_hourly(args: &[&str], prices: &Value, node: Value) -> Value {
+    let mut bill = price(args, prices, &[node], &[]);
+    let hourly = bill["nodes"][0]["hourly"].take();
+    assert_eq!(bill["totals"]["nodes"]["partial"], hourly.is_null());
+    hourly
+}
+
+fn pod_hourly(prices: &Value, cluster: &[Value], pod: Value) -> Value {
+    let mut bill = price(&GCE, prices, cluster, &[pod]);
+    let hourly = bill["workloads"][0]["hourly"].take();
+    assert_eq!(bill["totals"]["workloads"]["partial"], hourly.is_null());
+    hourly
+}
+
+#[test]
+fn an_accelerator_of_any_kind_is_unknown_until_it_has_a_rate() {
+    let without = json!({"resources": {"cpu": 1, "memory": 0, GPU: 1}});
+    for resource in [
+        TPU,
+        MIG,
+        "nvidia.com/gpu.shared",
+        "amd.com/gpu",
+        "amd.com/cpx_nps4",
+        "gpu.intel.com/i915",
+        "habana.ai/gaudi",
+        "aws.amazon.com/neuroncore",
+        "huawei.com/Ascend910B2",
+    ] {
+        let devices = json!({resource: "2"});
+        let host = || with_devices("a", json!({TYPE: "n1-standard-4"}), &devices);
+        let user = || pod("web").requesting(devices.clone());
+        for prices in [&Value::Null, &without] {
+            assert!(node_hourly(&GCE, prices, host()).is_null(), "{resource}");
+            assert!(
+                pod_hourly(prices, &[host()], user()).is_null(),
+                "{resource}"
+            );
+            assert!(pod_hourly(prices, &[], user()).is_null(), "{resource}");
+        }
+        let with = without.clone().with(json!({"resources": {resource: 5}}));
+        assert_near(&node_hourly(&GCE, &with, host()), 13.92);
+        assert_near(&pod_hourly(&with, &[host()], user()), 10.0);
+    }
+}
+
+#[test]
+fn other_extended_resources_are_free() {
+    let devices = json!({
+        "vpc.amazonaws.com/pod-eni": "9",
+        "devices.kubevirt.io/kvm": "1000",
+        "hugepages-2Mi": "1Gi",
+        "gpu.intel.com/monitoring": "1",
+        "huawei.com/Ascend910B2-memory": "1",
+        TPU: "0",
+    });
+    let host = || with_devices("a", json!({TYPE: "n1-standard-4"}), &devices);
+    assert_near(&node_hourly(&GCE, &Value::Null, host()), 0.19 + BOOT_DISK);
+    let rates = json!({"resources": {"cpu": 1, "memory": 0}});
+    assert_near(&node_hourly(&GCE, &rates, host()), 3.92);
+}
+
+#[test]
+fn a_gpu_that_the_list_lacks_or_that_nothing_counts_is_unknown() {
+    let rates = json!({"resources": {"cpu": 1, "memory": 0}});
+    for (labels, gpus) in [
+        (
+            json!({TYPE: "a3-highgpu-8g", MODEL: "nvidia-h100-80gb"}),
+            "8",
+        ),
+        (
+            json!({TYPE: "n1-standard-4", MODEL: "nvidia-h100-80gb"}),
+            "8",
+        ),
+        (json!({TYPE: "g2-custom-4-19456", MODEL: "nvidia-l4"}), "1"),
+        (json!({MODEL: "nvidia-tesla-a100"}), "1"),
+        (json!({TYPE: "a99-highgpu-8g"}), "8"),
+        (
+            json!({TYPE: "n1-standard-4", MODEL: "nvidia-tesla-t4"}),
+            "0",
+        ),
+        (json!({TYPE: "ct5lp-hightpu-4t"}), "0"),
+    ] {
+        let host = with_devices("a", labels, &json!({GPU: gpus}));
+        for prices in [&Value::Null, &rates] {
+            assert!(node_hourly(&GCE, prices, host.clone()).is_null(), "{host}");
+        }
+    }
+}
+
+#[test]
+fn the_price_of_a_machine_type_includes_the_accelerators_that_come_with_it() {
+    for (machine, resource, hourly) in [
+        ("a2-highgpu-1g", GPU, 3.673_385 + BOOT_DISK),
+        ("a2-highgpu-1g", MIG, 3.673_385 + BOOT_DISK),
+        ("dl1.24xlarge", "habana.ai/gaudi", 13.109_04),
+        ("Standard_ND96is_H100_v5", GPU, 88.488),
+    ] {
+        let host = with_devices("a", json!({TYPE: machine}), &json!({resource: "8"}));
+        assert_near(&node_hourly(&[], &Value::Null, host), hourly);
+    }
+}
+
+#[test]
+fn a_pod_has_a_price_only_if_its_accelerator_has() {
+    let with_gpu = |name, labels| with_devices(name, labels, &json!({GPU: "1"}));
+    let cluster = [
+        with_gpu(
+            "h100",
+            json!({TYPE: "a3-highgpu-1g", MODEL: "nvidia-h100-80gb"}),
+        ),
+        with_gpu(
+            "t4",
+            json!({TYPE: "n1-standard-4", MODEL: "nvidia-tesla-t4"}),
+        ),
+        with_devices("sliced", json!({TYPE: "a2-highgpu-1g"}), &json!({MIG: "7"})),
+        with_devices("tpu", json!({TYPE: "ct5lp-hightpu-4t"}), &json!({TPU: "4"})),
+    ];
+    let asking = |resource: &str| pod("web").requesting(json!({resource: "1"}));
+    let on_h100 = || asking(GPU).spec(json!({"nodeSelector": {MODEL: "nvidia-h100-80gb"}}));
+    for nodes in [&cluster[..], &[]] {
+        assert_near(&pod_hourly(&Value::Null, nodes, asking(GPU)), 0.7);
+        assert!(pod_hourly(&Value::Null, nodes, on_h100()).is_null());
+    }
+    assert!(pod_hourly(&Value::Null, &cluster[..1], asking(GPU)).is_null());
+    assert!(pod_hourly(&Value::Null, &cluster, requiring("host=tpu")).is_null());
+    assert_near(
+        &pod_hourly(&Value::Null, &cluster, asking(MIG)),
+        (3.673_385 + BOOT_DISK) / 7.0,
+    );
+    let own = json!({"instanceTypes": {"ct5lp-hightpu-4t": 8}});
+    assert_near(&pod_hourly(&own, &cluster, asking(TPU)), 2.0);
+}
+
+#[test]
+fn a_pool_has_a_price_only_if_its_accelerators_have() {
+    let sized = json!({"cpu": "4", "memory": "15Gi", GPU: "2"});
+    let t4 = json!({TYPE: "n1-standard-4", MODEL: "nvidia-tesla-t4"});
+    let cluster = file(list(&[]).to_string());
+    for (pool, hourly) in [
+        (json!({"labels": t4, "allocatable": sized}), Some(0.89)),
+        (json!({"labels": {TYPE: "g2-standard-4"}}), Some(0.76)),
+        (json!({"labels": t4}), None),
+        (json!({"labels": {TYPE: "n1-standard-4"}}), None),
+        (
+            json!({"labels": {TYPE: "a3-highgpu-2g"}, "allocatable": sized}),
+            None,
+        ),
+    ] {
+        let config = file(json!({"pools": [pool.with(json!({"name": "p"}))]}).to_string());
+        let args = ["price", "-f", "-", "-o", "json"];
+        let files = ["--config", path(&config), "--cluster", path(&cluster)];
+        let user = pod("web").requesting(json!({GPU: "1"}));
+        let bill = berth(&[&args[..], &files, &GCE].concat(), user.to_string())
+            .succeeded()
+            .json();
+        let priced = &bill["workloads"][0];
+        assert_eq!(priced["hourly"].is_null(), hourly.is_none(), "{priced}");
+        match hourly {
+            Some(hourly) => assert_near(&priced["cheapest"]["hourly"], hourly + BOOT_DISK),
+            None => assert!(priced["cheapest"].is_null(), "{priced}"),
+        }
+    }
 }
 
 #[test]
