@@ -4,7 +4,6 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::{
     diagnostic::{Code, Diagnostic, FieldPath, Fix},
-    model::{Map, Name},
     text,
     wire::annotations::BERTH_PREFIX,
 };
@@ -76,12 +75,6 @@ impl Annotation {
             .with_fix(fix)
             .at(FieldPath::annotation(key))
     }
-}
-
-/// Whether the annotations ask for a spread, and leave it to berth to choose the peers.
-pub fn has_default_peers(annotations: &Map<Name>) -> bool {
-    annotations.contains_key(Annotation::Spread.key())
-        && !annotations.contains_key(Annotation::SpreadBy.key())
 }
 
 fn without_prefix(key: &str) -> &str {

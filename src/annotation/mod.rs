@@ -27,7 +27,7 @@ mod tests;
 mod tolerate;
 
 pub use self::{
-    key::{Annotation, has_default_peers},
+    key::Annotation,
     named::{
         Inherited, check_placements, ignored_on_namespace, placement_of_namespace, read,
         unknown_placement_of,

@@ -1,7 +1,7 @@
 //! Named placements: which ones a pod gets, and how their rules join its own.
 
 use super::{
-    Annotation, AttachedBy, AttachedPlacement, Placement, SpreadLevel, SpreadRule, Strength,
+    Annotation, AttachedBy, AttachedPlacement, Placement, SpreadLevel, SpreadRule,
     read::{Author, read_one_source},
 };
 use crate::{
@@ -9,7 +9,10 @@ use crate::{
     diagnostic::{Code, Diagnostic, FieldPath, Fix},
     model::{Labels, Map, Metadata, Name},
     text,
-    wire::{DecodeError, annotations::BERTH_PREFIX},
+    wire::{
+        DecodeError,
+        annotations::{BERTH_PREFIX, intended_annotation},
+    },
 };
 
 /// The placements that a pod gets without asking. The default is none.
@@ -26,6 +29,11 @@ impl<'a> Inherited<'a> {
             default: config.default_placement.as_ref(),
             of_namespace,
         }
+    }
+
+    /// The webhooks are never called for `kube-system`, nor for the namespace that berth runs in.
+    pub fn is_withheld_from(namespace: &str, berth_namespace: &str) -> bool {
+        namespace == "kube-system" || namespace == berth_namespace
     }
 
     pub fn names(self) -> impl Iterator<Item = &'a Name> {
@@ -110,26 +118,24 @@ fn join(farther: Option<Placement>, mut nearer: Placement, config: &Config) -> P
     let is_overridden = |level: &SpreadLevel| {
         nearer.drops_inherited_spread || nearer.spread.iter().any(|own| own.label == level.label)
     };
-    farther.spread.retain(|level| !is_overridden(level));
-    // Two even levels can deadlock, so the farther becomes a preference.
-    if nearer
-        .spread
-        .iter()
-        .any(|level| level.rule == SpreadRule::Even)
-    {
-        for level in farther
-            .spread
-            .iter_mut()
-            .filter(|level| level.rule == SpreadRule::Even)
-        {
-            let weight = config.default_weight(&level.label);
-            level.rule = SpreadRule::Term(Strength::Preferred(weight));
+    let (overridden, mut inherited): (Vec<_>, Vec<_>) =
+        farther.spread.into_iter().partition(is_overridden);
+    let mut nearer_rules = nearer.spread.iter().map(|level| level.rule);
+    if nearer_rules.any(|rule| rule == SpreadRule::Even) {
+        for level in &mut inherited {
+            level.soften_if_even(config);
         }
     }
+    // A placement's peers go with its spread.
+    if nearer.drops_inherited_spread || (inherited.is_empty() && !overridden.is_empty()) {
+        farther.spread_by = None;
+    }
+    nearer.overridden_spread = farther.overridden_spread;
+    nearer.overridden_spread.extend(overridden);
     nearer.node_clauses.splice(..0, farther.node_clauses);
     nearer.tolerations.splice(..0, farther.tolerations);
     nearer.other_pods.splice(..0, farther.other_pods);
-    nearer.spread.splice(..0, farther.spread);
+    nearer.spread.splice(..0, inherited);
     nearer.spread_by = nearer.spread_by.or(farther.spread_by);
     nearer
 }
@@ -188,9 +194,26 @@ pub fn unknown_placement_of(namespace: &Metadata, config: &Config) -> Option<Dia
     Some(unknown_placement(name, config).at(field))
 }
 
-/// A warning if a Namespace has a `berth/` annotation. The API server can select namespaces for a
-/// webhook only by their labels.
+/// A warning if a Namespace has a key that is meant for berth, and has no effect.
 pub fn ignored_on_namespace(namespace: &Metadata) -> Option<Diagnostic> {
+    annotation_on_namespace(namespace).or_else(|| misspelt_label_on_namespace(namespace))
+}
+
+fn misspelt_label_on_namespace(namespace: &Metadata) -> Option<Diagnostic> {
+    let known = [Annotation::Fit.key(), Annotation::Placement.key()];
+    let mut keys = namespace
+        .labels
+        .keys()
+        .filter(|key| !known.contains(&key.as_str()));
+    let key =
+        keys.find(|key| key.starts_with(BERTH_PREFIX) || intended_annotation(key).is_some())?;
+    let message = format!("label {} has no effect", text::clip(key, 80));
+    let warning = Diagnostic::warning(Code::Advice, message).with_fix(Fix::choose(key, known));
+    Some(warning.at(FieldPath::of("metadata.labels").key(key)))
+}
+
+/// The API server can select namespaces for a webhook only by their labels.
+fn annotation_on_namespace(namespace: &Metadata) -> Option<Diagnostic> {
     let key = namespace
         .annotations
         .keys()

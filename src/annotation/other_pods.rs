@@ -91,6 +91,7 @@ pub fn read(
     config: &Config,
     unknown: &mut Vec<ValueError>,
 ) -> Result<OtherPods, ValueError> {
+    check_for_levels(&entry.selector, config)?;
     let selector = selector(&entry.selector)?;
     let levels = if entry.levels.is_empty() {
         vec![host_level(origin, config)]
@@ -98,6 +99,24 @@ pub fn read(
         spread::levels(&entry.levels, origin, config, unknown)?
     };
     Ok(OtherPods { selector, levels })
+}
+
+/// Without `on`, a level would be read as a label of pods, and the rule would select none.
+fn check_for_levels(selector: &[Clause<'_>], config: &Config) -> Result<(), ValueError> {
+    for (position, clause) in selector.iter().enumerate() {
+        let reads_as_level = match (clause.relation, clause.values.as_slice()) {
+            (Relation::Is, [value]) => value.text == "required",
+            (Relation::Present, _) => position > 0,
+            _ => false,
+        };
+        if reads_as_level && config.level(clause.key.text).is_some() {
+            let error = clause.key.error("this level is read as a label of pods");
+            return Err(
+                error.fix("put \"on\" before levels, as in app=cache on zone=required, host")
+            );
+        }
+    }
+    Ok(())
 }
 
 fn host_level(origin: &Origin, config: &Config) -> SpreadLevel {

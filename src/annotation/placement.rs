@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Annotation, AttachedPlacement, Origin};
 use crate::{
-    config::Mode,
+    config::{Config, Mode},
     diagnostic::{Diagnostic, Fix},
     model::{LabelSelector, Name, Operator, PodAffinityTerm, Requirement, Toleration, label},
     text,
@@ -20,6 +20,8 @@ pub struct Placement {
     pub tolerations: Vec<Tolerated>,
     pub other_pods: Vec<OtherPods>,
     pub spread: Vec<SpreadLevel>,
+    /// The levels of farther placements that a nearer source has replaced.
+    pub overridden_spread: Vec<SpreadLevel>,
     /// Whether `berth/spread` has `none`.
     pub(super) drops_inherited_spread: bool,
     /// The placement that the pod's own annotation names.
@@ -27,7 +29,7 @@ pub struct Placement {
     /// Without it, the peers are the pods with all of this pod's labels.
     pub spread_by: Option<SpreadBy>,
     pub mode: Option<Mode>,
-    /// Faults that are ignored because a controller made the pod.
+    /// Rules that do nothing, and faults that are ignored because a controller made the pod.
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -109,6 +111,14 @@ impl SpreadLevel {
             && self.origin.annotation != Annotation::Near
     }
 
+    /// Makes an even spread a preference. Two even levels can deadlock.
+    pub fn soften_if_even(&mut self, config: &Config) {
+        if self.rule == SpreadRule::Even {
+            let weight = config.default_weight(&self.label);
+            self.rule = SpreadRule::Term(Strength::Preferred(weight));
+        }
+    }
+
     /// A node without the label escapes anti-affinity, so a required spread
     /// must also require the label. The hostname is left out: every node has
     /// one, and Karpenter adds no node for a pod that requires it.
@@ -137,6 +147,11 @@ impl Placement {
     /// Whether the pod's own annotations ask for any rule.
     pub fn uses_annotations(&self) -> bool {
         self.named.is_some() || self.origins().any(Origin::is_own)
+    }
+
+    /// Whether the pod spreads, and nothing says who its peers are.
+    pub fn spreads_from_default_peers(&self) -> bool {
+        !self.spread.is_empty() && self.spread_by.is_none()
     }
 
     /// Whether the pod has `berth/tolerate`.

@@ -136,8 +136,15 @@ fn written_rule(clause: &Clause<'_>, origin: &Origin) -> Result<Option<SpreadRul
 
 fn unknown_level(key: Word<'_>, config: &Config) -> ValueError {
     let names = config.topology.iter().map(|level| level.name.as_str());
+    let fix = match key.text {
+        "even" | "required" => Fix::Inline(format!("give it a level, as in zone={}", key.text)),
+        word if word != "none" && word.eq_ignore_ascii_case("none") => {
+            Fix::DidYouMean("none".into())
+        }
+        word => Fix::choose(word, names.chain(["all"])),
+    };
     key.error(format!("unknown level {}", quoted(key.text)))
-        .with_fix(Fix::choose(key.text, names.chain(["all"])))
+        .with_fix(fix)
 }
 
 /// The labels of `berth/spread-by`.

@@ -27,6 +27,10 @@ pub fn toleration(clause: &Clause<'_>) -> Result<Toleration, ValueError> {
             return Err(clause.key.error(message));
         }
     };
+    if clause.key.text.parse::<Effect>().is_ok() {
+        let error = clause.key.error("this effect is read as a taint's key");
+        return Err(error.fix(format!("write it as key:{}", clause.key.text)));
+    }
     let key = clause::label_key(clause.key)?;
     let operator = match value {
         Some(value) => TolerationOperator::Equal(clause::label_value(value)?),

@@ -4,20 +4,25 @@ use std::collections::BTreeMap;
 
 use super::context::AuditContext;
 use crate::{
-    annotation::{Annotation, has_default_peers},
+    annotation::{self, Annotation, Author},
     diagnostic::{Code, Diagnostic, Fix, Severity},
-    model::{LabelSelector, Name, Owner, Pod, PodRecord},
+    index::Cluster,
+    model::{LabelSelector, Metadata, Name, Owner, Pod, PodRecord},
     text,
     work::Limit,
 };
 
 /// For each controller, one of its pods whose peers leave out some of the others.
-pub fn left_out_of_spreads<'a>(audit: &AuditContext<'a>) -> Vec<(&'a PodRecord, Diagnostic)> {
+pub fn left_out_of_spreads<'a>(
+    audit: &AuditContext<'a>,
+    cluster: &Cluster,
+) -> Vec<(&'a PodRecord, Diagnostic)> {
     let mut by_controller: BTreeMap<(&Name, &Owner), Vec<&PodRecord>> = BTreeMap::new();
     for record in audit.records.pods() {
         let metadata = &record.template.pod.metadata;
-        // Whoever names the peers may mean to leave siblings out.
-        if has_default_peers(&metadata.annotations)
+        let may_spread = metadata.annotations.contains_key(Annotation::Spread.key())
+            || !audit.options.config.placements.is_empty();
+        if may_spread
             && record.node.is_some()
             && !metadata.deleting
             && let Some(controller) = &metadata.controller
@@ -31,11 +36,26 @@ pub fn left_out_of_spreads<'a>(audit: &AuditContext<'a>) -> Vec<(&'a PodRecord, 
 
     let mut found = Vec::new();
     for siblings in by_controller.values() {
-        if let Ok(Some(violation)) = Limit::FULL.run(|| violation(siblings)) {
+        let pod = &siblings[0].template.pod.metadata;
+        let examine = || violation(siblings).filter(|_| has_default_peers(audit, cluster, pod));
+        if let Ok(Some(violation)) = Limit::FULL.run(examine) {
             found.push((siblings[0], violation));
         }
     }
     found
+}
+
+/// Whether berth chose the peers of the pod's spread. Whoever names them may mean to leave siblings
+/// out.
+fn has_default_peers(audit: &AuditContext<'_>, cluster: &Cluster, pod: &Metadata) -> bool {
+    let inherited = audit.evaluator(cluster).inherited_in(&pod.namespace);
+    annotation::read(
+        &pod.annotations,
+        inherited,
+        Author::Controller,
+        audit.options.config,
+    )
+    .is_ok_and(|placement| placement.spreads_from_default_peers())
 }
 
 fn violation(siblings: &[&PodRecord]) -> Option<Diagnostic> {

@@ -5,14 +5,18 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use itertools::Itertools;
 
-use super::violations::RunningReplica;
+use super::{candidate, violations::RunningReplica};
 use crate::{
     decide::{Evaluator, NodeSearch, Verdict},
     diagnostic::{Code, Diagnostic, Fix, Severity},
     index::{NodeId, NodeSet, Nodes},
-    model::{Name, PodRecord},
+    model::{Name, PodHealth, PodRecord},
     scheduler::{FilterContext, Spread},
+    work,
 };
+
+/// A replica may be held in place, by a volume for one. Each try runs all the filters.
+const MAX_REPLICAS_TRIED: usize = 8;
 
 /// A replica that would be better off in another topology domain.
 pub struct CrowdedReplica<'a> {
@@ -78,16 +82,22 @@ impl CrowdingSearch<'_> {
         level: &PeersByDomain<'_>,
         replicas: &[RunningReplica<'p>],
     ) -> Option<CrowdedReplica<'p>> {
-        let &RunningReplica { pod, node } = replicas
-            .iter()
-            .max_by_key(|replica| (level.peers_near(replica.node), &replica.pod.name))?;
+        let crowded = self.crowded_replicas(level, replicas);
+        let mut tried = crowded.iter().take(MAX_REPLICAS_TRIED);
+        let movable = tried.find_map(|replica| {
+            let destination =
+                self.schedule(replica.pod, &self.better_nodes(level, replica.node))?;
+            Some((*replica, destination))
+        });
+        let (replica, destination) = movable.unzip();
+        let RunningReplica { pod, node } = replica.or(crowded.first().copied())?;
         let peers = level.peers_near(node);
         let is_hard = level.spread.hard_minimum.is_some();
-        if peers <= level.spread.hard_minimum.unwrap_or(0) + level.spread.skew {
-            return None;
-        }
         let better_nodes = self.better_nodes(level, node);
-        let fix = match self.schedule(pod, &better_nodes) {
+        let fix = match destination {
+            Some(destination) if is_hard && pod.template.pod.metadata.controller.is_none() => {
+                format!("One of them could move to {destination}.")
+            }
             Some(destination) if is_hard => {
                 format!("One of them could move to {destination}; --rebalance plans that.")
             }
@@ -120,6 +130,29 @@ impl CrowdingSearch<'_> {
             better_nodes,
             violation: Diagnostic::new(Code::Spread, severity, message).with_fix(Fix::Line(fix)),
         })
+    }
+
+    /// The replicas of the domains that are too full, with the best one to move first. That is the
+    /// one whose move helps the other levels too, and then the one that is missed least.
+    fn crowded_replicas<'p>(
+        &self,
+        level: &PeersByDomain<'_>,
+        replicas: &[RunningReplica<'p>],
+    ) -> Vec<RunningReplica<'p>> {
+        let most_peers = level.spread.hard_minimum.unwrap_or(0) + level.spread.skew;
+        let mut crowded = replicas.to_vec();
+        crowded.retain(|replica| level.peers_near(replica.node) > most_peers);
+        work::charge_sorting(crowded.len());
+        crowded.sort_by_cached_key(|&RunningReplica { pod, node }| {
+            let on_all_levels: usize = self.levels.iter().map(|level| level.peers_near(node)).sum();
+            (
+                Reverse((level.peers_near(node), on_all_levels)),
+                pod.health == PodHealth::Ready,
+                candidate::priority(pod),
+                Reverse(&pod.name),
+            )
+        });
+        crowded
     }
 
     /// The nodes where a replica of `node` would improve the spread on `level`,

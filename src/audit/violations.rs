@@ -48,7 +48,7 @@ pub fn find_candidates<'a>(
     for crowded in spread::worst_of_each_workload(mem::take(&mut found.crowded)) {
         found.add(crowded.pod, crowded.violation);
     }
-    for (pod, violation) in siblings::left_out_of_spreads(audit) {
+    for (pod, violation) in siblings::left_out_of_spreads(audit, cluster) {
         found.add(pod, violation);
     }
     found.candidates.into_values().collect()

@@ -95,6 +95,12 @@ pub fn validate_default(
     let message = match placements.get(name.as_str()) {
         Some(placement) if !placement.is_reserved => return Ok(Some(name.into())),
         Some(_) => "it reaches every namespace, so it cannot be reserved".into(),
+        None if placements.is_empty() => {
+            format!(
+                "unknown placement {}; define it under placements.",
+                text::quoted(&name)
+            )
+        }
         None => {
             let suggestion = text::suggest(&name, placements.keys().map(Name::as_str));
             format!("unknown placement {}{suggestion}", text::quoted(&name))

@@ -47,6 +47,17 @@ pub enum Action {
     Deny,
 }
 
+impl Action {
+    /// The action for something that `enforce` denies.
+    pub(super) fn of_fault_in(mode: Mode) -> Self {
+        match mode {
+            Mode::Skip => Self::Allow,
+            Mode::Warn => Self::WouldDeny,
+            Mode::Enforce | Mode::Strict => Self::Deny,
+        }
+    }
+}
+
 /// What a decision lacks because it reached the limit on work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]

@@ -108,7 +108,7 @@ impl<'a> Evaluator<'a> {
 
     /// The webhooks are never called for these.
     pub(super) fn is_system_namespace(&self, namespace: &str) -> bool {
-        namespace == "kube-system" || namespace == self.own_namespace
+        Inherited::is_withheld_from(namespace, self.own_namespace)
     }
 
     /// The decision for a workload that is too costly to evaluate, or even to read.
@@ -122,9 +122,7 @@ impl<'a> Evaluator<'a> {
 
     /// Why `enforce` would deny the workload if it were created now.
     pub fn denial_if_enforced(&self, workload: &Workload) -> Option<Diagnostic> {
-        if let Some((trespass, mode)) = reserved::find(self, workload)
-            && mode != Mode::Skip
-        {
+        if let Some(trespass) = reserved::denial_if_enforced(self, workload) {
             return Some(trespass);
         }
         match self.evaluate(workload, policy::denial_if_enforced) {

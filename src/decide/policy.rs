@@ -73,11 +73,7 @@ pub fn apply(evaluation: &Evaluation<'_>, assessment: Assessment, mode: Mode) ->
     let action = if is_deniable(evaluation, &assessment, mode)
         && !is_exempt(&evaluation.evaluator, evaluation.workload)
     {
-        match mode {
-            Mode::Skip => Action::Allow,
-            Mode::Warn => Action::WouldDeny,
-            Mode::Enforce | Mode::Strict => Action::Deny,
-        }
+        Action::of_fault_in(mode)
     } else {
         Action::Allow
     };

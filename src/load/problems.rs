@@ -1,7 +1,10 @@
 //! What is wrong with the user's files themselves.
 
+use super::workloads;
 use crate::{
-    diagnostic::{Diagnostic, Severity},
+    annotation,
+    config::Config,
+    diagnostic::{Code, Diagnostic, Severity},
     manifest::{Document, FileError, Item, Source},
     render::{print_error, print_warning},
 };
@@ -32,6 +35,16 @@ impl FileProblems {
         for mut diagnostic in found.into_iter().take(MAX_LINT_PROBLEMS) {
             diagnostic.severity = severity;
             self.report(item.located(diagnostic));
+        }
+    }
+
+    /// Reports a Namespace that the webhook would deny for the name of its placement.
+    pub fn report_unknown_placement(&mut self, item: &Item<'_>, config: &Config) {
+        if !item.is_stored()
+            && let Some(namespace) = workloads::namespace_in(item)
+            && let Some(unknown) = annotation::unknown_placement_of(&namespace, config)
+        {
+            self.report(item.located(unknown));
         }
     }
 
@@ -69,9 +82,19 @@ impl FileProblems {
         items
     }
 
-    /// Whether any problem is an error, which keeps the command from doing its whole job.
+    /// Whether any problem keeps the command from doing its whole job.
     pub fn has_errors(&self) -> bool {
-        self.reported.iter().any(FileError::is_error)
+        self.errors().any(|code| code != Code::Annotation)
+    }
+
+    /// Whether the webhook would deny an object that is no workload.
+    pub fn has_denials(&self) -> bool {
+        self.errors().any(|code| code == Code::Annotation)
+    }
+
+    fn errors(&self) -> impl Iterator<Item = Code> {
+        let errors = self.reported.iter().filter(|problem| problem.is_error());
+        errors.map(|error| error.diagnostic.code)
     }
 
     /// Every problem, in the order in which it was found.

@@ -106,6 +106,7 @@ impl WorkloadLoader<'_> {
                 let has_errors = !errors.is_empty();
                 problems.report_lint(&item, errors, Severity::Error);
                 problems.report_lint(&item, warnings, Severity::Warning);
+                problems.report_unknown_placement(&item, self.config);
                 if has_errors {
                     continue;
                 }
@@ -143,14 +144,9 @@ pub fn lint(item: &Item<'_>, config: &Config) -> NearMisses {
         return NearMisses::default();
     }
     if let Some(namespace) = namespace_in(item) {
-        // An unknown name is only a warning here, and denies each workload of the namespace.
-        let unknown = annotation::unknown_placement_of(&namespace, config);
-        let warnings = unknown
-            .into_iter()
-            .chain(annotation::ignored_on_namespace(&namespace));
         return NearMisses {
             errors: Vec::new(),
-            warnings: warnings.collect(),
+            warnings: Vec::from_iter(annotation::ignored_on_namespace(&namespace)),
         };
     }
     match config.workload_kind(item.group(), &item.kind) {

@@ -131,8 +131,23 @@ impl Additions {
             extend(&mut spec.affinity.get_or_insert_default().pod_anti, added);
         }
         spec.topology_spread.extend(rules(topology_spread));
-        spec.tolerations.extend(rules(tolerations));
+        let (first, last) = split_tolerations(tolerations, spec);
+        let written = std::mem::take(&mut spec.tolerations);
+        spec.tolerations = first.into_iter().chain(written).chain(last).collect();
     }
+}
+
+/// The tolerations that go before the pod's own, and those that go after them. The API server gives
+/// each pod tolerations that expire, and the first that matches a taint decides about eviction.
+pub fn split_tolerations(
+    added: List<Added<Toleration>>,
+    spec: &PodSpec,
+) -> (List<Toleration>, List<Toleration>) {
+    rules(added).into_iter().partition(|added| {
+        let mut written = spec.tolerations.iter();
+        added.key.starts_with("node.kubernetes.io/")
+            && written.any(|other| other.expires && other.overlaps(added))
+    })
 }
 
 /// The rules without their origins.

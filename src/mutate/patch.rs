@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::additions::{Added, Additions, rules};
+use super::additions::{Added, Additions, rules, split_tolerations};
 use crate::{
     model::{
         Affinity, List, NodeAffinity, NodeSelectorTerm, PodAffinity, PodSpec, Requirement, Weighted,
@@ -45,11 +45,14 @@ pub fn render(additions: Additions, spec: &PodSpec) -> Option<Vec<u8>> {
         &spec.topology_spread,
         &rules(topology_spread),
     );
-    patch.append::<_, wire::taint::Toleration>(
-        "/tolerations",
-        &spec.tolerations,
-        &rules(tolerations),
-    );
+    let (first, last) = split_tolerations(tolerations, spec);
+    for (index, toleration) in first.iter().enumerate() {
+        patch.add(
+            &format!("/tolerations/{index}"),
+            wire::taint::Toleration::from(toleration),
+        );
+    }
+    patch.append::<_, wire::taint::Toleration>("/tolerations", &spec.tolerations, &last);
     Some(patch.finish())
 }
 

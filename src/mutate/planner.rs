@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     annotation::{Annotation, NodeClause, Placement, SpreadLevel, SpreadRule, Strength, Tolerated},
-    diagnostic::Diagnostic,
+    config::Config,
+    diagnostic::{Code, Diagnostic, Fix},
     model::{
         LabelSelector, Labels, List, Metadata, NodeSelectorTerm, PodAffinity, PodAffinityTerm,
         PodSpec, Requirement, SpreadConstraint, Weighted, label,
@@ -21,11 +22,17 @@ pub fn plan(
     pod: &Metadata,
     spec: &PodSpec,
     placement: &mut Placement,
+    config: &Config,
 ) -> Result<Additions, Diagnostic> {
-    // What is written on the pod is nearer than any placement.
-    placement
-        .spread
-        .retain(|level| level.origin.is_own() || !has_own_spread(pod, spec, &level.label));
+    let peers = peers::selector(pod, placement)?;
+    if let Some(peers) = &peers {
+        yield_to_written_spreads(pod, spec, peers, placement, config);
+        placement
+            .warnings
+            .extend(even_without_own_pod(pod, peers, placement));
+    } else {
+        placement.spread.clear();
+    }
     let mut planner = AdditionsPlanner {
         pod,
         spec,
@@ -39,12 +46,10 @@ pub fn plan(
             origin: clause.origin.clone(),
         });
     }
-    if let Some(peers) = peers::selector(pod, placement)? {
+    if let Some(peers) = &peers {
         for level in &placement.spread {
-            planner.spread(level, &peers)?;
+            planner.spread(level, peers)?;
         }
-    } else {
-        placement.spread.clear();
     }
     for others in &placement.other_pods {
         for level in &others.levels {
@@ -63,17 +68,68 @@ pub fn plan(
     Ok(planner.additions)
 }
 
-/// Whether the spec spreads the pod over `label` already, however weakly.
-fn has_own_spread(pod: &Metadata, spec: &PodSpec, label: &str) -> bool {
+/// What is written on the pod is nearer than any placement.
+fn yield_to_written_spreads(
+    pod: &Metadata,
+    spec: &PodSpec,
+    peers: &LabelSelector,
+    placement: &mut Placement,
+    config: &Config,
+) {
     let anti_affinity = spec
         .affinity
         .as_ref()
         .and_then(|affinity| affinity.pod_anti.as_ref());
-    terms_of(anti_affinity).any(|(_, term)| term.topology_key == label && term.selects(&pod.labels))
-        || spec
-            .topology_spread
-            .iter()
-            .any(|constraint| constraint.topology_key == label)
+    // An earlier pass may have written a farther placement's term, before the nearer one was named.
+    let is_from_earlier_pass = |strength: Strength, term: &PodAffinityTerm| {
+        placement.overridden_spread.iter().any(|level| {
+            let mut merged = term.clone();
+            merged.merge_label_keys(&pod.labels);
+            level.rule == SpreadRule::Term(strength) && merged == term_for(level, peers)
+        })
+    };
+    let is_written = |level: &SpreadLevel| {
+        let mut constraints = spec.topology_spread.iter();
+        constraints.any(|constraint| constraint.topology_key == level.label)
+            || terms_of(anti_affinity).any(|(strength, term)| {
+                term.topology_key == level.label
+                    && term.selects(&pod.labels)
+                    && !(level.rule.is_hard() && is_from_earlier_pass(strength, term))
+            })
+    };
+    placement
+        .spread
+        .retain(|level| level.origin.is_own() || !is_written(level));
+
+    if spec.required_topology_spread().next().is_some() {
+        for level in placement
+            .spread
+            .iter_mut()
+            .filter(|level| !level.origin.is_own())
+        {
+            level.soften_if_even(config);
+        }
+    }
+}
+
+/// A constraint counts only the pods that it selects, so it cannot keep other pods even.
+fn even_without_own_pod(
+    pod: &Metadata,
+    peers: &LabelSelector,
+    placement: &Placement,
+) -> Option<Diagnostic> {
+    let mut levels = placement.spread.iter();
+    let origin = &levels.find(|level| level.rule == SpreadRule::Even)?.origin;
+    if peers.matches(&pod.labels) {
+        return None;
+    }
+    let message = format!("{origin} does not keep these pods even: they do not have {peers}");
+    let fix = Fix::Inline(format!("name their own labels in {}", Annotation::SpreadBy));
+    Some(
+        Diagnostic::warning(Code::Advice, message)
+            .with_fix(fix)
+            .at(Annotation::SpreadBy.field()),
+    )
 }
 
 /// The state of [`plan`]. Each step fails if the additions grow too large.

@@ -80,7 +80,7 @@ impl Rewrite {
         config: &Config,
     ) -> Result<Self, Diagnostic> {
         let mut placement = annotation::read(&pod.annotations, inherited, author, config)?;
-        let additions = planner::plan(pod, spec, &mut placement)?;
+        let additions = planner::plan(pod, spec, &mut placement, config)?;
         Ok(Self {
             placement,
             additions,

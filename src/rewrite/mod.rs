@@ -15,7 +15,7 @@ use crate::{
     config::Config,
     diagnostic::{FieldPath, Severity},
     explain::advice,
-    load::{FileProblems, workloads},
+    load::{FileProblems, own_namespace, workloads},
     manifest::{Document, Item, NearMisses, Source},
     model::{KubeVersion, Name, Workload},
     mutate::{self, patch},
@@ -101,7 +101,7 @@ pub fn rewrite_files(
     if planner.problems.has_errors() {
         return Ok(RewriteOutcome::InvalidFile);
     }
-    if planner.has_broken_annotation {
+    if planner.has_broken_annotation || planner.problems.has_denials() {
         return Ok(RewriteOutcome::BrokenAnnotation);
     }
 
@@ -158,11 +158,19 @@ impl PatchPlanner<'_> {
         };
         self.problems.report_lint(item, errors, severity);
         self.problems.report_lint(item, warnings, Severity::Warning);
+        self.problems.report_unknown_placement(item, self.config);
         if is_fatal {
             return None;
         }
         let decoded = workloads::decode(item, self.default_namespace, self.config);
         self.problems.ok(decoded)?
+    }
+
+    fn inherited_in(&self, namespace: &str) -> Inherited<'_> {
+        if Inherited::is_withheld_from(namespace, own_namespace::DEFAULT) {
+            return Inherited::default();
+        }
+        Inherited::new(self.placements_by_namespace.get(namespace), self.config)
     }
 
     fn plan_patch(
@@ -171,10 +179,7 @@ impl PatchPlanner<'_> {
         item: &Item<'_>,
     ) -> anyhow::Result<Option<TemplatePatch>> {
         let template = workload.kind.template_path();
-        let of_namespace = self
-            .placements_by_namespace
-            .get(&workload.metadata.namespace);
-        let inherited = Inherited::new(of_namespace, self.config);
+        let inherited = self.inherited_in(&workload.metadata.namespace);
         let rewrite = match mutate::Rewrite::of_manifest(workload, inherited, self.config) {
             Ok(rewrite) => rewrite,
             Err(broken) => {

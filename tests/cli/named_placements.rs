@@ -68,6 +68,8 @@ fn spreads(config: &Value, objects: &[Value]) -> String {
 fn for_each_level_the_nearest_spread_wins() {
     let config = config().with(json!({"defaultPlacement": "apart"}));
     let own = json!({"maxSkew": 4, "topologyKey": ZONE, "whenUnsatisfiable": "ScheduleAnyway"});
+    let hard_on_hosts =
+        json!({"maxSkew": 2, "topologyKey": HOST, "whenUnsatisfiable": "DoNotSchedule"});
     let of_team = pod("web").with(json!({"metadata": {"labels": {"team": "red"}}}));
     for (pod, expected) in [
         (pod("web"), "zone=skew1 host=80"),
@@ -84,6 +86,11 @@ fn for_each_level_the_nearest_spread_wins() {
             pod("web").spec(json!({"topologySpreadConstraints": [own]})),
             "zone=skew4 host=80",
         ),
+        (
+            pod("web").spec(json!({"topologySpreadConstraints": [hard_on_hosts]})),
+            "host=skew2 zone=20",
+        ),
+        (pod("web").within("kube-system"), ""),
         (pod("web").with(json!({"metadata": {"labels": null}})), ""),
         (pod("web").owned_by("DaemonSet", "agent"), ""),
         (of_team.within("teams"), "zone=skew1 host=7"),
@@ -343,4 +350,135 @@ fn the_audit_reports_a_missing_requirement_of_a_placement_and_no_missing_prefere
 fn a_rule_without_a_value_is_an_error() {
     let ran = rewrite(&json!({"placements": {"ssd": {"require": null}}}), &[]);
     assert_has(&ran.err, "it is empty");
+}
+
+#[test]
+fn a_hard_spread_that_is_named_late_is_not_lost_to_the_default_one() {
+    let placements = json!({"soft": {"spread": "host"}, "solo": {"spread": "host=required"}});
+    let config = json!({"placements": placements, "defaultPlacement": "soft"});
+    let once = |pod: Value| rewrite(&config, &[pod]).succeeded().json()["items"][0].take();
+    let late = once(once(pod("web")).annotated(PLACEMENT, "solo"));
+    assert_eq!(
+        late["spec"]["affinity"]["podAntiAffinity"][REQUIRED][0]["topologyKey"],
+        HOST
+    );
+    assert_eq!(once(late.clone()), late);
+}
+
+#[test]
+fn a_placements_peers_go_with_its_spread() {
+    for spread in ["none, host=required", "host=required"] {
+        let own = pod("web")
+            .with(json!({"metadata": {"labels": {"team": "red"}}}))
+            .annotated("berth/spread", spread);
+        let ran = rewrite(
+            &config(),
+            &[own.within("teams"), placed_namespace("teams", "by-team")],
+        );
+        let term = &ran.json()["items"][0]["spec"]["affinity"]["podAntiAffinity"][REQUIRED][0];
+        assert_eq!(term["labelSelector"]["matchLabels"]["app"], "web");
+    }
+}
+
+#[test]
+fn what_the_fit_check_spares_is_only_warned_of_a_reservation() {
+    let trespasser = pod("web").annotated(PLACEMENT, "gpu");
+    let gated = trespasser
+        .clone()
+        .spec(json!({"schedulingGates": [{"name": "quota"}]}));
+    for spared in [
+        deployment("default", &trespasser).owned_by("Operator", "shop"),
+        workload("Deployment", 0, &trespasser),
+        deployment("default", &gated),
+        deployment(
+            "default",
+            &trespasser.clone().spec(json!({"schedulerName": "other"})),
+        ),
+    ] {
+        let checked = check_with(&config(), &cluster(), &spared);
+        assert!(!checked.denied, "{spared}");
+        assert_has(&checked.warnings.concat(), "is reserved for");
+    }
+
+    let broken = trespasser
+        .annotated("berth/spread", "host")
+        .annotated("berth/spread-by", "absent");
+    let warning_only = config().with(json!({"fit": "warn"}));
+    assert!(check_with(&warning_only, &cluster(), &broken).denied);
+}
+
+#[test]
+fn an_update_may_keep_a_reserved_placement_and_may_not_add_one() {
+    let reserved = json!({"tolerate": "vault, node.kubernetes.io/unreachable", "reserved": true});
+    let config = config().with(json!({"placements": {"vault": reserved}}));
+    let server = Server::on_files(&cluster(), &config);
+    let with = |replicas, taints| {
+        workload(
+            "Deployment",
+            replicas,
+            &pod("web").annotated("berth/tolerate", taints),
+        )
+    };
+    let allows = |new: Value, old: Value| {
+        server.ask("/validate", &review(&new, Some(&old)))["allowed"] == true
+    };
+    assert!(allows(with(2, "nvidia.com/gpu"), with(0, "nvidia.com/gpu")));
+    assert!(!allows(
+        with(1, "nvidia.com/gpu, vault"),
+        with(1, "nvidia.com/gpu")
+    ));
+    assert_eq!(
+        server.validate(&with(1, "node.kubernetes.io/unreachable"))["allowed"],
+        true
+    );
+}
+
+#[test]
+fn the_commands_fail_for_a_namespace_that_the_webhook_denies() {
+    let (config_file, nodes) = (
+        file(config().to_string()),
+        file(list(&cluster()).to_string()),
+    );
+    let check = |namespace: Value| {
+        let args = [
+            "check",
+            "-f",
+            "-",
+            "--config",
+            path(&config_file),
+            "--cluster",
+            path(&nodes),
+        ];
+        berth(&args, namespace.to_string())
+    };
+    let lost = placed_namespace("new", "sdd");
+    assert_eq!(
+        (
+            rewrite(&config(), std::slice::from_ref(&lost)).status,
+            check(lost).status
+        ),
+        (1, 1)
+    );
+
+    let misspelt = object("v1", "Namespace", "new")
+        .with(json!({"metadata": {"labels": {"berth.io/placement": "ssd"}}}));
+    assert_has(
+        &check(misspelt).succeeded().err,
+        "did you mean berth/placement?",
+    );
+}
+
+#[test]
+fn the_audit_finds_siblings_that_a_placements_spread_leaves_out() {
+    let config = json!({"placements": {"solo": {"spread": "host=required"}}});
+    let mut cluster = usual_cluster();
+    for number in 0..2 {
+        let labelled = replica("web", number, "a1")
+            .with(json!({"metadata": {"labels": {"slot": number.to_string()}}}));
+        cluster.push(
+            rewrite(&config, &[labelled.annotated(PLACEMENT, "solo")]).json()["items"][0].take(),
+        );
+    }
+    let findings = audit(&cluster, &["--config", path(&file(config.to_string()))]);
+    assert_has(&findings[0].violation, "differ in the label slot");
 }

@@ -304,3 +304,56 @@ fn the_audit_reports_a_spread_that_leaves_out_the_pods_siblings() {
     cluster = usual_cluster_with(&[instance(0, "spark-exec-id"), elsewhere]);
     assert!(audit(&cluster, &[]).is_empty());
 }
+
+#[test]
+fn a_word_in_the_wrong_place_does_not_make_a_rule_that_does_nothing() {
+    for (key, value, words) in [
+        (
+            "berth/avoid",
+            "app=noisy, host=required",
+            "put \"on\" before levels",
+        ),
+        (
+            "berth/avoid",
+            "app=noisy on zone; host=required",
+            "put \"on\" before levels",
+        ),
+        ("berth/near", "app=cache, zone", "put \"on\" before levels"),
+        (
+            "berth/tolerate",
+            "spot, NoSchedule",
+            "write it as key:NoSchedule",
+        ),
+        ("berth/spread", "zone, even", "as in zone=even"),
+        ("berth/spread", "None", "did you mean none?"),
+    ] {
+        let checked = check(&usual_cluster(), &pod("web").annotated(key, value));
+        assert!(checked.denied, "{value}");
+        assert_has(&checked.message, words);
+    }
+
+    let of_others = pod("web")
+        .annotated("berth/spread", "zone=even")
+        .annotated("berth/spread-by", "app=wbe");
+    assert_has(
+        &check(&usual_cluster(), &of_others).warnings[0],
+        "does not keep these pods even: they do not have app=wbe",
+    );
+}
+
+#[test]
+fn a_toleration_goes_before_the_expiring_one_that_the_api_server_adds() {
+    let key = "node.kubernetes.io/unreachable";
+    let expiring =
+        json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300});
+    let pod = pod("web")
+        .spec(json!({"tolerations": [expiring]}))
+        .annotated("berth/tolerate", &format!("spot, {key}"));
+    let once = rewritten(&pod);
+    let lasting = |key| json!({"key": key, "operator": "Exists"});
+    assert_eq!(
+        once["spec"]["tolerations"],
+        json!([lasting(key), expiring, lasting("spot")])
+    );
+    assert_eq!(rewritten(&once), once);
+}

@@ -2,7 +2,7 @@
 
 use super::warning;
 use crate::{
-    annotation::{Annotation, Inherited, Origin, has_default_peers},
+    annotation::{Annotation, Inherited, Origin},
     config::Config,
     diagnostic::{Code, Diagnostic, FieldPath, Fix},
     model::{Workload, WorkloadKind},
@@ -102,12 +102,15 @@ fn spread_under_an_operator(workload: &Workload, config: &Config) -> Option<Diag
     let is_known = KNOWN_CONTROLLERS.contains(&kind.as_str())
         || config.workloads.iter().any(|custom| custom.kind == *kind);
     let annotations = &workload.template.metadata.annotations;
-    if is_known || !has_default_peers(annotations) {
+    if is_known || !annotations.contains_key(Annotation::Spread.key()) {
         return None;
     }
     let placement = Rewrite::of_manifest(workload, Inherited::default(), config)
         .ok()?
         .placement;
+    if !placement.spreads_from_default_peers() {
+        return None;
+    }
     let mut levels = placement.spread.iter();
     let origin = &levels.find(|level| level.rule.is_hard())?.origin;
     let message = format!(

@@ -78,3 +78,21 @@ fn protections_budgets_and_room_hold_for_it_too() {
         "No emptier domain can take one of them now.",
     );
 }
+
+#[test]
+fn the_pod_that_moves_is_one_that_can_and_that_helps_most() {
+    let evictions = |cluster: &[Value]| evicted(&audit(cluster, &["--rebalance"])).join(" ");
+    let mut held = bunched("DoNotSchedule", [2, 0, 0]);
+    let last = held.pop().unwrap();
+    held.push(last.spec(mounting("data")));
+    held.extend(bound_claim("data", ZONE, "a"));
+    assert_eq!(evictions(&held), "web-0");
+
+    let mut cluster = bunched("DoNotSchedule", [0, 0, 0])[..4].to_vec();
+    for (number, node) in ["a1", "a1", "a2", "b1"].into_iter().enumerate() {
+        cluster.push(rewritten(
+            &replica("web", number, node).annotated("berth/spread", "zone=even, host"),
+        ));
+    }
+    assert_eq!(evictions(&cluster), "web-1");
+}
