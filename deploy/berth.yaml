@@ -84,6 +84,9 @@ rules:
   - {apiGroups: [cloud.google.com], resources: [computeclasses], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [list, watch]}
+  # Only for warnings.
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   # The policy berth-ca-bundle narrows this to the caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -297,6 +300,20 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [replicationcontrollers], scope: Namespaced}
       - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, replicasets, daemonsets], scope: Namespaced}
       - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: Namespaced}
+      # For warnings about more replicas than can run. These are never denied.
+      - {apiGroups: ["", apps, argoproj.io, apps.kruise.io], apiVersions: ["*"], operations: [UPDATE], resources: [deployments/scale, statefulsets/scale, replicasets/scale, replicationcontrollers/scale, rollouts/scale, clonesets/scale], scope: Namespaced}
+      - {apiGroups: [autoscaling], apiVersions: [v2], operations: [CREATE, UPDATE], resources: [horizontalpodautoscalers], scope: Namespaced}
+      - {apiGroups: [actions.github.com], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [autoscalingrunnersets], scope: Namespaced}
+      - {apiGroups: [apps.kruise.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [clonesets, statefulsets, daemonsets, broadcastjobs, advancedcronjobs], scope: Namespaced}
+      - {apiGroups: [apps.openshift.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [deploymentconfigs], scope: Namespaced}
+      - {apiGroups: [argoproj.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [rollouts, experiments], scope: Namespaced}
+      - {apiGroups: [batch.volcano.sh], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: Namespaced}
+      - {apiGroups: [jobset.x-k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [jobsets], scope: Namespaced}
+      - {apiGroups: [keda.sh], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [scaledjobs], scope: Namespaced}
+      - {apiGroups: [kubeflow.org], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [pytorchjobs, tfjobs, xgboostjobs, paddlejobs, jaxjobs, mpijobs], scope: Namespaced}
+      - {apiGroups: [leaderworkerset.x-k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [leaderworkersets], scope: Namespaced}
+      - {apiGroups: [ray.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [rayclusters, rayjobs, rayservices, raycronjobs], scope: Namespaced}
+      - {apiGroups: [serving.knative.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [services, configurations], scope: Namespaced}
 
 ---
 # Source: berth/templates/tls-managed.yaml

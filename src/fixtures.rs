@@ -118,8 +118,7 @@ fn group_and_kind(object: &Value) -> (&str, &str) {
 pub fn workload(object: &Value) -> Workload {
     let (group, kind) = group_and_kind(object);
     let kind = WorkloadKind::built_in(group, kind).expect("a built-in workload");
-    let workload = wire::workload(kind, &object.to_string(), NAMESPACE).unwrap();
-    workload.expect("a pod template")
+    wire::workload(kind, &object.to_string(), NAMESPACE).unwrap()
 }
 
 /// A Pod in the model, with the API server's defaults.

@@ -9,20 +9,23 @@ use crate::{
     config::Config,
     load::{
         ClusterLoader, ClusterSource,
+        custom_resources::{self, CustomResource},
         own_namespace::{self, NamespaceLookup, ValidatingWebhookConfiguration},
         snapshot_info::SnapshotInfo,
         source::{self, DEFAULT_NAMESPACE},
     },
     manifest::{FileError, Item},
-    model::{Kind, ObjectKey},
+    model::{Kind, Name, ObjectKey, Workload, WorkloadKind},
     render::print_warning,
-    wire::DecodeError,
+    wire::{DecodeError, custom_workload},
 };
 
 #[derive(Default)]
 struct Snapshot {
     /// Each object as JSON. The order of the keys makes two snapshots easy to compare.
     objects: BTreeMap<ObjectKey, String>,
+    /// The same for the custom resources that hold pod templates, by API, kind, namespace and name.
+    custom_resources: BTreeMap<[Name; 4], String>,
     /// The namespace in which berth runs, if the cluster tells.
     own_namespace: Option<String>,
     info: SnapshotInfo,
@@ -33,13 +36,14 @@ pub fn take(loader: &ClusterLoader<'_>, config: &Config) -> anyhow::Result<Vec<S
     let mut snapshot = Snapshot::default();
     match &loader.source {
         ClusterSource::Live(api, runtime) => runtime.block_on(snapshot.add_live(api, config))?,
-        ClusterSource::Files(paths) => snapshot.add_files(paths)?,
+        ClusterSource::Files(paths) => snapshot.add_files(paths, config)?,
     }
 
     // The version comes first, because a reader needs it to decode the pods.
     snapshot.info.version = loader.pinned_version.or(snapshot.info.version);
     let mut items = Vec::from_iter(snapshot.info.to_json());
     items.extend(snapshot.objects.into_values());
+    items.extend(snapshot.custom_resources.into_values());
     let namespace_in_flag = loader.known_own_namespace().map(String::from);
     if let Some(namespace) = namespace_in_flag.or(snapshot.own_namespace) {
         let configuration = ValidatingWebhookConfiguration::recording(namespace);
@@ -58,12 +62,13 @@ impl Snapshot {
         for kind in cluster::kinds(config) {
             self.add_kind(api, kind).await?;
         }
-        // Only `rank` and `audit` read the other kinds.
+        // Only the commands read the other kinds.
         for kind in Kind::ALL.iter().copied() {
             if !kind.is_watched() {
                 self.add_kind(api, kind).await?;
             }
         }
+        custom_resources::for_each(api, config, |object| self.add_custom(object)).await;
         self.own_namespace = lookup.finish().await;
         Ok(())
     }
@@ -88,6 +93,11 @@ impl Snapshot {
                     &ObjectKey::new(kind, "", "forbidden"),
                     &format!("{}/v1", kind.group()),
                 );
+            }
+            Err(ApiError::Forbidden(reason)) if kind.only_advises() => {
+                print_warning(format_args!(
+                    "{reason}; check gives no warning from them on this snapshot"
+                ));
             }
             Err(ApiError::Forbidden(reason)) if !kind.affects_verdicts() => {
                 print_warning(format_args!(
@@ -115,11 +125,11 @@ impl Snapshot {
         }
     }
 
-    fn add_files(&mut self, paths: &[PathBuf]) -> Result<(), FileError> {
-        source::for_each_item(paths, |item| self.add_item(item))
+    fn add_files(&mut self, paths: &[PathBuf], config: &Config) -> Result<(), FileError> {
+        source::for_each_item(paths, |item| self.add_item(item, config))
     }
 
-    fn add_item(&mut self, item: &Item<'_>) {
+    fn add_item(&mut self, item: &Item<'_>, config: &Config) {
         if let Some(key) = source::object_key(item, DEFAULT_NAMESPACE) {
             if let Err(error) = self.add(&key, &item.api_version, item.json) {
                 warn_of_unreadable(item.error(&error));
@@ -128,6 +138,23 @@ impl Snapshot {
             self.info = info;
         } else if let Some(namespace) = own_namespace::in_object(&item.kind, item.json) {
             self.own_namespace = Some(namespace);
+        } else if let Some(object) =
+            CustomResource::of(&item.api_version, &item.kind, item.json, config)
+        {
+            self.add_custom(&object);
+        }
+    }
+
+    fn add_custom(&mut self, object: &CustomResource<'_>) {
+        if let WorkloadKind::Custom(kind) = &object.kind
+            && let Some(Workload { metadata, .. }) = object.workloads().first()
+            && let Ok(mut trimmed) = custom_workload::trimmed(kind, object.json)
+        {
+            trimmed["apiVersion"] = object.api_version.into();
+            trimmed["kind"] = kind.kind.as_str().into();
+            let key = [&kind.group, &kind.kind, &metadata.namespace, &metadata.name];
+            self.custom_resources
+                .insert(key.map(Name::clone), trimmed.to_string());
         }
     }
 

@@ -230,6 +230,11 @@ impl Placement {
         placements.unique().map(with_rules).collect()
     }
 
+    /// Whether some spread, or some rule about other pods, is on the level with this label.
+    pub fn has_level(&self, label: &str) -> bool {
+        self.levels().any(|level| level.label == label)
+    }
+
     fn levels(&self) -> impl Iterator<Item = &SpreadLevel> {
         let of_other_pods = self.other_pods.iter().flat_map(|others| &others.levels);
         self.spread.iter().chain(of_other_pods)

@@ -99,7 +99,7 @@ impl IncompleteView {
         }
         let unreadable = cluster
             .unreadable()
-            .find(|key| !key.kind.only_raises_doubt());
+            .find(|key| !key.kind.only_raises_doubt() && !key.kind.only_advises());
         unreadable.cloned().map(Self::Unreadable)
     }
 }

@@ -7,16 +7,18 @@ use super::{
 };
 use crate::{
     diagnostic::{Code, Diagnostic, Severity},
-    model::{Name, Owner, PodRecord, Workload},
+    model::{CustomTemplate, Name, Owner, PodRecord, Workload},
 };
 
 /// A pod or a workload, what is wrong with it, and what the plan does about it.
 #[derive(Debug)]
 pub struct Finding {
     pub namespace: Name,
-    /// The name of the pod or, for [`Code::Denied`], of the workload.
+    /// The name of the pod, or of the workload if that is what the finding is about.
     pub name: Name,
     pub workload: Owner,
+    /// For a finding about a custom resource, which of its templates is meant.
+    pub template: Option<Box<CustomTemplate>>,
     pub node: Option<Name>,
     /// Each message is a clause whose subject is the pod, as in "loses its node".
     pub violations: Vec<Diagnostic>,
@@ -39,6 +41,8 @@ pub enum Explanation {
     Unschedulable(Box<Diagnostic>),
     /// A Pending pod fits this many nodes, and only waits for the scheduler.
     Schedulable { nodes: usize },
+    /// A StatefulSet keeps a Pending pod as it is, even once its template is mended.
+    NotReplaced { is_template_mended: bool },
     /// Why berth does not evict the pod.
     Kept(KeepReason),
     /// Kubernetes deletes the pod itself, for a NoExecute taint.
@@ -83,6 +87,7 @@ impl Finding {
             namespace: pod.namespace().clone(),
             name: pod.name.clone(),
             workload: pod.workload(),
+            template: None,
             node: pod.node.clone(),
             violations,
             evicts: false,
@@ -100,15 +105,18 @@ impl Finding {
     }
 
     pub(super) fn of_denied_workload(workload: &Workload, cause: Diagnostic) -> Self {
-        let mut violation = Diagnostic::warning(Code::Denied, "would be denied in enforce mode");
+        let message = if workload.is_enforced() {
+            "would be denied in enforce mode"
+        } else {
+            "would be denied if workloads in the configuration named its kind"
+        };
+        let mut violation = Diagnostic::warning(Code::Denied, message);
         violation.field.clone_from(&cause.field);
         Self {
             namespace: workload.metadata.namespace.clone(),
             name: workload.metadata.name.clone(),
-            workload: Owner {
-                kind: workload.kind.name().into(),
-                name: workload.metadata.name.clone(),
-            },
+            workload: workload.as_owner(),
+            template: workload.custom_template.clone(),
             node: None,
             violations: vec![violation],
             evicts: false,

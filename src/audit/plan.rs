@@ -14,7 +14,7 @@ use super::{
     eviction::PodEvictor,
     planned_cluster::PlannedCluster,
     rebalance::{self, Step},
-    replacement::Replacement,
+    replacement::{self, Replacement},
     should_evict::{ProposedEviction, should_evict},
     violations::{self, RunningReplica},
 };
@@ -117,6 +117,12 @@ impl<'a> EvictionPlanner<'a, '_> {
                 nodes: result.feasible.len(),
             },
         }];
+        finding.explanations.extend(replacement::of_stuck_pod(
+            self.audit,
+            self.cluster.current(),
+            pod,
+            result.verdict,
+        ));
         match result.verdict {
             Verdict::Fits => {
                 if let Some(placed) = result.placed {

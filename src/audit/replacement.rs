@@ -3,7 +3,7 @@
 
 use std::mem;
 
-use super::context::AuditContext;
+use super::{Explanation, context::AuditContext};
 use crate::{
     decide::{Evaluator, NodeSearch, SchedulingResult, Verdict},
     diagnostic::{Consequence, Diagnostic},
@@ -114,6 +114,25 @@ pub fn find(
         replacement.destination = Destination::Nowhere(obstacle);
     }
     replacement
+}
+
+/// What to say of a StatefulSet's Pending pod, which has this verdict.
+pub fn of_stuck_pod(
+    audit: &AuditContext<'_>,
+    cluster: &Cluster,
+    pod: &PodRecord,
+    verdict: Verdict,
+) -> Option<Explanation> {
+    let owner = audit
+        .owner(pod)
+        .filter(|owner| owner.kind == WorkloadKind::StatefulSet)?;
+    if verdict == Verdict::Fits {
+        return None;
+    }
+    let from_template = schedule_from_template(audit.evaluator(cluster), pod, owner);
+    let is_template_mended = from_template.is_ok_and(|result| result.verdict == Verdict::Fits);
+    (is_template_mended || verdict == Verdict::Never)
+        .then_some(Explanation::NotReplaced { is_template_mended })
 }
 
 /// Fails if the replacement would be denied, or its template fits no node.

@@ -160,7 +160,7 @@ impl AuditCommand {
             let dry_run = self.dry_run.is_some();
             evictor = Some(ApiEvictor::new(&loader.source, &policy, dry_run)?);
         }
-        let cluster = loader.load(&audited_kinds(), ViewDetail::Records)?;
+        let cluster = loader.load(&audited_kinds(), ViewDetail::Records, config)?;
         let lacks_nodes_or_pods = cluster
             .sync_errors()
             .any(|(kind, _)| matches!(kind, Kind::Node | Kind::Pod));
@@ -218,10 +218,10 @@ impl AuditCommand {
     }
 }
 
-/// Every kind that berth reads, except the definitions of custom resources.
+/// Every kind that berth reads, except the definitions of custom resources and what only advises.
 fn audited_kinds() -> Vec<Kind> {
     let mut kinds = Kind::ALL.to_vec();
-    kinds.retain(|kind| *kind != Kind::CustomResourceDefinition);
+    kinds.retain(|kind| *kind != Kind::CustomResourceDefinition && !kind.only_advises());
     kinds
 }
 

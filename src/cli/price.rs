@@ -135,9 +135,14 @@ impl PriceCommand {
             match evaluator.cost(&workload, pricer) {
                 Ok(cost) => report.workloads.push(PricedWorkload { workload, cost }),
                 Err(broken) => {
-                    let broken = broken.with_field_prefix(&workload.kind.template_path());
-                    print_error(workloads::describe(&workload, &item, &broken));
-                    status = ExitStatus::Findings;
+                    let broken = broken.with_field_prefix(&workload.template_path());
+                    let line = workloads::describe(&workload, &item, &broken);
+                    if workload.is_enforced() {
+                        print_error(line);
+                        status = ExitStatus::Findings;
+                    } else {
+                        print_warning(line);
+                    }
                 }
             }
         }

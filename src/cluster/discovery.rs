@@ -32,7 +32,7 @@ impl Collection {
     pub async fn discover(api: &Api, kind: Kind) -> Result<Self, ApiError> {
         let api_version = match kind.group() {
             "" => "v1".into(),
-            _ if kind.is_optional() => version_that_serves(api, kind).await?,
+            group if kind.is_optional() => find(api, group, kind.name()).await?.0,
             group => format!("{group}/v1"),
         };
         Ok(Self { kind, api_version })
@@ -57,24 +57,24 @@ impl Collection {
     }
 }
 
-/// The group's preferred `apiVersion`. Fails with [`ApiError::NotFound`] if the group is not
-/// served.
-pub async fn preferred_version(api: &Api, group: &str) -> Result<String, ApiError> {
-    let preferred = api_group(api, group).await?.preferred_version;
-    Ok(preferred.ok_or(ApiError::NotFound)?.group_version)
-}
-
+/// The `apiVersion` and the resource, such as `deployments`, under which a kind is served. Fails with
+/// [`ApiError::NotFound`] if it is not.
+///
 /// A kind that is still in alpha or beta is missing from its group's preferred version. The API
 /// server lists the versions in the order of preference.
-async fn version_that_serves(api: &Api, kind: Kind) -> Result<String, ApiError> {
-    for version in api_group(api, kind.group()).await?.versions {
-        let served: Option<APIResourceList> = api.get(&path_prefix(&version.group_version)).await?;
-        let resources = served.unwrap_or_default().resources;
-        if resources
-            .iter()
-            .any(|resource| resource.name == kind.resource())
-        {
-            return Ok(version.group_version);
+pub async fn find(api: &Api, group: &str, kind: &str) -> Result<(String, String), ApiError> {
+    let mut api_versions = vec!["v1".to_owned()];
+    if !group.is_empty() {
+        let versions = api_group(api, group).await?.versions.into_iter();
+        api_versions = versions.map(|version| version.group_version).collect();
+    }
+    for api_version in api_versions {
+        let served: Option<APIResourceList> = api.get(&path_prefix(&api_version)).await?;
+        for resource in served.unwrap_or_default().resources {
+            let is_subresource = resource.name.contains('/');
+            if resource.kind == kind && !is_subresource {
+                return Ok((api_version, resource.name));
+            }
         }
     }
     Err(ApiError::NotFound)

@@ -29,7 +29,7 @@ pub async fn admitted_pod(api: &Api, workload: &Workload, json: &str) -> Result<
         .await?;
     let answer = str::from_utf8(&answer).map_err(ApiError::other)?;
     match Limit::FULL.run(|| wire::workload(WorkloadKind::Pod, answer, namespace)) {
-        Ok(Ok(Some(admitted))) => Ok(admitted.template),
+        Ok(Ok(admitted)) => Ok(admitted.template),
         _ => Err(ApiError::other("berth cannot read the pod that came back")),
     }
 }
@@ -38,7 +38,7 @@ pub async fn admitted_pod(api: &Api, workload: &Workload, json: &str) -> Result<
 /// differs, because a StatefulSet's pod or a bare Pod may exist already.
 fn manifest(workload: &Workload, json: &str) -> Option<Value> {
     let object: Value = serde_json::from_str(json).ok()?;
-    let template = object.pointer(&workload.kind.template_path().pointer())?;
+    let template = object.pointer(&workload.template_path().pointer())?;
     let first_pod = decide::first_pod(workload);
     let labels: serde_json::Map<_, _> = first_pod
         .metadata

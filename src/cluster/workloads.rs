@@ -1,13 +1,12 @@
 //! Gets workloads by name or in bulk, with no more rights than `kubectl get` needs.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::{api::ListParams, core::Request};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{json, value::RawValue};
 
 use super::{
     Api, ApiError, ListEvent,
-    discovery::{path_prefix, preferred_version},
+    discovery::{self, path_prefix},
     pager,
 };
 use crate::model::WorkloadKind;
@@ -27,15 +26,14 @@ pub struct WorkloadQuery {
     pub namespace: Option<String>,
     /// `None` means all workloads of the kind.
     pub name: Option<String>,
+    /// Whether a failure to get them is only worth a warning.
+    pub is_optional: bool,
 }
 
 /// The JSON of the workload that `query` names, or of a typed list if it names none.
 pub async fn get(api: &Api, query: &WorkloadQuery) -> Result<String, ApiError> {
-    let api_version = match query.kind.group() {
-        "" => "v1".into(),
-        group => preferred_version(api, group).await?,
-    };
-    let resource = resource_name(api, &api_version, &query.kind).await?;
+    let (api_version, resource) =
+        discovery::find(api, query.kind.group(), query.kind.name()).await?;
     let prefix = path_prefix(&api_version);
     let path = match &query.namespace {
         Some(namespace) => {
@@ -48,22 +46,6 @@ pub async fn get(api: &Api, query: &WorkloadQuery) -> Result<String, ApiError> {
         Some(name) => get_by_name(api, &path, name).await,
         None => list(api, path, &api_version, &query.kind).await,
     }
-}
-
-/// Asks discovery for the kind's resource, such as `deployments`.
-async fn resource_name(
-    api: &Api,
-    api_version: &str,
-    kind: &WorkloadKind,
-) -> Result<String, ApiError> {
-    let served: Option<APIResourceList> = api.get(&path_prefix(api_version)).await?;
-    for resource in served.unwrap_or_default().resources {
-        let is_subresource = resource.name.contains('/');
-        if resource.kind == kind.name() && !is_subresource {
-            return Ok(resource.name);
-        }
-    }
-    Err(ApiError::NotFound)
 }
 
 async fn get_by_name(api: &Api, collection_path: &str, name: &str) -> Result<String, ApiError> {

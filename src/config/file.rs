@@ -107,7 +107,7 @@ pub fn config(json: &str) -> Result<Config, DecodeError> {
         mutators_declared: file.mutators == Some(Discovery::Declared),
         dry_run_pods: file.dry_run_pods.unwrap_or(defaults.dry_run_pods),
         ignored_resources: extended_resources(names(file.ignored_resources))?,
-        workloads: workloads::validate(file.workloads.unwrap_or_default())?,
+        workloads: workloads::validate(&file.workloads.unwrap_or_default())?,
         added_tolerations: convert_list(file.added_tolerations),
         pods_may_weaken_fit: file
             .pods_may_weaken_fit

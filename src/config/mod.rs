@@ -15,7 +15,7 @@ mod taints;
 mod topology;
 mod workloads;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub use self::{
     mode::Mode,
@@ -58,8 +58,8 @@ pub struct Config {
     pub dry_run_pods: bool,
     /// Patterns for the resources that something other than the scheduler hands out.
     pub ignored_resources: Vec<Name>,
-    /// More kinds of workload to check.
-    pub workloads: Vec<CustomKind>,
+    /// The custom kinds that the configuration names.
+    pub workloads: Vec<Arc<CustomKind>>,
     /// The tolerations that another webhook adds to every pod.
     pub added_tolerations: List<Toleration>,
     /// Whether a pod's `berth/fit` may choose a more lenient mode than it would otherwise get.
@@ -118,16 +118,25 @@ impl Config {
         }
     }
 
-    /// A built-in or configured kind of workload, or `None` for a kind that berth does not check.
+    /// The kind of workload with this group and name, or `None` for a kind that berth does not check.
     pub fn workload_kind(&self, group: &str, kind: &str) -> Option<WorkloadKind> {
-        if let Some(built_in) = WorkloadKind::built_in(group, kind) {
-            return Some(built_in);
-        }
-        let custom = self
-            .workloads
+        WorkloadKind::built_in(group, kind).or_else(|| {
+            let mut custom = self.custom_kinds();
+            custom.find(|custom| custom.group() == group && custom.name() == kind)
+        })
+    }
+
+    /// The custom kinds that the configuration names, and then the other well-known ones.
+    pub fn custom_kinds(&self) -> impl Iterator<Item = WorkloadKind> {
+        let others = workloads::WELL_KNOWN.iter().filter(|known| {
+            let mut named = self.workloads.iter();
+            !named.any(|named| named.group == known.group && named.kind == known.kind)
+        });
+        self.workloads
             .iter()
-            .find(|custom| custom.group == group && custom.kind == kind)?;
-        Some(WorkloadKind::Custom(Box::new(custom.clone())))
+            .chain(others)
+            .cloned()
+            .map(WorkloadKind::Custom)
     }
 
     /// Whether the scheduler of this name filters nodes as the default one does.

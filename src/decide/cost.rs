@@ -3,7 +3,7 @@
 use super::evaluation::Evaluation;
 use crate::{
     index::NodeSet,
-    model::{Name, WorkloadKind},
+    model::Name,
     price::{Price, Pricer, Provider, has_accelerators},
     scheduler::{FilterPlugin, Fit},
 };
@@ -32,7 +32,7 @@ impl Cost {
 
 pub fn cost(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Cost {
     let Evaluation { workload, fit, .. } = *evaluation;
-    let replicas = if workload.kind == WorkloadKind::DaemonSet {
+    let replicas = if workload.runs_on_every_node() {
         fit.feasible_if_empty.len()
     } else {
         workload.replicas

@@ -139,6 +139,20 @@ impl Decision {
         self.action != Action::Allow && self.outcome != Outcome::BrokenAnnotation
     }
 
+    /// Turns a denial into a warning, for a custom kind that the configuration does not name.
+    pub(super) fn only_warn(&mut self) {
+        if self.action == Action::Allow {
+            return;
+        }
+        self.action = Action::Allow;
+        self.warns_of_cause = true;
+        if let Some(cause) = &mut self.cause {
+            cause.severity = Severity::Warning;
+            let why = "its operator may change the pod".into();
+            cause.consequence = Some(Consequence::NotDenied(why));
+        }
+    }
+
     /// Turns a denial into `unknown`, for a reason that has come up since.
     pub fn withdraw(&mut self, why: &str) {
         self.outcome = Outcome::Verdict(Verdict::Unknown);

@@ -7,13 +7,13 @@ use foldhash::HashMap;
 
 use super::{Audience, Evaluator};
 use crate::{
-    annotation::{Origin, Placement},
+    annotation::{self, Author, Inherited, Origin, Placement},
     config::Config,
     diagnostic::Diagnostic,
     ecosystem,
     index::Objects,
     model::{
-        Effect, Feature, KubeVersion, Name, Owner, Pod, PodAffinityTerm, PodSpec, ResourceList,
+        Effect, Feature, KubeVersion, Name, Owner, Pod, PodAffinityTerm, PodSpec,
         ResourceRequirements, Toleration, Volume, VolumeSource, Workload, WorkloadKind, combine,
         fill_from, label,
     },
@@ -24,6 +24,9 @@ use crate::{
 pub const REVISION: &str = "new";
 /// Stands for the hash of the revision after that.
 pub const NEXT_REVISION: &str = "next";
+
+/// Stands for the labels by which an operator finds its pods, where they are not known.
+const OPERATORS_LABEL: &str = "(operator's labels)";
 
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
@@ -68,6 +71,9 @@ impl EffectivePod {
         let is_pod_in_review = is_in_review && workload.kind == WorkloadKind::Pod;
         let is_admitted = workload.dry_run_pod.is_some() || is_pod_in_review;
         let mut pod = create_as_controller(workload, index, revision);
+        if workload.custom_template.is_some() {
+            add_labels_named_as_peers(&mut pod, evaluator.config);
+        }
         if let Some(admitted) = &workload.dry_run_pod {
             let is_same_pod = index == 0 && revision == REVISION;
             take_changes_of_admission(&mut pod, admitted, is_same_pod);
@@ -100,7 +106,7 @@ impl EffectivePod {
             .filter(|_| is_pod_in_review)
             .cloned();
         // A DaemonSet's controller picks the nodes before any webhook runs.
-        if workload.kind != WorkloadKind::DaemonSet {
+        if !workload.runs_on_every_node() {
             rewrite.additions.apply(&mut pod.spec);
         }
         if workload.kind == WorkloadKind::Pod {
@@ -181,7 +187,9 @@ fn create_as_controller(workload: &Workload, index: usize, revision: &str) -> Po
         .first_ordinal
         .map(|first| first.saturating_add(index).to_string());
     pod.metadata.name = match (&workload.kind, &ordinal) {
-        (WorkloadKind::StatefulSet, Some(ordinal)) => format!("{name}-{ordinal}").into(),
+        (WorkloadKind::StatefulSet | WorkloadKind::Custom(_), Some(ordinal)) => {
+            format!("{name}-{ordinal}").into()
+        }
         // No real pod can have this name.
         _ => format!("{name}-(new)").into(),
     };
@@ -190,7 +198,7 @@ fn create_as_controller(workload: &Workload, index: usize, revision: &str) -> Po
         name: name.clone(),
     });
     add_controller_labels(&mut pod, workload, ordinal.as_deref(), revision);
-    if workload.kind == WorkloadKind::DaemonSet {
+    if workload.runs_on_every_node() {
         add_daemon_tolerations(&mut pod.spec);
     }
     add_templated_claims(&mut pod.spec, workload, &pod.metadata.name);
@@ -235,10 +243,31 @@ fn add_controller_labels(
             }
         }
         WorkloadKind::DaemonSet => add(label::CONTROLLER_REVISION, revision),
-        WorkloadKind::Pod
-        | WorkloadKind::ReplicaSet
-        | WorkloadKind::ReplicationController
-        | WorkloadKind::Custom(_) => {}
+        WorkloadKind::Custom(_) => match workload.name_label() {
+            Some((key, name)) => add(key, name),
+            None if workload.template.metadata.labels.is_empty() => add(OPERATORS_LABEL, revision),
+            None => {}
+        },
+        WorkloadKind::Pod | WorkloadKind::ReplicaSet | WorkloadKind::ReplicationController => {}
+    }
+}
+
+/// A key with a prefix in `berth/spread-by` may be one that the operator adds to each pod.
+fn add_labels_named_as_peers(pod: &mut Pod, config: &Config) {
+    let annotations = &pod.metadata.annotations;
+    let read = annotation::read(
+        annotations,
+        Inherited::default(),
+        Author::Controller,
+        config,
+    );
+    let spread_by = read.ok().and_then(|placement| placement.spread_by);
+    for label in spread_by.into_iter().flat_map(|spread_by| spread_by.labels) {
+        if label.key.contains('/') && label.value.is_none() {
+            pod.metadata
+                .labels
+                .insert_if_absent(&label.key, || REVISION.into());
+        }
     }
 }
 
@@ -302,13 +331,15 @@ fn run_admission_plugins(evaluator: &Evaluator<'_>, pod: &mut Pod) {
 }
 
 fn apply_limit_ranges(objects: &Objects, namespace: &Name, spec: &mut PodSpec) {
-    // Kubernetes does not define which of several LimitRanges wins, so take the least.
-    let mut defaults = ResourceList::new();
+    // Kubernetes does not define which of several LimitRanges wins, so take the most lenient.
+    let mut defaults = ResourceRequirements::default();
     for range in objects.limit_ranges(namespace) {
-        combine(&mut defaults, &range.0, Ord::min);
+        combine(&mut defaults.requests, &range.defaults.requests, Ord::min);
+        combine(&mut defaults.limits, &range.defaults.limits, Ord::max);
     }
     for container in spec.all_containers_mut() {
-        fill_from(&mut container.resources.requests, &defaults);
+        fill_from(&mut container.resources.requests, &defaults.requests);
+        fill_from(&mut container.resources.limits, &defaults.limits);
     }
 }
 

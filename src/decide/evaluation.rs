@@ -89,11 +89,11 @@ impl<'a> Evaluation<'a> {
             workload: self.workload,
             placement: &self.effective.placement,
             fit: self.fit,
+            diagnosis: self.diagnosis(),
             scale_up: self.scale_up(),
             missing_priority_class: self.missing_priority_class(),
             missing_runtime_class: self.missing_runtime_class(),
             precedes_admission: self.precedes_admission(),
-            hides_node_details: self.hides_node_details(),
         }
     }
 

@@ -77,6 +77,9 @@ impl<'a> Evaluator<'a> {
             }
         };
         reserved::apply(self, workload, old, &mut decision);
+        if !workload.is_enforced() {
+            decision.only_warn();
+        }
         if let Ok(advice) = Limit::FULL.run(|| advice::on_annotations(workload, self.config)) {
             decision.advice.extend(advice);
         }
@@ -85,7 +88,7 @@ impl<'a> Evaluator<'a> {
             decision.advice.extend(advice::misspelt_prefixes(workload));
         }
         if let Some(cause) = decision.cause.take() {
-            decision.cause = Some(cause.with_field_prefix(&workload.kind.template_path()));
+            decision.cause = Some(cause.with_field_prefix(&workload.template_path()));
         }
         decision
     }
@@ -120,7 +123,7 @@ impl<'a> Evaluator<'a> {
         decision
     }
 
-    /// Why `enforce` would deny the workload if it were created now.
+    /// Why `enforce` would deny the workload if it were created now, and its kind were enforced.
     pub fn denial_if_enforced(&self, workload: &Workload) -> Option<Diagnostic> {
         if let Some(trespass) = reserved::denial_if_enforced(self, workload) {
             return Some(trespass);
@@ -247,12 +250,12 @@ impl<'a> Evaluator<'a> {
         answer: impl FnOnce(&Evaluation<'_>) -> T,
     ) -> T {
         // The workload's new pods replace its old ones, so the old ones are no obstacle.
-        let owner = Owner {
-            kind: workload.kind.name().into(),
-            name: workload.metadata.name.clone(),
-        };
         let namespace = &workload.metadata.namespace;
-        let simulation = Simulation::without_pods_of(owner, namespace, self.cluster);
+        let mut simulation =
+            Simulation::without_pods_of(workload.as_owner(), namespace, self.cluster);
+        if let Some(label) = workload.name_label() {
+            simulation.remove_labelled(label, namespace, &self.cluster.pods);
+        }
         let requests = effective.pod.spec.requests();
         let fit = self.context(&effective.pod, &requests, &simulation).fit();
         let starting_nodes = ScaleUp::starting_nodes(self.cluster, self.config);
@@ -290,7 +293,7 @@ fn decide_without_advice(evaluation: &Evaluation<'_>) -> Decision {
     for warning in ignored_annotations.chain(choice.warning) {
         decision
             .advice
-            .push(warning.with_field_prefix(&workload.kind.template_path()));
+            .push(warning.with_field_prefix(&workload.template_path()));
     }
     if let Some(origin) = &evaluation.effective.not_applied
         && !decision.is_denied()
@@ -316,6 +319,12 @@ fn decide_without_advice(evaluation: &Evaluation<'_>) -> Decision {
 fn add_advice(evaluation: &Evaluation<'_>, decision: &mut Decision) {
     let gets_advice =
         decision.mode != Mode::Skip && !decision.is_denied() && policy::gets_advice(evaluation);
+    if gets_advice {
+        decision
+            .advice
+            .extend(advice::on_creation(&evaluation.advice_context()));
+    }
+    let gets_advice = gets_advice && policy::gets_advice_on_placement(evaluation);
     if !gets_advice && evaluation.evaluator.audience == Audience::Admission {
         return;
     }
@@ -325,6 +334,6 @@ fn add_advice(evaluation: &Evaluation<'_>, decision: &mut Decision) {
         let problem = replicas::problem(evaluation, placed);
         decision
             .advice
-            .extend(advice::on_workload(&evaluation.advice_context(), problem));
+            .extend(advice::on_placement(&evaluation.advice_context(), problem));
     }
 }

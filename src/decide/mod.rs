@@ -16,6 +16,8 @@
 //! - `mutators` weighs what may yet change a pod before it is denied, and `precedent`
 //!   looks among the running pods for proof of such a change.
 //! - `policy` applies the mode: deny, warn or stay silent. `decision` is the result.
+//! - `scaling` advises on `kubectl scale` and on autoscalers.
+//! - `templates` joins the decisions on the templates of one custom resource.
 //! - `reserved` denies the use of another namespace's placement, whatever the verdict.
 //! - `replicas`, `rank`, `cost` and `scheduling` answer further questions about
 //!   the same evaluation.
@@ -36,7 +38,9 @@ mod precedent;
 mod rank;
 mod replicas;
 mod reserved;
+mod scaling;
 mod scheduling;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod uncertainty;

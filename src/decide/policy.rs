@@ -179,19 +179,26 @@ pub fn is_exempt(evaluator: &Evaluator<'_>, workload: &Workload) -> bool {
         || evaluator.is_system_namespace(&workload.metadata.namespace)
 }
 
-/// Whether the workload gets advice. Nobody would read it on an object that a controller
-/// makes, and it could be wrong for another scheduler or while the view is out of sync.
+/// Whether the workload gets advice. Nobody would read it on an object that a controller makes, and
+/// it could be wrong while the view is out of sync.
 pub fn gets_advice(evaluation: &Evaluation<'_>) -> bool {
     let metadata = &evaluation.workload.metadata;
-    if metadata.controller.is_some() || metadata.deleting || evaluation.is_daemon_or_mirror() {
-        return false;
-    }
-    if let Some(scheduler) = &evaluation.effective.pod.spec.scheduler_name
-        && !evaluation.evaluator.config.schedules_as_default(scheduler)
-    {
-        return false;
-    }
-    let mut sync_errors = evaluation.evaluator.cluster.sync_errors();
+    metadata.controller.is_none()
+        && !metadata.deleting
+        && !metadata.is_mirror()
+        && is_in_sync(&evaluation.evaluator)
+}
+
+/// Whether that includes advice on where its pods go, which holds only for the default scheduler.
+pub fn gets_advice_on_placement(evaluation: &Evaluation<'_>) -> bool {
+    let scheduler = evaluation.effective.pod.spec.scheduler_name.as_ref();
+    !evaluation.is_daemon_or_mirror()
+        && scheduler.is_none_or(|name| evaluation.evaluator.config.schedules_as_default(name))
+}
+
+/// Missing pods only make the nodes look emptier.
+pub fn is_in_sync(evaluator: &Evaluator<'_>) -> bool {
+    let mut sync_errors = evaluator.cluster.sync_errors();
     sync_errors.all(|(kind, _)| kind == Kind::Pod || !kind.affects_verdicts())
 }
 

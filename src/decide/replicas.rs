@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     diagnostic::Diagnostic,
-    explain::advice::ReplicaProblem,
+    explain::advice::{ReplicaProblem, SurgeObstacle},
     index::NodeId,
     model::{PodInfo, WorkloadKind},
     scheduler::{Simulation, score::Scorer},
@@ -38,7 +38,7 @@ pub struct PlacedReplicas {
     pub replicas: Replicas,
     /// Why the next replica cannot run, if they were placed one by one.
     obstacle: Option<Diagnostic>,
-    /// The cluster with every replica on it, if they were placed one by one.
+    /// The cluster with every replica on it, if that may leave no place for one more.
     simulation: Option<Simulation>,
 }
 
@@ -59,7 +59,7 @@ impl PlacedReplicas {
 pub fn place(evaluation: &Evaluation<'_>) -> PlacedReplicas {
     let Evaluation { workload, fit, .. } = *evaluation;
     let wanted = workload.replicas;
-    if workload.kind == WorkloadKind::DaemonSet {
+    if workload.runs_on_every_node() {
         return PlacedReplicas::counted(fit.feasible_if_empty.len(), fit.feasible.len());
     }
     if fit.feasible.is_empty() {
@@ -69,14 +69,7 @@ pub fn place(evaluation: &Evaluation<'_>) -> PlacedReplicas {
         return PlacedReplicas::counted(wanted, wanted);
     }
     if fit.has_independent_replicas() {
-        if fit.feasible.len() >= wanted {
-            return PlacedReplicas::counted(wanted, wanted);
-        }
-        let capacity = fit
-            .replica_capacity_by_node()
-            .into_iter()
-            .fold(0, usize::saturating_add);
-        return PlacedReplicas::counted(wanted, capacity.min(wanted));
+        return count_independent_replicas(evaluation);
     }
 
     let (simulation, obstacle) = place_one_by_one(evaluation);
@@ -86,9 +79,35 @@ pub fn place(evaluation: &Evaluation<'_>) -> PlacedReplicas {
         placed.obstacle = obstacle;
     } else if wanted <= max_placed(evaluation) {
         placed.simulation = Some(simulation);
-    } else if let Some((_, domains)) = fit.domain_limit() {
+    } else if let Some(limit) = fit.replica_limit() {
         // The replicas that were not tried are assumed to fit, if there are domains for them.
-        placed.replicas.placed = domains.min(wanted);
+        placed.replicas.placed = limit.replicas().min(wanted);
+    }
+    placed
+}
+
+fn count_independent_replicas(evaluation: &Evaluation<'_>) -> PlacedReplicas {
+    let Evaluation { workload, fit, .. } = *evaluation;
+    let wanted = workload.replicas;
+    if fit.feasible.len() >= wanted.saturating_add(usize::from(workload.must_surge)) {
+        return PlacedReplicas::counted(wanted, wanted);
+    }
+    let capacity_by_node = fit.replica_capacity_by_node();
+    let capacity = capacity_by_node
+        .iter()
+        .copied()
+        .fold(0, usize::saturating_add);
+    let mut placed = PlacedReplicas::counted(wanted, capacity.min(wanted));
+    if capacity == wanted && workload.must_surge {
+        // They fill the nodes exactly, so there is only one way to place them.
+        let mut simulation = fit.context.simulation.clone();
+        let pod = Arc::new(PodInfo::of(fit.context.pod, fit.context.version()));
+        for node in fit.feasible.iter() {
+            for _ in 0..capacity_by_node[node] {
+                simulation.added.push((node, pod.clone()));
+            }
+        }
+        placed.simulation = Some(simulation);
     }
     placed
 }
@@ -106,34 +125,52 @@ pub fn problem(evaluation: &Evaluation<'_>, placed: PlacedReplicas) -> Option<Re
             obstacle: placed.obstacle,
         });
     }
-    if !evaluation.workload.must_surge || evaluation.fit.feasible.is_empty() {
+    if !evaluation.workload.must_surge || wanted == 0 || evaluation.fit.feasible.is_empty() {
         return None;
     }
+    // Pods beyond the number that is wanted are stopped first, and leave room.
+    let old_pods = evaluation.own_pods().count();
     // An empty simulation is the cluster as it is, with the workload's old pods still on it.
-    let has_old_pods = evaluation.fit.context.simulation.removes_pods();
-    if has_old_pods && cannot_surge(evaluation, REVISION, &Simulation::default()) {
-        return Some(ReplicaProblem::RolloutCannotSurge);
+    if old_pods > 0
+        && let Some(obstacle) = surge_obstacle(evaluation, REVISION, &Simulation::default())
+        && (old_pods <= wanted || matches!(obstacle, SurgeObstacle::OldPods))
+    {
+        return Some(ReplicaProblem::RolloutCannotSurge(obstacle));
     }
-    if cannot_surge(evaluation, NEXT_REVISION, &placed.simulation?) {
-        return Some(ReplicaProblem::NextRolloutCannotSurge);
-    }
-    None
+    surge_obstacle(evaluation, NEXT_REVISION, &placed.simulation?)
+        .map(ReplicaProblem::NextRolloutCannotSurge)
 }
 
-/// Whether the pods in `simulation` keep a pod of `revision` off every node.
-fn cannot_surge(evaluation: &Evaluation<'_>, revision: &str, simulation: &Simulation) -> bool {
-    let Ok(effective) = EffectivePod::new(&evaluation.evaluator, evaluation.workload, 0, revision)
-    else {
-        return false;
-    };
+/// What keeps a pod of `revision` off every node, beside the pods in `simulation`.
+fn surge_obstacle(
+    evaluation: &Evaluation<'_>,
+    revision: &str,
+    simulation: &Simulation,
+) -> Option<SurgeObstacle> {
+    let effective =
+        EffectivePod::new(&evaluation.evaluator, evaluation.workload, 0, revision).ok()?;
     let fit = evaluation.filter_again(&effective.pod, simulation);
-    fit.feasible.is_empty() && fit.is_blocked_by_pod_conflicts(evaluation.scale_up().is_possible())
+    if !fit.feasible.is_empty() {
+        return None;
+    }
+    let can_add_nodes = evaluation.scale_up().is_possible();
+    if fit.is_blocked_by_pod_conflicts(can_add_nodes) {
+        return Some(SurgeObstacle::OldPods);
+    }
+    if can_add_nodes || fit.preemption().is_some() {
+        return None;
+    }
+    let of_new_pod = Evaluation {
+        fit: &fit,
+        ..*evaluation
+    };
+    Some(SurgeObstacle::NoRoom(of_new_pod.explain_no_fit()))
 }
 
 /// The node of each replica that can run, in the order of their placement.
 pub fn assign_nodes(evaluation: &Evaluation<'_>) -> Vec<NodeId> {
     let fit = evaluation.fit;
-    if evaluation.workload.kind == WorkloadKind::DaemonSet {
+    if evaluation.workload.runs_on_every_node() {
         return fit.context.nodes().sorted_by_name(&fit.feasible).collect();
     }
     if fit.has_independent_replicas() {

@@ -52,7 +52,7 @@ pub fn apply(
                 severity,
                 ..trespass
             }
-            .with_field_prefix(&workload.kind.template_path()),
+            .with_field_prefix(&workload.template_path()),
         );
         return;
     }

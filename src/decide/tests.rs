@@ -183,8 +183,8 @@ fn each_piece_of_advice_names_its_field() {
     assert_eq!(
         fields,
         [
-            "spec.replicas",
             "spec.template.spec.priorityClassName",
+            "spec.replicas",
             "spec.template.metadata.annotations[berth/prefer]",
             "metadata.annotations[berth/require]",
         ]

@@ -47,6 +47,11 @@ impl FieldPath {
         self
     }
 
+    pub fn step(mut self, step: Step) -> Self {
+        self.0.push(step);
+        self
+    }
+
     pub fn join(&self, rest: &Self) -> Self {
         Self([self.steps(), rest.steps()].concat())
     }
@@ -64,6 +69,12 @@ impl FieldPath {
 
     pub fn steps(&self) -> &[Step] {
         &self.0
+    }
+}
+
+impl FromIterator<Step> for FieldPath {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        Self(steps.into_iter().collect())
     }
 }
 

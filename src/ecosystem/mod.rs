@@ -42,6 +42,12 @@ pub fn find_key(table: &'static [Known], key: &str) -> Option<&'static Known> {
     table.iter().find(|known| matches(known.key, key))
 }
 
+/// The key that has taken the place of a retired one.
+pub fn successor(key: &str) -> Option<&'static str> {
+    let (_, successor) = RETIRED_KEYS.iter().find(|(retired, _)| *retired == key)?;
+    Some(successor)
+}
+
 /// Whether some table looks at the annotation with this key.
 pub fn has_annotation(key: &str) -> bool {
     let mut entries = TABLES_WITH_ANNOTATIONS.into_iter().flatten();

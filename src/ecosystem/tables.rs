@@ -419,3 +419,15 @@ pub const LABELS_THAT_VARY_AMONG_PEERS: &[Known] = table! {
 /// The same, for keys that anyone might use. Each counts only beside its project's own label, which
 /// comes second. The sources are those above.
 pub const PLAIN_LABELS_THAT_VARY_AMONG_PEERS: &[(&str, &str)] = &[("role", "cnpg.io/cluster")];
+
+/// Keys of node labels and taints that are no longer set, each with the one that took its place.
+/// `model::label::current` has those that Kubernetes' own rules still take for their successors.
+pub(super) const RETIRED_KEYS: &[(&str, &str)] = &[
+    // From kubernetes/enhancements keps/sig-cluster-lifecycle/kubeadm/2067-rename-master-label-taint.
+    (
+        "node-role.kubernetes.io/master",
+        "node-role.kubernetes.io/control-plane",
+    ),
+    // From aws/karpenter-provider-aws designs/v1beta1-api.md.
+    ("karpenter.sh/provisioner-name", "karpenter.sh/nodepool"),
+];

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     diagnostic::{Diagnostic, FieldPath, Fix},
+    ecosystem,
     model::{Name, NodeSelectorTerm, Operator, Pool, Requirement, label},
     scheduler::{
         NodeRequirement, RequirementOrigin,
@@ -112,18 +113,19 @@ pub fn missing_topology_key(
 }
 
 /// A key that is spelt alike, or else the successor of an obsolete key.
-fn nearest_topology_key(diagnosis: &Diagnosis<'_>, key: &str) -> Option<Fix> {
+pub fn nearest_topology_key(diagnosis: &Diagnosis<'_>, key: &str) -> Option<Fix> {
     let labels = diagnosis.nodes().labels();
     // A key that some node has is no typo.
     if !labels.with_key(key).is_empty() {
         return None;
     }
     let fix = Fix::nearest(key, labels.keys().map(Name::as_str));
-    let current = label::current(key);
-    if fix.is_none() && current != key {
-        return Some(Fix::DidYouMean(current.into()));
-    }
-    fix
+    fix.or_else(|| Some(Fix::DidYouMean(successor(key)?.into())))
+}
+
+fn successor(key: &str) -> Option<&str> {
+    let current = Some(label::current(key)).filter(|current| *current != key);
+    current.or_else(|| ecosystem::successor(key))
 }
 
 /// Suggests the node whose name is spelt most like `name`.
@@ -208,7 +210,15 @@ fn describe_value(position: usize, known: &KnownValue<'_>) -> String {
 /// For a key that no node and no pool has.
 fn unknown_key(diagnosis: &Diagnosis<'_>, requirement: &Requirement) -> Diagnostic {
     let message = format!("no node has {requirement}");
-    if let Some(key) = nearest_key(diagnosis, requirement) {
+    if let Some(successor) = successor(&requirement.key) {
+        if known_values(diagnosis, successor).is_empty() {
+            return never::error(format!(
+                "{message}: that label is retired, and no node has its successor {successor}"
+            ));
+        }
+        never::error(format!("{message}: that label is retired"))
+            .with_fix(Fix::DidYouMean(format!("the label {successor}")))
+    } else if let Some(key) = nearest_key(diagnosis, requirement) {
         never::error(message).with_fix(Fix::DidYouMean(format!("the label {key}")))
     } else if requirement.operator == Operator::Exists {
         never::error(message)

@@ -39,8 +39,8 @@ pub fn breakdown(spec: &PodSpec, resource: &str) -> Option<String> {
     let running = running_shares(spec, resource);
     let mut shares = if let Some(share) = pod_level_share(spec, resource) {
         vec![share]
-    } else if let Some(share) = init_container_share(spec, resource, &running) {
-        vec![share]
+    } else if let Some(shares) = init_container_shares(spec, resource, &running) {
+        shares
     } else if running.len() == 1 && overhead.is_none() {
         return None;
     } else {
@@ -97,12 +97,13 @@ fn pod_level_share(spec: &PodSpec, resource: &str) -> Option<RequestPart> {
     })
 }
 
-/// The peak during initialisation, if it exceeds what the running containers request.
-fn init_container_share(
+/// The init container at the peak of initialisation, and the sidecars that run beside it, if that
+/// exceeds what the running containers request.
+fn init_container_shares(
     spec: &PodSpec,
     resource: &str,
     running: &[RequestPart],
-) -> Option<RequestPart> {
+) -> Option<Vec<RequestPart>> {
     let peak = amount_in(&spec.container_requests(), resource)?;
     let while_running = running
         .iter()
@@ -111,16 +112,31 @@ fn init_container_share(
     if peak <= while_running {
         return None;
     }
-    let largest = spec
-        .init_containers
-        .iter()
-        .filter(|container| !container.sidecar)
-        .max_by_key(|container| amount_in(&container.resources.requests, resource));
-    let name = largest.map_or("", |container| &container.name);
-    Some(RequestPart {
-        label: format!("while init container {name} runs,"),
-        amount: peak,
-    })
+    let mut shares = Vec::new();
+    let mut of_sidecars = 0_i64;
+    for container in &spec.init_containers {
+        let Some(amount) = amount_in(&container.resources.requests, resource) else {
+            continue;
+        };
+        let name = &container.name;
+        if container.sidecar {
+            shares.push(RequestPart {
+                label: format!("sidecar {name}"),
+                amount,
+            });
+            of_sidecars = of_sidecars.saturating_add(amount);
+        } else if of_sidecars.saturating_add(amount) >= peak {
+            shares.insert(
+                0,
+                RequestPart {
+                    label: format!("while init container {name} runs,"),
+                    amount,
+                },
+            );
+            return Some(shares);
+        }
+    }
+    None
 }
 
 /// The field of the largest request for a resource. Of equal requests it is the

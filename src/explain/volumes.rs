@@ -64,6 +64,12 @@ pub fn unreachable(
             return no_node_is_there(diagnosis, claim, location);
         }
     }
+    if topology.is_empty() {
+        return never::error(format!(
+            "PVC {} is out of reach of {}",
+            claim.name, candidates.subject
+        ));
+    }
     let places = topology
         .iter()
         .map(|location| describe(diagnosis, location));
@@ -126,9 +132,37 @@ fn no_node_is_there(
         return never::error(message).with_fix(Fix::Line(fix));
     }
     let place = describe(diagnosis, location);
-    never::error(format!(
-        "PVC {name} is tied to {place} by PV {volume}, and no node is there"
-    ))
+    let tied = format!("PVC {name} is tied to {place} by PV {volume}");
+    let nodes = diagnosis.nodes();
+    if !nodes.labels().matching(location, nodes.all()).is_empty() {
+        return never::error(format!("{tied}, and the nodes there are under ignoreNodes"));
+    }
+    if let Some((node, fix)) = namesake(diagnosis, location) {
+        return never::error(format!("{tied}, but {node}")).with_fix(Fix::Line(fix));
+    }
+    // A CSI driver has a key of its own, and labels only the nodes that it runs on.
+    if context.config.level(current).is_none() {
+        return never::error(format!("{tied}, and no node has that label"));
+    }
+    never::error(format!("{tied}, and no node is there"))
+}
+
+/// A volume often has a node's name where the node's hostname label is wanted. Gives a clause about
+/// that node, and the fix.
+fn namesake(diagnosis: &Diagnosis<'_>, location: &Requirement) -> Option<(String, String)> {
+    let nodes = diagnosis.nodes();
+    let key = &location.key;
+    let node = nodes.get(location.values.iter().find_map(|value| nodes.id(value))?);
+    Some(match node.labels.get(key) {
+        Some(value) => (
+            format!("the node of that name has {key}={value}"),
+            format!("Create the PV again with {key}={value}."),
+        ),
+        None => (
+            format!("the node of that name has no {key} label"),
+            format!("Label the node {key}={}.", node.name),
+        ),
+    })
 }
 
 /// Such as "zone a", if the key is a configured level.

@@ -25,6 +25,10 @@ pub fn explain(diagnosis: &Diagnosis<'_>) -> Diagnostic {
     if let Some(first) = causes.first() {
         diagnostic = diagnostic.at(wording(first.constraint).field(diagnosis));
     }
+    if !diagnosis.hides_node_details {
+        let mut shown = causes.iter().take(CAUSES_SHOWN);
+        diagnostic.fix = shown.find_map(|cause| wording(cause.constraint).wait_fix(diagnosis));
+    }
     if diagnosis.is_for_cli && !diagnosis.hides_node_details {
         diagnostic.notes.extend(define_matching_node(diagnosis.fit));
         for cause in causes.iter().take(CAUSES_SHOWN) {
@@ -59,12 +63,13 @@ fn describe_only_cause(diagnosis: &Diagnosis<'_>, cause: &Cause<'_>) -> String {
     }
     let possible = &diagnosis.fit.feasible_if_empty;
     let state = wording.describe_failing_nodes(diagnosis, possible);
+    let tied = tied_by_claim(diagnosis.fit);
     match (possible.len(), possible.iter().next()) {
         (1, Some(node)) => {
             let name = &diagnosis.nodes().get(node).name;
-            format!("the only matching node, {name}, is {state}")
+            format!("the only matching node{tied}, {name}, is {state}")
         }
-        (count, _) => format!("all {count} matching nodes are {state}"),
+        (count, _) => format!("all {count} matching nodes{tied} are {state}"),
     }
 }
 
@@ -83,7 +88,20 @@ fn describe_causes(diagnosis: &Diagnosis<'_>, causes: &[Cause<'_>]) -> String {
         .iter()
         .map(|(constraint, nodes)| count_in_state(diagnosis, constraint, nodes));
     let parts = text::some_of(parts, CAUSES_SHOWN);
-    format!("of the {} matching nodes, {parts}", possible.len())
+    let tied = tied_by_claim(diagnosis.fit);
+    format!("of the {} matching nodes{tied}, {parts}", possible.len())
+}
+
+/// Words to follow "matching nodes" if a volume makes them fewer, which the pod's spec does not show.
+fn tied_by_claim(fit: &Fit<'_>) -> String {
+    let mut narrowing = fit
+        .rejections
+        .iter()
+        .filter(|rejection| rejection.permanent.intersects(&fit.considered));
+    match narrowing.find_map(|rejection| rejection.constraint.tying_claim()) {
+        Some(claim) => format!(" for PVC {}", text::clip(&claim.name, 60)),
+        None => String::new(),
+    }
 }
 
 fn count_in_state(

@@ -42,8 +42,8 @@ pub use self::{
 };
 use crate::{
     model::{
-        Autoscaler, DecodeOptions, Kind, KubeVersion, Object, ObjectKey, Timestamp, ViewDetail,
-        ViewEntry,
+        Autoscaler, DecodeOptions, Kind, KubeVersion, Metadata, Object, ObjectKey, Timestamp,
+        ViewDetail, ViewEntry,
     },
     work::charge_each,
 };
@@ -62,6 +62,8 @@ pub struct Cluster {
     /// The version of Kubernetes, if it is known. It must be set before any pod is decoded.
     pub known_version: Option<KubeVersion>,
     pub read_time: ReadTime,
+    /// The pod templates in the files that a command checks. Their pods may soon be there too.
+    pub templates_in_files: Vec<Metadata>,
     /// For each autoscaler that was detected, the objects that show it. No set is empty.
     autoscaler_evidence: BTreeMap<Autoscaler, BTreeSet<ObjectKey>>,
     unreadable: BTreeSet<ObjectKey>,

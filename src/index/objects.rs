@@ -9,8 +9,8 @@ use crate::{
     model::{
         AutoscalerStatus, CsiDriver, CsiNode, Kind, LabelSelector, Labels, LimitRange, Metadata,
         Name, Namespace, Object, ObjectKey, Owner, PersistentVolume, PersistentVolumeClaim,
-        PodDisruptionBudget, Pool, PriorityClass, RuntimeClass, StorageCapacity, StorageClass,
-        TemplateSummary, Timestamp, VolumeAttachment, label,
+        PodDisruptionBudget, Pool, PriorityClass, ResourceQuota, RuntimeClass, StorageCapacity,
+        StorageClass, TemplateSummary, Timestamp, VolumeAttachment, label,
     },
     work::{charge, charge_each},
 };
@@ -89,7 +89,22 @@ impl Objects {
     /// The LimitRanges of one namespace.
     pub fn limit_ranges<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a LimitRange> {
         self.in_namespace(Kind::LimitRange, namespace)
-            .filter_map(|object| downcast!(LimitRange, object))
+            .filter_map(|object| downcast!(LimitRange, object).map(Box::as_ref))
+    }
+
+    /// The ResourceQuotas of one namespace.
+    pub fn quotas<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a ResourceQuota> {
+        self.in_namespace(Kind::ResourceQuota, namespace)
+            .filter_map(|object| downcast!(ResourceQuota, object).map(Box::as_ref))
+    }
+
+    /// The `maxReplicas` of the HorizontalPodAutoscaler that scales a workload.
+    pub fn max_replicas(&self, workload: &Owner, namespace: &str) -> Option<usize> {
+        self.in_namespace(Kind::HorizontalPodAutoscaler, namespace)
+            .filter_map(|object| downcast!(ScaleTarget, object))
+            .filter(|target| target.workload == *workload)
+            .map(|target| target.replicas)
+            .max()
     }
 
     /// The pod selectors of one namespace's objects of a kind in [`Kind::SELECTORS`].
@@ -165,7 +180,7 @@ impl Objects {
     /// The PriorityClass of a pod with this `priorityClassName`, or with none.
     pub fn priority_class(&self, name: Option<&str>) -> Option<PriorityClass> {
         let Some(name) = name else {
-            return self.default_priority_class();
+            return Some(self.default_priority_class()?.1);
         };
         if let Some(built_in) = PriorityClass::built_in(name) {
             return Some(built_in);
@@ -173,13 +188,12 @@ impl Objects {
         downcast!(PriorityClass, self.get(Kind::PriorityClass, "", name)?).copied()
     }
 
-    /// If several classes are the global default, the API server takes the lowest.
-    fn default_priority_class(&self) -> Option<PriorityClass> {
+    /// The global default, with its name. Of several, the API server takes the lowest.
+    pub fn default_priority_class(&self) -> Option<(&Name, PriorityClass)> {
         self.of_kind(Kind::PriorityClass)
-            .filter_map(|(_, object)| downcast!(PriorityClass, object))
-            .filter(|class| class.is_default)
-            .min_by_key(|class| class.value)
-            .copied()
+            .filter_map(|(key, object)| Some((&key.name, *downcast!(PriorityClass, object)?)))
+            .filter(|(_, class)| class.is_default)
+            .min_by_key(|(_, class)| class.value)
     }
 
     /// A RuntimeClass by name.

@@ -14,6 +14,8 @@ pub struct Records {
     /// One copy of each distinct template, which its pods share.
     templates: HashSet<Arc<ReplicaTemplate>>,
     workloads: BTreeMap<ObjectKey, Workload>,
+    /// The templates of each custom resource, by its group, kind, namespace and name.
+    custom: BTreeMap<[Name; 4], Vec<Workload>>,
 }
 
 impl Records {
@@ -28,9 +30,24 @@ impl Records {
         in_namespace.into_iter().flat_map(BTreeMap::values)
     }
 
-    /// Every workload, sorted by kind, namespace and name.
+    /// Every workload, with the built-in kinds first.
     pub fn workloads(&self) -> impl Iterator<Item = &Workload> {
-        self.workloads.values()
+        self.workloads
+            .values()
+            .chain(self.custom.values().flatten())
+    }
+
+    /// Adds or replaces the custom resource that has these templates.
+    pub fn set_custom(&mut self, templates: Vec<Workload>) {
+        if let Some(Workload { kind, metadata, .. }) = templates.first() {
+            let key = [
+                kind.group(),
+                kind.name(),
+                &metadata.namespace,
+                &metadata.name,
+            ];
+            self.custom.insert(key.map(Name::from), templates);
+        }
     }
 
     /// The workload that an owner reference in `namespace` points to.

@@ -35,11 +35,7 @@ impl Workload {
             wire::group(&api_version.unwrap_or_default()),
             &kind.unwrap_or_default(),
         );
-        Self(
-            wire::workload(kind.expect("a workload"), json, "default")
-                .expect("a sound workload")
-                .expect("a template"),
-        )
+        Self(wire::workload(kind.expect("a workload"), json, "default").expect("a sound workload"))
     }
 }
 

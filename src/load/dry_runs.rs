@@ -7,7 +7,6 @@ use super::{ClusterSource, LoadedWorkload, workloads};
 use crate::{
     cluster::{Api, ApiError, dry_run},
     diagnostic::{Code, Diagnostic},
-    model::WorkloadKind,
     render::print_warning,
     text,
 };
@@ -31,7 +30,7 @@ impl<'a> DryRuns<'a> {
     pub fn add_pod(&self, loaded: &mut LoadedWorkload<'_>) {
         let LoadedWorkload { workload, item } = loaded;
         // A DaemonSet has another pod for each node, and a stored pod has been admitted already.
-        if workload.kind == WorkloadKind::DaemonSet || workload.template.metadata.is_stored {
+        if workload.runs_on_every_node() || workload.template.metadata.is_stored {
             return;
         }
         match self

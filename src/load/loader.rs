@@ -12,11 +12,13 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::{
+    custom_resources::{self, CustomResource},
     own_namespace::{self, NamespaceLookup},
     source::{self, ClusterFiles, ClusterSource, SourceFlags},
 };
 use crate::{
     cluster::{self, Api, ApiError, View, WorkloadQuery, decode},
+    config::Config,
     index::Cluster,
     model::{Kind, KubeVersion, ObjectKey, Owner, ViewDetail, WorkloadKind},
     render::print_warning,
@@ -93,15 +95,25 @@ impl<'a> ClusterLoader<'a> {
     }
 
     /// The cluster as it is now. Of a live one, only `kinds` are listed.
-    pub fn load(&self, kinds: &[Kind], detail: ViewDetail) -> anyhow::Result<Cluster> {
+    pub fn load(
+        &self,
+        kinds: &[Kind],
+        detail: ViewDetail,
+        config: &Config,
+    ) -> anyhow::Result<Cluster> {
         match &self.source {
             ClusterSource::Files(paths) => {
-                let files = ClusterFiles::read(paths, detail, self.pinned_version)?;
+                let files = ClusterFiles::read(paths, detail, self.pinned_version, config)?;
                 self.learn_own_namespace(files.own_namespace);
                 Ok(files.cluster)
             }
             ClusterSource::Live(api, runtime) => {
-                runtime.block_on(self.load_live(api, kinds, detail))
+                let mut cluster = runtime.block_on(self.load_live(api, kinds, detail))?;
+                if let Some(records) = &mut cluster.records {
+                    let add = |object: &CustomResource<'_>| records.set_custom(object.workloads());
+                    runtime.block_on(custom_resources::for_each(api, config, add));
+                }
+                Ok(cluster)
             }
         }
     }
@@ -122,6 +134,7 @@ impl<'a> ClusterLoader<'a> {
             kind: workload_kind,
             namespace: Some(namespace.into()),
             name: Some(controller.name.to_string()),
+            is_optional: true,
         };
         let key = ObjectKey::new(kind, namespace, controller.name.clone());
         if let Ok(json) = runtime.block_on(api.get_workloads(&query))
@@ -165,8 +178,8 @@ async fn list_cluster(api: &Api, kinds: &[Kind], empty: Cluster) -> anyhow::Resu
             Ok(_) => {}
             Err(error @ ApiError::Forbidden(_)) => {
                 cluster::mark_forbidden(kind, &view);
-                // A verdict that depends on such a kind says so itself.
-                if !kind.only_raises_doubt() {
+                // A verdict that depends on such a kind says so itself, and advice is optional.
+                if !kind.only_raises_doubt() && !kind.only_advises() {
                     forbidden.push((kind, error));
                 }
             }

@@ -13,10 +13,12 @@
 //!   as for `kubectl get`.
 //! - `workloads` decodes them, and loads as much of the cluster as they need.
 //!   `dry_runs` asks the API server for their real pods.
+//! - `custom_resources` lists the operators' workloads, for an audit or a snapshot.
 //! - `problems` reports what is wrong with the files, so that one bad file hides no other.
 //! - `inputs` reads the configuration and other files that hold a single document.
 //! - `policy` reads the audit's `--policy`, and `evictor` carries out its `--evict`.
 
+pub mod custom_resources;
 mod dry_runs;
 pub mod evictor;
 pub mod inputs;

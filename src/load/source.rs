@@ -9,9 +9,10 @@ use anyhow::anyhow;
 use clap::Args;
 use tokio::runtime::Runtime;
 
-use super::{own_namespace, snapshot_info::SnapshotInfo};
+use super::{custom_resources::CustomResource, own_namespace, snapshot_info::SnapshotInfo};
 use crate::{
     cluster::{self, Api, ApiError, decode},
+    config::Config,
     diagnostic::{Code, Diagnostic, FieldPath, Fix},
     index::{Cluster, ReadTime},
     manifest::{self, FileError, Item, Source},
@@ -105,7 +106,8 @@ impl ClusterSource<'_> {
 }
 
 /// What `--cluster` files hold.
-pub(super) struct ClusterFiles {
+pub(super) struct ClusterFiles<'a> {
+    config: &'a Config,
     pub cluster: Cluster,
     /// Present if berth's webhook configuration is among the objects.
     pub own_namespace: Option<String>,
@@ -117,16 +119,18 @@ pub fn read_files(
     detail: ViewDetail,
     version: Option<KubeVersion>,
 ) -> Result<Cluster, FileError> {
-    Ok(ClusterFiles::read(paths, detail, version)?.cluster)
+    Ok(ClusterFiles::read(paths, detail, version, &Config::default())?.cluster)
 }
 
-impl ClusterFiles {
+impl<'a> ClusterFiles<'a> {
     pub fn read(
         paths: &[PathBuf],
         detail: ViewDetail,
         version: Option<KubeVersion>,
+        config: &'a Config,
     ) -> Result<Self, FileError> {
         let mut files = Self {
+            config,
             cluster: Cluster::new(detail).with_version(version),
             own_namespace: None,
         };
@@ -152,6 +156,16 @@ impl ClusterFiles {
             self.own_namespace = Some(namespace);
         } else if let Some(meant) = Kind::did_you_mean(item.group(), &item.kind) {
             print_warning(misspelt_type(item, meant));
+        } else {
+            self.add_custom(&item.api_version, &item.kind, item.json);
+        }
+    }
+
+    fn add_custom(&mut self, api_version: &str, kind: &str, json: &str) {
+        if let Some(records) = &mut self.cluster.records
+            && let Some(object) = CustomResource::of(api_version, kind, json, self.config)
+        {
+            records.set_custom(object.workloads());
         }
     }
 
@@ -183,6 +197,8 @@ impl ClusterFiles {
             self.own_namespace = Some(namespace);
         } else if Kind::did_you_mean(group, &kind_name).is_some() {
             return None;
+        } else {
+            self.add_custom(&api_version, &kind_name, json);
         }
         Some(())
     }

@@ -4,6 +4,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{anyhow, bail, ensure};
+use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -16,12 +17,16 @@ use crate::{
     config::Config,
     diagnostic::Step,
     manifest::{FileError, Item, Source},
-    model::WorkloadKind,
+    model::{Kind, WorkloadKind},
+    render::print_warning,
     text,
 };
 
 /// The type that stands for every kind of workload.
 pub const ALL: &str = "all";
+
+/// `all` asks for dozens of kinds, most of which take a request to find missing.
+pub const CONCURRENT_QUERIES: usize = 8;
 
 /// What one argument asks for, such as `deploy/web` or `deploy,sts`.
 struct ResourceArgument<'a> {
@@ -51,10 +56,12 @@ pub fn parse_queries(
         }
         for type_name in types.split(',') {
             for kind in kinds_named(type_name, config)? {
+                let is_optional = type_name == ALL && !kind.is_enforced();
                 queries.push(WorkloadQuery {
                     kind,
                     namespace: namespace.map(Into::into),
                     name: name.map(Into::into),
+                    is_optional,
                 });
             }
         }
@@ -92,16 +99,20 @@ fn split_at_slash(argument: &str) -> ResourceArgument<'_> {
 
 /// The kinds that a type such as `deploy`, `deployments.apps` or `all` stands for.
 fn kinds_named(type_name: &str, config: &Config) -> anyhow::Result<Vec<WorkloadKind>> {
-    let mut kinds: Vec<_> = WorkloadKind::all_built_in().collect();
-    for custom in &config.workloads {
-        kinds.push(WorkloadKind::Custom(Box::new(custom.clone())));
-    }
+    let kinds: Vec<_> = WorkloadKind::all_built_in()
+        .chain(config.custom_kinds())
+        .collect();
 
     let lowercase = type_name.to_ascii_lowercase();
     let (resource, group) = lowercase.split_once('.').unwrap_or((&lowercase, ""));
     for kind in &kinds {
         // A version may come before the group, as in `deployments.v1.apps`.
-        let is_in_group = group.is_empty() || group.ends_with(kind.group());
+        let is_in_group = match (group, kind.group()) {
+            // Without a group, kubectl takes `service` for Kubernetes' own kind.
+            ("", own) => own.is_empty() || Kind::named("", kind.name()).is_none(),
+            (_, "") => !group.contains('.'),
+            (_, own) => group.ends_with(own),
+        };
         if is_in_group && kind.spellings().any(|spelling| spelling == resource) {
             return Ok(vec![kind.clone()]);
         }
@@ -118,18 +129,34 @@ fn kinds_named(type_name: &str, config: &Config) -> anyhow::Result<Vec<WorkloadK
     bail!("{} is no type of workload; {fix}", text::quoted(type_name))
 }
 
-/// The objects that match a query, if there are any. A missing name and a refusal are reported,
-/// so that the other queries still run.
+/// The objects that match each query. A missing name and a refusal are reported, so that the other
+/// queries still count.
 pub fn fetch(
-    query: &WorkloadQuery,
+    queries: &[WorkloadQuery],
     source: &ClusterSource<'_>,
+    problems: &mut FileProblems,
+) -> anyhow::Result<Vec<Source>> {
+    let results = match source {
+        _ if queries.is_empty() => Vec::new(),
+        ClusterSource::Live(api, runtime) => {
+            let answers = stream::iter(queries).map(|query| api.get_workloads(query));
+            runtime.block_on(answers.buffered(CONCURRENT_QUERIES).collect())
+        }
+        ClusterSource::Files(paths) => find_in_files(paths, queries)?,
+    };
+    let mut sources = Vec::new();
+    for (query, result) in queries.iter().zip(results) {
+        sources.extend(into_source(query, result, problems)?);
+    }
+    Ok(sources)
+}
+
+fn into_source(
+    query: &WorkloadQuery,
+    result: Result<String, ApiError>,
     problems: &mut FileProblems,
 ) -> anyhow::Result<Option<Source>> {
     let title = title(query);
-    let result = match source {
-        ClusterSource::Live(api, runtime) => runtime.block_on(api.get_workloads(query)),
-        ClusterSource::Files(paths) => find_in_files(paths, query)?.ok_or(ApiError::NotFound),
-    };
     match result {
         Ok(json) => return Ok(Some(Source::of_cluster(title, json))),
         Err(ApiError::NotFound) => {
@@ -140,6 +167,7 @@ pub fn fetch(
                 problems.report(FileError::of_file(title, message));
             }
         }
+        Err(error) if query.is_optional => warn_of_unlisted(&query.kind, &error),
         Err(ApiError::Forbidden(reason)) => problems.report(FileError::of_file(title, reason)),
         Err(error) => {
             return Err(anyhow!(
@@ -148,6 +176,15 @@ pub fn fetch(
         }
     }
     Ok(None)
+}
+
+/// For a kind that nobody asked for by name.
+pub fn warn_of_unlisted(kind: &WorkloadKind, error: &ApiError) {
+    print_warning(format_args!(
+        "every {} of {} is left out: {error}",
+        kind.name(),
+        kind.group()
+    ));
 }
 
 /// What stands in messages in place of a file's name, such as `deployment/web`.
@@ -168,23 +205,33 @@ struct TypedList<'a> {
     items: [&'a RawValue; 1],
 }
 
-/// The matching objects in `--cluster` files, as a stream of JSON values.
-fn find_in_files(paths: &[PathBuf], query: &WorkloadQuery) -> anyhow::Result<Option<String>> {
+/// For each query, the matching objects in `--cluster` files, as a stream of JSON values.
+fn find_in_files(
+    paths: &[PathBuf],
+    queries: &[WorkloadQuery],
+) -> anyhow::Result<Vec<Result<String, ApiError>>> {
     ensure!(
         paths.iter().all(|path| path != "-"),
         "standard input can be read only once; give --cluster a file"
     );
-    let mut lists = Vec::new();
+    let mut found: Vec<_> = queries.iter().map(|_| Vec::new()).collect();
     source::for_each_item(paths, |item| {
-        if matches_query(item, query) && has_containers(item, &query.kind) {
-            lists.push(as_typed_list(item));
+        for (query, lists) in queries.iter().zip(&mut found) {
+            if matches_query(item, query) && has_containers(item, &query.kind) {
+                lists.push(as_typed_list(item));
+            }
         }
     })?;
-    if lists.is_empty() {
-        return Ok(None);
+    let mut results = Vec::new();
+    for lists in found {
+        let lists: Vec<String> = lists.into_iter().collect::<Result<_, _>>()?;
+        results.push(if lists.is_empty() {
+            Err(ApiError::NotFound)
+        } else {
+            Ok(lists.join("\n"))
+        });
     }
-    let lists: Vec<String> = lists.into_iter().collect::<Result<_, _>>()?;
-    Ok(Some(lists.join("\n")))
+    Ok(results)
 }
 
 fn as_typed_list(item: &Item<'_>) -> serde_json::Result<String> {
@@ -208,6 +255,9 @@ fn matches_query(item: &Item<'_>, query: &WorkloadQuery) -> bool {
 /// A snapshot drops the pod template of a finished Job, and of a `ReplicaSet` that a Deployment
 /// owns. What is left of such an object is not a workload.
 fn has_containers(item: &Item<'_>, kind: &WorkloadKind) -> bool {
+    if let WorkloadKind::Custom(_) = kind {
+        return true;
+    }
     let mut json = item.json;
     for step in kind.template_path().field("spec.containers").steps() {
         let Some(child) = child(json, step) else {

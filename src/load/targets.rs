@@ -112,9 +112,8 @@ impl TargetFlags {
         } else {
             Some(self.namespace(source))
         };
-        for query in stored::parse_queries(&resources, namespace, config)? {
-            manifests.extend(stored::fetch(&query, source, problems)?);
-        }
+        let queries = stored::parse_queries(&resources, namespace, config)?;
+        manifests.extend(stored::fetch(&queries, source, problems)?);
         Ok(manifests)
     }
 }

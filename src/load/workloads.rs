@@ -9,11 +9,11 @@ use crate::{
     annotation, cluster,
     config::Config,
     decide::{Audience, Evaluator},
-    diagnostic::{Code, Diagnostic, FieldPath, Fix, Severity},
+    diagnostic::{Code, Diagnostic, FieldPath, Fix, Severity, Step},
     index::Cluster,
-    manifest::{self, Document, FileError, Item, NearMisses, Source},
+    manifest::{self, Document, Item, NearMisses, Source},
     model::{Kind, Metadata, Object, ViewDetail, Workload, WorkloadKind},
-    render::print_warning,
+    render::{self, print_warning},
     wire,
 };
 
@@ -62,8 +62,14 @@ impl WorkloadLoader<'_> {
         }
 
         let kinds = self.kinds_to_list(&workloads);
-        let mut cluster = self.cluster.load(&kinds, ViewDetail::PodInfo)?;
+        let mut cluster = self
+            .cluster
+            .load(&kinds, ViewDetail::PodInfo, self.config)?;
         apply_all(&mut cluster, others, self.namespace());
+        let templates = workloads.iter().map(|loaded| &loaded.workload.template);
+        cluster.templates_in_files = templates
+            .map(|template| template.metadata.clone())
+            .collect();
         if let ClusterSource::Live(..) = source {
             self.add_controllers(&mut cluster, &workloads);
         }
@@ -110,13 +116,21 @@ impl WorkloadLoader<'_> {
                 if has_errors {
                     continue;
                 }
-                match decode(&item, self.namespace(), self.config) {
-                    Ok(Some(workload)) if self.targets.selects(&workload) => {
-                        objects.workloads.push(LoadedWorkload { workload, item });
+                let Some(workloads) = decode(&item, self.namespace(), self.config, problems) else {
+                    continue;
+                };
+                if workloads.is_empty() {
+                    warn_of_unchecked_containers(&item);
+                    objects.others.push(item);
+                    continue;
+                }
+                for workload in workloads {
+                    if self.targets.selects(&workload) {
+                        objects.workloads.push(LoadedWorkload {
+                            workload,
+                            item: item.share(),
+                        });
                     }
-                    Ok(Some(_)) => {}
-                    Ok(None) => objects.others.push(item),
-                    Err(error) => problems.report(error),
                 }
             }
         }
@@ -125,7 +139,10 @@ impl WorkloadLoader<'_> {
 
     fn kinds_to_list(&self, workloads: &[LoadedWorkload<'_>]) -> Vec<Kind> {
         let mut kinds = self.extra_kinds.to_vec();
-        for kind in cluster::kinds(self.config) {
+        for kind in cluster::kinds(self.config)
+            .into_iter()
+            .chain([Kind::ServiceAccount])
+        {
             let is_needed = workloads
                 .iter()
                 .any(|loaded| loaded.workload.depends_on(kind));
@@ -163,21 +180,59 @@ pub fn namespace_in(item: &Item<'_>) -> Option<Metadata> {
     wire::metadata_of(item.json).ok()
 }
 
-/// Decodes a workload, or gives `None` for an object that makes no pods.
+/// The workloads of an object, of which one that makes no pods has none. It is `None` for an object
+/// that cannot be read, which is reported.
 pub fn decode(
     item: &Item<'_>,
     default_namespace: &str,
     config: &Config,
-) -> Result<Option<Workload>, FileError> {
-    if let Some(kind) = config.workload_kind(item.group(), &item.kind) {
-        return wire::workload(kind, item.json, default_namespace)
-            .map_err(|error| item.error(&error));
+    problems: &mut FileProblems,
+) -> Option<Vec<Workload>> {
+    let Some(kind) = config.workload_kind(item.group(), &item.kind) else {
+        // To skip a misspelt workload as some other kind would look like a clean result.
+        let Some(misspelt) = misspelt_type(item) else {
+            return Some(Vec::new());
+        };
+        problems.report(item.located(misspelt));
+        return None;
+    };
+    let severity = if kind.is_enforced() {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
+    let decoded = wire::workloads(kind, item.json, default_namespace);
+    problems.ok(decoded.map_err(|error| {
+        let mut problem = item.error(&error);
+        problem.diagnostic.severity = severity;
+        problem
+    }))
+}
+
+/// Silence would read as a pass. This is not kept among the problems, because nothing is wrong
+/// with the file.
+fn warn_of_unchecked_containers(item: &Item<'_>) {
+    let Some(containers) = manifest::find_containers(item.json) else {
+        return;
+    };
+    let message = "these containers are not checked, since berth knows no pod template here";
+    let mut warning = Diagnostic::warning(Code::File, message);
+    if let [template @ .., Step::Field(spec), _] = containers.steps()
+        && spec == "spec"
+        && !template.is_empty()
+        && !item.group().is_empty()
+    {
+        let template: FieldPath = template.iter().cloned().collect();
+        let entry = format!(
+            "{{group: {}, kind: {}, template: \"{template}\"}}",
+            item.group(),
+            item.kind
+        );
+        warning = warning.with_fix(Fix::Inline(format!(
+            "add {entry} to workloads in the configuration"
+        )));
     }
-    // To skip a misspelt workload as some other kind would look like a clean result.
-    match misspelt_type(item) {
-        Some(diagnostic) => Err(item.located(diagnostic)),
-        None => Ok(None),
-    }
+    print_warning(item.located(warning.at(containers)));
 }
 
 fn misspelt_type(item: &Item<'_>) -> Option<Diagnostic> {
@@ -199,15 +254,22 @@ fn misspelt_type(item: &Item<'_>) -> Option<Diagnostic> {
 /// A diagnostic about a workload as one line, for standard error. Its field must start at the root
 /// of the workload. Without a field, the line points at the pod template.
 pub fn describe(workload: &Workload, item: &Item<'_>, diagnostic: &Diagnostic) -> String {
-    let template = workload.kind.template_path();
+    let template = workload.template_path();
     let location = item.locate(diagnostic.field.as_ref().unwrap_or(&template));
     let headline = diagnostic.to_string();
     let text = iter::once(headline.as_str())
         .chain(diagnostic.further_lines())
         .join(" ");
+    format!("{location}: {}: {text}", short_title(workload))
+}
+
+/// Such as `Deployment web`.
+pub fn short_title(workload: &Workload) -> String {
+    let template = render::template_suffix(workload.template_to_name());
     format!(
-        "{location}: {} {}: {text}",
-        item.kind, workload.display_name
+        "{} {}{template}",
+        workload.kind.name(),
+        workload.display_name
     )
 }
 

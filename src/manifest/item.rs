@@ -40,6 +40,19 @@ impl<'a> Item<'a> {
         }
     }
 
+    /// Another handle on the same object.
+    pub fn share(&self) -> Self {
+        Self {
+            api_version: self.api_version.clone(),
+            kind: self.kind.clone(),
+            identity: Identity {
+                name: self.identity.name.clone(),
+                namespace: self.identity.namespace.clone(),
+            },
+            ..Self::new(self.document, self.path.clone(), self.json)
+        }
+    }
+
     /// Whether the object came from the API server, which has validated it.
     pub fn is_stored(&self) -> bool {
         self.document.source().origin == SourceOrigin::Cluster

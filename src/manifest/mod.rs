@@ -22,6 +22,7 @@
 //! - [`Item::error`] and [`Document::error`] do the same for a `DecodeError`.
 //! - [`FileError::of_file`] is for a problem that has no line.
 
+mod containers;
 mod document;
 mod error;
 mod item;
@@ -32,6 +33,7 @@ mod stream;
 mod yaml;
 
 pub use self::{
+    containers::find_containers,
     document::Document,
     error::{FileError, Location, Position},
     item::Item,

@@ -1,6 +1,8 @@
-//! The objects from which the API server's admission plugins fill in a new pod.
+//! The objects from which the API server's admission plugins fill in a new pod, or refuse it.
 
-use super::{LabelSelector, Labels, List, ResourceList, Toleration};
+use super::{
+    LabelSelector, Labels, List, Name, Requirement, ResourceList, ResourceRequirements, Toleration,
+};
 
 /// A Namespace.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,9 +31,34 @@ impl MatchedPods {
     }
 }
 
-/// A LimitRange, as the default requests that it gives to a container.
+/// A LimitRange.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct LimitRange(pub ResourceList);
+pub struct LimitRange {
+    pub name: Name,
+    /// What a container gets where it has no request or limit of its own.
+    pub defaults: ResourceRequirements,
+    pub container: ResourceBounds,
+    pub pod: ResourceBounds,
+    pub claim: ResourceBounds,
+}
+
+/// What a LimitRange allows to one type of object.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ResourceBounds {
+    pub min: ResourceList,
+    pub max: ResourceList,
+    /// `maxLimitRequestRatio`.
+    pub max_ratio: ResourceList,
+}
+
+/// A ResourceQuota, without what is in use.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ResourceQuota {
+    pub name: Name,
+    pub hard: ResourceList,
+    /// The quota holds for the pods that meet all of these. Each key is the name of a scope.
+    pub scopes: List<Requirement>,
+}
 
 /// A PriorityClass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

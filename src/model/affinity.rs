@@ -110,7 +110,7 @@ impl PodAffinityTerm {
     }
 
     /// A term that neither lists nor selects namespaces applies to that of its own pod.
-    pub(super) fn applies_only_to_own_namespace(&self) -> bool {
+    pub fn applies_only_to_own_namespace(&self) -> bool {
         self.namespaces.is_empty() && self.namespace_selector.is_none()
     }
 

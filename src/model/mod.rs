@@ -2,7 +2,7 @@
 //!
 //! | Subject | Files |
 //! |---|---|
-//! | What a user submits | `workload`, which holds a `pod` with its `metadata` |
+//! | What a user submits | `workload`, which holds a `pod` with its `metadata`, and `custom_kind` |
 //! | The parts of a pod's spec | `affinity`, `selector`, `resources`, `port`, `volume`, `taint` |
 //! | A pod that has a node | `pod_info`, `resize`, and `scoring_requests` for its share of the scores |
 //! | The rest of the cluster | `node`, `pool`, `storage`, `budget`, `admission_objects` |
@@ -16,6 +16,7 @@
 mod admission_objects;
 mod affinity;
 mod budget;
+mod custom_kind;
 pub mod label;
 mod metadata;
 mod node;
@@ -36,9 +37,9 @@ mod volume;
 mod workload;
 
 pub use self::{
-    admission_objects::*, affinity::*, budget::*, metadata::*, node::*, object::*, pod::*,
-    pod_info::*, pool::*, port::*, resize::*, resources::*, scoring_requests::*, selector::*,
-    storage::*, taint::*, version::*, view::*, volume::*, workload::*,
+    admission_objects::*, affinity::*, budget::*, custom_kind::*, metadata::*, node::*, object::*,
+    pod::*, pod_info::*, pool::*, port::*, resize::*, resources::*, scoring_requests::*,
+    selector::*, storage::*, taint::*, version::*, view::*, volume::*, workload::*,
 };
 pub use crate::work::{List, Map};
 

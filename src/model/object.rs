@@ -3,8 +3,8 @@
 use super::{
     AssignedPod, AutoscalerStatus, Controller, CsiDriver, CsiNode, LabelSelector, LimitRange, List,
     MatchedPods, Name, Namespace, Node, PersistentVolume, PersistentVolumeClaim,
-    PodDisruptionBudget, Pool, PriorityClass, RuntimeClass, StorageCapacity, StorageClass,
-    Timestamp, VolumeAttachment,
+    PodDisruptionBudget, Pool, PriorityClass, ResourceQuota, RuntimeClass, ScaleTarget,
+    StorageCapacity, StorageClass, Timestamp, VolumeAttachment,
 };
 use crate::text;
 
@@ -38,6 +38,10 @@ enum KindProperty {
     /// They can only turn some denials into `unknown`. While they cannot be read, berth allows for
     /// any such object, and goes on denying the rest.
     RaisesDoubt,
+    /// They can only lead to a warning, so berth does without them if it must.
+    Advises,
+    /// The same, and only the commands read them.
+    AdvisesCommands,
     /// They matter only to a pod with claims or disks.
     Storage,
     /// Each describes nodes that an autoscaler could add.
@@ -96,6 +100,12 @@ kinds! {
         Cluster, [AffectsVerdicts];
     LimitRange: "", V1, "LimitRange", "limitranges",
         Namespaced, [AffectsVerdicts];
+    ResourceQuota: "", V1, "ResourceQuota", "resourcequotas",
+        Namespaced, [Advises];
+    ServiceAccount: "", V1, "ServiceAccount", "serviceaccounts",
+        Namespaced, [AdvisesCommands];
+    HorizontalPodAutoscaler: "autoscaling", V1, "HorizontalPodAutoscaler", "horizontalpodautoscalers",
+        Namespaced, [Advises];
     PriorityClass: "scheduling.k8s.io", V1, "PriorityClass", "priorityclasses",
         Cluster, [AffectsVerdicts];
     RuntimeClass: "node.k8s.io", V1, "RuntimeClass", "runtimeclasses",
@@ -216,9 +226,14 @@ impl Kind {
         self.version().is_none()
     }
 
-    /// Whether a verdict reads its objects. Any other kind is only for scores or for an audit.
+    /// Whether the webhook reads its objects. Any other kind is only for the commands.
     pub fn is_watched(self) -> bool {
-        self.affects_verdicts() || self.only_raises_doubt()
+        self.affects_verdicts() || self.only_raises_doubt() || self.has(KindProperty::Advises)
+    }
+
+    /// Whether its objects can only lead to a warning.
+    pub fn only_advises(self) -> bool {
+        self.has(KindProperty::Advises) || self.has(KindProperty::AdvisesCommands)
     }
 
     /// Whether its objects can only turn some denials into `unknown`.
@@ -296,7 +311,12 @@ pub enum Object {
     Node(Box<Node>),
     Pod(Box<AssignedPod>),
     Namespace(Namespace),
-    LimitRange(LimitRange),
+    LimitRange(Box<LimitRange>),
+    ResourceQuota(Box<ResourceQuota>),
+    /// Of a ServiceAccount, only the presence matters.
+    ServiceAccount,
+    /// The target of a HorizontalPodAutoscaler, with its `maxReplicas`.
+    ScaleTarget(ScaleTarget),
     PriorityClass(PriorityClass),
     RuntimeClass(RuntimeClass),
     PersistentVolumeClaim(Box<PersistentVolumeClaim>),

@@ -53,6 +53,9 @@ pub struct PodSpec {
     pub has_scheduling_group: bool,
     /// Whether `restartPolicy` is `Never` or `OnFailure`.
     pub runs_once: bool,
+    /// Whether `activeDeadlineSeconds` is set.
+    pub has_deadline: bool,
+    pub service_account: Option<Name>,
     /// The images of the pod's image volumes.
     pub volume_images: List<Name>,
     /// At most one for each part of the spec.
@@ -262,6 +265,19 @@ impl PodSpec {
         self.total_of(|container| Some(&container.resources.requests))
     }
 
+    /// The total of the containers' limits, by the same rule. A container with none adds nothing.
+    pub fn container_limits(&self) -> ResourceList {
+        self.total_of(|container| Some(&container.resources.limits))
+    }
+
+    /// The requests and limits of the pod as a whole, without its overhead.
+    pub fn total_resources(&self) -> ResourceRequirements {
+        ResourceRequirements {
+            requests: with_pod_level(self.container_requests(), &self.resources.requests),
+            limits: with_pod_level(self.container_limits(), &self.resources.limits),
+        }
+    }
+
     /// Like [`Self::container_requests`], with what `requests_of` gives for each container.
     pub fn total_of<'a>(
         &'a self,
@@ -284,15 +300,20 @@ impl PodSpec {
     /// What the scheduler reserves for the pod: the containers' requests, or the pod-level ones
     /// where those are set, plus the overhead. It rounds once, after summing.
     pub fn requests(&self) -> Amounts {
-        let mut total = self.container_requests();
-        let mut pod_level = self.resources.requests.clone();
-        pod_level.retain(|name, _| is_pod_level(name));
-        combine(&mut total, &pod_level, |_, for_whole_pod| for_whole_pod);
+        let mut total = with_pod_level(self.container_requests(), &self.resources.requests);
         combine(&mut total, &self.overhead, Add::add);
         let mut requests = amounts(&total);
         requests.retain(|name, amount| *amount > 0 && is_schedulable_resource(name));
         requests
     }
+}
+
+/// What is set for the whole pod replaces the total of its containers.
+fn with_pod_level(mut total: ResourceList, of_pod: &ResourceList) -> ResourceList {
+    let mut pod_level = of_pod.clone();
+    pod_level.retain(|name, _| is_pod_level(name));
+    combine(&mut total, &pod_level, |_, for_whole_pod| for_whole_pod);
+    total
 }
 
 fn signed_preferred_terms(

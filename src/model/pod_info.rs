@@ -3,8 +3,9 @@
 use itertools::Itertools;
 
 use super::{
-    Amounts, Disk, KubeVersion, Labels, List, Name, Owner, Pod, PodAffinityTerm, PodSpec, Port,
-    ScoringRequests, Toleration, Truncation, Volume, Weighted, view::truncation,
+    Affinity, Amounts, Container, Disk, KubeVersion, Labels, List, Name, NodeAffinity,
+    NodeSelectorTerm, Owner, Pod, PodAffinity, PodAffinityTerm, PodSpec, Port, ScoringRequests,
+    SpreadConstraint, Toleration, Truncation, Volume, Weighted, view::truncation,
 };
 
 /// The scheduler's default `hardPodAffinityWeight`: how strongly an existing pod's required
@@ -45,13 +46,77 @@ pub struct PodInfo {
     /// The terms that affect only other pods' scores: the preferred terms, with anti-affinity's
     /// weights negated, and the required affinity terms.
     pub scoring_terms: List<Weighted<PodAffinityTerm>>,
+    /// Only for a pod whose rules may limit how many replicas can run.
+    pub node_rules: Option<Box<NodeRules>>,
     /// The pod's CPU and memory, as the scores count them.
     pub scoring_requests: ScoringRequests,
     /// What was left out, if the pod was too large to keep whole.
     pub truncation: Option<Box<Truncation>>,
 }
 
+/// The rules by which another replica of a pod would choose its node, besides those in [`PodInfo`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NodeRules {
+    node_selector: Labels,
+    required_terms: Option<List<NodeSelectorTerm>>,
+    required_spread: List<SpreadConstraint>,
+}
+
+impl NodeRules {
+    fn of(pod: &Pod) -> Option<Box<Self>> {
+        let spec = &pod.spec;
+        let may_limit_replicas = !spec.required_pod_anti_affinity().is_empty()
+            || spec.required_topology_spread().next().is_some()
+            || spec.host_ports().next().is_some();
+        let is_scaled = pod.metadata.controller.is_some() && !pod.metadata.is_daemon_or_mirror();
+        (may_limit_replicas && is_scaled).then(|| {
+            Box::new(Self {
+                node_selector: spec.node_selector.clone(),
+                required_terms: spec.required_node_terms().cloned(),
+                required_spread: spec
+                    .required_topology_spread()
+                    .map(|(_, constraint)| constraint.clone())
+                    .collect(),
+            })
+        })
+    }
+}
+
 impl PodInfo {
+    /// Another replica of this pod, without its requests and volumes. It is `None` for a pod whose
+    /// rules do not limit its replicas, or were not kept.
+    pub fn replica(&self) -> Option<Pod> {
+        let rules = self.node_rules.as_ref()?;
+        let affinity = Affinity {
+            node: Some(NodeAffinity {
+                required: rules.required_terms.clone(),
+                ..NodeAffinity::default()
+            }),
+            pod: None,
+            pod_anti: Some(PodAffinity {
+                required: self.anti_affinity.clone(),
+                ..PodAffinity::default()
+            }),
+        };
+        let mut pod = Pod::default();
+        pod.metadata.namespace = self.namespace.clone();
+        pod.metadata.labels = self.labels.clone();
+        pod.spec = PodSpec {
+            node_selector: rules.node_selector.clone(),
+            affinity: Some(affinity),
+            tolerations: self.tolerations.clone(),
+            topology_spread: rules.required_spread.clone(),
+            containers: [Container {
+                ports: self.ports.clone(),
+                ..Container::default()
+            }]
+            .into(),
+            ..PodSpec::default()
+        };
+        pod.merge_label_keys();
+        Some(pod)
+    }
+
     /// How `pod` will affect other pods once it has a node.
     pub fn of(pod: &Pod, version: KubeVersion) -> Self {
         let Pod { metadata, spec } = pod;
@@ -80,6 +145,7 @@ impl PodInfo {
                 .map(|term| merged(term, &metadata.labels))
                 .collect(),
             scoring_terms: scoring_terms(pod),
+            node_rules: NodeRules::of(pod),
             truncation: None,
         }
     }

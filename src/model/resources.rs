@@ -6,6 +6,7 @@ use crate::quantity::{self, Quantity};
 pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";
 pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
+pub const STORAGE: &str = "storage";
 pub const PODS: &str = "pods";
 
 /// Exact amounts, as a manifest gives them.
@@ -84,7 +85,7 @@ pub fn is_schedulable_resource(resource: &str) -> bool {
 pub fn format_amount(resource: &str, amount: i64) -> String {
     match resource {
         CPU => quantity::format_millis(amount),
-        MEMORY | EPHEMERAL_STORAGE => quantity::format_bytes(amount),
+        MEMORY | EPHEMERAL_STORAGE | STORAGE => quantity::format_bytes(amount),
         _ if is_huge_pages(resource) => quantity::format_bytes(amount),
         _ => amount.to_string(),
     }

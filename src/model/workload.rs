@@ -1,8 +1,10 @@
 //! Workloads: the objects that create pods from a template, and bare Pods.
 
+use std::sync::Arc;
+
 use super::{
-    Amounts, Kind, LabelSelector, List, Metadata, Name, PersistentVolumeClaim, Pod, Toleration,
-    VolumeSource,
+    Amounts, CustomKind, CustomTemplate, Kind, LabelSelector, List, Metadata, Name, Owner,
+    PersistentVolumeClaim, Pod, PodPattern, Toleration, VolumeSource,
 };
 use crate::{diagnostic::FieldPath, text};
 
@@ -25,7 +27,7 @@ macro_rules! workload_kinds {
         #[derive(Clone, Debug, PartialEq, Eq)]
         pub enum WorkloadKind {
             $($kind,)*
-            Custom(Box<CustomKind>),
+            Custom(Arc<CustomKind>),
         }
 
         static BUILT_IN: &[BuiltInKind] = &[$(
@@ -54,11 +56,12 @@ macro_rules! workload_kinds {
                 }
             }
 
-            /// The path from the root of an object to its pod template. It is empty for a Pod.
+            /// The path from the root of an object to its pod template. It is empty for a Pod,
+            /// and for a custom kind, whose objects may have several.
             pub fn template_path(&self) -> FieldPath {
                 let path: Option<&'static str> = match self {
                     $(Self::$kind => $template,)*
-                    Self::Custom(custom) => return custom.template.clone(),
+                    Self::Custom(_) => None,
                 };
                 path.map(FieldPath::of).unwrap_or_default()
             }
@@ -83,17 +86,6 @@ workload_kinds! {
     Job:                   "batch", "batch/v1", None,           Some("spec.template");
     CronJob:               "batch", "batch/v1", Some("cj"),
         Some("spec.jobTemplate.spec.template");
-}
-
-/// A custom resource that berth's configuration declares to be a workload.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CustomKind {
-    pub group: Name,
-    pub kind: Name,
-    /// The path of the pod template.
-    pub template: FieldPath,
-    /// The path of the number of replicas.
-    pub replicas: FieldPath,
 }
 
 impl WorkloadKind {
@@ -125,6 +117,15 @@ impl WorkloadKind {
         Some((meant.api_version, meant.name))
     }
 
+    /// Whether a fault in such an object can be an error. That takes a built-in kind, or one that
+    /// the configuration names.
+    pub fn is_enforced(&self) -> bool {
+        match self {
+            Self::Custom(custom) => custom.is_enforced(),
+            _ => true,
+        }
+    }
+
     /// The names that kubectl accepts for this kind: the plural, the singular and the short name.
     pub fn spellings(&self) -> impl Iterator<Item = String> + use<> {
         let singular = self.name().to_ascii_lowercase();
@@ -134,7 +135,7 @@ impl WorkloadKind {
     }
 }
 
-/// An object that creates pods, or a bare Pod.
+/// An object that creates pods, or a bare Pod. A custom resource is one for each of its templates.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Workload {
     pub kind: WorkloadKind,
@@ -143,6 +144,8 @@ pub struct Workload {
     pub display_name: Name,
     /// The pod template as it is written, without defaults. For a Pod, it is the pod itself.
     pub template: Pod,
+    /// For a custom resource, which of its templates that is.
+    pub custom_template: Option<Box<CustomTemplate>>,
     /// How many pods the workload runs at once.
     pub replicas: usize,
     /// `spec.suspend` of a Job or a CronJob.
@@ -182,6 +185,13 @@ pub struct TemplateSummary {
     pub requests: Amounts,
 }
 
+/// The most replicas that a workload is to have, by a HorizontalPodAutoscaler or by `kubectl scale`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ScaleTarget {
+    pub workload: Owner,
+    pub replicas: usize,
+}
+
 impl From<Pod> for Workload {
     fn from(pod: Pod) -> Self {
         Self {
@@ -189,6 +199,7 @@ impl From<Pod> for Workload {
             metadata: pod.metadata.clone(),
             display_name: pod.metadata.name.clone(),
             template: pod,
+            custom_template: None,
             replicas: 1,
             suspended: false,
             first_ordinal: None,
@@ -204,15 +215,68 @@ impl From<Pod> for Workload {
 }
 
 impl Workload {
-    /// Whether its pods belong to their nodes before any webhook sees them.
-    pub fn is_daemon_or_mirror(&self) -> bool {
-        self.kind == WorkloadKind::DaemonSet || self.metadata.is_daemon_or_mirror()
+    /// The path from the root of the object to the pod template. It is empty for a Pod.
+    pub fn template_path(&self) -> FieldPath {
+        match &self.custom_template {
+            Some(template) => template.path.clone(),
+            None => self.kind.template_path(),
+        }
     }
 
-    /// Whether objects of this kind can change the workload's verdict.
+    /// The workload, as its pods' owner references name it.
+    pub fn as_owner(&self) -> Owner {
+        Owner {
+            kind: self.kind.name().into(),
+            name: self.metadata.name.clone(),
+        }
+    }
+
+    /// The template, where a reader must be told which one is meant.
+    pub fn template_to_name(&self) -> Option<&CustomTemplate> {
+        let template = self.custom_template.as_deref();
+        template.filter(|template| template.path != FieldPath::of("spec.template"))
+    }
+
+    /// Whether berth may deny it. A well-known custom kind is only warned of, until the
+    /// configuration names it.
+    pub fn is_enforced(&self) -> bool {
+        let template = self.custom_template.as_ref();
+        template.is_none_or(|template| template.traits.is_enforced)
+    }
+
+    /// The label and the value that an operator gives all the pods of a custom resource.
+    pub fn name_label(&self) -> Option<(&Name, &Name)> {
+        let WorkloadKind::Custom(custom) = &self.kind else {
+            return None;
+        };
+        Some((custom.name_label.as_ref()?, &self.display_name))
+    }
+
+    pub fn pod_pattern(&self) -> PodPattern {
+        match (&self.kind, &self.custom_template) {
+            (_, Some(template)) => template.traits.pods,
+            (WorkloadKind::DaemonSet, None) => PodPattern::DaemonSet,
+            (WorkloadKind::Job | WorkloadKind::CronJob, None) => PodPattern::Job,
+            (_, None) => PodPattern::ReplicaSet,
+        }
+    }
+
+    /// Whether it is a DaemonSet, or a custom kind that behaves like one.
+    pub fn runs_on_every_node(&self) -> bool {
+        self.pod_pattern() == PodPattern::DaemonSet
+    }
+
+    /// Whether its pods belong to their nodes before any webhook sees them.
+    pub fn is_daemon_or_mirror(&self) -> bool {
+        self.runs_on_every_node() || self.metadata.is_daemon_or_mirror()
+    }
+
+    /// Whether objects of this kind can change the workload's verdict or its warnings.
     pub fn depends_on(&self, kind: Kind) -> bool {
         if kind == Kind::RuntimeClass {
             self.template.spec.runtime_class.is_some()
+        } else if kind == Kind::ServiceAccount {
+            self.template.spec.service_account.is_some()
         } else if kind.is_storage() {
             self.uses_storage()
         } else {

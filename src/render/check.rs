@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Tone, admission, workload_title, write_json};
+use super::{TemplateJson, Tone, admission, workload_title, write_json};
 use crate::{
     annotation::AttachedPlacement,
     decide::{Decision, Outcome},
@@ -77,6 +77,8 @@ pub(super) struct SummaryJson<'a> {
     kind: &'a str,
     namespace: &'a str,
     name: &'a str,
+    #[serde(flatten)]
+    template: Option<TemplateJson<'a>>,
     verdict: &'static str,
     denied: bool,
     message: String,
@@ -149,6 +151,7 @@ impl<'a> SummaryJson<'a> {
             kind: workload.kind.name(),
             namespace: &workload.metadata.namespace,
             name: &workload.display_name,
+            template: workload.custom_template.as_deref().map(Into::into),
             verdict: decision.verdict().name(),
             denied: decision.is_denied(),
             message,

@@ -30,7 +30,7 @@ pub use self::{
     printable::Printable,
     stderr::{print_error, print_note, print_warning},
 };
-use crate::model::Workload;
+use crate::model::{CustomTemplate, Workload};
 
 /// Writes indented JSON, and ends the line.
 fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
@@ -41,9 +41,35 @@ fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
 /// Such as `Deployment shop/web`.
 fn workload_title(workload: &Workload) -> String {
     format!(
-        "{} {}/{}",
+        "{} {}/{}{}",
         workload.kind.name(),
         workload.metadata.namespace,
-        workload.display_name
+        workload.display_name,
+        template_suffix(workload.template_to_name())
     )
+}
+
+/// What follows an object's name to say which of its templates is meant.
+pub fn template_suffix(template: Option<&CustomTemplate>) -> String {
+    template
+        .map(|template| format!(", {template}"))
+        .unwrap_or_default()
+}
+
+/// The fields that say which template of a custom resource a result is about.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TemplateJson<'a> {
+    template: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template_name: Option<&'a str>,
+}
+
+impl<'a> From<&'a CustomTemplate> for TemplateJson<'a> {
+    fn from(template: &'a CustomTemplate) -> Self {
+        Self {
+            template: template.path.to_string(),
+            template_name: template.name.as_deref(),
+        }
+    }
 }

@@ -8,7 +8,7 @@ use std::{
 use serde::Serialize;
 use tabwriter::TabWriter;
 
-use super::{workload_title, write_json};
+use super::{TemplateJson, workload_title, write_json};
 use crate::{
     decide::Cost,
     model::{Name, Node, Workload},
@@ -174,6 +174,8 @@ struct WorkloadPriceJson<'a> {
     kind: &'a str,
     namespace: &'a str,
     name: &'a str,
+    #[serde(flatten)]
+    template: Option<TemplateJson<'a>>,
     replicas: usize,
     cheapest: Option<CheapestJson<'a>>,
     cheapest_unconstrained: Option<CheapestJson<'a>>,
@@ -207,6 +209,7 @@ pub fn json(out: &mut dyn Write, report: &PriceReport<'_>) -> io::Result<()> {
             kind: workload.kind.name(),
             namespace: &workload.metadata.namespace,
             name: &workload.display_name,
+            template: workload.custom_template.as_deref().map(Into::into),
             replicas: cost.replicas,
             cheapest: cost.cheapest.as_ref().map(cheapest_json),
             cheapest_unconstrained: cost.cheapest_unconstrained.as_ref().map(cheapest_json),

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{
     annotation::{self, Inherited},
     config::Config,
-    diagnostic::{FieldPath, Severity},
+    diagnostic::{Code, Diagnostic, FieldPath, Fix, Severity},
     explain::advice,
     load::{FileProblems, own_namespace, workloads},
     manifest::{Document, Item, NearMisses, Source},
@@ -48,10 +48,10 @@ struct PlannedDocument<'a> {
     items: Vec<PlannedItem<'a>>,
 }
 
-/// An object, with the patch for its pod if it needs one.
+/// An object, with a patch for each of its pod templates that needs one.
 struct PlannedItem<'a> {
     item: Item<'a>,
-    patch: Option<TemplatePatch>,
+    patches: Vec<TemplatePatch>,
 }
 
 struct TemplatePatch {
@@ -137,17 +137,17 @@ impl PatchPlanner<'_> {
     ) -> anyhow::Result<PlannedDocument<'d>> {
         let mut items = Vec::new();
         for item in read_items {
-            let patch = match self.decode(&item) {
-                Some(workload) => self.plan_patch(&workload, &item)?,
-                None => None,
-            };
-            items.push(PlannedItem { item, patch });
+            let mut patches = Vec::new();
+            for workload in self.decode(&item).unwrap_or_default() {
+                patches.extend(self.plan_patch(&workload, &item)?);
+            }
+            items.push(PlannedItem { item, patches });
         }
         Ok(PlannedDocument { document, items })
     }
 
-    /// `None` for an object that makes no pods, and after an error has been reported.
-    fn decode(&mut self, item: &Item<'_>) -> Option<Workload> {
+    /// `None` after an error has been reported.
+    fn decode(&mut self, item: &Item<'_>) -> Option<Vec<Workload>> {
         let NearMisses { errors, warnings } = workloads::lint(item, self.config);
         // A typo in a workload that asks nothing of berth is no reason to hold up a release.
         let is_fatal = !errors.is_empty() && uses_berth(item);
@@ -162,8 +162,12 @@ impl PatchPlanner<'_> {
         if is_fatal {
             return None;
         }
-        let decoded = workloads::decode(item, self.default_namespace, self.config);
-        self.problems.ok(decoded)?
+        workloads::decode(
+            item,
+            self.default_namespace,
+            self.config,
+            &mut self.problems,
+        )
     }
 
     fn inherited_in(&self, namespace: &str) -> Inherited<'_> {
@@ -178,10 +182,14 @@ impl PatchPlanner<'_> {
         workload: &Workload,
         item: &Item<'_>,
     ) -> anyhow::Result<Option<TemplatePatch>> {
-        let template = workload.kind.template_path();
+        let template = workload.template_path();
         let inherited = self.inherited_in(&workload.metadata.namespace);
         let rewrite = match mutate::Rewrite::of_manifest(workload, inherited, self.config) {
             Ok(rewrite) => rewrite,
+            Err(broken) if !workload.is_enforced() => {
+                leave_to_webhook(workload, item, broken);
+                return Ok(None);
+            }
             Err(broken) => {
                 print_error(workloads::describe(
                     workload,
@@ -192,6 +200,24 @@ impl PatchPlanner<'_> {
                 return Ok(None);
             }
         };
+
+        let traits = workload
+            .custom_template
+            .as_ref()
+            .map(|template| template.traits);
+        if traits.is_some_and(|traits| traits.refuses_affinity && !traits.is_enforced)
+            && let Some(origin) = rewrite.additions.origins().next()
+        {
+            let refusal = Diagnostic::warning(
+                Code::Advice,
+                "its operator refuses affinity and tolerations by default",
+            )
+            .with_fix(Fix::Inline(
+                "if yours takes them, name the kind under workloads".into(),
+            ));
+            leave_to_webhook(workload, item, refusal.at(origin.field()));
+            return Ok(None);
+        }
 
         let spec = &workload.template.spec;
         let mut warnings = Vec::new();
@@ -212,7 +238,7 @@ impl PatchPlanner<'_> {
 
         for (placement, rules) in rewrite.placement.rules_of_placements() {
             let rules = check::describe_placement(&placement, &rules);
-            print_note(format!("{} {}: {rules}", item.kind, workload.display_name));
+            print_note(format!("{}: {rules}", workloads::short_title(workload)));
         }
 
         let Some(json) = patch::render(rewrite.additions, spec) else {
@@ -223,6 +249,14 @@ impl PatchPlanner<'_> {
             operations: serde_json::from_slice(&json)?,
         }))
     }
+}
+
+/// Says why a custom resource's template stays as it is. Its pods still get their annotations.
+fn leave_to_webhook(workload: &Workload, item: &Item<'_>, why: Diagnostic) {
+    let warning = why
+        .prefixed("left for the webhook: ")
+        .with_field_prefix(&workload.template_path());
+    print_warning(workloads::describe(workload, item, &warning));
 }
 
 /// Whether the object has a `berth/` key. The key counts wherever it is written, because the typo

@@ -106,7 +106,7 @@ fn append_document(stream: &mut String, mut text: String, is_json: bool) -> anyh
 /// The document's text with its patches applied, edited in place where that can be done.
 fn patched_text(plan: &PlannedDocument<'_>) -> anyhow::Result<String> {
     let PlannedDocument { document, items } = plan;
-    let Some(first_patched) = items.iter().find(|planned| planned.patch.is_some()) else {
+    let Some(first_patched) = items.iter().find(|planned| !planned.patches.is_empty()) else {
         return Ok(document.text.into());
     };
     let original: Value =
@@ -136,13 +136,14 @@ fn patched_text(plan: &PlannedDocument<'_>) -> anyhow::Result<String> {
 
 /// `object` is the item's own JSON.
 fn apply_patch(planned: &PlannedItem<'_>, object: &mut Value) -> anyhow::Result<()> {
-    let Some(patch) = &planned.patch else {
-        return Ok(());
-    };
-    let pod = object
-        .pointer_mut(&patch.template.pointer())
-        .context("the pod template is missing")?;
-    json_patch::patch(pod, &patch.operations).with_context(|| planned.item.locate(&patch.template))
+    for patch in &planned.patches {
+        let pod = object
+            .pointer_mut(&patch.template.pointer())
+            .context("the pod template is missing")?;
+        json_patch::patch(pod, &patch.operations)
+            .with_context(|| planned.item.locate(&patch.template))?;
+    }
+    Ok(())
 }
 
 fn location(planned: &PlannedItem<'_>) -> Location {

@@ -1,16 +1,17 @@
 //! The result of running every filter, and the questions that can be asked of it.
 
 use super::{
-    Constraint, ExistingPod, FilterContext, FilterPlugin, FilterSummary, Rejection,
+    Constraint, ExistingPod, FilterContext, FilterPlugin, FilterSummary, Rejection, ReplicaLimit,
+    StuckMinimum,
     filter::{
-        self, node_affinity::NodeAffinityMismatch, volume_binding,
+        self, node_affinity::NodeAffinityMismatch, spread, volume_binding,
         volume_restrictions::VolumeConflict,
     },
-    nominated, preemption, replicas, truncated,
+    nominated, preemption, replica_limit, replicas, truncated,
 };
 use crate::{
     index::{NodeId, NodeSet},
-    model::{List, Name},
+    model::{List, Name, SpreadConstraint},
 };
 
 /// Which nodes a pod fits, and why each other node is rejected.
@@ -80,10 +81,23 @@ impl<'a> Fit<'a> {
         replicas::room_by_node(self)
     }
 
-    /// The topology key for which required anti-affinity allows one replica in
-    /// each domain, and the number of domains. Of several keys, the one with the fewest.
-    pub fn domain_limit(&self) -> Option<(&'a Name, usize)> {
-        replicas::domain_limit(self)
+    /// The rule of the pod that allows the fewest replicas, however much room there is.
+    pub fn replica_limit(&self) -> Option<ReplicaLimit<'a>> {
+        replica_limit::lowest(self)
+    }
+
+    /// What holds the minimum of one of the pod's spread constraints down for good.
+    pub fn stuck_minimum(&self, constraint: &SpreadConstraint) -> Option<StuckMinimum> {
+        replica_limit::stuck_minimum(self, constraint)
+    }
+
+    /// The nodes that count for one of the pod's hard spread constraints.
+    pub fn counted_by(&self, constraint: &SpreadConstraint) -> NodeSet {
+        spread::eligible_nodes(
+            constraint,
+            spread::nodes_with_every_key(self.context),
+            &self.rejections,
+        )
     }
 
     /// Whether conflicts with other pods, rather than a lack of resources, keep the pod off

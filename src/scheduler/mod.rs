@@ -20,6 +20,7 @@ mod fit;
 mod node_requirement;
 mod nominated;
 mod preemption;
+mod replica_limit;
 mod replicas;
 mod running_pods;
 pub mod score;
@@ -34,6 +35,7 @@ pub use self::{
     filter::{Constraint, FilterPlugin, Rejection},
     fit::Fit,
     node_requirement::{NodeRequirement, RequirementOrigin},
+    replica_limit::{LimitingRule, ReplicaLimit, StuckMinimum},
     running_pods::{AntiAffinityConflicts, Spread},
     simulation::Simulation,
     summary::FilterSummary,

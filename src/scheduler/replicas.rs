@@ -7,7 +7,7 @@ use super::{
         pod_affinity::{self, PodAffinityViolation},
     },
 };
-use crate::model::{Name, PodSpec, VolumeSource, label};
+use crate::model::{PodSpec, VolumeSource, label};
 
 /// Whether one replica affects another only by the resources that it takes.
 pub fn are_independent(spec: &PodSpec) -> bool {
@@ -46,33 +46,6 @@ pub fn room_by_node(fit: &Fit<'_>) -> Vec<usize> {
         }
     }
     room
-}
-
-/// Of the topology keys over which replicas repel each other, the one with the
-/// fewest domains, and that number.
-pub fn domain_limit<'a>(fit: &Fit<'a>) -> Option<(&'a Name, usize)> {
-    let context = fit.context;
-    let labels = context.nodes().labels();
-    let mut limits = Vec::new();
-    for term in context.pod.spec.required_pod_anti_affinity() {
-        if !pod_affinity::selects_own_pod(context, term) {
-            continue;
-        }
-        let key = &term.topology_key;
-        // A node without the label is in no domain, and takes any number of replicas.
-        if !fit
-            .feasible_if_empty
-            .difference(&labels.with_key(key))
-            .is_empty()
-        {
-            continue;
-        }
-        let domains = labels
-            .values(key)
-            .filter(|(_, domain)| domain.count_in(&fit.feasible_if_empty) > 0);
-        limits.push((key, domains.count()));
-    }
-    limits.into_iter().min_by_key(|(_, domains)| *domains)
 }
 
 /// Whether the pod conflicts with another pod on every possible node.

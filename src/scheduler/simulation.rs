@@ -53,17 +53,24 @@ impl Simulation {
         simulation
     }
 
+    /// Also removes the pods of a namespace that have a label. An operator's pods often belong to
+    /// objects in between, and only a label ties them to the custom resource.
+    pub fn remove_labelled(&mut self, (key, value): (&Name, &Name), namespace: &Name, pods: &Pods) {
+        let labelled = pods
+            .with_keys([IndexKey::Label(key.clone(), value.clone())])
+            .into_iter();
+        self.removed_groups
+            .extend(labelled.filter(|id| pods.group(*id).info.namespace == *namespace));
+        self.removed_groups.sort_unstable();
+        self.removed_groups.dedup();
+    }
+
     /// A copy in which the pods on `node` with a priority below `priority` are evicted.
     pub(super) fn with_preemption(&self, node: NodeId, priority: i32) -> Self {
         Self {
             preemption: Some(Preemption { node, priority }),
             ..self.clone()
         }
-    }
-
-    /// Whether [`Self::without_pods_of`] found any pod to remove.
-    pub fn removes_pods(&self) -> bool {
-        !self.removed_groups.is_empty() || self.removed_pod.is_some()
     }
 
     pub(super) fn removes_group(&self, group: GroupId) -> bool {
@@ -209,7 +216,10 @@ mod tests {
             ("StatefulSet", "db", (3, 1)),
         ] {
             let simulation = without(kind, name, &cluster);
-            assert_eq!(simulation.removes_pods(), name != "absent");
+            assert_eq!(
+                simulation.removed_pods(&cluster.pods).next().is_some(),
+                name != "absent"
+            );
             assert_eq!(
                 free_cpus_and_pods(&cluster, &simulation),
                 expected,

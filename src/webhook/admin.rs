@@ -52,9 +52,13 @@ fn is_waiting_for_initial_lists(webhook: &Webhook) -> bool {
 
 async fn metrics(State(webhook): State<Arc<Webhook>>) -> impl IntoResponse {
     let status = webhook.view.status();
-    // An age of 0 means that every kind is synced, so any other kind counts as at least 1.
+    // An age of 0 means that every kind that matters is synced, so any other kind counts as at least 1.
     let mut view_age = 0;
-    for unsynced in status.unsynced.values() {
+    for (_, unsynced) in status
+        .unsynced
+        .iter()
+        .filter(|(kind, _)| !kind.only_advises())
+    {
         let age = (cluster::now() - unsynced.last_synced).max(1);
         view_age = view_age.max(age);
     }

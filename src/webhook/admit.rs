@@ -16,12 +16,13 @@ use super::{
     mutation::mutate,
     namespaces::{self, NamespacePlacement},
     review::{AdmissionRequest, AdmissionResponse},
+    scaling,
 };
 use crate::{
     cluster::{self, Tier, ViewRevision},
     config::Config,
     decide::{Action, Audience, Decision, Dropped, Evaluator, Outcome},
-    diagnostic::{Code, Diagnostic},
+    diagnostic::{Code, Diagnostic, FieldPath},
     model::{Kind, Name, Pod, Workload, WorkloadKind},
     render::admission,
     text,
@@ -44,7 +45,8 @@ pub struct Reviewed {
 /// The API server's answers to what an earlier evaluation of the same review called for.
 #[derive(Default)]
 pub struct Fetched {
-    pub dry_run_pod: OnceLock<Pod>,
+    /// With the path of the template that it was made from.
+    pub dry_run_pod: OnceLock<(FieldPath, Pod)>,
     pub namespace_placement: OnceLock<Option<Name>>,
 }
 
@@ -210,7 +212,7 @@ impl Webhook {
     fn validate(
         &self,
         request: &mut AdmissionRequest<'_>,
-        dry_run_pod: Option<&Pod>,
+        dry_run_pod: Option<&(FieldPath, Pod)>,
         config: &Config,
         tier: Tier,
     ) -> ReviewResult {
@@ -223,7 +225,13 @@ impl Webhook {
             return ReviewResult::OfNamespace(response.unwrap_or_default());
         }
         let Some(kind) = config.workload_kind(&request.kind.group, &request.kind.kind) else {
-            return allowed(&[]);
+            let warning = scaling::requested(request, config).and_then(|(target, scaler)| {
+                let namespace = request.namespace().into();
+                self.evaluate(config, tier, |evaluator| {
+                    evaluator.advise_on_scaling(&namespace, &target, scaler)
+                })
+            });
+            return allowed(warning.as_slice());
         };
         // No update of a pod can narrow where it may go.
         let operations: &[_] = if kind == WorkloadKind::Pod {
@@ -237,8 +245,7 @@ impl Webhook {
         let submitted = match Limit::FULL
             .run(|| Submitted::decode(&kind, object.get(), dry_run_pod, request))
         {
-            Ok(Ok(Some(submitted))) => Ok(submitted),
-            Ok(Ok(None)) => return allowed(&[]),
+            Ok(Ok(submitted)) => Ok(submitted),
             Ok(Err(error)) => {
                 let message = format!("fit not checked: {error}");
                 return allowed(&[Diagnostic::warning(Code::Unknown, message)]);
@@ -247,20 +254,16 @@ impl Webhook {
         };
 
         let revision = self.view.revision();
-        let decision = self.view.read(tier, |cluster| {
-            let evaluator = Evaluator {
-                cluster,
-                config,
-                now: cluster::now(),
-                audience: Audience::Admission,
-                own_namespace: &self.own_namespace,
-            };
-            match &submitted {
-                Ok(Submitted { workload, old }) => evaluator.decide(workload, old.as_ref()),
-                Err(Exceeded) => evaluator.over_limit_decision(request.namespace(), None),
-            }
+        let decided = self.evaluate(config, tier, |evaluator| match &submitted {
+            Ok(Submitted { templates, old }) => evaluator.decide_object(templates, old),
+            Err(Exceeded) => Some((0, evaluator.over_limit_decision(request.namespace(), None))),
         });
-        let workload = submitted.ok().map(|submitted| submitted.workload);
+        let Some((position, decision)) = decided else {
+            return allowed(&[]);
+        };
+        let workload = submitted
+            .ok()
+            .map(|mut submitted| submitted.templates.swap_remove(position));
         let name = workload
             .as_ref()
             .map(|workload| workload.display_name.clone());
@@ -276,6 +279,19 @@ impl Webhook {
             revision,
             dry_run,
         }
+    }
+
+    /// Lets `ask` put questions about the current view.
+    fn evaluate<T>(&self, config: &Config, tier: Tier, ask: impl FnOnce(Evaluator<'_>) -> T) -> T {
+        self.view.read(tier, |cluster| {
+            ask(Evaluator {
+                cluster,
+                config,
+                now: cluster::now(),
+                audience: Audience::Admission,
+                own_namespace: &self.own_namespace,
+            })
+        })
     }
 
     fn record_decision(&self, request: &RequestInfo, name: &str, decision: &Decision) {
@@ -316,30 +332,33 @@ impl Webhook {
     }
 }
 
-/// The workload in a review, and on an update the stored one.
+/// The templates of the object in a review, and on an update those of the stored one.
 struct Submitted {
-    workload: Workload,
-    old: Option<Workload>,
+    templates: Vec<Workload>,
+    old: Vec<Workload>,
 }
 
 impl Submitted {
-    /// `None` for an object with no pod template.
     fn decode(
         kind: &WorkloadKind,
         json: &str,
-        dry_run_pod: Option<&Pod>,
+        dry_run_pod: Option<&(FieldPath, Pod)>,
         request: &AdmissionRequest<'_>,
-    ) -> Result<Option<Self>, DecodeError> {
+    ) -> Result<Self, DecodeError> {
         let namespace = request.namespace();
-        let Some(mut workload) = wire::workload(kind.clone(), json, namespace)? else {
-            return Ok(None);
-        };
-        workload.dry_run_pod = dry_run_pod.cloned().map(Box::new);
+        let mut templates = wire::workloads(kind.clone(), json, namespace)?;
+        if let Some((path, pod)) = dry_run_pod
+            && let Some(template) = templates
+                .iter_mut()
+                .find(|template| template.template_path() == *path)
+        {
+            template.dry_run_pod = Some(Box::new(pod.clone()));
+        }
         let old = match request.old_object {
-            Some(old) => wire::workload(kind.clone(), old.get(), namespace)?,
-            None => None,
+            Some(old) => wire::workloads(kind.clone(), old.get(), namespace)?,
+            None => Vec::new(),
         };
-        Ok(Some(Self { workload, old }))
+        Ok(Self { templates, old })
     }
 }
 

@@ -37,6 +37,7 @@ mod mutation;
 mod namespaces;
 mod review;
 mod routes;
+mod scaling;
 mod serve;
 mod server;
 mod tiers;

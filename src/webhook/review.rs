@@ -18,6 +18,9 @@ const MAX_UID_BYTES: usize = 4096;
 pub struct AdmissionRequest<'a, Object = &'a RawValue> {
     pub uid: Name,
     pub kind: GroupKind,
+    /// Few reviews need it, so it stays unparsed.
+    #[serde(borrow)]
+    resource: Option<&'a RawValue>,
     pub sub_resource: Option<Name>,
     pub namespace: Option<Name>,
     pub operation: Name,
@@ -42,6 +45,14 @@ pub struct GroupKind {
     #[serde(default)]
     pub group: Name,
     pub kind: Name,
+}
+
+/// The API group and the plural name of the resource under review.
+#[derive(Deserialize)]
+pub struct GroupResource {
+    #[serde(default)]
+    pub group: Name,
+    pub resource: Name,
 }
 
 impl<'a, Object: Deserialize<'a>> AdmissionRequest<'a, Object> {
@@ -93,6 +104,15 @@ impl<Object> AdmissionRequest<'_, Object> {
             .as_ref()
             .and_then(|options| options.field_manager.as_deref());
         self.dry_run == Some(true) && field_manager == Some(dry_run::FIELD_MANAGER)
+    }
+
+    pub fn resource(&self) -> Option<GroupResource> {
+        wire::decode(self.resource?.get()).ok()
+    }
+
+    /// The object, or the subresource of one.
+    pub fn object(&self) -> Option<&Object> {
+        self.object.as_ref()
     }
 
     /// The object, unless the request is about a subresource or is none of `operations`.

@@ -124,8 +124,9 @@ async fn review(
     {
         // The dry run gets half of the caller's time, and the view a quarter.
         catch_up_timeout = catch_up_timeout.min(caller_timeout() / 4);
+        let template = request.workload.template_path();
         if let Some(pod) = dry_run_pod(webhook, *request, began + caller_timeout() / 2).await {
-            input.fetched.dry_run_pod.get_or_init(|| pod);
+            input.fetched.dry_run_pod.get_or_init(|| (template, pod));
             reviewed = webhook.review_in_tiers(route, input).await?;
         }
     }

@@ -1,4 +1,4 @@
-//! The kinds from which admission fills in a pod: namespaces, LimitRanges, and the classes that a
+//! The kinds from which admission fills in a pod: namespaces, LimitRanges, quotas, and the classes that a
 //! pod can name.
 
 use super::{
@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{
     ecosystem,
-    model::{self, List, Name, Object, ObjectKey, ResourceList, ViewEntry, fill_from, label},
+    model::{
+        self, List, Name, Object, ObjectKey, Operator, Requirement, ResourceBounds, ViewEntry,
+        fill_from, label,
+    },
 };
 
 shapes! {
@@ -36,7 +39,32 @@ shapes! {
         default_request: Quantities,
         max: Quantities,
         min: Quantities,
+        max_limit_request_ratio: Quantities,
     }
+
+    /// A whole ResourceQuota.
+    pub struct ResourceQuota {
+        spec: ResourceQuotaSpec,
+    }
+
+    pub struct ResourceQuotaSpec {
+        hard: Quantities,
+        scopes: List<Name>,
+        scope_selector: ScopeSelector,
+    }
+
+    pub struct ScopeSelector {
+        match_expressions: List<ScopeRequirement>,
+    }
+
+    pub struct ScopeRequirement {
+        scope_name: Name,
+        operator: Name,
+        values: List<Name>,
+    }
+
+    /// A whole ServiceAccount.
+    pub struct ServiceAccount {}
 
     /// A whole PriorityClass.
     pub struct PriorityClass {
@@ -108,18 +136,75 @@ fn node_selector(namespace: &ObjectMeta) -> model::Labels {
 }
 
 impl IntoViewEntry for LimitRange {
-    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
-        let mut default_requests = ResourceList::new();
+    fn into_view_entry(self, key: &ObjectKey) -> Result<ViewEntry, DecodeError> {
+        let mut range = model::LimitRange {
+            name: key.name.clone(),
+            ..Default::default()
+        };
         for item in self.spec.unwrap_or_default().limits.unwrap_or_default() {
-            if item.r#type.as_deref() != Some("Container") {
-                continue;
-            }
-            // The API server defaults `defaultRequest` in this order when it stores the object.
-            for quantities in [item.default_request, item.default, item.max, item.min] {
-                fill_from(&mut default_requests, &convert_or_default(quantities));
+            let bounds = ResourceBounds {
+                min: convert_or_default(item.min),
+                max: convert_or_default(item.max),
+                max_ratio: convert_or_default(item.max_limit_request_ratio),
+            };
+            match item.r#type.as_deref() {
+                Some("Container") => {
+                    // The API server fills these in, in this order, when it stores the object.
+                    let model::ResourceRequirements { requests, limits } = &mut range.defaults;
+                    fill_from(limits, &convert_or_default(item.default));
+                    fill_from(limits, &bounds.max);
+                    fill_from(requests, &convert_or_default(item.default_request));
+                    fill_from(requests, limits);
+                    fill_from(requests, &bounds.min);
+                    range.container = bounds;
+                }
+                Some("Pod") => range.pod = bounds,
+                Some("PersistentVolumeClaim") => range.claim = bounds,
+                _ => {}
             }
         }
-        Ok(Object::LimitRange(model::LimitRange(default_requests)).into())
+        Ok(Object::LimitRange(Box::new(range)).into())
+    }
+}
+
+/// The API server enforces `status.hard`, which a controller copies from the spec. A manifest has
+/// only the spec.
+impl IntoViewEntry for ResourceQuota {
+    fn into_view_entry(self, key: &ObjectKey) -> Result<ViewEntry, DecodeError> {
+        let spec = self.spec.unwrap_or_default();
+        let named = spec.scopes.unwrap_or_default().into_iter();
+        let mut scopes: List<_> = named
+            .map(|scope| Requirement::exists(bounded(scope)))
+            .collect();
+        for scope in spec
+            .scope_selector
+            .unwrap_or_default()
+            .match_expressions
+            .unwrap_or_default()
+        {
+            scopes.push(Requirement {
+                key: bounded(scope.scope_name.unwrap_or_default()),
+                operator: Operator::named(&scope.operator.unwrap_or_default()),
+                values: scope
+                    .values
+                    .unwrap_or_default()
+                    .into_iter()
+                    .map(bounded)
+                    .collect(),
+            });
+        }
+        let quota = model::ResourceQuota {
+            name: key.name.clone(),
+            hard: convert_or_default(spec.hard),
+            scopes,
+        };
+        Ok(Object::ResourceQuota(Box::new(quota)).into())
+    }
+}
+
+impl IntoViewEntry for ServiceAccount {
+    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
+        Ok(Object::ServiceAccount.into())
     }
 }
 

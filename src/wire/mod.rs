@@ -15,9 +15,10 @@ pub mod convert;
 mod json;
 pub mod scalar;
 
-// The annotations that are read, and the way to declare a shape.
+// The annotations that are read, the way to declare a shape, and JSON that has none.
 pub mod annotations;
 mod shape;
+mod tree;
 
 // Parts that several kinds share.
 pub mod affinity;
@@ -34,6 +35,7 @@ pub mod csi;
 pub mod mutators;
 pub mod node;
 pub mod pod_selectors;
+pub mod scale;
 
 // Persistent volumes, which share some fields with claims.
 pub mod storage;
@@ -47,6 +49,8 @@ mod pod_to_mutate;
 pub mod stored_pod;
 pub mod workload;
 
+pub mod custom_workload;
+
 pub mod stored_workload;
 
 // Lists of pods in protobuf, which are turned into JSON.
@@ -58,6 +62,7 @@ mod tests;
 pub(crate) use self::shape::shapes;
 pub use self::{
     convert::non_empty,
+    custom_workload::workloads,
     json::{DecodeError, decode, decode_built_in, without_position, write},
     metadata::{Header, Identity, group, metadata_of},
     pod_to_mutate::PodToMutate,

@@ -43,6 +43,9 @@ shapes! {
         workload_ref: NameOnly,
         scheduling_group: NameOnly,
         restart_policy: Name,
+        active_deadline_seconds: i64,
+        service_account_name: Name,
+        service_account: Name,
     }
 
     /// Any type of which only `name` is read, such as `PodOS` or `PodSchedulingGate`.
@@ -107,6 +110,9 @@ impl From<PodSpec> for model::PodSpec {
             has_resource_claims: has_items(shape.resource_claims),
             has_scheduling_group: shape.workload_ref.is_some() || shape.scheduling_group.is_some(),
             runs_once: matches!(shape.restart_policy.as_deref(), Some("Never" | "OnFailure")),
+            has_deadline: shape.active_deadline_seconds.is_some(),
+            service_account: non_empty(shape.service_account_name)
+                .or(non_empty(shape.service_account)),
             volume_images,
             unknown_fields: unknown_fields.into_iter().flatten().collect(),
         }

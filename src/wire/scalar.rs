@@ -133,7 +133,7 @@ impl<V, Filter> Entries<V, Filter> {
         self.0.iter().map(|(key, _)| key)
     }
 
-    fn into_map<T>(self, convert: impl Fn(V) -> T) -> Map<T> {
+    pub fn into_map<T>(self, convert: impl Fn(V) -> T) -> Map<T> {
         self.0
             .into_iter()
             .map(|(key, value)| (bounded(key), convert(value)))

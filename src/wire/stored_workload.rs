@@ -1,6 +1,7 @@
 //! Workloads that are in the cluster, as an audit needs them.
 
 use super::{
+    custom_workload::workloads,
     json::{DecodeError, decode},
     metadata::Condition,
     shape::shapes,
@@ -12,6 +13,10 @@ shapes! {
     /// Enough of a built-in controller to tell whether it may still create pods.
     struct StoredWorkload {
         spec: Box<WorkloadSpec>,
+        status: WorkloadStatus,
+    }
+
+    struct WithStatus {
         status: WorkloadStatus,
     }
 
@@ -59,14 +64,28 @@ pub fn record(key: &ObjectKey, json: &str) -> Result<Option<model::Workload>, De
         return Ok(None);
     }
     let on_last_try = kind == WorkloadKind::Job && decode::<Job>(json)?.fails_on_eviction();
-    let Some(mut workload) = workload(kind, json, &key.namespace)? else {
-        return Ok(None);
-    };
+    let mut workload = workload(kind, json, &key.namespace)?;
     if is_redundant_revision(&workload) {
         return Ok(None);
     }
     workload.at_backoff_limit = on_last_try;
     Ok(Some(workload))
+}
+
+/// Reads a custom resource for an audit. One that has finished makes no more pods, and gives none.
+pub fn custom_records(
+    kind: WorkloadKind,
+    json: &str,
+    namespace: &str,
+) -> Result<Vec<model::Workload>, DecodeError> {
+    // An operator's status may have any shape.
+    let status = decode::<WithStatus>(json)
+        .ok()
+        .and_then(|object| object.status);
+    if status.is_some_and(|status| status.is_finished()) {
+        return Ok(Vec::new());
+    }
+    workloads(kind, json, namespace)
 }
 
 /// A Deployment keeps a ReplicaSet per revision. Its pods show all of the template but whether it
@@ -83,10 +102,15 @@ impl StoredWorkload {
             return false;
         };
         let has_template = spec.template.is_some() || spec.job_template.is_some();
-        let conditions = self.status.unwrap_or_default().conditions;
-        let is_finished = Condition::is_true(conditions.as_ref(), "Complete") == Some(true)
-            || Condition::is_true(conditions.as_ref(), "Failed") == Some(true);
-        has_template && !is_finished
+        has_template && !self.status.unwrap_or_default().is_finished()
+    }
+}
+
+impl WorkloadStatus {
+    fn is_finished(&self) -> bool {
+        ["Complete", "Completed", "Succeeded", "Failed"]
+            .into_iter()
+            .any(|end| Condition::is_true(self.conditions.as_ref(), end) == Some(true))
     }
 }
 

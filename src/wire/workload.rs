@@ -1,24 +1,21 @@
-//! Workloads of every kind that berth checks: a Pod, the built-in controllers, and the custom
-//! kinds of the configuration.
+//! The built-in workloads: a Pod, and the controllers that hold one pod template.
 
-use std::collections::BTreeMap;
-
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 use super::{
     annotations::BERTH_PREFIX,
     claim::PersistentVolumeClaim,
     convert::non_empty,
     json::{DecodeError, decode},
-    metadata::{ObjectMeta, PartialObjectMetadata},
+    metadata::ObjectMeta,
     pod::Pod,
     scalar::bounded,
     shape::shapes,
 };
 use crate::{
-    diagnostic::{FieldPath, Step},
+    diagnostic::FieldPath,
     ecosystem,
-    model::{self, CustomKind, List, Name, WorkloadKind},
+    model::{self, List, Name, WorkloadKind},
 };
 
 /// The `managedBy` of a Job that runs in its own cluster.
@@ -64,99 +61,103 @@ shapes! {
     }
 }
 
-/// Reads an object of this kind. `namespace` applies if the object names none.
-///
-/// Returns `None` for a custom kind with no template of its own, such as an Argo Rollout that
-/// refers to a Deployment.
+/// Reads an object of a built-in kind. `namespace` applies if the object names none.
 pub fn workload(
     kind: WorkloadKind,
     json: &str,
     namespace: &str,
-) -> Result<Option<model::Workload>, DecodeError> {
-    let (metadata, spec) = if let WorkloadKind::Custom(custom) = &kind {
-        let Some(spec) = custom_spec(custom, json)? else {
-            return Ok(None);
-        };
-        (decode::<PartialObjectMetadata>(json)?.metadata, spec)
-    } else if kind == WorkloadKind::Pod {
+) -> Result<model::Workload, DecodeError> {
+    let (metadata, mut spec) = if kind == WorkloadKind::Pod {
         let mut pod: Pod = decode(json)?;
         (pod.metadata.take(), WorkloadSpec::with_template(pod))
     } else {
         let controller: Workload = decode(json)?;
         (controller.metadata, *controller.spec.unwrap_or_default())
     };
-    into_model(kind, metadata.unwrap_or_default(), spec, namespace).map(Some)
-}
-
-fn into_model(
-    kind: WorkloadKind,
-    metadata: ObjectMeta,
-    mut spec: WorkloadSpec,
-    namespace: &str,
-) -> Result<model::Workload, DecodeError> {
-    // A `berth/` key has an effect only as an annotation of the pod itself.
-    let root = FieldPath::default();
-    let mut misplaced: List<_> = berth_labels(&metadata, &root).collect();
-    if kind != WorkloadKind::Pod {
-        misplaced.extend(berth_annotations(&metadata, &root));
-    }
-    let display_name = non_empty(metadata.name.clone()).or(metadata.generate_name.clone());
-    let metadata = metadata.into_model(namespace);
-
-    let mut placed_by = metadata.find_known(ecosystem::PLACED_BY_OTHERS);
-    let mut suspended = spec.suspend == Some(true);
-    if kind == WorkloadKind::CronJob {
+    let mut workload = without_template(kind, metadata.unwrap_or_default(), namespace);
+    workload.suspended = spec.suspend == Some(true);
+    if workload.kind == WorkloadKind::CronJob {
         let job = spec.job_template.unwrap_or_default();
         let job_metadata = job.metadata.unwrap_or_default();
-        let job_path = FieldPath::of("spec.jobTemplate");
-        misplaced.extend(berth_labels(&job_metadata, &job_path));
-        misplaced.extend(berth_annotations(&job_metadata, &job_path));
-        placed_by = placed_by.or(job_metadata
-            .into_model(namespace)
-            .find_known(ecosystem::PLACED_BY_OTHERS));
+        workload.misplaced_keys.extend(berth_keys_in(
+            &job_metadata,
+            &FieldPath::of("spec.jobTemplate"),
+        ));
+        workload.placed_by = workload
+            .placed_by
+            .or(placed_by(&job_metadata.into_model(namespace)));
         spec = *job.spec.unwrap_or_default();
-        suspended |= spec.suspend == Some(true);
+        workload.suspended |= spec.suspend == Some(true);
     }
-    let replicas = spec.concurrent_pods(&kind);
-    let first_ordinal = spec.first_ordinal(&kind);
+    workload.replicas = spec.concurrent_pods(&workload.kind);
+    workload.first_ordinal = spec.first_ordinal(&workload.kind);
+    workload.claim_templates = named_claims(spec.volume_claim_templates.unwrap_or_default());
+    workload.must_surge = workload.kind == WorkloadKind::Deployment
+        && spec
+            .strategy
+            .unwrap_or_default()
+            .must_surge(workload.replicas);
+    workload.managed_by = non_empty(spec.managed_by).filter(|manager| manager != JOB_CONTROLLER);
+    set_template(&mut workload, spec.template.unwrap_or_default())?;
+    Ok(workload)
+}
 
-    let template = spec.template.unwrap_or_default();
-    let Some(pod_spec) = template.spec else {
-        let field = kind.template_path().field("spec");
+/// What an object's own metadata says of its workload.
+pub(super) fn without_template(
+    kind: WorkloadKind,
+    metadata: ObjectMeta,
+    namespace: &str,
+) -> model::Workload {
+    // A `berth/` key has an effect only as an annotation of the pod itself.
+    let root = FieldPath::default();
+    let is_pod = kind == WorkloadKind::Pod;
+    let misplaced_keys = if is_pod {
+        berth_labels(&metadata, &root).collect()
+    } else {
+        berth_keys_in(&metadata, &root).collect()
+    };
+    let display_name = non_empty(metadata.name.clone()).or(metadata.generate_name.clone());
+    let metadata = metadata.into_model(namespace);
+    model::Workload {
+        kind,
+        display_name: bounded(display_name.unwrap_or_default()),
+        misplaced_keys,
+        placed_by: if is_pod { None } else { placed_by(&metadata) },
+        metadata,
+        ..model::Pod::default().into()
+    }
+}
+
+fn placed_by(metadata: &model::Metadata) -> Option<&'static str> {
+    Some(metadata.find_known(ecosystem::PLACED_BY_OTHERS)?.project)
+}
+
+pub(super) fn set_template(
+    workload: &mut model::Workload,
+    template: Pod,
+) -> Result<(), DecodeError> {
+    let Some(spec) = template.spec else {
+        let field = workload.template_path().field("spec");
         return Err(DecodeError::new(
             field,
             "it is missing; check its indentation",
         ));
     };
-    let pod_metadata = if kind == WorkloadKind::Pod {
-        metadata.clone()
+    let metadata = if workload.kind == WorkloadKind::Pod {
+        workload.metadata.clone()
     } else {
-        let template_metadata = template.metadata.unwrap_or_default();
-        misplaced.extend(berth_labels(&template_metadata, &kind.template_path()));
-        inherited_metadata(template_metadata, &metadata.namespace)
+        let written = template.metadata.unwrap_or_default();
+        let path = workload.template_path();
+        workload
+            .misplaced_keys
+            .extend(berth_labels(&written, &path));
+        inherited_metadata(written, &workload.metadata.namespace)
     };
-    let strategy = spec.strategy.unwrap_or_default();
-    Ok(model::Workload {
+    workload.template = model::Pod {
         metadata,
-        display_name: bounded(display_name.unwrap_or_default()),
-        template: model::Pod {
-            metadata: pod_metadata,
-            spec: pod_spec.into(),
-        },
-        replicas,
-        suspended,
-        first_ordinal,
-        claim_templates: named_claims(spec.volume_claim_templates.unwrap_or_default()),
-        must_surge: kind == WorkloadKind::Deployment && strategy.must_surge(replicas),
-        at_backoff_limit: false,
-        misplaced_keys: misplaced,
-        managed_by: non_empty(spec.managed_by).filter(|manager| manager != JOB_CONTROLLER),
-        placed_by: placed_by
-            .filter(|_| kind != WorkloadKind::Pod)
-            .map(|known| known.project),
-        dry_run_pod: None,
-        kind,
-    })
+        spec: spec.into(),
+    };
+    Ok(())
 }
 
 /// A controller copies only the labels and annotations from its template to its pods.
@@ -170,7 +171,7 @@ fn inherited_metadata(template: ObjectMeta, namespace: &Name) -> model::Metadata
     }
 }
 
-fn named_claims(
+pub(super) fn named_claims(
     templates: List<PersistentVolumeClaim>,
 ) -> List<(Name, model::PersistentVolumeClaim)> {
     let mut claims = List::new();
@@ -187,9 +188,13 @@ fn berth_labels(metadata: &ObjectMeta, object: &FieldPath) -> impl Iterator<Item
     berth_keys(metadata.label_keys(), object, "metadata.labels")
 }
 
-/// The paths of the `berth/` annotations of the object at `object`.
-fn berth_annotations(metadata: &ObjectMeta, object: &FieldPath) -> impl Iterator<Item = FieldPath> {
-    berth_keys(metadata.annotation_keys(), object, "metadata.annotations")
+/// The paths of the `berth/` labels and annotations of the object at `object`.
+pub(super) fn berth_keys_in(
+    metadata: &ObjectMeta,
+    object: &FieldPath,
+) -> impl Iterator<Item = FieldPath> {
+    let annotations = berth_keys(metadata.annotation_keys(), object, "metadata.annotations");
+    berth_labels(metadata, object).chain(annotations)
 }
 
 fn berth_keys<'a>(
@@ -261,32 +266,4 @@ fn hundredths_of_a_pod(count_or_percent: Option<Value>, replicas: usize) -> u64 
 
 fn parse_percent(written: &Value) -> Option<u64> {
     written.as_str()?.strip_suffix('%')?.parse().ok()
-}
-
-/// Reads the template and the replica count from the paths that the configuration gives.
-fn custom_spec(kind: &CustomKind, json: &str) -> Result<Option<WorkloadSpec>, DecodeError> {
-    let Some(template_json) = json_at(json, &kind.template) else {
-        return Ok(None);
-    };
-    let template: Pod = decode(template_json)
-        .map_err(|error| DecodeError::new(kind.template.join(&error.field), error.message))?;
-    if template.spec.is_none() {
-        return Ok(None);
-    }
-    Ok(Some(WorkloadSpec {
-        replicas: json_at(json, &kind.replicas).and_then(|count| count.parse().ok()),
-        ..WorkloadSpec::with_template(template)
-    }))
-}
-
-/// The JSON of the field at `path`, unless it is absent or null.
-fn json_at<'a>(mut json: &'a str, path: &FieldPath) -> Option<&'a str> {
-    for step in path.steps() {
-        let Step::Field(name) = step else {
-            return None;
-        };
-        let mut fields: BTreeMap<Name, Option<&RawValue>> = decode(json).ok()?;
-        json = fields.remove(name)??.get();
-    }
-    Some(json)
 }

@@ -55,12 +55,14 @@ fn a_healthy_workload_gets_no_warning() {
 fn too_few_domains_for_a_hard_spread() {
     assert_eq!(
         warnings(&usual_cluster(), &spread(4, "zone=required")),
-        ["only 3 of 4 replicas can run: berth/spread allows one per zone and there are 3 zones."]
+        [
+            "only 3 of 4 replicas can run: berth/spread allows one per zone and there are 3 zones; for more, write zone=even."
+        ]
     );
     assert_warns(
         &usual_cluster(),
         &spread(5, "rack=required"),
-        "only 2 of 5 replicas can run: berth/spread allows one per rack and there are 2 racks.",
+        "only 2 of 5 replicas can run: berth/spread allows one per rack and there are 2 racks; for more, write rack=even.",
     );
     let server = Server::on_files(&usual_cluster(), &Value::Null);
     assert_has(

@@ -1,4 +1,4 @@
-//! The recorded cases for other projects, for other versions of Kubernetes, and for placements.
+//! The recorded cases for other projects, for other versions of Kubernetes, for placements and for advice.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -67,8 +67,11 @@ fn assert_as_expected(case: &Case, ran: &Ran) {
     let output: Value = serde_json::from_str(&ran.out).unwrap_or_default();
     let first = &output["results"][0];
     let is_rewrite = case.command[0] == "rewrite";
+    let is_expected = |line: &str| expected.mentions.iter().any(|words| line.contains(words));
     assert!(
-        is_rewrite || expected.exit == Some(2) || (ran.status < 2 && ran.err.is_empty()),
+        is_rewrite
+            || expected.exit == Some(2)
+            || (ran.status < 2 && ran.err.lines().all(is_expected)),
         "{context}"
     );
     for (key, field) in expected
@@ -107,7 +110,9 @@ fn assert_as_expected(case: &Case, ran: &Ran) {
     );
 
     let said = match case.command[0].as_str() {
-        "check" if ran.status < 2 => format!("{} {}", first["message"], first["warnings"]),
+        "check" if ran.status < 2 => {
+            format!("{} {} {}", first["message"], first["warnings"], ran.err)
+        }
         _ => format!("{}{}", ran.out, ran.err),
     };
     let is_said = |words: &String| said.to_lowercase().contains(&words.to_lowercase());
@@ -140,5 +145,21 @@ fn every_case_of_placement_holds() {
     for case in &cases {
         let cluster = file(list(&case.cluster).to_string());
         assert_as_expected(case, &run_on(path(&cluster), case));
+    }
+}
+
+#[test]
+fn every_case_of_advice_holds_on_files_and_on_their_snapshot() {
+    let cases: Vec<Case> = serde_json::from_value(read_json("tests/cases/advice.json")).unwrap();
+    assert!(cases.len() >= 25);
+    for case in &cases {
+        let cluster = file(list(&case.cluster).to_string());
+        assert_as_expected(case, &run_on(path(&cluster), case));
+        let snapshot = file(
+            berth(&["snapshot", "--cluster", path(&cluster)], "")
+                .succeeded()
+                .out,
+        );
+        assert_as_expected(case, &run_on(path(&snapshot), case));
     }
 }

@@ -109,6 +109,8 @@ fn pod_with_every_field() -> Value {
             "os": {"name": "linux"},
             "schedulerName": "other",
             "priorityClassName": "low",
+            "activeDeadlineSeconds": 60,
+            "serviceAccountName": "worker",
             "runtimeClassName": "boxed",
             "nodeSelector": {"a": ""},
             "volumes": every_volume(),

@@ -203,3 +203,27 @@ fn every_metric_that_the_alerts_the_dashboard_and_the_manual_name_exists() {
         assert_eq!(names.into_iter().find(|name| !is_exposed(name)), None);
     }
 }
+
+#[test]
+fn the_chart_has_a_rule_for_every_well_known_kind() {
+    let objects = render(&json!({"audit": {"enabled": true}}));
+    let named = |kind: &str, name: &str| {
+        objects
+            .iter()
+            .find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
+            .unwrap()
+    };
+    let of_webhook = &named("ValidatingWebhookConfiguration", "berth")["webhooks"][0]["rules"];
+    for rules in [of_webhook, &named("ClusterRole", "berth-audit")["rules"]] {
+        for kind in read_json("data/workloads.json").as_array().unwrap() {
+            let covers = |rule: &Value| {
+                rule["apiGroups"][0] == kind["group"]
+                    && rule["resources"]
+                        .as_array()
+                        .unwrap()
+                        .contains(&kind["resource"])
+            };
+            assert!(rules.as_array().unwrap().iter().any(covers), "{kind}");
+        }
+    }
+}

@@ -9,7 +9,9 @@ use super::{Dice, Edit, HOST, PREFERRED, REQUIRED, ZONE, claim, object, pod, sta
 pub const OBJECT_BYTES: usize = 1_500_000;
 
 /// The fields that are maps, with keys of the user's choice.
-const MAPS: [&str; 9] = [
+const MAPS: [&str; 11] = [
+    "hard",
+    "max",
     "labels",
     "annotations",
     "matchLabels",
@@ -126,7 +128,7 @@ pub fn full_workload() -> Value {
 }
 
 /// One object of each kind that a tenant can store and that berth caches.
-pub fn full_stored_objects(node: &str) -> [Value; 4] {
+pub fn full_stored_objects(node: &str) -> [Value; 5] {
     let status = json!({
         "name": "c",
         "resources": {"requests": {"cpu": "1m"}},
@@ -140,13 +142,19 @@ pub fn full_stored_objects(node: &str) -> [Value; 4] {
             "conditions": [{"type": "Ready", "status": "True"}],
         },
     });
-    let limits = json!({"limits": [{"type": "Container", "default": {"cpu": "1m"}}]});
+    let limits =
+        json!({"limits": [{"type": "Container", "default": {"cpu": "1m"}, "max": {"cpu": "9"}}]});
+    let scope = json!({"scopeName": "PriorityClass", "operator": "NotIn", "values": ["low"]});
+    let quota = json!({"hard": {"pods": "9"}, "scopeSelector": {"matchExpressions": [scope]}});
     [
         full_pod().spec(json!({"nodeName": node})).with(status),
         full_claim(),
         object("v1", "LimitRange", "grown")
             .within("team-1")
             .spec(limits),
+        object("v1", "ResourceQuota", "grown")
+            .within("team-1")
+            .spec(quota),
         object("v1", "Namespace", "team-1").with(json!({"metadata": {"labels": {"a": "1"}}})),
     ]
 }

@@ -355,3 +355,49 @@ pub fn placed_namespace(name: &str, placement: &str) -> Value {
     object("v1", "Namespace", name)
         .with(json!({"metadata": {"labels": {"berth/placement": placement}}}))
 }
+
+/// A workload's template with this pod's metadata and spec.
+pub fn template(pod: &Value) -> Value {
+    workload("Deployment", 1, pod)["spec"]["template"].take()
+}
+
+/// A `RayCluster` with a plain head, and a worker group of one for each pod, named as the pod is.
+pub fn ray_cluster(workers: &[Value]) -> Value {
+    let groups = workers.iter().map(|pod| json!({"groupName": pod["metadata"]["name"], "replicas": 1, "template": template(pod)}));
+    let spec = json!({"headGroupSpec": {"template": template(&pod("head"))}, "workerGroupSpecs": groups.collect::<Vec<_>>()});
+    object("ray.io/v1", "RayCluster", "lab")
+        .within("default")
+        .spec(spec)
+}
+
+/// A LimitRange with one item.
+pub fn limit_range(item: &Value) -> Value {
+    object("v1", "LimitRange", "bounds")
+        .within("default")
+        .spec(json!({"limits": [item]}))
+}
+
+pub fn quota(hard: &Value) -> Value {
+    object("v1", "ResourceQuota", "team")
+        .within("default")
+        .spec(json!({"hard": hard}))
+}
+
+/// A HorizontalPodAutoscaler for the Deployment of the same name.
+pub fn autoscaler(name: &str, max_replicas: usize) -> Value {
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name});
+    object("autoscaling/v2", "HorizontalPodAutoscaler", name)
+        .within("default")
+        .spec(json!({"scaleTargetRef": target, "maxReplicas": max_replicas}))
+}
+
+/// A pod's spec with a spread constraint over the pods of `app`, to which `changes` apply.
+pub fn spread_over(key: &str, app: &str, changes: Value) -> Value {
+    let constraint = json!({
+        "maxSkew": 1,
+        "topologyKey": key,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": app}},
+    });
+    json!({"topologySpreadConstraints": [constraint.with(changes)]})
+}

@@ -206,7 +206,7 @@ fn the_configuration_adds_kinds() {
         |pod| workload("Rollout", 4, &pod).with(json!({"apiVersion": "argoproj.io/v1alpha1"}));
     assert_eq!(
         outcome(&server(&Value::Null).validate(&rollout(never()))),
-        "allowed"
+        "warning"
     );
 
     let nested = json!({

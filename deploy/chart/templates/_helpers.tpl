@@ -49,6 +49,11 @@ namespaceSelector:
       values: {{ concat (list "kube-system" $namespace) $root.Values.webhook.excludedNamespaces | uniq | toJson }}
 {{- end }}
 
+{{/* The plural name of an entry of config.workloads. */}}
+{{- define "berth.resource" -}}
+{{ .resource | default (printf "%ss" (lower .kind)) | quote }}
+{{- end }}
+
 {{/* What bears on a verdict. Takes the verbs, and whether pods are among it. */}}
 {{- define "berth.viewRules" -}}
 - apiGroups: [""]

@@ -15,6 +15,12 @@ rules:
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  {{- range $group, $resources := .Files.Get "files/workloads.yaml" | fromYaml }}
+  - {apiGroups: [{{ $group }}], resources: [{{ join ", " $resources }}], verbs: [list]}
+  {{- end }}
+  {{- range .Values.config.workloads }}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ include "berth.resource" . }}], verbs: [list]}
+  {{- end }}
   {{- if .Values.audit.evict }}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
   {{- end }}

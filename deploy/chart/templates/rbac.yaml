@@ -7,6 +7,9 @@ kind: ClusterRole
 {{ include "berth.clusterMetadata" . }}
 rules:
   {{- include "berth.viewRules" (dict "pods" (dig "readPods" true .Values.config) "verbs" "[list, watch]") | nindent 2 }}
+  # Only for warnings.
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   {{- if .Values.config.placements }}
   # For a namespace that is newer than berth's watch.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}

@@ -60,6 +60,12 @@ webhooks:
       {{- if .Values.config.placements }}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [namespaces], scope: Cluster}
       {{- end }}
+      # For warnings about more replicas than can run. These are never denied.
+      - {apiGroups: ["", apps, argoproj.io, apps.kruise.io], apiVersions: ["*"], operations: [UPDATE], resources: [deployments/scale, statefulsets/scale, replicasets/scale, replicationcontrollers/scale, rollouts/scale, clonesets/scale], scope: Namespaced}
+      - {apiGroups: [autoscaling], apiVersions: [v2], operations: [CREATE, UPDATE], resources: [horizontalpodautoscalers], scope: Namespaced}
+      {{- range $group, $resources := .Files.Get "files/workloads.yaml" | fromYaml }}
+      - {apiGroups: [{{ $group }}], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [{{ join ", " $resources }}], scope: Namespaced}
+      {{- end }}
       {{- range .Values.config.workloads }}
-      - {apiGroups: [{{ quote .group }}], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [{{ .resource | default (printf "%ss" (lower .kind)) | quote }}], scope: Namespaced}
+      - {apiGroups: [{{ quote .group }}], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [{{ include "berth.resource" . }}], scope: Namespaced}
       {{- end }}

@@ -5,7 +5,7 @@ use crate::{
     annotation::{Annotation, Inherited, Origin},
     config::Config,
     diagnostic::{Code, Diagnostic, FieldPath, Fix},
-    model::{Workload, WorkloadKind},
+    model::Workload,
     mutate::Rewrite,
     text,
     wire::annotations::intended_annotation,
@@ -43,7 +43,7 @@ pub fn misplaced_annotations(workload: &Workload) -> Vec<Diagnostic> {
     }
     for field in workload.misplaced_keys.iter().take(MAX_MISPLACED) {
         let annotations = FieldPath::of("metadata.annotations");
-        let right_place = workload.kind.template_path().join(&annotations);
+        let right_place = workload.template_path().join(&annotations);
         let misplaced = warning(format!("{field} has no effect there"), field.clone());
         advice.push(misplaced.with_fix(Fix::Inline(format!("move it to {right_place}"))));
     }
@@ -59,10 +59,7 @@ pub fn misspelt_prefixes(workload: &Workload) -> Vec<Diagnostic> {
     let keys = workload.template.metadata.annotations.keys();
     let misspelt = keys.filter_map(|key| Some((key, intended_annotation(key)?)));
     for (key, intended) in misspelt.take(MAX_MISPLACED) {
-        let field = workload
-            .kind
-            .template_path()
-            .join(&FieldPath::annotation(key));
+        let field = workload.template_path().join(&FieldPath::annotation(key));
         let ignored = warning(
             format!("annotation {} is ignored", text::clip(key, 80)),
             field,
@@ -84,7 +81,7 @@ pub fn not_applied(origin: &Origin) -> Diagnostic {
 }
 
 fn ignored_on_daemon_set(workload: &Workload, config: &Config) -> Option<Diagnostic> {
-    if workload.kind != WorkloadKind::DaemonSet {
+    if !workload.runs_on_every_node() {
         return None;
     }
     let rewrite = Rewrite::of_manifest(workload, Inherited::default(), config).ok()?;
@@ -93,7 +90,7 @@ fn ignored_on_daemon_set(workload: &Workload, config: &Config) -> Option<Diagnos
                    annotations have no effect";
     let advice = warning(message, annotation.field())
         .with_fix(Fix::Inline("write them out with berth rewrite".into()));
-    Some(advice.with_field_prefix(&workload.kind.template_path()))
+    Some(advice.with_field_prefix(&workload.template_path()))
 }
 
 /// The peers of a spread are by default the pods with all of the same labels.
@@ -122,5 +119,5 @@ fn spread_under_an_operator(workload: &Workload, config: &Config) -> Option<Diag
         Annotation::SpreadBy
     ));
     let advice = warning(message, origin.field()).with_fix(fix);
-    Some(advice.with_field_prefix(&workload.kind.template_path()))
+    Some(advice.with_field_prefix(&workload.template_path()))
 }

@@ -2,40 +2,13 @@
 
 use super::{AdviceContext, warning};
 use crate::{
-    annotation::{NodeClause, Strength},
+    annotation::NodeClause,
     diagnostic::{Diagnostic, FieldPath, Fix},
     model::{Name, Requirement},
 };
 
-const MAX_UNMATCHED: usize = 3;
-const PREFERRED_TERMS: &str =
+pub const PREFERRED_TERMS: &str =
     "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution";
-
-/// Preferences in annotations that no node and no pool meets.
-pub fn unmatched_preferences(context: &AdviceContext<'_>) -> Vec<Diagnostic> {
-    let mut advice = Vec::new();
-    if context.fit.considered.is_empty() {
-        return advice;
-    }
-    for clause in &context.placement.node_clauses {
-        // A placement's preferences are not the author's to mend.
-        if clause.strength == Strength::Required
-            || !clause.origin.is_own()
-            || could_be_met(context, &clause.requirement)
-        {
-            continue;
-        }
-        let message = format!(
-            "{} {} matches no node and has no effect",
-            clause.origin, clause.requirement
-        );
-        advice.push(warning(message, clause.origin.field()));
-        if advice.len() == MAX_UNMATCHED {
-            break;
-        }
-    }
-    advice
-}
 
 /// A preferred term that the API server accepts, and that the scheduler then
 /// fails on whenever it has more than one node to choose from.

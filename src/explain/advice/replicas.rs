@@ -1,11 +1,9 @@
 //! Replicas and rollouts that will get stuck, although the first pod fits.
 
-use std::collections::BTreeSet;
-
-use super::{AdviceContext, warning};
+use super::{AdviceContext, domains, warning};
 use crate::{
     diagnostic::{Diagnostic, FieldPath, Fix},
-    model::{WorkloadKind, label},
+    model::PodPattern,
     text,
 };
 
@@ -18,31 +16,63 @@ pub enum ReplicaProblem {
         obstacle: Option<Diagnostic>,
     },
     /// The pods that run now leave no node for the first new pod.
-    RolloutCannotSurge,
+    RolloutCannotSurge(SurgeObstacle),
     /// These replicas, once placed, will leave none for the revision after them.
-    NextRolloutCannotSurge,
+    NextRolloutCannotSurge(SurgeObstacle),
+}
+
+/// Why a rollout's first new pod has no node.
+pub enum SurgeObstacle {
+    /// It may not run beside the old ones.
+    OldPods,
+    NoRoom(Diagnostic),
 }
 
 /// `None` if the problem is expected to resolve itself.
 pub fn describe(context: &AdviceContext<'_>, problem: ReplicaProblem) -> Option<Diagnostic> {
-    match problem {
+    let (rollout, obstacle) = match problem {
         ReplicaProblem::TooFewFit {
             wanted,
             fit,
             obstacle,
-        } => too_few_fit(context, wanted, fit, obstacle),
-        ReplicaProblem::RolloutCannotSurge => Some(cannot_surge("a rollout")),
-        ReplicaProblem::NextRolloutCannotSurge => Some(cannot_surge("the next rollout")),
-    }
+        } => return too_few_fit(context, wanted, fit, obstacle),
+        ReplicaProblem::RolloutCannotSurge(obstacle) => ("a rollout", obstacle),
+        ReplicaProblem::NextRolloutCannotSurge(obstacle) => ("the next rollout", obstacle),
+    };
+    Some(match obstacle {
+        SurgeObstacle::OldPods => cannot_surge(
+            rollout,
+            "the old pods keep a new one off every node, and none may stop first",
+        ),
+        SurgeObstacle::NoRoom(cause) => {
+            // The fix must survive the limit on a warning's length.
+            let why = text::clip(&cause.message, 130);
+            cannot_surge(rollout, &format!("{why}, and no old pod may stop first"))
+        }
+    })
 }
 
-fn cannot_surge(rollout: &str) -> Diagnostic {
-    let message = format!(
-        "{rollout} cannot surge: the old pods keep a new one off every node, and none may stop \
-         first"
-    );
+pub fn cannot_surge(rollout: &str, why: &str) -> Diagnostic {
     let fix = Fix::Inline("set spec.strategy.rollingUpdate to maxUnavailable: 1".into());
-    warning(message, FieldPath::of("spec.strategy")).with_fix(fix)
+    warning(
+        format!("{rollout} cannot surge: {why}"),
+        FieldPath::of("spec.strategy"),
+    )
+    .with_fix(fix)
+}
+
+/// Says that only `fit` replicas can run, and why.
+pub fn only_some_run(context: &AdviceContext<'_>, fit: usize, why: Diagnostic) -> Diagnostic {
+    let wanted = context.workload.replicas;
+    why.at(replicas_field(context))
+        .prefixed(&format!("only {fit} of {wanted} replicas can run: "))
+}
+
+fn replicas_field(context: &AdviceContext<'_>) -> FieldPath {
+    match &context.workload.custom_template {
+        Some(template) => template.replicas_field.clone(),
+        None => FieldPath::of("spec.replicas"),
+    }
 }
 
 fn too_few_fit(
@@ -51,66 +81,45 @@ fn too_few_fit(
     fit: usize,
     obstacle: Option<Diagnostic>,
 ) -> Option<Diagnostic> {
-    let kind = &context.workload.kind;
     // If none fits, the verdict says so. A Job's pods can run one after another.
-    if fit == 0 || matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob) {
+    if fit == 0 || context.workload.pod_pattern() == PodPattern::Job {
         return None;
     }
-    let field = match kind {
-        WorkloadKind::Custom(custom) => custom.replicas.clone(),
-        _ => FieldPath::of("spec.replicas"),
-    };
-    let advice = if let Some(why) = too_few_domains(context, wanted) {
-        warning(why, field)
-    } else if context.scale_up.is_possible() || context.fit.context.outranks_some_pod() {
+    let may_gain_room = context.scale_up.is_possible() || context.fit.context.outranks_some_pod();
+    // If the nodes fill up before the domains do, the domains are not yet the cause.
+    if let Some((most, why)) = domains::too_few(&context.diagnosis, context.scale_up, wanted)
+        && (most <= fit || may_gain_room)
+    {
+        return Some(only_some_run(context, most.max(fit), why));
+    }
+    if may_gain_room {
         return None;
-    } else if let Some(obstacle) = obstacle {
-        let mut advice = warning(obstacle.message, field).with_fix(obstacle.fix);
-        advice.detail = obstacle.detail;
-        advice.prefixed("for the next, ")
-    } else {
-        warning("the matching nodes have room for no more", field)
-    };
-    Some(advice.prefixed(&format!("only {fit} of {wanted} replicas can run: ")))
+    }
+    let mut why = warning(
+        "the matching nodes have room for no more",
+        FieldPath::default(),
+    );
+    if let Some(obstacle) = obstacle {
+        why.message = format!("for the next, {}", obstacle.message);
+        why.fix = obstacle.fix;
+        why.detail = obstacle.detail;
+    }
+    Some(only_some_run(context, fit, why))
 }
 
-/// Says so if required anti-affinity allows one replica in each topology
-/// domain, and there will never be enough domains.
-fn too_few_domains(context: &AdviceContext<'_>, wanted: usize) -> Option<String> {
-    let (key, domains) = context.fit.domain_limit()?;
-    if domains >= wanted || could_gain_domains(context, key, wanted) {
+/// For a workload whose autoscaler may ask for more replicas than its rules allow.
+pub fn autoscaled_past_domains(context: &AdviceContext<'_>) -> Option<Diagnostic> {
+    let workload = context.workload;
+    if context.fit.has_independent_replicas() || context.fit.feasible_if_empty.is_empty() {
         return None;
     }
-    let origin = context.placement.origin_of_required_spread(key);
-    let rule = origin.map_or_else(|| "its anti-affinity".into(), ToString::to_string);
-    let level = context.fit.context.config.level_name(key);
-    let verb = if domains == 1 { "is" } else { "are" };
-    let domains = text::count(domains, level);
-    Some(format!(
-        "{rule} allows one per {level} and there {verb} {domains}"
-    ))
-}
-
-/// An autoscaler adds hosts at will, but zones only as far as its pools allow.
-fn could_gain_domains(context: &AdviceContext<'_>, key: &str, wanted: usize) -> bool {
-    if key == label::HOSTNAME {
-        return context.scale_up.is_possible();
-    }
-    let mut values = BTreeSet::new();
-    for (value, nodes) in context.fit.context.nodes().labels().values(key) {
-        if nodes.count_in(&context.fit.feasible_if_empty) > 0 {
-            values.insert(value);
-        }
-    }
-    for pool in context.scale_up.matching_pools() {
-        if !pool.may_have_label(key) {
-            continue;
-        }
-        match pool.values(key) {
-            Some(listed) => values.extend(listed),
-            // The pool leaves the value open.
-            None => return true,
-        }
-    }
-    values.len() >= wanted
+    let objects = &context.fit.context.cluster.objects;
+    let wanted = objects.max_replicas(&workload.as_owner(), &workload.metadata.namespace)?;
+    let warning = domains::past_domains(
+        &context.diagnosis,
+        context.scale_up,
+        wanted,
+        domains::Scaler::Autoscaler,
+    )?;
+    Some(warning.at(replicas_field(context)))
 }

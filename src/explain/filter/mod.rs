@@ -11,7 +11,7 @@ mod os;
 mod pod_affinity;
 mod ports;
 mod resources;
-mod spread;
+pub mod spread;
 pub mod taints;
 mod volume_binding;
 mod volume_limits;
@@ -20,7 +20,7 @@ mod volume_zone;
 
 use super::{Diagnosis, never::CandidateNodes};
 use crate::{
-    diagnostic::{Diagnostic, FieldPath},
+    diagnostic::{Diagnostic, FieldPath, Fix},
     index::{NodeId, NodeSet},
     scheduler::Constraint,
 };
@@ -75,6 +75,11 @@ pub trait Wording {
 
     /// A clause to use in place of "all 3 matching nodes are ...".
     fn wait_reason(&self, _: &Diagnosis<'_>) -> Option<String> {
+        None
+    }
+
+    /// What to change, if a wait for this constraint will not end by itself.
+    fn wait_fix(&self, _: &Diagnosis<'_>) -> Option<Fix> {
         None
     }
 

@@ -9,7 +9,7 @@ use crate::{
         requests,
     },
     index::{NodeId, NodeSet},
-    model::{Name, PODS, format_amount, is_extended},
+    model::{Name, PODS, format_amount, is_extended, is_huge_pages},
     scheduler::{
         Constraint, FilterContext, FilterPlugin, Fit, filter::resources::InsufficientResource,
     },
@@ -47,7 +47,8 @@ impl Wording for InsufficientResource<'_> {
         let resource = self.resource;
         let wanted = self.describe_requirement();
         let allocatable = &diagnosis.nodes().resource(resource).allocatable;
-        let largest = allocatable.max_in(&otherwise_usable(fit, resource, &candidates.nodes));
+        let usable = otherwise_usable(fit, resource, &candidates.nodes);
+        let largest = allocatable.max_in(&usable);
         if largest > 0 {
             let largest = format_amount(resource, largest);
             let breakdown = match requests::breakdown(&fit.context.pod.spec, resource) {
@@ -58,12 +59,14 @@ impl Wording for InsufficientResource<'_> {
                 "needs {wanted}, but the largest node it may use has {largest} \
                  allocatable{breakdown}"
             );
-            let fix = Fix::Line(format!("Request at most {largest} in all."));
-            return Some(never::error(message).with_fix(fix));
+            return Some(never::error(message).with_fix(request_less(fit, resource, usable)));
         }
         if allocatable.max_in(&fit.considered) > 0 {
             let message = format!("needs {wanted}, but no node that it may use has any");
             return Some(never::error(message));
+        }
+        if let Some(listed_at_zero) = listed_at_zero(diagnosis, resource, &wanted) {
+            return Some(listed_at_zero);
         }
         let fix = Fix::nearest(resource, diagnosis.nodes().resources().map(Name::as_str));
         Some(never::error(format!("needs {wanted}, but no node has any")).with_fix(fix))
@@ -108,6 +111,57 @@ impl Wording for InsufficientResource<'_> {
             format_amount(resource, free)
         ))
     }
+}
+
+/// The largest request that would run on one of `nodes`. DaemonSet pods never leave, so their share
+/// is not to be had.
+fn request_less(fit: &Fit<'_>, resource: &str, mut nodes: NodeSet) -> Option<Fix> {
+    let room = |resource| fit.context.nodes().resource(resource);
+    let largest = room(resource).allocatable.max_in(&nodes);
+    for (other, requested) in fit
+        .context
+        .requested()
+        .filter(|(other, _)| *other != resource)
+    {
+        let with_room =
+            nodes.intersection(&room(other).allocatable_after_daemons.at_least(requested));
+        if !with_room.is_empty() {
+            nodes = with_room;
+        }
+    }
+    let left = room(resource).allocatable_after_daemons.max_in(&nodes);
+    let why = if left < largest {
+        ", which is what the DaemonSets leave"
+    } else {
+        ""
+    };
+    (left > 0).then(|| {
+        Fix::Line(format!(
+            "Request at most {} in all{why}.",
+            format_amount(resource, left)
+        ))
+    })
+}
+
+/// A node that lists a resource at 0 shows that the name is right.
+fn listed_at_zero(diagnosis: &Diagnosis<'_>, resource: &str, wanted: &str) -> Option<Diagnostic> {
+    let nodes = diagnosis.nodes();
+    let listing = diagnosis
+        .fit
+        .considered
+        .iter()
+        .map(|node| nodes.get(node))
+        .filter(|node| node.allocatable.contains_key(resource));
+    let name = listing.map(|node| &node.name).min()?;
+    let fix = if is_huge_pages(resource) {
+        "reserve huge pages of that size on a node"
+    } else if is_extended(resource) {
+        "check the device plugin there"
+    } else {
+        return None;
+    };
+    let message = format!("needs {wanted}, but no node has any: {name} lists it at 0");
+    Some(never::error(message).with_fix(Fix::Inline(fix.into())))
 }
 
 /// The most that any of `nodes` has free, with the simulation applied.

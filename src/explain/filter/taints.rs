@@ -6,6 +6,7 @@ use super::{Blame, Wording};
 use crate::{
     annotation::{Annotation, Placement},
     diagnostic::{Diagnostic, FieldPath, Fix},
+    ecosystem,
     explain::{
         Diagnosis, cover,
         never::{self, CandidateNodes},
@@ -48,7 +49,7 @@ impl Wording for UntoleratedTaint<'_> {
         candidates: &CandidateNodes<'_>,
     ) -> Option<Diagnostic> {
         let needed = NeededTolerations::for_any_of(diagnosis.fit, &candidates.nodes);
-        let subject = if needed.is_same_for_all {
+        let subject = if needed.nodes.len() == candidates.nodes.len() {
             candidates.have()
         } else {
             let count = needed.nodes.len();
@@ -71,10 +72,8 @@ impl Wording for UntoleratedTaint<'_> {
 /// The taints that the pod must tolerate to run on some node.
 struct NeededTolerations<'a> {
     taints: Vec<&'a Taint>,
-    /// The otherwise suitable nodes that have all these taints.
+    /// The candidates that have all these taints.
     nodes: NodeSet,
-    /// Whether every candidate has all these taints.
-    is_same_for_all: bool,
 }
 
 impl<'a> NeededTolerations<'a> {
@@ -97,18 +96,17 @@ impl<'a> NeededTolerations<'a> {
 
         let mut needed = Self {
             taints: Vec::new(),
-            nodes: suitable,
-            is_same_for_all: true,
+            nodes: candidates.clone(),
         };
         while let Some(position) =
-            cover::most_overlapping(remaining.iter().map(|(_, nodes)| *nodes), &needed.nodes)
+            cover::most_overlapping(remaining.iter().map(|(_, nodes)| *nodes), &suitable)
         {
             let (taint, tainted) = remaining.remove(position);
             needed.taints.push(taint);
             needed.nodes.intersect_with(tainted);
-            needed.is_same_for_all &= candidates.difference(tainted).is_empty();
+            suitable.intersect_with(tainted);
 
-            let mut tolerated = needed.nodes.clone();
+            let mut tolerated = suitable.clone();
             for (_, otherwise_tainted) in &remaining {
                 tolerated.subtract(otherwise_tainted);
             }
@@ -118,6 +116,24 @@ impl<'a> NeededTolerations<'a> {
         }
         needed
     }
+}
+
+/// If nothing but taints keeps the pod off some of `nodes`: those taints, and how to tolerate them.
+pub fn all_that_keeps_off(diagnosis: &Diagnosis<'_>, nodes: &NodeSet) -> Option<(String, String)> {
+    let mut suitable = nodes.clone();
+    for rejection in &diagnosis.fit.rejections {
+        if !matches!(rejection.constraint, Constraint::Taints(_)) {
+            suitable.subtract(&rejection.permanent);
+        }
+    }
+    if suitable.is_empty() {
+        return None;
+    }
+    let taints = NeededTolerations::for_any_of(diagnosis.fit, &suitable).taints;
+    Some((
+        text::some_of(taints.iter(), 1),
+        how_to_tolerate(&taints, diagnosis.placement),
+    ))
 }
 
 /// For taints of nodes or of a pool. `subject` ends in "has" or "have".
@@ -168,6 +184,15 @@ fn how_to_tolerate(taints: &[&Taint], placement: &Placement) -> String {
 /// Says why a toleration that has the taint's key does not match.
 fn near_miss(taint: &Taint, tolerations: &[Toleration]) -> Option<String> {
     let key = &taint.key;
+    if let Some(retired) = tolerations
+        .iter()
+        .find(|toleration| ecosystem::successor(&toleration.key) == Some(key))
+    {
+        return Some(format!(
+            "It tolerates {}, which is retired; tolerate {key} too.",
+            retired.key
+        ));
+    }
     let toleration = tolerations
         .iter()
         .find(|toleration| toleration.key == *key)?;

@@ -5,6 +5,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     explain::{Diagnosis, never::CandidateNodes, volumes},
     index::NodeSet,
+    model::{NodeSelectorTerm, Operator, Requirement},
     scheduler::filter::volume_binding::{BindingConflict, BindingConflictKind},
 };
 
@@ -37,10 +38,7 @@ impl Wording for BindingConflict<'_> {
     ) -> Option<Diagnostic> {
         match self.kind {
             BindingConflictKind::NodeAffinity(volume) => {
-                let mut topology = Vec::new();
-                for term in volume.affinity.iter().flatten() {
-                    topology.extend_from_slice(&term.expressions);
-                }
+                let topology = common_requirements(volume.affinity.as_ref()?);
                 Some(volumes::unreachable(
                     diagnosis,
                     candidates,
@@ -62,4 +60,29 @@ impl Wording for BindingConflict<'_> {
         let why = volumes::why_not_provisioned(diagnosis, &self.claim);
         Some(format!("No free PV suits PVC {name}, and {why}."))
     }
+}
+
+/// What a node must meet whichever term it matches. The terms are alternatives, so their values for
+/// one key add up.
+fn common_requirements(terms: &[NodeSelectorTerm]) -> Vec<Requirement> {
+    let Some((first, others)) = terms.split_first() else {
+        return Vec::new();
+    };
+    let widen = |mut requirement: Requirement, term: &NodeSelectorTerm| {
+        if term.has(&requirement) {
+            return Some(requirement);
+        }
+        let mut listing = term
+            .expressions
+            .iter()
+            .filter(|other| other.operator == Operator::In);
+        let other = listing
+            .find(|other| other.key == requirement.key && requirement.operator == Operator::In)?;
+        requirement.values.extend(other.values.iter().cloned());
+        Some(requirement)
+    };
+    let requirements = first.expressions.iter().cloned();
+    requirements
+        .filter_map(|requirement| others.iter().try_fold(requirement, widen))
+        .collect()
 }

@@ -19,7 +19,7 @@ use crate::{
     diagnostic::{Code, Diagnostic, FieldPath, Fix},
     model::{self, WorkloadKind},
     text::{UNRENDERED, quoted},
-    wire::annotations::intended_annotation,
+    wire::{annotations::intended_annotation, custom_workload},
 };
 
 /// What is offered in place of an unknown resource.
@@ -46,17 +46,24 @@ pub fn near_misses(kind: &WorkloadKind, json: &str) -> NearMisses {
         found: NearMisses::default(),
     };
     let object: Value = serde_json::from_str(json).unwrap_or_default();
-    if let WorkloadKind::Custom(custom) = kind {
-        // Of a custom resource, berth knows only the pod template.
-        if let Some(template) = object.pointer(&custom.template.pointer()) {
-            linter.check(template, &POD, &custom.template);
+    if let WorkloadKind::Custom(_) = kind {
+        // Of a custom resource, berth knows only the pod templates.
+        for path in custom_workload::template_paths(kind, json) {
+            if let Some(template) = object.pointer(&path.pointer()) {
+                linter.template_path = path.clone();
+                linter.check(template, &POD, &path);
+            }
         }
     } else if *kind == WorkloadKind::Pod {
         linter.check(&object, &POD, &FieldPath::default());
     } else {
         linter.check(&object, &WORKLOAD, &FieldPath::default());
     }
-    linter.found
+    let mut found = linter.found;
+    if !kind.is_enforced() {
+        found.warnings.append(&mut found.errors);
+    }
+    found
 }
 
 struct Linter {

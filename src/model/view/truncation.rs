@@ -116,6 +116,7 @@ pub fn truncate(pod: PodInfo) -> PodInfo {
         disks,
         anti_affinity,
         scoring_terms,
+        node_rules: None,
         truncation,
         ..pod
     }

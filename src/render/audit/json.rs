@@ -8,6 +8,7 @@ use super::{action_name, sentences, severity_name};
 use crate::{
     audit::{AuditReport, BudgetPressure, Finding, join_violations},
     diagnostic::Code,
+    render::TemplateJson,
 };
 
 #[derive(Serialize)]
@@ -16,6 +17,8 @@ struct FindingJson<'a> {
     namespace: &'a str,
     name: &'a str,
     workload: String,
+    #[serde(flatten)]
+    template: Option<TemplateJson<'a>>,
     node: Option<&'a str>,
     rules: Vec<&'static str>,
     severity: &'static str,
@@ -61,6 +64,7 @@ impl<'a> FindingJson<'a> {
             namespace: &finding.namespace,
             name: &finding.name,
             workload: format!("{}/{}", finding.workload.kind, finding.workload.name),
+            template: finding.template.as_deref().map(Into::into),
             node: finding.node.as_deref(),
             rules: finding.codes().map(Code::name).collect(),
             severity: severity_name(finding.severity()),

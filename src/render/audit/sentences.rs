@@ -10,9 +10,20 @@ use crate::{
 
 /// Why the pod is evicted or kept, followed by the fixes for its violations.
 pub fn why(finding: &Finding) -> String {
+    why_without(finding, |_| false)
+}
+
+/// The same, without the explanations that the reader has been given already.
+pub fn why_without(finding: &Finding, is_told: impl Fn(&Explanation) -> bool) -> String {
     let mut sentences = Vec::new();
     sentences.extend(finding.outcome.as_ref().and_then(unsuccessful_eviction));
-    sentences.extend(finding.explanations.iter().map(explanation));
+    sentences.extend(
+        finding
+            .explanations
+            .iter()
+            .filter(|explanation| !is_told(explanation))
+            .map(explanation),
+    );
     for violation in &finding.violations {
         sentences.extend(violation.further_lines().map(String::from));
     }
@@ -47,6 +58,12 @@ fn explanation(explanation: &Explanation) -> String {
             "It fits {}; the scheduler has yet to place it.",
             count(*nodes, "node")
         ),
+        Explanation::NotReplaced { is_template_mended: true } => {
+            "Its StatefulSet's template fits now, but the pod is from before: delete the pod.".into()
+        }
+        Explanation::NotReplaced { is_template_mended: false } => {
+            "Fix its StatefulSet's template, and then delete the pod, which may not be replaced otherwise.".into()
+        }
         Explanation::Kept(reason) => keep_reason(reason),
         Explanation::DeletedByKubernetes => {
             "Kubernetes itself deletes it for the NoExecute taint.".into()

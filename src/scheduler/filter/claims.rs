@@ -95,7 +95,7 @@ impl ClaimState {
 
 impl PodClaim<'_> {
     /// Whether the claim is bound only after the scheduler has chosen a node.
-    pub(super) fn waits_for_consumer(&self) -> bool {
+    pub fn waits_for_consumer(&self) -> bool {
         self.claim.volume.is_none() && self.class.is_some_and(|class| class.waits_for_consumer)
     }
 

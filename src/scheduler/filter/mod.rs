@@ -110,6 +110,15 @@ impl Constraint<'_> {
         self.failure().plugin()
     }
 
+    /// The claim whose volume ties the pod to other nodes, if that is what the nodes fail.
+    pub fn tying_claim(&self) -> Option<&claims::ClaimVolume> {
+        match self {
+            Self::VolumeBinding(conflict) => Some(&conflict.claim),
+            Self::VolumeZone(conflict) => Some(&conflict.claim),
+            _ => None,
+        }
+    }
+
     pub(super) fn reason(&self, version: KubeVersion) -> Cow<'static, str> {
         self.failure().reason(version)
     }

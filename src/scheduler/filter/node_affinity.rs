@@ -222,7 +222,7 @@ fn named_nodes(terms: &[NodeSelectorTerm]) -> Option<Vec<&Name>> {
 }
 
 /// The nodes that meet every requirement of a term.
-pub(in crate::scheduler) fn matching_nodes(nodes: &Nodes, term: &NodeSelectorTerm) -> NodeSet {
+pub fn matching_nodes(nodes: &Nodes, term: &NodeSelectorTerm) -> NodeSet {
     let mut matching = nodes.all().clone();
     for required in clauses(0, term) {
         matching = required.matching(nodes, &matching);

@@ -1,0 +1,12 @@
+# The custom kinds that berth checks with no configuration, by API group. A test holds this to data/workloads.json.
+argoproj.io: [rollouts, experiments]
+apps.openshift.io: [deploymentconfigs]
+apps.kruise.io: [clonesets, statefulsets, daemonsets, broadcastjobs, advancedcronjobs]
+keda.sh: [scaledjobs]
+jobset.x-k8s.io: [jobsets]
+leaderworkerset.x-k8s.io: [leaderworkersets]
+ray.io: [rayclusters, rayjobs, rayservices, raycronjobs]
+kubeflow.org: [pytorchjobs, tfjobs, xgboostjobs, paddlejobs, jaxjobs, mpijobs]
+batch.volcano.sh: [jobs, cronjobs]
+serving.knative.dev: [services, configurations]
+actions.github.com: [autoscalingrunnersets]
