@@ -56,7 +56,7 @@ manifests: ## Write deploy/berth.yaml from the chart
 certs: ## Make a development CA and serving pair in certs/out
 	@certs/generate
 
-differential: ## Put 20,000 random pods to berth and to kube-scheduler; SEEDS=1..41 and KUBE_VERSION=1.33.4 choose which
+differential: ## Put 30,000 random pods to berth and to kube-scheduler; SEEDS=1..41 and KUBE_VERSION=1.33.4 choose which
 	cargo test --locked --test main many_seeds -- --ignored --nocapture
 
 fuzz: ## Run each fuzz target for ten minutes
@@ -71,7 +71,7 @@ bench: ## Compare berth with OPA and nginx, and at each size of cluster
 	$(BENCH) compare -- http placement replay audit files scale hard limits
 
 bench-live: ## Compare it with kube-scheduler and a policy, on a real control plane; takes ten minutes
-	$(BENCH) compare -- policy scheduler spread
+	$(BENCH) compare -- policy scheduler devices spread
 
 bench-micro: ## Time parsing, the rewrite and each rule
 	$(BENCH) micro

@@ -1,6 +1,6 @@
 //! Kubernetes quantities (`500m`, `1.5Gi`, `1e9`), held exactly.
 
-use std::{ops::Add, str::FromStr};
+use std::{fmt, ops::Add, str::FromStr};
 
 /// A non-negative amount. It is held in thousandths, because the API server rounds every resource
 /// up to those.
@@ -57,6 +57,27 @@ impl Quantity {
     /// The amount in whole units, rounded up and saturating.
     pub fn units(self) -> i64 {
         i64::try_from(self.0.div_ceil(1000)).unwrap_or(i64::MAX)
+    }
+
+    /// The amount in thousandths, exactly.
+    pub fn thousandths(self) -> i128 {
+        self.0.cast_signed()
+    }
+
+    /// The least of `start`, `start + step`, `start + 2 × step` and so on that is not below this.
+    pub fn round_up_from(self, start: Self, step: Self) -> Self {
+        let above_start = self.0.saturating_sub(start.0);
+        start + Self(above_start.next_multiple_of(step.0.max(1)))
+    }
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_multiple_of(1000) {
+            f.write_str(&format_bytes(self.units()))
+        } else {
+            f.write_str(&format_millis(self.millis()))
+        }
     }
 }
 

@@ -26,7 +26,7 @@ fn total(metrics: &str, name: &str, parts: &[&str]) -> f64 {
         .sum()
 }
 
-fn await_attempt(plane: &Plane, pod: &Value) {
+pub fn await_attempt(plane: &Plane, pod: &Value) {
     plane.create(std::slice::from_ref(pod));
     until("the scheduler's answer", || {
         plane.get(pod).unwrap()["status"]["conditions"].is_array()
@@ -52,6 +52,53 @@ fn large_plane() -> Plane {
         }
     });
     plane
+}
+
+/// A kube-scheduler whose metrics can be read.
+pub struct Scheduler {
+    process: Running,
+    address: String,
+    certificate: String,
+}
+
+impl Scheduler {
+    pub fn start(plane: &Plane) -> Self {
+        let address = free_address();
+        Self {
+            process: start_scheduler(plane, &address),
+            address,
+            certificate: plane.file("scheduler/kube-scheduler.crt"),
+        }
+    }
+
+    /// The microseconds in `PreFilter` and `Filter`, for each pod that `schedule` has it try.
+    pub fn filter_time(&self, schedule: impl FnOnce()) -> f64 {
+        let before = self.seconds_and_attempts();
+        schedule();
+        let after = self.seconds_and_attempts();
+        (after.0 - before.0) / (after.1 - before.1) * 1e6
+    }
+
+    fn seconds_and_attempts(&self) -> (f64, f64) {
+        let client = trusting(&fs::read(&self.certificate).unwrap())
+            .build()
+            .unwrap();
+        let response = client
+            .get(format!("https://{}/metrics", self.address))
+            .send();
+        let metrics = response.unwrap().text().unwrap();
+        let of = |part, point| {
+            total(
+                &metrics,
+                &format!("scheduler_framework_extension_point_duration_seconds_{part}"),
+                &[&format!("extension_point=\"{point}\"")],
+            )
+        };
+        (
+            of("sum", "PreFilter") + of("sum", "Filter"),
+            of("count", "Filter"),
+        )
+    }
 }
 
 fn start_scheduler(plane: &Plane, address: &str) -> Running {
@@ -85,9 +132,8 @@ pub fn beside_the_scheduler() {
     let memory = mebibytes(berth.kibibytes("VmRSS"));
     drop(berth);
 
-    let address = free_address();
     let began = Instant::now();
-    let scheduler = start_scheduler(&plane, &address);
+    let scheduler = Scheduler::start(&plane);
     await_attempt(&plane, &cluster::probes()[1].1);
     compare(
         "From start-up until the cache is synced",
@@ -100,28 +146,6 @@ pub fn beside_the_scheduler() {
         AtMost(1.0),
     );
 
-    let client = trusting(&fs::read(plane.file("scheduler/kube-scheduler.crt")).unwrap())
-        .build()
-        .unwrap();
-    let spent = || {
-        let metrics = client
-            .get(format!("https://{address}/metrics"))
-            .send()
-            .unwrap()
-            .text()
-            .unwrap();
-        let of = |part, point| {
-            total(
-                &metrics,
-                &format!("scheduler_framework_extension_point_duration_seconds_{part}"),
-                &[&format!("extension_point=\"{point}\"")],
-            )
-        };
-        (
-            of("sum", "PreFilter") + of("sum", "Filter"),
-            of("count", "Filter"),
-        )
-    };
     let list = cluster::write(cluster::objects(NODES));
     let engine = Engine::load(&[list.path().into()]);
     for (name, probe, verdict) in cluster::probes() {
@@ -129,17 +153,16 @@ pub fn beside_the_scheduler() {
             engine.decide(&Workload::parse(&probe.to_string())).0,
             verdict
         );
-        let before = spent();
-        for number in 0..50 {
-            await_attempt(
-                &plane,
-                &probe
-                    .clone()
-                    .with(json!({"metadata": {"name": format!("{name}-{number}")}})),
-            );
-        }
-        let after = spent();
-        let theirs = (after.0 - before.0) / (after.1 - before.1) * 1e6;
+        let theirs = scheduler.filter_time(|| {
+            for number in 0..50 {
+                await_attempt(
+                    &plane,
+                    &probe
+                        .clone()
+                        .with(json!({"metadata": {"name": format!("{name}-{number}")}})),
+                );
+            }
+        });
         compare(
             &format!("Decision with its message, {name}"),
             "µs",
@@ -164,7 +187,7 @@ pub fn beside_the_scheduler() {
         memory,
         (
             "kube-scheduler",
-            mebibytes(kibibytes_of(scheduler.0.id(), "VmRSS").unwrap()),
+            mebibytes(kibibytes_of(scheduler.process.0.id(), "VmRSS").unwrap()),
         ),
         AtMost(1.0),
     );

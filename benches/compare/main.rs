@@ -16,6 +16,7 @@
 
 mod audit;
 mod cluster;
+mod devices;
 mod files;
 mod http;
 mod limits;
@@ -28,7 +29,7 @@ mod scale;
 mod support;
 
 fn main() {
-    let parts: [(&str, fn()); 11] = [
+    let parts: [(&str, fn()); 12] = [
         ("http", http::run),
         ("placement", http::with_a_placement),
         ("replay", replay::run),
@@ -36,6 +37,7 @@ fn main() {
         ("files", files::run),
         ("policy", live::beside_a_policy),
         ("scheduler", live::beside_the_scheduler),
+        ("devices", devices::run),
         ("spread", live::spread_throughput),
         ("scale", scale::run),
         ("hard", scale::hard),

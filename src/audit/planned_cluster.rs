@@ -101,6 +101,8 @@ impl<'a> PlannedCluster<'a> {
     }
 
     fn set(&mut self, key: &ObjectKey, placed: Option<AssignedPod>) {
+        let planned = placed.as_ref().map_or(&[][..], |pod| &pod.planned_claims);
+        self.cluster.move_claims(key, planned);
         let object = placed.map(Box::new).map(Object::Pod);
         self.cluster.set(key, object.into());
     }

@@ -149,7 +149,7 @@ impl ProtectionCheck<'_> {
                 ProtectionReason::NoDisruptionBudget,
             ),
             PodProtection::PodsWithResourceClaims => (
-                template.pod.spec.has_resource_claims,
+                !template.pod.spec.resource_claims.is_empty(),
                 ProtectionReason::ResourceClaims,
             ),
         };

@@ -167,6 +167,7 @@ pub fn without_open_demands(pod: &Pod, is_on_gke: bool) -> Pod {
     }
     if is_on_gke {
         spec.remove_requests(|_| true);
+        spec.resource_claims = List::new();
     }
     relaxed
 }

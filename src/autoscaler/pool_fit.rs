@@ -97,6 +97,12 @@ impl<'a> PodRequirements<'a> {
         for (resource, amount) in self.context.requested() {
             if pool.max_of(resource).is_some_and(|max| max < amount)
                 && !self.may_be_overlaid(pool, resource)
+                && self
+                    .context
+                    .cluster
+                    .objects
+                    .class_providing(resource)
+                    .is_none()
             {
                 return Some(PoolMismatch::Resource(resource, amount));
             }

@@ -104,6 +104,7 @@ async fn after_a_panic_in_the_indexer_each_kind_is_unsynced_until_it_is_relisted
             node: "a".into(),
             nominated: false,
             info,
+            planned_claims: [].into(),
         };
         let key = ObjectKey::new(Kind::Pod, "default", name);
         (key, Object::Pod(pod.into()).into())

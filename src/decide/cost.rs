@@ -58,6 +58,10 @@ pub fn pool_prices(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Vec<(Name
 
 fn pod_price(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -> Option<Price> {
     let fit = evaluation.fit;
+    // No list has the price of a claim's devices.
+    if !fit.context.pod.spec.resource_claims.is_empty() {
+        return None;
+    }
     let nodes = fit.context.nodes();
     let requests = fit.context.requests;
     let price = pricer.pod(
@@ -92,14 +96,16 @@ fn is_base_gpu_rate_plausible(evaluation: &Evaluation<'_>, pricer: Pricer<'_>) -
         && spec.required_node_terms().is_none()
 }
 
-/// The nodes that only the pod's size and their taints could rule out.
+/// The nodes that only the pod's size, its devices and their taints could rule out.
 fn unconstrained_nodes(fit: &Fit<'_>) -> NodeSet {
     let mut nodes = fit.considered.clone();
     for rejection in &fit.rejections {
         let plugin = rejection.constraint.plugin();
         if matches!(
             plugin,
-            FilterPlugin::NodeResourcesFit | FilterPlugin::TaintToleration
+            FilterPlugin::NodeResourcesFit
+                | FilterPlugin::DynamicResources
+                | FilterPlugin::TaintToleration
         ) {
             nodes.subtract(&rejection.permanent);
         }

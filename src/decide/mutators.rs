@@ -134,10 +134,12 @@ impl PossibleChange {
     }
 }
 
-/// The extended resources that the pod requests.
+/// The extended resources that the pod requests, other than those that a `DeviceClass` provides.
 pub fn requested_devices<'a>(evaluation: &Evaluation<'a>) -> impl Iterator<Item = &'a Name> {
     let resources = evaluation.fit.context.requests.keys();
-    resources.filter(|resource| is_extended(resource))
+    let objects = &evaluation.evaluator.cluster.objects;
+    resources
+        .filter(|resource| is_extended(resource) && objects.class_providing(resource).is_none())
 }
 
 fn resources_of_other_schedulers(evaluation: &Evaluation<'_>) -> Option<PossibleChange> {

@@ -241,12 +241,14 @@ fn place_replica(
         return Err(of_this_replica.explain_no_fit());
     };
     let volumes = fit.volumes_taken_on(node);
+    let claims = fit.claims_planned_on(node);
     let info = match simulation.added.last() {
         Some((_, previous)) if numbered.is_none() => previous.clone(),
         _ => Arc::new(PodInfo::of(pod, fit.context.version())),
     };
     simulation.added.push((node, info));
     simulation.bound_volumes.extend(volumes);
+    simulation.planned_claims.extend(claims);
     scorer.place(node);
     Ok(())
 }

@@ -96,11 +96,15 @@ fn replacement_obstacle(
 
 /// An ephemeral volume's claim is deleted with its pod, so a replacement gets a
 /// new one. The claim's name comes from the volume's, so that name is changed.
+/// The same goes for a resource claim that was made from a template.
 pub fn forget_ephemeral_claims(pod: &mut Pod) {
     for volume in &mut pod.spec.volumes {
         if matches!(volume.source, VolumeSource::Ephemeral(_)) {
             volume.name = format!("{}-(new)", volume.name).into();
         }
+    }
+    for claim in &mut pod.spec.resource_claims {
+        claim.name = format!("{}-(new)", claim.name).into();
     }
 }
 
@@ -110,6 +114,8 @@ fn nominate(evaluation: &Evaluation<'_>) -> Option<AssignedPod> {
     }
     let mut pod = assign(evaluation, evaluation.fit.preemption()?);
     pod.nominated = true;
+    // Devices are allocated only when the pod is bound.
+    pod.planned_claims.clear();
     Some(pod)
 }
 
@@ -118,6 +124,7 @@ fn assign(evaluation: &Evaluation<'_>, node: NodeId) -> AssignedPod {
         node: evaluation.evaluator.cluster.nodes.get(node).name.clone(),
         nominated: false,
         info: PodInfo::of(&evaluation.effective.pod, evaluation.fit.context.version()),
+        planned_claims: evaluation.fit.claims_planned_on(node).into(),
     }
 }
 

@@ -6,6 +6,7 @@
 use super::{Verdict, evaluation::Evaluation, newer_api};
 use crate::{
     config::Mode,
+    explain::describe_doubt,
     index::SyncError,
     model::{Kind, ObjectKey, Timestamp},
     text,
@@ -95,21 +96,17 @@ fn unpredictable_pod(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<St
         return Some("the pod has a scheduling gate, and may change before it is lifted".into());
     }
     if verdict == Verdict::Fits {
-        what_might_stop_it(evaluation).map(String::from)
+        what_might_stop_it(evaluation)
     } else {
         what_might_let_it_run(evaluation)
     }
 }
 
-fn what_might_stop_it(evaluation: &Evaluation<'_>) -> Option<&'static str> {
-    let spec = &evaluation.effective.pod.spec;
-    if spec.has_scheduling_group {
-        Some("the pod is placed with its group or not at all")
-    } else if spec.has_resource_claims {
-        Some("its resource claims decide, and berth does not allocate devices")
-    } else {
-        None
+fn what_might_stop_it(evaluation: &Evaluation<'_>) -> Option<String> {
+    if evaluation.effective.pod.spec.has_scheduling_group {
+        return Some("the pod is placed with its group or not at all".into());
     }
+    evaluation.fit.devices.doubt.as_ref().map(describe_doubt)
 }
 
 fn what_might_let_it_run(evaluation: &Evaluation<'_>) -> Option<String> {
@@ -119,17 +116,9 @@ fn what_might_let_it_run(evaluation: &Evaluation<'_>) -> Option<String> {
             "it is managed by {manager}, which may run it in another cluster"
         ));
     }
-    if let Some(class) = evaluation.missing_runtime_class() {
-        let class = text::quoted(class);
-        return Some(format!(
-            "RuntimeClass {class} does not exist yet, and may add tolerations"
-        ));
-    }
-    let objects = &evaluation.evaluator.cluster.objects;
-    let mut resources = evaluation.fit.context.requests.keys();
-    let resource = resources.find(|resource| objects.has_device_class_for(resource))?;
+    let class = text::quoted(evaluation.missing_runtime_class()?);
     Some(format!(
-        "a DeviceClass provides {resource}, and berth does not allocate devices"
+        "RuntimeClass {class} does not exist yet, and may add tolerations"
     ))
 }
 

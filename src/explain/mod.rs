@@ -8,7 +8,7 @@
 //!
 //! Those four know how to build a sentence. What to say about each constraint
 //! is in `filter`, which has a file for each of the scheduler's filters.
-//! `labels`, `requests` and `volumes` hold wording that several files share, and
+//! `labels`, `requests`, `devices` and `volumes` hold wording that several files share, and
 //! `pools` says why a new node would not help.
 //!
 //! `advice` stands apart: it warns about workloads that do fit.
@@ -16,6 +16,7 @@
 pub mod advice;
 mod cause;
 mod cover;
+mod devices;
 mod filter;
 mod labels;
 mod never;
@@ -28,7 +29,7 @@ mod waits;
 
 use itertools::Itertools;
 
-pub use self::one_node::NodeReason;
+pub use self::{devices::describe_doubt, one_node::NodeReason};
 use crate::{
     annotation::Placement,
     autoscaler::{PoolMismatch, cluster_autoscaler},

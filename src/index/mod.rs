@@ -8,7 +8,7 @@
 //! Cluster::set ─┬─► Nodes     by label (LabelIndex), taint (PostingList) and resource (Column)
 //!               │     ▲ each pod's requests
 //!               ├─► Pods      identical pods in groups, found by IndexKey
-//!               ├─► Objects   every other kind, by name
+//!               ├─► Objects   every other kind, by name, and Devices by pool and by node
 //!               └─► Records   pods and workloads in full, for an audit only
 //! ```
 //!
@@ -16,6 +16,7 @@
 //! one bit for each node.
 
 mod column;
+mod devices;
 mod labels;
 mod nodes;
 mod objects;
@@ -32,6 +33,7 @@ use foldhash::HashSet;
 
 pub use self::{
     column::Column,
+    devices::{Devices, LocalDevices, ResourcePool, Slot, fingerprint},
     labels::LabelIndex,
     nodes::Nodes,
     objects::Objects,
@@ -42,8 +44,8 @@ pub use self::{
 };
 use crate::{
     model::{
-        Autoscaler, DecodeOptions, Kind, KubeVersion, Metadata, Object, ObjectKey, Timestamp,
-        ViewDetail, ViewEntry,
+        Autoscaler, DecodeOptions, Kind, KubeVersion, Metadata, Object, ObjectKey, PlannedClaim,
+        Timestamp, ViewDetail, ViewEntry,
     },
     work::charge_each,
 };
@@ -166,6 +168,12 @@ impl Cluster {
             Some(object) => self.insert_object(key, object),
             None => self.remove_object(key),
         }
+    }
+
+    /// Takes a pod off its resource claims, which releases those that no other pod uses, and gives
+    /// it the planned ones.
+    pub fn move_claims(&mut self, pod: &ObjectKey, planned: &[PlannedClaim]) {
+        self.objects.move_claims(pod, planned);
     }
 
     fn insert_object(&mut self, key: &ObjectKey, object: Object) {

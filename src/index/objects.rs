@@ -4,13 +4,14 @@ use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
 
 use foldhash::HashMap;
 
-use super::TREE_STEPS;
+use super::{Devices, TREE_STEPS};
 use crate::{
     model::{
-        AutoscalerStatus, CsiDriver, CsiNode, Kind, LabelSelector, Labels, LimitRange, Metadata,
-        Name, Namespace, Object, ObjectKey, Owner, PersistentVolume, PersistentVolumeClaim,
-        PodDisruptionBudget, Pool, PriorityClass, ResourceQuota, RuntimeClass, StorageCapacity,
-        StorageClass, TemplateSummary, Timestamp, VolumeAttachment, label,
+        AutoscalerStatus, CsiDriver, CsiNode, DeviceClass, DeviceTaintRule, Kind, LabelSelector,
+        Labels, LimitRange, Metadata, Name, Namespace, Object, ObjectKey, Owner, PersistentVolume,
+        PersistentVolumeClaim, PlannedClaim, PodDisruptionBudget, Pool, PriorityClass,
+        ResourceClaim, ResourceQuota, RuntimeClass, StorageCapacity, StorageClass, TemplateSummary,
+        Timestamp, VolumeAttachment, label,
     },
     work::{charge, charge_each},
 };
@@ -25,6 +26,7 @@ pub struct Objects {
     csi_nodes: HashMap<Name, CsiNode>,
     /// A second copy of the `VolumeAttachments`, by node name and then by their own.
     attachments: HashMap<Name, BTreeMap<Name, VolumeAttachment>>,
+    devices: Devices,
 }
 
 impl Default for Objects {
@@ -33,6 +35,7 @@ impl Default for Objects {
             by_kind: [const { BTreeMap::new() }; Kind::ALL.len()],
             csi_nodes: HashMap::default(),
             attachments: HashMap::default(),
+            devices: Devices::default(),
         }
     }
 }
@@ -201,13 +204,50 @@ impl Objects {
         downcast!(RuntimeClass, self.get(Kind::RuntimeClass, "", name)?)
     }
 
-    /// Whether dynamic resource allocation may provide an extended resource.
-    pub fn has_device_class_for(&self, resource: &str) -> bool {
-        if resource.starts_with("deviceclass.resource.kubernetes.io/") {
-            return true;
-        }
+    /// The published devices, and the claims that hold them.
+    pub fn devices(&self) -> &Devices {
+        &self.devices
+    }
+
+    /// A `DeviceClass` by name.
+    pub fn device_class(&self, name: &str) -> Option<&DeviceClass> {
+        downcast!(DeviceClass, self.get(Kind::DeviceClass, "", name)?).map(Box::as_ref)
+    }
+
+    /// Every `DeviceClass`, with its name.
+    pub fn device_classes(&self) -> impl Iterator<Item = (&Name, &DeviceClass)> {
         self.of_kind(Kind::DeviceClass)
-            .any(|(_, object)| matches!(object, Object::DeviceClass(name) if name == resource))
+            .filter_map(|(key, object)| Some((&key.name, &**downcast!(DeviceClass, object)?)))
+    }
+
+    /// The name of the class that provides an extended resource. Of several, the scheduler takes
+    /// the newest, and then the first by name.
+    pub fn class_providing(&self, resource: &str) -> Option<&Name> {
+        self.non_empty(Kind::DeviceClass)?;
+        let named = resource.strip_prefix(DeviceClass::RESOURCE_PREFIX);
+        let (name, _) = self
+            .device_classes()
+            .filter(|(name, class)| {
+                named == Some(name) || class.extended_resource.as_deref() == Some(resource)
+            })
+            .min_by_key(|(_, class)| Reverse(class.created))?;
+        Some(name)
+    }
+
+    /// Every `DeviceTaintRule`.
+    pub fn device_taint_rules(&self) -> impl Iterator<Item = &DeviceTaintRule> {
+        self.of_kind(Kind::DeviceTaintRule)
+            .filter_map(|(_, object)| downcast!(DeviceTaintRule, object).map(Box::as_ref))
+    }
+
+    /// A `ResourceClaim` or a `ResourceClaimTemplate`, by namespace and name.
+    pub fn resource_claim(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Option<&ResourceClaim> {
+        downcast!(ResourceClaim, self.get(kind, namespace, name)?).map(Box::as_ref)
     }
 
     /// A PersistentVolumeClaim by namespace and name.
@@ -323,11 +363,56 @@ impl Objects {
             let on_node = self.attachments.entry(attachment.node.clone()).or_default();
             on_node.insert(key.name.clone(), attachment.clone());
         }
+        match &object {
+            Object::ResourceSlice(slice) => self.devices.add_slice(&key.name, slice),
+            Object::ResourceClaim(claim) => self.devices.add_claim(key, claim),
+            _ => {}
+        }
         self.by_kind[key.kind as usize].insert(key.clone(), object);
+    }
+
+    pub(super) fn move_claims(&mut self, pod: &ObjectKey, planned: &[PlannedClaim]) {
+        let held = self.devices.claims_of(&pod.namespace, &pod.name);
+        for name in held.cloned().collect::<Vec<_>>() {
+            self.change_claim(&pod.namespace, name, |claim| {
+                claim.reserved_for.retain(|consumer| *consumer != pod.name);
+                if claim.reserved_for.is_empty() {
+                    claim.allocation = None;
+                }
+            });
+        }
+        for (number, planned) in planned.iter().enumerate() {
+            // No real claim has parentheses in its name.
+            let own_name = || format!("{}-({number})", pod.name).into();
+            let name = planned.shared_name.clone().unwrap_or_else(own_name);
+            // A shared claim that only this pod used was planned anew, and has its allocation here.
+            self.change_claim(&pod.namespace, name, |claim| {
+                claim.reserved_for.push(pod.name.clone());
+                claim.allocation = planned.allocation.clone().or(claim.allocation.take());
+            });
+        }
+    }
+
+    fn change_claim(
+        &mut self,
+        namespace: &Name,
+        name: Name,
+        change: impl FnOnce(&mut ResourceClaim),
+    ) {
+        let stored = self.resource_claim(Kind::ResourceClaim, namespace, &name);
+        let mut claim = stored.cloned().unwrap_or_default();
+        change(&mut claim);
+        let key = ObjectKey::new(Kind::ResourceClaim, namespace.clone(), name);
+        self.insert(&key, Object::ResourceClaim(Box::new(claim)));
     }
 
     pub(super) fn remove(&mut self, key: &ObjectKey) {
         let removed = self.by_kind[key.kind as usize].remove(key);
+        match &removed {
+            Some(Object::ResourceSlice(slice)) => self.devices.remove_slice(&key.name, slice),
+            Some(Object::ResourceClaim(claim)) => self.devices.remove_claim(key, claim),
+            _ => {}
+        }
         if let Some(Object::CsiNode(_)) = removed {
             self.csi_nodes.remove(&key.name);
         }

@@ -94,6 +94,7 @@ fn pod(random: &mut Rng, namespace: &Name) -> AssignedPod {
         node: word(random, 40),
         nominated: random.u8(..8) == 0,
         info,
+        planned_claims: [].into(),
     }
 }
 

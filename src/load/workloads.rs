@@ -290,11 +290,11 @@ fn apply(cluster: &mut Cluster, item: &Item<'_>, default_namespace: &str) {
     if matches!(key.kind, Kind::Node | Kind::Pod) {
         return;
     }
-    // Applying a claim or a volume again does not undo its binding.
+    // Applying a claim or a volume again does not undo its binding or its allocation.
     let objects = &cluster.objects;
     if matches!(
         key.kind,
-        Kind::PersistentVolumeClaim | Kind::PersistentVolume
+        Kind::PersistentVolumeClaim | Kind::PersistentVolume | Kind::ResourceClaim
     ) && objects.get(key.kind, &key.namespace, &key.name).is_some()
     {
         return;

@@ -6,6 +6,7 @@
 //! | The parts of a pod's spec | `affinity`, `selector`, `resources`, `port`, `volume`, `taint` |
 //! | A pod that has a node | `pod_info`, `resize`, and `scoring_requests` for its share of the scores |
 //! | The rest of the cluster | `node`, `pool`, `storage`, `budget`, `admission_objects` |
+//! | Dynamic resource allocation | `device`, `device_claim` |
 //! | Names | `object` for the table of kinds, and `label` for well-known labels |
 //! | What differs between versions of Kubernetes | `version` |
 //! | What berth stores of all this | `view` |
@@ -17,6 +18,8 @@ mod admission_objects;
 mod affinity;
 mod budget;
 mod custom_kind;
+mod device;
+mod device_claim;
 pub mod label;
 mod metadata;
 mod node;
@@ -37,9 +40,10 @@ mod volume;
 mod workload;
 
 pub use self::{
-    admission_objects::*, affinity::*, budget::*, custom_kind::*, metadata::*, node::*, object::*,
-    pod::*, pod_info::*, pool::*, port::*, resize::*, resources::*, scoring_requests::*,
-    selector::*, storage::*, taint::*, version::*, view::*, volume::*, workload::*,
+    admission_objects::*, affinity::*, budget::*, custom_kind::*, device::*, device_claim::*,
+    metadata::*, node::*, object::*, pod::*, pod_info::*, pool::*, port::*, resize::*,
+    resources::*, scoring_requests::*, selector::*, storage::*, taint::*, version::*, view::*,
+    volume::*, workload::*,
 };
 pub use crate::work::{List, Map};
 

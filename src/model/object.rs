@@ -1,10 +1,13 @@
 //! The kinds of object that berth reads, in one table, and the objects themselves.
 
+use std::sync::Arc;
+
 use super::{
-    AssignedPod, AutoscalerStatus, Controller, CsiDriver, CsiNode, LabelSelector, LimitRange, List,
-    MatchedPods, Name, Namespace, Node, PersistentVolume, PersistentVolumeClaim,
-    PodDisruptionBudget, Pool, PriorityClass, ResourceQuota, RuntimeClass, ScaleTarget,
-    StorageCapacity, StorageClass, Timestamp, VolumeAttachment,
+    AssignedPod, AutoscalerStatus, Controller, CsiDriver, CsiNode, DeviceClass, DeviceTaintRule,
+    LabelSelector, LimitRange, List, MatchedPods, Name, Namespace, Node, PersistentVolume,
+    PersistentVolumeClaim, PodDisruptionBudget, Pool, PriorityClass, ResourceClaim, ResourceQuota,
+    ResourceSlice, RuntimeClass, ScaleTarget, StorageCapacity, StorageClass, Timestamp,
+    VolumeAttachment,
 };
 use crate::text;
 
@@ -35,8 +38,8 @@ enum ApiScope {
 enum KindProperty {
     /// They can change any verdict.
     AffectsVerdicts,
-    /// They can only turn some denials into `unknown`. While they cannot be read, berth allows for
-    /// any such object, and goes on denying the rest.
+    /// Only some verdicts depend on them. While they cannot be read, those are `unknown`, and berth
+    /// goes on denying the rest.
     RaisesDoubt,
     /// They can only lead to a warning, so berth does without them if it must.
     Advises,
@@ -44,6 +47,8 @@ enum KindProperty {
     AdvisesCommands,
     /// They matter only to a pod with claims or disks.
     Storage,
+    /// They matter only to a pod with resource claims or extended resources.
+    Devices,
     /// Each describes nodes that an autoscaler could add.
     NodePool,
     /// Each has a pod selector, which gives the scheduler's default topology spread its peers.
@@ -126,6 +131,14 @@ kinds! {
         Cluster, [AffectsVerdicts, Storage];
     DeviceClass: "resource.k8s.io", DISCOVERED, "DeviceClass", "deviceclasses",
         Cluster, [AffectsVerdicts];
+    ResourceSlice: "resource.k8s.io", DISCOVERED, "ResourceSlice", "resourceslices",
+        Cluster, [RaisesDoubt, Devices];
+    DeviceTaintRule: "resource.k8s.io", DISCOVERED, "DeviceTaintRule", "devicetaintrules",
+        Cluster, [RaisesDoubt, Devices];
+    ResourceClaim: "resource.k8s.io", DISCOVERED, "ResourceClaim", "resourceclaims",
+        Namespaced, [RaisesDoubt, Devices];
+    ResourceClaimTemplate: "resource.k8s.io", DISCOVERED, "ResourceClaimTemplate", "resourceclaimtemplates",
+        Namespaced, [RaisesDoubt, Devices];
     NodePool: "karpenter.sh", DISCOVERED, "NodePool", "nodepools",
         Cluster, [AffectsVerdicts, NodePool];
     MachineDeployment: "cluster.x-k8s.io", DISCOVERED, "MachineDeployment", "machinedeployments",
@@ -236,7 +249,7 @@ impl Kind {
         self.has(KindProperty::Advises) || self.has(KindProperty::AdvisesCommands)
     }
 
-    /// Whether its objects can only turn some denials into `unknown`.
+    /// Whether berth goes on without its objects, and answers `unknown` where they would matter.
     pub fn only_raises_doubt(self) -> bool {
         self.has(KindProperty::RaisesDoubt)
     }
@@ -249,6 +262,11 @@ impl Kind {
     /// Whether its objects matter only to a pod with claims or disks.
     pub fn is_storage(self) -> bool {
         self.has(KindProperty::Storage)
+    }
+
+    /// Whether its objects matter only to a pod with resource claims or extended resources.
+    pub fn is_for_devices(self) -> bool {
+        self.has(KindProperty::Devices)
     }
 
     /// The name of the only object of this kind that berth reads, to detect an autoscaler.
@@ -326,8 +344,11 @@ pub enum Object {
     CsiDriver(CsiDriver),
     StorageCapacity(StorageCapacity),
     VolumeAttachment(VolumeAttachment),
-    /// The name of the extended resource that a `DeviceClass` provides.
-    DeviceClass(Name),
+    DeviceClass(Box<DeviceClass>),
+    ResourceSlice(Arc<ResourceSlice>),
+    DeviceTaintRule(Box<DeviceTaintRule>),
+    /// A `ResourceClaim` or a `ResourceClaimTemplate`.
+    ResourceClaim(Box<ResourceClaim>),
     /// An object of a kind in [`Kind::POOLS`].
     Pool(Box<Pool>),
     /// A `NodeOverlay` of Karpenter, of which only the presence matters.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Add};
 
 use super::{
     Affinity, Amounts, CPU, Feature, KubeVersion, Labels, List, MEMORY, Metadata, Name,
-    NodeSelectorTerm, Operator, PodAffinity, PodAffinityTerm, Port, ResourceList,
+    NodeSelectorTerm, Operator, PodAffinity, PodAffinityTerm, PodResourceClaim, Port, ResourceList,
     ResourceRequirements, SpreadConstraint, Toleration, Volume, Weighted, amounts, combine,
     fill_from, is_huge_pages, is_schedulable_resource,
 };
@@ -47,8 +47,7 @@ pub struct PodSpec {
     pub priority: Option<i32>,
     /// Whether `preemptionPolicy` is `Never`.
     pub never_preempts: bool,
-    /// Whether the pod has any `resourceClaims`, for dynamic resource allocation.
-    pub has_resource_claims: bool,
+    pub resource_claims: List<PodResourceClaim>,
     /// Whether the pod belongs to a group that is scheduled together or not at all.
     pub has_scheduling_group: bool,
     /// Whether `restartPolicy` is `Never` or `OnFailure`.
@@ -305,6 +304,16 @@ impl PodSpec {
         let mut requests = amounts(&total);
         requests.retain(|name, amount| *amount > 0 && is_schedulable_resource(name));
         requests
+    }
+
+    /// Whether a container asks for a resource that a `DeviceClass` could provide.
+    pub fn names_extended_resource(&self) -> bool {
+        let containers = self.containers.iter().chain(&self.init_containers);
+        let lists = containers
+            .flat_map(|container| [&container.resources.limits, &container.resources.requests]);
+        lists
+            .flat_map(ResourceList::keys)
+            .any(|name| name.contains('/'))
     }
 }
 

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::{
     Affinity, Amounts, Container, Disk, KubeVersion, Labels, List, Name, NodeAffinity,
-    NodeSelectorTerm, Owner, Pod, PodAffinity, PodAffinityTerm, PodSpec, Port, ScoringRequests,
-    SpreadConstraint, Toleration, Truncation, Volume, Weighted, view::truncation,
+    NodeSelectorTerm, Owner, PlannedClaim, Pod, PodAffinity, PodAffinityTerm, PodSpec, Port,
+    ScoringRequests, SpreadConstraint, Toleration, Truncation, Volume, Weighted, view::truncation,
 };
 
 /// The scheduler's default `hardPodAffinityWeight`: how strongly an existing pod's required
@@ -19,6 +19,8 @@ pub struct AssignedPod {
     /// Whether `node` is only the pod's `nominatedNodeName`, while preemption makes room there.
     pub nominated: bool,
     pub info: PodInfo,
+    /// Only for a pod that a plan places: the devices that it would get.
+    pub planned_claims: List<PlannedClaim>,
 }
 
 /// Everything about a pod that affects other pods. It has no name, so most replicas of a workload

@@ -56,8 +56,22 @@ features! {
     /// A bug, kubernetes/kubernetes#141526: a new pod's namespace selector that matches a namespace
     /// with no labels covers every namespace. The patch releases that fix it are not known yet.
     NamespaceSelectorBug: 34, 0;
+    /// Dynamic resource allocation is on, with the API that berth knows.
+    DynamicResources: 34, 0;
     /// The reason for a taint no longer names the taint.
     UnnamedTaintReason: 34, 2;
+    /// A resource pool counts its slices on every node, and is not used while incomplete or invalid.
+    WholeResourcePools: 35, 0;
+    /// A pod with claims takes no devices for an extended resource that a device plugin has.
+    DevicePluginsBesideClaims: 35, 0;
+    /// `DynamicResources` scores the alternatives that a node can meet.
+    DeviceScore: 35, 0;
+    /// An alternative in the mode `All` takes all its devices even if it is not the first.
+    AllInLaterAlternatives: 36, 0;
+    /// A `DeviceClass` can provide an extended resource.
+    ExtendedResourcesByClass: 36, 0;
+    /// The API server keeps a claim's `capacity` and `distinctAttribute`.
+    ConsumableCapacity: 36, 0;
     /// A node must declare the kubelet features that a pod needs.
     NodeDeclaredFeatures: 36, 0;
     /// A running pod holds the greater of the pod-level requests in its spec and in its status.
@@ -75,6 +89,8 @@ features! {
     ResizeByTotals: 37, 0;
     /// A `CSIDriver` can keep pods off the nodes on which it is not installed.
     MissingDriverCheck: 37, 0;
+    /// `distinctAttribute` compares a device with all others, not only with each request's last.
+    DistinctAmongAllDevices: 37, 0;
     /// `VolumeBinding` scores the storage that stays free.
     StorageScore: 37, 0;
 }

@@ -277,6 +277,9 @@ impl Workload {
             self.template.spec.runtime_class.is_some()
         } else if kind == Kind::ServiceAccount {
             self.template.spec.service_account.is_some()
+        } else if kind.is_for_devices() {
+            let spec = &self.template.spec;
+            !spec.resource_claims.is_empty() || spec.names_extended_resource()
         } else if kind.is_storage() {
             self.uses_storage()
         } else {

@@ -33,7 +33,7 @@ const BAR_WIDTH: f64 = 40.0;
 /// Each part of a bar is rounded by itself, so the bar may be a little longer than that.
 const BAR_COLUMN_WIDTH: usize = 43;
 /// One for each part of a score, so that the parts can be told apart without colour.
-const FILLS: [char; 8] = ['█', '▓', '▒', '░', '#', '=', '+', '~'];
+const FILLS: [char; 9] = ['█', '▓', '▒', '░', '#', '=', '+', '~', '*'];
 /// The one part of a score by price.
 const PRICE_PART: &str = "hourly";
 

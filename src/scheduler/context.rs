@@ -10,6 +10,9 @@ use crate::{
     work,
 };
 
+/// For this long after a node is created, its device plugins and drivers may still be starting.
+const DEVICE_STARTUP_SECONDS: i64 = 15 * 60;
+
 /// A pod to schedule, and the cluster to schedule it in.
 #[derive(Clone, Copy)]
 pub struct FilterContext<'a> {
@@ -45,6 +48,24 @@ impl<'a> FilterContext<'a> {
     /// All the nodes of the cluster.
     pub fn nodes(&self) -> &'a Nodes {
         &self.cluster.nodes
+    }
+
+    /// All nodes but those under `ignoreNodes`.
+    pub(super) fn considered_nodes(self) -> NodeSet {
+        let nodes = self.nodes();
+        let mut offered = nodes.all().clone();
+        for name in &self.config.ignore_nodes {
+            if let Some(node) = nodes.id(name) {
+                offered.set(node, false);
+            }
+        }
+        offered
+    }
+
+    /// The nodes that are so new that they may not offer their devices yet.
+    pub(super) fn new_nodes(self) -> NodeSet {
+        let new_since = (self.now - DEVICE_STARTUP_SECONDS).max(1);
+        self.nodes().created().at_least(new_since)
     }
 
     /// The version of Kubernetes whose rules apply.

@@ -3,15 +3,19 @@
 use super::{
     Constraint, ExistingPod, FilterContext, FilterPlugin, FilterSummary, Rejection, ReplicaLimit,
     StuckMinimum,
+    devices::Demand,
     filter::{
-        self, node_affinity::NodeAffinityMismatch, spread, volume_binding,
+        self,
+        devices::{self, DeviceFindings},
+        node_affinity::NodeAffinityMismatch,
+        spread, volume_binding,
         volume_restrictions::VolumeConflict,
     },
     nominated, preemption, replica_limit, replicas, truncated,
 };
 use crate::{
     index::{NodeId, NodeSet},
-    model::{List, Name, SpreadConstraint},
+    model::{List, Name, PlannedClaim, SpreadConstraint},
 };
 
 /// Which nodes a pod fits, and why each other node is rejected.
@@ -26,15 +30,16 @@ pub struct Fit<'a> {
     pub feasible_if_empty: NodeSet,
     /// The considered nodes that pass every filter now.
     pub feasible: NodeSet,
+    pub devices: DeviceFindings,
 }
 
 impl<'a> Fit<'a> {
     pub(super) fn of(context: FilterContext<'a>) -> Self {
-        let mut rejections = filter::run_all(context);
+        let (mut rejections, devices) = filter::run_all(context);
         nominated::add_rejections(context, &mut rejections);
         rejections.sort_by_key(scheduler_order);
 
-        let considered = considered_nodes(context);
+        let considered = context.considered_nodes();
         let mut feasible_if_empty = considered.clone();
         let mut feasible = considered.clone();
         for rejection in &rejections {
@@ -47,6 +52,7 @@ impl<'a> Fit<'a> {
             considered,
             feasible_if_empty,
             feasible,
+            devices,
         }
     }
 
@@ -57,13 +63,14 @@ impl<'a> Fit<'a> {
 
     /// Whether a claim is not ready or is in use, in which case no new node would help.
     pub fn is_stopped_by_a_claim(&self) -> bool {
-        self.rejections.iter().any(|rejection| {
-            matches!(
-                rejection.constraint,
+        self.rejections
+            .iter()
+            .any(|rejection| match &rejection.constraint {
                 Constraint::Claims(_)
-                    | Constraint::VolumeRestrictions(VolumeConflict::ReadWriteOncePod(_))
-            )
-        })
+                | Constraint::VolumeRestrictions(VolumeConflict::ReadWriteOncePod(_)) => true,
+                Constraint::Devices(failure) => failure.stops_every_node(),
+                _ => false,
+            })
     }
 
     /// A node on which the scheduler would make room by evicting pods of lower priority.
@@ -73,7 +80,17 @@ impl<'a> Fit<'a> {
 
     /// Whether replicas of the pod compete for nothing but resources.
     pub fn has_independent_replicas(&self) -> bool {
-        replicas::are_independent(&self.context.pod.spec)
+        replicas::are_independent(&self.context.pod.spec) && !self.needs_devices()
+    }
+
+    /// Whether the pod has resource claims, or requests what a `DeviceClass` provides.
+    pub fn needs_devices(&self) -> bool {
+        Demand::exists(self.context)
+    }
+
+    /// What the pod's resource claims would hold on a node.
+    pub fn claims_planned_on(&self, node: NodeId) -> Vec<PlannedClaim> {
+        devices::planned_claims(self.context, node)
     }
 
     /// For each node, by id, how many replicas its free resources hold.
@@ -130,15 +147,4 @@ fn scheduler_order(rejection: &Rejection<'_>) -> (FilterPlugin, bool) {
         Constraint::NodeAffinity(NodeAffinityMismatch::NotNamed)
     );
     (rejection.constraint.plugin(), narrows_by_name)
-}
-
-fn considered_nodes(context: FilterContext<'_>) -> NodeSet {
-    let nodes = context.nodes();
-    let mut offered = nodes.all().clone();
-    for name in &context.config.ignore_nodes {
-        if let Some(node) = nodes.id(name) {
-            offered.set(node, false);
-        }
-    }
-    offered
 }

@@ -11,10 +11,12 @@
 //! - `replicas`: how many replicas fit;
 //! - `truncated`: whether pods that the view holds only in part could matter.
 //!
+//! `devices` is the search behind one filter, that of dynamic resource allocation.
 //! `running_pods` applies the same rules to pods that already have a node.
 //! Nothing here knows of berth's annotations; `explain` words results for users.
 
 mod context;
+pub mod devices;
 pub mod filter;
 mod fit;
 mod node_requirement;

@@ -13,7 +13,7 @@ pub fn add_rejections<'a>(context: FilterContext<'a>, rejections: &mut Vec<Rejec
         return;
     }
 
-    let mut with_nominees = filter::run_all(context);
+    let (mut with_nominees, _) = filter::run_all(context);
     let mut rejected = NodeSet::default();
     for rejection in &mut with_nominees {
         rejection.nodes.intersect_with(&reserved);

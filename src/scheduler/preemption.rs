@@ -1,7 +1,9 @@
 //! `DefaultPreemption`: whether evicting the pods of lower priority from one
 //! node would let the pod run there.
 
-use super::{FilterContext, Fit, context::request_of, filter::Obstacle};
+use super::{
+    FilterContext, Fit, context::request_of, devices::is_left_to_a_class, filter::Obstacle,
+};
 use crate::index::NodeId;
 
 /// Each attempt runs every filter. After this many, the next node that would
@@ -48,7 +50,7 @@ fn frees_enough_resources(context: FilterContext<'_>, node: NodeId) -> bool {
             }
         }
         let allocatable = context.nodes().resource(resource).allocatable.get(node);
-        if needed > allocatable.into() {
+        if needed > allocatable.into() && !is_left_to_a_class(context, resource, node) {
             return false;
         }
     }

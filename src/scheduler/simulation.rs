@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::{
     index::{Cluster, GroupId, IndexKey, NodeId, Pods},
-    model::{List, Name, Owner, PodInfo},
+    model::{List, Name, Owner, PlannedClaim, PodInfo},
 };
 
 /// How the cluster differs from the index. The default is no difference.
@@ -19,6 +19,8 @@ pub struct Simulation {
     pub added: List<(NodeId, Arc<PodInfo>)>,
     /// The persistent volumes that the added pods have taken.
     pub bound_volumes: List<Name>,
+    /// The resource claims of the added pods.
+    pub planned_claims: List<PlannedClaim>,
 }
 
 #[derive(Clone, Debug)]
@@ -135,6 +137,14 @@ impl Simulation {
             .iter()
             .flat_map(move |preemption| self.victims_on(pods, preemption.node));
         replicas.chain(single).chain(victims)
+    }
+
+    /// The names of the removed pods, without those that are preempted.
+    pub(super) fn removed_names<'a>(&'a self, pods: &'a Pods) -> impl Iterator<Item = &'a Name> {
+        let groups = self.removed_groups.iter();
+        let replicas = groups.flat_map(|id| &pods.group(*id).members);
+        let single = self.removed_pod.iter().map(|removed| &removed.name);
+        replicas.map(|(_, name)| name).chain(single)
     }
 
     fn victims_on<'a>(

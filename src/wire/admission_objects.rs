@@ -87,15 +87,6 @@ shapes! {
         node_selector: Strings,
         tolerations: List<Toleration>,
     }
-
-    /// A whole `DeviceClass`, of dynamic resource allocation.
-    pub struct DeviceClass {
-        spec: DeviceClassSpec,
-    }
-
-    pub struct DeviceClassSpec {
-        extended_resource_name: Name,
-    }
 }
 
 impl IntoViewEntry for Namespace {
@@ -228,12 +219,5 @@ impl IntoViewEntry for RuntimeClass {
             tolerations: convert_list(scheduling.tolerations),
         };
         Ok(Object::RuntimeClass(class).into())
-    }
-}
-
-impl IntoViewEntry for DeviceClass {
-    fn into_view_entry(self, _: &ObjectKey) -> Result<ViewEntry, DecodeError> {
-        let resource = self.spec.unwrap_or_default().extended_resource_name;
-        Ok(resource.map(Object::DeviceClass).into())
     }
 }

@@ -26,6 +26,9 @@ pub const IS_DEFAULT_CLASS: [&str; 2] = [
     "storageclass.beta.kubernetes.io/is-default-class",
 ];
 
+/// On a `ResourceClaim` that was made from a template: the item of its pod's `resourceClaims`.
+pub const POD_CLAIM_NAME: &str = "resource.kubernetes.io/pod-claim-name";
+
 /// On cluster-autoscaler's status: when it was written.
 pub const STATUS_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
 /// On a Cluster API node group: the start of `min-size` and `max-size`.
@@ -44,6 +47,7 @@ const KEYS: &[&str] = &[
     BIND_COMPLETED,
     SELECTED_NODE,
     MIGRATED_PLUGINS,
+    POD_CLAIM_NAME,
     STATUS_UPDATED,
 ];
 

@@ -146,6 +146,11 @@ impl ObjectMeta {
         timestamp(self.creation_timestamp.as_ref())
     }
 
+    /// Whether it comes from an API server.
+    pub fn is_stored(&self) -> bool {
+        self.uid.as_ref().is_some_and(|uid| !uid.is_empty())
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
     }
@@ -156,7 +161,7 @@ impl ObjectMeta {
             controller: controller.map(Into::into),
             has_custom_controller: controller.is_some_and(OwnerReference::is_custom_resource),
             deleting: self.is_deleting(),
-            is_stored: self.uid.as_ref().is_some_and(|uid| !uid.is_empty()),
+            is_stored: self.is_stored(),
             name: bounded(self.name.unwrap_or_default()),
             namespace: bounded(namespace_or(self.namespace, default_namespace)),
             labels: convert_or_default(self.labels),

@@ -32,12 +32,14 @@ pub mod admission_objects;
 pub mod budget;
 pub mod claim;
 pub mod csi;
+pub mod device;
 pub mod mutators;
 pub mod node;
 pub mod pod_selectors;
 pub mod scale;
 
-// Persistent volumes, which share some fields with claims.
+// Kinds that share some fields with one of those.
+pub mod device_claim;
 pub mod storage;
 
 // Pods and workloads, from the inside out.

@@ -5,12 +5,12 @@ use super::{
     convert::{convert_list, convert_or_default, non_empty},
     metadata::ObjectMeta,
     resources::ResourceRequirements,
-    scalar::{Quantities, Strings},
+    scalar::{Quantities, Strings, bounded},
     shape::{Complete, shapes},
     taint::Toleration,
     volume::Volume,
 };
-use crate::model::{self, List, Name, UnknownField};
+use crate::model::{self, ClaimSource, List, Name, UnknownField};
 
 shapes! {
     /// A Pod without its status, which is also the shape of a `PodTemplateSpec`.
@@ -39,7 +39,7 @@ shapes! {
         priority_class_name: Name,
         priority: i32,
         preemption_policy: Name,
-        resource_claims: List<NameOnly>,
+        resource_claims: List<PodResourceClaim>,
         workload_ref: NameOnly,
         scheduling_group: NameOnly,
         restart_policy: Name,
@@ -51,6 +51,12 @@ shapes! {
     /// Any type of which only `name` is read, such as `PodOS` or `PodSchedulingGate`.
     pub struct NameOnly {
         name: Name,
+    }
+
+    pub struct PodResourceClaim {
+        name: Name,
+        resource_claim_name: Name,
+        resource_claim_template_name: Name,
     }
 
     pub struct Container {
@@ -107,7 +113,7 @@ impl From<PodSpec> for model::PodSpec {
             priority_class: non_empty(shape.priority_class_name),
             priority: shape.priority,
             never_preempts: shape.preemption_policy.as_deref() == Some("Never"),
-            has_resource_claims: has_items(shape.resource_claims),
+            resource_claims: convert_list(shape.resource_claims),
             has_scheduling_group: shape.workload_ref.is_some() || shape.scheduling_group.is_some(),
             runs_once: matches!(shape.restart_policy.as_deref(), Some("Never" | "OnFailure")),
             has_deadline: shape.active_deadline_seconds.is_some(),
@@ -121,6 +127,19 @@ impl From<PodSpec> for model::PodSpec {
 
 fn has_items<T>(list: Option<List<T>>) -> bool {
     list.is_some_and(|items| !items.is_empty())
+}
+
+impl From<PodResourceClaim> for model::PodResourceClaim {
+    fn from(shape: PodResourceClaim) -> Self {
+        let shared = non_empty(shape.resource_claim_name).map(bounded);
+        let template = non_empty(shape.resource_claim_template_name).map(bounded);
+        Self {
+            name: bounded(shape.name.unwrap_or_default()),
+            source: shared
+                .map(ClaimSource::Shared)
+                .or(template.map(ClaimSource::Template)),
+        }
+    }
 }
 
 impl From<Container> for model::Container {

@@ -96,6 +96,7 @@ impl StoredPod {
                 node,
                 nominated,
                 info: pod_info(&pod, options),
+                planned_claims: List::new(),
             })));
         }
         entry

@@ -171,6 +171,11 @@ pub fn charge(steps: usize) {
     }
 }
 
+/// Compares the memory with the limit at once, for work that can multiply it in a few steps.
+pub fn check_memory() {
+    check();
+}
+
 /// Wraps an iterator so that it charges `steps` for each item that it yields.
 #[inline]
 pub fn charge_each<I: Iterator>(

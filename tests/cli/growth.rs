@@ -190,3 +190,42 @@ fn each_list_and_map_of_a_stored_object_and_none_leads_to_a_denial() {
         }
     }
 }
+
+#[test]
+fn each_list_and_map_of_a_resource_claim_and_of_the_pod_that_names_it() {
+    let dice = Dice::new(5);
+    let exact = selecting("A.model == 't4'").with(json!({
+        "name": "x",
+        "deviceClassName": "gpu",
+        "tolerations": [{"key": "a", "operator": "Exists"}],
+        "capacity": {"requests": {"memory": "1Gi"}},
+    }));
+    let devices = json!({
+        "requests": [{"name": "r", "firstAvailable": [exact]}],
+        "constraints": [{"requests": ["r"], "matchAttribute": "gpu.example.com/model"}],
+    });
+    let template = claim_template("gpus", &devices);
+    let probe = pod("probe").spec(claiming(&template));
+    let cluster = |template| {
+        usual_cluster_with(&[
+            device_class("gpu"),
+            slice("gpu", "a1", &gpus("t4", 8)),
+            template,
+        ])
+    };
+    for pointer in collections(&template) {
+        let checked = check_within_limits(
+            &pointer,
+            &cluster(grown(&template, &[&pointer], &dice)),
+            &probe,
+        );
+        assert_eq!(checked.verdict, "unknown", "{pointer}: {checked:?}");
+    }
+    let pointer = "/spec/resourceClaims";
+    let checked = check_within_limits(
+        pointer,
+        &cluster(template),
+        &grown(&probe, &[pointer], &dice),
+    );
+    assert!(checked.verdict != "fits", "{checked:?}");
+}

@@ -6,6 +6,7 @@ mod bad_input;
 mod ci;
 mod cluster_autoscaler;
 mod conventions;
+mod devices;
 mod diagnoses;
 mod ecosystem;
 mod escaping;

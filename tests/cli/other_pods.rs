@@ -183,30 +183,6 @@ fn a_workload_that_runs_is_not_counted_against_itself() {
 }
 
 #[test]
-fn device_claims_turn_a_pass_into_unknown_and_leave_a_failure_standing() {
-    let claiming = json!({"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]});
-    assert_eq!(
-        check(&usual_cluster(), &pod("web").spec(claiming.clone())).verdict,
-        "unknown"
-    );
-    assert_eq!(
-        check(&usual_cluster(), &requiring("disktype=sdd").spec(claiming)).verdict,
-        "never"
-    );
-
-    let class = object("resource.k8s.io/v1", "DeviceClass", "fpga")
-        .spec(json!({"extendedResourceName": "example.com/fpga"}));
-    assert_eq!(
-        check(
-            &usual_cluster_with(&[class]),
-            &pod("web").requesting(json!({"example.com/fpga": 1}))
-        )
-        .verdict,
-        "unknown"
-    );
-}
-
-#[test]
 fn every_reason_against_one_node_is_listed() {
     let cluster = file(list(&usual_cluster()).to_string());
     let large = requiring("disktype=ssd")

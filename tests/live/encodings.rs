@@ -114,7 +114,7 @@ fn pod_with_every_field() -> Value {
             "runtimeClassName": "boxed",
             "nodeSelector": {"a": ""},
             "volumes": every_volume(),
-            "resourceClaims": [{"name": "gpu", "resourceClaimName": "a"}],
+            "resourceClaims": [{"name": "gpu", "resourceClaimName": "a"}, {"name": "nic", "resourceClaimTemplateName": "b"}],
             "tolerations": [
                 {
                     "key": "a",

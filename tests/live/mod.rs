@@ -5,6 +5,7 @@ mod autoscalers;
 mod availability;
 mod controllers;
 mod costly;
+mod devices;
 mod differential;
 mod dry_run;
 mod encodings;

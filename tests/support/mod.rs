@@ -3,6 +3,7 @@
 mod audit;
 mod command;
 mod costly;
+mod devices;
 mod dice;
 mod gateway;
 mod growth;
@@ -22,8 +23,8 @@ use std::{
 };
 
 pub use self::{
-    audit::*, command::*, costly::*, dice::*, gateway::*, growth::*, install::*, load::*,
-    objects::*, other_webhook::*, plane::*, proxy::*, scheduler::*, server::*,
+    audit::*, command::*, costly::*, devices::*, dice::*, gateway::*, growth::*, install::*,
+    load::*, objects::*, other_webhook::*, plane::*, proxy::*, scheduler::*, server::*,
 };
 
 /// A path from the root of the repository.

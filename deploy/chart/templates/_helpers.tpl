@@ -64,7 +64,7 @@ namespaceSelector:
   verbs: {{ .verbs }}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: {{ .verbs -}} }
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: {{ .verbs -}} }
-- {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: {{ .verbs -}} }
+- {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules], verbs: {{ .verbs -}} }
 # What else may change a pod.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]

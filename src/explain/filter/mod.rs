@@ -5,6 +5,7 @@ mod claims;
 mod cordon;
 mod csi_driver;
 mod declared_features;
+mod devices;
 mod node_affinity;
 mod node_name;
 mod os;
@@ -32,6 +33,7 @@ pub fn wording<'a>(constraint: &'a Constraint<'_>) -> &'a dyn Wording {
         Constraint::Cordon(failure) => failure,
         Constraint::CsiDriver(failure) => failure,
         Constraint::DeclaredFeatures(failure) => failure,
+        Constraint::Devices(failure) => failure,
         Constraint::NodeAffinity(failure) => failure,
         Constraint::NodeName(failure) => failure,
         Constraint::Os(failure) => failure,

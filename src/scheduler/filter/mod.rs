@@ -15,6 +15,7 @@ pub mod claims;
 pub mod cordon;
 pub mod csi_driver;
 pub mod declared_features;
+pub mod devices;
 pub mod node_affinity;
 pub mod node_name;
 pub mod os;
@@ -36,7 +37,7 @@ use super::FilterContext;
 use crate::{index::NodeSet, model::KubeVersion};
 
 /// Runs the scheduler's filters, or the kubelet's for a pod that names its node.
-pub(super) fn run_all(context: FilterContext<'_>) -> Vec<Rejection<'_>> {
+pub(super) fn run_all(context: FilterContext<'_>) -> (Vec<Rejection<'_>>, devices::DeviceFindings) {
     let mut rejections = Rejections::default();
     node_name::check(context, &mut rejections);
     taints::check(context, &mut rejections);
@@ -46,7 +47,8 @@ pub(super) fn run_all(context: FilterContext<'_>) -> Vec<Rejection<'_>> {
     declared_features::check(context, &mut rejections);
     if context.bypasses_scheduler() {
         os::check(context, &mut rejections);
-        return rejections.into_vec();
+        devices::check(context, &mut rejections);
+        return (rejections.list, rejections.devices);
     }
 
     cordon::check(context, &mut rejections);
@@ -59,7 +61,8 @@ pub(super) fn run_all(context: FilterContext<'_>) -> Vec<Rejection<'_>> {
     volume_zone::check(context, &pod_claims, &mut rejections);
     spread::check(context, &mut rejections);
     pod_affinity::check(context, &mut rejections);
-    rejections.into_vec()
+    devices::check(context, &mut rejections);
+    (rejections.list, rejections.devices)
 }
 
 /// A constraint, with the way in which some nodes fail it. Each filter's file has one variant.
@@ -69,6 +72,7 @@ pub enum Constraint<'a> {
     Cordon(cordon::Cordoned),
     CsiDriver(csi_driver::MissingDriver<'a>),
     DeclaredFeatures(declared_features::UndeclaredFeature),
+    Devices(devices::DeviceFailure<'a>),
     NodeAffinity(node_affinity::NodeAffinityMismatch<'a>),
     NodeName(node_name::NodeNameMismatch<'a>),
     Os(os::OsMismatch<'a>),
@@ -90,6 +94,7 @@ impl Constraint<'_> {
             Self::Cordon(failure) => failure,
             Self::CsiDriver(failure) => failure,
             Self::DeclaredFeatures(failure) => failure,
+            Self::Devices(failure) => failure,
             Self::NodeAffinity(failure) => failure,
             Self::NodeName(failure) => failure,
             Self::Os(failure) => failure,
@@ -183,6 +188,8 @@ pub enum FilterPlugin {
     PodTopologySpread,
     #[strum(serialize = "pod affinity")]
     InterPodAffinity,
+    #[strum(serialize = "devices")]
+    DynamicResources,
     #[strum(serialize = "node features")]
     NodeDeclaredFeatures,
 }
@@ -208,6 +215,7 @@ impl FilterPlugin {
             | Self::VolumeZone
             | Self::PodTopologySpread
             | Self::InterPodAffinity
+            | Self::DynamicResources
             | Self::NodeDeclaredFeatures => false,
         }
     }
@@ -225,13 +233,16 @@ pub struct Rejection<'a> {
 
 /// Collects the filters' rejections, and drops any that names no node.
 #[derive(Default)]
-pub(super) struct Rejections<'a>(Vec<Rejection<'a>>);
+pub(super) struct Rejections<'a> {
+    list: Vec<Rejection<'a>>,
+    devices: devices::DeviceFindings,
+}
 
 impl<'a> Rejections<'a> {
     /// Rejects `nodes`, of which `permanent` will never pass.
     fn add(&mut self, constraint: Constraint<'a>, nodes: NodeSet, permanent: NodeSet) {
         if !nodes.is_empty() {
-            self.0.push(Rejection {
+            self.list.push(Rejection {
                 constraint,
                 nodes,
                 permanent,
@@ -248,10 +259,10 @@ impl<'a> Rejections<'a> {
     }
 
     fn so_far(&self) -> &[Rejection<'a>] {
-        &self.0
+        &self.list
     }
 
     pub(super) fn into_vec(self) -> Vec<Rejection<'a>> {
-        self.0
+        self.list
     }
 }

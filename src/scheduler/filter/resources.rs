@@ -9,9 +9,6 @@ use crate::{
     scheduler::FilterContext,
 };
 
-/// For this long after a node is created, its device plugins may still be starting.
-const DEVICE_STARTUP_SECONDS: i64 = 15 * 60;
-
 /// The node has less of a resource free than the pod requests.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct InsufficientResource<'a> {
@@ -70,6 +67,10 @@ fn nodes_short_of(context: FilterContext<'_>, resource: &str, requested: i64) ->
             .filter(|node| nodes.get(*node).allocatable.contains_key(resource))
             .collect();
     }
+    if context.cluster.objects.class_providing(resource).is_some() {
+        // On the other nodes, the resource becomes a claim for devices.
+        short.intersect_with(&nodes.resource(resource).allocatable.at_least(1));
+    }
     short
 }
 
@@ -78,8 +79,7 @@ fn nodes_awaiting_devices(context: FilterContext<'_>, resource: &str, requested:
     let nodes = context.nodes();
     let room = nodes.resource(resource);
 
-    let new_since = (context.now - DEVICE_STARTUP_SECONDS).max(1);
-    let mut awaiting = nodes.created().at_least(new_since);
+    let mut awaiting = context.new_nodes();
     awaiting.subtract(&room.capacity.at_least(1));
     awaiting.subtract(&room.allocatable.at_least(1));
 

@@ -7,6 +7,7 @@
 //! score of the early kube-scheduler, which `berth rank` offers for comparison.
 
 mod classic;
+mod devices;
 mod images;
 mod node_affinity;
 mod normalize;
@@ -22,8 +23,9 @@ use strum::{IntoStaticStr, VariantArray};
 
 pub use self::classic::{CLASSIC_PARTS, classic};
 use self::{
-    images::ImageScorer, node_affinity::NodeAffinityScorer, pod_affinity::PodAffinityScorer,
-    resources::ResourceScorer, spread::SpreadScorer, storage::StorageScorer, taints::TaintScorer,
+    devices::DeviceScorer, images::ImageScorer, node_affinity::NodeAffinityScorer,
+    pod_affinity::PodAffinityScorer, resources::ResourceScorer, spread::SpreadScorer,
+    storage::StorageScorer, taints::TaintScorer,
 };
 use super::Fit;
 use crate::{
@@ -44,7 +46,8 @@ enum ScorePlugin {
     PodTopologySpread,
     InterPodAffinity,
     ImageLocality,
-    /// It comes last, because older versions lack it.
+    /// The last two are in the order in which Kubernetes gained them.
+    DynamicResources,
     VolumeBinding,
 }
 
@@ -53,7 +56,10 @@ impl ScorePlugin {
     const fn weight(self) -> i64 {
         match self {
             Self::TaintToleration => 3,
-            Self::NodeAffinity | Self::PodTopologySpread | Self::InterPodAffinity => 2,
+            Self::NodeAffinity
+            | Self::PodTopologySpread
+            | Self::InterPodAffinity
+            | Self::DynamicResources => 2,
             Self::NodeResourcesFit
             | Self::NodeResourcesBalancedAllocation
             | Self::ImageLocality
@@ -67,8 +73,10 @@ const PLUGIN_COUNT: usize = ScorePlugin::VARIANTS.len();
 /// The names of the plugins that `version` has, in the order of [`Scorer::parts`].
 pub fn plugin_names(version: KubeVersion) -> Vec<&'static str> {
     let mut names: Vec<_> = ScorePlugin::VARIANTS.iter().map(Into::into).collect();
-    if !version.has(Feature::StorageScore) {
-        names.pop();
+    for feature in [Feature::StorageScore, Feature::DeviceScore] {
+        if !version.has(feature) {
+            names.pop();
+        }
     }
     names
 }
@@ -108,6 +116,7 @@ pub struct Scorer<'a> {
     spread: SpreadScorer,
     pod_affinity: PodAffinityScorer<'a>,
     images: ImageScorer,
+    devices: DeviceScorer,
     storage: StorageScorer,
 }
 
@@ -126,6 +135,7 @@ impl<'a> Scorer<'a> {
             spread: SpreadScorer::new(fit, default_selector),
             pod_affinity: PodAffinityScorer::new(context),
             images: ImageScorer::new(context),
+            devices: DeviceScorer::new(fit),
             storage: StorageScorer::new(context),
         }
     }
@@ -167,6 +177,7 @@ impl<'a> Scorer<'a> {
         self.spread.score(nodes, sink);
         self.pod_affinity.score(nodes, sink);
         self.images.score(nodes, sink);
+        self.devices.score(nodes, sink);
         self.storage.score(nodes, sink);
     }
 

@@ -59,7 +59,7 @@ fn parts_carry_the_weights_of_the_default_profile() {
     let parts = with_fit(&cluster, &pod("web", &requesting("1", "2Gi")), |fit| {
         Scorer::new(fit, None).parts(&fit.feasible)
     });
-    assert_eq!(parts, [(0, [300, 0, 75, 100, 0, 0, 0, 0])]);
+    assert_eq!(parts, [(0, [300, 0, 75, 100, 0, 0, 0, 0, 0])]);
 }
 
 #[test]

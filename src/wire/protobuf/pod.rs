@@ -66,10 +66,15 @@ const POD_SPEC: &Fields = &[
     ),
     (36, "os", Message(NAME_ONLY)),
     (38, "schedulingGates", List(&Message(NAME_ONLY))),
-    (39, "resourceClaims", List(&Message(NAME_ONLY))),
+    (39, "resourceClaims", List(&Message(RESOURCE_CLAIM))),
     (40, "resources", Message(RESOURCES)),
     (42, "workloadRef", Message(NAME_ONLY)),
     (43, "schedulingGroup", Message(&[])),
+];
+const RESOURCE_CLAIM: &Fields = &[
+    (1, "name", Str),
+    (3, "resourceClaimName", Str),
+    (4, "resourceClaimTemplateName", Str),
 ];
 const VOLUME: &Fields = &[(1, "name", Str), (2, "", Inline(VOLUME_SOURCE))];
 const CONTAINER: &Fields = &[

@@ -1,6 +1,7 @@
 //! Seeded random clusters and pods, put to berth and to the real kube-scheduler.
 
 mod cluster;
+mod devices;
 mod oracle;
 mod pods;
 mod scores;
@@ -238,6 +239,12 @@ fn assert_covers_every_rule(reasons: &BTreeSet<String>) {
     assert!(missing.is_empty(), "no pod met {missing:?}");
 }
 
+fn seeds(default: &str) -> std::ops::Range<u64> {
+    let seeds = std::env::var("SEEDS").unwrap_or_else(|_| default.into());
+    let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 #[test]
 fn one_seed_agrees_with_the_scheduler_on_every_rule() {
     assert_covers_every_rule(&compare(0));
@@ -246,10 +253,8 @@ fn one_seed_agrees_with_the_scheduler_on_every_rule() {
 #[test]
 #[ignore = "takes ten minutes; run by `make differential`"]
 fn many_seeds_agree_with_the_scheduler() {
-    let seeds = std::env::var("SEEDS").unwrap_or_else(|_| "1..41".into());
-    let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");
     let mut reasons = BTreeSet::new();
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in seeds("1..41") {
         reasons.extend(compare(seed));
         eprintln!("seed {seed}: {PODS_A_SEED} pods agree");
     }

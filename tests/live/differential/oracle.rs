@@ -34,7 +34,7 @@ fn record(passed: &Passed, body: &str) -> String {
 /// Runs `during` with a scheduler whose extender has this one verb.
 fn with_scheduler<T>(
     plane: &Plane,
-    verb: &str,
+    (verb, flags): (&str, &str),
     handler: MethodRouter,
     during: impl FnOnce() -> T,
 ) -> T {
@@ -60,13 +60,8 @@ fn with_scheduler<T>(
     });
     runtime.spawn(axum::serve(listener, Router::new().route("/ask", handler)).into_future());
     let config = file(config.to_string());
-    let logging = if verb == "bindVerb" {
-        "--vmodule=schedule_one=10"
-    } else {
-        ""
-    };
     plane.command(&format!(
-        "start scheduler --config {} {logging}",
+        "start scheduler --config {} {flags}",
         path(&config)
     ));
     let outcome = during();
@@ -87,10 +82,15 @@ fn await_message(plane: &Plane, pod: &Value) -> String {
 /// `pods` must be in the cluster already, and Pending. The scheduler starts after them, so its
 /// first look sees everything.
 pub fn ask(plane: &Plane, pods: &[Value]) -> Vec<SchedulerAnswer> {
+    ask_with(plane, "", pods)
+}
+
+/// The same, of a scheduler with these flags.
+pub fn ask_with(plane: &Plane, flags: &str, pods: &[Value]) -> Vec<SchedulerAnswer> {
     let passed = Passed::default();
     let recorded = passed.clone();
     let handler = post(async move |body: String| record(&recorded, &body));
-    let messages: Vec<_> = with_scheduler(plane, "filterVerb", handler, || {
+    let messages: Vec<_> = with_scheduler(plane, ("filterVerb", flags), handler, || {
         pods.iter().map(|pod| await_message(plane, pod)).collect()
     });
 
@@ -115,7 +115,7 @@ pub fn ask(plane: &Plane, pods: &[Value]) -> Vec<SchedulerAnswer> {
 pub fn scores(plane: &Plane, pods: &[&Value]) -> Vec<BTreeMap<String, i64>> {
     with_scheduler(
         plane,
-        "bindVerb",
+        ("bindVerb", "--vmodule=schedule_one=10"),
         post(async || r#"{"Error": "only asking"}"#),
         || {
             for pod in pods {
