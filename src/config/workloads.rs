@@ -175,6 +175,10 @@ struct WellKnownTemplate {
     replicas: Option<Name>,
     default_replicas: Option<usize>,
     min_replicas: Option<Name>,
+    max_replicas: Option<Name>,
+    rolling_update: Option<Name>,
+    #[serde(default)]
+    beside_old_pods: Vec<Name>,
     group_size: Option<Name>,
     completions: Option<Name>,
     leader: Option<Name>,
@@ -229,6 +233,13 @@ impl From<WellKnownTemplate> for TemplatePaths {
             replicas: built_in_path(entry.replicas),
             default_replicas: entry.default_replicas,
             min_replicas: built_in_path(entry.min_replicas),
+            max_replicas: built_in_path(entry.max_replicas),
+            rolling_update: built_in_path(entry.rolling_update),
+            beside_old_pods: entry
+                .beside_old_pods
+                .into_iter()
+                .filter_map(|path| built_in_path(Some(path)))
+                .collect(),
             group_size: built_in_path(entry.group_size),
             completions: built_in_path(entry.completions),
             leader: built_in_path(entry.leader),

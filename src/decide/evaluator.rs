@@ -55,6 +55,8 @@ pub(super) enum EvaluationError {
 impl<'a> Evaluator<'a> {
     /// Whether to admit the workload. `old` is the stored object, on an update.
     pub fn decide(&self, workload: &Workload, old: Option<&Workload>) -> Decision {
+        let scaled = self.scaled_up(workload);
+        let workload = scaled.as_ref().unwrap_or(workload);
         // The decision is stored outside the closure, so that it survives if working out the
         // advice exceeds the limit.
         let mut reached = None;

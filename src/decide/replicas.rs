@@ -13,8 +13,8 @@ use crate::{
     diagnostic::Diagnostic,
     explain::advice::{ReplicaProblem, SurgeObstacle},
     index::NodeId,
-    model::{PodInfo, WorkloadKind},
-    scheduler::{Simulation, score::Scorer},
+    model::{PodInfo, Surge, WorkloadKind},
+    scheduler::{FilterPlugin, Simulation, score::Scorer},
     work,
 };
 
@@ -89,7 +89,7 @@ pub fn place(evaluation: &Evaluation<'_>) -> PlacedReplicas {
 fn count_independent_replicas(evaluation: &Evaluation<'_>) -> PlacedReplicas {
     let Evaluation { workload, fit, .. } = *evaluation;
     let wanted = workload.replicas;
-    if fit.feasible.len() >= wanted.saturating_add(usize::from(workload.must_surge)) {
+    if fit.feasible.len() >= wanted.saturating_add(usize::from(workload.must_surge())) {
         return PlacedReplicas::counted(wanted, wanted);
     }
     let capacity_by_node = fit.replica_capacity_by_node();
@@ -98,7 +98,7 @@ fn count_independent_replicas(evaluation: &Evaluation<'_>) -> PlacedReplicas {
         .copied()
         .fold(0, usize::saturating_add);
     let mut placed = PlacedReplicas::counted(wanted, capacity.min(wanted));
-    if capacity == wanted && workload.must_surge {
+    if capacity == wanted && workload.must_surge() {
         // They fill the nodes exactly, so there is only one way to place them.
         let mut simulation = fit.context.simulation.clone();
         let pod = Arc::new(PodInfo::of(fit.context.pod, fit.context.version()));
@@ -125,7 +125,19 @@ pub fn problem(evaluation: &Evaluation<'_>, placed: PlacedReplicas) -> Option<Re
             obstacle: placed.obstacle,
         });
     }
-    if !evaluation.workload.must_surge || wanted == 0 || evaluation.fit.feasible.is_empty() {
+    let workload = evaluation.workload;
+    if workload.surge == Some(Surge::OnEachNode) {
+        return surge_obstacle_on_own_node(evaluation).map(ReplicaProblem::RolloutCannotSurge);
+    }
+    // The webhook keeps a spread within one revision, by a label that only the operator's pods show.
+    let has_unseen_revisions = workload.custom_template.is_some()
+        && evaluation.effective.placement.uses_annotations()
+        && !evaluation.fit.has_independent_replicas();
+    if !workload.must_surge()
+        || wanted == 0
+        || evaluation.fit.feasible.is_empty()
+        || has_unseen_revisions
+    {
         return None;
     }
     // Pods beyond the number that is wanted are stopped first, and leave room.
@@ -165,6 +177,29 @@ fn surge_obstacle(
         ..*evaluation
     };
     Some(SurgeObstacle::NoRoom(of_new_pod.explain_no_fit()))
+}
+
+/// A DaemonSet's new pod must run on the same node as the old one.
+fn surge_obstacle_on_own_node(evaluation: &Evaluation<'_>) -> Option<SurgeObstacle> {
+    let fit = evaluation.fit;
+    let mut simulation = fit.context.simulation.clone();
+    let old_pod = Arc::new(PodInfo::of(fit.context.pod, fit.context.version()));
+    for node in fit.feasible.iter() {
+        simulation.added.push((node, old_pod.clone()));
+        simulation
+            .planned_claims
+            .extend(fit.claims_planned_on(node));
+    }
+    let next =
+        EffectivePod::new(&evaluation.evaluator, evaluation.workload, 0, NEXT_REVISION).ok()?;
+    let beside_old = evaluation.filter_again(&next.pod, &simulation);
+    let may_make_room = fit.context.outranks_some_pod();
+    beside_old.rejections.iter().find_map(|rejection| {
+        let plugin = rejection.constraint.plugin();
+        let nodes = rejection.nodes.count_in(&fit.feasible);
+        let may_pass = may_make_room && plugin == FilterPlugin::NodeResourcesFit;
+        (nodes > 0 && !may_pass).then_some(SurgeObstacle::OnOwnNode { nodes, plugin })
+    })
 }
 
 /// The node of each replica that can run, in the order of their placement.

@@ -1,5 +1,4 @@
-//! Advice on scaling a workload, in a request that does not hold its template. The running pods
-//! stand in for it.
+//! Replicas that are set from outside a workload: by an autoscaler, or by `kubectl scale`.
 
 use super::{Evaluator, policy};
 use crate::{
@@ -12,13 +11,42 @@ use crate::{
         advice::{self, Scaler},
     },
     index::IndexKey,
-    model::{Name, PodInfo, ScaleTarget},
+    model::{Name, PodInfo, ScaleTarget, Workload, WorkloadKind},
     scheduler::Simulation,
     work::Limit,
 };
 
 impl Evaluator<'_> {
-    /// A warning if the workload's own rules allow fewer replicas than `target` asks for.
+    /// The workload with as many replicas as it will really have, if that is more than it says. An
+    /// autoscaler raises them to its minimum, and an object that omits them keeps those that run.
+    pub(super) fn scaled_up(&self, workload: &Workload) -> Option<Workload> {
+        if workload.replicas == 0
+            || workload.kind == WorkloadKind::Pod
+            || workload.runs_on_every_node()
+        {
+            return None;
+        }
+        let scale = || {
+            let (owner, namespace) = (workload.as_owner(), &workload.metadata.namespace);
+            let autoscaler = self.cluster.objects.scale_target(&owner, namespace);
+            let mut replicas = autoscaler.map_or(0, |target| target.min_replicas);
+            if workload.omits_replicas {
+                let pods = &self.cluster.pods;
+                let groups = pods.with_keys([IndexKey::Owner(namespace.clone(), owner)]);
+                let groups = groups.into_iter().map(|id| pods.group(id));
+                let running = groups.filter(|group| !group.info.deleting);
+                replicas = replicas.max(running.map(|group| group.members.len()).sum());
+            }
+            (replicas > workload.replicas).then(|| Workload {
+                replicas,
+                ..workload.clone()
+            })
+        };
+        Limit::FULL.run(scale).ok()?
+    }
+
+    /// A warning if the workload's own rules allow fewer replicas than `target` asks for. Such a
+    /// request holds no template, so the running pods stand in for it.
     pub fn advise_on_scaling(
         &self,
         namespace: &Name,

@@ -23,7 +23,7 @@ pub fn explain(
     let find = || Allocator::new(context).ok()?.shortage(nodes, availability);
     let shortage = devices::LIMIT.run(find).ok()??;
 
-    let (mut message, fix) = describe(&shortage);
+    let (mut message, fix) = describe(&shortage, availability);
     let is_about_one_request =
         !matches!(shortage.lack, Lack::Together(_) | Lack::Constraint { .. });
     if shortage.other_alternatives > 0 && is_about_one_request {
@@ -68,7 +68,7 @@ pub fn name_of(claim: ClaimOrigin<'_>) -> String {
 /// A clause that says why berth cannot tell whether the pod gets its devices.
 pub fn describe_doubt(doubt: &Doubt) -> String {
     match doubt {
-        Doubt::Unseen(kind) => format!("berth cannot see all the {}", kind.resource()),
+        Doubt::Unseen(kind) => format!("berth could not read all the {}", kind.resource()),
         Doubt::OldVersion => "berth allocates devices only from Kubernetes 1.34 on".into(),
         Doubt::NamedNode => "no scheduler allocates the claims of a pod that names its node".into(),
         Doubt::UnknownField(field) => {
@@ -90,8 +90,10 @@ pub fn describe_doubt(doubt: &Doubt) -> String {
     }
 }
 
-fn describe(shortage: &Shortage<'_>) -> (String, Option<Fix>) {
+fn describe(shortage: &Shortage<'_>, availability: Availability) -> (String, Option<Fix>) {
     let class = text::clip(&shortage.class, 63);
+    let is_now = availability == Availability::Now;
+    let devices = if is_now { "free devices" } else { "devices" };
     let message = match &shortage.lack {
         Lack::Name { missing, known } => return describe_missing_name(&class, missing, known),
         Lack::Match {
@@ -139,7 +141,29 @@ fn describe(shortage: &Shortage<'_>) -> (String, Option<Fix>) {
             let most = ResourceClaim::MAX_DEVICES;
             format!("it needs {count} {class} devices, and a claim may have at most {most}")
         }
-        Lack::Constraint { rule, count } => describe_constraint(rule, *count),
+        Lack::Share { name, requested } => {
+            format!(
+                "no {class} device that matches has {requested} of {} left",
+                text::clip(name, 63)
+            )
+        }
+        Lack::Constraint {
+            rule,
+            are_partitions,
+            count,
+        } => {
+            let unmet = describe_constraint(rule, devices, *count);
+            if *are_partitions {
+                format!("{unmet} without overlapping")
+            } else {
+                unmet
+            }
+        }
+        Lack::Counters if is_now => {
+            format!(
+                "the free {class} devices that match are partitions, which overlap others that are in use or needed"
+            )
+        }
         Lack::Counters => {
             format!(
                 "the {class} devices that match are partitions, and too few can be used at once"
@@ -151,7 +175,7 @@ fn describe(shortage: &Shortage<'_>) -> (String, Option<Fix>) {
                 None => format!("every {}", text::clip(class, 63)),
             });
             format!(
-                "no node has devices for all its requests at once: {}",
+                "no node has {devices} for all its requests at once: {}",
                 text::some_of(requests, 4)
             )
         }
@@ -171,6 +195,18 @@ fn part_of(part: usize, whole: usize, [singular, plural]: [&str; 2]) -> String {
 
 fn describe_missing_name(class: &str, missing: &Name, known: &[Name]) -> (String, Option<Fix>) {
     let (domain, name) = QualifiedName::split(missing, "");
+    if known.contains(missing) {
+        let fix = Fix::Inline(
+            "attributes are in device.attributes, and capacities in device.capacity".into(),
+        );
+        return (
+            format!(
+                "no {class} device has {} where it is read from",
+                text::quoted(name)
+            ),
+            Some(fix),
+        );
+    }
     let parts = || known.iter().map(|known| QualifiedName::split(known, ""));
     let in_domain = parts()
         .filter(|(other, _)| *other == domain)
@@ -216,6 +252,9 @@ fn describe_mismatch(
     } else {
         format!("values of {name}")
     };
+    let fix = wanted
+        .filter(|wanted| counts.contains_key(&wanted.to_string()))
+        .map(fix_for_type);
     let counts = counts
         .iter()
         .map(|(value, count)| format!("{value} ({count})"));
@@ -224,8 +263,19 @@ fn describe_mismatch(
             "{problem}; {plural} here: {}",
             text::some_of(counts, VALUES_SHOWN)
         ),
-        None,
+        fix,
     )
+}
+
+/// For a constant that reads like a device's value, but is of another type.
+fn fix_for_type(wanted: &Attribute) -> Fix {
+    Fix::Inline(match wanted {
+        Attribute::String(text) if text.contains('.') => {
+            format!("that is a version, so write semver('{text}')")
+        }
+        Attribute::String(_) => "that is no string, so leave out the quotes".into(),
+        _ => "that is a string, so put it in quotes".into(),
+    })
 }
 
 fn describe_taint(
@@ -245,11 +295,11 @@ fn describe_taint(
     (message, Some(Fix::Line(fix)))
 }
 
-fn describe_constraint(rule: &DeviceConstraint, count: Option<usize>) -> String {
+fn describe_constraint(rule: &DeviceConstraint, devices: &str, count: Option<usize>) -> String {
     let attribute = text::clip(&rule.attribute.0, 100);
     let subject = match count {
-        Some(count) => format!("of the devices that match, no {count}"),
-        None => "on no node do all the devices that match".into(),
+        Some(count) => format!("of the {devices} that match, no {count}"),
+        None => format!("on no node do all the {devices} that match"),
     };
     let name = rule.attribute.short().to_ascii_lowercase();
     match name.as_str() {

@@ -119,8 +119,27 @@ pub fn nearest_topology_key(diagnosis: &Diagnosis<'_>, key: &str) -> Option<Fix>
     if !labels.with_key(key).is_empty() {
         return None;
     }
-    let fix = Fix::nearest(key, labels.keys().map(Name::as_str));
-    fix.or_else(|| Some(Fix::DidYouMean(successor(key)?.into())))
+    // Keys with a long prefix in common are near each other, whatever they mean. So the part after
+    // the prefix must be alike too.
+    let name = without_prefix(key);
+    let alike = labels.keys().map(Name::as_str).filter(|other| {
+        let other = without_prefix(other);
+        (name.len() > 3 && other.starts_with(name))
+            || other == name
+            || text::nearest(name, [other]).is_some()
+    });
+    let alike: Vec<_> = alike
+        .filter(|other| label::current(other) == *other)
+        .collect();
+    let meant = text::nearest(key, alike.iter().copied())
+        .or_else(|| successor(key))
+        .or_else(|| {
+            alike
+                .iter()
+                .copied()
+                .min_by_key(|other| (!other.contains("kubernetes.io/"), other.len(), *other))
+        });
+    Some(Fix::DidYouMean(meant?.into()))
 }
 
 fn successor(key: &str) -> Option<&str> {

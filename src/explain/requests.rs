@@ -78,7 +78,11 @@ fn running_shares(spec: &PodSpec, resource: &str) -> Vec<RequestPart> {
     for container in spec.running_containers() {
         if let Some(amount) = amount_in(&container.resources.requests, resource) {
             shares.push(RequestPart {
-                label: container.name.to_string(),
+                label: if container.name.is_empty() {
+                    "unnamed".into()
+                } else {
+                    container.name.to_string()
+                },
                 amount,
             });
         }

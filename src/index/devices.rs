@@ -31,6 +31,8 @@ pub struct Devices {
     by_node: HashMap<Name, LocalDevices>,
     /// The pools whose slices are not all for the same one node.
     shared_pools: BTreeSet<ResourcePoolId>,
+    /// The pools with no slice, of which claims hold devices all the same.
+    withdrawn_pools: BTreeSet<ResourcePoolId>,
     /// The names of each pod's claims, by the pod's namespace and name.
     claims_by_pod: HashMap<(Name, Name), BTreeSet<Name>>,
 }
@@ -201,6 +203,14 @@ impl Devices {
         charge_each(1, self.shared_pools.iter())
     }
 
+    /// For each pool that is in use and has no slice, as while its driver restarts: one claim.
+    pub fn holders_of_withdrawn_pools(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.withdrawn_pools.iter().filter_map(|id| {
+            let holders = self.pool(id).holders.values().next()?;
+            Some(&holders.first()?.claim)
+        })
+    }
+
     /// The slots of the devices with this name. A pool has several while it changes generation.
     pub fn slots<'a>(&'a self, id: &'a ResourcePoolId, name: &'a Name) -> Vec<Slot<'a>> {
         let Some(node) = self.pools.get(id).and_then(ResourcePool::only_node) else {
@@ -294,6 +304,11 @@ impl Devices {
             self.shared_pools.insert(id.clone());
         } else {
             self.shared_pools.remove(id);
+        }
+        if pool.slices.is_empty() && !pool.holders.is_empty() {
+            self.withdrawn_pools.insert(id.clone());
+        } else {
+            self.withdrawn_pools.remove(id);
         }
         if *pool == ResourcePool::default() {
             self.pools.remove(id);

@@ -10,8 +10,8 @@ use crate::{
         AutoscalerStatus, CsiDriver, CsiNode, DeviceClass, DeviceTaintRule, Kind, LabelSelector,
         Labels, LimitRange, Metadata, Name, Namespace, Object, ObjectKey, Owner, PersistentVolume,
         PersistentVolumeClaim, PlannedClaim, PodDisruptionBudget, Pool, PriorityClass,
-        ResourceClaim, ResourceQuota, RuntimeClass, StorageCapacity, StorageClass, TemplateSummary,
-        Timestamp, VolumeAttachment, label,
+        ResourceClaim, ResourceQuota, RuntimeClass, ScaleTarget, StorageCapacity, StorageClass,
+        TemplateSummary, Timestamp, VolumeAttachment, label,
     },
     work::{charge, charge_each},
 };
@@ -101,13 +101,16 @@ impl Objects {
             .filter_map(|object| downcast!(ResourceQuota, object).map(Box::as_ref))
     }
 
-    /// The `maxReplicas` of the HorizontalPodAutoscaler that scales a workload.
-    pub fn max_replicas(&self, workload: &Owner, namespace: &str) -> Option<usize> {
+    /// The bounds that a HorizontalPodAutoscaler sets on a workload's replicas.
+    pub fn scale_target<'a>(
+        &'a self,
+        workload: &Owner,
+        namespace: &'a str,
+    ) -> Option<&'a ScaleTarget> {
         self.in_namespace(Kind::HorizontalPodAutoscaler, namespace)
             .filter_map(|object| downcast!(ScaleTarget, object))
             .filter(|target| target.workload == *workload)
-            .map(|target| target.replicas)
-            .max()
+            .max_by_key(|target| target.replicas)
     }
 
     /// The pod selectors of one namespace's objects of a kind in [`Kind::SELECTORS`].
@@ -222,16 +225,16 @@ impl Objects {
 
     /// The name of the class that provides an extended resource. Of several, the scheduler takes
     /// the newest, and then the first by name.
-    pub fn class_providing(&self, resource: &str) -> Option<&Name> {
-        self.non_empty(Kind::DeviceClass)?;
-        let named = resource.strip_prefix(DeviceClass::RESOURCE_PREFIX);
+    /// A resource that is named after a class is that class's, even before the class exists.
+    pub fn class_providing(&self, resource: &str) -> Option<Name> {
+        if let Some(class) = resource.strip_prefix(DeviceClass::RESOURCE_PREFIX) {
+            return Some(class.into());
+        }
         let (name, _) = self
             .device_classes()
-            .filter(|(name, class)| {
-                named == Some(name) || class.extended_resource.as_deref() == Some(resource)
-            })
+            .filter(|(_, class)| class.extended_resource.as_deref() == Some(resource))
             .min_by_key(|(_, class)| Reverse(class.created))?;
-        Some(name)
+        Some(name.clone())
     }
 
     /// Every `DeviceTaintRule`.

@@ -8,7 +8,7 @@ pub enum IndexKey {
     Namespace(Name),
     /// A label's key and value.
     Label(Name, Name),
-    /// The pod's namespace, and its controller or the Deployment or Rollout above that.
+    /// The pod's namespace, and its controller or the workload above that.
     Owner(Name, Owner),
     HostPort(u16),
     /// The namespace and name of a PersistentVolumeClaim.
@@ -37,6 +37,7 @@ pub fn keys_of(pod: &PodInfo) -> Vec<IndexKey> {
         for owner in controller
             .with_parent(&pod.labels)
             .chain(controller.cron_job())
+            .chain(controller.ray_parents())
         {
             keys.push(IndexKey::Owner(pod.namespace.clone(), owner));
         }

@@ -6,7 +6,7 @@ use crate::diagnostic::{FieldPath, Step};
 
 /// The path of the first list of containers in an object, or of a single container.
 pub fn find_containers(json: &str) -> Option<FieldPath> {
-    if !json.contains("\"container") {
+    if !json.contains("\"container") && !json.contains("\"script\"") {
         return None;
     }
     let object: Value = serde_json::from_str(json).ok()?;
@@ -31,7 +31,7 @@ fn steps_to_containers(value: &Value) -> Option<Vec<Step>> {
             let step = Step::Field(name.into());
             match name.as_str() {
                 "containers" if is_container(&field[0]) => Some(vec![step]),
-                "container" if field["image"].is_string() => Some(vec![step]),
+                "container" | "script" if field["image"].is_string() => Some(vec![step]),
                 _ => within(step, field),
             }
         }),

@@ -30,6 +30,7 @@ pub struct TemplatePaths {
     pub replicas: Option<PathPattern>,
     pub default_replicas: Option<usize>,
     pub min_replicas: Option<PathPattern>,
+    pub max_replicas: Option<PathPattern>,
     pub group_size: Option<PathPattern>,
     /// A group never has more pods than this.
     pub completions: Option<PathPattern>,
@@ -39,6 +40,10 @@ pub struct TemplatePaths {
     /// If this field is set, the template is not used.
     pub unless: Option<PathPattern>,
     pub claim_templates: Option<PathPattern>,
+    /// If it is there, it holds `maxSurge` and `maxUnavailable` as a Deployment has them.
+    pub rolling_update: Option<PathPattern>,
+    /// If one of these is there, an update runs the new pods beside all the old ones.
+    pub beside_old_pods: List<PathPattern>,
     /// For a template that names no scheduler itself.
     pub scheduler_name: Option<PathPattern>,
     pub default_scheduler: Option<Name>,

@@ -63,6 +63,22 @@ impl Owner {
         })
     }
 
+    /// The objects that may have made this `RayCluster`. Its operator adds five random characters to their
+    /// name, and before those it used to add `-raycluster`.
+    pub fn ray_parents(&self) -> Vec<Self> {
+        let split = self.name.rsplit_once('-');
+        let Some((name, _)) =
+            split.filter(|(_, random)| self.kind == "RayCluster" && random.len() == 5)
+        else {
+            return Vec::new();
+        };
+        let parent = |kind: &str| Self {
+            kind: kind.into(),
+            name: name.strip_suffix("-raycluster").unwrap_or(name).into(),
+        };
+        vec![parent("RayService"), parent("RayJob")]
+    }
+
     /// A ReplicaSet is named `<parent>-<hash>`, so its parent is known without looking it up.
     fn parent(&self, kind: &str, hash: &str) -> Option<Self> {
         if self.kind != "ReplicaSet" {

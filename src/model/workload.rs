@@ -154,9 +154,10 @@ pub struct Workload {
     pub first_ordinal: Option<usize>,
     /// A StatefulSet's `volumeClaimTemplates`, with their names.
     pub claim_templates: List<(Name, PersistentVolumeClaim)>,
-    /// Whether a rolling update may remove no old pod until a new one runs, because
-    /// `maxUnavailable` comes to 0.
-    pub must_surge: bool,
+    /// Whether `replicas` is only the default, so that applying the object leaves its count alone.
+    pub omits_replicas: bool,
+    /// It is `None` if an update may always stop an old pod first.
+    pub surge: Option<Surge>,
     /// Whether this is a running Job that would exceed its backoff limit if it lost a pod.
     pub at_backoff_limit: bool,
     /// The paths of `berth/` keys that are written where they have no effect.
@@ -167,6 +168,21 @@ pub struct Workload {
     pub placed_by: Option<&'static str>,
     /// The workload's first pod as the API server returned it from a dry run, if one was made.
     pub dry_run_pod: Option<Box<Pod>>,
+}
+
+/// How an update starts a new pod before it stops an old one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Surge {
+    /// It does with fewer than this many replicas, for which `maxUnavailable` comes to 0. `field`
+    /// holds that setting, unless it is a Deployment's.
+    BelowReplicas {
+        replicas: usize,
+        field: Option<FieldPath>,
+    },
+    /// A DaemonSet does on each node.
+    OnEachNode,
+    /// The strategy in this field runs the new pods beside all the old ones.
+    Always(FieldPath),
 }
 
 /// What the view keeps of a ReplicaSet or a StatefulSet.
@@ -190,6 +206,8 @@ pub struct TemplateSummary {
 pub struct ScaleTarget {
     pub workload: Owner,
     pub replicas: usize,
+    /// The fewest.
+    pub min_replicas: usize,
 }
 
 impl From<Pod> for Workload {
@@ -204,7 +222,8 @@ impl From<Pod> for Workload {
             suspended: false,
             first_ordinal: None,
             claim_templates: List::new(),
-            must_surge: false,
+            omits_replicas: false,
+            surge: None,
             at_backoff_limit: false,
             misplaced_keys: List::new(),
             managed_by: None,
@@ -258,6 +277,15 @@ impl Workload {
             (WorkloadKind::DaemonSet, None) => PodPattern::DaemonSet,
             (WorkloadKind::Job | WorkloadKind::CronJob, None) => PodPattern::Job,
             (_, None) => PodPattern::ReplicaSet,
+        }
+    }
+
+    /// Whether an update needs a place for one more pod than there are replicas.
+    pub fn must_surge(&self) -> bool {
+        match self.surge {
+            Some(Surge::BelowReplicas { replicas, .. }) => self.replicas < replicas,
+            Some(Surge::Always(_)) => true,
+            Some(Surge::OnEachNode) | None => false,
         }
     }
 

@@ -41,11 +41,13 @@ fn of_subresource(
     let kind = kinds.find(|kind| {
         kind.group() == scaled.group && kind.spellings().any(|name| name == scaled.resource)
     })?;
+    let replicas = wire::decode::<Scale>(json).ok()?.spec?.replicas?;
     Some(ScaleTarget {
         workload: Owner {
             kind: kind.name().into(),
             name: wire::metadata_of(json).ok()?.name,
         },
-        replicas: wire::decode::<Scale>(json).ok()?.spec?.replicas?,
+        replicas,
+        min_replicas: replicas,
     })
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,12 +14,13 @@ use super::{
     pod::Pod,
     scalar::bounded,
     tree::JsonTree,
-    workload::{self, berth_keys_in, named_claims},
+    workload::{self, RollingUpdate, berth_keys_in, named_claims},
 };
 use crate::{
     diagnostic::{FieldPath, Step},
     model::{
-        CustomKind, CustomTemplate, List, Name, PathPattern, TemplatePaths, Workload, WorkloadKind,
+        CustomKind, CustomTemplate, List, Name, PathPattern, Surge, TemplatePaths, TemplateTraits,
+        Workload, WorkloadKind,
     },
 };
 
@@ -89,10 +91,11 @@ struct FoundTemplate<'a> {
     object: &'a JsonTree<'a>,
     paths: &'a TemplatePaths,
     path: FieldPath,
+    is_enforced: bool,
 }
 
 fn find_templates<'a>(kind: &'a CustomKind, object: &'a JsonTree<'a>) -> Vec<FoundTemplate<'a>> {
-    let mut templates = Vec::new();
+    let mut templates = IndexMap::new();
     for paths in &kind.templates {
         for path in object.find(paths.template.steps()) {
             let has_spec = object.get(&path.clone().field("spec")).is_some();
@@ -100,13 +103,16 @@ fn find_templates<'a>(kind: &'a CustomKind, object: &'a JsonTree<'a>) -> Vec<Fou
                 object,
                 paths,
                 path,
+                is_enforced: false,
             };
             if has_spec && !found.is_set(paths.unless.as_ref()) {
-                templates.push(found);
+                // Where paths overlap, the first describes the template, and any may enforce it.
+                let found = templates.entry(found.path.to_string()).or_insert(found);
+                found.is_enforced |= paths.traits.is_enforced;
             }
         }
     }
-    templates
+    templates.into_values().collect()
 }
 
 impl<'a> FoundTemplate<'a> {
@@ -138,11 +144,15 @@ impl<'a> FoundTemplate<'a> {
                 .map(bounded),
             replicas_field: replicas_field
                 .map_or_else(|| self.path.clone(), |field| field.beside(&self.path)),
-            traits: paths.traits,
+            traits: TemplateTraits {
+                is_enforced: self.is_enforced,
+                ..paths.traits
+            },
         }));
         workload.misplaced_keys.extend(self.keys_on_parents());
         workload::set_template(workload, self.pod()?)?;
         workload.replicas = self.count_pods();
+        workload.surge = self.surge();
         workload.claim_templates = named_claims(
             self.read(paths.claim_templates.as_ref())
                 .unwrap_or_default(),
@@ -163,12 +173,26 @@ impl<'a> FoundTemplate<'a> {
         let groups = count(&paths.replicas)
             .or(paths.default_replicas)
             .unwrap_or(1);
-        let groups = groups.max(count(&paths.min_replicas).unwrap_or(0));
+        let groups = groups
+            .max(count(&paths.min_replicas).unwrap_or(0))
+            .min(count(&paths.max_replicas).unwrap_or(usize::MAX));
         let size = count(&paths.group_size)
             .unwrap_or(1)
             .min(count(&paths.completions).unwrap_or(usize::MAX));
         let leaders = usize::from(self.is_set(paths.leader.as_ref()));
         groups.saturating_mul(size.saturating_sub(leaders))
+    }
+
+    fn surge(&self) -> Option<Surge> {
+        let strategies = self.paths.beside_old_pods.iter();
+        let mut fields = strategies.map(|path| path.beside(&self.path));
+        if let Some(field) = fields.find(|field| self.object.get(field).is_some()) {
+            return Some(Surge::Always(field));
+        }
+        let field = self.paths.rolling_update.as_ref()?.beside(&self.path);
+        self.object
+            .read::<RollingUpdate>(&field)?
+            .surge(Some(field))
     }
 
     /// Where the name of the item that holds the template may be.
@@ -215,6 +239,7 @@ pub fn trimmed(kind: &CustomKind, json: &str) -> Result<Value, DecodeError> {
         for count in [
             &paths.replicas,
             &paths.min_replicas,
+            &paths.max_replicas,
             &paths.group_size,
             &paths.completions,
         ] {

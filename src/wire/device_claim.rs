@@ -145,7 +145,11 @@ fn unallocated(metadata: &ObjectMeta, spec: Option<ResourceClaimSpec>) -> model:
     }
 }
 
+/// A request that lists no devices, or that counts them in a way that berth does not know.
 fn unknown_mode(request: &DeviceRequest) -> Option<Name> {
+    if request.exactly.is_none() && request.first_available.as_ref().is_none_or(List::is_empty) {
+        return Some("a request without exactly or firstAvailable".into());
+    }
     let alternatives = request.first_available.iter().flatten();
     let mut modes = alternatives
         .chain(&request.exactly)

@@ -15,6 +15,7 @@ shapes! {
 
     pub struct HorizontalPodAutoscalerSpec {
         scale_target_ref: ScaleTargetReference,
+        min_replicas: usize,
         max_replicas: usize,
     }
 
@@ -43,6 +44,7 @@ impl HorizontalPodAutoscaler {
                 name: bounded(target.name?),
             },
             replicas: spec.max_replicas?,
+            min_replicas: spec.min_replicas.unwrap_or(1),
         })
     }
 }

@@ -15,14 +15,14 @@ use super::{
 use crate::{
     diagnostic::FieldPath,
     ecosystem,
-    model::{self, List, Name, WorkloadKind},
+    model::{self, List, Name, Surge, WorkloadKind},
 };
 
 /// The `managedBy` of a Job that runs in its own cluster.
 const JOB_CONTROLLER: &str = "kubernetes.io/job-controller";
 
-/// A Deployment's default for both `maxSurge` and `maxUnavailable`.
-const DEFAULT_ROLLOUT_PERCENT: u64 = 25;
+/// A Deployment's default for `maxUnavailable`.
+const DEFAULT_ROLLOUT_PERCENT: usize = 25;
 
 shapes! {
     /// A built-in controller such as a Deployment, or the `jobTemplate` of a CronJob.
@@ -43,19 +43,21 @@ shapes! {
         job_template: Workload,
         ordinals: StatefulSetOrdinals,
         volume_claim_templates: List<PersistentVolumeClaim>,
-        strategy: DeploymentStrategy,
+        strategy: UpdateStrategy,
+        update_strategy: UpdateStrategy,
     }
 
     pub struct StatefulSetOrdinals {
         start: usize,
     }
 
-    pub struct DeploymentStrategy {
+    /// Of a Deployment or a DaemonSet.
+    pub struct UpdateStrategy {
         r#type: Name,
-        rolling_update: RollingUpdateDeployment,
+        rolling_update: RollingUpdate,
     }
 
-    pub struct RollingUpdateDeployment {
+    pub struct RollingUpdate {
         max_surge: Value,
         max_unavailable: Value,
     }
@@ -92,11 +94,14 @@ pub fn workload(
     workload.replicas = spec.concurrent_pods(&workload.kind);
     workload.first_ordinal = spec.first_ordinal(&workload.kind);
     workload.claim_templates = named_claims(spec.volume_claim_templates.unwrap_or_default());
-    workload.must_surge = workload.kind == WorkloadKind::Deployment
-        && spec
-            .strategy
-            .unwrap_or_default()
-            .must_surge(workload.replicas);
+    workload.omits_replicas = spec.replicas.is_none() && !runs_jobs(&workload.kind);
+    workload.surge = match workload.kind {
+        WorkloadKind::Deployment => spec.strategy.unwrap_or_default().surge(),
+        WorkloadKind::DaemonSet => spec
+            .update_strategy
+            .and_then(UpdateStrategy::surge_on_each_node),
+        _ => None,
+    };
     workload.managed_by = non_empty(spec.managed_by).filter(|manager| manager != JOB_CONTROLLER);
     set_template(&mut workload, spec.template.unwrap_or_default())?;
     Ok(workload)
@@ -241,29 +246,42 @@ fn runs_jobs(kind: &WorkloadKind) -> bool {
     matches!(kind, WorkloadKind::Job | WorkloadKind::CronJob)
 }
 
-impl DeploymentStrategy {
-    /// Whether a rollout must start a new pod before it may stop an old one. `maxUnavailable`
-    /// rounds down, so its default of 25% allows no unavailable pod for up to three replicas.
-    fn must_surge(self, replicas: usize) -> bool {
-        let update = self.rolling_update.unwrap_or_default();
-        self.r#type.as_deref() != Some("Recreate")
-            && hundredths_of_a_pod(update.max_unavailable, replicas) < 100
-            && hundredths_of_a_pod(update.max_surge, replicas) > 0
+impl UpdateStrategy {
+    fn surge(self) -> Option<Surge> {
+        let is_rolling = self.r#type.as_deref() != Some("Recreate");
+        self.rolling_update
+            .unwrap_or_default()
+            .surge(None)
+            .filter(|_| is_rolling)
+    }
+
+    fn surge_on_each_node(self) -> Option<Surge> {
+        let max_surge = self.rolling_update?.max_surge?;
+        let is_rolling = self.r#type.as_deref() != Some("OnDelete");
+        (is_rolling && !is_zero(&max_surge)).then_some(Surge::OnEachNode)
     }
 }
 
-/// Resolves a count or a percentage of `replicas` without rounding. A malformed value is one pod.
-fn hundredths_of_a_pod(count_or_percent: Option<Value>, replicas: usize) -> u64 {
-    let replicas = replicas as u64;
-    let Some(written) = count_or_percent else {
-        return DEFAULT_ROLLOUT_PERCENT.saturating_mul(replicas);
-    };
-    match parse_percent(&written) {
-        Some(percent) => percent.saturating_mul(replicas),
-        None => written.as_u64().unwrap_or(1).saturating_mul(100),
+impl RollingUpdate {
+    /// `maxUnavailable` rounds down, so its default of 25% allows no unavailable pod for up to three
+    /// replicas. A malformed value is one pod.
+    pub(super) fn surge(self, field: Option<FieldPath>) -> Option<Surge> {
+        if self.max_surge.as_ref().is_some_and(is_zero) {
+            return None;
+        }
+        let replicas = match &self.max_unavailable {
+            None => 100_usize.div_ceil(DEFAULT_ROLLOUT_PERCENT),
+            Some(written) if is_zero(written) => usize::MAX,
+            Some(written) => 100_usize.div_ceil(parse_percent(written)?),
+        };
+        Some(Surge::BelowReplicas { replicas, field })
     }
 }
 
-fn parse_percent(written: &Value) -> Option<u64> {
+fn is_zero(count_or_percent: &Value) -> bool {
+    *count_or_percent == 0 || parse_percent(count_or_percent) == Some(0)
+}
+
+fn parse_percent(written: &Value) -> Option<usize> {
     written.as_str()?.strip_suffix('%')?.parse().ok()
 }

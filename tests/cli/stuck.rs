@@ -11,8 +11,6 @@ fn deployment(replicas: usize, pod: &Value) -> Value {
 
 #[test]
 fn what_may_yet_work_gets_no_warning() {
-    let only_gpu =
-        node("gpu", json!({})).with(json!({"status": {"allocatable": {"nvidia.com/gpu": "1"}}}));
     let model = deployment(1, &pod("web").requesting(json!({"nvidia.com/gpu": "1"})));
     let one_cpu = deployment(1, &pod("web").requesting(json!({"cpu": "1"})));
     let default_of = |name: &str, cpu| {
@@ -25,11 +23,11 @@ fn what_may_yet_work_gets_no_warning() {
     let of_account = deployment(1, &pod("web").spec(json!({"serviceAccountName": "web"})));
     for (others, manifests) in [
         (
-            vec![only_gpu.clone(), node_pool("gpus", &[])],
+            vec![only_gpu(), node_pool("gpus", &[])],
             vec![model.clone()],
         ),
         (
-            vec![only_gpu],
+            vec![only_gpu()],
             vec![model.spec(json!({"strategy": {"type": "Recreate"}}))],
         ),
         (
@@ -163,4 +161,128 @@ fn the_audit_gives_one_diagnosis_for_a_workload() {
         "{text}"
     );
     assert_eq!(audit(&cluster, &[]).len(), 4);
+}
+
+fn only_gpu() -> Value {
+    node("gpu", json!({})).with(json!({"status": {"allocatable": {"nvidia.com/gpu": "1"}}}))
+}
+
+fn warnings_of(cluster: &[Value], workload: &Value) -> String {
+    check(cluster, workload).warnings.join("\n")
+}
+
+#[test]
+fn the_replicas_are_those_of_the_autoscaler_or_those_that_run() {
+    let large = pod("web").requesting(json!({"cpu": "3"}));
+    let unstated = deployment(1, &large).spec(json!({"replicas": null}));
+    let with_running = |count| {
+        let names = ["a", "b", "c", "d"].into_iter().take(count);
+        let objects = names.enumerate().flat_map(|(number, name)| {
+            let revision = json!({"metadata": {"labels": {"pod-template-hash": "abc"}}});
+            let pod = replica("web", number, name)
+                .with(revision)
+                .owned_by("ReplicaSet", "web-abc");
+            [node(name, json!({})), pod.requesting(json!({"cpu": "3"}))]
+        });
+        objects.collect::<Vec<_>>()
+    };
+    assert_eq!(warnings_of(&with_running(4), &unstated), "");
+    assert_has(&warnings_of(&with_running(2), &unstated), "cannot surge");
+    let at_least_9 = autoscaler("web", 9).spec(json!({"minReplicas": 9}));
+    assert_has(
+        &warnings_of(&usual_cluster_with(&[at_least_9]), &unstated),
+        "only 6 of 9 replicas",
+    );
+}
+
+#[test]
+fn an_argo_rollout_surges_by_its_own_strategy() {
+    let model = pod("web").requesting(json!({"nvidia.com/gpu": "1"}));
+    let warnings = |strategy| {
+        let rollout =
+            workload("Rollout", 1, &model).with(json!({"apiVersion": "argoproj.io/v1alpha1"}));
+        warnings_of(&[only_gpu()], &rollout.spec(json!({"strategy": strategy})))
+    };
+    assert_has(
+        &warnings(json!({"canary": {}})),
+        "set spec.strategy.canary to maxUnavailable: 1",
+    );
+    assert_eq!(warnings(json!({"canary": {"maxUnavailable": 1}})), "");
+    assert_has(
+        &warnings(json!({"blueGreen": {"activeService": "web"}})),
+        "do without spec.strategy.blueGreen",
+    );
+}
+
+#[test]
+fn a_ray_service_does_not_compete_with_the_pods_of_its_cluster() {
+    let head = pod("head").requesting(json!({"nvidia.com/gpu": "1"}));
+    let spec = json!({"rayClusterConfig": {"headGroupSpec": {"template": template(&head)}}});
+    let service = object("ray.io/v1", "RayService", "llm").spec(spec);
+    for (owner, verdict) in [
+        ("llm-x7k2p", "fits"),
+        ("llm-raycluster-x7k2p", "fits"),
+        ("other-x7k2p", "waits"),
+    ] {
+        let running = head
+            .clone()
+            .spec(json!({"nodeName": "gpu"}))
+            .owned_by("RayCluster", owner);
+        assert_eq!(check(&[only_gpu(), running], &service).verdict, verdict);
+    }
+}
+
+#[test]
+fn a_suggested_topology_key_means_the_same() {
+    let cluster = [node("a", json!({ZONE: "a", "kubernetes.io/os": "linux"}))];
+    for (key, fix) in [
+        ("kubernetes.io/host", "did you mean kubernetes.io/hostname?"),
+        ("hostname", "did you mean kubernetes.io/hostname?"),
+        (
+            "kubernetes.io/zone",
+            "did you mean topology.kubernetes.io/zone?",
+        ),
+        (RACK, "label the nodes"),
+    ] {
+        let apart = pod("web").spec(towards("podAntiAffinity", "web", key));
+        assert_has(
+            &warnings_of(&cluster, &workload("StatefulSet", 1, &apart)),
+            fix,
+        );
+    }
+}
+
+#[test]
+fn a_fix_for_a_limit_range_keeps_the_request_within_the_limit() {
+    let range =
+        limit_range(&json!({"type": "Container", "min": {"cpu": "200m"}, "max": {"cpu": "1"}}));
+    for (request, limit, fix) in [
+        ("2", "3", "set a cpu request and limit of 1"),
+        ("50m", "100m", "set a cpu request and limit of 200m"),
+        ("500m", "3", "set a cpu limit of 1"),
+    ] {
+        let resources = json!({"requests": {"cpu": request}, "limits": {"cpu": limit}});
+        let sized = pod("web")
+            .spec(json!({"containers": [{"name": "app", "image": " ", "resources": resources}]}));
+        assert_has(
+            &warnings_of(
+                &usual_cluster_with(std::slice::from_ref(&range)),
+                &deployment(1, &sized),
+            ),
+            fix,
+        );
+    }
+}
+
+#[test]
+fn a_template_that_two_paths_lead_to_is_checked_once() {
+    let paths = ["spec.pools[].pod", "spec.pools[0].pod"];
+    let entries =
+        paths.map(|path| json!({"group": "example.com", "kind": "Fleet", "template": path}));
+    let fleet = object("example.com/v1", "Fleet", "a")
+        .spec(json!({"pools": [{"pod": template(&pod("web"))}]}));
+    assert_eq!(
+        check_all(&json!({"workloads": entries}), &usual_cluster(), &[fleet]).len(),
+        1
+    );
 }

@@ -279,3 +279,39 @@ fn a_stateful_sets_stuck_pod_stays_until_it_is_deleted_as_the_audit_says() {
     plane.delete(&pod("db-0"));
     plane.await_placed("db", 1);
 }
+
+#[test]
+fn a_daemon_set_cannot_surge_beside_its_own_host_port() {
+    let plane = plane_with(&[node("a", json!({}))]);
+    let agent = |image: &str, surge: usize| {
+        let ports = json!([{"containerPort": 80, "hostPort": 80}]);
+        let pod = pod("agent")
+            .spec(json!({"containers": [{"name": "app", "image": image, "ports": ports}]}));
+        let update = json!({"maxSurge": surge, "maxUnavailable": 1 - surge});
+        workload("DaemonSet", 0, &pod)
+            .spec(json!({"replicas": null, "updateStrategy": {"rollingUpdate": update}}))
+    };
+    let runs_only = |image: &str| {
+        until(image, || {
+            plane.act_as_kubelet();
+            let pods = plane.pods_of("agent");
+            let is_done = |pod: &Value| {
+                pod["status"]["phase"] == "Running"
+                    && pod["spec"]["containers"][0]["image"] == image
+            };
+            pods.len() == 1 && is_done(&pods[0])
+        });
+    };
+    assert_has(
+        &plane.check(&[agent("one", 1)])[0].warnings[0],
+        "on 1 node the new pod has no place beside the old one, for its host ports",
+    );
+    apply(&plane, &agent("one", 1));
+    runs_only("one");
+    apply(&plane, &agent("two", 1));
+    await_unschedulable(&plane, "agent");
+
+    assert_eq!(plane.check(&[agent("two", 0)])[0].warnings, [""; 0]);
+    apply(&plane, &agent("two", 0));
+    runs_only("two");
+}

@@ -110,8 +110,9 @@ pub fn selecting_no_pod(context: &AdviceContext<'_>) -> Option<Diagnostic> {
             warning(message, rule.field).with_fix(Fix::Inline("give it the pod's labels".into())),
         );
     };
-    let message =
-        format!("its {name} has no effect: {selector} selects neither this pod nor any other");
+    let message = format!(
+        "its {name} has no effect: {selector} selects neither this pod nor any other that runs"
+    );
     let fix = match intended_label(selector, &context.workload.template.metadata) {
         Some(label) => Fix::DidYouMean(label.to_string()),
         None => Fix::Inline("check its labels and namespaces".into()),
@@ -123,10 +124,11 @@ pub fn selecting_no_pod(context: &AdviceContext<'_>) -> Option<Diagnostic> {
 /// own, which have a prefix.
 fn names_certain_pods(context: &AdviceContext<'_>, selector: &LabelSelector) -> bool {
     let mut requirements = selector.requirements().iter();
+    let own_labels = &context.workload.template.metadata.labels;
     let may_be_operators = context.workload.custom_template.is_some()
-        && requirements
-            .clone()
-            .any(|requirement| requirement.key.contains('/'));
+        && requirements.clone().any(|requirement| {
+            requirement.key.contains('/') && !own_labels.contains_key(&requirement.key)
+        });
     !may_be_operators && requirements.any(|requirement| requirement.operator == Operator::In)
 }
 
@@ -148,8 +150,11 @@ fn intended_label(selector: &LabelSelector, pod: &Metadata) -> Option<Requiremen
         .find(|requirement| !requirement.matches(&pod.labels))?;
     let wanted = unmet.values.first()?;
     let (key, value) = pod.labels.iter().find(|(key, value)| {
-        *value == wanted
-            || (**key == unmet.key && text::nearest(wanted, [value.as_str()]).is_some())
+        if **key == unmet.key {
+            return text::nearest(wanted, [value.as_str()]).is_some();
+        }
+        let mut requirements = selector.requirements().iter();
+        *value == wanted && requirements.all(|requirement| requirement.key != **key)
     })?;
     Some(Requirement::equals(key.clone(), value.clone()))
 }

@@ -3,7 +3,8 @@
 use super::{AdviceContext, domains, warning};
 use crate::{
     diagnostic::{Diagnostic, FieldPath, Fix},
-    model::PodPattern,
+    model::{PodPattern, Surge},
+    scheduler::FilterPlugin,
     text,
 };
 
@@ -26,6 +27,11 @@ pub enum SurgeObstacle {
     /// It may not run beside the old ones.
     OldPods,
     NoRoom(Diagnostic),
+    /// On so many of a DaemonSet's nodes, this filter rejects a second pod.
+    OnOwnNode {
+        nodes: usize,
+        plugin: FilterPlugin,
+    },
 }
 
 /// `None` if the problem is expected to resolve itself.
@@ -41,24 +47,44 @@ pub fn describe(context: &AdviceContext<'_>, problem: ReplicaProblem) -> Option<
     };
     Some(match obstacle {
         SurgeObstacle::OldPods => cannot_surge(
+            context,
             rollout,
             "the old pods keep a new one off every node, and none may stop first",
         ),
         SurgeObstacle::NoRoom(cause) => {
             // The fix must survive the limit on a warning's length.
             let why = text::clip(&cause.message, 130);
-            cannot_surge(rollout, &format!("{why}, and no old pod may stop first"))
+            cannot_surge(
+                context,
+                rollout,
+                &format!("{why}, and no old pod may stop first"),
+            )
+        }
+        SurgeObstacle::OnOwnNode { nodes, plugin } => {
+            let (nodes, what) = (text::count(nodes, "node"), plugin.name());
+            let why =
+                format!("on {nodes} the new pod has no place beside the old one, for its {what}");
+            cannot_surge(context, rollout, &why)
         }
     })
 }
 
-pub fn cannot_surge(rollout: &str, why: &str) -> Diagnostic {
-    let fix = Fix::Inline("set spec.strategy.rollingUpdate to maxUnavailable: 1".into());
-    warning(
-        format!("{rollout} cannot surge: {why}"),
-        FieldPath::of("spec.strategy"),
-    )
-    .with_fix(fix)
+pub fn cannot_surge(context: &AdviceContext<'_>, rollout: &str, why: &str) -> Diagnostic {
+    let (field, fix) = match &context.workload.surge {
+        Some(Surge::OnEachNode) => (
+            FieldPath::of("spec.updateStrategy"),
+            "set spec.updateStrategy.rollingUpdate to maxSurge: 0 and maxUnavailable: 1".into(),
+        ),
+        Some(Surge::Always(field)) => (field.clone(), format!("make room, or do without {field}")),
+        Some(Surge::BelowReplicas {
+            field: Some(field), ..
+        }) => (field.clone(), format!("set {field} to maxUnavailable: 1")),
+        Some(Surge::BelowReplicas { field: None, .. }) | None => (
+            FieldPath::of("spec.strategy"),
+            "set spec.strategy.rollingUpdate to maxUnavailable: 1".into(),
+        ),
+    };
+    warning(format!("{rollout} cannot surge: {why}"), field).with_fix(Fix::Inline(fix))
 }
 
 /// Says that only `fit` replicas can run, and why.
@@ -114,7 +140,9 @@ pub fn autoscaled_past_domains(context: &AdviceContext<'_>) -> Option<Diagnostic
         return None;
     }
     let objects = &context.fit.context.cluster.objects;
-    let wanted = objects.max_replicas(&workload.as_owner(), &workload.metadata.namespace)?;
+    let wanted = objects
+        .scale_target(&workload.as_owner(), &workload.metadata.namespace)?
+        .replicas;
     let warning = domains::past_domains(
         &context.diagnosis,
         context.scale_up,

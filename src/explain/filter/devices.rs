@@ -5,7 +5,7 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath, Fix},
     explain::{Diagnosis, devices, never::CandidateNodes},
     index::{NodeId, NodeSet},
-    model::{Name, ResourceClaim},
+    model::{Name, QualifiedName, ResourceClaim},
     scheduler::{
         Constraint,
         devices::{AllocationError, Availability, ClaimOrigin, ClaimProblem, Fault, UnreadyClaim},
@@ -51,10 +51,24 @@ impl Wording for DeviceFailure<'_> {
         candidates: &CandidateNodes<'_>,
     ) -> Option<Diagnostic> {
         let shortage = devices::explain(diagnosis, &candidates.nodes, Availability::IfAllWereFree)?;
-        Some(if candidates.passed.is_empty() {
-            shortage
-        } else {
-            shortage.prefixed(&format!("on {}, ", candidates.subject))
+        // A node passes the filter for such a resource by having none of it.
+        let objects = &diagnosis.fit.context.cluster.objects;
+        let of_plugins = candidates
+            .passed
+            .iter()
+            .find_map(|cause| match cause.constraint {
+                Constraint::Resources(short) => {
+                    objects.class_providing(short.resource).and(Some(short))
+                }
+                _ => None,
+            });
+        Some(match of_plugins {
+            Some(short) => shortage.prefixed(&format!(
+                "where it may run, no device plugin has {}, and ",
+                short.describe_requirement()
+            )),
+            None if candidates.passed.is_empty() => shortage,
+            None => shortage.prefixed(&format!("on {}, ", candidates.subject)),
         })
     }
 
@@ -78,8 +92,21 @@ impl Wording for DeviceFailure<'_> {
                 )),
                 _ => None,
             },
-            Self::Error(_, AllocationError::Selector(.., Fault::NoSuchKey(_))) => {
-                Some(Fix::Inline("test for it with has() first".into()))
+            Self::Error(_, AllocationError::Selector(pool, _, Fault::NoSuchKey(key))) => {
+                let slices = diagnosis
+                    .fit
+                    .context
+                    .cluster
+                    .objects
+                    .devices()
+                    .pool(pool)
+                    .slices();
+                let names = slices
+                    .flat_map(|slice| &slice.devices)
+                    .flat_map(|device| device.attributes.keys());
+                let misspelt =
+                    Fix::nearest(key, names.map(|name| QualifiedName::split(name, "").1));
+                misspelt.or_else(|| Some(Fix::Inline("test for it with has() first".into())))
             }
             _ => None,
         }

@@ -65,6 +65,19 @@ impl<'a> Allocator<'a> {
         }
     }
 
+    /// The nodes on which claims hold devices that are not published at the moment.
+    pub fn nodes_with_withdrawn_pools(&self) -> NodeSet {
+        let objects = &self.context.cluster.objects;
+        let mut nodes = NodeSet::default();
+        for key in objects.devices().holders_of_withdrawn_pools() {
+            let claim = objects.resource_claim(key.kind, &key.namespace, &key.name);
+            if let Some(allocation) = claim.and_then(|claim| claim.allocation.as_ref()) {
+                nodes.union_with(&self.nodes_of(allocation));
+            }
+        }
+        nodes
+    }
+
     /// Visits each group of `nodes` that have the same devices.
     pub fn for_each_group(&mut self, nodes: &NodeSet, mut visit: impl FnMut(GroupSearch<'_, 'a>)) {
         for group in groups::of(self.context, &self.demand, &self.ledger, nodes) {

@@ -89,8 +89,14 @@ impl<'a> Candidates<'a> {
             let mut of_request = Vec::new();
             for (index, alternative) in request.alternatives.iter().enumerate() {
                 let list = select(alternative, inventory, known);
-                for candidate in &list {
-                    let state = (candidate.fault.is_some(), &candidate.taints);
+                for (place, candidate) in list.iter().enumerate() {
+                    // Older schedulers may take only the first device of an `All`.
+                    let is_first_of_all = place == 0 && alternative.spec.count.is_none();
+                    let state = (
+                        candidate.fault.is_some(),
+                        &candidate.taints,
+                        is_first_of_all,
+                    );
                     let sort = &mut sorts[candidate.device];
                     *sort = fingerprint((*sort, request_index, index, state));
                 }

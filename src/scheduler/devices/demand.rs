@@ -122,6 +122,9 @@ impl<'a> Demand<'a> {
             }
         }
         demand.add_extended_resources(context)?;
+        if context.bypasses_scheduler() && demand.allocated.len() < items.len() {
+            return Err(Doubt::NamedNode);
+        }
         Ok(demand)
     }
 
@@ -176,7 +179,7 @@ impl<'a> Demand<'a> {
                 return Err(Doubt::FeatureGate("DRAExtendedResource"));
             }
             let spec = ExactRequest {
-                class: class.clone(),
+                class,
                 count: Some(usize::try_from(amount).unwrap_or(usize::MAX)),
                 ..ExactRequest::default()
             };
@@ -250,7 +253,7 @@ impl<'a> Alternative<'a> {
 }
 
 /// Each resource of the pod that a class provides, with the amount and the name of the class.
-fn provided_resources(context: FilterContext<'_>) -> impl Iterator<Item = (&Name, i64, &Name)> {
+fn provided_resources(context: FilterContext<'_>) -> impl Iterator<Item = (&Name, i64, Name)> {
     let objects = &context.cluster.objects;
     // The kubelet drops a request for a resource that its node does not list.
     let requests = context.requests.iter();
@@ -259,9 +262,6 @@ fn provided_resources(context: FilterContext<'_>) -> impl Iterator<Item = (&Name
 }
 
 fn check_view(context: FilterContext<'_>) -> Result<(), Doubt> {
-    if context.bypasses_scheduler() {
-        return Err(Doubt::NamedNode);
-    }
     if !context.version().has(Feature::DynamicResources) {
         return Err(Doubt::OldVersion);
     }

@@ -32,7 +32,9 @@ impl<'a> Ledger<'a> {
             added: HashMap::default(),
             usage_changes: HashMap::default(),
         };
-        for pod in context.simulation.removed_names(&context.cluster.pods) {
+        // A pod that has its node keeps its claims, since nothing would allocate them again.
+        let removed = context.simulation.removed_names(&context.cluster.pods);
+        for pod in removed.filter(|_| !context.bypasses_scheduler()) {
             ledger.release_claims_of(pod);
         }
         let planned = context.simulation.planned_claims.iter();

@@ -47,6 +47,8 @@ pub enum Lack {
     },
     /// None can give this much of a capacity.
     Capacity { name: Name, requested: Quantity },
+    /// They are shared, and none has this much of a capacity left.
+    Share { name: Name, requested: Quantity },
     /// Too many of the `matching` devices have a taint.
     Untainted {
         matching: usize,
@@ -66,6 +68,7 @@ pub enum Lack {
     /// No `count` of them keep a constraint.
     Constraint {
         rule: DeviceConstraint,
+        are_partitions: bool,
         count: Option<usize>,
     },
     /// The partitions that it needs would overlap.
@@ -86,6 +89,8 @@ impl<'a> Allocator<'a> {
         let whole = self.demand.clone();
         for request in &whole.requests {
             if !self.could_meet(nodes, availability, vec![request.clone()], &[]) {
+                let awaited = self.awaited_alternative(request, nodes);
+                let request = awaited.as_ref().unwrap_or(request);
                 let lack = self.lack_of(request, nodes, availability)?;
                 return Shortage::of(request, lack);
             }
@@ -102,6 +107,29 @@ impl<'a> Allocator<'a> {
         let specs = firsts.filter_map(|request| Some(&request.alternatives.first()?.spec));
         let counts = specs.map(|spec| (spec.count, spec.class.clone()));
         Shortage::of(whole.requests.first()?, Lack::Together(counts.collect()))
+    }
+
+    /// The request with only its first alternative that could be met if all devices were free.
+    fn awaited_alternative(
+        &mut self,
+        request: &Request<'a>,
+        nodes: &NodeSet,
+    ) -> Option<Request<'a>> {
+        if request.alternatives.len() == 1 {
+            return None;
+        }
+        let mut singles = request.alternatives.iter().map(|alternative| Request {
+            alternatives: vec![alternative.clone()],
+            ..*request
+        });
+        singles.find(|single| {
+            self.could_meet(
+                nodes,
+                Availability::IfAllWereFree,
+                vec![single.clone()],
+                &[],
+            )
+        })
     }
 
     /// Puts a part of the demand in its place, and tells whether some node has the devices for it.
@@ -202,17 +230,33 @@ impl<'a> Allocator<'a> {
 
     fn lack_of_free(&self, spec: &ExactRequest, remaining: &[Remaining<'_, 'a>]) -> Lack {
         let mut in_use = HashSet::default();
+        let mut has_enough_unheld = false;
         for alike in remaining {
-            for (node, device) in alike.nodes.iter().cartesian_product(&alike.devices) {
-                let slot = device.slot_on(&self.context.nodes().get(*node).name);
-                if self.ledger.shares(slot).next().is_some() {
-                    in_use.insert(slot);
-                }
+            for node in &alike.nodes {
+                let name = &self.context.nodes().get(*node).name;
+                let slots = alike.devices.iter().map(|device| device.slot_on(name));
+                let held = slots
+                    .filter(|slot| self.ledger.shares(*slot).next().is_some())
+                    .collect_vec();
+                let needed = spec.count.unwrap_or(alike.devices.len()).max(1);
+                has_enough_unheld |= alike.devices.len() - held.len() >= needed;
+                in_use.extend(held);
             }
         }
-        let devices = remaining.iter().flat_map(|alike| &alike.devices);
-        if devices.into_iter().any(|device| !device.draws.is_empty()) && in_use.is_empty() {
+        if has_enough_unheld && has_partitions(remaining) {
             return Lack::Counters;
+        }
+        if let Some((name, requested)) = spec.capacity.iter().next()
+            && spec.capacity.len() == 1
+            && spec.count == Some(1)
+            && counted(remaining)
+                .iter()
+                .all(|(device, _)| device.device.is_shareable)
+        {
+            return Lack::Share {
+                name: name.clone(),
+                requested: *requested,
+            };
         }
         Lack::Free {
             needed: spec.count,
@@ -239,6 +283,7 @@ impl<'a> Allocator<'a> {
             constrained.extend(named.map(|alternative| (request.clone(), alternative.clone())));
         }
         let inventories = self.inventories(nodes);
+        let mut are_partitions = false;
         for (request, alternative) in &constrained {
             let mut remaining = Remaining::all(&inventories);
             let has_attribute = |device: &PoolDevice<'_>| {
@@ -251,12 +296,14 @@ impl<'a> Allocator<'a> {
             {
                 return Shortage::of(request, lack_of_name(rule.attribute.0.clone(), &remaining));
             }
+            are_partitions |= has_partitions(&remaining);
         }
         let counts = constrained
             .iter()
             .map(|(_, alternative)| alternative.spec.count);
         let lack = Lack::Constraint {
             rule: rule.clone(),
+            are_partitions,
             count: counts.sum(),
         };
         Shortage::of(&constrained.first()?.0, lack)
@@ -323,6 +370,12 @@ fn counted<'i, 'a>(remaining: &[Remaining<'i, 'a>]) -> Vec<(&'i PoolDevice<'a>, 
         }
     }
     devices
+}
+
+fn has_partitions(remaining: &[Remaining<'_, '_>]) -> bool {
+    counted(remaining)
+        .iter()
+        .any(|(device, _)| !device.draws.is_empty())
 }
 
 fn total(remaining: &[Remaining<'_, '_>]) -> usize {
@@ -406,6 +459,13 @@ fn lack_of_match(selector: &Expression, remaining: &[Remaining<'_, '_>]) -> Lack
             )
         })
     };
+    // If some device meets each equality, the rest of the selector is the likelier cause.
+    let is_not_compared = |name: &&QualifiedName| {
+        reads
+            .equalities
+            .iter()
+            .all(|(compared, _)| compared != *name)
+    };
     let of_unmet = unmet.and_then(|(name, _)| of_attribute(name));
     Lack::Match {
         expression: selector.text.clone(),
@@ -413,8 +473,15 @@ fn lack_of_match(selector: &Expression, remaining: &[Remaining<'_, '_>]) -> Lack
             .filter(|_| of_unmet.is_some())
             .map(|(_, wanted)| wanted.clone()),
         values: of_unmet
-            .or_else(|| reads.attributes.iter().find_map(of_attribute))
-            .or_else(|| reads.capacities.iter().find_map(of_capacity)),
+            .or_else(|| {
+                reads
+                    .attributes
+                    .iter()
+                    .filter(is_not_compared)
+                    .find_map(of_attribute)
+            })
+            .or_else(|| reads.capacities.iter().find_map(of_capacity))
+            .or_else(|| reads.attributes.iter().find_map(of_attribute)),
     }
 }
 

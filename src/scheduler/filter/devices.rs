@@ -171,6 +171,11 @@ impl<'a> SortedNodes<'a> {
         for (nodes, absent_classes) in lacking {
             sorted.sort_lacking(context, &nodes, absent_classes, &published);
         }
+        let restarting = allocator
+            .nodes_with_withdrawn_pools()
+            .intersection(&sorted.unsuitable);
+        sorted.unsuitable.subtract(&restarting);
+        sorted.unpublished.union_with(&restarting);
         Ok(sorted)
     }
 

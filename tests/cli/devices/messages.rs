@@ -40,6 +40,15 @@ fn a_selector_that_no_device_passes_is_shown_with_the_values() {
             "A.modle == 'h100'",
             r#"no gpu device has "modle"; did you mean model?"#,
         ),
+        ("A.memory > 1", "and capacities in device.capacity"),
+        (
+            "A.numa == '1'",
+            "that is no string, so leave out the quotes",
+        ),
+        (
+            "A.model == 'a100' && C.memory == quantity('1')",
+            "values of memory here",
+        ),
         ("A.color == 'red'", "they have memory, model, numa"),
         (
             "device.attributes['gpu.exmaple.com'].model == 'h100'",
@@ -169,5 +178,39 @@ fn the_webhook_denies_with_the_same_words_and_hides_them_when_brief() {
     assert_has(
         &denial(&json!({"briefMessages": true})),
         "no node or pool suits this pod's devices",
+    );
+}
+
+#[test]
+fn a_wait_is_blamed_on_the_devices_that_are_in_use() {
+    let cluster = plus(
+        &gpu_nodes(&[gpus("a100", 4)]),
+        &[holding("x", "gpu", "a", &["d0", "d1"])],
+    );
+    let on_one_numa_node = json!({"constraints": [{"matchAttribute": "gpu.example.com/numa"}]});
+    assert_says(
+        &cluster,
+        &wanting(2, Value::Null).with(on_one_numa_node),
+        "waits",
+        "of the free devices that match, no 2 share",
+    );
+
+    let either = |first| {
+        let option = |name, selector| {
+            selecting(selector).with(json!({"name": name, "deviceClassName": "gpu", "count": 3}))
+        };
+        json!({"requests": [{"name": "r", "firstAvailable": [option("x", first), option("y", "true")]}]})
+    };
+    assert_says(
+        &cluster,
+        &either("A.model == 'h200'"),
+        "waits",
+        "2 of the 4 that match are in use",
+    );
+    assert_says(
+        &cluster,
+        &either("A.modle == 'h200'"),
+        "waits",
+        "did you mean model?",
     );
 }

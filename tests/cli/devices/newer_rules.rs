@@ -110,6 +110,11 @@ fn partitions_draw_on_counters_in_a_slice_of_their_own_across_nodes() {
     assert_eq!(nodes_on("1.36", &cluster, &wanting(2, Value::Null)), ["a"]);
     let taken = plus(&cluster, &[holding("x", "gpu", "rack", &["half"])]);
     assert_eq!(nodes_on("1.36", &taken, &wanting(1, Value::Null)), ["a"]);
+    let on_b = plus(&cluster, &[holding("x", "gpu", "rack", &["most"])]);
+    assert_has(
+        &claim_on(&on_version("1.36", &on_b), &wanting(1, Value::Null)).message,
+        "overlap others that are in use",
+    );
     assert_eq!(
         claim_on(&on_version("1.36", &taken), &wanting(2, Value::Null)).verdict,
         "waits"
@@ -165,7 +170,12 @@ fn the_shares_of_other_claims_count_against_a_capacity() {
         (json!({"cores": "1"}), "never"),
     ] {
         let devices = wanting(1, json!({"capacity": {"requests": capacity}}));
-        assert_eq!(claim_on(&cluster, &devices).verdict, verdict);
+        let checked = claim_on(&cluster, &devices);
+        assert_eq!(checked.verdict, verdict);
+        assert_eq!(
+            checked.message.contains("has 31Gi of memory left"),
+            verdict == "waits"
+        );
     }
 }
 

@@ -175,3 +175,33 @@ fn admin_access_ignores_holders_where_the_namespace_allows_it() {
         "its namespace does not allow",
     );
 }
+
+#[test]
+fn a_driver_that_restarts_and_a_class_that_is_to_come_are_waited_for() {
+    let cluster = plus(
+        &small(),
+        &[node("z", json!({})), holding("x", "gpu", "z", &["d0"])],
+    );
+    assert_eq!(claim_on(&cluster, &too_many()).verdict, "waits");
+
+    let by_name = pod("web").requesting(json!({"deviceclass.resource.kubernetes.io/nic": 1}));
+    let checked = check(&small(), &by_name);
+    assert_has(
+        &checked.message,
+        r#"DeviceClass "nic", which does not exist yet"#,
+    );
+    assert_eq!(checked.verdict, "waits");
+}
+
+#[test]
+fn a_pod_that_names_its_node_fits_only_with_claims_that_are_allocated() {
+    let on_a = |claim: Value| {
+        let pod = running("web", "a").spec(claiming(&claim));
+        check(&plus(&small(), &[claim]), &pod).verdict
+    };
+    assert_eq!(on_a(holding("x", "gpu", "a", &["d0"])), "fits");
+    assert_eq!(
+        on_a(resource_claim("x", &wanting(1, Value::Null))),
+        "unknown"
+    );
+}

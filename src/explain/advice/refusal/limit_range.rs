@@ -189,13 +189,17 @@ fn violation(
         None => format!("has no {resource} {what}"),
     };
     let against = |what: &str, quantity, word: &str, bound| {
+        // A request may not be above its limit, so both may have to change.
+        let crosses = request.is_some_and(|request| what == "limit" && request > bound)
+            || limit.is_some_and(|limit| what == "request" && limit < bound);
+        let to_set = if crosses { "request and limit" } else { what };
         let bound = written(resource, bound);
         Some(Violation {
             why: format!(
                 "{}, and {range} asks for at {word} {bound}",
                 has(what, quantity)
             ),
-            fix: format!("set a {resource} {what} of {bound}"),
+            fix: format!("set a {resource} {to_set} of {bound}"),
         })
     };
     if let Some(&min) = bounds.min.get(resource) {

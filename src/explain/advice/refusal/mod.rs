@@ -75,6 +75,9 @@ fn containers(spec: &PodSpec) -> impl Iterator<Item = (&Container, impl Fn() -> 
 }
 
 fn container_name(container: &Container) -> String {
+    if container.name.is_empty() {
+        return "a container".into();
+    }
     format!("container {}", text::clip(&container.name, 40))
 }
 

@@ -58,8 +58,8 @@ pub fn too_small_for_replicas(context: &AdviceContext<'_>) -> Option<Diagnostic>
             .with_fix(Fix::Inline("ask for less, or raise the quota".into()));
         return Some(replicas::only_some_run(context, allowed, why));
     }
-    (allowed == workload.replicas && workload.must_surge)
-        .then(|| replicas::cannot_surge("a rollout", &tightest.describe()))
+    (allowed == workload.replicas && workload.must_surge())
+        .then(|| replicas::cannot_surge(context, "a rollout", &tightest.describe()))
 }
 
 impl Charge<'_> {

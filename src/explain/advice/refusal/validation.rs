@@ -90,10 +90,11 @@ fn gated_with_node_name(context: &AdviceContext<'_>) -> Option<Diagnostic> {
     })
 }
 
+/// An image that is all blank is a placeholder, which one of OpenShift's triggers fills in.
 fn padded_image(context: &AdviceContext<'_>) -> Option<Diagnostic> {
     let mut containers = containers(&context.workload.template.spec);
-    let (container, field) =
-        containers.find(|(container, _)| container.image.trim() != container.image)?;
+    let (container, field) = containers
+        .find(|(container, _)| ![&*container.image, ""].contains(&container.image.trim()))?;
     let why = format!(
         "the image of {} starts or ends with white space",
         container_name(container)
