@@ -80,7 +80,13 @@ pub static WORKLOAD_SPEC: FieldTable = FieldTable {
         nested("template", &POD),
         nested("jobTemplate", &WORKLOAD),
     ],
-    unchecked: &["completionMode", "managedBy", "ordinals", "strategy"],
+    unchecked: &[
+        "completionMode",
+        "managedBy",
+        "ordinals",
+        "strategy",
+        "updateStrategy",
+    ],
     unread: None,
 };
 

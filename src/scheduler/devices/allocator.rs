@@ -8,7 +8,8 @@ use super::{
     groups::{self, Group},
     inventory::{self, Inventory},
     ledger::Ledger,
-    search::{Outcome, Pick, Problem},
+    problem::{Outcome, Pick, Problem},
+    search,
 };
 use crate::{
     index::{NodeId, NodeSet},
@@ -132,7 +133,7 @@ impl<'a> GroupSearch<'_, 'a> {
             availability,
             ..self.problem
         };
-        problem.solve(self.ledger)
+        search::solve(problem, self.ledger)
     }
 
     /// The raw score of an allocation: the earlier its alternatives, the higher.

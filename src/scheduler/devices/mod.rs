@@ -19,6 +19,7 @@ mod expression;
 mod groups;
 mod inventory;
 mod ledger;
+mod problem;
 mod search;
 mod shortage;
 
@@ -26,7 +27,7 @@ pub use self::{
     allocator::{Allocator, Availability},
     demand::{ClaimOrigin, ClaimProblem, Demand, Doubt, UnreadyClaim, is_left_to_a_class},
     expression::Fault,
-    search::{AllocationError, Outcome},
+    problem::{AllocationError, Outcome},
     shortage::{Lack, Shortage},
 };
 use crate::work::Limit;

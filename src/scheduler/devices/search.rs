@@ -4,68 +4,19 @@ use std::ops::Add;
 
 use super::{
     allocator::Availability,
-    candidates::{Candidate, Candidates, SelectorFault},
-    demand::{ClaimOrigin, Demand, Doubt, Request},
+    candidates::SelectorFault,
+    demand::{ClaimOrigin, Doubt},
     expression::Fault,
-    inventory::Inventory,
     ledger::Ledger,
+    problem::{AllocationError, Outcome, Pick, Problem},
 };
 use crate::{
-    index::NodeId,
-    model::{
-        Attribute, ExactRequest, Feature, Name, ResourceClaim, ResourceList, ResourcePoolId,
-        combine,
-    },
-    scheduler::FilterContext,
+    model::{Attribute, Feature, ResourceClaim, ResourceList, combine},
     work,
 };
 
 /// Each device that is picked takes stack.
 const MAX_PICKS: usize = 256;
-
-/// How a search on a node ends.
-#[derive(Clone, Debug)]
-pub enum Outcome<'a> {
-    Allocated(Vec<Pick>),
-    NotAllocated,
-    /// The same, on a node where a pool was skipped for being invalid.
-    InvalidPool,
-    /// The scheduler then places the pod on no node at all.
-    Error(ClaimOrigin<'a>, AllocationError),
-    Undecided(Doubt),
-}
-
-/// What the scheduler takes for an error.
-#[derive(Clone, Debug, PartialEq)]
-pub enum AllocationError {
-    /// A selector failed on the device with this pool and name.
-    Selector(ResourcePoolId, Name, Fault),
-    /// The claim needs at least this many devices.
-    TooManyDevices(usize),
-    /// The claim cannot do without a pool that is incomplete or invalid.
-    UnusablePool(ResourcePoolId),
-    /// A request for all devices selects some that break a constraint.
-    BrokenConstraint,
-}
-
-/// One device that is chosen. Each number is a position in its list.
-#[derive(Clone, Copy, Debug)]
-pub struct Pick {
-    pub request: usize,
-    pub alternative: usize,
-    pub candidate: usize,
-}
-
-/// What is being searched, and where.
-#[derive(Clone, Copy)]
-pub struct Problem<'s, 'a> {
-    pub context: FilterContext<'a>,
-    pub demand: &'s Demand<'a>,
-    pub inventory: &'s Inventory<'a>,
-    pub candidates: &'s Candidates<'a>,
-    pub node: NodeId,
-    pub availability: Availability,
-}
 
 /// How much of a device is taken, by other claims and by the picks so far.
 #[derive(Clone, Default)]
@@ -89,43 +40,20 @@ struct Search<'s, 'a> {
 /// `Ok` tells whether the rest of the demand could be met. `Err` ends the search.
 type Step<'a> = Result<bool, Box<Outcome<'a>>>;
 
-impl<'s, 'a> Problem<'s, 'a> {
-    pub fn solve(self, ledger: &Ledger<'a>) -> Outcome<'a> {
-        let mut search = Search::new(self, ledger);
-        let result = search
-            .check_requests()
-            .and_then(|_| search.allocate_from(0));
-        match (result, self.inventory.invalid_pool) {
-            (Ok(true), _) => Outcome::Allocated(search.picks),
-            (Err(outcome), _) => *outcome,
-            (Ok(false), None) => Outcome::NotAllocated,
-            (Ok(false), Some(_)) if self.has(Feature::WholeResourcePools) => Outcome::InvalidPool,
-            (Ok(false), Some(pool)) => Outcome::Error(
-                self.demand.requests[0].claim,
-                AllocationError::UnusablePool(pool.clone()),
-            ),
-        }
-    }
-
-    pub fn candidate(self, pick: Pick) -> &'s Candidate<'a> {
-        &self.candidates.lists[pick.request][pick.alternative][pick.candidate]
-    }
-
-    pub fn spec(self, pick: Pick) -> &'s ExactRequest {
-        &self.demand.requests[pick.request].alternatives[pick.alternative].spec
-    }
-
-    /// Through a bug, 1.34 looks for a device plugin's resource among the devices too, if the pod
-    /// has claims. A patch release may fix that, so it never makes a failure permanent.
-    fn needs(self, request: &Request<'_>) -> bool {
-        request.applies_on(self.context, self.node)
-            || (self.availability == Availability::Now
-                && !self.has(Feature::DevicePluginsBesideClaims)
-                && !self.context.pod.spec.resource_claims.is_empty())
-    }
-
-    fn has(self, feature: Feature) -> bool {
-        self.context.version().has(feature)
+pub fn solve<'a>(problem: Problem<'_, 'a>, ledger: &Ledger<'a>) -> Outcome<'a> {
+    let mut search = Search::new(problem, ledger);
+    let result = search
+        .check_requests()
+        .and_then(|_| search.allocate_from(0));
+    match (result, problem.inventory.invalid_pool) {
+        (Ok(true), _) => Outcome::Allocated(search.picks),
+        (Err(outcome), _) => *outcome,
+        (Ok(false), None) => Outcome::NotAllocated,
+        (Ok(false), Some(_)) if problem.has(Feature::WholeResourcePools) => Outcome::InvalidPool,
+        (Ok(false), Some(pool)) => Outcome::Error(
+            problem.demand.requests[0].claim,
+            AllocationError::UnusablePool(pool.clone()),
+        ),
     }
 }
 
