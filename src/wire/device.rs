@@ -166,7 +166,8 @@ impl IntoViewEntry for ResourceSlice {
             devices: convert_list(spec.devices),
             counter_sets: convert_list(spec.shared_counters),
         };
-        Ok(Object::ResourceSlice(slice.into()).into())
+        // The lists still have the capacity of the larger shapes, and a copy does not.
+        Ok(Object::ResourceSlice(slice.clone().into()).into())
     }
 }
 

@@ -111,7 +111,8 @@ impl IntoViewEntry for ResourceClaim {
             reserved_for: convert_list(status.reserved_for),
             ..unallocated(&metadata, self.spec)
         };
-        Ok(Object::ResourceClaim(Box::new(claim)).into())
+        // Each pod may have one. A copy drops the spare capacity of its lists.
+        Ok(Object::ResourceClaim(Box::new(claim.clone())).into())
     }
 }
 

@@ -148,7 +148,13 @@ impl<'a> Allocator<'a> {
         };
         let mut is_met = false;
         self.for_each_group(nodes, |search| {
-            let mut parts = search.group.by_usage();
+            // If all were free, every node of the group would give the same answer.
+            let part_count = if availability == Availability::Now {
+                usize::MAX
+            } else {
+                1
+            };
+            let mut parts = search.group.by_usage().take(part_count);
             is_met = is_met
                 || parts.any(|(node, _)| {
                     matches!(search.on(node, availability), Outcome::Allocated(_))
