@@ -325,6 +325,9 @@ fn add_advice(evaluation: &Evaluation<'_>, decision: &mut Decision) {
         decision
             .advice
             .extend(advice::on_creation(&evaluation.advice_context()));
+        decision
+            .advice
+            .extend(replicas::on_daemon_set_surge(evaluation));
     }
     let gets_advice = gets_advice && policy::gets_advice_on_placement(evaluation);
     if !gets_advice && evaluation.evaluator.audience == Audience::Admission {

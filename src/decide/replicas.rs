@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     diagnostic::Diagnostic,
-    explain::advice::{ReplicaProblem, SurgeObstacle},
+    explain::advice::{ReplicaProblem, SurgeObstacle, describe_replica_problem},
     index::NodeId,
     model::{PodInfo, Surge, WorkloadKind},
     scheduler::{FilterPlugin, Simulation, score::Scorer},
@@ -126,9 +126,6 @@ pub fn problem(evaluation: &Evaluation<'_>, placed: PlacedReplicas) -> Option<Re
         });
     }
     let workload = evaluation.workload;
-    if workload.surge == Some(Surge::OnEachNode) {
-        return surge_obstacle_on_own_node(evaluation).map(ReplicaProblem::RolloutCannotSurge);
-    }
     // The webhook keeps a spread within one revision, by a label that only the operator's pods show.
     let has_unseen_revisions = workload.custom_template.is_some()
         && evaluation.effective.placement.uses_annotations()
@@ -177,6 +174,15 @@ fn surge_obstacle(
         ..*evaluation
     };
     Some(SurgeObstacle::NoRoom(of_new_pod.explain_no_fit()))
+}
+
+/// The only advice on placement that a DaemonSet gets.
+pub fn on_daemon_set_surge(evaluation: &Evaluation<'_>) -> Option<Diagnostic> {
+    if evaluation.workload.surge != Some(Surge::OnEachNode) {
+        return None;
+    }
+    let problem = ReplicaProblem::RolloutCannotSurge(surge_obstacle_on_own_node(evaluation)?);
+    describe_replica_problem(&evaluation.advice_context(), problem)
 }
 
 /// A DaemonSet's new pod must run on the same node as the old one.

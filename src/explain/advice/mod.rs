@@ -26,7 +26,7 @@ pub use self::{
     annotations::{misplaced_annotations, misspelt_prefixes, not_applied, on_annotations},
     domains::{Scaler, past_domains},
     refusal::on_creation,
-    replicas::{ReplicaProblem, SurgeObstacle},
+    replicas::{ReplicaProblem, SurgeObstacle, describe as describe_replica_problem},
     version::dropped_label_keys,
 };
 use super::Diagnosis;

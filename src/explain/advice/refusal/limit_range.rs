@@ -170,13 +170,18 @@ fn out_of_bounds(
         .keys()
         .chain(bounds.max.keys())
         .chain(bounds.max_ratio.keys());
-    let mut violations = bounded
-        .filter_map(|resource| Some((resource, violation(range, bounds, resources, resource)?)));
+    let mut violations = bounded.filter_map(|resource| {
+        Some((
+            resource,
+            violation(context, range, bounds, resources, resource)?,
+        ))
+    });
     let (_, violation) = violations.find(|(resource, _)| !is_left_to_chance(context, resource))?;
     Some(violation)
 }
 
 fn violation(
+    context: &AdviceContext<'_>,
     range: &str,
     bounds: &ResourceBounds,
     resources: &ResourceRequirements,
@@ -188,9 +193,14 @@ fn violation(
         Some(quantity) => format!("has a {resource} {what} of {}", written(resource, quantity)),
         None => format!("has no {resource} {what}"),
     };
+    // A request that is not written follows its limit.
+    let mut as_written = context.workload.template.spec.all_containers();
+    let is_requested =
+        as_written.any(|container| container.resources.requests.contains_key(resource));
     let against = |what: &str, quantity, word: &str, bound| {
         // A request may not be above its limit, so both may have to change.
-        let crosses = request.is_some_and(|request| what == "limit" && request > bound)
+        let crosses = request
+            .is_some_and(|request| what == "limit" && is_requested && request > bound)
             || limit.is_some_and(|limit| what == "request" && limit < bound);
         let to_set = if crosses { "request and limit" } else { what };
         let bound = written(resource, bound);
