@@ -1,4 +1,4 @@
-.PHONY: help demo debug-image test test-kubelet lint image release check-install manual manifests certs differential fuzz soak bench bench-live bench-micro
+.PHONY: help demo playground debug-image test test-browser test-kubelet lint image release check-install manual manifests certs differential fuzz soak bench bench-live bench-micro
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 DEBUG_IMAGE = $(TARGET)/debug/berth.oci.tar
@@ -13,6 +13,10 @@ demo: ## Watch a real kube-apiserver call berth
 	cargo build --locked --bin berth
 	@scripts/demo "$(TARGET)/debug/berth"
 
+playground: ## Open a shell with a local cluster that has berth, for docs/tutorial.md
+	cargo build --locked --bin berth
+	@scripts/playground "$(TARGET)/debug/berth"
+
 debug-image:
 	cargo rustc $(STATIC)
 	scripts/image "$(TARGET)/debug/berth" "$(DEBUG_IMAGE)"
@@ -20,6 +24,9 @@ debug-image:
 test: debug-image ## Run every test that needs no root, those behind a real control plane too
 	cargo test --locked
 	IMAGE="$(DEBUG_IMAGE)" cargo test --locked --test main project::image -- --ignored
+
+test-browser: ## Open the report in headless Chromium; needs chromium and chromedriver
+	cargo test --locked --test main browser:: -- --ignored
 
 test-kubelet: ## Run the image and the chart under a real kubelet; needs root
 	@scripts/node --check
@@ -36,12 +43,12 @@ lint: ## Check the format, and run clippy and shellcheck
 	shellcheck $(SCRIPTS)
 
 image: ## Build target/berth.oci.tar, with no Docker engine
-	cargo rustc --release $(STATIC)
-	@scripts/image "$(TARGET)/release/berth" "$(TARGET)/berth.oci.tar"
+	cargo rustc --profile release-lto $(STATIC)
+	@scripts/image "$(TARGET)/release-lto/berth" "$(TARGET)/berth.oci.tar"
 
 release: ## Build an archive for this machine and its krew manifest, in target/dist; URL=... is where it will be
-	cargo rustc --release $(if $(filter Linux,$(shell uname)),$(STATIC),--locked --bin berth)
-	@scripts/release "$(TARGET)/release/berth" "$(TARGET)/dist" $(URL)
+	cargo rustc --profile release-lto $(if $(filter Linux,$(shell uname)),$(STATIC),--locked --bin berth)
+	@scripts/release "$(TARGET)/release-lto/berth" "$(TARGET)/dist" $(URL)
 
 check-install: ## Install from git and from the packaged crate, and use each outside the checkout
 	@scripts/check-install "$(TARGET)"
@@ -56,7 +63,7 @@ manifests: ## Write deploy/berth.yaml from the chart
 certs: ## Make a development CA and serving pair in certs/out
 	@certs/generate
 
-differential: ## Put 30,000 random pods to berth and to kube-scheduler; SEEDS=1..41 and KUBE_VERSION=1.33.4 choose which
+differential: ## Put random pods, plans and outages to berth and to kube-scheduler; SEEDS=1..41 and KUBE_VERSION=1.33.4 choose which
 	cargo test --locked --test main many_seeds -- --ignored --nocapture
 
 fuzz: ## Run each fuzz target for ten minutes
@@ -68,7 +75,7 @@ soak: ## Churn pods for ten minutes, and check berth's memory
 bench: ## Compare berth with OPA and nginx, and at each size of cluster
 	@command -v h2load >/dev/null || { apt-get update --quiet && apt-get install --yes --quiet nghttp2-client; } || \
 	  { echo "Install h2load, which is part of nghttp2." >&2; exit 1; }
-	$(BENCH) compare -- http placement replay audit files scale hard limits
+	$(BENCH) compare -- http placement replay audit outage files scale hard nodes limits
 
 bench-live: ## Compare it with kube-scheduler and a policy, on a real control plane; takes ten minutes
 	$(BENCH) compare -- policy scheduler devices spread

@@ -93,6 +93,98 @@ rules:
     resourceNames: [berth]
     verbs: [get, patch]
 ---
+# Source: berth/templates/user-roles.yaml
+# For those who run berth's commands. The chart binds it to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-check
+  labels:
+    app.kubernetes.io/name: berth
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, namespaces, limitranges, persistentvolumes, persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list]
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules], verbs: [list]}
+  # What else may change a pod.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [list]
+  # Pools, and the signs of an autoscaler.
+  - {apiGroups: [karpenter.sh], resources: [nodepools, nodeoverlays], verbs: [list]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets, machinepools], verbs: [list]}
+  - {apiGroups: [cloud.google.com], resources: [computeclasses], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [list]}
+  # Only for warnings.
+  - {apiGroups: [""], resources: [resourcequotas, serviceaccounts], verbs: [list]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  # So that a command runs with the webhook's configuration.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [berth], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [berth], verbs: [get]}
+---
+# Source: berth/templates/user-roles.yaml
+# For those who run berth's commands. The chart binds it to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-snapshot
+  labels:
+    app.kubernetes.io/name: berth
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, namespaces, limitranges, persistentvolumes, persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list]
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules], verbs: [list]}
+  # What else may change a pod.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [list]
+  # Pools, and the signs of an autoscaler.
+  - {apiGroups: [karpenter.sh], resources: [nodepools, nodeoverlays], verbs: [list]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets, machinepools], verbs: [list]}
+  - {apiGroups: [cloud.google.com], resources: [computeclasses], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: [list]}
+  # Only for warnings.
+  - {apiGroups: [""], resources: [resourcequotas, serviceaccounts], verbs: [list]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  # So that a command runs with the webhook's configuration.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [berth], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [berth], verbs: [get]}
+  # The workloads, and what else selects pods.
+  - {apiGroups: [""], resources: [services, replicationcontrollers], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [actions.github.com], resources: [autoscalingrunnersets], verbs: [list]}
+  - {apiGroups: [apps.kruise.io], resources: [clonesets, statefulsets, daemonsets, broadcastjobs, advancedcronjobs], verbs: [list]}
+  - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
+  - {apiGroups: [argoproj.io], resources: [rollouts, experiments], verbs: [list]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs, cronjobs], verbs: [list]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list]}
+  - {apiGroups: [keda.sh], resources: [scaledjobs], verbs: [list]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, xgboostjobs, paddlejobs, jaxjobs, mpijobs], verbs: [list]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list]}
+  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs, rayservices, raycronjobs], verbs: [list]}
+  - {apiGroups: [serving.knative.dev], resources: [services, configurations], verbs: [list]}
+  # For `berth check -A`, and for a workload by its name.
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
+  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
+
+---
 # Source: berth/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -203,6 +295,8 @@ spec:
           args:
             - serve
             - --config=/etc/berth/config.yaml
+            - --listen=0.0.0.0:8443
+            - --admin-listen=0.0.0.0:8080
           env:
             - {name: BERTH_LOG, value: info}
             - name: POD_NAMESPACE

@@ -8,7 +8,7 @@ use crate::{
     decide::{Audience, Evaluator},
     index::Cluster,
     model::{Kind, KubeVersion, ObjectKey, Pod, ViewDetail, Workload, WorkloadKind, label},
-    scheduler::{FilterContext, Fit, Simulation},
+    scheduler::{FilterContext, Fit},
     wire,
 };
 
@@ -134,11 +134,9 @@ pub fn with_fit<T>(cluster: &Cluster, pod: &Value, then: impl FnOnce(&Fit<'_>) -
     let pod = model_pod(pod);
     let requests = pod.spec.requests();
     let config = Config::default();
-    let simulation = Simulation::default();
     let context = FilterContext {
         pod: &pod,
         requests: &requests,
-        simulation: &simulation,
         cluster,
         config: &config,
         now: 0,

@@ -46,8 +46,18 @@ mod explain;
 
 mod decide;
 
-// Layer 5: answers about the pods that already run.
+// Layer 5: answers about many pods at once. A change to a node; the pods that
+// already run; workloads that are applied together; the loss of a zone; and all
+// of it at a glance.
+mod guard;
+
 mod audit;
+
+mod plan;
+
+mod outage;
+
+mod report;
 
 // Layer 6: the world outside. Users' files; the API server; output; the way
 // from flags to a view of the cluster and the workloads; and the work of the two

@@ -8,9 +8,11 @@ use crate::{
     cluster::{self, Api, ApiError, ListEvent, decode},
     config::Config,
     load::{
-        ClusterLoader, ClusterSource,
+        ClusterFlags, ClusterSource,
+        cluster_config::{ClusterConfig, ConfigChoice},
         custom_resources::{self, CustomResource},
-        own_namespace::{self, NamespaceLookup, ValidatingWebhookConfiguration},
+        own_namespace::{self, OwnNamespace, ValidatingWebhookConfiguration},
+        roles,
         snapshot_info::SnapshotInfo,
         source::{self, DEFAULT_NAMESPACE},
     },
@@ -32,19 +34,22 @@ struct Snapshot {
 }
 
 /// The items of a snapshot, each as JSON.
-pub fn take(loader: &ClusterLoader<'_>, config: &Config) -> anyhow::Result<Vec<String>> {
+pub fn take(flags: &ClusterFlags, config: Option<Config>) -> anyhow::Result<Vec<String>> {
     let mut snapshot = Snapshot::default();
-    match &loader.source {
-        ClusterSource::Live(api, runtime) => runtime.block_on(snapshot.add_live(api, config))?,
-        ClusterSource::Files(paths) => snapshot.add_files(paths, config)?,
+    let mut config = ConfigChoice::new(config);
+    let namespace_in_flag = flags.berth_namespace.clone();
+    match flags.source()? {
+        ClusterSource::Live(api, runtime) => {
+            runtime.block_on(snapshot.add_live(&api, namespace_in_flag.as_deref(), &mut config))?;
+        }
+        ClusterSource::Files(paths) => snapshot.add_files(paths, &mut config)?,
     }
-
-    // The version comes first, because a reader needs it to decode the pods.
-    snapshot.info.version = loader.pinned_version.or(snapshot.info.version);
-    let mut items = Vec::from_iter(snapshot.info.to_json());
+    config.announce();
+    // The version and the configuration come first, because a reader needs them to decode the objects.
+    snapshot.info.version = flags.pinned_version().or(snapshot.info.version);
+    let mut items = Vec::from_iter(snapshot.info.into_json());
     items.extend(snapshot.objects.into_values());
     items.extend(snapshot.custom_resources.into_values());
-    let namespace_in_flag = loader.known_own_namespace().map(String::from);
     if let Some(namespace) = namespace_in_flag.or(snapshot.own_namespace) {
         let configuration = ValidatingWebhookConfiguration::recording(namespace);
         items.push(serde_json::to_string(&configuration)?);
@@ -53,12 +58,21 @@ pub fn take(loader: &ClusterLoader<'_>, config: &Config) -> anyhow::Result<Vec<S
 }
 
 impl Snapshot {
-    async fn add_live(&mut self, api: &Api, config: &Config) -> anyhow::Result<()> {
-        let lookup = NamespaceLookup::start(api);
+    async fn add_live(
+        &mut self,
+        api: &Api,
+        namespace_in_flag: Option<&str>,
+        config: &mut ConfigChoice,
+    ) -> anyhow::Result<()> {
+        let namespace = OwnNamespace::of_live_cluster(api, namespace_in_flag).await;
+        self.own_namespace = namespace.name().map(String::from);
         self.info = SnapshotInfo {
             version: cluster::server_version(api).await,
             taken_at: jiff::Timestamp::from_second(cluster::now()).ok(),
+            config: ClusterConfig::of_live_cluster(api, &namespace).await,
         };
+        config.adopt(&self.info.config);
+        let config = config.get();
         for kind in cluster::kinds(config) {
             self.add_kind(api, kind).await?;
         }
@@ -69,7 +83,6 @@ impl Snapshot {
             }
         }
         custom_resources::for_each(api, config, |object| self.add_custom(object)).await;
-        self.own_namespace = lookup.finish().await;
         Ok(())
     }
 
@@ -85,28 +98,26 @@ impl Snapshot {
             // The definition is the sign of Karpenter, which counts even if it has no pool yet.
             Ok(Some(_)) if kind == Kind::NodePool => self.add_karpenter_definition(),
             Ok(_) => {}
-            Err(ApiError::Forbidden(reason)) if kind.only_raises_doubt() => {
-                print_warning(format_args!(
-                    "{reason}; verdicts on this snapshot allow for any"
-                ));
-                self.mark_unreadable(
-                    &ObjectKey::new(kind, "", "forbidden"),
-                    &format!("{}/v1", kind.group()),
-                );
-            }
-            Err(ApiError::Forbidden(reason)) if kind.only_advises() => {
-                print_warning(format_args!(
-                    "{reason}; check gives no warning from them on this snapshot"
-                ));
-            }
             Err(ApiError::Forbidden(reason)) if !kind.affects_verdicts() => {
-                print_warning(format_args!(
-                    "{reason}; rank and audit will miss them in this snapshot"
-                ));
+                self.do_without(kind, &reason);
             }
             Err(error) => return Err(source::list_error(api, kind, &error)),
         }
         Ok(())
+    }
+
+    fn do_without(&mut self, kind: Kind, reason: &str) {
+        let consequence = if kind.only_raises_doubt() {
+            let key = ObjectKey::new(kind, "", "forbidden");
+            self.mark_unreadable(&key, &format!("{}/v1", kind.group()));
+            "verdicts on this snapshot allow for any"
+        } else if kind.only_advises() {
+            "check gives no warning from them on this snapshot"
+        } else {
+            "rank and audit will miss them in this snapshot"
+        };
+        let fix = roles::ask_for(roles::SNAPSHOT);
+        print_warning(format_args!("{reason}; {consequence}; {fix}"));
     }
 
     fn add_listed(&mut self, kind: Kind, api_version: &str, json: &str) {
@@ -125,21 +136,22 @@ impl Snapshot {
         }
     }
 
-    fn add_files(&mut self, paths: &[PathBuf], config: &Config) -> Result<(), FileError> {
+    fn add_files(&mut self, paths: &[PathBuf], config: &mut ConfigChoice) -> Result<(), FileError> {
         source::for_each_item(paths, |item| self.add_item(item, config))
     }
 
-    fn add_item(&mut self, item: &Item<'_>, config: &Config) {
+    fn add_item(&mut self, item: &Item<'_>, config: &mut ConfigChoice) {
         if let Some(key) = source::object_key(item, DEFAULT_NAMESPACE) {
             if let Err(error) = self.add(&key, &item.api_version, item.json) {
                 warn_of_unreadable(item.error(&error));
             }
         } else if let Some(info) = source::snapshot_info(item) {
+            config.adopt(&info.config);
             self.info = info;
         } else if let Some(namespace) = own_namespace::in_object(&item.kind, item.json) {
             self.own_namespace = Some(namespace);
         } else if let Some(object) =
-            CustomResource::of(&item.api_version, &item.kind, item.json, config)
+            CustomResource::of(&item.api_version, &item.kind, item.json, config.get())
         {
             self.add_custom(&object);
         }

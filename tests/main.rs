@@ -1,6 +1,7 @@
 //! berth as its users meet it: the binary, its HTTPS routes, and a real control plane in front of
 //! it.
 
+mod browser;
 mod cli;
 mod kubelet;
 mod live;

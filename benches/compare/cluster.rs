@@ -86,6 +86,18 @@ pub fn objects(nodes: usize) -> impl Iterator<Item = Value> {
         .chain((0..nodes * PODS_A_NODE).map(move |number| big_pod(number, nodes)))
 }
 
+/// The same cluster, in which each pod has a label of its own and preemption has nominated 500 pods.
+pub fn hard_objects(nodes: usize) -> impl Iterator<Item = Value> {
+    let labelled = objects(nodes).map(|object| {
+        if object["kind"] != "Pod" {
+            return object;
+        }
+        let own = json!({"metadata": {"labels": {"own": object["metadata"]["name"]}}});
+        object.with(own)
+    });
+    labelled.chain((0..500).map(|number| nominated_pod(number, &format!("node-{number:05}"))))
+}
+
 pub fn write(objects: impl Iterator<Item = Value>) -> NamedTempFile {
     let list = file(r#"{"apiVersion":"v1","kind":"List","items":["#);
     let mut out = BufWriter::new(list.as_file());
@@ -141,16 +153,8 @@ pub fn probes() -> [(&'static str, Value, &'static str); 6] {
     ]
 }
 
-/// What the index does not help with.
-pub fn hard_probes() -> [(&'static str, Value); 5] {
-    let term = |number| {
-        json!({
-            "matchExpressions": [
-                {"key": RACK, "operator": "In", "values": [format!("rack-0-{number}")]},
-                {"key": "pool", "operator": "NotIn", "values": [format!("pool-{}", number % 20)]},
-            ],
-        })
-    };
+/// Those that concern every pod, or many replicas. Each has the verdict that it must get.
+pub fn hard_probes() -> [(&'static str, Value, &'static str); 5] {
     let everywhere = |requirement| {
         let term = json!({
             "topologyKey": HOST,
@@ -159,30 +163,33 @@ pub fn hard_probes() -> [(&'static str, Value); 5] {
         });
         probe("500m").spec(json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}))
     };
+    let replicas =
+        |kind, levels| workload(kind, 30, &probe("500m").annotated("berth/spread", levels));
     [
-        (
-            "100 node affinity terms",
-            probe("500m").node_terms((0..100).map(term).collect()),
-        ),
         (
             "`NotIn` over all namespaces",
             everywhere(json!({"key": "app", "operator": "NotIn", "values": ["app-1"]})),
+            "waits",
         ),
         (
             "`Exists` over all namespaces",
             everywhere(json!({"key": "tier", "operator": "Exists"})),
+            "waits",
         ),
         (
-            "1,000 replicas",
-            workload("Deployment", 1000, &probe("500m")),
+            "30 replicas, one to a host",
+            replicas("Deployment", "host=required"),
+            "fits",
         ),
         (
-            "1,000 replicas, one to a host",
-            workload(
-                "Deployment",
-                1000,
-                &probe("500m").annotated("berth/spread", "host=required"),
-            ),
+            "the same as a StatefulSet",
+            replicas("StatefulSet", "host=required"),
+            "fits",
+        ),
+        (
+            "30 replicas, `zone=even`",
+            replicas("Deployment", "zone=even"),
+            "fits",
         ),
     ]
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, net::TcpStream};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     cluster,
@@ -73,47 +73,22 @@ pub fn run() {
     let (policy, _opa) = opa(&pki);
     let peak = berth.kibibytes("VmHWM");
 
-    let [mutate, validate] =
-        ["mutate", "validate"].map(|route| format!("https://{}/{route}", berth.address));
+    let mutate = format!("https://{}/mutate", berth.address);
     let captured = read_json("benches/peers/review.json");
     assert!(berth.ask("/mutate", &captured)["patch"].is_string());
-    let [own, fixed, rego] = medians(9, || {
-        [&mutate, &floor, &policy].map(|url| requests_a_second(url, &captured))
-    });
-    compare(
-        "`/mutate`, 25 connections",
-        "a second",
-        own,
-        ("OPA", rego),
-        AtLeast(10.0),
-    );
-    compare("The same", "a second", own, ("nginx", fixed), AtLeast(0.6));
-
-    for (name, probe, verdict) in cluster::probes() {
-        let response = berth.validate(&probe);
-        let review = review(&probe, None);
-        assert_eq!(
-            response["allowed"] == false,
-            verdict == "never",
-            "{response}"
-        );
-        assert_eq!(
-            response["warnings"].is_array(),
-            verdict == "waits",
-            "{response}"
-        );
-        let [own, fixed] = medians(9, || {
-            [&validate, &floor]
-                .map(|url| quantile(round_trips(url, &review, "--requests=4000"), 0.5))
+    for (peer, url, least) in [("nginx", &floor, 0.75), ("OPA", &policy, 10.0)] {
+        let [own, theirs] = median_round(9, || {
+            [&mutate, url].map(|url| requests_a_second(url, &captured))
         });
         compare(
-            &format!("`/validate` round trip, {name}"),
-            "µs",
+            "`/mutate`, 25 connections",
+            "a second",
             own,
-            ("nginx", fixed),
-            AtMost(2.0),
+            (peer, theirs),
+            AtLeast(least),
         );
     }
+    compare_round_trips(&berth, &floor, cluster::probes(), 2.0);
     compare(
         "Memory, from a file",
         "MiB",
@@ -128,6 +103,56 @@ pub fn run() {
         ("Budget", 200.0),
         AtMost(1.0),
     );
+}
+
+pub fn on_the_hard_cluster() {
+    let pki = Pki::new();
+    let list = cluster::write(cluster::hard_objects(5000));
+    let berth = Server::start(&["--cluster", path(&list)]);
+    let (floor, _nginx) = nginx(&pki);
+    compare_round_trips(&berth, &floor, cluster::hard_probes(), 10.0);
+    compare_round_trips(&berth, &floor, cluster::probes().into_iter().take(1), 10.0);
+    let memory = mebibytes(berth.kibibytes("VmRSS"));
+    compare(
+        "Memory, holding it",
+        "MiB",
+        memory,
+        ("Budget", 100.0),
+        AtMost(1.0),
+    );
+}
+
+/// Times `/validate` for each probe, once it has the probe's verdict and no other remark.
+fn compare_round_trips(
+    berth: &Server,
+    floor: &str,
+    probes: impl IntoIterator<Item = (&'static str, Value, &'static str)>,
+    most: f64,
+) {
+    let validate = format!("https://{}/validate", berth.address);
+    for (name, probe, verdict) in probes {
+        let response = berth.validate(&probe);
+        assert_eq!(
+            response["allowed"] == false,
+            verdict == "never",
+            "{response}"
+        );
+        let warnings = response["warnings"].to_string();
+        assert_eq!(
+            warnings.contains("will wait"),
+            verdict == "waits",
+            "{response}"
+        );
+        assert_eq!(warnings == "null", verdict != "waits", "{response}");
+
+        let review = review(&probe, None);
+        let [own, fixed] = median_round(9, || {
+            [&validate, floor]
+                .map(|url| quantile(round_trips(url, &review, "--requests=2000"), 0.5))
+        });
+        let work = format!("`/validate` round trip, {name}");
+        compare(&work, "µs", own, ("nginx", fixed), AtMost(most));
+    }
 }
 
 /// The same patch, once from a namespace's placement and once from annotations.

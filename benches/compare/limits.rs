@@ -15,9 +15,8 @@ use crate::{cluster, measure::*, support::*};
 const AT_ONCE: usize = 4;
 
 pub fn run() {
-    let nominated = (0..500).map(|number| nominated_pod(number, &format!("node-{number:05}")));
     let class = storage_class("zonal", "disk.example.com", "WaitForFirstConsumer");
-    let list = cluster::write(cluster::objects(5000).chain(nominated).chain([class]));
+    let list = cluster::write(cluster::hard_objects(5000).chain([class]));
     let server = Server::start(&["--cluster", path(&list)]);
 
     // The first TLS handshake of a process seeds its random numbers.

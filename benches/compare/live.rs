@@ -349,26 +349,25 @@ fn ranking_and_placing(engine: &Engine, filter_time: f64) {
         ("PreFilter and Filter", filter_time),
         AtMost(0.1),
     );
+    let list = cluster::write(cluster::hard_objects(NODES));
+    let hard = Engine::load(&[list.path().into()]);
     for (name, levels) in [
         ("no spread", None),
         ("soft spread", Some("all")),
         ("one to a host", Some("host=required")),
+        ("`zone=even`", Some("zone=even")),
     ] {
-        let replicas = workload(
-            "Deployment",
-            1000,
-            &pod.clone()
-                .with(json!({"metadata": {"annotations": {"berth/spread": levels}}})),
-        );
+        let annotations = json!({"metadata": {"annotations": {"berth/spread": levels}}});
+        let replicas = workload("Deployment", 1000, &pod.clone().with(annotations));
         let own = timed(&replicas, |replicas| {
-            assert_eq!(engine.assign_replicas(replicas), 1000);
+            assert_eq!(hard.assign_replicas(replicas), 1000);
         });
         compare(
-            &format!("Placing 1,000 replicas of it, {name}"),
+            &format!("Placing 1,000 replicas of it on the hard cluster, {name}"),
             "ms",
             own / 1000.0,
             ("Filtering ten pods", filter_time / 100.0),
-            AtMost(1.0),
+            AtMost(0.5),
         );
     }
 }

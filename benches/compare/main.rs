@@ -22,6 +22,7 @@ mod http;
 mod limits;
 mod live;
 mod measure;
+mod node_changes;
 mod replay;
 mod scale;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -29,18 +30,20 @@ mod scale;
 mod support;
 
 fn main() {
-    let parts: [(&str, fn()); 12] = [
+    let parts: [(&str, fn()); 14] = [
         ("http", http::run),
         ("placement", http::with_a_placement),
         ("replay", replay::run),
         ("audit", audit::run),
+        ("outage", audit::outages),
         ("files", files::run),
         ("policy", live::beside_a_policy),
         ("scheduler", live::beside_the_scheduler),
         ("devices", devices::run),
         ("spread", live::spread_throughput),
         ("scale", scale::run),
-        ("hard", scale::hard),
+        ("hard", http::on_the_hard_cluster),
+        ("nodes", node_changes::run),
         ("limits", limits::run),
     ];
     measure::comparisons();

@@ -61,6 +61,13 @@ pub fn medians<const N: usize>(rounds: usize, round: impl Fn() -> [f64; N]) -> [
     std::array::from_fn(|index| quantile(rounds.iter().map(|round| round[index]).collect(), 0.5))
 }
 
+/// The round in which the ratio of two figures is the median.
+pub fn median_round(rounds: usize, round: impl Fn() -> [f64; 2]) -> [f64; 2] {
+    let mut rounds: Vec<_> = (0..rounds).map(|_| round()).collect();
+    rounds.sort_by(|a, b| (a[0] / a[1]).total_cmp(&(b[0] / b[1])));
+    rounds[rounds.len() / 2]
+}
+
 /// The median microseconds for a decision with its message.
 pub fn decision(engine: &Engine, workload: &Value) -> f64 {
     timed(workload, |workload| engine.decide(workload))

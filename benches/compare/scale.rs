@@ -1,9 +1,8 @@
-//! Cost against the size of the cluster, and the probes that are hard for the index.
+//! Cost against the size of the cluster.
 
 use std::{fmt::Write, fs, time::Instant};
 
 use berth::internals::bench::Engine;
-use serde_json::json;
 
 use crate::{cluster, measure::*, support::*};
 
@@ -20,8 +19,7 @@ pub fn run() {
     ]);
     let costs = SIZES.map(|nodes| {
         let list = cluster::write(cluster::objects(nodes));
-        let began = Instant::now;
-        let began = began();
+        let began = Instant::now();
         let server = Server::start(&["--cluster", path(&list)]);
         let seconds = began.elapsed().as_secs_f64();
         let memory = mebibytes(server.kibibytes("VmRSS"));
@@ -40,41 +38,6 @@ pub fn run() {
         [most, memory, seconds]
     });
     fs::write(root("docs/cost.svg"), plot(&costs)).unwrap();
-}
-
-pub fn hard() {
-    let unique = cluster::objects(5000).map(|object| {
-        let own = json!({"metadata": {"labels": {"own": object["metadata"]["name"]}}});
-        if object["kind"] == "Pod" {
-            object.with(own)
-        } else {
-            object
-        }
-    });
-    let lists = [
-        cluster::write(cluster::objects(5000)),
-        cluster::write(unique),
-    ];
-    let engines = lists
-        .each_ref()
-        .map(|list| Engine::load(&[list.path().into()]));
-    heading(&[
-        "Decision at 5,000 nodes",
-        "Usual cluster",
-        "Each pod has a label of its own",
-    ]);
-    let usual = cluster::probes().map(|(name, probe, _)| (name, probe));
-    for (name, probe) in usual[4..].iter().chain(&cluster::hard_probes()) {
-        println!(
-            "| {name} | {:.0} µs | {:.0} µs |",
-            decision(&engines[0], probe),
-            decision(&engines[1], probe)
-        );
-    }
-    let [usual, unique] = lists
-        .each_ref()
-        .map(|list| mebibytes(Server::start(&["--cluster", path(list)]).kibibytes("VmRSS")));
-    println!("| Memory | {usual:.0} MiB | {unique:.0} MiB |");
 }
 
 /// Both axes are logarithmic, so growth in step with the cluster is parallel to the dashed line.

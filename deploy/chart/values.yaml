@@ -3,6 +3,8 @@ image:
   repository: berth
   # If empty, the chart's appVersion is used.
   tag: ""
+  # Such as sha256:..., in place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -17,16 +19,36 @@ resources:
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
+affinity: {}
+# If empty, the replicas prefer different zones and hosts. An entry with no labelSelector gets berth's.
+topologySpreadConstraints: []
+podAnnotations: {}
+podLabels: {}
+# More environment variables for the webhook's container, as in a pod's `env`.
+extraEnv: []
 logLevel: info
 
+# For an API server that cannot reach pods, as on EKS with another network plugin. Each replica then needs
+# a node of its own with both ports free, and the namespace must allow the privileged Pod Security profile.
+hostNetwork: false
+# What the pods listen on. The Service's ports stay 8443 and 8080.
+ports:
+  webhook: 8443
+  admin: 8080
+
 # berth's configuration file; see docs/configuration.md. `readPods: false` also removes berth's
-# permission to read pods, and `dryRunPods: true` lets it create pods as dry runs only. The chart
+# permission to read pods, and `dryRunPods: true` lets it create pods as dry runs only. With
+# `nodeChanges`, the chart registers a webhook for Nodes and NodePools, and lets berth read workloads. It
 # adds a webhook rule for each entry of `workloads`.
 config: {}
 
 webhook:
   # Namespaces for which the webhooks are never called, besides kube-system and berth's own.
   excludedNamespaces: []
+  # Label selectors that narrow the webhooks further. berth neither rewrites nor checks what they leave out.
+  # objectSelector tests a pod's labels, or a workload's own. Neither applies to Nodes and NodePools.
+  namespaceSelector: {}
+  objectSelector: {}
   mutateTimeoutSeconds: 5
   validateTimeoutSeconds: 2
   # Also apply the annotations that other webhooks add. This calls berth once more for every pod. That

@@ -4,7 +4,7 @@ use super::{AuditOptions, what_if::AppliedWhatIfs};
 use crate::{
     decide::{Audience, Evaluator},
     index::{Cluster, NodeSet, Records},
-    model::{Kind, ObjectKey, PodRecord, Workload},
+    model::{Kind, ObjectKey, PodRecord},
 };
 
 /// The audit's options, and the facts about the cluster that no move changes.
@@ -60,28 +60,9 @@ impl<'a> AuditContext<'a> {
     pub fn reports_on(&self, pod: &PodRecord) -> bool {
         self.options.scope.contains(&pod.template.pod.metadata)
     }
-
-    /// The pod's nearest owner whose template is known.
-    pub fn owner(&self, pod: &PodRecord) -> Option<&'a Workload> {
-        if let Some(controller) = &pod.template.pod.metadata.controller
-            && let Some(owner) = self.records.workload(pod.namespace(), controller)
-        {
-            return Some(owner);
-        }
-        self.records.workload(pod.namespace(), &pod.workload())
-    }
-
-    /// Whether the owner's template sets `nodeName` to the pod's node. The pod
-    /// itself cannot tell, because the scheduler sets the same field.
-    pub fn is_pinned(&self, pod: &PodRecord) -> bool {
-        let Some(owner) = self.owner(pod) else {
-            return false;
-        };
-        pod.node.is_some() && owner.template.spec.node_name == pod.node
-    }
 }
 
-/// The first thing that is missing from berth's view of the cluster.
+/// Something that is missing from berth's view of the cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum IncompleteView {
     /// The objects of this kind could not be listed.
@@ -91,15 +72,19 @@ pub enum IncompleteView {
 }
 
 impl IncompleteView {
-    /// `None` if the view is complete.
+    /// The first thing that is missing, or `None` if the view is complete.
     pub(super) fn of(cluster: &Cluster) -> Option<Self> {
-        let mut unlisted = cluster.sync_errors().map(|(kind, _)| kind);
-        if let Some(kind) = unlisted.find(|kind| !kind.only_raises_doubt()) {
-            return Some(Self::NotListed(kind));
-        }
-        let unreadable = cluster
-            .unreadable()
-            .find(|key| !key.kind.only_raises_doubt() && !key.kind.only_advises());
-        unreadable.cloned().map(Self::Unreadable)
+        Self::all_of(cluster).next()
+    }
+
+    /// Everything that is missing.
+    pub fn all_of(cluster: &Cluster) -> impl Iterator<Item = Self> {
+        let matters = |kind: Kind| !kind.only_raises_doubt() && !kind.only_advises();
+        let unlisted = cluster.sync_errors().map(|(kind, _)| kind);
+        let unreadable = cluster.unreadable().filter(move |key| matters(key.kind));
+        unlisted
+            .filter(move |kind| matters(*kind))
+            .map(Self::NotListed)
+            .chain(unreadable.cloned().map(Self::Unreadable))
     }
 }

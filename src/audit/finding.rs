@@ -35,7 +35,7 @@ pub struct Finding {
 /// One part of the answer to "why is this pod evicted, or kept?"
 #[derive(Debug, PartialEq, Eq)]
 pub enum Explanation {
-    /// Why `enforce` would deny the workload.
+    /// Why `enforce` would deny the workload, or why it has no node.
     Denied(Box<Diagnostic>),
     /// Why a Pending pod fits no node, or why berth cannot tell.
     Unschedulable(Box<Diagnostic>),
@@ -110,7 +110,18 @@ impl Finding {
         } else {
             "would be denied if workloads in the configuration named its kind"
         };
-        let mut violation = Diagnostic::warning(Code::Denied, message);
+        Self::of_workload(workload, Diagnostic::warning(Code::Denied, message), cause)
+    }
+
+    pub(super) fn of_stranded_workload(
+        workload: &Workload,
+        message: &str,
+        cause: Diagnostic,
+    ) -> Self {
+        Self::of_workload(workload, Diagnostic::error(Code::Stranded, message), cause)
+    }
+
+    fn of_workload(workload: &Workload, mut violation: Diagnostic, cause: Diagnostic) -> Self {
         violation.field.clone_from(&cause.field);
         Self {
             namespace: workload.metadata.namespace.clone(),
@@ -128,7 +139,7 @@ impl Finding {
 
     /// The kind of the object that the finding is about.
     pub fn kind(&self) -> &str {
-        if self.codes().eq([Code::Denied]) {
+        if matches!(self.codes().next(), Some(Code::Denied | Code::Stranded)) {
             &self.workload.kind
         } else {
             "Pod"

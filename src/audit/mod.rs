@@ -4,11 +4,13 @@
 //! As in the descheduler, strategies find pods and one evictor acts on them.
 //! [`run`] takes these steps:
 //!
-//! 1. `what_if` applies the pretended changes to the audit's copy of the cluster.
+//! 1. `what_if` applies the pretended changes to a simulation of the cluster, and `workloads`
+//!    finds the stored workloads that have no node there.
 //! 2. `violations`, with `spread` and `siblings`, finds the pods that break a constraint. Each
 //!    is an eviction `candidate`.
 //! 3. `plan` takes the Pending pods and then the candidates in turn:
-//!    - `replacement` finds where the pod that replaces a candidate could go;
+//!    - `replacement` finds where the pod that replaces a candidate could go, and
+//!      `recreation` whether there would be one;
 //!    - `should_evict` applies the `policy` and its `protections`;
 //!    - `eviction` applies the limits and the disruption `budgets`, and evicts;
 //!    - `planned_cluster` records the move, so that the next pod is checked
@@ -29,6 +31,7 @@ mod planned_cluster;
 pub mod policy;
 mod protections;
 mod rebalance;
+mod recreation;
 mod replacement;
 mod should_evict;
 mod siblings;
@@ -37,6 +40,7 @@ mod spread;
 mod tests;
 mod violations;
 mod what_if;
+mod workloads;
 
 use self::{
     budgets::DisruptionBudgets,
@@ -50,12 +54,13 @@ pub use self::{
     eviction::{EvictionExecutor, EvictionLimit, EvictionOutcome},
     finding::{Explanation, Finding, KeepReason, join_violations},
     protections::ProtectionReason,
+    recreation::{missing_class, why_not_recreated},
     replacement::{Destination, MoveObstacle},
     what_if::{NodeChange, WhatIf},
 };
 use crate::{
     config::{Config, Mode},
-    index::Cluster,
+    index::{Cluster, Simulation},
     model::Timestamp,
 };
 
@@ -126,15 +131,18 @@ pub fn run(
     if IncompleteView::of(&cluster).is_none() {
         protections::check_priority_thresholds(options.policy, &cluster)?;
     }
-    let applied_what_ifs = what_if::apply(options.what_ifs, &mut cluster, &config)?;
-    let audit = AuditContext::new(options, &records, applied_what_ifs, &cluster);
+    let before = (!options.what_ifs.is_empty()).then(|| Simulation::of(&cluster));
+    let mut simulation = Simulation::from(cluster);
+    let applied_what_ifs = what_if::apply(options.what_ifs, &mut simulation, &config)?;
+    let cluster = simulation.cluster();
+    let audit = AuditContext::new(options, &records, applied_what_ifs, cluster);
 
-    let mut findings = denied_workloads(&audit, &cluster);
-    let candidates = violations::find_candidates(&audit, &cluster);
-    let budgets = DisruptionBudgets::of(&cluster, &records);
+    let mut findings = workloads::findings(&audit, before, cluster);
+    let candidates = violations::find_candidates(&audit, cluster);
+    let budgets = DisruptionBudgets::of(cluster, &records);
     let plan = plan::plan_and_evict(
         &audit,
-        cluster,
+        simulation,
         candidates,
         budgets,
         PodEvictor::new(executor),
@@ -149,27 +157,4 @@ pub fn run(
         nodes: node_count,
         incomplete: audit.incomplete,
     })
-}
-
-/// The stored workloads that `enforce` would deny if they were applied now.
-fn denied_workloads(audit: &AuditContext<'_>, cluster: &Cluster) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for workload in audit.records.workloads() {
-        // Nobody applies a workload that a controller creates, such as a
-        // Deployment's ReplicaSet. Its owner is reported instead.
-        if workload.metadata.controller.is_some()
-            || !audit.options.scope.contains(&workload.template.metadata)
-        {
-            continue;
-        }
-        let Some(mut cause) = audit.evaluator(cluster).denial_if_enforced(workload) else {
-            continue;
-        };
-        if !audit.options.what_ifs.is_empty() {
-            // A label that a what-if took away is missing, not misspelt.
-            cause = cause.without_did_you_mean();
-        }
-        findings.push(Finding::of_denied_workload(workload, cause));
-    }
-    findings
 }

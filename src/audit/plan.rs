@@ -21,7 +21,7 @@ use super::{
 use crate::{
     decide::Verdict,
     diagnostic::{Code, Diagnostic, Severity},
-    index::{Cluster, NodeId},
+    index::{Cluster, NodeId, Simulation},
     model::PodRecord,
 };
 
@@ -35,7 +35,7 @@ pub struct EvictionPlan {
 /// Plans every Pending pod and every candidate, and evicts as it goes.
 pub fn plan_and_evict<'a>(
     audit: &'a AuditContext<'a>,
-    cluster: Cluster,
+    simulation: Simulation,
     mut candidates: Vec<EvictionCandidate<'a>>,
     budgets: DisruptionBudgets,
     evictor: PodEvictor<'_>,
@@ -47,7 +47,7 @@ pub fn plan_and_evict<'a>(
     let mut on_gone_nodes = Vec::new();
     let mut on_present_nodes = Vec::new();
     for candidate in candidates {
-        match node_of(candidate.pod, &cluster) {
+        match node_of(candidate.pod, simulation.cluster()) {
             Some(node) => on_present_nodes.push((candidate, node)),
             None => on_gone_nodes.push(candidate),
         }
@@ -55,7 +55,7 @@ pub fn plan_and_evict<'a>(
 
     let mut planner = EvictionPlanner {
         audit,
-        cluster: PlannedCluster::new(audit, cluster),
+        cluster: PlannedCluster::new(audit, simulation),
         budgets,
         evictor,
         findings: Vec::new(),
@@ -145,7 +145,8 @@ impl<'a> EvictionPlanner<'a, '_> {
             for candidate in mem::take(&mut candidates) {
                 let replacement = self.cluster.find_replacement(candidate.pod, None);
                 let can_move = replacement.placed.is_some();
-                if !can_move && depends_on_other_pods(candidate.pod) && !is_last_round {
+                let spec = &candidate.pod.template.pod.spec;
+                if !can_move && spec.may_wait_for_other_pods() && !is_last_round {
                     candidates.push(candidate);
                 } else {
                     any_moved |= can_move;
@@ -302,11 +303,6 @@ fn pending_violation(verdict: Verdict) -> Diagnostic {
         Verdict::Fits | Verdict::Unknown => (Severity::Advisory, "is Pending"),
     };
     Diagnostic::new(Code::Pending, severity, message)
-}
-
-fn depends_on_other_pods(pod: &PodRecord) -> bool {
-    let spec = &pod.template.pod.spec;
-    !spec.required_pod_affinity().is_empty() || spec.required_topology_spread().next().is_some()
 }
 
 /// Whether a reason to keep the pod adds anything to the rest of its finding.

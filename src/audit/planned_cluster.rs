@@ -1,4 +1,4 @@
-//! The audit's copy of the cluster, with the plan's moves so far applied to it.
+//! The cluster with the plan's moves so far, and the pods that wait for room in it.
 
 use std::{mem, sync::Arc};
 
@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     decide::{NodeSearch, SchedulingResult},
-    index::{Cluster, NodeId, NodeSet},
-    model::{AssignedPod, Kind, Object, ObjectKey, PodRecord},
+    index::{Cluster, NodeId, NodeSet, Simulation},
+    model::{AssignedPod, Kind, ObjectKey, PodRecord},
 };
 
 /// How many node scores one audit may compute. A drained zone has too many pods
@@ -21,7 +21,7 @@ const MAX_NODE_SCORES: usize = 500_000;
 /// The cluster as it would be if the plan stopped here.
 pub struct PlannedCluster<'a> {
     audit: &'a AuditContext<'a>,
-    cluster: Cluster,
+    simulation: Simulation,
     scores_left: usize,
     /// The Pending pods that wait for room, highest priority first.
     waiting: Vec<&'a PodRecord>,
@@ -30,10 +30,10 @@ pub struct PlannedCluster<'a> {
 }
 
 impl<'a> PlannedCluster<'a> {
-    pub fn new(audit: &'a AuditContext<'a>, cluster: Cluster) -> Self {
+    pub fn new(audit: &'a AuditContext<'a>, simulation: Simulation) -> Self {
         Self {
             audit,
-            cluster,
+            simulation,
             scores_left: MAX_NODE_SCORES,
             waiting: Vec::new(),
             vacated: NodeSet::default(),
@@ -41,7 +41,7 @@ impl<'a> PlannedCluster<'a> {
     }
 
     pub fn current(&self) -> &Cluster {
-        &self.cluster
+        self.simulation.cluster()
     }
 
     /// Where a Pending pod would go. This does not place it.
@@ -50,7 +50,7 @@ impl<'a> PlannedCluster<'a> {
             among: &self.audit.ready_nodes,
             scored: self.spend_scores(),
         };
-        let evaluator = self.audit.evaluator(&self.cluster);
+        let evaluator = self.audit.evaluator(self.current());
         evaluator.schedule_pending(pod.to_pod(), search)
     }
 
@@ -62,7 +62,7 @@ impl<'a> PlannedCluster<'a> {
     pub fn find_replacement(&mut self, pod: &PodRecord, node: Option<NodeId>) -> Replacement {
         loop {
             let scored = self.spend_scores();
-            let replacement = replacement::find(self.audit, &self.cluster, pod, node, scored);
+            let replacement = replacement::find(self.audit, self.current(), pod, node, scored);
             let Some(target) = self.vacated_target(&replacement) else {
                 return replacement;
             };
@@ -74,7 +74,7 @@ impl<'a> PlannedCluster<'a> {
 
     /// Puts the pod where `placed` says, or takes it out of the cluster.
     pub fn place(&mut self, pod: &PodRecord, placed: Option<AssignedPod>) {
-        self.set(&pod.key(), placed);
+        self.simulation.move_pod(&pod.key(), placed);
     }
 
     /// Takes the pod off the node `from`, and adds its replacement if it has one.
@@ -88,36 +88,34 @@ impl<'a> PlannedCluster<'a> {
         // No real pod has parentheses in its name.
         let name = format!("{}-(next)", pod.name);
         let key = ObjectKey::new(Kind::Pod, pod.namespace().clone(), name);
-        self.set(&key, replacement);
+        self.simulation.move_pod(&key, replacement);
     }
 
     /// Queues a Pending pod for freed room. It also holds the node on which it
     /// would preempt, unless the scheduler has already nominated one.
     pub fn add_waiting(&mut self, pod: &'a PodRecord, preempting: Option<AssignedPod>) {
-        if !self.cluster.pods.is_nominated(pod.namespace(), &pod.name) {
+        if self
+            .current()
+            .nominated_pods
+            .find(pod.namespace(), &pod.name)
+            .is_none()
+        {
             self.place(pod, preempting);
         }
         self.waiting.push(pod);
-    }
-
-    fn set(&mut self, key: &ObjectKey, placed: Option<AssignedPod>) {
-        let planned = placed.as_ref().map_or(&[][..], |pod| &pod.planned_claims);
-        self.cluster.move_claims(key, planned);
-        let object = placed.map(Box::new).map(Object::Pod);
-        self.cluster.set(key, object.into());
     }
 
     /// Pays for one pass over the nodes, and returns whether there was enough left.
     fn spend_scores(&mut self) -> bool {
         self.scores_left = self
             .scores_left
-            .saturating_sub(self.cluster.nodes.id_bound());
+            .saturating_sub(self.current().nodes.id_bound());
         self.scores_left > 0
     }
 
     /// The replacement's node, if the waiting pods have yet to be offered its room.
     fn vacated_target(&self, replacement: &Replacement) -> Option<NodeId> {
-        let target = self.cluster.nodes.id(replacement.destination.node()?)?;
+        let target = self.current().nodes.id(replacement.destination.node()?)?;
         if self.vacated.contains(target) {
             Some(target)
         } else {
@@ -142,7 +140,7 @@ impl<'a> PlannedCluster<'a> {
                 self.waiting.push(pod);
                 continue;
             }
-            let evaluator = self.audit.evaluator(&self.cluster);
+            let evaluator = self.audit.evaluator(self.current());
             if let Some(placed) = evaluator.schedule_pending(pod.to_pod(), search).placed {
                 self.place(pod, Some(placed));
                 placed_count += 1;

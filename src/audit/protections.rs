@@ -90,7 +90,7 @@ impl ProtectionCheck<'_> {
         {
             return Some(reason);
         }
-        if self.evictor.node_fit && self.audit.is_pinned(self.pod) {
+        if self.evictor.node_fit && self.audit.records.is_pinned(self.pod) {
             return Some(ProtectionReason::Pinned);
         }
         None

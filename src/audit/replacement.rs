@@ -3,7 +3,11 @@
 
 use std::mem;
 
-use super::{Explanation, context::AuditContext};
+use super::{
+    Explanation,
+    context::AuditContext,
+    recreation::{missing_class, why_not_recreated},
+};
 use crate::{
     decide::{Evaluator, NodeSearch, SchedulingResult, Verdict},
     diagnostic::{Consequence, Diagnostic},
@@ -109,7 +113,7 @@ pub fn find(
     // nothing recreates.
     let mut replacement =
         schedule(audit, cluster, pod, node, scored).unwrap_or_else(Replacement::unplaced);
-    if let Some(obstacle) = why_not_recreated(audit, pod) {
+    if let Some(obstacle) = why_not_recreated(audit.records, audit.options.config, pod) {
         replacement.placed = None;
         replacement.destination = Destination::Nowhere(obstacle);
     }
@@ -124,7 +128,8 @@ pub fn of_stuck_pod(
     verdict: Verdict,
 ) -> Option<Explanation> {
     let owner = audit
-        .owner(pod)
+        .records
+        .owner_of(pod)
         .filter(|owner| owner.kind == WorkloadKind::StatefulSet)?;
     if verdict == Verdict::Fits {
         return None;
@@ -143,7 +148,7 @@ fn schedule(
     node: Option<NodeId>,
     scored: bool,
 ) -> Result<Replacement, Destination> {
-    if let Some(obstacle) = missing_class(audit, cluster, pod) {
+    if let Some(obstacle) = missing_class(audit.records, cluster, pod) {
         return Err(Destination::Nowhere(obstacle));
     }
     let evaluator = audit.evaluator(cluster);
@@ -152,9 +157,9 @@ fn schedule(
 
     // The running pod shows what webhooks add, and the owner's template shows
     // what was edited since. Both must fit.
-    if let Some(owner) = audit.owner(pod)
+    if let Some(owner) = audit.records.owner_of(pod)
         && has_editable_template(owner)
-        && !audit.is_pinned(pod)
+        && !audit.records.is_pinned(pod)
     {
         let from_template = schedule_from_template(evaluator, pod, owner)?;
         feasible.intersect_with(&from_template.feasible);
@@ -178,34 +183,6 @@ fn schedule(
         is_certain: is_certain && copy.verdict == Verdict::Fits,
         destination: take_destination(&mut copy, node),
         placed: copy.placed,
-    })
-}
-
-/// The pod itself may have its PriorityClass from a global default, which its template does not
-/// need. So the template counts where it is known. A Deployment's does not, because the pod is made
-/// again by its ReplicaSet, which may be of an older revision.
-fn missing_class(
-    audit: &AuditContext<'_>,
-    cluster: &Cluster,
-    pod: &PodRecord,
-) -> Option<MoveObstacle> {
-    let spec = match audit.owner(pod) {
-        Some(owner) if owner.kind != WorkloadKind::Deployment => &owner.template.spec,
-        Some(_) | None => &pod.template.pod.spec,
-    };
-    let objects = &cluster.objects;
-    // Every cluster has the two built-in classes, so files with none have left that kind out.
-    let has_priority_classes = objects.of_kind(Kind::PriorityClass).next().is_some();
-    let (kind, name) = match (&spec.priority_class, &spec.runtime_class) {
-        (Some(name), _) if has_priority_classes && objects.priority_class(Some(name)).is_none() => {
-            (Kind::PriorityClass, name)
-        }
-        (_, Some(name)) if objects.runtime_class(name).is_none() => (Kind::RuntimeClass, name),
-        _ => return None,
-    };
-    Some(MoveObstacle::MissingClass {
-        kind,
-        name: name.clone(),
     })
 }
 
@@ -294,51 +271,6 @@ fn waits_for_room(obstacle: &MoveObstacle) -> bool {
         return false;
     };
     matches!(cause.consequence, Some(Consequence::Expected(_)))
-}
-
-/// Why no pod would replace this one on another node, however much room there is.
-fn why_not_recreated(audit: &AuditContext<'_>, pod: &PodRecord) -> Option<MoveObstacle> {
-    if pod.template.pod.metadata.is_static() {
-        Some(MoveObstacle::StaticPod)
-    } else if !has_controller(pod) {
-        Some(MoveObstacle::NoController)
-    } else if let Some(kind) = unknown_controller_of_single_run(audit, pod) {
-        Some(MoveObstacle::RunsOnce(kind.clone()))
-    } else if audit.owner(pod).is_some_and(|owner| owner.at_backoff_limit) {
-        Some(MoveObstacle::JobWouldFail)
-    } else if audit.is_pinned(pod) {
-        Some(MoveObstacle::Pinned)
-    } else {
-        None
-    }
-}
-
-/// A built-in workload among the owners counts even if it is not marked as the
-/// controller, because it adopts a pod that has none.
-fn has_controller(pod: &PodRecord) -> bool {
-    let template = &pod.template;
-    template.pod.metadata.controller.is_some()
-        || template
-            .owners
-            .iter()
-            .any(|owner| creates_pods(&owner.kind))
-}
-
-/// A CI runner or a pipeline's step, for example, just fails if its pod goes.
-fn unknown_controller_of_single_run<'a>(
-    audit: &AuditContext<'_>,
-    record: &'a PodRecord,
-) -> Option<&'a Name> {
-    let pod = &record.template.pod;
-    let kind = &pod.metadata.controller.as_ref()?.kind;
-    let mut configured = audit.options.config.workloads.iter();
-    let is_built_in = creates_pods(kind) && !pod.metadata.has_custom_controller;
-    let is_known = is_built_in || configured.any(|custom| custom.kind == *kind);
-    (pod.spec.runs_once && !is_known).then_some(kind)
-}
-
-fn creates_pods(kind: &str) -> bool {
-    WorkloadKind::all_built_in().any(|known| known != WorkloadKind::Pod && known.name() == kind)
 }
 
 /// Whether the owner's template can be edited while its pods stay as they are.

@@ -66,7 +66,7 @@ impl Scenario {
     }
 
     fn without_node(mut self, name: &str) -> Self {
-        self.what_ifs.push(WhatIf {
+        self.what_ifs.push(WhatIf::Nodes {
             nodes: name.into(),
             change: NodeChange::Gone,
         });

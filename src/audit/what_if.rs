@@ -1,12 +1,13 @@
-//! Changes to nodes that an audit only pretends: a taint, a label or a drain.
+//! Changes that an audit only pretends: a taint, a label, a drain, or the objects in a file.
 
 use std::collections::BTreeSet;
 
 use crate::{
     annotation,
     config::Config,
-    index::{Cluster, Nodes},
-    model::{Effect, Kind, LabelSelector, Name, Object, ObjectKey, Taint, label},
+    ecosystem,
+    index::{Cluster, Nodes, Simulation},
+    model::{Effect, Kind, LabelSelector, Name, Node, Pool, Taint, label},
     text::{self, quoted},
 };
 
@@ -16,11 +17,21 @@ const EFFECTS: [Effect; 3] = [
     Effect::NoExecute,
 ];
 
-/// A pretended change, and the nodes that it applies to.
-pub struct WhatIf {
-    /// Node names with commas between them, or a label selector.
-    pub nodes: String,
-    pub change: NodeChange,
+/// A pretended change.
+pub enum WhatIf {
+    Nodes {
+        /// Node names with commas between them, or a label selector.
+        nodes: String,
+        change: NodeChange,
+    },
+    NodeApplied(Box<Node>),
+    /// The pool is `None` for a NodePool that can add no nodes.
+    PoolApplied {
+        name: Name,
+        pool: Option<Box<Pool>>,
+    },
+    NodeDeleted(Name),
+    PoolDeleted(Name),
 }
 
 /// What a what-if does to each of its nodes.
@@ -41,10 +52,63 @@ pub struct AppliedWhatIfs {
 }
 
 impl WhatIf {
+    /// For a Node in a file that the cluster lacks: a sentence that says so, since its name may be misspelt.
+    pub fn note_on_new_node(&self, nodes: &Nodes) -> Option<String> {
+        match self {
+            Self::NodeApplied(node) if nodes.id(&node.name).is_none() => Some(format!(
+                "it counts as a new node, since {}",
+                no_such_node(&node.name, nodes)
+            )),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_from_file(&self) -> bool {
+        !matches!(self, Self::Nodes { .. })
+    }
+
+    /// Whether it deletes Nodes, other than by deleting their NodePool.
+    pub(super) fn deletes_nodes(&self) -> bool {
+        matches!(
+            self,
+            Self::NodeDeleted(_)
+                | Self::Nodes {
+                    change: NodeChange::Gone,
+                    ..
+                }
+        )
+    }
+
+    /// The existing nodes that it changes or deletes. Fails if it names what the cluster lacks.
+    fn select(&self, cluster: &Cluster, config: &Config) -> Result<Vec<Name>, String> {
+        match self {
+            Self::Nodes { nodes, .. } => select_nodes(nodes, &cluster.nodes, config),
+            Self::NodeApplied(_) | Self::PoolApplied { .. } => Ok(Vec::new()),
+            Self::NodeDeleted(name) => match cluster.nodes.id(name) {
+                Some(_) => Ok(vec![name.clone()]),
+                None => Err(no_such_node(name, &cluster.nodes)),
+            },
+            Self::PoolDeleted(name) => {
+                if cluster.objects.get(Kind::NodePool, "", name).is_none() {
+                    let pools = cluster.objects.of_kind(Kind::NodePool);
+                    return Err(none_named(
+                        "NodePool",
+                        name,
+                        pools.map(|(key, _)| &key.name),
+                    ));
+                }
+                Ok(cluster.nodes.of_node_pool(name))
+            }
+        }
+    }
+
     /// The pretended taint, if it is one that the built-in policy ignores because
     /// it is transient, as a cordon's is.
     pub fn ignored_taint(&self, config: &Config) -> Option<&Taint> {
-        if let NodeChange::Taint(taint) = &self.change
+        if let Self::Nodes {
+            change: NodeChange::Taint(taint),
+            ..
+        } = self
             && taint.effect != Effect::NoExecute
             && taint.has_transient_key(&config.transient_taints)
         {
@@ -119,21 +183,37 @@ fn parse_value(value: &str) -> Result<Name, String> {
 /// Changes the cluster as the what-ifs say. Fails if one of them matches no node.
 pub fn apply(
     what_ifs: &[WhatIf],
-    cluster: &mut Cluster,
+    simulation: &mut Simulation,
     config: &Config,
 ) -> Result<AppliedWhatIfs, String> {
     // Every what-if selects its nodes in the real cluster, before any is applied.
     let mut selections = Vec::new();
     for what_if in what_ifs {
-        selections.push(select_nodes(&what_if.nodes, &cluster.nodes, config)?);
+        selections.push(what_if.select(simulation.cluster(), config)?);
     }
 
     let mut applied = AppliedWhatIfs::default();
     for (what_if, node_names) in what_ifs.iter().zip(selections) {
+        let change = match what_if {
+            WhatIf::Nodes { change, .. } => change,
+            WhatIf::NodeDeleted(_) => &NodeChange::Gone,
+            WhatIf::PoolDeleted(name) => {
+                simulation.set_node_pool(name, None);
+                &NodeChange::Gone
+            }
+            WhatIf::PoolApplied { name, pool } => {
+                simulation.set_node_pool(name, pool.as_deref().cloned());
+                continue;
+            }
+            WhatIf::NodeApplied(node) => {
+                apply_node(node, simulation);
+                continue;
+            }
+        };
         for name in &node_names {
-            change_node(name, &what_if.change, cluster, config);
+            change_node(name, change, simulation, config);
         }
-        match &what_if.change {
+        match change {
             NodeChange::Taint(taint) => applied.taints.push(taint.clone()),
             NodeChange::Gone => applied.gone_nodes.extend(node_names),
             NodeChange::Label { .. } => {}
@@ -142,18 +222,66 @@ pub fn apply(
     Ok(applied)
 }
 
-fn change_node(name: &Name, change: &NodeChange, cluster: &mut Cluster, config: &Config) {
-    // An earlier what-if may have removed the node.
-    let Some(id) = cluster.nodes.id(name) else {
+/// An existing node takes the manifest's labels and taints, and keeps its status.
+fn apply_node(manifest: &Node, simulation: &mut Simulation) {
+    let nodes = &simulation.cluster().nodes;
+    let Some(stored) = nodes.id(&manifest.name).map(|id| nodes.get(id)) else {
+        add_node(manifest, simulation);
         return;
     };
-    let mut node = cluster.nodes.get(id).clone();
+    let mut labels = stored.labels.clone();
+    // A copy of the whole Node has its hostname. Any other manifest does not own the kubelet's labels.
+    let is_whole = manifest.labels.contains_key(label::HOSTNAME);
+    labels.retain(|key, _| !is_whole && is_set_automatically(key));
+    labels.extend(manifest.labels.clone());
+    let node = Node {
+        labels,
+        taints: manifest.taints.clone(),
+        cordoned: manifest.cordoned,
+        ..stored.clone()
+    };
+    simulation.set_node(&manifest.name, Some(node));
+}
+
+/// A manifest seldom has a status. Such a node may have any size, so it counts as a pool of one.
+fn add_node(manifest: &Node, simulation: &mut Simulation) {
+    if manifest.allocatable.is_empty() {
+        let pool = Pool {
+            lists_every_device: false,
+            ..Pool::of_starting_node(manifest, |_| false)
+        };
+        // No NodePool can have this name.
+        simulation.set_node_pool(&format!("node/{}", manifest.name).into(), Some(pool));
+    } else {
+        simulation.set_node(&manifest.name, Some(manifest.clone()));
+    }
+}
+
+fn is_set_automatically(key: &str) -> bool {
+    let key = label::current(key);
+    [
+        label::HOSTNAME,
+        label::OS,
+        label::ARCH,
+        label::KARPENTER_POOL,
+    ]
+    .contains(&key)
+        || ecosystem::find_key(ecosystem::AUTOMATIC_NODE_LABELS, key).is_some()
+}
+
+fn change_node(name: &Name, change: &NodeChange, simulation: &mut Simulation, config: &Config) {
+    // An earlier what-if may have removed the node.
+    let nodes = &simulation.cluster().nodes;
+    let Some(id) = nodes.id(name) else {
+        return;
+    };
+    let mut node = nodes.get(id).clone();
     let changed = match change {
         NodeChange::Taint(taint) => {
             node.taints
                 .retain(|old| old.key != taint.key || old.effect != taint.effect);
             node.taints.push(taint.clone());
-            Some(Object::Node(Box::new(node)))
+            Some(node)
         }
         NodeChange::Label { key, value } => {
             // The key may be the short name of a topology level, such as `zone`.
@@ -162,12 +290,11 @@ fn change_node(name: &Name, change: &NodeChange, cluster: &mut Cluster, config: 
             if let Some(value) = value {
                 node.labels.insert(key.clone(), value.clone());
             }
-            Some(Object::Node(Box::new(node)))
+            Some(node)
         }
         NodeChange::Gone => None,
     };
-    let key = ObjectKey::new(Kind::Node, "", name.clone());
-    cluster.set(&key, changed.into());
+    simulation.set_node(name, changed);
 }
 
 /// Reads `written` as node names if they all exist, and otherwise as a selector.
@@ -177,12 +304,7 @@ fn select_nodes(written: &str, nodes: &Nodes, config: &Config) -> Result<Vec<Nam
         return Ok(words.into_iter().map(Name::from).collect());
     };
     if !words.iter().any(|word| looks_like_selector(word, nodes)) {
-        let nearest = text::nearest(unknown_name, nodes.names(nodes.all()).map(Name::as_str));
-        return Err(format!(
-            "no node is named {}{}",
-            quoted(unknown_name),
-            text::did_you_mean(nearest)
-        ));
+        return Err(no_such_node(unknown_name, nodes));
     }
 
     let selector = annotation::selector(written, config)?;
@@ -196,6 +318,19 @@ fn select_nodes(written: &str, nodes: &Nodes, config: &Config) -> Result<Vec<Nam
     }
     let names = selected.iter().map(|node| nodes.get(node).name.clone());
     Ok(names.collect())
+}
+
+fn no_such_node(name: &str, nodes: &Nodes) -> String {
+    none_named("node", name, nodes.names(nodes.all()))
+}
+
+fn none_named<'a>(noun: &str, name: &str, existing: impl Iterator<Item = &'a Name>) -> String {
+    let nearest = text::nearest(name, existing.map(Name::as_str));
+    format!(
+        "no {noun} is named {}{}",
+        quoted(name),
+        text::did_you_mean(nearest)
+    )
 }
 
 /// Whether the word has an operator, or is a label key that some node has.

@@ -100,7 +100,10 @@ impl IntoViewEntry for NodePool {
             pool: &pool,
             provider: provider.unwrap_or_default(),
         };
-        pool.max_allocatable = instances.max_resources(convert_or_default(spec.limits));
+        let limits: Amounts = convert_or_default(spec.limits);
+        let paused = limits.get(CPU) == Some(&0) || limits.get(MEMORY) == Some(&0);
+        pool.max_allocatable = instances.max_resources(limits);
+        pool.paused = paused;
         Ok(Object::Pool(Box::new(pool)).into())
     }
 }
@@ -108,7 +111,7 @@ impl IntoViewEntry for NodePool {
 /// The labels that every node of the pool has: the template's, and those that Karpenter adds.
 fn fixed_labels(pool_name: &Name, template: ObjectMeta, node_class: &NodeClassReference) -> Labels {
     let mut labels: Labels = convert_or_default(template.labels);
-    labels.insert("karpenter.sh/nodepool".into(), pool_name.clone());
+    labels.insert(label::KARPENTER_POOL.into(), pool_name.clone());
     labels.insert("karpenter.sh/registered".into(), "true".into());
     labels.insert("karpenter.sh/initialized".into(), "true".into());
     if let Some(group) = &node_class.group

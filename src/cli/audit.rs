@@ -23,9 +23,10 @@ const EXAMPLES: &str = "\
 Examples:
   berth audit
   berth audit --if-gone zone=eu-1a
+  berth audit --if-applied nodepools/
   berth audit --policy descheduler.yaml --evict";
 
-/// Find running pods that break their constraints, and say what to do about each
+/// Find pods that break their constraints, now or after a change
 #[derive(Args)]
 #[command(
     after_help = EXAMPLES
@@ -108,27 +109,37 @@ struct WhatIfFlags {
     /// Pretend that they are drained and gone
     #[arg(long = "if-gone", value_name = "NODES")]
     gone: Vec<String>,
+
+    /// Pretend that the Nodes and NodePools in a file or a folder are applied
+    #[arg(long = "if-applied", value_name = "FILE")]
+    applied: Vec<PathBuf>,
+
+    /// Pretend that they are deleted; a NodePool takes its nodes with it
+    #[arg(long = "if-deleted", value_name = "FILE")]
+    deleted: Vec<PathBuf>,
 }
 
 impl WhatIfFlags {
     fn parse(&self) -> anyhow::Result<Vec<WhatIf>> {
-        let mut what_ifs = Vec::new();
+        // The files come first, since a Node in one of them would undo the other changes to it.
+        let mut what_ifs = load::node_changes::applied(&self.applied)?;
+        what_ifs.extend(load::node_changes::deleted(&self.deleted)?);
         for [nodes, taint] in self.tainted.as_chunks().0 {
-            what_ifs.push(WhatIf {
+            what_ifs.push(WhatIf::Nodes {
                 nodes: nodes.clone(),
                 change: NodeChange::parse_taint(taint)
                     .map_err(|error| anyhow!("--if-tainted: {error}"))?,
             });
         }
         for [nodes, label] in self.labelled.as_chunks().0 {
-            what_ifs.push(WhatIf {
+            what_ifs.push(WhatIf::Nodes {
                 nodes: nodes.clone(),
                 change: NodeChange::parse_label(label)
                     .map_err(|error| anyhow!("--if-labelled: {error}"))?,
             });
         }
         for nodes in &self.gone {
-            what_ifs.push(WhatIf {
+            what_ifs.push(WhatIf::Nodes {
                 nodes: nodes.clone(),
                 change: NodeChange::Gone,
             });
@@ -138,7 +149,7 @@ impl WhatIfFlags {
 }
 
 impl AuditCommand {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
+    pub(super) fn run(self, config: Option<Config>) -> anyhow::Result<ExitStatus> {
         let mut policy = match &self.policy {
             Some(path) => load::policy::read(path)?,
             None => DeschedulerPolicy::built_in(),
@@ -150,17 +161,23 @@ impl AuditCommand {
         if self.evict && !what_ifs.is_empty() {
             bail!("--evict cannot act on a what-if; leave out one of them");
         }
+        let loader = self.cluster.open(config, ViewDetail::Records)?;
+        let config = loader.config.get();
         if self.policy.is_none() {
             warn_of_ignored_taints(&what_ifs, config);
         }
 
-        let loader = self.cluster.open()?;
         let mut evictor = None;
         if self.evict {
             let dry_run = self.dry_run.is_some();
             evictor = Some(ApiEvictor::new(&loader.source, &policy, dry_run)?);
         }
-        let cluster = loader.load(&audited_kinds(), ViewDetail::Records, config)?;
+        let cluster = loader.load(&audited_kinds())?;
+        for what_if in &what_ifs {
+            if let Some(note) = what_if.note_on_new_node(&cluster.nodes) {
+                print_warning(format_args!("--if-applied: {note}"));
+            }
+        }
         let lacks_nodes_or_pods = cluster
             .sync_errors()
             .any(|(kind, _)| matches!(kind, Kind::Node | Kind::Pod));
@@ -219,7 +236,7 @@ impl AuditCommand {
 }
 
 /// Every kind that berth reads, except the definitions of custom resources and what only advises.
-fn audited_kinds() -> Vec<Kind> {
+pub(super) fn audited_kinds() -> Vec<Kind> {
     let mut kinds = Kind::ALL.to_vec();
     kinds.retain(|kind| *kind != Kind::CustomResourceDefinition && !kind.only_advises());
     kinds

@@ -5,7 +5,7 @@ use clap_complete::Shell;
 
 use super::{Cli, ExitStatus, print};
 
-/// Print a script that completes berth's commands and flags in your shell
+/// Print a script that completes commands and flags in your shell
 #[derive(Args)]
 #[command(after_help = "Example:\n  source <(berth completion bash)")]
 pub struct CompletionCommand {

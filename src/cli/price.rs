@@ -7,10 +7,10 @@ use crate::{
     config::Config,
     decide::Evaluator,
     load::{
-        ClusterFlags, ClusterLoader, FileProblems, LoadedWorkload, TargetFlags, WorkloadLoader,
-        workloads,
+        ClusterFlags, ClusterLoader, ClusterSource, FileProblems, LoadedWorkload, TargetFlags,
+        WorkloadLoader, workloads,
     },
-    model::Kind,
+    model::{Kind, ViewDetail},
     price::{PRICE_LISTS, Pricer, Provider},
     render::{
         price::{self as render, PriceReport, PricedNode, PricedWorkload},
@@ -81,12 +81,11 @@ impl ProviderFlag {
 }
 
 impl PriceCommand {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
+    pub(super) fn run(self, config: Option<Config>) -> anyhow::Result<ExitStatus> {
         let loader = WorkloadLoader {
             targets: &self.targets,
             cluster: &self.open_cluster(config)?,
             extra_kinds: &[Kind::Node],
-            config,
         };
         let mut problems = FileProblems::default();
         let status = loader.evaluate(&mut problems, |evaluator, workloads| {
@@ -96,20 +95,24 @@ impl PriceCommand {
     }
 
     /// With prices by the resource, files can be priced even where there is no kubeconfig.
-    fn open_cluster(&self, config: &Config) -> anyhow::Result<ClusterLoader<'_>> {
-        let has_resource_prices = self.provider.pricer(config).provider == Some(Provider::Gce)
-            || !config.prices.resources.is_empty();
+    fn open_cluster(&self, config: Option<Config>) -> anyhow::Result<ClusterLoader<'_>> {
+        let has_resource_prices = matches!(self.provider.provider, Some(ProviderName::Gce))
+            || config
+                .iter()
+                .any(|config| !config.prices.resources.is_empty());
         let is_cluster_optional =
             has_resource_prices && self.targets.has_files() && !self.cluster.names_live_cluster();
-        match self.cluster.open() {
+        let source = match self.cluster.source() {
             Err(error) if is_cluster_optional => {
                 print_warning(format_args!(
                     "pricing the workloads without a cluster: {error}"
                 ));
-                Ok(ClusterLoader::without_cluster())
+                ClusterSource::Files(&[])
             }
-            opened => opened,
-        }
+            source => source?,
+        };
+        self.cluster
+            .open_source(source, config, ViewDetail::PodInfo)
     }
 
     fn print_prices(

@@ -7,14 +7,14 @@ use crate::{
     config::Config,
     decide::{Evaluator, Scoring},
     load::{ClusterFlags, FileProblems, LoadedWorkload, TargetFlags, WorkloadLoader},
-    model::Kind,
+    model::{Kind, ViewDetail},
     render::{
         check::CheckResult,
         rank::{self as render, RankResult},
     },
 };
 
-/// List the nodes that each workload fits, best first, and show where its replicas would land
+/// List the nodes that each workload fits, and where replicas land
 #[derive(Args)]
 #[command(after_help = "Example:\n  berth rank -f web.yaml --scoring price")]
 pub struct RankCommand {
@@ -51,13 +51,13 @@ enum ScoringName {
 }
 
 impl RankCommand {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
+    pub(super) fn run(self, config: Option<Config>) -> anyhow::Result<ExitStatus> {
         self.targets.require_workloads()?;
+        let cluster = self.cluster.open(config, ViewDetail::PodInfo)?;
         let loader = WorkloadLoader {
             targets: &self.targets,
-            cluster: &self.cluster.open()?,
+            cluster: &cluster,
             extra_kinds: &Kind::SELECTORS,
-            config,
         };
         let mut problems = FileProblems::default();
         let status = loader.evaluate(&mut problems, |evaluator, workloads| {

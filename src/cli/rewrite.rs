@@ -16,7 +16,7 @@ use crate::{
     rewrite::{ManifestFormat, RewriteOutcome, rewrite_files},
 };
 
-/// Print the manifests with the affinity that their annotations ask for written out
+/// Print the manifests with their annotations written out as affinity
 #[derive(Args)]
 #[command(after_help = "Example:\n  berth rewrite -f web.yaml | kubectl apply -f -")]
 pub struct RewriteCommand {

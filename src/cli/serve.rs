@@ -4,12 +4,11 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::ensure;
 use clap::Args;
-use jiff::SignedDuration;
 
 use super::ExitStatus;
 use crate::{
     config::Config,
-    load::{ClusterSource, SourceFlags, inputs, source},
+    load::{ClusterSource, SourceFlags, inputs, parse_duration, source},
     model::ViewDetail,
     tls::CertificateFiles,
     webhook::{self, ClusterAccess, ReloadedConfig, ServeOptions},
@@ -98,11 +97,12 @@ impl ServeCommand {
             kube_version: self.cluster.version.kube_version,
             config_file: config_file.map(reloadable),
         };
-        webhook::serve(options, config, || self.open_cluster())?;
+        let detail = config.webhook_detail();
+        webhook::serve(options, config, || self.open_cluster(detail))?;
         Ok(ExitStatus::Success)
     }
 
-    fn open_cluster(&self) -> anyhow::Result<ClusterAccess> {
+    fn open_cluster(&self, detail: ViewDetail) -> anyhow::Result<ClusterAccess> {
         match self.cluster.open()? {
             ClusterSource::Live(api, runtime) => Ok(ClusterAccess::Live(api, runtime)),
             ClusterSource::Files(paths) => {
@@ -111,11 +111,7 @@ impl ServeCommand {
                     "with --cluster there is no Secret to keep a certificate in; \
                      give --tls-cert and --tls-key"
                 );
-                let cluster = source::read_files(
-                    paths,
-                    ViewDetail::PodInfo,
-                    self.cluster.version.kube_version,
-                )?;
+                let cluster = source::read_files(paths, detail, self.cluster.version.kube_version)?;
                 Ok(ClusterAccess::Snapshot(cluster.into()))
             }
         }
@@ -134,16 +130,6 @@ impl TlsFlags {
 fn reloadable(path: PathBuf) -> ReloadedConfig {
     ReloadedConfig {
         path,
-        read: |path| inputs::config(Some(path)),
-    }
-}
-
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    if let Ok(signed) = text.parse::<SignedDuration>()
-        && let Ok(duration) = signed.try_into()
-    {
-        Ok(duration)
-    } else {
-        Err("write hours, minutes or seconds, as in 720h or 5s")
+        read: inputs::config,
     }
 }

@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 use super::{ExitStatus, print};
 use crate::{config::Config, load::ClusterFlags, render, snapshot};
 
-/// Print the cluster, as far as berth reads it, as a v1 List for --cluster
+/// Print what berth reads of the cluster, for use with --cluster
 #[derive(Args)]
 #[command(after_help = "Example:\n  berth snapshot > cluster.json")]
 pub struct SnapshotCommand {
@@ -24,8 +24,8 @@ enum SnapshotFormat {
 }
 
 impl SnapshotCommand {
-    pub(super) fn run(self, config: &Config) -> anyhow::Result<ExitStatus> {
-        let items = snapshot::take(&self.cluster.open()?, config)?;
+    pub(super) fn run(self, config: Option<Config>) -> anyhow::Result<ExitStatus> {
+        let items = snapshot::take(&self.cluster, config)?;
         print(|out| match self.output {
             SnapshotFormat::Json => render::snapshot::json(out, &items),
             SnapshotFormat::Yaml => render::snapshot::yaml(out, &items),

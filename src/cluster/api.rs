@@ -3,16 +3,16 @@
 //! kube supplies the kubeconfig, authentication and transport. Objects stay raw JSON here, so that
 //! `decode` can read each one straight into berth's own small shapes.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use http::{Method, Request, header::CONTENT_TYPE};
+use http::{Method, Request, Uri, header::CONTENT_TYPE, uri::Authority};
 use hyper::body::Bytes;
-use kube::{Client, api::ListParams, client::Body};
+use kube::{api::ListParams, client::Body};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    ApiError, ListEvent, WorkloadQuery, discovery::Collection, pager, request,
+    ApiError, ListEvent, WorkloadQuery, connect::Connection, discovery::Collection, pager, request,
     watch::WatchPosition, workloads,
 };
 use crate::model::Kind;
@@ -23,15 +23,25 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(25);
 /// A client of one API server. It works only within the runtime that made it.
 #[derive(Clone)]
 pub struct Api {
-    pub(super) client: Client,
+    pub(super) connection: Arc<Connection>,
+    /// Set by `--request-timeout`, in place of each request's own.
+    pub(super) request_timeout: Option<Duration>,
     /// The API server's URL, for messages.
     pub server: String,
 }
 
 impl Api {
+    pub(super) fn new(connection: Connection, request_timeout: Option<Duration>) -> Self {
+        Self {
+            server: without_password(&connection.config.cluster_url),
+            connection: Arc::new(connection),
+            request_timeout,
+        }
+    }
+
     /// The namespace of the kubeconfig's context, or of this pod's service account.
     pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+        &self.connection.config.default_namespace
     }
 
     /// Gets the object at `path`, or `None` if there is no such object.
@@ -126,4 +136,10 @@ impl Api {
 
 async fn read_whole_body(body: Body) -> Result<Bytes, ApiError> {
     Ok(body.collect_bytes().await?)
+}
+
+fn without_password(url: &Uri) -> String {
+    let authority = url.authority().map(Authority::as_str).unwrap_or_default();
+    let host_and_port = authority.rsplit('@').next().unwrap_or_default();
+    url.to_string().replacen(authority, host_and_port, 1)
 }

@@ -117,7 +117,7 @@ pub fn entry(
     }
     let options = options.into();
     match options.detail {
-        ViewDetail::PodInfo => read_within_limits(key, json, options),
+        ViewDetail::PodInfo | ViewDetail::Workloads => read_within_limits(key, json, options),
         ViewDetail::Records => read_with_record(key, json, options),
     }
 }
@@ -144,7 +144,11 @@ fn read_within_limits(
     json: &str,
     options: DecodeOptions,
 ) -> Result<ViewEntry, DecodeError> {
-    let read = codec(key.kind).read;
+    let read = if options.detail == ViewDetail::Workloads && Kind::WORKLOADS.contains(&key.kind) {
+        read_workload
+    } else {
+        codec(key.kind).read
+    };
     let held_before = work::bytes_held();
     let Ok(outcome) = Limit::FULL.run(|| read(key, json, options)) else {
         return Err(too_large());
@@ -204,6 +208,20 @@ fn read_pod(key: &ObjectKey, json: &str, options: DecodeOptions) -> Result<ViewE
         autoscaler: detection::of_pod(&pod),
         ..pod.into_view_entry(key, options)
     })
+}
+
+fn read_workload(
+    key: &ObjectKey,
+    json: &str,
+    options: DecodeOptions,
+) -> Result<ViewEntry, DecodeError> {
+    let Some(workload) = stored_workload::unfinished(key, json)? else {
+        // A placeholder has no template.
+        return read_shape::<AnyObject>(key, json, options);
+    };
+    // A copy has no spare capacity in its lists.
+    let kept = workload.needs_a_node().then(|| Box::new(workload.clone()));
+    Ok(kept.map(Object::Workload).into())
 }
 
 /// Whether the object is one that [`unreadable`] wrote.
@@ -284,7 +302,11 @@ mod tests {
         for &kind in Kind::ALL {
             let key = ObjectKey::new(kind, "", kind.only_name().unwrap_or("broken"));
             let placeholder = unreadable(&key, "v1").to_string();
-            for detail in [ViewDetail::PodInfo, ViewDetail::Records] {
+            for detail in [
+                ViewDetail::PodInfo,
+                ViewDetail::Workloads,
+                ViewDetail::Records,
+            ] {
                 let entry = entry(&key, &placeholder, detail).unwrap();
                 assert_eq!(entry, Object::Unreadable.into(), "{kind:?}");
             }

@@ -5,7 +5,7 @@ use std::mem;
 use super::{Api, ApiError, ListEvent, View, decode, indexer::Update, now, watch::WatchPosition};
 use crate::{
     index::SyncError,
-    model::{DecodeOptions, Kind, Object, ObjectKey, ViewDetail, ViewEntry},
+    model::{DecodeOptions, Kind, Object, ObjectKey, ViewEntry},
     wire::{self, Header},
 };
 
@@ -19,13 +19,9 @@ const OBJECTS_PER_UPDATE: usize = 20;
 pub async fn list_into(
     api: &Api,
     kind: Kind,
-    detail: ViewDetail,
     view: &View,
 ) -> Result<Option<WatchPosition>, ApiError> {
-    let options = DecodeOptions {
-        detail,
-        version: view.version(),
-    };
+    let options = view.decode_options();
     let mut batch = Vec::new();
     let mut has_started = false;
     let list = api.list(kind, |_api_version, listed| match listed {

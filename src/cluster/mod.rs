@@ -52,7 +52,7 @@ mod workloads;
 
 pub use self::{
     api::Api,
-    connect::connect,
+    connect::{ConnectOptions, connect},
     discovery::kinds,
     error::ApiError,
     eviction::Evictions,

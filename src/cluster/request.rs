@@ -27,6 +27,7 @@ pub async fn send_with_retries<T, Read: Future<Output = Result<T, ApiError>>>(
     attempt_timeout: Duration,
     read_body: impl Fn(Body) -> Read,
 ) -> Result<T, ApiError> {
+    let attempt_timeout = api.request_timeout.unwrap_or(attempt_timeout);
     let mut retries = 0;
     loop {
         let attempt = async {
@@ -36,7 +37,11 @@ pub async fn send_with_retries<T, Read: Future<Output = Result<T, ApiError>>>(
         let error = match timeout(attempt_timeout, attempt).await {
             Ok(Ok(response)) => return Ok(response),
             Ok(Err(error)) => error,
-            Err(elapsed) => return Err(ApiError::other(elapsed)),
+            Err(_elapsed) => {
+                return Err(ApiError::other(format_args!(
+                    "no answer came within {attempt_timeout:?}"
+                )));
+            }
         };
         let is_safe_to_repeat = request.method() == Method::GET || error.is_throttling();
         match error.retry_after() {
@@ -51,9 +56,13 @@ pub async fn send_with_retries<T, Read: Future<Output = Result<T, ApiError>>>(
 
 /// Sends the request once, and returns the body of a successful response, unread.
 pub async fn send(api: &Api, request: Request<Vec<u8>>) -> Result<Body, ApiError> {
-    let response = api.client.send(request.map(Body::from)).await?;
+    let client = api.connection.client().await.map_err(ApiError::other)?;
+    let response = client.send(request.map(Body::from)).await?;
     if response.status().is_success() {
         return Ok(response.into_body());
+    }
+    if response.status() == StatusCode::UNAUTHORIZED {
+        api.connection.expire_credential().await;
     }
     let status = read_status(response).await?;
     Err(status.into())

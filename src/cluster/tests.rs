@@ -17,7 +17,7 @@ use axum::{Router, body::Body, extract::Request};
 use futures::{FutureExt, stream};
 use tokio::sync::watch;
 
-use super::{Api, Tier, View, indexer::Update, watch_all};
+use super::{Api, Tier, View, connect::Connection, indexer::Update, watch_all};
 use crate::{
     config::Config,
     index::{Cluster, SyncError},
@@ -63,10 +63,10 @@ fn faulty_api(node_lists: Arc<AtomicUsize>, is_released: watch::Receiver<bool>) 
         }
         r#"{"metadata": {"resourceVersion": "1"}}"#.into()
     });
-    Api {
-        client: kube::Client::new(server, "default"),
-        server: String::new(),
-    }
+    Api::new(
+        Connection::of_client(kube::Client::new(server, "default")),
+        None,
+    )
 }
 
 fn are_nodes_stale(view: &View) -> bool {
@@ -103,6 +103,7 @@ async fn after_a_panic_in_the_indexer_each_kind_is_unsynced_until_it_is_relisted
         let pod = AssignedPod {
             node: "a".into(),
             nominated: false,
+            labels: crate::model::Labels::new(),
             info,
             planned_claims: [].into(),
         };

@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{
     index::{Cluster, SyncError},
-    model::{Feature, Kind, KubeVersion, Timestamp},
+    model::{DecodeOptions, Feature, Kind, KubeVersion, Timestamp, ViewDetail},
 };
 
 /// A handle on the cached cluster. Clones share one index.
@@ -53,6 +53,7 @@ pub(super) struct SharedState {
     /// verdict of `never`. An autoscaler's pod can, so it counts.
     last_queued_ignoring_pods: AtomicU64,
     uninstalled_kinds: UninstalledKinds,
+    detail: ViewDetail,
     /// The version that the user gave, which the API server's own does not replace.
     pinned_version: Option<KubeVersion>,
     server_version: Mutex<Option<KubeVersion>>,
@@ -103,6 +104,7 @@ impl View {
     /// Starts an indexer thread for `cluster`. The thread ends when the last clone is dropped.
     pub fn new(cluster: Cluster) -> Self {
         let shared = Arc::new(SharedState {
+            detail: cluster.detail(),
             pinned_version: cluster.known_version,
             server_version: Mutex::default(),
             cluster: RwLock::new(cluster),
@@ -148,6 +150,13 @@ impl View {
         known.unwrap_or(KubeVersion::ASSUMED)
     }
 
+    pub(super) fn decode_options(&self) -> DecodeOptions {
+        DecodeOptions {
+            detail: self.shared.detail,
+            version: self.version(),
+        }
+    }
+
     /// Asks the API server for its version. The newest answer so far stands.
     pub async fn refresh_version(&self, api: &Api) {
         if self.shared.pinned_version.is_some() {
@@ -181,6 +190,11 @@ impl View {
     /// Returns whether any update that counts is newer than `revision`.
     pub async fn catch_up(&self, revision: ViewRevision, with_pods: bool) -> bool {
         self.shared.uninstalled_kinds.recheck().await;
+        self.apply_queued(revision, with_pods).await
+    }
+
+    /// The same, but asks the API server nothing.
+    pub async fn apply_queued(&self, revision: ViewRevision, with_pods: bool) -> bool {
         let last_queued = if with_pods {
             &self.shared.last_queued
         } else {

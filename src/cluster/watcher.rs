@@ -39,7 +39,7 @@ use super::{
 use crate::{
     config::Config,
     index::{Cluster, SyncError},
-    model::{DecodeOptions, Kind, KubeVersion, ObjectKey, Timestamp, ViewDetail, ViewEntry},
+    model::{Kind, KubeVersion, ObjectKey, Timestamp, ViewDetail, ViewEntry},
 };
 
 const VERSION_POLL_INTERVAL: Duration = Duration::from_secs(30);
@@ -49,8 +49,12 @@ const VERSION_POLL_INTERVAL: Duration = Duration::from_secs(30);
 /// It does not wait for the initial lists. Until then, each kind is marked as not listed yet.
 /// Without a `version`, the view follows the API server's.
 pub async fn watch_all(api: &Api, config: &Config, version: Option<KubeVersion>) -> View {
-    let view = View::new(Cluster::default().with_version(version));
-    let kinds = super::kinds(config);
+    let detail = config.webhook_detail();
+    let view = View::new(Cluster::new(detail).with_version(version));
+    let mut kinds = super::kinds(config);
+    if detail == ViewDetail::Workloads {
+        kinds.extend(Kind::WORKLOADS);
+    }
     for kind in &kinds {
         view.mark_unsynced(*kind, SyncError::NotListedYet, now());
     }
@@ -158,7 +162,7 @@ impl Watcher {
     async fn list(&mut self) -> Result<(), ApiError> {
         self.listed_under = self.view.version().without_patch();
         let checked_at = Instant::now();
-        let position = list_into(&self.api, self.kind, ViewDetail::PodInfo, &self.view).await?;
+        let position = list_into(&self.api, self.kind, &self.view).await?;
         self.sync_error = None;
         self.last_synced = now();
         self.has_seen_outage = false;
@@ -189,10 +193,7 @@ impl Watcher {
     fn handle(&mut self, event: WatchEvent<'_>) {
         match event {
             WatchEvent::Applied(json) => {
-                let options = DecodeOptions {
-                    detail: ViewDetail::PodInfo,
-                    version: self.view.version(),
-                };
+                let options = self.view.decode_options();
                 self.enqueue_change(decode_object(self.kind, json, options));
             }
             WatchEvent::Deleted(json) => {

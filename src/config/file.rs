@@ -11,7 +11,7 @@ use strum::VariantNames;
 
 use super::{
     Config,
-    mode::Mode,
+    mode::{Mode, NodeChangeMode},
     placements::{self, PlacementEntry},
     pools::{self, PoolEntry},
     prices::{self, PricesSection},
@@ -68,6 +68,10 @@ shapes! {
         read_pods: bool,
         /// Hourly prices that win over the lists.
         prices: PricesSection,
+        /// What the webhook does about a change to a Node or a NodePool that leaves a workload with no node.
+        node_changes: NodeChangeMode,
+        /// More users whose changes to Nodes and NodePools are not reviewed. A * matches any characters.
+        node_controllers: Vec<String>,
     }
 }
 
@@ -115,6 +119,8 @@ pub fn config(json: &str) -> Result<Config, DecodeError> {
         brief_messages: file.brief_messages.unwrap_or(defaults.brief_messages),
         read_pods: file.read_pods.unwrap_or(defaults.read_pods),
         prices: prices::validate(file.prices.unwrap_or_default())?,
+        node_changes: file.node_changes.unwrap_or_default(),
+        node_controllers: names(file.node_controllers),
     })
 }
 

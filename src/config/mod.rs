@@ -18,13 +18,16 @@ mod workloads;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use self::{
-    mode::Mode,
+    mode::{Mode, NodeChangeMode},
     placements::{NamedPlacement, field_of_rule},
     prices::ConfiguredPrices,
     schema::json_schema,
     topology::TopologyLevel,
 };
-use crate::model::{CustomKind, List, Name, Pool, Toleration, WorkloadKind};
+use crate::{
+    ecosystem,
+    model::{CustomKind, List, Name, Pool, Toleration, ViewDetail, WorkloadKind},
+};
 
 /// The schedulers that are known to filter nodes as kube-scheduler's default profile does.
 const DEFAULT_SCHEDULERS: [&str; 2] =
@@ -69,6 +72,10 @@ pub struct Config {
     /// Whether berth lists pods. Without them, it takes every node to be empty.
     pub read_pods: bool,
     pub prices: ConfiguredPrices,
+    /// What the webhook does about a change to a node or a pool that strands a workload.
+    pub node_changes: NodeChangeMode,
+    /// Patterns for more users whose changes to nodes and pools are not reviewed.
+    pub node_controllers: Vec<Name>,
 }
 
 impl Default for Config {
@@ -92,6 +99,8 @@ impl Default for Config {
             brief_messages: false,
             read_pods: true,
             prices: ConfiguredPrices::default(),
+            node_changes: NodeChangeMode::default(),
+            node_controllers: Vec::new(),
         }
     }
 }
@@ -137,6 +146,21 @@ impl Config {
             .chain(others)
             .cloned()
             .map(WorkloadKind::Custom)
+    }
+
+    /// How much the webhook keeps of the cluster.
+    pub fn webhook_detail(&self) -> ViewDetail {
+        match self.node_changes {
+            NodeChangeMode::Skip => ViewDetail::PodInfo,
+            NodeChangeMode::Warn | NodeChangeMode::Enforce => ViewDetail::Workloads,
+        }
+    }
+
+    /// Whether this user is a kubelet, an autoscaler or another controller of nodes.
+    pub fn is_node_controller(&self, username: &str) -> bool {
+        let configured = self.node_controllers.iter().map(Name::as_str);
+        let mut patterns = configured.chain(ecosystem::NODE_CONTROLLERS.iter().copied());
+        patterns.any(|pattern| ecosystem::matches(pattern, username))
     }
 
     /// Whether the scheduler of this name filters nodes as the default one does.

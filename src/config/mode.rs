@@ -1,5 +1,7 @@
-//! The modes of the fit check.
+//! The modes of the fit check, and of the review of changes to nodes.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use crate::text;
@@ -29,6 +31,16 @@ pub enum Mode {
     Enforce,
     /// Also denies a workload that would have to wait.
     Strict,
+}
+
+// What the webhook does about a change to a node or a pool that strands a workload.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum NodeChangeMode {
+    #[default]
+    Skip,
+    Warn,
+    Enforce,
 }
 
 impl Mode {

@@ -373,6 +373,7 @@ fn add_default_tolerations(spec: &mut PodSpec) {
             // A static name saves an allocation in every review.
             let mut toleration = Toleration::of_key("", Some(Effect::NoExecute));
             toleration.key = Name::new_static(key);
+            toleration.expires = true;
             spec.tolerations.push(toleration);
         }
     }

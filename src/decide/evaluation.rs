@@ -9,9 +9,9 @@ use crate::{
     autoscaler::ScaleUp,
     diagnostic::Diagnostic,
     explain::{Diagnosis, advice::AdviceContext},
-    index::NodeId,
+    index::{Cluster, NodeId, PodSet},
     model::{Pod, PodInfo, Pool, Workload},
-    scheduler::{Fit, Simulation},
+    scheduler::Fit,
 };
 
 /// What every question about a workload starts from. Only
@@ -23,7 +23,9 @@ pub struct Evaluation<'a> {
     /// The stored object, if the workload is an update of one.
     pub old: Option<&'a Workload>,
     pub effective: &'a EffectivePod,
-    /// The result of the scheduler's filters for `effective`.
+    /// The workload's running pods, in the evaluator's cluster.
+    pub own_pods: &'a PodSet,
+    /// The result of the scheduler's filters for `effective`, in a cluster without those.
     pub fit: &'a Fit<'a>,
     /// Every known pool, whether or not it could add a node for this pod.
     pub pools: &'a [&'a Pool],
@@ -43,12 +45,12 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Runs the filters again, for a variant of the pod or of the cluster.
-    pub fn filter_again<'b>(&self, pod: &'b Pod, simulation: &'b Simulation) -> Fit<'b>
+    pub fn filter_again<'b>(&self, pod: &'b Pod, cluster: &'b Cluster) -> Fit<'b>
     where
         'a: 'b,
     {
         let requests = self.fit.context.requests;
-        self.evaluator.context(pod, requests, simulation).fit()
+        self.evaluator.context(pod, requests, cluster).fit()
     }
 
     /// Evaluates a variant of the pod, whose requests may differ too.
@@ -56,7 +58,7 @@ impl<'a> Evaluation<'a> {
         let requests = pod.spec.requests();
         let fit = self
             .evaluator
-            .context(pod, &requests, self.fit.context.simulation)
+            .context(pod, &requests, self.fit.context.cluster)
             .fit();
         answer(&Evaluation { fit: &fit, ..*self })
     }
@@ -68,10 +70,10 @@ impl<'a> Evaluation<'a> {
 
     /// The workload's running pods, each with its node.
     pub fn own_pods(&self) -> impl Iterator<Item = (NodeId, &'a PodInfo)> {
-        let changes = self.fit.context.pod_changes();
-        changes
-            .filter(|(.., sign)| *sign < 0)
-            .map(|(node, pod, _)| (node, pod))
+        let cluster = self.evaluator.cluster;
+        let pods = self.own_pods.iter().map(|id| cluster.pods.get(id));
+        pods.filter(|pod| cluster.nodes.all().contains(pod.node))
+            .map(|pod| (pod.node, &**pod.info))
     }
 
     pub fn diagnosis(&self) -> Diagnosis<'a> {

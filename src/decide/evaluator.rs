@@ -8,7 +8,7 @@ use super::{
     SchedulingResult, Scoring, Verdict, cost,
     effective_pod::{EffectivePod, REVISION},
     evaluation::Evaluation,
-    policy, precedent, rank, replicas, reserved, scheduling, verdict,
+    own_pods, policy, precedent, rank, replicas, reserved, scheduling, verdict,
 };
 use crate::{
     annotation::{self, Annotation, Inherited},
@@ -16,11 +16,11 @@ use crate::{
     config::{Config, Mode},
     diagnostic::{Code, Diagnostic},
     explain::advice,
-    index::{Cluster, NodeId},
-    model::{Amounts, Owner, Pod, Timestamp, Workload},
+    index::{Cluster, NodeId, PodSet, Simulation},
+    model::{Amounts, Owner, Pod, Pool, Timestamp, Workload},
     mutate,
     price::Pricer,
-    scheduler::{FilterContext, Simulation},
+    scheduler::{FilterContext, Fit},
     work::{Exceeded, Limit},
 };
 
@@ -203,8 +203,7 @@ impl<'a> Evaluator<'a> {
     ) -> Result<T, Exceeded> {
         // A running pod already has its room, so its requests play no part.
         let requests = Amounts::default();
-        let simulation = Simulation::default();
-        Limit::FULL.run(|| check(self.context(pod, &requests, &simulation)))
+        Limit::FULL.run(|| check(self.context(pod, &requests, self.cluster)))
     }
 
     /// The input of the scheduler's filters. It is private to `decide`, so that
@@ -213,7 +212,7 @@ impl<'a> Evaluator<'a> {
         &self,
         pod: &'b Pod,
         requests: &'b Amounts,
-        simulation: &'b Simulation,
+        cluster: &'b Cluster,
     ) -> FilterContext<'b>
     where
         'a: 'b,
@@ -221,8 +220,7 @@ impl<'a> Evaluator<'a> {
         FilterContext {
             pod,
             requests,
-            simulation,
-            cluster: self.cluster,
+            cluster,
             config: self.config,
             now: self.cluster.time(self.now),
             includes_nominated_pods: false,
@@ -251,25 +249,46 @@ impl<'a> Evaluator<'a> {
         effective: &EffectivePod,
         answer: impl FnOnce(&Evaluation<'_>) -> T,
     ) -> T {
-        // The workload's new pods replace its old ones, so the old ones are no obstacle.
-        let namespace = &workload.metadata.namespace;
-        let mut simulation =
-            Simulation::without_pods_of(workload.as_owner(), namespace, self.cluster);
-        if let Some(label) = workload.name_label() {
-            simulation.remove_labelled(label, namespace, &self.cluster.pods);
-        }
+        let own_pods = own_pods::of(workload, self.cluster);
         let requests = effective.pod.spec.requests();
-        let fit = self.context(&effective.pod, &requests, &simulation).fit();
+        self.filter_in_place_of(&own_pods, &effective.pod, &requests, |fit, pools| {
+            answer(&Evaluation {
+                evaluator: *self,
+                workload,
+                old: None,
+                effective,
+                own_pods: &own_pods,
+                fit: &fit,
+                pools,
+            })
+        })
+    }
+
+    /// Filters the nodes for a pod that replaces `old_pods`, which are therefore no obstacle. Gives
+    /// `answer` the result and the known pools.
+    pub(super) fn filter_in_place_of<T>(
+        &self,
+        old_pods: &PodSet,
+        pod: &Pod,
+        requests: &Amounts,
+        answer: impl FnOnce(Fit<'_>, &[&Pool]) -> T,
+    ) -> T {
+        let without_old_pods = (!old_pods.is_empty()).then(|| {
+            let mut simulation = Simulation::of(self.cluster);
+            // A pod that has its node keeps its claims, since nothing would allocate them again.
+            match pod.spec.node_name {
+                Some(_) => simulation.remove_pods(old_pods),
+                None => simulation.delete_pods(old_pods),
+            }
+            simulation
+        });
+        let cluster = without_old_pods
+            .as_ref()
+            .map_or(self.cluster, Simulation::cluster);
+        let fit = self.context(pod, requests, cluster).fit();
         let starting_nodes = ScaleUp::starting_nodes(self.cluster, self.config);
         let pools = ScaleUp::known_pools(fit.context, &starting_nodes);
-        answer(&Evaluation {
-            evaluator: *self,
-            workload,
-            old: None,
-            effective,
-            fit: &fit,
-            pools: &pools,
-        })
+        answer(fit, &pools)
     }
 
     /// A command's user is shown a count of replicas, and must know that it is incomplete.

@@ -20,7 +20,9 @@
 //! - `templates` joins the decisions on the templates of one custom resource.
 //! - `reserved` denies the use of another namespace's placement, whatever the verdict.
 //! - `replicas`, `rank`, `cost` and `scheduling` answer further questions about
-//!   the same evaluation.
+//!   the same evaluation. `own_pods` finds the running pods that it replaces.
+//! - `simulated` places many workloads together, for a plan or an outage.
+//! - `stranded` compares the verdicts before and after a change to the nodes.
 //!
 //! The wording of causes and of advice is in `explain`.
 
@@ -33,13 +35,18 @@ mod evaluation;
 mod evaluator;
 mod mutators;
 mod newer_api;
+mod own_pods;
 mod policy;
 mod precedent;
 mod rank;
+#[cfg(test)]
+mod replica_tests;
 mod replicas;
 mod reserved;
 mod scaling;
 mod scheduling;
+mod simulated;
+mod stranded;
 mod templates;
 #[cfg(test)]
 mod tests;
@@ -54,5 +61,7 @@ pub use self::{
     rank::{Ranking, Scoring},
     replicas::Replicas,
     scheduling::{NodeSearch, SchedulingResult},
+    simulated::{PreparedWorkload, SimulatedScheduler},
+    stranded::{NodeLoss, has_idle_karpenter, with_lasting_nodes},
     verdict::Verdict,
 };

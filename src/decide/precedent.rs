@@ -16,7 +16,7 @@ use crate::{
 /// A pod that holds a resource which its node does not list shows that something other than the
 /// scheduler hands that resource out.
 pub fn of_unlisted_resources(evaluation: &Evaluation<'_>) -> Option<PossibleChange> {
-    let nodes = evaluation.fit.context.nodes();
+    let nodes = &evaluation.evaluator.cluster.nodes;
     // No webhook will send a Pod to another scheduler any more. So if some node lists the
     // resource, the default scheduler will check it.
     let is_pod = evaluation.workload.kind == WorkloadKind::Pod;

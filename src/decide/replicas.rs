@@ -1,8 +1,6 @@
 //! How many of a workload's replicas can run, and where. Each replica that is
 //! placed uses up resources, and its anti-affinity keeps later ones away.
 
-use std::sync::Arc;
-
 use super::{
     Audience,
     effective_pod::{EffectivePod, NEXT_REVISION, REVISION},
@@ -12,17 +10,20 @@ use super::{
 use crate::{
     diagnostic::Diagnostic,
     explain::advice::{ReplicaProblem, SurgeObstacle, describe_replica_problem},
-    index::NodeId,
+    index::{Cluster, NodeId, Simulation},
     model::{PodInfo, Surge, WorkloadKind},
-    scheduler::{FilterPlugin, Simulation, score::Scorer},
+    scheduler::{
+        FilterPlugin, Fit, RemainingNodes,
+        score::{ReplicaScorer, TieBreak},
+    },
     work,
 };
 
-/// Each replica runs all the filters again, while the API server waits.
+/// Each replica may have to run all the filters again, while the API server waits.
 const MAX_PLACED_IN_ADMISSION: usize = 32;
 const MAX_PLACED_FOR_OPERATOR: usize = 5000;
-/// An operator's limit on work grows by this with each replica placed. It is
-/// twice what one replica takes on 5,000 nodes.
+/// An operator's limit on work grows by this with each replica placed. It is more than twice what a
+/// replica with volumes takes on 5,000 nodes.
 const STEPS_PER_REPLICA: u32 = 500_000;
 
 /// How many pods a workload wants at once, and how many of them can run.
@@ -71,14 +72,22 @@ pub fn place(evaluation: &Evaluation<'_>) -> PlacedReplicas {
     if fit.has_independent_replicas() {
         return count_independent_replicas(evaluation);
     }
+    let remaining = remaining_nodes(evaluation);
+    let at_once = wanted.saturating_add(usize::from(workload.must_surge()));
+    if remaining
+        .as_ref()
+        .is_some_and(|nodes| nodes.has_a_node_for_each_of(at_once))
+    {
+        return PlacedReplicas::counted(wanted, wanted);
+    }
 
-    let (simulation, obstacle) = place_one_by_one(evaluation);
+    let assignment = place_one_by_one(evaluation, remaining);
     let mut placed = PlacedReplicas::counted(wanted, wanted);
-    if obstacle.is_some() {
-        placed.replicas.placed = simulation.added.len();
-        placed.obstacle = obstacle;
+    if assignment.obstacle.is_some() {
+        placed.replicas.placed = assignment.nodes.len();
+        placed.obstacle = assignment.obstacle;
     } else if wanted <= max_placed(evaluation) {
-        placed.simulation = Some(simulation);
+        placed.simulation = Some(assignment.simulation);
     } else if let Some(limit) = fit.replica_limit() {
         // The replicas that were not tried are assumed to fit, if there are domains for them.
         placed.replicas.placed = limit.replicas().min(wanted);
@@ -93,21 +102,14 @@ fn count_independent_replicas(evaluation: &Evaluation<'_>) -> PlacedReplicas {
         return PlacedReplicas::counted(wanted, wanted);
     }
     let capacity_by_node = fit.replica_capacity_by_node();
-    let capacity = capacity_by_node
-        .iter()
-        .copied()
-        .fold(0, usize::saturating_add);
+    let capacities = capacity_by_node.iter().map(|(_, replicas)| *replicas);
+    let capacity = capacities.fold(0, usize::saturating_add);
     let mut placed = PlacedReplicas::counted(wanted, capacity.min(wanted));
     if capacity == wanted && workload.must_surge() {
         // They fill the nodes exactly, so there is only one way to place them.
-        let mut simulation = fit.context.simulation.clone();
-        let pod = Arc::new(PodInfo::of(fit.context.pod, fit.context.version()));
-        for node in fit.feasible.iter() {
-            for _ in 0..capacity_by_node[node] {
-                simulation.added.push((node, pod.clone()));
-            }
-        }
-        placed.simulation = Some(simulation);
+        let by_node = capacity_by_node.into_iter();
+        let nodes = by_node.flat_map(|(node, replicas)| std::iter::repeat_n(node, replicas));
+        placed.simulation = Some(with_copies_on(fit, nodes));
     }
     placed
 }
@@ -139,26 +141,26 @@ pub fn problem(evaluation: &Evaluation<'_>, placed: PlacedReplicas) -> Option<Re
     }
     // Pods beyond the number that is wanted are stopped first, and leave room.
     let old_pods = evaluation.own_pods().count();
-    // An empty simulation is the cluster as it is, with the workload's old pods still on it.
+    // The evaluator's cluster still has the workload's old pods on it.
     if old_pods > 0
-        && let Some(obstacle) = surge_obstacle(evaluation, REVISION, &Simulation::default())
+        && let Some(obstacle) = surge_obstacle(evaluation, REVISION, evaluation.evaluator.cluster)
         && (old_pods <= wanted || matches!(obstacle, SurgeObstacle::OldPods))
     {
         return Some(ReplicaProblem::RolloutCannotSurge(obstacle));
     }
-    surge_obstacle(evaluation, NEXT_REVISION, &placed.simulation?)
+    surge_obstacle(evaluation, NEXT_REVISION, placed.simulation?.cluster())
         .map(ReplicaProblem::NextRolloutCannotSurge)
 }
 
-/// What keeps a pod of `revision` off every node, beside the pods in `simulation`.
+/// What keeps a pod of `revision` off every node, beside the pods in `cluster`.
 fn surge_obstacle(
     evaluation: &Evaluation<'_>,
     revision: &str,
-    simulation: &Simulation,
+    cluster: &Cluster,
 ) -> Option<SurgeObstacle> {
     let effective =
         EffectivePod::new(&evaluation.evaluator, evaluation.workload, 0, revision).ok()?;
-    let fit = evaluation.filter_again(&effective.pod, simulation);
+    let fit = evaluation.filter_again(&effective.pod, cluster);
     if !fit.feasible.is_empty() {
         return None;
     }
@@ -188,17 +190,12 @@ pub fn on_daemon_set_surge(evaluation: &Evaluation<'_>) -> Option<Diagnostic> {
 /// A DaemonSet's new pod must run on the same node as the old one.
 fn surge_obstacle_on_own_node(evaluation: &Evaluation<'_>) -> Option<SurgeObstacle> {
     let fit = evaluation.fit;
-    let mut simulation = fit.context.simulation.clone();
-    let old_pod = Arc::new(PodInfo::of(fit.context.pod, fit.context.version()));
-    for node in fit.feasible.iter() {
-        simulation.added.push((node, old_pod.clone()));
-        simulation
-            .planned_claims
-            .extend(fit.claims_planned_on(node));
-    }
+    let mut simulation = with_copies_on(fit, fit.feasible.iter());
+    let namespace = &fit.context.pod.metadata.namespace;
+    simulation.reserve_for_replica(namespace, Vec::new(), &fit.claims_planned_on_each_node());
     let next =
         EffectivePod::new(&evaluation.evaluator, evaluation.workload, 0, NEXT_REVISION).ok()?;
-    let beside_old = evaluation.filter_again(&next.pod, &simulation);
+    let beside_old = evaluation.filter_again(&next.pod, simulation.cluster());
     let may_make_room = fit.context.outranks_some_pod();
     beside_old.rejections.iter().find_map(|rejection| {
         let plugin = rejection.constraint.plugin();
@@ -214,52 +211,102 @@ pub fn assign_nodes(evaluation: &Evaluation<'_>) -> Vec<NodeId> {
     if evaluation.workload.runs_on_every_node() {
         return fit.context.nodes().sorted_by_name(&fit.feasible).collect();
     }
-    if fit.has_independent_replicas() {
-        return assign_independent_replicas(evaluation);
-    }
-    let (simulation, _) = place_one_by_one(evaluation);
-    simulation.added.into_iter().map(|(node, _)| node).collect()
+    place_one_by_one(evaluation, remaining_nodes(evaluation)).nodes
 }
 
-/// Such replicas keep each other off a node only by filling it, so the filters
-/// need not run again.
-fn assign_independent_replicas(evaluation: &Evaluation<'_>) -> Vec<NodeId> {
-    let mut scorer = rank::scorer(evaluation);
-    let mut feasible = evaluation.fit.feasible.clone();
-    let mut capacity = evaluation.fit.replica_capacity_by_node();
-    let mut assigned = Vec::new();
-    for _ in 0..replicas_to_place(evaluation) {
-        let Some(node) = scorer.best(&feasible) else {
-            break;
-        };
-        scorer.place(node);
-        capacity[node] -= 1;
-        feasible.set(node, capacity[node] > 0);
-        assigned.push(node);
-        raise_limit_for_next_replica(evaluation);
-    }
-    assigned
+/// The replicas that were placed.
+struct Assignment {
+    /// The node of each, in the order of their placement.
+    nodes: Vec<NodeId>,
+    /// The cluster with them on it.
+    simulation: Simulation,
+    /// Why the next one was not placed.
+    obstacle: Option<Diagnostic>,
 }
 
-/// The cluster with the replicas that were placed, and why the next one was not.
-fn place_one_by_one(evaluation: &Evaluation<'_>) -> (Simulation, Option<Diagnostic>) {
-    let mut simulation = evaluation.fit.context.simulation.clone();
-    let mut scorer = rank::scorer(evaluation);
-    for index in 0..replicas_to_place(evaluation) {
-        if let Err(obstacle) = place_replica(evaluation, index, &mut simulation, &mut scorer) {
-            return (simulation, Some(obstacle));
+fn remaining_nodes<'a>(evaluation: &Evaluation<'a>) -> Option<RemainingNodes<'a>> {
+    RemainingNodes::new(evaluation.fit, evaluation.workload.first_ordinal.is_some())
+}
+
+/// Places replicas on the `remaining` nodes while there are any. For the rest it runs the filters,
+/// which also tell why a replica does not fit.
+fn place_one_by_one(
+    evaluation: &Evaluation<'_>,
+    remaining: Option<RemainingNodes<'_>>,
+) -> Assignment {
+    let fit = evaluation.fit;
+    let wanted = replicas_to_place(evaluation);
+    let candidates = remaining
+        .as_ref()
+        .map_or(&fit.considered, RemainingNodes::candidates);
+    let mut scorer = ReplicaScorer::new(rank::scorer(evaluation), candidates);
+    let mut nodes = match remaining {
+        Some(remaining) => place_on_remaining(evaluation, remaining, &mut scorer, wanted),
+        None => Vec::new(),
+    };
+
+    let mut simulation = with_copies_on(fit, nodes.iter().copied());
+    let mut obstacle = None;
+    while nodes.len() < wanted && obstacle.is_none() {
+        match filter_and_place(evaluation, nodes.len(), &mut simulation, &mut scorer) {
+            Ok(node) => nodes.push(node),
+            Err(cause) => obstacle = Some(cause),
         }
         raise_limit_for_next_replica(evaluation);
     }
-    (simulation, None)
+    Assignment {
+        nodes,
+        simulation,
+        obstacle,
+    }
 }
 
-fn place_replica(
+/// The nodes for up to `count` replicas, as far as they can be found without running the filters again.
+pub fn assign_alike(evaluation: &Evaluation<'_>, count: usize, ties: TieBreak) -> Vec<NodeId> {
+    match remaining_nodes(evaluation) {
+        Some(remaining) if !evaluation.fit.feasible.is_empty() => {
+            let scorer = rank::scorer(evaluation).breaking_ties(ties);
+            let mut scorer = ReplicaScorer::new(scorer, remaining.candidates());
+            place_on_remaining(evaluation, remaining, &mut scorer, count)
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn place_on_remaining(
+    evaluation: &Evaluation<'_>,
+    mut remaining: RemainingNodes<'_>,
+    scorer: &mut ReplicaScorer<'_>,
+    count: usize,
+) -> Vec<NodeId> {
+    let mut nodes = Vec::new();
+    while nodes.len() < count
+        && let Some(node) = scorer.place_on_best(&remaining.feasible())
+    {
+        remaining.place(node);
+        nodes.push(node);
+        raise_limit_for_next_replica(evaluation);
+    }
+    nodes
+}
+
+/// The cluster of `fit`, with a copy of its pod on each of `nodes`.
+fn with_copies_on(fit: &Fit<'_>, nodes: impl Iterator<Item = NodeId>) -> Simulation {
+    let context = fit.context;
+    let info = PodInfo::of(context.pod, context.version());
+    let mut simulation = Simulation::of(context.cluster);
+    for node in nodes {
+        simulation.add_replica(node, &context.pod.metadata.labels, &info);
+    }
+    simulation
+}
+
+fn filter_and_place(
     evaluation: &Evaluation<'_>,
     index: usize,
     simulation: &mut Simulation,
-    scorer: &mut Scorer<'_>,
-) -> Result<(), Diagnostic> {
+    scorer: &mut ReplicaScorer<'_>,
+) -> Result<NodeId, Diagnostic> {
     // Numbered pods differ in their labels and claims. All others are copies of the first.
     let workload = evaluation.workload;
     let numbered = match workload.first_ordinal {
@@ -273,8 +320,8 @@ fn place_replica(
     };
     let pod = &numbered.as_ref().unwrap_or(evaluation.effective).pod;
 
-    let fit = evaluation.filter_again(pod, simulation);
-    let Some(node) = scorer.best(&fit.feasible) else {
+    let fit = evaluation.filter_again(pod, simulation.cluster());
+    let Some(node) = scorer.place_on_best(&fit.feasible) else {
         let of_this_replica = Evaluation {
             fit: &fit,
             ..*evaluation
@@ -283,15 +330,10 @@ fn place_replica(
     };
     let volumes = fit.volumes_taken_on(node);
     let claims = fit.claims_planned_on(node);
-    let info = match simulation.added.last() {
-        Some((_, previous)) if numbered.is_none() => previous.clone(),
-        _ => Arc::new(PodInfo::of(pod, fit.context.version())),
-    };
-    simulation.added.push((node, info));
-    simulation.bound_volumes.extend(volumes);
-    simulation.planned_claims.extend(claims);
-    scorer.place(node);
-    Ok(())
+    let info = PodInfo::of(pod, fit.context.version());
+    simulation.add_replica(node, &pod.metadata.labels, &info);
+    simulation.reserve_for_replica(&pod.metadata.namespace, volumes, &claims);
+    Ok(node)
 }
 
 fn replicas_to_place(evaluation: &Evaluation<'_>) -> usize {

@@ -1,6 +1,8 @@
 //! Replicas that are set from outside a workload: by an autoscaler, or by `kubectl scale`.
 
-use super::{Evaluator, policy};
+use itertools::Itertools;
+
+use super::{Evaluator, own_pods, policy};
 use crate::{
     annotation::Placement,
     autoscaler::ScaleUp,
@@ -10,9 +12,8 @@ use crate::{
         Diagnosis,
         advice::{self, Scaler},
     },
-    index::IndexKey,
-    model::{Name, PodInfo, ScaleTarget, Workload, WorkloadKind},
-    scheduler::Simulation,
+    index::{IndexedPod, PodSet},
+    model::{Name, ScaleTarget, Workload, WorkloadKind},
     work::Limit,
 };
 
@@ -31,11 +32,8 @@ impl Evaluator<'_> {
             let autoscaler = self.cluster.objects.scale_target(&owner, namespace);
             let mut replicas = autoscaler.map_or(0, |target| target.min_replicas);
             if workload.omits_replicas {
-                let pods = &self.cluster.pods;
-                let groups = pods.with_keys([IndexKey::Owner(namespace.clone(), owner)]);
-                let groups = groups.into_iter().map(|id| pods.group(id));
-                let running = groups.filter(|group| !group.info.deleting);
-                replicas = replicas.max(running.map(|group| group.members.len()).sum());
+                let own_pods = own_pods::of_owner(owner, namespace, self.cluster);
+                replicas = replicas.max(own_pods::not_deleting(&own_pods, self.cluster).len());
             }
             (replicas > workload.replicas).then(|| Workload {
                 replicas,
@@ -59,46 +57,45 @@ impl Evaluator<'_> {
             {
                 return None;
             }
-            let pods = &self.cluster.pods;
-            let groups =
-                pods.with_keys([IndexKey::Owner(namespace.clone(), target.workload.clone())]);
-            let mut running = groups
-                .iter()
-                .map(|id| &*pods.group(*id).info)
-                .filter(|pod| !pod.deleting);
-            let warning = self.past_domains(running.next()?, target, scaler)?;
-            // During a rollout, the pods may differ on whether there is a limit.
-            match running.next_back() {
-                Some(other) => self.past_domains(other, target, scaler),
-                None => Some(warning),
+            let own_pods = own_pods::of_owner(target.workload.clone(), namespace, self.cluster);
+            let running = own_pods::not_deleting(&own_pods, self.cluster);
+            let pods = running.iter().map(|id| self.cluster.pods.get(id));
+            // During a rollout, the pods of the two controllers may differ on whether there is a limit.
+            let (first, last) = pods
+                .minmax_by_key(|pod| &pod.info.controller)
+                .into_option()?;
+            let warning = self.past_domains(first, &own_pods, target, scaler)?;
+            if first.info == last.info {
+                return Some(warning);
             }
+            self.past_domains(last, &own_pods, target, scaler)
         };
         Limit::FULL.run(advise).ok()?
     }
 
     fn past_domains(
         &self,
-        running: &PodInfo,
+        running: IndexedPod<'_>,
+        own_pods: &PodSet,
         target: &ScaleTarget,
         scaler: Scaler,
     ) -> Option<Diagnostic> {
-        let replica = running.replica()?;
-        let simulation =
-            Simulation::without_pods_of(target.workload.clone(), &running.namespace, self.cluster);
-        let fit = self.context(&replica, &running.requests, &simulation).fit();
-        let starting_nodes = ScaleUp::starting_nodes(self.cluster, self.config);
-        let pools = ScaleUp::known_pools(fit.context, &starting_nodes);
-        let diagnosis = Diagnosis {
-            fit: &fit,
-            placement: &Placement::default(),
-            pool_mismatches: Vec::new(),
-            is_for_cli: false,
-            hides_node_details: self.config.brief_messages,
-        };
-        let scale_up = ScaleUp {
-            context: fit.context,
-            pools: &pools,
-        };
-        advice::past_domains(&diagnosis, scale_up, target.replicas, scaler)
+        let replica = running
+            .info
+            .replica(self.cluster.pods.labels_of(running.id))?;
+        self.filter_in_place_of(own_pods, &replica, &running.info.requests, |fit, pools| {
+            let diagnosis = Diagnosis {
+                fit: &fit,
+                placement: &Placement::default(),
+                pool_mismatches: Vec::new(),
+                is_for_cli: false,
+                hides_node_details: self.config.brief_messages,
+            };
+            let scale_up = ScaleUp {
+                context: fit.context,
+                pools,
+            };
+            advice::past_domains(&diagnosis, scale_up, target.replicas, scaler)
+        })
     }
 }

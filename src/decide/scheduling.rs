@@ -10,7 +10,8 @@ use super::{
 use crate::{
     diagnostic::{Consequence, Diagnostic},
     index::{NodeId, NodeSet},
-    model::{AssignedPod, CPU, Pod, PodInfo, VolumeSource},
+    model::{AssignedPod, CPU, Pod, VolumeSource},
+    scheduler::score::TieBreak,
 };
 
 /// How to choose one of the nodes that a pod fits.
@@ -48,7 +49,7 @@ impl SchedulingResult {
 
 pub fn for_pending(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> SchedulingResult {
     let Assessment { verdict, cause, .. } = verdict::assess(evaluation);
-    let node = choose_node(evaluation, search);
+    let node = choose_node(evaluation, search, TieBreak::ByName);
     SchedulingResult {
         verdict,
         cause,
@@ -120,22 +121,27 @@ fn nominate(evaluation: &Evaluation<'_>) -> Option<AssignedPod> {
 }
 
 fn assign(evaluation: &Evaluation<'_>, node: NodeId) -> AssignedPod {
+    let context = evaluation.fit.context;
+    let name = context.nodes().get(node).name.clone();
     AssignedPod {
-        node: evaluation.evaluator.cluster.nodes.get(node).name.clone(),
-        nominated: false,
-        info: PodInfo::of(&evaluation.effective.pod, evaluation.fit.context.version()),
         planned_claims: evaluation.fit.claims_planned_on(node).into(),
+        ..AssignedPod::new(&evaluation.effective.pod, name, context.version())
     }
 }
 
-fn choose_node(evaluation: &Evaluation<'_>, search: NodeSearch<'_>) -> Option<NodeId> {
+pub fn choose_node(
+    evaluation: &Evaluation<'_>,
+    search: NodeSearch<'_>,
+    ties: TieBreak,
+) -> Option<NodeId> {
     let nodes = &evaluation.evaluator.cluster.nodes;
     let candidates = evaluation.fit.feasible.intersection(search.among);
     if candidates.is_empty() {
         return None;
     }
     if search.scored && candidates.len() > 1 {
-        return rank::scorer(evaluation).best(&candidates);
+        let scorer = rank::scorer(evaluation).breaking_ties(ties);
+        return scorer.best(&candidates);
     }
     let free_cpu = &nodes.resource(CPU).free;
     let emptiest = match free_cpu.max_in(&candidates) {

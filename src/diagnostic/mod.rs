@@ -69,6 +69,8 @@ pub enum Code {
     Pending,
     /// A stored workload would be denied if it were applied now.
     Denied,
+    /// A change to the nodes or the pools leaves a stored workload with no node.
+    Stranded,
     /// A running pod takes more work to audit than the limit allows.
     Unchecked,
 }

@@ -34,6 +34,37 @@ pub const KARPENTER: &str = "Karpenter";
 /// The label that every node of GKE has.
 pub const GKE_NODE_POOL: &str = "cloud.google.com/gke-nodepool";
 
+/// Labels whose value names a node's pool: those of Karpenter, GKE, EKS, eksctl, AKS and kOps, and then
+/// two that people write themselves. They only group the nodes of a report.
+pub const POOL_NAME_LABELS: [&str; 8] = [
+    "karpenter.sh/nodepool",
+    GKE_NODE_POOL,
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "kubernetes.azure.com/agentpool",
+    "kops.k8s.io/instancegroup",
+    "pool",
+    "nodepool",
+];
+
+/// The users that manage nodes, whose changes are never reviewed. The chart has a copy, with which
+/// the API server spares them the call.
+pub const NODE_CONTROLLERS: &[&str] = &[
+    // Kubernetes' own, from kubernetes/kubernetes plugin/pkg/auth/authorizer/rbac/bootstrappolicy.
+    "system:node:*",
+    "system:kube-controller-manager",
+    "system:serviceaccount:kube-system:*",
+    // Cloud controllers and autoscalers, under the names that their own manifests give them.
+    "*cloud-controller-manager*",
+    "*cluster-autoscaler*",
+    "system:serviceaccount:*karpenter*",
+    // The control planes of EKS, GKE, AKS and K3s, as their audit logs name them.
+    "eks:*",
+    "system:gcp-controller-manager",
+    "aksService",
+    "system:k3s-controller",
+];
+
 /// Decoding drops every annotation that berth does not read, so it must know these tables.
 pub(super) const TABLES_WITH_ANNOTATIONS: [&[Known]; 4] = [
     PROVIDER_NODES,

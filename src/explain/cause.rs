@@ -6,6 +6,9 @@ use crate::{
     scheduler::{Constraint, Rejection, filter::node_affinity::NodeAffinityMismatch},
 };
 
+/// How far back to look for the same cause. The rejections of one plugin are consecutive.
+const RECENT_CAUSES: usize = 8;
+
 /// A constraint, with the nodes that fail it. All taints count as one cause, or
 /// each tainted pool would add another.
 pub struct Cause<'a> {
@@ -38,10 +41,17 @@ fn fewest<'a>(
         if !rejected.intersects(nodes) {
             continue;
         }
-        // The rejections for taints are consecutive.
-        if let Constraint::Taints(_) = rejection.constraint
-            && let Some(previous) = causes.last_mut()
-            && let Constraint::Taints(_) = previous.constraint
+        // Taints count as one cause. And the nodes that have nominated pods repeat a constraint.
+        let is_same_cause = |cause: &&mut Cause<'a>| match (cause.constraint, &rejection.constraint)
+        {
+            (Constraint::Taints(_), Constraint::Taints(_)) => true,
+            (earlier, later) => earlier == later,
+        };
+        if let Some(previous) = causes
+            .iter_mut()
+            .rev()
+            .take(RECENT_CAUSES)
+            .find(is_same_cause)
         {
             previous.nodes.union_with(rejected);
         } else {

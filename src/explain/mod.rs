@@ -4,9 +4,9 @@
 //! fewest constraints that together reject every node, by the search in `cover`.
 //! Then `never` words a permanent failure and `waits` a transient one, while
 //! `one_node` lists everything that is wrong with a single node, and `new_node` words a
-//! wait for a pool.
+//! wait for a pool. `outage` words what strands a pod while nodes are unreachable.
 //!
-//! Those four know how to build a sentence. What to say about each constraint
+//! Those five know how to build a sentence. What to say about each constraint
 //! is in `filter`, which has a file for each of the scheduler's filters.
 //! `labels`, `requests`, `devices` and `volumes` hold wording that several files share, and
 //! `pools` says why a new node would not help.
@@ -22,6 +22,7 @@ mod labels;
 mod never;
 mod new_node;
 mod one_node;
+mod outage;
 mod pools;
 mod requests;
 mod volumes;
@@ -29,12 +30,12 @@ mod waits;
 
 use itertools::Itertools;
 
-pub use self::{devices::describe_doubt, one_node::NodeReason};
+pub use self::{devices::describe_doubt, one_node::NodeReason, outage::StrandedReason};
 use crate::{
     annotation::Placement,
     autoscaler::{PoolMismatch, cluster_autoscaler},
     diagnostic::Diagnostic,
-    index::{NodeId, Nodes},
+    index::{NodeId, NodeSet, Nodes},
     model::{Name, Pool, PoolSource, label},
     scheduler::{ExistingPod, Fit},
     text,
@@ -68,6 +69,11 @@ impl<'a> Diagnosis<'a> {
     /// Explains a pod that no node could take, though a new one of these pools might.
     pub fn explain_new_node(&self, pools: &[&Pool]) -> Diagnostic {
         self.under_placements(new_node::explain(self, pools))
+    }
+
+    /// Explains a replacement that fits none of the nodes that are not `down`.
+    pub fn explain_stranded(&self, down: &NodeSet) -> (StrandedReason, Diagnostic) {
+        outage::explain(self, down)
     }
 
     /// A rule from a named placement is nowhere in the workload, so the diagnosis says where it is.

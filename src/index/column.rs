@@ -12,14 +12,18 @@
 //! To find the nodes with at least 6, a binary search shows that two ranks qualify, and the second
 //! mask is the answer: nodes 1 and 3.
 
+use std::sync::Arc;
+
 use super::{NodeId, NodeSet};
 use crate::work::charge;
 
 const BLOCK_LEN: usize = usize::BITS as usize;
 
 /// A non-negative number for each node. A node that was never set holds 0.
+///
+/// Clones share the blocks that neither has changed.
 #[derive(Clone, Debug, Default)]
-pub struct Column(Vec<Block>);
+pub struct Column(Arc<Vec<Arc<Block>>>);
 
 #[derive(Clone, Debug)]
 struct Block {
@@ -83,11 +87,6 @@ impl Block {
 }
 
 impl Column {
-    /// A column in which every node holds 0.
-    pub const fn new() -> Self {
-        Self(Vec::new())
-    }
-
     /// One node's value.
     pub fn get(&self, node: NodeId) -> i64 {
         match self.0.get(node / BLOCK_LEN) {
@@ -103,10 +102,11 @@ impl Column {
             return;
         }
         let block = node / BLOCK_LEN;
-        if block >= self.0.len() {
-            self.0.resize_with(block + 1, Block::new);
+        let blocks = Arc::make_mut(&mut self.0);
+        if block >= blocks.len() {
+            blocks.resize_with(block + 1, || Arc::new(Block::new()));
         }
-        self.0[block].set(node % BLOCK_LEN, value);
+        Arc::make_mut(&mut blocks[block]).set(node % BLOCK_LEN, value);
     }
 
     /// Whether every node holds 0.

@@ -17,6 +17,8 @@ pub struct LabelIndex(BTreeMap<Name, NodesWithKey>);
 struct NodesWithKey {
     all: PostingList,
     by_value: BTreeMap<Name, PostingList>,
+    /// The nodes whose value no other node has, as with a hostname.
+    with_unique_value: PostingList,
 }
 
 impl LabelIndex {
@@ -26,7 +28,13 @@ impl LabelIndex {
             let with_key = self.0.entry(key.clone()).or_default();
             with_key.all.set(node, present);
             let with_value = with_key.by_value.entry(value.clone()).or_default();
+            if let Some(only) = with_value.only() {
+                with_key.with_unique_value.set(only, false);
+            }
             with_value.set(node, present);
+            if let Some(only) = with_value.only() {
+                with_key.with_unique_value.set(only, true);
+            }
             if with_value.is_empty() {
                 with_key.by_value.remove(value);
             }
@@ -51,6 +59,14 @@ impl LabelIndex {
     pub fn with_key(&self, key: &str) -> NodeSet {
         match self.look_up(key) {
             Some(nodes) => nodes.all.to_set(),
+            None => NodeSet::default(),
+        }
+    }
+
+    /// The nodes that have a label key, with a value that no other node has.
+    pub fn with_unique_value(&self, key: &str) -> NodeSet {
+        match self.look_up(key) {
+            Some(nodes) => nodes.with_unique_value.to_set(),
             None => NodeSet::default(),
         }
     }

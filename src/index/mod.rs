@@ -7,45 +7,53 @@
 //! ```text
 //! Cluster::set ─┬─► Nodes     by label (LabelIndex), taint (PostingList) and resource (Column)
 //!               │     ▲ each pod's requests
-//!               ├─► Pods      identical pods in groups, found by IndexKey
+//!               ├─► Pods      by label, and in groups of like pods that are found by IndexKey
 //!               ├─► Objects   every other kind, by name, and Devices by pool and by node
 //!               └─► Records   pods and workloads in full, for an audit only
 //! ```
 //!
 //! A node is known by a small number, its [`NodeId`], and most answers are a [`NodeSet`], which has
-//! one bit for each node.
+//! one bit for each node. A [`Simulation`] is a copy of the cluster that can be changed for the sake of
+//! a question.
 
+mod assumed;
 mod column;
 mod devices;
 mod labels;
 mod nodes;
 mod objects;
-mod pod_keys;
 mod pods;
 mod records;
 mod set;
+mod shared_vec;
+mod simulation;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use foldhash::HashSet;
 
 pub use self::{
+    assumed::Assumed,
     column::Column,
     devices::{Devices, LocalDevices, ResourcePool, Slot, fingerprint},
     labels::LabelIndex,
     nodes::Nodes,
     objects::Objects,
-    pod_keys::IndexKey,
-    pods::{GroupId, Pods},
+    pods::{Group, IndexKey, IndexedPod, Namespaces, PodId, PodSet, Pods},
     records::Records,
     set::{NodeId, NodeSet, PostingList},
+    simulation::Simulation,
 };
 use crate::{
     model::{
-        Autoscaler, DecodeOptions, Kind, KubeVersion, Metadata, Object, ObjectKey, PlannedClaim,
-        Timestamp, ViewDetail, ViewEntry,
+        AssignedPod, Autoscaler, DecodeOptions, Kind, KubeVersion, Metadata, Name, Object,
+        ObjectKey, Taint, Timestamp, ViewDetail, ViewEntry,
     },
     work::charge_each,
 };
@@ -54,21 +62,27 @@ use crate::{
 const TREE_STEPS: usize = 6;
 
 /// Everything that berth knows about one cluster, whether from watches or from files.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Cluster {
     pub nodes: Nodes,
+    /// The pods that are bound to a node.
     pub pods: Pods,
-    pub objects: Objects,
+    /// The Pending pods that have a `nominatedNodeName`.
+    pub nominated_pods: Pods,
+    pub objects: Arc<Objects>,
+    /// What the pods of a simulation have done to volumes and claims.
+    pub assumed: Arc<Assumed>,
     /// Pods and workloads in full, which are kept only with [`ViewDetail::Records`].
     pub records: Option<Records>,
     /// The version of Kubernetes, if it is known. It must be set before any pod is decoded.
     pub known_version: Option<KubeVersion>,
     pub read_time: ReadTime,
     /// The pod templates in the files that a command checks. Their pods may soon be there too.
-    pub templates_in_files: Vec<Metadata>,
+    pub templates_in_files: Arc<[Metadata]>,
     /// For each autoscaler that was detected, the objects that show it. No set is empty.
-    autoscaler_evidence: BTreeMap<Autoscaler, BTreeSet<ObjectKey>>,
-    unreadable: BTreeSet<ObjectKey>,
+    autoscaler_evidence: Arc<BTreeMap<Autoscaler, BTreeSet<ObjectKey>>>,
+    unreadable: Arc<BTreeSet<ObjectKey>>,
+    detail: ViewDetail,
     sync_errors: BTreeMap<Kind, SyncError>,
 }
 
@@ -99,12 +113,9 @@ pub enum SyncError {
 impl Cluster {
     /// An empty cluster that keeps this much of each pod and workload.
     pub fn new(detail: ViewDetail) -> Self {
-        let records = match detail {
-            ViewDetail::PodInfo => None,
-            ViewDetail::Records => Some(Records::default()),
-        };
         Self {
-            records,
+            records: (detail == ViewDetail::Records).then(Records::default),
+            detail,
             ..Self::default()
         }
     }
@@ -117,10 +128,7 @@ impl Cluster {
 
     /// How much this cluster keeps of each pod and workload.
     pub fn detail(&self) -> ViewDetail {
-        match self.records {
-            None => ViewDetail::PodInfo,
-            Some(_) => ViewDetail::Records,
-        }
+        self.detail
     }
 
     /// The version whose rules apply.
@@ -151,6 +159,14 @@ impl Cluster {
             && time.is_some_and(|time| self.time(now) - time > seconds)
     }
 
+    /// Whether the taint is known to go away, matches one of the `configured` patterns, or is a
+    /// startup taint of a pool.
+    pub fn is_transient(&self, taint: &Taint, configured: &[Name]) -> bool {
+        let mut pools = self.objects.pools();
+        taint.has_transient_key(configured)
+            || pools.any(|pool| pool.startup_taints.contains(&taint.key))
+    }
+
     /// Adds or replaces one object. An empty entry removes it.
     pub fn set(&mut self, key: &ObjectKey, entry: ViewEntry) {
         if let Some(records) = &mut self.records {
@@ -159,53 +175,103 @@ impl Cluster {
         self.set_autoscaler_evidence(key, entry.autoscaler);
         if matches!(entry.object, Some(Object::Unreadable)) {
             // The last readable version is out of date, so it must not stay.
-            self.unreadable.insert(key.clone());
+            Arc::make_mut(&mut self.unreadable).insert(key.clone());
             self.remove_object(key);
             return;
         }
-        self.unreadable.remove(key);
+        Arc::make_mut(&mut self.unreadable).remove(key);
         match entry.object {
             Some(object) => self.insert_object(key, object),
             None => self.remove_object(key),
         }
     }
 
-    /// Takes a pod off its resource claims, which releases those that no other pod uses, and gives
-    /// it the planned ones.
-    pub fn move_claims(&mut self, pod: &ObjectKey, planned: &[PlannedClaim]) {
-        self.objects.move_claims(pod, planned);
+    /// A copy without the records, which shares all that neither of the two changes later.
+    fn shallow_copy(&self) -> Self {
+        Self {
+            nodes: self.nodes.clone(),
+            pods: self.pods.clone(),
+            nominated_pods: self.nominated_pods.clone(),
+            objects: self.objects.clone(),
+            assumed: self.assumed.clone(),
+            records: None,
+            known_version: self.known_version,
+            read_time: self.read_time,
+            templates_in_files: self.templates_in_files.clone(),
+            autoscaler_evidence: self.autoscaler_evidence.clone(),
+            unreadable: self.unreadable.clone(),
+            detail: self.detail,
+            sync_errors: self.sync_errors.clone(),
+        }
     }
 
     fn insert_object(&mut self, key: &ObjectKey, object: Object) {
-        let ObjectKey {
-            namespace, name, ..
-        } = key;
         match object {
-            Object::Node(node) => self.nodes.set(name, Some(*node)),
-            Object::Pod(pod) => self.pods.set(&mut self.nodes, namespace, name, Some(*pod)),
-            other => self.objects.insert(key, other),
+            Object::Node(node) => self.nodes.set(&key.name, Some(*node)),
+            Object::Pod(pod) => self.set_pod(key, Some(*pod)),
+            other => Arc::make_mut(&mut self.objects).insert(key, other),
         }
     }
 
     fn remove_object(&mut self, key: &ObjectKey) {
-        let ObjectKey {
-            namespace, name, ..
-        } = key;
         match key.kind {
-            Kind::Node => self.nodes.set(name, None),
-            Kind::Pod => self.pods.set(&mut self.nodes, namespace, name, None),
-            _ => self.objects.remove(key),
+            Kind::Node => self.nodes.set(&key.name, None),
+            Kind::Pod => self.set_pod(key, None),
+            _ => Arc::make_mut(&mut self.objects).remove(key),
         }
+    }
+
+    /// Adds, replaces or removes one pod, and keeps the totals of the nodes in step.
+    fn set_pod(&mut self, key: &ObjectKey, pod: Option<AssignedPod>) {
+        if let Some(id) = self.pods.find(&key.namespace, &key.name) {
+            // Most events of a pod change nothing that is kept here.
+            if pod.as_ref().is_some_and(|pod| self.is_same_pod(id, pod)) {
+                return;
+            }
+            self.remove_bound_pod(id);
+        }
+        if let Some(id) = self.nominated_pods.find(&key.namespace, &key.name) {
+            self.nodes
+                .count_nominated_pod(self.nominated_pods.get(id).node, -1);
+            self.nominated_pods.remove(id);
+        }
+        let Some(pod) = pod else {
+            return;
+        };
+        let node = self.nodes.reserve_id(&pod.node);
+        let pods = if pod.nominated {
+            self.nodes.count_nominated_pod(node, 1);
+            &mut self.nominated_pods
+        } else {
+            self.nodes.count_bound_pod(node, &pod.info, 1);
+            &mut self.pods
+        };
+        pods.insert(&key.name, node, &pod.labels, Cow::Owned(pod.info));
+    }
+
+    fn is_same_pod(&self, id: PodId, pod: &AssignedPod) -> bool {
+        let stored = self.pods.get(id);
+        !pod.nominated
+            && self.nodes.get(stored.node).name == pod.node
+            && **stored.info == pod.info
+            && self.pods.has_labels(id, &pod.labels)
+    }
+
+    fn remove_bound_pod(&mut self, id: PodId) {
+        let pod = self.pods.get(id);
+        self.nodes.count_bound_pod(pod.node, pod.info, -1);
+        self.pods.remove(id);
     }
 
     /// Records which autoscaler the object shows now, in place of any that it showed before.
     fn set_autoscaler_evidence(&mut self, key: &ObjectKey, autoscaler: Option<Autoscaler>) {
-        self.autoscaler_evidence.retain(|_, keys| {
+        let evidence = Arc::make_mut(&mut self.autoscaler_evidence);
+        evidence.retain(|_, keys| {
             keys.remove(key);
             !keys.is_empty()
         });
         if let Some(autoscaler) = autoscaler {
-            let keys = self.autoscaler_evidence.entry(autoscaler).or_default();
+            let keys = evidence.entry(autoscaler).or_default();
             keys.insert(key.clone());
         }
     }
@@ -223,14 +289,18 @@ impl Cluster {
                 }
             }
             Kind::Pod => {
-                for (namespace, name) in self.pods.names() {
-                    keys.insert(ObjectKey::new(kind, namespace.clone(), name.clone()));
+                for pod in self.pods.iter().chain(self.nominated_pods.iter()) {
+                    keys.insert(ObjectKey::new(
+                        kind,
+                        pod.info.namespace.clone(),
+                        pod.name.clone(),
+                    ));
                 }
             }
             _ => keys.extend(self.objects.of_kind(kind).map(|(key, _)| key.clone())),
         }
         let evidence = self.autoscaler_evidence.values().flatten();
-        for key in evidence.chain(&self.unreadable) {
+        for key in evidence.chain(&*self.unreadable) {
             if key.kind == kind {
                 keys.insert(key.clone());
             }

@@ -1,6 +1,6 @@
 //! Every object but nodes and pods. These are only looked up by name, or are few enough to scan.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
+use std::{array, borrow::Cow, cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 
@@ -9,33 +9,35 @@ use crate::{
     model::{
         AutoscalerStatus, CsiDriver, CsiNode, DeviceClass, DeviceTaintRule, Kind, LabelSelector,
         Labels, LimitRange, Metadata, Name, Namespace, Object, ObjectKey, Owner, PersistentVolume,
-        PersistentVolumeClaim, PlannedClaim, PodDisruptionBudget, Pool, PriorityClass,
-        ResourceClaim, ResourceQuota, RuntimeClass, ScaleTarget, StorageCapacity, StorageClass,
-        TemplateSummary, Timestamp, VolumeAttachment, label,
+        PersistentVolumeClaim, PodDisruptionBudget, Pool, PriorityClass, ResourceClaim,
+        ResourceQuota, RuntimeClass, ScaleTarget, StorageCapacity, StorageClass, TemplateSummary,
+        Timestamp, VolumeAttachment, Workload, label,
     },
     work::{charge, charge_each},
 };
 
 /// The objects of every kind but Node and Pod, with a typed accessor for each use.
+///
+/// A clone shares the kinds that it does not change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Objects {
     /// One map for each kind. Every review asks for kinds of which most clusters have no object,
     /// and an empty map answers at once.
-    by_kind: [BTreeMap<ObjectKey, Object>; Kind::ALL.len()],
+    by_kind: [Arc<BTreeMap<ObjectKey, Object>>; Kind::ALL.len()],
     /// A second copy of the `CSINodes`, by node name. The volume limits read them for every node.
-    csi_nodes: HashMap<Name, CsiNode>,
+    csi_nodes: Arc<HashMap<Name, CsiNode>>,
     /// A second copy of the `VolumeAttachments`, by node name and then by their own.
-    attachments: HashMap<Name, BTreeMap<Name, VolumeAttachment>>,
-    devices: Devices,
+    attachments: Arc<HashMap<Name, BTreeMap<Name, VolumeAttachment>>>,
+    devices: Arc<Devices>,
 }
 
 impl Default for Objects {
     fn default() -> Self {
         Self {
-            by_kind: [const { BTreeMap::new() }; Kind::ALL.len()],
-            csi_nodes: HashMap::default(),
-            attachments: HashMap::default(),
-            devices: Devices::default(),
+            by_kind: array::from_fn(|_| Arc::default()),
+            csi_nodes: Arc::default(),
+            attachments: Arc::default(),
+            devices: Arc::default(),
         }
     }
 }
@@ -230,6 +232,10 @@ impl Objects {
         if let Some(class) = resource.strip_prefix(DeviceClass::RESOURCE_PREFIX) {
             return Some(class.into());
         }
+        // Only an extended resource has a slash.
+        if !resource.contains('/') {
+            return None;
+        }
         let (name, _) = self
             .device_classes()
             .filter(|(_, class)| class.extended_resource.as_deref() == Some(resource))
@@ -332,6 +338,14 @@ impl Objects {
             .filter_map(|(_, object)| downcast!(Pool, object).map(Box::as_ref))
     }
 
+    /// The workloads, in a view that has their templates.
+    pub fn workloads(&self) -> impl Iterator<Item = &Workload> {
+        Kind::WORKLOADS
+            .into_iter()
+            .flat_map(|kind| self.of_kind(kind))
+            .filter_map(|(_, object)| downcast!(Workload, object).map(Box::as_ref))
+    }
+
     /// `None` for a kind with no objects, which spares the caller from building a key.
     fn non_empty(&self, kind: Kind) -> Option<&BTreeMap<ObjectKey, Object>> {
         let objects = &self.by_kind[kind as usize];
@@ -360,71 +374,44 @@ impl Objects {
     pub(super) fn insert(&mut self, key: &ObjectKey, object: Object) {
         self.remove(key);
         if let Object::CsiNode(csi_node) = &object {
-            self.csi_nodes.insert(key.name.clone(), csi_node.clone());
+            Arc::make_mut(&mut self.csi_nodes).insert(key.name.clone(), csi_node.clone());
         }
         if let Object::VolumeAttachment(attachment) = &object {
-            let on_node = self.attachments.entry(attachment.node.clone()).or_default();
+            let on_node = Arc::make_mut(&mut self.attachments)
+                .entry(attachment.node.clone())
+                .or_default();
             on_node.insert(key.name.clone(), attachment.clone());
         }
         match &object {
-            Object::ResourceSlice(slice) => self.devices.add_slice(&key.name, slice),
-            Object::ResourceClaim(claim) => self.devices.add_claim(key, claim),
+            Object::ResourceSlice(slice) => {
+                Arc::make_mut(&mut self.devices).add_slice(&key.name, slice);
+            }
+            Object::ResourceClaim(claim) => Arc::make_mut(&mut self.devices).add_claim(key, claim),
             _ => {}
         }
-        self.by_kind[key.kind as usize].insert(key.clone(), object);
-    }
-
-    pub(super) fn move_claims(&mut self, pod: &ObjectKey, planned: &[PlannedClaim]) {
-        let held = self.devices.claims_of(&pod.namespace, &pod.name);
-        for name in held.cloned().collect::<Vec<_>>() {
-            self.change_claim(&pod.namespace, name, |claim| {
-                claim.reserved_for.retain(|consumer| *consumer != pod.name);
-                if claim.reserved_for.is_empty() {
-                    claim.allocation = None;
-                }
-            });
-        }
-        for (number, planned) in planned.iter().enumerate() {
-            // No real claim has parentheses in its name.
-            let own_name = || format!("{}-({number})", pod.name).into();
-            let name = planned.shared_name.clone().unwrap_or_else(own_name);
-            // A shared claim that only this pod used was planned anew, and has its allocation here.
-            self.change_claim(&pod.namespace, name, |claim| {
-                claim.reserved_for.push(pod.name.clone());
-                claim.allocation = planned.allocation.clone().or(claim.allocation.take());
-            });
-        }
-    }
-
-    fn change_claim(
-        &mut self,
-        namespace: &Name,
-        name: Name,
-        change: impl FnOnce(&mut ResourceClaim),
-    ) {
-        let stored = self.resource_claim(Kind::ResourceClaim, namespace, &name);
-        let mut claim = stored.cloned().unwrap_or_default();
-        change(&mut claim);
-        let key = ObjectKey::new(Kind::ResourceClaim, namespace.clone(), name);
-        self.insert(&key, Object::ResourceClaim(Box::new(claim)));
+        Arc::make_mut(&mut self.by_kind[key.kind as usize]).insert(key.clone(), object);
     }
 
     pub(super) fn remove(&mut self, key: &ObjectKey) {
-        let removed = self.by_kind[key.kind as usize].remove(key);
+        let removed = Arc::make_mut(&mut self.by_kind[key.kind as usize]).remove(key);
         match &removed {
-            Some(Object::ResourceSlice(slice)) => self.devices.remove_slice(&key.name, slice),
-            Some(Object::ResourceClaim(claim)) => self.devices.remove_claim(key, claim),
+            Some(Object::ResourceSlice(slice)) => {
+                Arc::make_mut(&mut self.devices).remove_slice(&key.name, slice);
+            }
+            Some(Object::ResourceClaim(claim)) => {
+                Arc::make_mut(&mut self.devices).remove_claim(key, claim);
+            }
             _ => {}
         }
         if let Some(Object::CsiNode(_)) = removed {
-            self.csi_nodes.remove(&key.name);
+            Arc::make_mut(&mut self.csi_nodes).remove(&key.name);
         }
         if let Some(Object::VolumeAttachment(attachment)) = removed
-            && let Some(on_node) = self.attachments.get_mut(&attachment.node)
+            && let Some(on_node) = Arc::make_mut(&mut self.attachments).get_mut(&attachment.node)
         {
             on_node.remove(&key.name);
             if on_node.is_empty() {
-                self.attachments.remove(&attachment.node);
+                Arc::make_mut(&mut self.attachments).remove(&attachment.node);
             }
         }
     }

@@ -51,10 +51,29 @@ impl Records {
     }
 
     /// The workload that an owner reference in `namespace` points to.
-    pub fn workload(&self, namespace: &Name, owner: &Owner) -> Option<&Workload> {
+    fn workload(&self, namespace: &Name, owner: &Owner) -> Option<&Workload> {
         let kind = Kind::ALL.iter().find(|kind| kind.name() == owner.kind)?;
         let key = ObjectKey::new(*kind, namespace.clone(), owner.name.clone());
         self.workloads.get(&key)
+    }
+
+    /// The pod's nearest owner whose template is known.
+    pub fn owner_of(&self, pod: &PodRecord) -> Option<&Workload> {
+        if let Some(controller) = &pod.template.pod.metadata.controller
+            && let Some(owner) = self.workload(pod.namespace(), controller)
+        {
+            return Some(owner);
+        }
+        self.workload(pod.namespace(), &pod.workload())
+    }
+
+    /// Whether the owner's template sets `nodeName` to the pod's node. The pod
+    /// itself cannot tell, because the scheduler sets the same field.
+    pub fn is_pinned(&self, pod: &PodRecord) -> bool {
+        let Some(owner) = self.owner_of(pod) else {
+            return false;
+        };
+        pod.node.is_some() && owner.template.spec.node_name == pod.node
     }
 
     /// Adds, replaces or removes one record.

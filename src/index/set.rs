@@ -1,6 +1,7 @@
 //! Sets of nodes: [`NodeSet`] for queries, and [`PostingList`] for what the index stores.
 
 use fixedbitset::FixedBitSet;
+use itertools::Itertools;
 
 use crate::work::{charge, charge_each};
 
@@ -71,6 +72,17 @@ impl NodeSet {
     /// The nodes in the order of their ids. For output, use `Nodes::sorted_by_name`.
     pub fn iter(&self) -> impl Iterator<Item = NodeId> {
         charge_each(1, self.bits().ones())
+    }
+
+    /// The position of the first of `nodes` that is in the set.
+    pub fn position_of_first(
+        &self,
+        mut nodes: impl ExactSizeIterator<Item = NodeId>,
+    ) -> Option<usize> {
+        let count = nodes.len();
+        let position = nodes.position(|node| self.0.contains(node));
+        charge(1 + position.unwrap_or(count) / 4);
+        position
     }
 
     /// The union, in place.
@@ -175,6 +187,26 @@ impl PostingList {
                 }
             }
             Self::Dense(set) => nodes.union_with(set),
+        }
+    }
+
+    /// Takes these nodes out of `nodes`.
+    pub fn remove_from(&self, nodes: &mut NodeSet) {
+        match self {
+            Self::Sparse(list) => {
+                for node in list {
+                    nodes.set(*node, false);
+                }
+            }
+            Self::Dense(set) => nodes.subtract(set),
+        }
+    }
+
+    /// The node, if there is exactly one.
+    pub fn only(&self) -> Option<NodeId> {
+        match self {
+            Self::Sparse(list) => list.iter().copied().exactly_one().ok(),
+            Self::Dense(set) => set.iter().exactly_one().ok(),
         }
     }
 

@@ -14,8 +14,10 @@ use crate::{
     index::Cluster,
     load, model,
     mutate::{Rewrite, patch},
+    outage::{self, OutageOptions},
+    price::{PRICE_LISTS, Pricer},
     render::admission,
-    scheduler::{FilterContext, Simulation},
+    scheduler::FilterContext,
     wire::{self, Header},
 };
 
@@ -63,13 +65,11 @@ impl Engine {
     #[must_use]
     pub fn filter(&self, Workload(workload): &Workload) -> usize {
         let pod = &workload.template;
-        let simulation = &Simulation::default();
         let context = FilterContext {
             pod,
             requests: &pod.spec.requests(),
             cluster: &self.0,
             config: &self.1,
-            simulation,
             now: 0,
             includes_nominated_pods: false,
         };
@@ -130,13 +130,32 @@ impl Auditor {
         )
     }
 
+    /// Tries the outage of every domain, and returns how many there were.
+    #[must_use]
+    pub fn outages(self) -> usize {
+        let engine = Engine(self.0, Config::default());
+        let options = OutageOptions {
+            levels: &[],
+            workloads: Vec::new(),
+            namespace: None,
+            pricer: Pricer {
+                lists: &PRICE_LISTS,
+                configured: &engine.1.prices,
+                provider: None,
+            },
+        };
+        let evaluator = engine.evaluator(Audience::Cli { node: None });
+        let report = outage::run(evaluator, options, &mut |_, _| {});
+        report.expect("configured levels").outages().count()
+    }
+
     /// Runs the audit, with the nodes that `gone` selects drained, and returns
     /// the number of findings.
     #[must_use]
     pub fn audit(self, gone: Option<&str>) -> usize {
         let mut what_ifs = Vec::new();
         if let Some(nodes) = gone {
-            what_ifs.push(WhatIf {
+            what_ifs.push(WhatIf::Nodes {
                 nodes: nodes.into(),
                 change: NodeChange::Gone,
             });

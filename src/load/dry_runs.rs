@@ -26,12 +26,12 @@ impl<'a> DryRuns<'a> {
     }
 
     /// Gives the workload the pod that admission makes of it. If that fails, it warns, and the
-    /// workload is checked as it is written.
-    pub fn add_pod(&self, loaded: &mut LoadedWorkload<'_>) {
+    /// workload is checked as it is written, and the result is false.
+    pub fn add_pod(&self, loaded: &mut LoadedWorkload<'_>) -> bool {
         let LoadedWorkload { workload, item } = loaded;
         // A DaemonSet has another pod for each node, and a stored pod has been admitted already.
         if workload.runs_on_every_node() || workload.template.metadata.is_stored {
-            return;
+            return true;
         }
         match self
             .runtime
@@ -54,5 +54,6 @@ impl<'a> DryRuns<'a> {
                 ));
             }
         }
+        workload.dry_run_pod.is_some()
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::bail;
+use serde_json::Value;
 
 use crate::{
     annotation,
@@ -12,21 +13,29 @@ use crate::{
     model::Kind,
     render::print_warning,
     text,
+    wire::DecodeError,
 };
 
-/// Reads berth's configuration. No file, or an empty one, gives the defaults.
-pub fn config(path: Option<&Path>) -> anyhow::Result<Config> {
-    let Some(path) = path else {
-        return Ok(Config::default());
-    };
+/// Reads berth's configuration. An empty file gives the defaults.
+pub fn config(path: &Path) -> anyhow::Result<Config> {
     let config = only_document(path, "the configuration", decode_config)?;
     Ok(config.unwrap_or_default())
 }
 
 fn decode_config(document: &Document<'_>) -> Result<Config, FileError> {
-    config::file::config(document.json()?)
-        .and_then(annotation::check_placements)
-        .map_err(|error| document.error(&error))
+    config_of_json(document.json()?).map_err(|error| document.error(&error))
+}
+
+pub(super) fn config_of_json(json: &str) -> Result<Config, DecodeError> {
+    config::file::config(json).and_then(annotation::check_placements)
+}
+
+/// A configuration's text as JSON, not yet validated.
+pub(super) fn only_json(source: &Source) -> anyhow::Result<Value> {
+    let json = only_document_of(source, "the configuration", |document| {
+        Ok(document.json()?.to_owned())
+    })?;
+    Ok(serde_json::from_str(json.as_deref().unwrap_or("{}"))?)
 }
 
 /// Decodes the one document of a file, or gives `None` if the file is empty. `subject` names the
@@ -36,7 +45,14 @@ pub fn only_document<T>(
     subject: &str,
     decode: impl Fn(&Document<'_>) -> Result<T, FileError>,
 ) -> anyhow::Result<Option<T>> {
-    let source = Source::read(path)?;
+    only_document_of(&Source::read(path)?, subject, decode)
+}
+
+fn only_document_of<T>(
+    source: &Source,
+    subject: &str,
+    decode: impl Fn(&Document<'_>) -> Result<T, FileError>,
+) -> anyhow::Result<Option<T>> {
     let mut decoded = None;
     for document in source.documents() {
         // What is only ambiguous in a manifest, such as a repeated key, is an error here.

@@ -1,19 +1,15 @@
 //! Builds the view of the cluster once, for the commands that answer and exit.
 
-use std::{
-    cell::OnceCell,
-    convert::Infallible,
-    io::{self, IsTerminal, Write},
-    time::Duration,
-};
+use std::{cell::Cell, convert::Infallible, time::Duration};
 
 use clap::{Args, builder::NonEmptyStringValueParser};
 use futures::future::join_all;
-use itertools::Itertools;
 
 use super::{
+    cluster_config::{ClusterConfig, ConfigChoice},
     custom_resources::{self, CustomResource},
-    own_namespace::{self, NamespaceLookup},
+    own_namespace::{self, OwnNamespace},
+    roles,
     source::{self, ClusterFiles, ClusterSource, SourceFlags},
 };
 use crate::{
@@ -21,7 +17,7 @@ use crate::{
     config::Config,
     index::Cluster,
     model::{Kind, KubeVersion, ObjectKey, Owner, ViewDetail, WorkloadKind},
-    render::print_warning,
+    render::{print_warning, replace_status_line},
 };
 
 const PROGRESS_PERIOD: Duration = Duration::from_millis(250);
@@ -36,16 +32,16 @@ pub struct ClusterFlags {
     /// The namespace that berth runs in, where nothing is denied for fit; without it, the one in
     /// berth's webhook configuration, or else berth
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    berth_namespace: Option<String>,
+    pub berth_namespace: Option<String>,
 }
 
-/// Loads the cluster from its source, and learns on the way where berth runs.
+/// Loads the cluster from its source, and knows where berth runs there, and with what configuration.
 pub struct ClusterLoader<'a> {
     pub source: ClusterSource<'a>,
-    /// Set by `--kube-version`.
-    pub pinned_version: Option<KubeVersion>,
-    /// Set by `--berth-namespace`, or else by [`Self::load`] if the cluster tells.
-    own_namespace: OnceCell<String>,
+    pub config: ConfigChoice,
+    own_namespace: Option<String>,
+    /// What the files hold. For a live cluster it is empty, and only has the settings for the view.
+    opened: Cell<Cluster>,
 }
 
 impl ClusterFlags {
@@ -54,68 +50,81 @@ impl ClusterFlags {
         self.source.names_live_cluster()
     }
 
+    pub fn pinned_version(&self) -> Option<KubeVersion> {
+        self.source.version.kube_version
+    }
+
     /// Reads the kubeconfig, and nothing else yet.
-    pub fn open(&self) -> anyhow::Result<ClusterLoader<'_>> {
-        let mut loader = ClusterLoader::new(self.source.open()?);
-        loader.pinned_version = self.source.version.kube_version;
-        loader.learn_own_namespace(self.berth_namespace.clone());
-        Ok(loader)
+    pub fn source(&self) -> anyhow::Result<ClusterSource<'_>> {
+        self.source.open()
+    }
+
+    /// Finds the configuration, unless `config` is the one that `--config` gave.
+    pub fn open(
+        &self,
+        config: Option<Config>,
+        detail: ViewDetail,
+    ) -> anyhow::Result<ClusterLoader<'_>> {
+        self.open_source(self.source()?, config, detail)
+    }
+
+    /// Files are read whole at once, since a pipe can be read only once.
+    pub fn open_source<'a>(
+        &self,
+        source: ClusterSource<'a>,
+        config: Option<Config>,
+        detail: ViewDetail,
+    ) -> anyhow::Result<ClusterLoader<'a>> {
+        let mut config = ConfigChoice::new(config);
+        let (opened, own_namespace) = match &source {
+            ClusterSource::Files(paths) => {
+                let files = ClusterFiles::read(paths, detail, self.pinned_version(), &mut config)?;
+                (
+                    files.cluster,
+                    self.berth_namespace.clone().or(files.own_namespace),
+                )
+            }
+            ClusterSource::Live(api, runtime) => {
+                let flag = self.berth_namespace.as_deref();
+                let namespace = runtime.block_on(OwnNamespace::of_live_cluster(api, flag));
+                if !config.is_from_flag() {
+                    config
+                        .adopt(&runtime.block_on(ClusterConfig::of_live_cluster(api, &namespace)));
+                }
+                let empty = Cluster::new(detail).with_version(self.pinned_version());
+                (empty, namespace.name().map(String::from))
+            }
+        };
+        Ok(ClusterLoader {
+            source,
+            config,
+            own_namespace,
+            opened: Cell::new(opened),
+        })
     }
 }
 
-impl<'a> ClusterLoader<'a> {
-    fn new(source: ClusterSource<'a>) -> Self {
-        Self {
-            source,
-            pinned_version: None,
-            own_namespace: OnceCell::new(),
-        }
-    }
-
-    /// A loader of an empty cluster.
-    pub fn without_cluster() -> Self {
-        Self::new(ClusterSource::Files(&[]))
-    }
-
-    /// The namespace in which berth runs, which the webhook exempts. Call it after [`Self::load`].
+impl ClusterLoader<'_> {
+    /// The namespace in which berth runs, which the webhook exempts.
     pub fn own_namespace(&self) -> &str {
-        self.known_own_namespace().unwrap_or(own_namespace::DEFAULT)
+        self.own_namespace
+            .as_deref()
+            .unwrap_or(own_namespace::DEFAULT)
     }
 
-    /// berth's namespace, or `None` if neither the flag nor the cluster gave one.
-    pub fn known_own_namespace(&self) -> Option<&str> {
-        self.own_namespace.get().map(String::as_str)
-    }
-
-    /// The first answer stands, so the flag overrides the cluster.
-    fn learn_own_namespace(&self, namespace: Option<String>) {
-        if let Some(namespace) = namespace {
-            let _ = self.own_namespace.set(namespace);
-        }
-    }
-
-    /// The cluster as it is now. Of a live one, only `kinds` are listed.
-    pub fn load(
-        &self,
-        kinds: &[Kind],
-        detail: ViewDetail,
-        config: &Config,
-    ) -> anyhow::Result<Cluster> {
-        match &self.source {
-            ClusterSource::Files(paths) => {
-                let files = ClusterFiles::read(paths, detail, self.pinned_version, config)?;
-                self.learn_own_namespace(files.own_namespace);
-                Ok(files.cluster)
-            }
-            ClusterSource::Live(api, runtime) => {
-                let mut cluster = runtime.block_on(self.load_live(api, kinds, detail))?;
-                if let Some(records) = &mut cluster.records {
-                    let add = |object: &CustomResource<'_>| records.set_custom(object.workloads());
-                    runtime.block_on(custom_resources::for_each(api, config, add));
-                }
-                Ok(cluster)
+    /// The cluster as it is now. Of a live one, only `kinds` are listed. Call it once.
+    pub fn load(&self, kinds: &[Kind]) -> anyhow::Result<Cluster> {
+        let mut cluster = self.opened.take();
+        if let ClusterSource::Live(api, runtime) = &self.source {
+            cluster = runtime.block_on(list_cluster(api, kinds, cluster))?;
+            if let Some(records) = &mut cluster.records {
+                let add = |object: &CustomResource<'_>| records.set_custom(object.workloads());
+                runtime.block_on(custom_resources::for_each(api, self.config.get(), add));
             }
         }
+        // Where the cluster cannot be reached at all, that error is enough.
+        self.config.announce();
+        Ok(cluster)
     }
 
     /// Adds a controller to the view of a live cluster, if the user may read it. Files hold
@@ -143,33 +152,16 @@ impl<'a> ClusterLoader<'a> {
             cluster.set(&key, entry);
         }
     }
-
-    async fn load_live(
-        &self,
-        api: &Api,
-        kinds: &[Kind],
-        detail: ViewDetail,
-    ) -> anyhow::Result<Cluster> {
-        let empty = Cluster::new(detail).with_version(self.pinned_version);
-        if self.known_own_namespace().is_some() {
-            return list_cluster(api, kinds, empty).await;
-        }
-        let lookup = NamespaceLookup::start(api);
-        let cluster = list_cluster(api, kinds, empty).await?;
-        self.learn_own_namespace(lookup.finish().await);
-        Ok(cluster)
-    }
 }
 
 /// Lists all the kinds at once. A kind that the user may not list leaves the view incomplete,
 /// which verdicts allow for. Any other failure is an error.
 async fn list_cluster(api: &Api, kinds: &[Kind], empty: Cluster) -> anyhow::Result<Cluster> {
-    let detail = empty.detail();
     let view = View::new(empty);
     view.refresh_version(api).await;
     let lists = kinds
         .iter()
-        .map(|kind| cluster::list_into(api, *kind, detail, &view));
+        .map(|kind| cluster::list_into(api, *kind, &view));
     let results = with_progress(&view, join_all(lists)).await;
 
     let mut forbidden = Vec::new();
@@ -178,15 +170,14 @@ async fn list_cluster(api: &Api, kinds: &[Kind], empty: Cluster) -> anyhow::Resu
             Ok(_) => {}
             Err(error @ ApiError::Forbidden(_)) => {
                 cluster::mark_forbidden(kind, &view);
-                // A verdict that depends on such a kind says so itself, and advice is optional.
-                if !kind.only_raises_doubt() && !kind.only_advises() {
+                if !kind.only_advises() {
                     forbidden.push((kind, error));
                 }
             }
             Err(error) => return Err(source::list_error(api, kind, &error)),
         }
     }
-    warn_of_forbidden_kinds(&forbidden);
+    roles::warn_of_forbidden_kinds(&forbidden, kinds);
 
     let cluster = view.take().await;
     for key in cluster.unreadable() {
@@ -197,18 +188,6 @@ async fn list_cluster(api: &Api, kinds: &[Kind], empty: Cluster) -> anyhow::Resu
         ));
     }
     Ok(cluster)
-}
-
-fn warn_of_forbidden_kinds(forbidden: &[(Kind, ApiError)]) {
-    let Some((_, first_error)) = forbidden.first() else {
-        return;
-    };
-    let resources = forbidden.iter().map(|(kind, _)| kind.resource()).join(", ");
-    print_warning(first_error);
-    print_warning(format_args!(
-        "you need a ClusterRole with the verb list on {resources}; \
-         or give --cluster a snapshot from someone who has one"
-    ));
 }
 
 /// Shows a count of what has been read, on a terminal, if `loading` takes a while.
@@ -229,12 +208,5 @@ async fn show_progress(view: &View) -> Infallible {
             "Reading the cluster: {} nodes, {} pods",
             status.nodes, status.pods
         ));
-    }
-}
-
-fn replace_status_line(text: &str) {
-    const CLEAR_LINE: &str = "\r\x1b[K";
-    if io::stderr().is_terminal() {
-        let _ = write!(io::stderr(), "{CLEAR_LINE}{text}");
     }
 }

@@ -2,14 +2,17 @@
 //!
 //! The webhook denies nothing for fit in its own namespace, and the commands must agree with it.
 //! They find that namespace in berth's `ValidatingWebhookConfiguration`, which names the Service
-//! behind the webhook. Many users may not read that object, so a failure is never reported.
+//! behind the webhook. Many users may not read that object, so a failure is no error.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::{task::JoinHandle, time::timeout};
+use tokio::time::timeout;
 
-use crate::{cluster::Api, wire::mutators::OWN_CONFIGURATION};
+use crate::{
+    cluster::{Api, ApiError},
+    wire::mutators::OWN_CONFIGURATION,
+};
 
 /// Where the released manifests install berth. It is assumed if the cluster does not tell.
 pub const DEFAULT: &str = "berth";
@@ -17,8 +20,8 @@ pub const DEFAULT: &str = "berth";
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 const KIND: &str = "ValidatingWebhookConfiguration";
 const RESOURCE: &str = "validatingwebhookconfigurations";
-/// How long a command waits for the lookup once its lists have ended.
-const GRACE_PERIOD: Duration = Duration::from_secs(2);
+/// How long a command waits for the lookup before it goes on without.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A `ValidatingWebhookConfiguration`, cut down to the way to its Service.
 #[derive(Deserialize, Serialize)]
@@ -92,26 +95,50 @@ pub fn in_object(kind: &str, json: &str) -> Option<String> {
     configuration.berth_namespace()
 }
 
-/// A request for berth's namespace that runs alongside a command's lists.
-pub struct NamespaceLookup(JoinHandle<Option<String>>);
-
-impl NamespaceLookup {
-    /// Starts the request. Call it within the runtime of `api`.
-    pub fn start(api: &Api) -> Self {
-        Self(tokio::spawn(in_live_cluster(api.clone())))
-    }
-
-    /// The namespace, or `None` if the request failed or is still unanswered after a short wait.
-    pub async fn finish(self) -> Option<String> {
-        match timeout(GRACE_PERIOD, self.0).await {
-            Ok(Ok(namespace)) => namespace,
-            Ok(Err(_)) | Err(_) => None,
-        }
-    }
+/// What is known of berth's namespace.
+pub enum OwnNamespace {
+    /// By `--berth-namespace`.
+    Given(String),
+    /// By berth's webhook configuration.
+    Registered(String),
+    NotInstalled,
+    /// The user may not read the webhook configuration, or it names no Service.
+    Hidden,
+    /// The request failed, for this reason.
+    Unanswered(String),
 }
 
-async fn in_live_cluster(api: Api) -> Option<String> {
-    let path = format!("/apis/{API_VERSION}/{RESOURCE}/{OWN_CONFIGURATION}");
-    let configuration: ValidatingWebhookConfiguration = api.get(&path).await.ok()??;
-    configuration.berth_namespace()
+impl OwnNamespace {
+    /// The flag overrides the cluster.
+    pub async fn of_live_cluster(api: &Api, flag: Option<&str>) -> Self {
+        if let Some(name) = flag {
+            return Self::Given(name.into());
+        }
+        let path = format!("/apis/{API_VERSION}/{RESOURCE}/{OWN_CONFIGURATION}");
+        match timeout(
+            LOOKUP_TIMEOUT,
+            api.get::<ValidatingWebhookConfiguration>(&path),
+        )
+        .await
+        {
+            Ok(Ok(Some(configuration))) => configuration
+                .berth_namespace()
+                .map_or(Self::Hidden, Self::Registered),
+            Ok(Ok(None)) => Self::NotInstalled,
+            Ok(Err(ApiError::Forbidden(_))) => Self::Hidden,
+            Ok(Err(error)) => Self::Unanswered(error.to_string()),
+            Err(_elapsed) => Self::Unanswered("the API server did not answer in time".into()),
+        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Given(name) | Self::Registered(name) => Some(name),
+            Self::NotInstalled | Self::Hidden | Self::Unanswered(_) => None,
+        }
+    }
+
+    pub fn or_default(&self) -> &str {
+        self.name().unwrap_or(DEFAULT)
+    }
 }

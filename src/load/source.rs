@@ -9,10 +9,12 @@ use anyhow::anyhow;
 use clap::Args;
 use tokio::runtime::Runtime;
 
-use super::{custom_resources::CustomResource, own_namespace, snapshot_info::SnapshotInfo};
+use super::{
+    cluster_config::ConfigChoice, connect_flags::ConnectFlags, custom_resources::CustomResource,
+    own_namespace, roles, snapshot_info::SnapshotInfo,
+};
 use crate::{
     cluster::{self, Api, ApiError, decode},
-    config::Config,
     diagnostic::{Code, Diagnostic, FieldPath, Fix},
     index::{Cluster, ReadTime},
     manifest::{self, FileError, Item, Source},
@@ -32,16 +34,11 @@ const LARGE_FILE_BYTES: u64 = 1 << 20;
 pub struct SourceFlags {
     /// Read the cluster from files or folders of Kubernetes objects, in place of the live one;
     /// repeat for more
-    #[arg(long = "cluster", value_name = "FILE", conflicts_with_all = ["kubeconfig", "context"])]
+    #[arg(long = "cluster", value_name = "FILE", conflicts_with = "ConnectFlags")]
     cluster_files: Vec<PathBuf>,
 
-    /// The kubeconfig to use, in place of $KUBECONFIG or ~/.kube/config
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-
-    /// The kubeconfig's context to use
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
+    #[command(flatten)]
+    connect: ConnectFlags,
 
     #[command(flatten)]
     pub version: VersionFlag,
@@ -78,7 +75,7 @@ pub enum ClusterSource<'a> {
 impl SourceFlags {
     /// Whether the user named a live cluster, and did not leave it to the usual kubeconfig.
     pub fn names_live_cluster(&self) -> bool {
-        self.kubeconfig.is_some() || self.context.is_some()
+        self.connect.names_cluster()
     }
 
     /// Reads the kubeconfig, and nothing else yet.
@@ -89,8 +86,7 @@ impl SourceFlags {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let connecting = cluster::connect(self.kubeconfig.as_deref(), self.context.clone());
-        let api = runtime.block_on(connecting)?;
+        let api = runtime.block_on(cluster::connect(self.connect.options()))?;
         Ok(ClusterSource::Live(api, runtime))
     }
 }
@@ -107,7 +103,8 @@ impl ClusterSource<'_> {
 
 /// What `--cluster` files hold.
 pub(super) struct ClusterFiles<'a> {
-    config: &'a Config,
+    /// A snapshot's own replaces the defaults as soon as it is read, which is before any object.
+    config: &'a mut ConfigChoice,
     pub cluster: Cluster,
     /// Present if berth's webhook configuration is among the objects.
     pub own_namespace: Option<String>,
@@ -119,7 +116,7 @@ pub fn read_files(
     detail: ViewDetail,
     version: Option<KubeVersion>,
 ) -> Result<Cluster, FileError> {
-    Ok(ClusterFiles::read(paths, detail, version, &Config::default())?.cluster)
+    Ok(ClusterFiles::read(paths, detail, version, &mut ConfigChoice::new(None))?.cluster)
 }
 
 impl<'a> ClusterFiles<'a> {
@@ -127,7 +124,7 @@ impl<'a> ClusterFiles<'a> {
         paths: &[PathBuf],
         detail: ViewDetail,
         version: Option<KubeVersion>,
-        config: &'a Config,
+        config: &'a mut ConfigChoice,
     ) -> Result<Self, FileError> {
         let mut files = Self {
             config,
@@ -151,7 +148,7 @@ impl<'a> ClusterFiles<'a> {
             let entry = decode_entry(&key, item, self.cluster.decode_options());
             self.cluster.set(&key, entry);
         } else if let Some(info) = snapshot_info(item) {
-            info.apply_to(&mut self.cluster);
+            info.apply_to(&mut self.cluster, self.config);
         } else if let Some(namespace) = own_namespace::in_object(&item.kind, item.json) {
             self.own_namespace = Some(namespace);
         } else if let Some(meant) = Kind::did_you_mean(item.group(), &item.kind) {
@@ -163,7 +160,7 @@ impl<'a> ClusterFiles<'a> {
 
     fn add_custom(&mut self, api_version: &str, kind: &str, json: &str) {
         if let Some(records) = &mut self.cluster.records
-            && let Some(object) = CustomResource::of(api_version, kind, json, self.config)
+            && let Some(object) = CustomResource::of(api_version, kind, json, self.config.get())
         {
             records.set_custom(object.workloads());
         }
@@ -192,7 +189,9 @@ impl<'a> ClusterFiles<'a> {
             let entry = decode::entry(&key, json, self.cluster.decode_options()).ok()?;
             self.cluster.set(&key, entry);
         } else if SnapshotInfo::is_item(&api_version, &kind_name) {
-            SnapshotInfo::decode(json).ok()?.apply_to(&mut self.cluster);
+            SnapshotInfo::decode(json)
+                .ok()?
+                .apply_to(&mut self.cluster, self.config);
         } else if let Some(namespace) = own_namespace::in_object(&kind_name, json) {
             self.own_namespace = Some(namespace);
         } else if Kind::did_you_mean(group, &kind_name).is_some() {
@@ -205,7 +204,7 @@ impl<'a> ClusterFiles<'a> {
 }
 
 /// The warning for an object that would have been in the view, but for its kind or its API group.
-fn misspelt_type(item: &Item<'_>, meant: Kind) -> FileError {
+pub(super) fn misspelt_type(item: &Item<'_>, meant: Kind) -> FileError {
     let (field, suggestion) = match meant.group() {
         _ if item.kind != meant.name() => ("kind", meant.name().to_owned()),
         "" => ("apiVersion", "v1".to_owned()),
@@ -274,6 +273,9 @@ pub fn snapshot_info(item: &Item<'_>) -> Option<SnapshotInfo> {
 
 /// The error for a kind that the API server did not list.
 pub fn list_error(api: &Api, kind: Kind, error: &ApiError) -> anyhow::Error {
+    if let ApiError::Forbidden(reason) = error {
+        return anyhow!("{reason}; {}", roles::ask_for(roles::SNAPSHOT));
+    }
     anyhow!(
         "cannot list the {} of {}: {error}; check the kubeconfig, or give --cluster FILE",
         kind.resource(),

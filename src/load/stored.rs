@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
-    ClusterSource, FileProblems,
+    ClusterSource, FileProblems, roles,
     source::{self, DEFAULT_NAMESPACE},
 };
 use crate::{
@@ -168,7 +168,10 @@ fn into_source(
             }
         }
         Err(error) if query.is_optional => warn_of_unlisted(&query.kind, &error),
-        Err(ApiError::Forbidden(reason)) => problems.report(FileError::of_file(title, reason)),
+        Err(ApiError::Forbidden(reason)) => {
+            let fix = roles::ask_for(roles::SNAPSHOT);
+            problems.report(FileError::of_file(title, format!("{reason}; {fix}")));
+        }
         Err(error) => {
             return Err(anyhow!(
                 "cannot get {title}: {error}; check the kubeconfig, or give --cluster FILE"

@@ -43,6 +43,18 @@ pub struct TargetFlags {
 }
 
 impl TargetFlags {
+    /// For a command that takes workloads from files only. With no file, it names none.
+    pub fn of_files(files: Vec<PathBuf>, namespace: Option<String>) -> Self {
+        Self {
+            arguments: Vec::new(),
+            recursive: false,
+            namespace: namespace.filter(|_| !files.is_empty()),
+            files,
+            all_namespaces: false,
+            selector: None,
+        }
+    }
+
     /// Whether any file is named, with `-f` or as an argument.
     pub fn has_files(&self) -> bool {
         !self.files.is_empty() || self.arguments.iter().any(|argument| is_file(argument))

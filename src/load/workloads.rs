@@ -12,7 +12,7 @@ use crate::{
     diagnostic::{Code, Diagnostic, FieldPath, Fix, Severity, Step},
     index::Cluster,
     manifest::{self, Document, Item, NearMisses, Source},
-    model::{Kind, Metadata, Object, ViewDetail, Workload, WorkloadKind},
+    model::{Kind, Metadata, Object, Workload, WorkloadKind},
     render::{self, print_warning},
     wire,
 };
@@ -29,7 +29,6 @@ pub struct WorkloadLoader<'a> {
     pub cluster: &'a ClusterLoader<'a>,
     /// The kinds that the command needs, whatever the workloads are.
     pub extra_kinds: &'a [Kind],
-    pub config: &'a Config,
 }
 
 /// The objects in the manifests.
@@ -51,7 +50,7 @@ impl WorkloadLoader<'_> {
         command: impl FnOnce(Evaluator<'_>, Vec<LoadedWorkload<'_>>) -> anyhow::Result<T>,
     ) -> anyhow::Result<Option<T>> {
         let source = &self.cluster.source;
-        let manifests = self.targets.read(source, self.config, problems)?;
+        let manifests = self.targets.read(source, self.config(), problems)?;
         if manifests.is_empty() && problems.has_errors() {
             return Ok(None);
         }
@@ -62,9 +61,7 @@ impl WorkloadLoader<'_> {
         }
 
         let kinds = self.kinds_to_list(&workloads);
-        let mut cluster = self
-            .cluster
-            .load(&kinds, ViewDetail::PodInfo, self.config)?;
+        let mut cluster = self.cluster.load(&kinds)?;
         apply_all(&mut cluster, others, self.namespace());
         let templates = workloads.iter().map(|loaded| &loaded.workload.template);
         cluster.templates_in_files = templates
@@ -79,7 +76,7 @@ impl WorkloadLoader<'_> {
     fn evaluator<'c>(&'c self, cluster: &'c Cluster) -> Evaluator<'c> {
         Evaluator {
             cluster,
-            config: self.config,
+            config: self.config(),
             now: cluster::now(),
             audience: Audience::Cli { node: None },
             own_namespace: self.cluster.own_namespace(),
@@ -96,6 +93,10 @@ impl WorkloadLoader<'_> {
         }
     }
 
+    fn config(&self) -> &Config {
+        self.cluster.config.get()
+    }
+
     fn namespace(&self) -> &str {
         self.targets.namespace(&self.cluster.source)
     }
@@ -108,15 +109,16 @@ impl WorkloadLoader<'_> {
         let mut objects = ManifestObjects::default();
         for document in documents {
             for item in problems.readable_items(document) {
-                let NearMisses { errors, warnings } = lint(&item, self.config);
+                let NearMisses { errors, warnings } = lint(&item, self.config());
                 let has_errors = !errors.is_empty();
                 problems.report_lint(&item, errors, Severity::Error);
                 problems.report_lint(&item, warnings, Severity::Warning);
-                problems.report_unknown_placement(&item, self.config);
+                problems.report_unknown_placement(&item, self.config());
                 if has_errors {
                     continue;
                 }
-                let Some(workloads) = decode(&item, self.namespace(), self.config, problems) else {
+                let Some(workloads) = decode(&item, self.namespace(), self.config(), problems)
+                else {
                     continue;
                 };
                 if workloads.is_empty() {
@@ -139,7 +141,7 @@ impl WorkloadLoader<'_> {
 
     fn kinds_to_list(&self, workloads: &[LoadedWorkload<'_>]) -> Vec<Kind> {
         let mut kinds = self.extra_kinds.to_vec();
-        for kind in cluster::kinds(self.config)
+        for kind in cluster::kinds(self.config())
             .into_iter()
             .chain([Kind::ServiceAccount])
         {

@@ -10,6 +10,8 @@ pub const RACK: &str = "topology.kubernetes.io/rack";
 pub const OS: &str = "kubernetes.io/os";
 pub const ARCH: &str = "kubernetes.io/arch";
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+pub const KARPENTER_POOL: &str = "karpenter.sh/nodepool";
 pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
 pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
 
@@ -28,6 +30,9 @@ pub const STATEFUL_POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 pub const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 pub const JOB_NAME: &str = "batch.kubernetes.io/job-name";
 pub const JOB_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+
+/// The labels that hold the number of a pod of a StatefulSet or an indexed Job.
+pub const ORDINAL: [&str; 3] = [STATEFUL_POD_NAME, POD_INDEX, JOB_INDEX];
 
 /// The key that has replaced a deprecated one. Any other key is returned as it is.
 pub fn current(key: &str) -> &str {

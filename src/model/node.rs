@@ -6,12 +6,18 @@ use super::{Amounts, Labels, List, Map, Name, Taint, Timestamp};
 
 /// A Node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each is a field of its own in the API"
+)]
 pub struct Node {
     pub name: Name,
     pub labels: Labels,
     pub taints: List<Taint>,
     /// `spec.unschedulable`.
     pub cordoned: bool,
+    /// Whether it has a `deletionTimestamp`. The scheduler ignores that.
+    pub deleting: bool,
     /// Whether the node has a Ready condition that is not true. The scheduler ignores the
     /// condition, and heeds only the taint that follows it.
     pub unready: bool,
@@ -52,6 +58,11 @@ impl Image {
     /// The image with exactly this name, as a node's status lists it.
     pub fn named(name: &str) -> Self {
         Self(foldhash::quality::FixedState::default().hash_one(name))
+    }
+
+    /// A number below `buckets`, by which to index images.
+    pub fn bucket(self, buckets: usize) -> usize {
+        usize::try_from(self.0 % buckets as u64).unwrap_or(0)
     }
 
     /// The image that a container's `image` field means, where no tag stands for `latest`.

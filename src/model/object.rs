@@ -7,7 +7,7 @@ use super::{
     LabelSelector, LimitRange, List, MatchedPods, Name, Namespace, Node, PersistentVolume,
     PersistentVolumeClaim, PodDisruptionBudget, Pool, PriorityClass, ResourceClaim, ResourceQuota,
     ResourceSlice, RuntimeClass, ScaleTarget, StorageCapacity, StorageClass, Timestamp,
-    VolumeAttachment,
+    VolumeAttachment, Workload,
 };
 use crate::text;
 
@@ -55,6 +55,8 @@ enum KindProperty {
     SelectsPods,
     /// Each also owns the pods that it selects.
     OwnsSelectedPods,
+    /// Each has a pod template, which a change to the nodes can leave with no node.
+    HasTemplate,
 }
 
 /// Defines [`Kind`] from its table. A row is:
@@ -164,17 +166,17 @@ kinds! {
     Service: "", V1, "Service", "services",
         Namespaced, [SelectsPods];
     ReplicationController: "", V1, "ReplicationController", "replicationcontrollers",
-        Namespaced, [SelectsPods, OwnsSelectedPods];
+        Namespaced, [SelectsPods, OwnsSelectedPods, HasTemplate];
     ReplicaSet: "apps", V1, "ReplicaSet", "replicasets",
-        Namespaced, [SelectsPods, OwnsSelectedPods];
+        Namespaced, [SelectsPods, OwnsSelectedPods, HasTemplate];
     StatefulSet: "apps", V1, "StatefulSet", "statefulsets",
-        Namespaced, [SelectsPods, OwnsSelectedPods];
+        Namespaced, [SelectsPods, OwnsSelectedPods, HasTemplate];
     Deployment: "apps", V1, "Deployment", "deployments",
-        Namespaced, [];
+        Namespaced, [HasTemplate];
     Job: "batch", V1, "Job", "jobs",
-        Namespaced, [];
+        Namespaced, [HasTemplate];
     CronJob: "batch", V1, "CronJob", "cronjobs",
-        Namespaced, [];
+        Namespaced, [HasTemplate];
     PodDisruptionBudget: "policy", V1, "PodDisruptionBudget", "poddisruptionbudgets",
         Namespaced, [];
     CustomResourceDefinition: "apiextensions.k8s.io", V1, "CustomResourceDefinition", "customresourcedefinitions",
@@ -190,6 +192,9 @@ impl Kind {
 
     /// The kinds in [`Self::SELECTORS`] that own the pods which they select.
     pub const CONTROLLERS: [Self; 3] = Self::all_with(KindProperty::OwnsSelectedPods);
+
+    /// The built-in workloads, without DaemonSets, for which it is normal to suit no node.
+    pub const WORKLOADS: [Self; 6] = Self::all_with(KindProperty::HasTemplate);
 
     /// The kind with this API group and `kind` field, if berth reads it.
     pub fn named(group: &str, kind: &str) -> Option<Self> {
@@ -365,6 +370,8 @@ pub enum Object {
     Selector(LabelSelector),
     /// A ReplicaSet or a StatefulSet.
     Controller(Box<Controller>),
+    /// An object of a kind in [`Kind::WORKLOADS`], in a view that has their templates.
+    Workload(Box<Workload>),
     PodDisruptionBudget(Box<PodDisruptionBudget>),
     /// An object that exists but could not be decoded.
     Unreadable,

@@ -140,6 +140,21 @@ impl PodSpec {
             .map_or(&[], |affinity| &affinity.required)
     }
 
+    /// Whether placing other pods can give this one a node that it did not have.
+    pub fn may_wait_for_other_pods(&self) -> bool {
+        !self.required_pod_affinity().is_empty() || self.required_topology_spread().next().is_some()
+    }
+
+    /// The topology key of each required term about other pods, and of each hard spread constraint.
+    pub fn required_topology_keys(&self) -> impl Iterator<Item = &Name> {
+        let affinity = self.required_pod_affinity().iter();
+        let terms = affinity.chain(self.required_pod_anti_affinity());
+        let constraints = self.required_topology_spread();
+        terms
+            .map(|term| &term.topology_key)
+            .chain(constraints.map(|(_, constraint)| &constraint.topology_key))
+    }
+
     /// The required terms of the pod anti-affinity.
     pub fn required_pod_anti_affinity(&self) -> &[PodAffinityTerm] {
         self.pod_anti_affinity()

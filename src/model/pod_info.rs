@@ -5,12 +5,16 @@ use itertools::Itertools;
 use super::{
     Affinity, Amounts, Container, Disk, KubeVersion, Labels, List, Name, NodeAffinity,
     NodeSelectorTerm, Owner, PlannedClaim, Pod, PodAffinity, PodAffinityTerm, PodSpec, Port,
-    ScoringRequests, SpreadConstraint, Toleration, Truncation, Volume, Weighted, view::truncation,
+    ScoringRequests, SpreadConstraint, Taint, Toleration, Truncation, Volume, Weighted,
+    view::truncation,
 };
 
 /// The scheduler's default `hardPodAffinityWeight`: how strongly an existing pod's required
 /// affinity attracts the pods that it selects.
 const HARD_POD_AFFINITY_WEIGHT: i32 = 1;
+
+/// The start of the keys of the taints that Kubernetes sets for the conditions of a node.
+const NODE_CONDITION_TAINTS: &str = "node.kubernetes.io/";
 
 /// A pod that is bound to a node, or nominated for one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,18 +22,20 @@ pub struct AssignedPod {
     pub node: Name,
     /// Whether `node` is only the pod's `nominatedNodeName`, while preemption makes room there.
     pub nominated: bool,
+    pub labels: Labels,
     pub info: PodInfo,
     /// Only for a pod that a plan places: the devices that it would get.
     pub planned_claims: List<PlannedClaim>,
 }
 
-/// Everything about a pod that affects other pods. It has no name, so most replicas of a workload
-/// have an equal one, and the index keeps it once.
+/// Everything about a pod that affects other pods. It has neither name nor labels, so most replicas
+/// of a workload have an equal one, and the index keeps it once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodInfo {
     pub namespace: Name,
-    pub labels: Labels,
     pub controller: Option<Owner>,
+    /// The Deployment or Rollout of which the controller is a revision.
+    pub revision_owners: List<Owner>,
     /// Whether this is a DaemonSet's pod or a mirror pod, which never leaves to make room.
     pub is_daemon_or_mirror: bool,
     /// Whether the pod has a `deletionTimestamp`.
@@ -85,9 +91,9 @@ impl NodeRules {
 }
 
 impl PodInfo {
-    /// Another replica of this pod, without its requests and volumes. It is `None` for a pod whose
-    /// rules do not limit its replicas, or were not kept.
-    pub fn replica(&self) -> Option<Pod> {
+    /// Another replica of the pod that has these labels, without its requests and volumes. It is
+    /// `None` for a pod whose rules do not limit its replicas, or were not kept.
+    pub fn replica(&self, labels: Labels) -> Option<Pod> {
         let rules = self.node_rules.as_ref()?;
         let affinity = Affinity {
             node: Some(NodeAffinity {
@@ -102,7 +108,7 @@ impl PodInfo {
         };
         let mut pod = Pod::default();
         pod.metadata.namespace = self.namespace.clone();
-        pod.metadata.labels = self.labels.clone();
+        pod.metadata.labels = labels;
         pod.spec = PodSpec {
             node_selector: rules.node_selector.clone(),
             affinity: Some(affinity),
@@ -119,6 +125,20 @@ impl PodInfo {
         Some(pod)
     }
 
+    /// Whether Kubernetes deletes the pod for this taint. It is false if the toleration that would
+    /// prevent that is not kept here. A mirror pod's containers run on whatever becomes of the pod.
+    pub fn is_known_to_be_evicted_by(&self, taint: &Taint) -> bool {
+        let is_of_daemon_set = self
+            .controller
+            .iter()
+            .any(|owner| owner.kind == "DaemonSet");
+        let is_mirror = self.is_daemon_or_mirror && !is_of_daemon_set;
+        taint.evicts(&self.tolerations)
+            && !is_mirror
+            && self.truncation.is_none()
+            && !taint.key.starts_with(NODE_CONDITION_TAINTS)
+    }
+
     /// How `pod` will affect other pods once it has a node.
     pub fn of(pod: &Pod, version: KubeVersion) -> Self {
         let Pod { metadata, spec } = pod;
@@ -130,10 +150,12 @@ impl PodInfo {
             .filter_map(|volume| volume.claim_name(&metadata.name));
         let disks = spec.volumes.iter().filter_map(Volume::disk);
         let anti_affinity = spec.required_pod_anti_affinity().iter();
+        let controller = metadata.controller.iter();
+        let owners = controller.flat_map(|controller| controller.with_parent(&metadata.labels));
         Self {
             namespace: metadata.namespace.clone(),
-            labels: metadata.labels.clone(),
             controller: metadata.controller.clone(),
+            revision_owners: owners.skip(1).collect(),
             is_daemon_or_mirror: metadata.is_daemon_or_mirror(),
             deleting: metadata.deleting,
             priority: spec.priority.unwrap_or(0),
@@ -151,23 +173,34 @@ impl PodInfo {
             truncation: None,
         }
     }
+}
 
-    /// Whether [`Self::truncated`] would leave nothing out. Asking first spares nearly every pod
-    /// the copying.
-    pub fn is_within_cap(&self) -> bool {
-        truncation::is_within_cap(self)
+impl AssignedPod {
+    /// A pod that is bound to a node.
+    pub fn new(pod: &Pod, node: Name, version: KubeVersion) -> Self {
+        Self {
+            node,
+            nominated: false,
+            labels: pod.metadata.labels.clone(),
+            info: PodInfo::of(pod, version),
+            planned_claims: List::new(),
+        }
     }
 
     /// Keeps what fits within the cap on one pod's size, and records what was left out.
-    pub fn truncated(self) -> Self {
-        truncation::truncate(self)
+    pub fn truncated(mut self) -> Self {
+        // Asking first spares nearly every pod the copying.
+        if !truncation::is_within_cap(&self.info, &self.labels) {
+            (self.info, self.labels) = truncation::truncate(self.info, &self.labels);
+        }
+        self
     }
 }
 
 fn own_tolerations(spec: &PodSpec) -> List<Toleration> {
     let tolerations = spec.tolerations.iter();
     tolerations
-        .filter(|toleration| !toleration.key.starts_with("node.kubernetes.io/"))
+        .filter(|toleration| !toleration.key.starts_with(NODE_CONDITION_TAINTS))
         .cloned()
         .collect()
 }

@@ -1,8 +1,8 @@
 //! Nodes that do not exist yet, and the autoscalers that add them.
 
 use super::{
-    Amounts, Labels, List, Name, Node, Operator, Requirement, Taint, Timestamp, is_extended,
-    is_huge_pages, label,
+    Amounts, CPU, Labels, List, MEMORY, Name, Node, Operator, Requirement, Taint, Timestamp,
+    is_extended, is_huge_pages, label,
 };
 use crate::ecosystem;
 
@@ -28,6 +28,8 @@ pub struct Pool {
     pub max_allocatable: Amounts,
     /// Whether its nodes lack every device that `max_allocatable` does not list.
     pub lists_every_device: bool,
+    /// Whether a limit of zero keeps it from adding nodes for now.
+    pub paused: bool,
 }
 
 /// Where berth learned of a pool.
@@ -119,6 +121,27 @@ impl Pool {
     /// Whether this is [`Self::universal`]. Any other pool lists at least the kubelet's labels.
     pub fn is_universal(&self) -> bool {
         self.labels.is_empty()
+    }
+
+    /// Whether a node of the cluster is one of the pool's. It is not if the pool has no label of its own.
+    pub fn has_node(&self, node: &Node) -> bool {
+        if self.source == PoolSource::Karpenter {
+            return node.labels.get(label::KARPENTER_POOL) == Some(&self.name);
+        }
+        let is_from_kubelet = |key: &str| KUBELET_LABELS.iter().any(|(known, _)| *known == key);
+        let labels = self.labels.iter();
+        let mut own = labels
+            .filter(|requirement| !is_from_kubelet(&requirement.key))
+            .peekable();
+        own.peek().is_some() && own.all(|requirement| requirement.matches(&node.labels))
+    }
+
+    /// Whether its nodes all have the CPU and memory that `max_allocatable` gives. A Karpenter pool gives
+    /// only upper bounds, which are not the size of any one node.
+    pub fn has_known_size(&self) -> bool {
+        self.source != PoolSource::Karpenter
+            && self.max_allocatable.contains_key(CPU)
+            && self.max_allocatable.contains_key(MEMORY)
     }
 
     /// What the pool says about one label.

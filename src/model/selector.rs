@@ -255,6 +255,12 @@ impl LabelSelector {
         self.0.iter().all(|requirement| requirement.matches(labels))
     }
 
+    /// Whether it tests a label in which the pods of a StatefulSet or an indexed Job differ.
+    pub fn tests_an_ordinal(&self) -> bool {
+        let mut keys = self.0.iter().map(|requirement| requirement.key.as_str());
+        keys.any(|key| label::ORDINAL.contains(&key))
+    }
+
     /// Adds `key operator (value)` for each of `keys` that `labels` has, as the API server does for
     /// `matchLabelKeys`.
     pub fn merge(&mut self, keys: &[Name], operator: &Operator, labels: &Labels) {

@@ -56,6 +56,20 @@ impl Taint {
         effect: Effect::NoSchedule,
     };
 
+    /// The two taints of a node whose kubelet has gone silent.
+    pub const UNREACHABLE: [Self; 2] = [
+        Self::unreachable(Effect::NoSchedule),
+        Self::unreachable(Effect::NoExecute),
+    ];
+
+    const fn unreachable(effect: Effect) -> Self {
+        Self {
+            key: Name::new_static("node.kubernetes.io/unreachable"),
+            value: Name::new_static(""),
+            effect,
+        }
+    }
+
     /// Whether any of the tolerations matches it.
     pub fn tolerated_by(&self, tolerations: &[Toleration]) -> bool {
         self.first_match(tolerations).is_some()

@@ -299,6 +299,15 @@ impl Workload {
         self.runs_on_every_node() || self.metadata.is_daemon_or_mirror()
     }
 
+    /// Whether it needs a node in its own right. What a Deployment or a CronJob creates does not, since
+    /// its owner stands for it. Nor does a revision that an operator has scaled to zero.
+    pub fn needs_a_node(&self) -> bool {
+        let metadata = &self.metadata;
+        let stands_alone =
+            metadata.controller.is_none() || (metadata.has_custom_controller && self.replicas > 0);
+        stands_alone && !metadata.deleting && !self.is_daemon_or_mirror()
+    }
+
     /// Whether objects of this kind can change the workload's verdict or its warnings.
     pub fn depends_on(&self, kind: Kind) -> bool {
         if kind == Kind::RuntimeClass {

@@ -17,8 +17,7 @@ pub use self::{accelerators::has_accelerators, lists::*, provider::Provider};
 use crate::{
     config::ConfiguredPrices,
     model::{
-        Amounts, CPU, EPHEMERAL_STORAGE, Labels, MEMORY, Name, Node, Pool, PoolSource,
-        is_huge_pages, label,
+        Amounts, CPU, EPHEMERAL_STORAGE, Labels, MEMORY, Name, Node, Pool, is_huge_pages, label,
     },
 };
 
@@ -98,11 +97,7 @@ impl Pricer<'_> {
             labels: labels.collect(),
             ..Node::default()
         };
-        // A Karpenter pool gives only upper bounds, which are not the size of any one node.
-        if pool.source != PoolSource::Karpenter
-            && pool.max_allocatable.contains_key(CPU)
-            && pool.max_allocatable.contains_key(MEMORY)
-        {
+        if pool.has_known_size() {
             node.capacity = pool.max_allocatable.clone();
         }
         let is_uncounted = accelerators::among(requests)

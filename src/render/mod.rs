@@ -3,9 +3,11 @@
 //! Nothing here decides anything. There is one file for each reader:
 //!
 //! - `admission` words denials and warnings for the API server, and `check` quotes them in JSON.
-//! - `check`, `rank`, `price`, `audit` and `snapshot` print the results of those commands.
+//!   `node_change` words those for a change to a Node or a NodePool.
+//! - `check`, `rank`, `price`, `audit`, `plan`, `outage` and `snapshot` print the results of those
+//!   commands, and `report` writes a page for a browser.
 //! - `ci` prints the results of `check` as SARIF and as GitHub's workflow commands.
-//! - `stderr` prints errors and warnings about the command itself.
+//! - `stderr` prints errors and warnings about the command itself, and `progress` how far it is.
 //!
 //! Text from users and from the cluster must not be able to steer a terminal. `line` escapes it in
 //! lines of text, and `printable` in JSON.
@@ -15,9 +17,14 @@ pub mod audit;
 pub mod check;
 pub mod ci;
 mod line;
+pub mod node_change;
+pub mod outage;
+pub mod plan;
 pub mod price;
 mod printable;
+mod progress;
 pub mod rank;
+pub mod report;
 pub mod snapshot;
 mod stderr;
 
@@ -28,6 +35,7 @@ use serde::Serialize;
 pub use self::{
     line::Tone,
     printable::Printable,
+    progress::{ProgressLine, replace_status_line},
     stderr::{print_error, print_note, print_warning},
 };
 use crate::model::{CustomTemplate, Workload};

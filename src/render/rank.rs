@@ -200,13 +200,14 @@ fn write_replicas(
             .max_by_key(|(_, members)| members.len())
             .unwrap_or_default();
         let line = format!(
-            "Losing one {} takes at most {} of {} ({domain}).",
+            "In this fresh placement, losing one {} takes at most {} of {} ({domain}).",
             level.name,
             members.len(),
             text::count(placed, "replica")
         );
         write_line(out, &line)?;
     }
+    write_line(out, "For the pods that run now, use berth outage.")?;
     writeln!(out)
 }
 

@@ -1,13 +1,12 @@
-//! What every filter reads: the pod, and the cluster with a simulation applied.
+//! What every filter reads: the pod, and the cluster.
 
-use std::{collections::BTreeMap, ops::RangeBounds};
+use foldhash::HashMap;
 
-use super::{AntiAffinityConflicts, Fit, Simulation, Spread, filter::node_affinity, running_pods};
+use super::{AntiAffinityConflicts, Fit, Spread, filter::node_affinity, running_pods};
 use crate::{
     config::Config,
-    index::{Cluster, GroupId, NodeId, NodeSet, Nodes},
+    index::{Cluster, Group, IndexKey, IndexedPod, NodeId, NodeSet, Nodes},
     model::{Amounts, KubeVersion, Name, PODS, Pod, PodInfo, Taint, Timestamp},
-    work,
 };
 
 /// For this long after a node is created, its device plugins and drivers may still be starting.
@@ -19,9 +18,9 @@ pub struct FilterContext<'a> {
     pub pod: &'a Pod,
     /// The pod's total requests.
     pub requests: &'a Amounts,
+    /// It may be that of a simulation.
     pub cluster: &'a Cluster,
     pub config: &'a Config,
-    pub simulation: &'a Simulation,
     pub now: Timestamp,
     /// Whether nominated pods count as if they ran on their nodes. Callers pass
     /// `false`, and [`Self::fit`] turns it on for its second pass.
@@ -37,6 +36,25 @@ pub struct ExistingPod<'a> {
     pub name: Option<&'a Name>,
     /// A nominated pod affects only its own node, not the rest of its domain.
     pub is_nominee: bool,
+}
+
+impl<'a> ExistingPod<'a> {
+    pub(super) fn bound(pod: IndexedPod<'a>) -> Self {
+        Self {
+            node: pod.node,
+            pod: pod.info,
+            name: Some(pod.name).filter(|name| !name.is_empty()),
+            is_nominee: false,
+        }
+    }
+
+    pub(super) fn nominated(pod: IndexedPod<'a>) -> Self {
+        Self {
+            name: None,
+            is_nominee: true,
+            ..Self::bound(pod)
+        }
+    }
 }
 
 impl<'a> FilterContext<'a> {
@@ -102,11 +120,8 @@ impl<'a> FilterContext<'a> {
 
     /// Whether the taint is known to go away, or is a startup taint of a pool.
     pub fn is_transient(self, taint: &Taint) -> bool {
-        if taint.has_transient_key(&self.config.transient_taints) {
-            return true;
-        }
-        let mut pools = self.cluster.objects.pools();
-        pools.any(|pool| pool.startup_taints.contains(&taint.key))
+        self.cluster
+            .is_transient(taint, &self.config.transient_taints)
     }
 
     /// The weight of each preferred node affinity term, and the nodes that match it.
@@ -148,85 +163,42 @@ impl<'a> FilterContext<'a> {
         running_pods::spreads(self)
     }
 
-    /// The pods for which `selects` holds, simulated and nominated ones included.
-    /// `groups` narrows the search, and must hold every group that is selected.
+    /// The pods that have any of `keys` and for which `selects` holds, nominated ones included.
+    /// Those that share a [`PodInfo`] are consecutive.
     pub fn existing_pods(
         self,
-        groups: Vec<GroupId>,
+        keys: impl IntoIterator<Item = IndexKey> + Clone,
         selects: impl Fn(&PodInfo) -> bool,
     ) -> Vec<ExistingPod<'a>> {
-        let simulation = self.simulation;
+        let pods = &self.cluster.pods;
         let mut found = Vec::new();
-        for id in groups {
-            if simulation.removes_group(id) {
-                continue;
+        for group in pods.groups_with(keys.clone()) {
+            if selects(&group.info) {
+                let on_nodes = pods.members(group).filter(|pod| self.has_node(pod.node));
+                found.extend(on_nodes.map(ExistingPod::bound));
             }
-            let group = self.cluster.pods.group(id);
-            if !selects(&group.info) {
-                continue;
-            }
-            for (node, name) in &group.members {
-                if self.nodes().all().contains(*node)
-                    && !simulation.preempts(*node, &group.info)
-                    && !simulation.removes_pod(id, name)
-                {
-                    found.push(ExistingPod {
-                        node: *node,
-                        pod: &group.info,
-                        name: Some(name),
-                        is_nominee: false,
-                    });
+        }
+        if self.includes_nominated_pods {
+            for group in self.cluster.nominated_pods.groups_with(keys) {
+                if selects(&group.info) {
+                    found.extend(self.nominees_in(group).map(ExistingPod::nominated));
                 }
-            }
-        }
-
-        // Consecutive replicas share one `PodInfo`, which is tested only once.
-        let mut last_tested: Option<&PodInfo> = None;
-        let mut is_selected = false;
-        for (node, pod) in simulation.added_pods() {
-            if !last_tested.is_some_and(|last| std::ptr::eq(last, pod)) {
-                is_selected = selects(pod);
-                last_tested = Some(pod);
-            }
-            if is_selected {
-                found.push(ExistingPod {
-                    node,
-                    pod,
-                    name: None,
-                    is_nominee: false,
-                });
-            }
-        }
-
-        for (node, pod) in self.nominees() {
-            if selects(pod) {
-                found.push(ExistingPod {
-                    node,
-                    pod,
-                    name: None,
-                    is_nominee: true,
-                });
             }
         }
         found
     }
 
-    /// The simulated and the nominated pods, which the index has on no node.
-    pub(super) fn added_pods(self) -> impl Iterator<Item = (NodeId, &'a PodInfo)> {
-        self.simulation.added_pods().chain(self.nominees())
+    /// Every pod on the node, nominated ones included.
+    pub(super) fn pods_on(self, node: NodeId) -> impl Iterator<Item = &'a PodInfo> {
+        let nominated = self.cluster.nominated_pods.on_node(node);
+        let nominees = nominated.filter(move |pod| self.yields_to(*pod));
+        let pods = self.cluster.pods.on_node(node).chain(nominees);
+        pods.map(|pod| &**pod.info)
     }
 
-    /// Every pod on the node, simulated and nominated ones included.
-    pub(super) fn pods_on(self, node: NodeId) -> impl Iterator<Item = &'a PodInfo> {
-        let simulation = self.simulation;
-        let assigned = simulation
-            .remaining_on(&self.cluster.pods, node)
-            .filter(move |pod| !simulation.preempts(node, pod));
-        let added = simulation
-            .added_pods()
-            .filter(move |(added_to, _)| *added_to == node)
-            .chain(self.nominees_on(node..=node));
-        assigned.chain(added.map(|(_, pod)| pod))
+    /// A pod may outlast its Node object, and then counts nowhere.
+    pub(super) fn has_node(self, node: NodeId) -> bool {
+        self.nodes().all().contains(node)
     }
 
     pub(super) fn with_nominees(self) -> Self {
@@ -243,63 +215,49 @@ impl<'a> FilterContext<'a> {
         }
     }
 
-    /// The nominated pods of equal or higher priority, if nominated pods count.
-    /// Those of one node are consecutive.
-    pub(super) fn nominees(self) -> impl Iterator<Item = (NodeId, &'a PodInfo)> {
-        self.nominees_on(..)
-    }
-
-    fn nominees_on(
+    /// The nominated pods that count, and for which `selects` holds.
+    pub(super) fn nominees(
         self,
-        nodes: impl RangeBounds<NodeId>,
-    ) -> impl Iterator<Item = (NodeId, &'a PodInfo)> {
-        let nominated = if self.includes_nominated_pods {
-            Some(self.cluster.pods.nominated(nodes))
-        } else {
-            None
-        };
-        nominated
-            .into_iter()
-            .flatten()
-            .filter(move |(node, name, pod)| self.yields_to(*node, name, pod))
-            .map(|(node, _, pod)| (node, pod))
+        selects: impl Fn(&PodInfo) -> bool,
+    ) -> impl Iterator<Item = IndexedPod<'a>> {
+        let groups = self
+            .nominated_groups()
+            .filter(move |group| selects(&group.info));
+        groups.flat_map(move |group| self.nominees_in(group))
     }
 
-    fn yields_to(self, node: NodeId, name: &Name, nominee: &PodInfo) -> bool {
-        let own = &self.pod.metadata;
-        let is_this_pod = *name == own.name && nominee.namespace == own.namespace;
-        nominee.priority >= self.priority() && !is_this_pod && self.nodes().all().contains(node)
-    }
-
-    /// Each pod by which the nodes differ from the index, with 1 if the pod is
-    /// added and -1 if it is removed.
-    pub fn pod_changes(self) -> impl Iterator<Item = (NodeId, &'a PodInfo, i128)> {
-        let removed = self
-            .simulation
-            .removed_pods(&self.cluster.pods)
-            .map(|(node, pod)| (node, pod, -1));
-        let added = self.added_pods().map(|(node, pod)| (node, pod, 1));
-        removed
-            .chain(added)
-            .filter(move |(node, ..)| self.nodes().all().contains(*node))
-    }
-
-    /// The free amount of a resource on the nodes where added or removed pods
-    /// request it. For all other nodes the index is right.
-    pub fn free_after_changes(self, resource: &str) -> BTreeMap<NodeId, i128> {
-        let mut free_by_node = BTreeMap::new();
-        for (node, pod, sign) in self.pod_changes() {
-            let taken = sign * request_of(pod, resource);
-            if taken == 0 {
-                continue;
+    /// How much of a resource the nominated pods that count would take, on the nodes that have any.
+    pub(super) fn reserved(self, resource: &str) -> HashMap<NodeId, i128> {
+        let mut reserved = HashMap::default();
+        for group in self.nominated_groups() {
+            let amount = request_of(&group.info, resource);
+            if amount > 0 {
+                for pod in self.nominees_in(group) {
+                    *reserved.entry(pod.node).or_default() += amount;
+                }
             }
-            work::charge(6);
-            let free = free_by_node
-                .entry(node)
-                .or_insert_with(|| self.nodes().free(node, resource));
-            *free -= taken;
         }
-        free_by_node
+        reserved
+    }
+
+    fn nominated_groups(self) -> impl Iterator<Item = &'a Group> {
+        let groups = self.cluster.nominated_pods.groups();
+        groups.take_while(move |_| self.includes_nominated_pods)
+    }
+
+    fn nominees_in(self, group: &'a Group) -> impl Iterator<Item = IndexedPod<'a>> {
+        let members = self.cluster.nominated_pods.members(group);
+        members.filter(move |pod| self.yields_to(*pod))
+    }
+
+    /// Whether a nominated pod counts: it must be another pod, of equal or higher priority.
+    pub(super) fn yields_to(self, nominee: IndexedPod<'_>) -> bool {
+        let own = &self.pod.metadata;
+        let is_this_pod = *nominee.name == own.name && nominee.info.namespace == own.namespace;
+        self.includes_nominated_pods
+            && nominee.info.priority >= self.priority()
+            && !is_this_pod
+            && self.has_node(nominee.node)
     }
 }
 

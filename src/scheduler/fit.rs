@@ -14,7 +14,7 @@ use super::{
     nominated, preemption, replica_limit, replicas, truncated,
 };
 use crate::{
-    index::{NodeId, NodeSet},
+    index::{NodeId, NodeSet, PodSet},
     model::{List, Name, PlannedClaim, SpreadConstraint},
 };
 
@@ -78,6 +78,43 @@ impl<'a> Fit<'a> {
         preemption::find_node(self)
     }
 
+    /// The pods that the scheduler would evict from the node that [`Self::preemption`] gives.
+    pub fn victims_on(&self, node: NodeId) -> PodSet {
+        preemption::victims_on(self.context, node)
+    }
+
+    /// The same fit, as if some nodes were not on offer.
+    pub fn without(mut self, nodes: &NodeSet) -> Self {
+        self.considered.subtract(nodes);
+        self.feasible_if_empty.subtract(nodes);
+        self.feasible.subtract(nodes);
+        self
+    }
+
+    /// The nodes for which a DaemonSet's controller makes a pod. It heeds only labels, names and taints,
+    /// and leaves it to the scheduler to find that the pod does not fit.
+    pub fn daemon_set_nodes(&self) -> NodeSet {
+        use FilterPlugin::{NodeAffinity, NodeName, TaintToleration};
+        let mut nodes = self.considered.clone();
+        for rejection in &self.rejections {
+            if matches!(
+                rejection.constraint.plugin(),
+                NodeAffinity | NodeName | TaintToleration
+            ) {
+                nodes.subtract(&rejection.nodes);
+            }
+        }
+        nodes
+    }
+
+    /// Whether a replica keeps every other replica off its node.
+    pub fn allows_one_replica_per_node(&self) -> bool {
+        let spec = &self.context.pod.spec;
+        let mut terms = spec.required_pod_anti_affinity().iter();
+        spec.host_ports().next().is_some()
+            || terms.any(|term| filter::pod_affinity::selects_own_pod(self.context, term))
+    }
+
     /// Whether replicas of the pod compete for nothing but resources.
     pub fn has_independent_replicas(&self) -> bool {
         replicas::are_independent(&self.context.pod.spec) && !self.needs_devices()
@@ -90,12 +127,19 @@ impl<'a> Fit<'a> {
 
     /// What the pod's resource claims would hold on a node.
     pub fn claims_planned_on(&self, node: NodeId) -> Vec<PlannedClaim> {
-        devices::planned_claims(self.context, node)
+        devices::planned_claims(self.context, [node])
     }
 
-    /// For each node, by id, how many replicas its free resources hold.
-    pub fn replica_capacity_by_node(&self) -> Vec<usize> {
-        replicas::room_by_node(self)
+    /// The same for a copy of the pod on each feasible node.
+    pub fn claims_planned_on_each_node(&self) -> Vec<PlannedClaim> {
+        devices::planned_claims(self.context, self.feasible.iter())
+    }
+
+    /// Each feasible node, with how many replicas its free resources hold.
+    pub fn replica_capacity_by_node(&self) -> Vec<(NodeId, usize)> {
+        let room = replicas::Room::new(self.context);
+        let nodes = self.feasible.iter();
+        nodes.map(|node| (node, room.on(node))).collect()
     }
 
     /// The rule of the pod that allows the fewest replicas, however much room there is.

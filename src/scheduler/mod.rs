@@ -1,14 +1,14 @@
 //! Where kube-scheduler would put a pod, and why it rejects the other nodes.
 //!
-//! A `context` holds the pod, the cluster, and a `simulation` of pods that are
-//! added or removed. Running every `filter` on it, once more for nodes with
+//! A `context` holds the pod and the cluster, and `selected_pods` the pods that one of
+//! its selectors selects. Running every `filter` on it, once more for nodes with
 //! `nominated` pods, gives a [`Fit`]. The other files answer questions about
 //! that result:
 //!
 //! - `score`: which feasible node is best;
 //! - `summary`: the counts that the scheduler would report;
 //! - `preemption`: whether evicting pods of lower priority would make room;
-//! - `replicas`: how many replicas fit;
+//! - `replicas`: how many replicas fit, and which nodes are left as they are placed;
 //! - `truncated`: whether pods that the view holds only in part could matter.
 //!
 //! `devices` is the search behind one filter, that of dynamic resource allocation.
@@ -26,7 +26,7 @@ mod replica_limit;
 mod replicas;
 mod running_pods;
 pub mod score;
-mod simulation;
+mod selected_pods;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -38,7 +38,8 @@ pub use self::{
     fit::Fit,
     node_requirement::{NodeRequirement, RequirementOrigin},
     replica_limit::{LimitingRule, ReplicaLimit, StuckMinimum},
+    replicas::RemainingNodes,
     running_pods::{AntiAffinityConflicts, Spread},
-    simulation::Simulation,
+    selected_pods::SelectedPods,
     summary::FilterSummary,
 };

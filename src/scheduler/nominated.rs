@@ -8,7 +8,7 @@ use crate::index::NodeSet;
 /// pods affect no other node, so one more pass serves for all the nodes.
 pub fn add_rejections<'a>(context: FilterContext<'a>, rejections: &mut Vec<Rejection<'a>>) {
     let context = context.with_nominees();
-    let reserved: NodeSet = context.nominees().map(|(node, _)| node).collect();
+    let reserved: NodeSet = context.nominees(|_| true).map(|pod| pod.node).collect();
     if reserved.is_empty() || context.bypasses_scheduler() {
         return;
     }

@@ -1,10 +1,12 @@
 //! `DefaultPreemption`: whether evicting the pods of lower priority from one
 //! node would let the pod run there.
 
+use std::cmp::Reverse;
+
 use super::{
     FilterContext, Fit, context::request_of, devices::is_left_to_a_class, filter::Obstacle,
 };
-use crate::index::NodeId;
+use crate::index::{IndexedPod, NodeId, PodSet, Simulation};
 
 /// Each attempt runs every filter. After this many, the next node that would
 /// have enough resources is assumed to pass.
@@ -38,7 +40,7 @@ pub fn find_node(fit: &Fit<'_>) -> Option<NodeId> {
 /// A cheap first test: the node has a victim, and the pods that stay leave room.
 fn frees_enough_resources(context: FilterContext<'_>, node: NodeId) -> bool {
     let priority = context.priority();
-    let pods = || context.simulation.remaining_on(&context.cluster.pods, node);
+    let pods = || context.pods_on(node);
     if pods().all(|pod| pod.priority >= priority) {
         return false;
     }
@@ -57,10 +59,37 @@ fn frees_enough_resources(context: FilterContext<'_>, node: NodeId) -> bool {
     true
 }
 
+/// The pods that the scheduler would evict from a node on which preemption succeeds. It spares each
+/// that it can, those of the highest priority first.
+pub fn victims_on(context: FilterContext<'_>, node: NodeId) -> PodSet {
+    let mut candidates = pods_of_lower_priority(context, node);
+    candidates.sort_by_key(|pod| (Reverse(pod.info.priority), &pod.info.namespace, pod.name));
+    let mut victims: PodSet = candidates.iter().map(|pod| pod.id).collect();
+    for pod in candidates {
+        victims.remove(pod.id);
+        if !passes_without(context, node, &victims) {
+            victims.insert(pod.id);
+        }
+    }
+    victims
+}
+
+fn pods_of_lower_priority(context: FilterContext<'_>, node: NodeId) -> Vec<IndexedPod<'_>> {
+    let pods = context.cluster.pods.on_node(node);
+    pods.filter(|pod| pod.info.priority < context.priority())
+        .collect()
+}
+
 fn passes_after_preemption(context: FilterContext<'_>, node: NodeId) -> bool {
-    let simulation = context.simulation.with_preemption(node, context.priority());
+    let victims = pods_of_lower_priority(context, node).into_iter();
+    passes_without(context, node, &victims.map(|pod| pod.id).collect())
+}
+
+fn passes_without(context: FilterContext<'_>, node: NodeId, victims: &PodSet) -> bool {
+    let mut simulation = Simulation::of(context.cluster);
+    simulation.remove_pods(victims);
     let after_preemption = FilterContext {
-        simulation: &simulation,
+        cluster: simulation.cluster(),
         ..context
     };
     after_preemption.fit().feasible.contains(node)

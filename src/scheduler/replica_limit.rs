@@ -85,11 +85,9 @@ pub fn lowest<'a>(fit: &Fit<'a>) -> Option<ReplicaLimit<'a>> {
         });
     }
     for (_, constraint) in spec.required_topology_spread() {
-        let mut selector = constraint.selector.iter();
-        let counts_replicas = selector.any(|selector| {
-            !selector.requirements().is_empty() && selector.matches(&context.pod.metadata.labels)
-        });
-        if counts_replicas && let Some(stuck) = stuck_minimum(fit, constraint) {
+        if spread::counts_replicas(context, constraint)
+            && let Some(stuck) = stuck_minimum(fit, constraint)
+        {
             let per_domain = stuck.peers().saturating_add(constraint.max_skew);
             limits.push(limit(
                 LimitingRule::Spread(constraint, stuck),
@@ -119,8 +117,8 @@ pub fn stuck_minimum(fit: &Fit<'_>, constraint: &SpreadConstraint) -> Option<Stu
         return None;
     }
     let mut peers_on = vec![0; nodes.id_bound()];
-    for node in spread::peers(fit.context, constraint) {
-        peers_on[node] += 1;
+    for (node, peers) in spread::peers(fit.context, constraint).counts_by_node() {
+        peers_on[node] += peers as usize;
     }
     let mut seen = NodeSet::default();
     let mut emptiest: Option<StuckMinimum> = None;

@@ -45,10 +45,10 @@ impl<'a> AntiAffinityConflicts<'a> {
         for term in context.pod.spec.required_pod_anti_affinity() {
             let topology_key = &term.topology_key;
             let mut by_domain: HashMap<_, Vec<_>> = HashMap::default();
-            for selected in pod_affinity::pods_selected_by(context, term) {
-                if selected.pod.deleting {
-                    continue;
-                }
+            for selected in pod_affinity::pods_selected_by(context, term)
+                .not_deleting()
+                .iter()
+            {
                 let node = context.nodes().get(selected.node);
                 if let Some(domain) = node.labels.get(topology_key) {
                     by_domain.entry(domain).or_default().push(selected);
@@ -108,14 +108,11 @@ pub(super) fn spreads(context: FilterContext<'_>) -> Vec<Spread<'_>> {
         if !is_anti_affinity || !pod_affinity::selects_own_pod(context, term) {
             continue;
         }
-        let peers = pod_affinity::pods_selected_by(context, term)
-            .into_iter()
-            .filter(|peer| !peer.pod.deleting)
-            .map(|peer| peer.node);
+        let peers = pod_affinity::pods_selected_by(context, term).not_deleting();
         spreads.push(Spread {
             hard_minimum: None,
             label: &term.topology_key,
-            peers: peers.collect(),
+            peers: peers.iter().map(|peer| peer.node).collect(),
             skew: 1,
         });
     }
@@ -125,7 +122,8 @@ pub(super) fn spreads(context: FilterContext<'_>) -> Vec<Spread<'_>> {
         if !selector.is_some_and(|selector| selector.matches(&pod.metadata.labels)) {
             continue;
         }
-        let mut peers = spread::peers(context, constraint);
+        let peers = spread::peers(context, constraint);
+        let mut peers: Vec<_> = peers.iter().map(|peer| peer.node).collect();
         let mut hard_minimum = None;
         if constraint.do_not_schedule {
             let eligible = spread::eligible_nodes(

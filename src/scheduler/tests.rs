@@ -6,8 +6,8 @@ pub use self::Rejected::{Permanent, Transient};
 use super::{FilterPlugin, Fit};
 use crate::{
     fixtures::{self, node, pod, requesting_cpu},
-    index::Cluster,
-    model::label,
+    index::{Cluster, Simulation},
+    model::{Labels, label},
 };
 
 /// How a node is rejected.
@@ -167,4 +167,38 @@ fn a_transient_failure_hides_no_permanent_one_though_the_summary_counts_only_the
             (FilterPlugin::NodeResourcesFit, 0)
         ]
     );
+}
+
+/// The number of replicas of a pod that the only node has room for.
+fn room_for(cluster: &Cluster, changes: &Value) -> usize {
+    let capacity = fixtures::with_fit(cluster, &pod("new", changes), |fit| {
+        fit.replica_capacity_by_node()
+    });
+    capacity.first().map_or(0, |(_, replicas)| *replicas)
+}
+
+#[test]
+fn requests_and_host_ports_come_and_go_with_a_simulated_pod() {
+    for (changes, [before, without, replaced]) in [
+        (requesting_cpu("1"), [3, 4, 3]),
+        (using_port(80, "TCP"), [0, 110, 0]),
+    ] {
+        let cluster =
+            fixtures::cluster(&[plain_node("a"), fixtures::running_pod("old", "a", &changes)]);
+        let old = cluster.pods.iter().next().unwrap();
+        let mut simulation = Simulation::of(&cluster);
+        simulation.delete_pods(&[old.id].into_iter().collect());
+        assert_eq!(room_for(simulation.cluster(), &changes), without);
+        simulation.add_replica(old.node, &Labels::new(), old.info);
+        assert_eq!(room_for(simulation.cluster(), &changes), replaced);
+        assert_eq!(room_for(&cluster, &changes), before);
+    }
+}
+
+#[test]
+fn replicas_leave_the_room_that_a_nominated_pod_has_reserved() {
+    let nominated = json!({"status": {"nominatedNodeName": "a"}});
+    let nominee = fixtures::merged(pod("other", &requesting_cpu("2")), &nominated);
+    let cluster = fixtures::cluster(&[plain_node("a"), nominee]);
+    assert_eq!(room_for(&cluster, &requesting_cpu("1")), 2);
 }

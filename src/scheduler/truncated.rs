@@ -71,10 +71,9 @@ pub fn possible_peer<'a>(fit: &Fit<'a>) -> Option<ExistingPod<'a>> {
 fn truncated_pods(
     context: FilterContext<'_>,
 ) -> impl Iterator<Item = (ExistingPod<'_>, &Truncation)> {
-    let groups = context.cluster.pods.with_keys([IndexKey::Truncated]);
     context
         .with_nominees()
-        .existing_pods(groups, |pod| pod.truncation.is_some())
+        .existing_pods([IndexKey::Truncated], |pod| pod.truncation.is_some())
         .into_iter()
         .filter_map(|existing| Some((existing, existing.pod.truncation.as_deref()?)))
 }

@@ -15,6 +15,7 @@ use super::{
     metrics::{DenialCause, RequestOutcome, Route},
     mutation::mutate,
     namespaces::{self, NamespacePlacement},
+    node_changes::{self, NodeChangeDecision},
     review::{AdmissionRequest, AdmissionResponse},
     scaling,
 };
@@ -51,6 +52,7 @@ pub struct Fetched {
 }
 
 /// What the response and the log need to know of the request.
+#[derive(Clone)]
 struct RequestInfo {
     uid: Name,
     kind: Name,
@@ -65,6 +67,8 @@ pub enum ReviewResult {
     Allowed(AdmissionResponse),
     /// `/validate` has answered for a Namespace.
     OfNamespace(AdmissionResponse),
+    /// `/validate` has decided on a change to a Node or a NodePool.
+    OfNodeChange(Box<NodeChangeDecision>),
     /// `/mutate` cannot apply the annotations.
     RewriteFailed {
         /// The name of the pod's controller, else of the pod.
@@ -117,12 +121,24 @@ impl Reviewed {
         }
     }
 
+    /// Turns a denial for fit into a warning, for a reason that has come up since.
+    pub fn withdraw_denial(&mut self, why: &str) {
+        match &mut self.result {
+            ReviewResult::Decided { decision, .. } => decision.withdraw(why),
+            ReviewResult::OfNodeChange(decision) => decision.withdraw(why),
+            ReviewResult::Allowed(_)
+            | ReviewResult::OfNamespace(_)
+            | ReviewResult::RewriteFailed { .. } => {}
+        }
+    }
+
     /// Whether `/validate` reached a verdict before the limit on work.
     pub fn has_verdict(&self) -> bool {
         match &self.result {
             ReviewResult::Decided { decision, .. } => decision.dropped != Some(Dropped::Verdict),
             ReviewResult::Allowed(_)
             | ReviewResult::OfNamespace(_)
+            | ReviewResult::OfNodeChange(_)
             | ReviewResult::RewriteFailed { .. } => false,
         }
     }
@@ -186,6 +202,10 @@ impl Webhook {
                 }
                 response
             }
+            ReviewResult::OfNodeChange(decision) => {
+                self.record_node_change(request, &decision);
+                decision.into_response()
+            }
             ReviewResult::RewriteFailed { name, cause } => {
                 if !request.is_own_dry_run {
                     self.metrics.count_denial(DenialCause::Annotation);
@@ -223,6 +243,9 @@ impl Webhook {
         if request.kind.kind == Kind::Namespace.name() && request.kind.group.is_empty() {
             let response = Limit::FULL.run(|| namespaces::review(request, config));
             return ReviewResult::OfNamespace(response.unwrap_or_default());
+        }
+        if let Some(kind) = node_changes::kind_of(request) {
+            return self.review_node_change(kind, request, config, tier);
         }
         let Some(kind) = config.workload_kind(&request.kind.group, &request.kind.kind) else {
             let warning = scaling::requested(request, config).and_then(|(target, scaler)| {
@@ -282,7 +305,12 @@ impl Webhook {
     }
 
     /// Lets `ask` put questions about the current view.
-    fn evaluate<T>(&self, config: &Config, tier: Tier, ask: impl FnOnce(Evaluator<'_>) -> T) -> T {
+    pub(super) fn evaluate<T>(
+        &self,
+        config: &Config,
+        tier: Tier,
+        ask: impl FnOnce(Evaluator<'_>) -> T,
+    ) -> T {
         self.view.read(tier, |cluster| {
             ask(Evaluator {
                 cluster,
@@ -292,6 +320,22 @@ impl Webhook {
                 own_namespace: &self.own_namespace,
             })
         })
+    }
+
+    fn record_node_change(&self, request: &RequestInfo, decision: &NodeChangeDecision) {
+        let Some(cause) = &decision.stranded else {
+            return;
+        };
+        let request = &RequestInfo {
+            namespace: Name::default(),
+            ..request.clone()
+        };
+        if decision.is_denied() {
+            self.metrics.count_denial(DenialCause::Stranded);
+            log("denied", request, &decision.name, cause);
+        } else {
+            log("strands workloads", request, &decision.name, cause);
+        }
     }
 
     fn record_decision(&self, request: &RequestInfo, name: &str, decision: &Decision) {

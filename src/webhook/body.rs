@@ -3,6 +3,7 @@
 use axum::body::{Body, Bytes, HttpBody};
 use http::StatusCode;
 use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use tokio::time::timeout;
 
 use super::{
@@ -33,7 +34,7 @@ impl AsRef<[u8]> for ResponseBody {
 
 /// Reads a request's body, within the limits on its size and its time.
 pub async fn receive(
-    mut body: Body,
+    mut body: Incoming,
     connection: &ConnectionHandle,
 ) -> Result<RequestBody, HttpError> {
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
@@ -64,7 +65,10 @@ pub fn send(bytes: Vec<u8>, connection: &ConnectionHandle) -> Result<Body, HttpE
 
 /// Bytes are reserved as they arrive, so a client that announces a long body but sends little
 /// holds little.
-async fn read_to_end(body: &mut Body, reservation: &mut Reservation) -> Result<Bytes, HttpError> {
+async fn read_to_end(
+    body: &mut Incoming,
+    reservation: &mut Reservation,
+) -> Result<Bytes, HttpError> {
     let mut buffer = Vec::new();
     reserve(reservation, REQUEST_OVERHEAD_BYTES)?;
     while let Some(frame) = body.frame().await {
@@ -124,7 +128,7 @@ fn too_slow() -> HttpError {
     HttpError(StatusCode::REQUEST_TIMEOUT, message)
 }
 
-fn broken_off(error: &axum::Error) -> HttpError {
+fn broken_off(error: &hyper::Error) -> HttpError {
     let message = format!("the body broke off: {error}");
     HttpError(StatusCode::BAD_REQUEST, message)
 }

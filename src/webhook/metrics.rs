@@ -1,6 +1,6 @@
-//! Prometheus metrics. Every label has a fixed set of values, so no request can
-//! add a series. Each series exists from the start, so that a rate over its
-//! first event is not lost.
+//! Prometheus metrics. Every label of a counter has a fixed set of values, so no
+//! request can add a series. Each of those series exists from the start, so that
+//! a rate over its first event is not lost.
 
 use std::time::Instant;
 
@@ -16,7 +16,7 @@ use prometheus_client::{
 };
 use strum::{IntoStaticStr, VariantArray};
 
-use super::review::AdmissionResponse;
+use super::{review::AdmissionResponse, workload_gauges::WorkloadGauges};
 use crate::{
     config::Mode,
     decide::{Dropped, Verdict},
@@ -55,6 +55,7 @@ pub enum DenialCause {
     Annotation,
     Fit,
     Reserved,
+    Stranded,
 }
 
 /// What became of a dry run that a review called for.
@@ -132,6 +133,7 @@ pub struct Metrics {
     dropped: Vec<Counter>,
     dry_runs: Vec<Counter>,
     gauges: Gauges,
+    pub workloads: WorkloadGauges,
     pub review_port: ConnectionMetrics,
     pub admin_port: ConnectionMetrics,
 }
@@ -142,7 +144,7 @@ impl Metrics {
         let requests = register_requests(&mut registry);
         let durations = register_durations(&mut registry);
         let verdicts = register_verdicts(&mut registry);
-        let help = "Objects denied, for a broken annotation, for fit, or for a reserved placement";
+        let help = "Objects denied, for a broken annotation, for fit, for a reserved placement, or for stranding a workload";
         let denials = register_for_each::<DenialCause>(&mut registry, "denials", help, "cause");
         let would_deny = Counter::default();
         let help = "Objects that warn mode allowed and enforce mode would have denied";
@@ -158,6 +160,7 @@ impl Metrics {
             register_for_each::<DryRunOutcome>(&mut registry, "dry_runs", help, "outcome");
         let [review_port, admin_port] = ConnectionMetrics::register(&mut registry);
         let gauges = Gauges::register(&mut registry);
+        let workloads = WorkloadGauges::register(&mut registry);
         Self {
             registry,
             requests,
@@ -169,6 +172,7 @@ impl Metrics {
             dropped,
             dry_runs,
             gauges,
+            workloads,
             review_port,
             admin_port,
         }

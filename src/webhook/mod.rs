@@ -24,7 +24,8 @@
 //!   against them, and `body` reserves those bytes. `tiers` moves a costly review off its worker.
 //! - **Admission.** `review` is the AdmissionReview's format, and `admit` answers one, with
 //!   `mutation` for the rewrite. `dry_run` asks the API server for a template's real pod, and
-//!   `namespaces` for a namespace's placement.
+//!   `namespaces` for a namespace's placement. `node_changes` reviews Nodes and NodePools, and keeps the
+//!   `workload_gauges`.
 
 mod admin;
 mod admit;
@@ -35,6 +36,7 @@ mod limits;
 mod metrics;
 mod mutation;
 mod namespaces;
+mod node_changes;
 mod review;
 mod routes;
 mod scaling;
@@ -42,6 +44,7 @@ mod serve;
 mod server;
 mod tiers;
 mod workers;
+mod workload_gauges;
 
 use std::sync::{
     Arc,

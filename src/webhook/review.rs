@@ -1,7 +1,7 @@
 //! The AdmissionReview. Of the objects in it, only what berth reads is parsed,
 //! and none is written back.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -26,16 +26,26 @@ pub struct AdmissionRequest<'a, Object = &'a RawValue> {
     pub operation: Name,
     pub dry_run: Option<bool>,
     options: Option<RequestOptions>,
+    /// Few reviews need it, so it stays unparsed.
+    #[serde(borrow)]
+    user_info: Option<&'a RawValue>,
     object: Option<Object>,
     #[serde(borrow)]
     pub old_object: Option<&'a RawValue>,
 }
 
-/// The `CreateOptions` or `UpdateOptions` of the request.
+/// The `CreateOptions`, `UpdateOptions` or `DeleteOptions` of the request.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a map")]
 struct RequestOptions {
     field_manager: Option<Name>,
+    propagation_policy: Option<Name>,
+    orphan_dependents: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct UserInfo {
+    username: Name,
 }
 
 /// The API group and the kind of the object under review.
@@ -106,6 +116,28 @@ impl<Object> AdmissionRequest<'_, Object> {
         self.dry_run == Some(true) && field_manager == Some(dry_run::FIELD_MANAGER)
     }
 
+    /// Whether a deletion leaves the objects that this one owns.
+    pub fn orphans_dependents(&self) -> bool {
+        self.options.as_ref().is_some_and(|options| {
+            options.propagation_policy.as_deref() == Some("Orphan")
+                || options.orphan_dependents == Some(true)
+        })
+    }
+
+    pub fn username(&self) -> Option<Name> {
+        Some(
+            wire::decode::<UserInfo>(self.user_info?.get())
+                .ok()?
+                .username,
+        )
+    }
+
+    pub fn is_about_subresource(&self) -> bool {
+        self.sub_resource
+            .as_ref()
+            .is_some_and(|name| !name.is_empty())
+    }
+
     pub fn resource(&self) -> Option<GroupResource> {
         wire::decode(self.resource?.get()).ok()
     }
@@ -117,11 +149,7 @@ impl<Object> AdmissionRequest<'_, Object> {
 
     /// The object, unless the request is about a subresource or is none of `operations`.
     pub fn take_object(&mut self, operations: &[&str]) -> Option<Object> {
-        let is_subresource = self
-            .sub_resource
-            .as_ref()
-            .is_some_and(|name| !name.is_empty());
-        if is_subresource || !operations.contains(&self.operation.as_str()) {
+        if self.is_about_subresource() || !operations.contains(&self.operation.as_str()) {
             return None;
         }
         self.object.take()
@@ -157,7 +185,7 @@ impl AdmissionResponse {
         }
         if let Some(patch) = &self.patch {
             body.extend_from_slice(br#","patchType":"JSONPatch","patch":""#);
-            body.extend_from_slice(BASE64_STANDARD.encode(patch).as_bytes());
+            body.extend_from_slice(base64_engine().encode(patch).as_bytes());
             body.push(b'"');
         }
         if !self.warnings.is_empty() {
@@ -167,4 +195,19 @@ impl AdmissionResponse {
         body.extend_from_slice(b"}}");
         body
     }
+}
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+fn base64_engine() -> &'static impl Engine {
+    use std::sync::LazyLock;
+
+    use base64::engine::{Simd, general_purpose::PAD};
+
+    static ENGINE: LazyLock<Simd> = LazyLock::new(|| Simd::standard(PAD));
+    &*ENGINE
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+fn base64_engine() -> &'static impl Engine {
+    &base64::prelude::BASE64_STANDARD
 }

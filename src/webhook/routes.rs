@@ -5,14 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::{
-    Extension, Router,
-    body::Body,
-    extract::RawQuery,
-    response::{IntoResponse, Response},
-    routing::{MethodRouter, post},
-};
-use http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use http::{HeaderValue, Method, Request, StatusCode, header};
+use hyper::body::Incoming;
 use tokio::time::timeout;
 
 use super::{
@@ -32,40 +27,41 @@ const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long the API server is taken to wait if it does not say. It is the chart's default.
 const ASSUMED_CALLER_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub fn router(webhook: &Arc<Webhook>) -> Router {
-    Router::new()
-        .route("/mutate", handler(webhook.clone(), Route::Mutate))
-        .route("/mutate-late", handler(webhook.clone(), Route::MutateLate))
-        .route(
-            "/mutate-placed",
-            handler(webhook.clone(), Route::MutatePlaced),
-        )
-        .route("/validate", handler(webhook.clone(), Route::Validate))
-        .with_state(())
-}
-
-fn handler(webhook: Arc<Webhook>, route: Route) -> MethodRouter {
-    post(
-        move |Extension(connection): Extension<ConnectionHandle>,
-              RawQuery(query): RawQuery,
-              body: Body| async move {
-            respond(&webhook, route, query.as_deref(), body, &connection).await
-        },
-    )
+/// Answers a request on the port for reviews. For four fixed paths, a general router would cost a
+/// twentieth of the time of a rewrite.
+pub async fn handle(
+    webhook: &Arc<Webhook>,
+    request: Request<Incoming>,
+    connection: &ConnectionHandle,
+) -> Response {
+    let route = match request.uri().path() {
+        "/mutate" => Route::Mutate,
+        "/mutate-late" => Route::MutateLate,
+        "/mutate-placed" => Route::MutatePlaced,
+        "/validate" => Route::Validate,
+        _ => return StatusCode::NOT_FOUND.into_response(),
+    };
+    if request.method() != Method::POST {
+        return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response();
+    }
+    let caller_timeout = caller_timeout(request.uri().query()).unwrap_or(ASSUMED_CALLER_TIMEOUT);
+    // The head is dropped here, or it would hold on to the buffer that it was read into.
+    let body = request.into_body();
+    respond(webhook, route, caller_timeout, body, connection).await
 }
 
 async fn respond(
     webhook: &Arc<Webhook>,
     route: Route,
-    query: Option<&str>,
-    body: Body,
+    caller_timeout: Duration,
+    body: Incoming,
     connection: &ConnectionHandle,
 ) -> Response {
     let mut count = webhook.metrics.begin_request(route);
     let received = body::receive(body, connection).await;
     count.began = Instant::now();
     let answer = match received {
-        Ok(received) => answer(webhook, route, query, received, connection).await,
+        Ok(received) => answer(webhook, route, caller_timeout, received, connection).await,
         Err(refusal) => Err(refusal),
     };
     let (outcome, mut response) = answer.unwrap_or_else(refuse);
@@ -81,22 +77,20 @@ async fn respond(
 async fn answer(
     webhook: &Arc<Webhook>,
     route: Route,
-    query: Option<&str>,
+    caller_timeout: Duration,
     body: RequestBody,
     connection: &ConnectionHandle,
 ) -> Result<(RequestOutcome, Response), HttpError> {
     let fetched = Fetched::default();
     let input = Arc::new(ReviewInput { body, fetched });
-    let reviewed = review(webhook, route, query, &input).await?;
+    let reviewed = review(webhook, route, caller_timeout, &input).await?;
     let (outcome, json) = HttpError::on_panic(|| Ok(webhook.conclude(reviewed)))?;
-    let headers = [(
-        header::CONTENT_TYPE,
-        HeaderValue::from_static("application/json"),
-    )];
-    Ok((
-        outcome,
-        (headers, body::send(json, connection)?).into_response(),
-    ))
+    let mut response = Response::new(body::send(json, connection)?);
+    let content_type = HeaderValue::from_static("application/json");
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, content_type);
+    Ok((outcome, response))
 }
 
 fn refuse(HttpError(status, why): HttpError) -> (RequestOutcome, Response) {
@@ -112,20 +106,19 @@ fn refuse(HttpError(status, why): HttpError) -> (RequestOutcome, Response) {
 async fn review(
     webhook: &Arc<Webhook>,
     route: Route,
-    query: Option<&str>,
+    caller_timeout: Duration,
     input: &Arc<ReviewInput>,
 ) -> Result<Reviewed, HttpError> {
     let began = Instant::now();
     let mut reviewed = webhook.review_in_tiers(route, input).await?;
-    let caller_timeout = || caller_timeout(query).unwrap_or(ASSUMED_CALLER_TIMEOUT);
     let mut catch_up_timeout = CATCH_UP_TIMEOUT;
     if let ReviewResult::Decided { dry_run, .. } = &mut reviewed.result
         && let Some(request) = dry_run.take()
     {
         // The dry run gets half of the caller's time, and the view a quarter.
-        catch_up_timeout = catch_up_timeout.min(caller_timeout() / 4);
+        catch_up_timeout = catch_up_timeout.min(caller_timeout / 4);
         let template = request.workload.template_path();
-        if let Some(pod) = dry_run_pod(webhook, *request, began + caller_timeout() / 2).await {
+        if let Some(pod) = dry_run_pod(webhook, *request, began + caller_timeout / 2).await {
             input.fetched.dry_run_pod.get_or_init(|| (template, pod));
             reviewed = webhook.review_in_tiers(route, input).await?;
         }
@@ -134,7 +127,7 @@ async fn review(
     if !reviewed.needs_current_namespace() {
         return Ok(reviewed);
     }
-    let deadline = began + caller_timeout() * 7 / 8;
+    let deadline = began + caller_timeout * 7 / 8;
     confirm_on_current_namespace(webhook, route, input, reviewed, deadline).await
 }
 
@@ -195,21 +188,33 @@ async fn confirm_on_current_view(
     mut reviewed: Reviewed,
     catch_up_timeout: Duration,
 ) -> Result<Reviewed, HttpError> {
-    let ReviewResult::Decided {
-        decision, revision, ..
-    } = &mut reviewed.result
-    else {
-        return Ok(reviewed);
+    let view = &webhook.view;
+    let has_changed = match &reviewed.result {
+        ReviewResult::Decided {
+            decision, revision, ..
+        } if decision.needs_current_view() => {
+            let pods_matter = decision.verdict() == Verdict::Waits;
+            timeout(catch_up_timeout, view.catch_up(*revision, pods_matter)).await
+        }
+        ReviewResult::OfNodeChange(decision) if decision.stranded.is_some() => {
+            timeout(catch_up_timeout, view.catch_up(decision.revision, false)).await
+        }
+        // kubectl changes several nodes one after another, and the last change may still be queued.
+        ReviewResult::OfNodeChange(decision) => {
+            timeout(
+                catch_up_timeout,
+                view.apply_queued(decision.revision, false),
+            )
+            .await
+        }
+        _ => return Ok(reviewed),
     };
-    if !decision.needs_current_view() {
-        return Ok(reviewed);
-    }
-    let pods_matter = decision.verdict() == Verdict::Waits;
-    let has_changed = webhook.view.catch_up(*revision, pods_matter);
-    match timeout(catch_up_timeout, has_changed).await {
+    match has_changed {
         Ok(true) => return webhook.review_in_tiers(route, input).await,
         Ok(false) => {}
-        Err(_) => decision.withdraw("berth could not confirm in time that its view is current"),
+        Err(_) => {
+            reviewed.withdraw_denial("berth could not confirm in time that its view is current");
+        }
     }
     Ok(reviewed)
 }

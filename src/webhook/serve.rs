@@ -26,7 +26,7 @@ use crate::{
     cluster::{self, Api, View},
     config::Config,
     index::Cluster,
-    model::KubeVersion,
+    model::{KubeVersion, ViewDetail},
     render::Printable,
     tls::{CertificateFiles, CertificateManager, ServingCertificate},
 };
@@ -109,6 +109,10 @@ pub fn serve(
         runtime.spawn(keep_reloading_config(file, webhook.clone()));
     }
 
+    if webhook.config.read().webhook_detail() == ViewDetail::Workloads {
+        let webhook = webhook.clone();
+        thread::spawn(move || webhook.keep_counting_workloads());
+    }
     let workers = Workers::start()?;
     runtime.block_on(listen(options, webhook, tls, &workers))
 }

@@ -1,6 +1,7 @@
 //! Accepts connections on both ports, serves HTTP on them, and drains them at shutdown.
 
 use std::{
+    convert::Infallible,
     io,
     net::SocketAddr,
     sync::{
@@ -10,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use axum::Router;
+use axum::response::Response;
 use http::Request;
 use hyper::{
     body::Incoming,
@@ -67,14 +68,12 @@ impl Server {
         spawn_admin_server(self.admin_listener, &webhook);
 
         let acceptor = TlsAcceptor::from(Arc::new(self.tls));
-        let router = routes::router(&webhook);
         let shutdown = GracefulShutdown::new();
         let metrics = webhook.metrics.review_port.clone();
         let limiter = ConnectionLimiter::new(limits::MAX_CONNECTIONS, metrics);
         let serve_reviews = accept_loop(self.listener, limiter, self.workers, |stream, client| {
             let connection = HttpConnection {
-                client,
-                router: router.clone(),
+                service: review_service(webhook.clone(), client),
                 shutdown: shutdown.watcher(),
             };
             connection.serve_tls(stream, acceptor.clone(), self.client_name.clone())
@@ -105,10 +104,9 @@ fn spawn_admin_server(listener: TcpListener, webhook: &Arc<Webhook>) {
     let unused_shutdown = GracefulShutdown::new();
     let metrics = webhook.metrics.admin_port.clone();
     let limiter = ConnectionLimiter::new(limits::MAX_ADMIN_CONNECTIONS, metrics);
-    let serve = move |stream, client| {
+    let serve = move |stream, _| {
         let connection = HttpConnection {
-            client,
-            router: router.clone(),
+            service: TowerToHyperService::new(router.clone()),
             shutdown: unused_shutdown.watcher(),
         };
         connection.serve(stream, Protocol::Http1)
@@ -180,14 +178,36 @@ enum Protocol {
     Http2,
 }
 
-/// What is needed to serve one accepted connection.
-struct HttpConnection {
+/// What answers the requests of a connection.
+trait HttpService:
+    Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send + 'static>
+{
+}
+
+impl<S> HttpService for S where
+    S: Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send + 'static>
+{
+}
+
+fn review_service(
+    webhook: Arc<Webhook>,
     client: ConnectionHandle,
-    router: Router,
+) -> impl HttpService + Send + Sync {
+    // With one count for each connection, the workers do not contend for the webhook's.
+    let shared = Arc::new((webhook, client));
+    service_fn(move |request| {
+        let shared = shared.clone();
+        async move { Ok(routes::handle(&shared.0, request, &shared.1).await) }
+    })
+}
+
+/// What is needed to serve one accepted connection.
+struct HttpConnection<S> {
+    service: S,
     shutdown: graceful::Watcher,
 }
 
-impl HttpConnection {
+impl<S: HttpService> HttpConnection<S> {
     /// Does the TLS handshake, checks the client's name, and then serves HTTP.
     async fn serve_tls(
         self,
@@ -228,12 +248,10 @@ impl HttpConnection {
         protocol: Protocol,
     ) {
         let builder = http_builder(protocol);
-        let router = TowerToHyperService::new(self.router);
         let has_new_request = AtomicBool::new(false);
-        let service = service_fn(|mut request: Request<Incoming>| {
-            request.extensions_mut().insert(self.client.clone());
+        let service = service_fn(|request| {
             has_new_request.store(true, Ordering::Relaxed);
-            router.call(request)
+            self.service.call(request)
         });
         let connection = builder.serve_connection(TokioIo::new(stream), service);
         tokio::select! {

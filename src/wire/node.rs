@@ -51,7 +51,7 @@ impl From<Node> for model::Node {
             None => capacity.clone(),
         };
         let features = status.declared_features.unwrap_or_default();
-        let created = metadata.created();
+        let (created, deleting) = (metadata.created(), metadata.is_deleting());
         let mut annotations: model::Labels = convert_or_default(metadata.annotations);
         annotations.retain(|key, _| key.starts_with(Self::GCE_ANNOTATIONS));
         Self {
@@ -59,6 +59,7 @@ impl From<Node> for model::Node {
             labels: convert_or_default(metadata.labels),
             taints: convert_list(spec.taints),
             cordoned: spec.unschedulable.unwrap_or_default(),
+            deleting,
             unready: Condition::is_true(status.conditions.as_ref(), "Ready") == Some(false),
             allocatable,
             capacity,

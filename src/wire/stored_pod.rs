@@ -12,8 +12,8 @@ use super::{
     volume::Volume,
 };
 use crate::model::{
-    self, AssignedPod, DecodeOptions, List, Name, Object, ObjectKey, Owner, PodHealth, PodInfo,
-    PodRecord, Record, ReplicaTemplate, ReportedRequests, ResizeStatus, ViewDetail, ViewEntry,
+    self, AssignedPod, DecodeOptions, List, Name, Object, ObjectKey, Owner, PodHealth, PodRecord,
+    Record, ReplicaTemplate, ReportedRequests, ResizeStatus, ViewDetail, ViewEntry,
 };
 
 shapes! {
@@ -62,7 +62,7 @@ impl StoredPod {
         let mut status = self.status.unwrap_or_default();
         let record_fields = match options.detail {
             ViewDetail::Records => Some(RecordFields::read(&metadata, &spec)),
-            ViewDetail::PodInfo => None,
+            ViewDetail::PodInfo | ViewDetail::Workloads => None,
         };
 
         let mut pod = model::Pod {
@@ -92,12 +92,13 @@ impl StoredPod {
             status
                 .into_resize_status()
                 .apply(&mut pod.spec, options.version);
-            entry.object = Some(Object::Pod(Box::new(AssignedPod {
-                node,
-                nominated,
-                info: pod_info(&pod, options),
-                planned_claims: List::new(),
-            })));
+            let mut assigned = AssignedPod::new(&pod, node, options.version);
+            assigned.nominated = nominated;
+            // An audit keeps every pod in full anyway, and must not evict one on a guess.
+            if options.detail != ViewDetail::Records {
+                assigned = assigned.truncated();
+            }
+            entry.object = Some(Object::Pod(Box::new(assigned)));
         }
         entry
     }
@@ -117,16 +118,6 @@ impl RecordFields {
             owners: metadata.owners().map(Into::into).collect(),
             has_local_storage: spec.volumes.iter().flatten().any(Volume::is_local),
         }
-    }
-}
-
-fn pod_info(pod: &model::Pod, options: DecodeOptions) -> PodInfo {
-    let info = PodInfo::of(pod, options.version);
-    // An audit keeps every pod in full anyway, and must not evict one on a guess.
-    if options.detail == ViewDetail::Records || info.is_within_cap() {
-        info
-    } else {
-        info.truncated()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Workloads that are in the cluster, as an audit needs them.
+//! Workloads that are in the cluster, as an audit and the review of a change to a node need them.
 
 use super::{
     custom_workload::workloads,
@@ -57,19 +57,25 @@ shapes! {
 /// Reads an object for an audit. Returns `None` unless it is a workload that may still create pods
 /// and that says more than its pods do.
 pub fn record(key: &ObjectKey, json: &str) -> Result<Option<model::Workload>, DecodeError> {
+    let Some(mut workload) =
+        unfinished(key, json)?.filter(|workload| !is_redundant_revision(workload))
+    else {
+        return Ok(None);
+    };
+    workload.at_backoff_limit =
+        workload.kind == WorkloadKind::Job && decode::<Job>(json)?.fails_on_eviction();
+    Ok(Some(workload))
+}
+
+/// Reads an object, if it is a built-in workload that may still create pods.
+pub fn unfinished(key: &ObjectKey, json: &str) -> Result<Option<model::Workload>, DecodeError> {
     let Some(kind) = WorkloadKind::built_in(key.kind.group(), key.kind.name()) else {
         return Ok(None);
     };
     if !decode::<StoredWorkload>(json)?.may_create_pods() {
         return Ok(None);
     }
-    let on_last_try = kind == WorkloadKind::Job && decode::<Job>(json)?.fails_on_eviction();
-    let mut workload = workload(kind, json, &key.namespace)?;
-    if is_redundant_revision(&workload) {
-        return Ok(None);
-    }
-    workload.at_backoff_limit = on_last_try;
-    Ok(Some(workload))
+    workload(kind, json, &key.namespace).map(Some)
 }
 
 /// Reads a custom resource for an audit. One that has finished makes no more pods, and gives none.

@@ -1,6 +1,6 @@
 //! `check -o sarif` and `-o github`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -175,5 +175,43 @@ fn each_outcome_has_its_own_rule() {
     ] {
         let ran = check(&["-o", "github", "-f", "-"], &pod.to_string());
         assert!(ran.out.starts_with(start), "{start}: {ran:?}");
+    }
+}
+
+#[test]
+fn a_gate_fails_without_nodes_or_without_the_placements() {
+    let gate = "check --fail-if-incomplete";
+    on_files("check", &Value::Null, &[], &[pod("web")]).succeeded();
+    on_files(gate, &Value::Null, &usual_cluster(), &[pod("web")]).succeeded();
+    let placed = usual_cluster_with(&[placed_namespace("shop", "fast")]);
+    assert_eq!(
+        on_files(gate, &Value::Null, &placed, &[pod("web")]).status,
+        2
+    );
+    let blind = on_files(gate, &Value::Null, &[], &[pod("web")]);
+    assert_eq!(blind.status, 2);
+    assert_has(
+        &blind.err,
+        "the check is incomplete: the cluster has no nodes",
+    );
+}
+
+#[test]
+fn sarif_has_a_location_for_standard_input_and_for_a_stored_workload() {
+    let typo = workload("Deployment", 1, &requiring("disktype=sdd"));
+    let cluster = usual_cluster_with(std::slice::from_ref(&typo));
+    for (ran, uri) in [
+        (
+            on_files("check -o sarif", &Value::Null, &cluster, &[typo]),
+            "stdin",
+        ),
+        (
+            on_files("check -o sarif deploy/web", &Value::Null, &cluster, &[]),
+            "cluster",
+        ),
+    ] {
+        let location = &ran.json()["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+        assert_eq!(location["artifactLocation"]["uri"], uri);
+        assert_eq!(location["region"]["startLine"], 1);
     }
 }

@@ -9,15 +9,11 @@ const TYPO: &str = "check -f examples/typo.yaml --cluster examples/cluster.yaml"
 #[test]
 fn each_command_has_an_example_and_each_shell_completes_it() {
     let help = berth(&["--help"], "").succeeded().out;
-    let lines = help
-        .split("Commands:\n")
-        .nth(1)
-        .unwrap()
+    let (groups, _) = help.split_once("Options:").unwrap();
+    assert_eq!(groups.matches(":\n  ").count(), 3, "{groups}");
+    let commands: Vec<_> = groups
         .lines()
-        .take_while(|line| !line.is_empty());
-    let commands: Vec<_> = lines
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|name| !["", "help"].contains(name))
         .collect();
     assert!(commands.len() >= 9, "{commands:?}");
     let scripts =
@@ -112,7 +108,10 @@ fn a_stored_workload_is_found_in_a_snapshot_and_a_selector_narrows_files() {
         ))
     };
     assert_eq!(check(&["deploy/typo"]), ["typo"]);
-    assert_eq!(check(&["deploy"]), ["api", "typo", "web"]);
+    assert_eq!(
+        check(&["deploy"]),
+        ["api", "checkout", "search", "storefront", "typo", "web"]
+    );
     assert_eq!(check(&["-f", "examples", "-l", "app=web"]), ["web"]);
     assert_has(&berth(&["check"], "").err, "name some workloads");
 }

@@ -1,4 +1,5 @@
-//! The recorded cases for other projects, for other versions of Kubernetes, for placements and for advice.
+//! The recorded cases for other projects, for other versions of Kubernetes, for placements, for advice,
+//! for plans and outages, and for changes to pools.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,6 +14,9 @@ struct Case {
     command: Vec<String>,
     #[serde(default)]
     files: Vec<Value>,
+    /// The flag that takes `files`, if it is not `-f`.
+    #[serde(rename = "filesFlag")]
+    files_flag: Option<String>,
     #[serde(default)]
     cluster: Vec<Value>,
     #[serde(default)]
@@ -56,7 +60,7 @@ fn run_on(cluster: &str, case: &Case) -> Ran {
         args.extend(["--cluster", cluster]);
     }
     if !case.files.is_empty() {
-        args.extend(["-f", "-"]);
+        args.extend([case.files_flag.as_deref().unwrap_or("-f"), "-"]);
     }
     berth(&args, list(&case.files).to_string())
 }
@@ -120,10 +124,11 @@ fn assert_as_expected(case: &Case, ran: &Ran) {
     assert!(!expected.lacks.iter().any(is_said), "{context}");
 }
 
-#[test]
-fn every_case_holds_on_files_and_on_their_snapshot() {
-    let cases: Vec<Case> = serde_json::from_value(read_json("tests/cases/ecosystem.json")).unwrap();
-    assert!(cases.len() >= 41);
+#[track_caller]
+fn assert_hold_on_files_and_on_their_snapshot(name: &str, at_least: usize) {
+    let cases: Vec<Case> =
+        serde_json::from_value(read_json(&format!("tests/cases/{name}.json"))).unwrap();
+    assert!(cases.len() >= at_least);
     for case in &cases {
         let cluster = file(list(&case.cluster).to_string());
         let ran = run_on(path(&cluster), case);
@@ -136,6 +141,21 @@ fn every_case_holds_on_files_and_on_their_snapshot() {
         );
         assert_eq!(run_on(path(&snapshot), case).out, ran.out, "{}", case.name);
     }
+}
+
+#[test]
+fn every_case_holds_on_files_and_on_their_snapshot() {
+    assert_hold_on_files_and_on_their_snapshot("ecosystem", 41);
+}
+
+#[test]
+fn every_plan_and_outage_holds_on_files_and_on_their_snapshot() {
+    assert_hold_on_files_and_on_their_snapshot("simulation", 8);
+}
+
+#[test]
+fn every_change_to_a_pool_holds_on_files_and_on_their_snapshot() {
+    assert_hold_on_files_and_on_their_snapshot("guard", 3);
 }
 
 #[test]

@@ -40,6 +40,8 @@ fn every_format_escapes_and_json_keeps_its_values() {
         ("rank -f -", "text", "/results/0/nodes/0/name"),
         ("price -f -", "text", "/workloads/0/name"),
         ("audit", "text", "/findings/0/name"),
+        ("plan -f -", "text", "/results/0/name"),
+        ("outage -f -", "text", "/applied/0/name"),
         ("snapshot", "yaml", "/items/0/metadata/name"),
     ] {
         let print = |format| {

@@ -152,7 +152,7 @@ fn the_tree_shows_where_replicas_land_and_what_a_lost_zone_takes() {
         "breaks ties at random",
         "├── zone eu-1a: 1",
         "└── host c1: 1",
-        "Losing one zone takes at most 1 of 3 replicas",
+        "In this fresh placement, losing one zone takes at most 1 of 3 replicas",
     ] {
         assert_has(&out, part);
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Each pod has a label of its own.
+/// Each pod has a namespace of its own.
 fn cluster(nodes: usize, pods: usize) -> Vec<Value> {
     let zoned = (0..nodes).map(|number| {
         node(
@@ -14,10 +14,15 @@ fn cluster(nodes: usize, pods: usize) -> Vec<Value> {
         )
     });
     zoned
-        .chain(
-            (0..pods).map(|number| running(&format!("p{number}"), &format!("n{}", number % nodes))),
-        )
+        .chain((0..pods).map(|number| {
+            running("p", &format!("n{}", number % nodes)).within(&format!("n{number}"))
+        }))
         .collect()
+}
+
+/// With required affinity, each replica needs all the filters to run again.
+fn filtered_for_each_replica(terms: usize) -> Value {
+    wide_selectors(terms).spec(json!({"template": {"spec": towards("podAffinity", "x", ZONE)}}))
 }
 
 #[test]
@@ -44,7 +49,7 @@ fn past_the_limit_the_verdict_is_unknown_and_a_warning_says_so() {
 
 #[test]
 fn advice_is_dropped_before_the_verdict() {
-    let checked = check(&cluster(40, 1000), &wide_selectors(200));
+    let checked = check(&cluster(40, 1000), &filtered_for_each_replica(200));
     assert_eq!(checked.verdict.as_str(), "fits");
     assert_eq!(checked.nodes.len(), 40);
     assert_has(&checked.warnings.concat(), ADVICE_DROPPED);
@@ -103,6 +108,11 @@ fn an_operator_may_place_more_replicas_than_one_decision_has_steps_for() {
         !checked.warnings.concat().contains(OVER_LIMIT),
         "{checked:?}"
     );
+
+    let costly = filtered_for_each_replica(15).spec(json!({"replicas": 150}));
+    let checked = check(&cluster(40, 1000), &costly);
+    assert_eq!(checked.replicas.fit, 150);
+    assert!(!checked.warnings.concat().contains(ADVICE_DROPPED));
 }
 
 #[test]

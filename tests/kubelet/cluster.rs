@@ -131,8 +131,8 @@ impl Cluster {
         replicas
     }
 
-    /// `verb` is Helm's: `install` or `upgrade`.
-    pub fn release(&self, verb: &str, version: &Version, values: Value) {
+    /// `verb` is Helm's: `install` or `upgrade`. Returns what Helm prints.
+    pub fn release(&self, verb: &str, version: &Version, values: Value) -> String {
         ctr(&[
             "images",
             "import",
@@ -156,7 +156,8 @@ impl Cluster {
             ],
             &values,
         )
-        .succeeded();
+        .succeeded()
+        .out
     }
 
     pub fn replicas(&self) -> Vec<Replica<'_>> {

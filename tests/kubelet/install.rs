@@ -78,3 +78,26 @@ fn the_mounted_certificate_and_configuration_are_used() {
         assert_eq!(cluster.get(&tls_secret()), None);
     });
 }
+
+#[test]
+#[ignore = "needs root; `make test-kubelet` runs this"]
+fn on_the_hosts_network_and_other_ports_the_notes_own_probe_is_denied() {
+    on_a_node(|cluster| {
+        cluster.create(&[object("v1", "Namespace", "berth")]);
+        let values = json!({"replicas": 1, "hostNetwork": true, "ports": {"webhook": 10261, "admin": 10262}});
+        let notes = cluster.release("install", &Version::current(), values);
+        assert_has(&notes, "in mode enforce.");
+        assert_has(&notes, "--set config.fit=warn");
+        let probe = notes
+            .lines()
+            .find_map(|line| line.trim().strip_prefix("kubectl run "))
+            .unwrap();
+        let args: Vec<_> = ["run"].into_iter().chain(probe.split(' ')).collect();
+        until("the probe to be denied", || {
+            cluster
+                .kubectl(&args, "")
+                .err
+                .contains("denied the request: no node has")
+        });
+    });
+}

@@ -6,5 +6,6 @@ mod cluster;
 mod costly;
 mod failures;
 mod install;
+mod node_changes;
 mod replica;
 mod upgrade;

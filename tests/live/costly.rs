@@ -36,7 +36,7 @@ fn ten_large_stored_pods_take_little_memory_from_a_watch_or_from_a_list() {
 #[test]
 fn while_slow_reviews_hold_the_view_it_takes_in_changes_and_nothing_else_waits() {
     let plane = Plane::start(&[]);
-    let cluster = cluster_with_distinct_pods(1000);
+    let cluster = cluster_with_namespaces(1000);
     let workload = wide_selectors(3000);
     assert_past_work_limit(&cluster, &workload);
 

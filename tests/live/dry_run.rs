@@ -259,7 +259,10 @@ fn by_default_berth_may_create_no_pod_and_check_asks_with_the_users_rights() {
     };
     assert_eq!(
         check_as("kubeconfig", "--dry-run=server"),
-        ("fits never never".into(), String::new())
+        (
+            "fits never never".into(),
+            "note: using the configuration of the cluster's berth\n".into()
+        )
     );
     assert_eq!(
         check_as("kubeconfig", "--dry-run=none").0,

@@ -129,5 +129,7 @@ fn a_user_who_signs_in_by_a_plugin_and_may_not_list_pods_gets_what_can_be_said()
         "a ClusterRole with the verb list on pods, namespaces",
     );
     assert_eq!(ran.status, 0, "{ran:?}");
-    assert_eq!(ran.err.lines().count(), 2, "{ran:?}");
+    assert_has(&ran.err, "such as berth-check");
+    assert_has(&ran.err, "you may not get ConfigMap berth/berth");
+    assert_eq!(ran.err.lines().count(), 3, "{ran:?}");
 }

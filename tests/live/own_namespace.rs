@@ -22,8 +22,21 @@ fn check_and_snapshot_find_berths_namespace_and_do_without_it_in_silence() {
     plane.create(&[configuration]);
 
     let pods = ["berth", "platform"].map(|namespace| requiring("disktype=sdd").within(namespace));
+    let defaults = file("");
     let denials = |source: &[&str]| {
-        let args = [&["check", "-f", "-", "-o", "json"], source].concat();
+        let args = [
+            &[
+                "check",
+                "-f",
+                "-",
+                "-o",
+                "json",
+                "--config",
+                path(&defaults),
+            ],
+            source,
+        ]
+        .concat();
         let ran = berth(&args, list(&pods).to_string());
         assert_eq!(ran.err, "");
         let results = Checked::all(&ran);

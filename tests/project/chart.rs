@@ -31,6 +31,18 @@ fn render(values: &Value) -> Vec<Value> {
     )
 }
 
+fn named<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+    let mut objects = objects.iter();
+    objects
+        .find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
+        .unwrap()
+}
+
+/// The rules of the webhook's own ClusterRole.
+fn own_rights(objects: &[Value]) -> String {
+    named(objects, "ClusterRole", "berth")["rules"].to_string()
+}
+
 fn of_kind(objects: &[Value], kind: &str) -> String {
     json!(
         objects
@@ -141,8 +153,8 @@ fn the_configuration_reaches_berth_its_rights_and_its_webhook() {
         "topologyKey: row",
     );
     assert!(
-        !of_kind(&objects, "ClusterRole").contains("\"pods\"")
-            && of_kind(&render(&Value::Null), "ClusterRole").contains("\"pods\"")
+        !own_rights(&objects).contains("\"pods\"")
+            && own_rights(&render(&Value::Null)).contains("\"pods\"")
     );
     for resource in ["rollouts", "proxies"] {
         assert_has(
@@ -156,6 +168,8 @@ fn the_configuration_reaches_berth_its_rights_and_its_webhook() {
 fn bad_values_are_refused_by_name() {
     for (values, name) in [
         (json!({"replica": 3}), "replica"),
+        (json!({"ports": {"webhook": 8080}}), "ports."),
+        (json!({"extraEnv": [{"name": "BERTH_LOG"}]}), "logLevel"),
         (json!({"config": {"fit": "loud"}}), "fit"),
         (json!({"tls": {"mode": "secret"}}), "tls."),
     ] {
@@ -183,7 +197,14 @@ fn every_metric_that_the_alerts_the_dashboard_and_the_manual_name_exists() {
             .unwrap(),
     )
     .unwrap();
-    let (_, exposed) = Server::on_files(&[], &Value::Null).admin("/metrics");
+    let stranded = workload("Deployment", 1, &requiring("disktype=tape"));
+    let server = Server::on_files(
+        &usual_cluster_with(&[stranded]),
+        &json!({"nodeChanges": "warn"}),
+    );
+    let exposed = eventually("the workloads to be counted", || {
+        Some(server.admin("/metrics").1).filter(|text| text.contains(r#"{namespace="default"} 1"#))
+    });
     let is_exposed = |name: &str| {
         exposed.lines().any(|line| {
             line.split(['{', ' ']).next() == Some(name)
@@ -207,14 +228,13 @@ fn every_metric_that_the_alerts_the_dashboard_and_the_manual_name_exists() {
 #[test]
 fn the_chart_has_a_rule_for_every_well_known_kind() {
     let objects = render(&json!({"audit": {"enabled": true}}));
-    let named = |kind: &str, name: &str| {
-        objects
-            .iter()
-            .find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
-            .unwrap()
-    };
+    let named = |kind, name| named(&objects, kind, name);
     let of_webhook = &named("ValidatingWebhookConfiguration", "berth")["webhooks"][0]["rules"];
-    for rules in [of_webhook, &named("ClusterRole", "berth-audit")["rules"]] {
+    for rules in [
+        of_webhook,
+        &named("ClusterRole", "berth-audit")["rules"],
+        &named("ClusterRole", "berth-snapshot")["rules"],
+    ] {
         for kind in read_json("data/workloads.json").as_array().unwrap() {
             let covers = |rule: &Value| {
                 rule["apiGroups"][0] == kind["group"]
@@ -225,5 +245,122 @@ fn the_chart_has_a_rule_for_every_well_known_kind() {
             };
             assert!(rules.as_array().unwrap().iter().any(covers), "{kind}");
         }
+    }
+}
+
+#[test]
+fn nodes_are_reviewed_and_workloads_are_read_only_with_node_changes() {
+    for (mode, is_on) in [
+        (Value::Null, false),
+        (json!("skip"), false),
+        (json!("warn"), true),
+        (json!("enforce"), true),
+    ] {
+        let objects = render(&json!({"config": {}}).with(json!({"config": {"nodeChanges": mode}})));
+        let webhooks = of_kind(&objects, "ValidatingWebhookConfiguration");
+        assert_eq!(webhooks.contains(r#"["nodes"]"#), is_on);
+        assert_eq!(own_rights(&objects).contains("cronjobs"), is_on);
+        assert!(!webhooks.contains(r#""failurePolicy":"Fail""#));
+    }
+}
+
+#[test]
+fn the_usual_values_reach_the_pods_and_the_webhooks() {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let affinity = towards("podAntiAffinity", "db", HOST)["affinity"].take();
+    let spread = spread_over(RACK, "berth", json!({}))["topologySpreadConstraints"].take();
+    let optional = json!({"key": "team", "operator": "Exists"});
+    let objects = render(&json!({
+        "image": {"repository": "example.com/berth", "tag": "1", "digest": digest},
+        "podAnnotations": {"example.com/scrape": "true"},
+        "podLabels": {"team": "platform", "app.kubernetes.io/name": "other"},
+        "affinity": affinity,
+        "topologySpreadConstraints": spread,
+        "extraEnv": [{"name": "TZ", "value": "UTC"}],
+        "hostNetwork": true,
+        "ports": {"webhook": 10261, "admin": 10262},
+        "webhook": {
+            "namespaceSelector": {"matchLabels": {"berth": "on"}, "matchExpressions": [optional]},
+            "objectSelector": {"matchExpressions": [optional]},
+        },
+        "config": {"nodeChanges": "warn", "placements": {"spot": {"prefer": "spot"}}},
+    }));
+    let deployment = &named(&objects, "Deployment", "berth")["spec"];
+    let (metadata, spec) = (
+        &deployment["template"]["metadata"],
+        &deployment["template"]["spec"],
+    );
+    assert_eq!(
+        metadata["labels"],
+        json!({"app.kubernetes.io/name": "berth", "team": "platform"})
+    );
+    assert_eq!(metadata["annotations"]["example.com/scrape"], "true");
+    assert_eq!(
+        [&spec["affinity"], &spec["topologySpreadConstraints"]],
+        [&affinity, &spread]
+    );
+    assert_eq!(spec["hostNetwork"], true);
+    assert_eq!(deployment["strategy"]["rollingUpdate"]["maxSurge"], 0);
+    let container = &spec["containers"][0];
+    assert_eq!(container["image"], format!("example.com/berth@{digest}"));
+    assert_eq!(container["env"][2], json!({"name": "TZ", "value": "UTC"}));
+    assert_eq!(container["ports"][0]["containerPort"], 10261);
+    assert_has(
+        &container["args"].to_string(),
+        "--admin-listen=0.0.0.0:10262",
+    );
+
+    for kind in [
+        "MutatingWebhookConfiguration",
+        "ValidatingWebhookConfiguration",
+    ] {
+        for webhook in named(&objects, kind, "berth")["webhooks"]
+            .as_array()
+            .unwrap()
+        {
+            let namespaces = &webhook["namespaceSelector"];
+            assert_eq!(namespaces["matchLabels"], json!({"berth": "on"}));
+            assert_eq!(namespaces["matchExpressions"][0], optional);
+            assert_eq!(
+                namespaces["matchExpressions"][1]["values"],
+                json!(["kube-system", "berth"])
+            );
+            assert_eq!(
+                webhook["objectSelector"].is_null(),
+                webhook["name"] == "nodes.berth.svc"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_spread_with_no_selector_counts_berths_pods() {
+    let objects = render(
+        &json!({"topologySpreadConstraints": [{"topologyKey": RACK, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}]}),
+    );
+    let spec = &named(&objects, "Deployment", "berth")["spec"];
+    assert_eq!(
+        spec["template"]["spec"]["topologySpreadConstraints"][0]["labelSelector"],
+        spec["selector"]
+    );
+}
+
+#[test]
+fn the_roles_for_users_only_read_and_are_bound_to_nobody() {
+    let objects = render(&Value::Null);
+    for role in ["berth-check", "berth-snapshot"] {
+        for rule in named(&objects, "ClusterRole", role)["rules"]
+            .as_array()
+            .unwrap()
+        {
+            assert!(
+                [json!(["list"]), json!(["get"])].contains(&rule["verbs"]),
+                "{rule}"
+            );
+            let resources = rule["resources"].to_string();
+            assert!(!resources.contains("secrets") && !resources.contains('*'));
+            assert!(!resources.contains("configmaps") || rule["resourceNames"].is_array());
+        }
+        assert!(!of_kind(&objects, "ClusterRoleBinding").contains(role));
     }
 }

@@ -146,21 +146,20 @@ impl Checked {
     }
 }
 
-pub fn check_all(config: &Value, cluster: &[Value], manifests: &[Value]) -> Vec<Checked> {
+/// Runs a command, written with spaces between its words, on files. Any manifests are its `-f`.
+pub fn on_files(command: &str, config: &Value, cluster: &[Value], manifests: &[Value]) -> Ran {
     let config = file(config.to_string());
     let cluster = file(list(cluster).to_string());
-    let args = [
-        "check",
-        "-f",
-        "-",
-        "-o",
-        "json",
-        "--cluster",
-        path(&cluster),
-        "--config",
-        path(&config),
-    ];
-    Checked::all(&berth(&args, list(manifests).to_string()))
+    let mut args: Vec<_> = command.split(' ').collect();
+    args.extend(["--cluster", path(&cluster), "--config", path(&config)]);
+    if !manifests.is_empty() {
+        args.extend(["-f", "-"]);
+    }
+    berth(&args, list(manifests).to_string())
+}
+
+pub fn check_all(config: &Value, cluster: &[Value], manifests: &[Value]) -> Vec<Checked> {
+    Checked::all(&on_files("check -o json", config, cluster, manifests))
 }
 
 pub fn check_with(config: &Value, cluster: &[Value], workload: &Value) -> Checked {

@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    Edit, HOST, REQUIRED, assert_has, check, pod, running, towards, usual_cluster_with, workload,
+    Edit, HOST, REQUIRED, assert_has, check, object, pod, running, towards, usual_cluster_with,
+    workload,
 };
 
 pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -36,11 +37,12 @@ fn deployment(replicas: usize, spec: Value) -> Value {
     workload("Deployment", replicas, &tenant_pod("x").spec(spec))
 }
 
-/// A term that selects nearly every pod of every namespace.
+/// A term that selects nearly every pod, and must be tested against the labels of every namespace.
 fn wide_term(except: &str, key: &str) -> Value {
     let selector =
         json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": [except]}]});
-    json!({"topologyKey": key, "namespaceSelector": {}, "labelSelector": selector})
+    let namespaces = json!({"matchExpressions": [{"key": "a", "operator": "DoesNotExist"}]});
+    json!({"topologyKey": key, "namespaceSelector": namespaces, "labelSelector": selector})
 }
 
 fn anti_affinity(terms: impl Iterator<Item = Value>) -> Value {
@@ -60,7 +62,7 @@ fn on_nodes(terms: &[Value]) -> Value {
         .with(json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}))
 }
 
-/// A Deployment with this many anti-affinity terms, each of which is tested against every pod.
+/// A Deployment with this many anti-affinity terms, each of which is tested against every namespace.
 pub fn wide_selectors(terms: usize) -> Value {
     deployment(
         32,
@@ -68,12 +70,12 @@ pub fn wide_selectors(terms: usize) -> Value {
     )
 }
 
-/// The usual cluster, with pods that each have a label of their own. They make wide selectors costly.
-pub fn cluster_with_distinct_pods(count: usize) -> Vec<Value> {
-    let pods: Vec<_> = (0..count)
-        .map(|number| running(&format!("p{number}"), "a1"))
-        .collect();
-    usual_cluster_with(&pods)
+/// The usual cluster, with so many more namespaces, each with a pod. They make wide selectors costly.
+pub fn cluster_with_namespaces(count: usize) -> Vec<Value> {
+    let names: Vec<_> = (0..count).map(|number| format!("n{number}")).collect();
+    let namespaces = names.iter().map(|name| object("v1", "Namespace", name));
+    let pods = names.iter().map(|name| running(name, "a1").within(name));
+    usual_cluster_with(&namespaces.chain(pods).collect::<Vec<_>>())
 }
 
 /// Asserts that the limit on work alone leaves the workload without a verdict.

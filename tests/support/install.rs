@@ -1,7 +1,7 @@
 //! berth on a control plane, as `deploy/` installs it.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Edit, Plane, Ran, Server, berth_command, file, object, path, pod, root, run, tool, tool_of,
@@ -55,7 +55,23 @@ impl Plane {
 
     /// Applies `deploy/`, and runs one replica behind its Service.
     pub fn install(&self, args: &[&str]) -> Server {
-        let mut server = self.replica(&self.deploy(), args);
+        self.serve(&self.deploy(), args)
+    }
+
+    /// The same with the chart, for this configuration.
+    pub fn install_chart(&self, config: &Value) -> Server {
+        let values = file(json!({"config": config}).to_string());
+        let mut install = tool_of("helm", root("scripts/install-local"));
+        let address = run(install.arg(&self.dir).args(["--values", path(&values)]), "")
+            .succeeded()
+            .out;
+        let config_file = self.file("config.json");
+        std::fs::write(&config_file, config.to_string()).unwrap();
+        self.serve(&address, &["--config", &config_file])
+    }
+
+    fn serve(&self, address: &str, args: &[&str]) -> Server {
+        let mut server = self.replica(address, args);
         server.await_ready();
         server.trust(&self.stored("ca.crt"));
         self.await_webhooks();

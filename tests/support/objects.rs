@@ -23,6 +23,11 @@ pub trait Edit: Sized {
         self.with(json!({"metadata": {"annotations": {key: value}}}))
     }
 
+    /// Sets a label, or with `None` removes it.
+    fn labelled(self, key: &str, value: Option<&str>) -> Self {
+        self.with(json!({"metadata": {"labels": {key: value}}}))
+    }
+
     fn requesting(self, requests: Value) -> Self {
         let mut container = json!({"name": "app", "image": "example/app"});
         container["resources"]["requests"] = requests;
@@ -143,6 +148,26 @@ pub fn usual_cluster() -> Vec<Value> {
         })));
     }
     nodes
+}
+
+pub fn sized_node(name: &str, zone: &str, cpus: usize) -> Value {
+    let allocatable = json!({"cpu": cpus.to_string(), "memory": format!("{}Gi", 4 * cpus)});
+    node(name, json!({ZONE: zone})).with(json!({"status": {"allocatable": allocatable}}))
+}
+
+pub fn pod_with_cpus(name: &str, cpus: usize) -> Value {
+    pod(name).requesting(json!({"cpu": cpus.to_string()}))
+}
+
+/// Copies of a pod that run on these nodes, under a controller with the pod's name.
+pub fn replicas_on(kind: &str, pod: &Value, nodes: &[&str]) -> Vec<Value> {
+    let name = pod["metadata"]["name"].as_str().unwrap();
+    let on_node = |(number, node)| {
+        let own =
+            json!({"metadata": {"name": format!("{name}-{number}")}, "spec": {"nodeName": node}});
+        pod.clone().owned_by(kind, name).with(own)
+    };
+    nodes.iter().enumerate().map(on_node).collect()
 }
 
 /// A pod that is on a node.
@@ -400,4 +425,18 @@ pub fn spread_over(key: &str, app: &str, changes: Value) -> Value {
         "labelSelector": {"matchLabels": {"app": app}},
     });
     json!({"topologySpreadConstraints": [constraint.with(changes)]})
+}
+
+/// A Karpenter pool whose nodes have the label `pool` with its name.
+pub fn labelled_pool(name: &str) -> Value {
+    node_pool(name, &[]).spec(json!({"template": {"metadata": {"labels": {"pool": name}}}}))
+}
+
+/// A workload of one replica in namespace `shop`, with this `berth/require`.
+pub fn needing(kind: &str, name: &str, clauses: &str) -> Value {
+    workload(
+        kind,
+        1,
+        &pod(name).within("shop").annotated("berth/require", clauses),
+    )
 }

@@ -170,19 +170,37 @@ impl Plane {
         serde_json::from_value(self.call(Method::GET, path, None).unwrap()["items"].take()).unwrap()
     }
 
+    /// Runs a command, written with spaces between its words, on this cluster. Any manifests are its `-f`.
+    pub fn berth(&self, command: &str, manifests: &[Value]) -> Ran {
+        let kubeconfig = self.file("kubeconfig");
+        let mut args: Vec<_> = command
+            .split(' ')
+            .chain(["--kubeconfig", &kubeconfig])
+            .collect();
+        if !manifests.is_empty() {
+            args.extend(["-f", "-"]);
+        }
+        super::berth(&args, super::list(manifests).to_string())
+    }
+
     /// What `berth check` says of these workloads on this cluster.
     pub fn check(&self, workloads: &[Value]) -> Vec<super::Checked> {
-        let kubeconfig = self.file("kubeconfig");
-        let args = [
-            "check",
-            "-f",
-            "-",
-            "-o",
-            "json",
-            "--kubeconfig",
-            &kubeconfig,
-        ];
-        super::Checked::all(&super::berth(&args, super::list(workloads).to_string()))
+        super::Checked::all(&self.berth("check -o json", workloads))
+    }
+
+    /// How many calls the API server has made to a webhook.
+    pub fn calls_to(&self, webhook: &str) -> usize {
+        let metrics = self
+            .kubectl(&["get", "--raw", "/metrics"], "")
+            .succeeded()
+            .out;
+        let series = metrics.lines().filter(|line| {
+            line.starts_with("apiserver_admission_webhook_request_total{")
+                && line.contains(&format!("name=\"{webhook}\""))
+        });
+        series
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap())
+            .sum()
     }
 
     pub fn pods_of(&self, app: &str) -> Vec<Value> {

@@ -293,3 +293,13 @@ pub fn review(object: &Value, old: Option<&Value>) -> Value {
         "object": object, "oldObject": old,
     }})
 }
+
+/// The AdmissionReview of an administrator's UPDATE of `old`, or without `new` of its DELETE.
+pub fn review_of_change(old: &Value, new: Option<&Value>) -> Value {
+    let mut review = review(old, Some(old));
+    let request = &mut review["request"];
+    request["operation"] = json!(if new.is_some() { "UPDATE" } else { "DELETE" });
+    request["object"] = json!(new);
+    request["userInfo"] = json!({"username": "admin"});
+    review
+}

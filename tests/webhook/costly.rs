@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn cluster() -> Vec<Value> {
-    cluster_with_distinct_pods(3000)
+    cluster_with_namespaces(3000)
 }
 
 fn server() -> Server {
@@ -81,7 +81,9 @@ fn advice_past_the_limit_is_dropped_without_a_word() {
     let soft = costly_objects()
         .into_iter()
         .find(|(name, _)| *name == "wide-preferences");
-    let mut soft = soft.unwrap().1;
+    // With a hard spread, the replicas must be placed, and so the preferences scored.
+    let spread = json!({"template": {"spec": spread_over(HOST, "x", json!({}))}});
+    let mut soft = soft.unwrap().1.spec(spread);
     let preferences =
         &mut soft["spec"]["template"]["spec"]["affinity"]["podAntiAffinity"][PREFERRED];
     *preferences = preferences
@@ -89,7 +91,7 @@ fn advice_past_the_limit_is_dropped_without_a_word() {
         .unwrap()
         .iter()
         .cycle()
-        .take(600)
+        .take(1500)
         .cloned()
         .collect();
     // `check` has no deadline, so the advice is dropped however quick the machine is.

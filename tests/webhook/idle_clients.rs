@@ -142,7 +142,7 @@ fn stalled_http2_bodies_share_one_total_and_give_way() {
 
 #[test]
 fn a_review_whose_caller_has_gone_is_dropped() {
-    let server = Server::on_files(&cluster_with_distinct_pods(3000), &Value::Null);
+    let server = Server::on_files(&cluster_with_namespaces(3000), &Value::Null);
     let body = review(&wide_selectors(1000), None);
     let body = body.to_string();
     until("a review to be abandoned", || {

@@ -5,4 +5,5 @@ mod costly;
 mod idle_clients;
 mod limits;
 mod modes;
+mod node_changes;
 mod protocol;

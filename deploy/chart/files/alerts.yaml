@@ -35,3 +35,8 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: berth adds over 100 ms to one review in a hundred. Check its CPU.}
+      - alert: BerthWorkloadsStranded
+        expr: max by (namespace) (berth_workloads_never) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Workloads in {{ $labels.namespace }} fit no node. berth audit names them."}

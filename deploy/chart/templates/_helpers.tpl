@@ -31,10 +31,10 @@ metadata:
 {{- end }}
 {{- end }}
 
-{{/* Takes the root and the route. */}}
+{{/* Takes the root, the route, and a name if that is not the route's. */}}
 {{- define "berth.webhook" -}}
 {{- $root := index . 0 }}{{ $route := index . 1 }}{{ $namespace := include "berth.namespace" $root -}}
-name: {{ $route }}.berth.svc
+name: {{ last . }}.berth.svc
 admissionReviewVersions: [v1]
 sideEffects: None
 clientConfig:
@@ -42,11 +42,37 @@ clientConfig:
   {{- if eq $root.Values.tls.mode "secret" }}
   caBundle: {{ required "tls.mode secret needs tls.ca, the CA as PEM" $root.Values.tls.ca | b64enc }}
   {{- end }}
+{{- $selector := $root.Values.webhook.namespaceSelector | default dict }}
+{{- if ne (last .) "nodes" }}
+{{- with $root.Values.webhook.objectSelector }}
+objectSelector: {{ toJson . }}
+{{- end }}
+{{- end }}
 namespaceSelector:
+  {{- with $selector.matchLabels }}
+  matchLabels: {{ toJson . }}
+  {{- end }}
   matchExpressions:
+    {{- range $selector.matchExpressions }}
+    - {{ toJson . }}
+    {{- end }}
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: {{ concat (list "kube-system" $namespace) $root.Values.webhook.excludedNamespaces | uniq | toJson }}
+{{- end }}
+
+{{/* Not empty if changes to nodes are reviewed. */}}
+{{- define "berth.reviewsNodes" -}}
+{{ if has .Values.config.nodeChanges (list "warn" "enforce") }}true{{ end }}
+{{- end }}
+
+{{/* A regular expression for the users that manage nodes. */}}
+{{- define "berth.nodeControllers" -}}
+{{- $patterns := list }}
+{{- range concat (.Files.Get "files/node-controllers.yaml" | fromYamlArray) (.Values.config.nodeControllers | default list) }}
+{{- $patterns = append $patterns (regexQuoteMeta . | replace "\\*" ".*") }}
+{{- end -}}
+^({{ join "|" $patterns }})$
 {{- end }}
 
 {{/* The plural name of an entry of config.workloads. */}}
@@ -77,6 +103,26 @@ namespaceSelector:
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cluster-autoscaler], verbs: {{ .verbs -}} }
 {{- end }}
 
+{{/* What a command needs to find berth's namespace and its configuration. */}}
+{{- define "berth.configRules" -}}
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [berth], verbs: [get]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [berth], verbs: [get]}
+{{- end }}
+
+{{/* What the audit reads besides what bears on a verdict. */}}
+{{- define "berth.workloadRules" -}}
+- {apiGroups: [""], resources: [services, replicationcontrollers], verbs: [list]}
+- {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
+- {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+{{- range $group, $resources := .Files.Get "files/workloads.yaml" | fromYaml }}
+- {apiGroups: [{{ $group }}], resources: [{{ join ", " $resources }}], verbs: [list]}
+{{- end }}
+{{- range .Values.config.workloads }}
+- {apiGroups: [{{ quote .group }}], resources: [{{ include "berth.resource" . }}], verbs: [list]}
+{{- end }}
+{{- end }}
+
 {{/* For the webhook's pods and the audit's alike. */}}
 {{- define "berth.podSettings" -}}
 securityContext:
@@ -95,7 +141,11 @@ tolerations: {{ toJson . }}
 
 {{/* The same, for their containers. */}}
 {{- define "berth.containerSettings" -}}
+{{- if .Values.image.digest -}}
+image: {{ printf "%s@%s" .Values.image.repository .Values.image.digest | quote }}
+{{- else -}}
 image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext:
   allowPrivilegeEscalation: false

@@ -11,16 +11,9 @@ kind: ClusterRole
 metadata: {name: berth-audit, labels: {{ $labels }}}
 rules:
   {{- include "berth.viewRules" (dict "pods" true "verbs" "[list]") | nindent 2 }}
-  - {apiGroups: [""], resources: [services, replicationcontrollers], verbs: [list]}
-  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
-  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
-  {{- range $group, $resources := .Files.Get "files/workloads.yaml" | fromYaml }}
-  - {apiGroups: [{{ $group }}], resources: [{{ join ", " $resources }}], verbs: [list]}
-  {{- end }}
-  {{- range .Values.config.workloads }}
-  - {apiGroups: [{{ quote .group }}], resources: [{{ include "berth.resource" . }}], verbs: [list]}
-  {{- end }}
+  {{- include "berth.workloadRules" . | nindent 2 }}
+  # To find the namespace that berth runs in.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [berth], verbs: [get]}
   {{- if .Values.audit.evict }}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
   {{- end }}

@@ -1,11 +1,19 @@
 {{- $mounted := ne .Values.tls.mode "managed" }}
+{{- /* An upgrade with --reuse-values has none of the values that are newer than its release. */}}
+{{- $ports := merge (dict) (.Values.ports | default dict) (dict "webhook" 8443 "admin" 8080) }}
+{{- if eq (int $ports.webhook) (int $ports.admin) }}{{ fail "ports.webhook and ports.admin must differ" }}{{ end }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "berth.metadata" . }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if .Values.hostNetwork }}
+    # A new pod may need the ports that an old one holds.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels:
       {{ include "berth.label" . }}
@@ -13,12 +21,27 @@ spec:
     metadata:
       labels:
         {{ include "berth.label" . }}
+        {{- with omit (.Values.podLabels | default dict) "app.kubernetes.io/name" }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
+        {{- with omit (.Values.podAnnotations | default dict) "checksum/config" }}{{ toYaml . | nindent 8 }}{{ end }}
         checksum/config: {{ list .Values.config .Values.clientAuth | toJson | sha256sum }}
     spec:
       serviceAccountName: berth
       priorityClassName: {{ .Values.priorityClassName | default "berth" }}
       {{- include "berth.podSettings" . | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- range . }}
+        - {{ if .labelSelector }}{{ toJson . }}{{ else }}{{ merge (dict "labelSelector" (dict "matchLabels" (include "berth.label" . | fromYaml))) . | toJson }}{{ end }}
+        {{- end }}
+      {{- else }}
       # Soft, so that an install and an upgrade complete on one node too.
       topologySpreadConstraints:
         {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
@@ -30,12 +53,15 @@ spec:
             matchLabels:
               {{ include "berth.label" . }}
         {{- end }}
+      {{- end }}
       containers:
         - name: berth
           {{- include "berth.containerSettings" . | nindent 10 }}
           args:
             - serve
             - --config=/etc/berth/config.yaml
+            - --listen=0.0.0.0:{{ $ports.webhook }}
+            - --admin-listen=0.0.0.0:{{ $ports.admin }}
             {{- if $mounted }}
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
@@ -52,9 +78,13 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
+            {{- range .Values.extraEnv }}
+            {{- if eq .name "BERTH_LOG" }}{{ fail "extraEnv: set logLevel in place of BERTH_LOG" }}{{ end }}
+            - {{ toJson . }}
+            {{- end }}
           ports:
-            - {name: https, containerPort: 8443}
-            - {name: admin, containerPort: 8080}
+            - {name: https, containerPort: {{ $ports.webhook }}}
+            - {name: admin, containerPort: {{ $ports.admin }}}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2

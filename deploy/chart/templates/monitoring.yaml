@@ -9,7 +9,8 @@ spec:
     matchLabels:
       {{ include "berth.label" . }}
   endpoints:
-    - {port: admin, path: /metrics}
+    # honorLabels keeps a workload's namespace from being replaced by berth's own.
+    - {port: admin, path: /metrics, honorLabels: true}
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 ---

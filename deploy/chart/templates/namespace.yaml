@@ -4,5 +4,5 @@ kind: Namespace
 metadata:
   name: berth
   labels:
-    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/enforce: {{ if .Values.hostNetwork }}privileged{{ else }}restricted{{ end }}
 {{- end }}

@@ -10,6 +10,12 @@ rules:
   # Only for warnings.
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+  {{- if include "berth.reviewsNodes" . }}
+  # For the workloads that a change to a node would strand.
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
+  {{- end }}
   {{- if .Values.config.placements }}
   # For a namespace that is newer than berth's watch.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}

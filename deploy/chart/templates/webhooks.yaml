@@ -32,7 +32,7 @@ webhooks:
           .exists(key, key in object.metadata.annotations)
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
-  {{- if or .Values.webhook.applyLateAnnotations .Values.config.placements }}
+  {{- if or (dig "applyLateAnnotations" true .Values.webhook) .Values.config.placements }}
   # The API server asks a webhook again only if it has asked it before. So an annotation that a later
   # webhook adds needs one that is asked about every pod, and that one must fail open. It applies
   # defaultPlacement too.
@@ -69,3 +69,22 @@ webhooks:
       {{- range .Values.config.workloads }}
       - {apiGroups: [{{ quote .group }}], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [{{ include "berth.resource" . }}], scope: Namespaced}
       {{- end }}
+  {{- if include "berth.reviewsNodes" . }}
+  # No subresource is listed, so a node's status never comes here.
+  - failurePolicy: Ignore
+    timeoutSeconds: {{ .Values.webhook.validateTimeoutSeconds }}
+    {{- include "berth.webhook" (list . "validate" "nodes") | nindent 4 }}
+    matchConditions:
+      - name: is-no-controller
+        expression: {{ printf "!request.userInfo.username.matches(%s)" (include "berth.nodeControllers" . | toJson) | toJson }}
+      - name: bears-on-placement
+        expression: >-
+          request.operation == 'DELETE' ||
+          (request.resource.resource == 'nodes'
+          ? object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
+          object.?spec.?taints.orValue([]) != oldObject.?spec.?taints.orValue([])
+          : object.?spec.orValue({}) != oldObject.?spec.orValue({}))
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE, DELETE], resources: [nodes], scope: Cluster}
+      - {apiGroups: [karpenter.sh], apiVersions: ["*"], operations: [UPDATE, DELETE], resources: [nodepools], scope: Cluster}
+  {{- end }}

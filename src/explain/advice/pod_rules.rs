@@ -139,7 +139,10 @@ fn selects_some_pod(context: &AdviceContext<'_>, term: &PodAffinityTerm) -> bool
     };
     selects(&filtered.pod.metadata)
         || filtered.cluster.templates_in_files.iter().any(selects)
-        || !pod_affinity::pods_selected_by(filtered, term).is_empty()
+        || pod_affinity::pods_selected_by(filtered, term)
+            .iter()
+            .next()
+            .is_some()
 }
 
 /// The pod's own label that a requirement nearly asks for: the same value, or a similar one.

@@ -6,8 +6,11 @@ use crate::{
     diagnostic::{Diagnostic, FieldPath},
     explain::{Diagnosis, labels, never::CandidateNodes},
     index::NodeSet,
-    model::{PodAffinityTerm, label},
-    scheduler::filter::pod_affinity::{self, ConflictingPod, PodAffinityViolation},
+    model::{Name, PodAffinityTerm, label},
+    scheduler::{
+        ExistingPod, SelectedPods,
+        filter::pod_affinity::{self, ConflictingPod, PodAffinityViolation},
+    },
 };
 
 impl Wording for PodAffinityViolation<'_> {
@@ -50,14 +53,9 @@ impl Wording for PodAffinityViolation<'_> {
             }
             Self::AntiAffinity { term, .. } => {
                 let topology_key = &term.topology_key;
-                let selected = pod_affinity::pods_selected_by(context, term)
-                    .into_iter()
-                    .map(|existing| ConflictingPod {
-                        existing,
-                        topology_key,
-                    });
-                let first = first_affecting(diagnosis, selected, nodes);
-                let pod = diagnosis.name_one_of(first.map(|first| first.existing));
+                let selected = pod_affinity::pods_selected_by(context, term);
+                let pod =
+                    diagnosis.name_one_of(one_affecting(diagnosis, &selected, topology_key, nodes));
                 let in_a_domain = diagnosis.in_a_domain(topology_key);
                 format!("{in_a_domain} with {pod}, which its anti-affinity avoids")
             }
@@ -95,7 +93,7 @@ impl Wording for PodAffinityViolation<'_> {
         };
         let peers = pod_affinity::pods_selected_by(diagnosis.fit.context, term);
         let peer = peers
-            .into_iter()
+            .iter()
             .min_by_key(|peer| diagnosis.naming_order(peer))?;
         let reason = diagnosis.reasons_on(peer.node).into_iter().next()?.message;
         let peer = diagnosis.name_one_of([peer]);
@@ -115,6 +113,36 @@ fn selector_of(term: &PodAffinityTerm) -> String {
         Some(selector) => selector.to_string(),
         None => "a labelSelector to match".into(),
     }
+}
+
+/// As [`first_affecting`], but it looks at the pods of other namespaces, which may be very many,
+/// only if it must.
+fn one_affecting<'a>(
+    diagnosis: &Diagnosis<'_>,
+    pods: &SelectedPods<'a>,
+    topology_key: &'a Name,
+    nodes: &NodeSet,
+) -> Option<ExistingPod<'a>> {
+    let conflicting = |existing| ConflictingPod {
+        existing,
+        topology_key,
+    };
+    let of_own_namespace = first_affecting(
+        diagnosis,
+        pods.of_own_namespace()
+            .sample_on(nodes)
+            .iter()
+            .map(conflicting),
+        nodes,
+    );
+    let mut all = pods.iter().map(conflicting);
+    let first = match of_own_namespace {
+        Some(first) => first,
+        None if diagnosis.is_for_cli => first_affecting(diagnosis, all, nodes)?,
+        // It will not be named, so any will do.
+        None => all.find(|pod| affects(diagnosis, *pod, nodes))?,
+    };
+    Some(first.existing)
 }
 
 /// Of the pods whose domain holds some of `nodes`, the one that a message names.

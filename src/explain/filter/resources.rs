@@ -164,19 +164,9 @@ fn listed_at_zero(diagnosis: &Diagnosis<'_>, resource: &str, wanted: &str) -> Op
     Some(never::error(message).with_fix(Fix::Inline(fix.into())))
 }
 
-/// The most that any of `nodes` has free, with the simulation applied.
+/// The most that any of `nodes` has free.
 fn most_free(context: FilterContext<'_>, resource: &str, nodes: &NodeSet) -> i64 {
-    let changed = context.free_after_changes(resource);
-    let unchanged = nodes.difference(&changed.keys().copied().collect());
-    let mut most = context.nodes().resource(resource).free.max_in(&unchanged);
-    for (node, free) in changed {
-        if nodes.contains(node)
-            && let Ok(free) = i64::try_from(free)
-        {
-            most = most.max(free);
-        }
-    }
-    most
+    context.nodes().resource(resource).free.max_in(nodes)
 }
 
 /// Those of `nodes` that the pod could use if it requested less of a resource.

@@ -29,6 +29,8 @@ pub enum ViewDetail {
     /// Only how each pod affects the scheduling of other pods, which is all that a verdict needs.
     #[default]
     PodInfo,
+    /// Also the templates of the workloads, which the review of a change to a node needs.
+    Workloads,
     /// Also each pod's and workload's own constraints, which an audit needs.
     Records,
 }

@@ -44,10 +44,10 @@ pub struct Truncation {
 }
 
 /// Whether the whole pod fits within the cap.
-pub fn is_within_cap(pod: &PodInfo) -> bool {
+pub fn is_within_cap(pod: &PodInfo, labels: &Labels) -> bool {
     let mut index_entries = CONTROLLER_INDEX_ENTRIES
         + pod.requests.len()
-        + pod.labels.len()
+        + labels.len()
         + pod.ports.len()
         + pod.claims.len()
         + pod.disks.len();
@@ -57,20 +57,19 @@ pub fn is_within_cap(pod: &PodInfo) -> bool {
     for weighted in &pod.scoring_terms {
         index_entries += index_entries_of(&weighted.term);
     }
-    ByteAllowance(MAX_POD_BYTES).try_spend(pod, index_entries)
+    ByteAllowance(MAX_POD_BYTES).try_spend(&(pod, labels), index_entries)
 }
 
 /// Keeps what fits within the cap. The order of the steps is the order of importance.
-pub fn truncate(pod: PodInfo) -> PodInfo {
+pub fn truncate(pod: PodInfo, all_labels: &Labels) -> (PodInfo, Labels) {
     let mut allowance = ByteAllowance(MAX_POD_BYTES);
-    let mut controller = None;
-    if let Some(owner) = pod.controller
-        && allowance.try_spend(&owner, CONTROLLER_INDEX_ENTRIES)
-    {
-        controller = Some(owner);
+    let mut owners = (pod.controller, pod.revision_owners);
+    if !allowance.try_spend(&owners, CONTROLLER_INDEX_ENTRIES) {
+        owners = (None, List::new());
     }
+    let (controller, revision_owners) = owners;
     let requests = allowance.keep_requests(&pod.requests);
-    let labels = allowance.keep_labels(&pod.labels);
+    let labels = allowance.keep_labels(all_labels);
     let ports = allowance.keep_items(&pod.ports);
     let claims = allowance.keep_items(&pod.claims);
     let disks = allowance.keep_items(&pod.disks);
@@ -95,7 +94,7 @@ pub fn truncate(pod: PodInfo) -> PodInfo {
     let widened = ByteAllowance(MAX_WIDENED_BYTES).keep_items(&all_widened);
     let left_out = Truncation {
         requests: requests.len() < pod.requests.len(),
-        labels: labels.len() < pod.labels.len(),
+        labels: labels.len() < all_labels.len(),
         ports: ports.len() < pod.ports.len(),
         volumes: claims.len() < pod.claims.len() || disks.len() < pod.disks.len(),
         terms: widened.len() < all_widened.len(),
@@ -106,9 +105,9 @@ pub fn truncate(pod: PodInfo) -> PodInfo {
     } else {
         Some(Box::new(left_out))
     };
-    PodInfo {
-        labels,
+    let info = PodInfo {
         controller,
+        revision_owners,
         requests,
         tolerations,
         ports,
@@ -119,7 +118,8 @@ pub fn truncate(pod: PodInfo) -> PodInfo {
         node_rules: None,
         truncation,
         ..pod
-    }
+    };
+    (info, labels)
 }
 
 fn index_entries_of(term: &PodAffinityTerm) -> usize {
@@ -188,8 +188,7 @@ impl ByteAllowance {
         kept.into_iter().collect()
     }
 
-    /// The revision's hash is always kept. It ties the pod to its Deployment, whose existing pods
-    /// must not count against an update of it.
+    /// The revision's hash is always kept. A spread counts the pods of one revision by it.
     fn keep_labels(&mut self, labels: &Labels) -> Labels {
         let mut kept = Vec::new();
         for (key, value) in labels {

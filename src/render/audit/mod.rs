@@ -7,7 +7,11 @@ mod json;
 mod sentences;
 mod text;
 
-pub use self::{json::json, sentences::incomplete_view, text::text};
+pub use self::{
+    json::json,
+    sentences::{incomplete_view, move_obstacle, why},
+    text::text,
+};
 use crate::{audit::Finding, diagnostic::Severity};
 
 fn action_name(finding: &Finding) -> &'static str {
@@ -16,7 +20,7 @@ fn action_name(finding: &Finding) -> &'static str {
 
 /// The audit says "critical" for an error, because the pod is at fault and the
 /// audit itself went well.
-fn severity_name(severity: Severity) -> &'static str {
+pub(super) fn severity_name(severity: Severity) -> &'static str {
     match severity {
         Severity::Advisory => "advisory",
         Severity::Warning => "warning",

@@ -157,7 +157,8 @@ fn destination(destination: &Destination) -> String {
     }
 }
 
-fn move_obstacle(obstacle: &MoveObstacle) -> String {
+/// Why a pod would not come back, as the end of a sentence.
+pub fn move_obstacle(obstacle: &MoveObstacle) -> String {
     match obstacle {
         MoveObstacle::StaticPod => "a static pod belongs to its node.".into(),
         MoveObstacle::NoController => "no controller would make it again.".into(),

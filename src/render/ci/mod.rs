@@ -90,6 +90,22 @@ impl<'a> CiMessage<'a> {
         }
     }
 
+    /// For a format that needs a position even where the repository has no file.
+    fn position_outside_files(&self) -> FilePosition<'a> {
+        let position = self
+            .location
+            .and_then(|location| location.position.as_ref());
+        FilePosition {
+            path: if self.location.is_some() {
+                "stdin"
+            } else {
+                "cluster"
+            },
+            line: position.map_or(1, |position| position.line),
+            column: position.map_or(1, |position| position.column),
+        }
+    }
+
     /// A message about a file as a whole goes on its first line.
     fn position(&self) -> Option<FilePosition<'a>> {
         let Location { file, position } = self.location?;

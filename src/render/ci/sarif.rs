@@ -76,7 +76,8 @@ struct SarifResult {
     rule_id: &'static str,
     level: &'static str,
     message: SarifMessage,
-    locations: Vec<SarifLocation>,
+    /// GitHub refuses a whole log if one result has none.
+    locations: [SarifLocation; 1],
 }
 
 #[derive(Serialize)]
@@ -140,7 +141,11 @@ fn result(message: &CiMessage<'_>) -> SarifResult {
         message: SarifMessage {
             text: escape(&message.text),
         },
-        locations: message.position().iter().map(location).collect(),
+        locations: [location(
+            &message
+                .position()
+                .unwrap_or_else(|| message.position_outside_files()),
+        )],
     }
 }
 

@@ -103,11 +103,18 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
 }
 
 /// What the pod's claims would hold on a feasible node.
-pub fn planned_claims(context: FilterContext<'_>, node: NodeId) -> Vec<PlannedClaim> {
+pub fn planned_claims(
+    context: FilterContext<'_>,
+    nodes: impl IntoIterator<Item = NodeId>,
+) -> Vec<PlannedClaim> {
     if !Demand::exists(context) {
         return Vec::new();
     }
-    let plan = || Some(Allocator::new(context).ok()?.plan_on(node));
+    let plan = || {
+        let mut allocator = Allocator::new(context).ok()?;
+        let nodes = nodes.into_iter();
+        Some(nodes.flat_map(|node| allocator.plan_on(node)).collect())
+    };
     devices::LIMIT.run(plan).ok().flatten().unwrap_or_default()
 }
 

@@ -124,6 +124,14 @@ impl Constraint<'_> {
         }
     }
 
+    /// Whether the nodes lack a pod that the pod must be near.
+    pub fn is_pod_affinity(&self) -> bool {
+        matches!(
+            self,
+            Self::PodAffinity(pod_affinity::PodAffinityViolation::Affinity { .. })
+        )
+    }
+
     pub(super) fn reason(&self, version: KubeVersion) -> Cow<'static, str> {
         self.failure().reason(version)
     }

@@ -1,13 +1,13 @@
 //! `InterPodAffinity`: the pod's required affinity and anti-affinity, and the
 //! required anti-affinity of the existing pods.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::LazyCell};
 
 use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejections};
 use crate::{
-    index::{GroupId, IndexKey, NodeSet, Nodes},
-    model::{Feature, KubeVersion, Labels, Name, PodAffinityTerm, PodInfo, label},
-    scheduler::{ExistingPod, FilterContext},
+    index::{IndexKey, Namespaces, NodeSet, Nodes},
+    model::{Feature, KubeVersion, LabelSelector, Labels, Name, PodAffinityTerm, PodInfo, label},
+    scheduler::{ExistingPod, FilterContext, SelectedPods},
     work,
 };
 
@@ -70,17 +70,18 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
 fn check_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
     let nodes = context.nodes();
     let terms = context.pod.spec.required_pod_affinity();
-    let Some(first_term) = terms.first() else {
+    // Only a pod that matches every term at once counts.
+    let selected = terms.iter().map(|term| pods_selected_by(context, term));
+    let Some(peers) = selected.reduce(|all, next| all.intersection(&next)) else {
         return;
     };
-    // Only a pod that matches every term at once counts.
-    let peers = context.existing_pods(candidate_groups(context, first_term), |pod| {
-        terms
-            .iter()
-            .all(|term| own_term_selects(context, term, &pod.namespace, &pod.labels))
-    });
+    let peers = OccupiedNodes::by(&peers);
+    let is_in_a_domain = |term: &PodAffinityTerm| {
+        let labelled = nodes.labels().with_key(&term.topology_key);
+        labelled.intersects(&peers.bound)
+    };
     // The first pod of a group that selects itself may go to any domain.
-    let is_first_of_group = !is_any_in_a_domain(nodes, &peers, terms)
+    let is_first_of_group = !terms.iter().any(is_in_a_domain)
         && terms.iter().all(|term| selects_own_pod(context, term));
 
     for (index, term) in terms.iter().enumerate() {
@@ -89,23 +90,11 @@ fn check_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a
         let failing = if is_first_of_group {
             unlabelled.clone()
         } else {
-            nodes.all().difference(&domains_of(nodes, &peers, key))
+            nodes.all().difference(&peers.domains(nodes, key))
         };
         let violation = PodAffinityViolation::Affinity { index, term };
         rejections.add(Constraint::PodAffinity(violation), failing, unlabelled);
     }
-}
-
-/// Whether a peer, other than a nominated one, is on a node that has some term's topology key.
-fn is_any_in_a_domain(nodes: &Nodes, peers: &[ExistingPod<'_>], terms: &[PodAffinityTerm]) -> bool {
-    for term in terms {
-        for peer in peers {
-            if !peer.is_nominee && nodes.domain(peer.node, &term.topology_key).is_some() {
-                return true;
-            }
-        }
-    }
-    false
 }
 
 fn check_anti_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejections<'a>) {
@@ -116,8 +105,8 @@ fn check_anti_affinity<'a>(context: FilterContext<'a>, rejections: &mut Rejectio
         .iter()
         .enumerate()
     {
-        let selected = pods_selected_by(context, term);
-        let occupied = domains_of(context.nodes(), &selected, &term.topology_key);
+        let selected = OccupiedNodes::by(&pods_selected_by(context, term));
+        let occupied = selected.domains(context.nodes(), &term.topology_key);
         let violation = PodAffinityViolation::AntiAffinity { index, term };
         rejections.add_transient(Constraint::PodAffinity(violation), occupied);
     }
@@ -157,8 +146,12 @@ pub(in crate::scheduler) fn repelled_from(
     for same_key in repelling.chunk_by(|a, b| a.topology_key == b.topology_key) {
         let key = same_key[0].topology_key;
         if counts_key(key) {
-            let pods = same_key.iter().map(|conflicting| &conflicting.existing);
-            repelled.union_with(&domains_of(context.nodes(), pods, key));
+            let pods = same_key.iter().map(|conflicting| conflicting.existing);
+            repelled.union_with(
+                &pods
+                    .collect::<OccupiedNodes>()
+                    .domains(context.nodes(), key),
+            );
         }
     }
     repelled
@@ -172,17 +165,13 @@ pub fn repelling_pods(context: FilterContext<'_>) -> Vec<ConflictingPod<'_>> {
         .iter()
         .map(|(key, value)| IndexKey::AntiAffinityFor(key.clone(), value.clone()))
         .chain([IndexKey::AntiAffinityForAny]);
-    let groups = context.cluster.pods.with_keys(index_keys);
-    if groups.is_empty() && context.added_pods().next().is_none() {
-        return Vec::new();
-    }
-
-    let namespace_labels = context.cluster.objects.namespace_labels(&own.namespace);
+    let namespace_labels =
+        LazyCell::new(|| context.cluster.objects.namespace_labels(&own.namespace));
     let repels = |pod: &PodInfo, term: &PodAffinityTerm| {
         term.selects(&own.labels)
             && term.applies_to_namespace(&pod.namespace, &own.namespace, &namespace_labels)
     };
-    let pods = context.existing_pods(groups, |pod| {
+    let pods = context.existing_pods(index_keys, |pod| {
         pod.anti_affinity.iter().any(|term| repels(pod, term))
     });
 
@@ -202,23 +191,21 @@ pub fn repelling_pods(context: FilterContext<'_>) -> Vec<ConflictingPod<'_>> {
     repelling
 }
 
-/// The existing pods that one of the pod's own terms selects.
+/// The existing pods that one of the pod's own terms selects. A term with no selector selects none.
 pub fn pods_selected_by<'a>(
     context: FilterContext<'a>,
     term: &PodAffinityTerm,
-) -> Vec<ExistingPod<'a>> {
-    context.existing_pods(candidate_groups(context, term), |pod| {
-        own_term_selects(context, term, &pod.namespace, &pod.labels)
-    })
-}
-
-/// The groups of pods that the term may select. A term with no selector selects none.
-fn candidate_groups(context: FilterContext<'_>, term: &PodAffinityTerm) -> Vec<GroupId> {
+) -> SelectedPods<'a> {
     let Some(selector) = &term.selector else {
-        return Vec::new();
+        return SelectedPods::none(context);
     };
-    let namespaces = term.listed_namespaces(&context.pod.metadata.namespace);
-    context.cluster.pods.candidates(selector, namespaces)
+    let covers = |namespace: &Name| own_term_covers(context, term, namespace);
+    let namespaces = match term.listed_namespaces(&context.pod.metadata.namespace) {
+        Some(listed) => Namespaces::Listed(listed),
+        None if term.namespace_selector == Some(LabelSelector::default()) => Namespaces::All,
+        None => Namespaces::Matching(&covers),
+    };
+    SelectedPods::by(context, selector, namespaces)
 }
 
 /// Whether one of the pod's terms selects the pod itself, and so its replicas.
@@ -260,26 +247,44 @@ pub(in crate::scheduler) fn own_term_covers(
     term.applies_to_namespace(own_namespace, namespace, &namespace_labels)
 }
 
-/// The nodes that share a domain with any of `pods`. A nominated pod counts for its node alone.
-fn domains_of<'a>(
-    nodes: &Nodes,
-    pods: impl IntoIterator<Item = &'a ExistingPod<'a>>,
-    topology_key: &str,
-) -> NodeSet {
-    let mut in_domains = NodeSet::default();
-    let mut with_nominees = NodeSet::default();
-    for pod in pods {
-        if in_domains.contains(pod.node) {
-            continue;
-        }
-        match nodes.domain(pod.node, topology_key) {
-            Some(_) if pod.is_nominee => with_nominees.set(pod.node, true),
-            Some(domain) => domain.add_to(&mut in_domains),
-            None => {}
+/// The nodes that some pods are on.
+#[derive(Default)]
+struct OccupiedNodes {
+    bound: NodeSet,
+    nominated: NodeSet,
+}
+
+impl OccupiedNodes {
+    fn by(pods: &SelectedPods<'_>) -> Self {
+        Self {
+            bound: pods.nodes(),
+            nominated: pods.nominees().map(|pod| pod.node).collect(),
         }
     }
-    in_domains.union_with(&with_nominees);
-    in_domains
+
+    /// The nodes that share a domain with any of the pods. A nominated pod counts for its node alone.
+    fn domains(&self, nodes: &Nodes, topology_key: &str) -> NodeSet {
+        let mut in_domains = nodes.in_domains_of(&self.bound, topology_key);
+        if !self.nominated.is_empty() {
+            let labelled = nodes.labels().with_key(topology_key);
+            in_domains.union_with(&labelled.intersection(&self.nominated));
+        }
+        in_domains
+    }
+}
+
+impl<'a> FromIterator<ExistingPod<'a>> for OccupiedNodes {
+    fn from_iter<I: IntoIterator<Item = ExistingPod<'a>>>(pods: I) -> Self {
+        let mut occupied = Self::default();
+        for pod in pods {
+            if pod.is_nominee {
+                occupied.nominated.set(pod.node, true);
+            } else {
+                occupied.bound.set(pod.node, true);
+            }
+        }
+        occupied
+    }
 }
 
 #[cfg(test)]

@@ -40,7 +40,7 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
 /// The pods that have a host port which conflicts with `port`.
 pub fn pods_using<'a>(context: FilterContext<'a>, port: &Port) -> Vec<ExistingPod<'a>> {
     let key = IndexKey::HostPort(port.host);
-    context.existing_pods(context.cluster.pods.with_keys([key]), |pod| {
+    context.existing_pods([key], |pod| {
         let same_number = pod.ports.with_key(&port.host, |used| used.host);
         same_number.iter().any(|used| used.conflicts_with(port))
     })

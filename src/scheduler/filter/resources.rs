@@ -55,11 +55,13 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
 
 fn nodes_short_of(context: FilterContext<'_>, resource: &str, requested: i64) -> NodeSet {
     let nodes = context.nodes();
-    let with_enough = nodes.resource(resource).free.at_least(requested);
-    let mut short = nodes.all().difference(&with_enough);
-    for (node, free) in context.free_after_changes(resource) {
-        short.set(node, free < requested.into());
-    }
+    let free = &nodes.resource(resource).free;
+    let mut short = nodes.all().difference(&free.at_least(requested));
+    let reserved = context.reserved(resource).into_iter();
+    let short_with_nominees = reserved
+        .filter(|(node, reserved)| i128::from(free.get(*node)) - reserved < requested.into())
+        .map(|(node, _)| node);
+    short.union_with(&short_with_nominees.collect());
     if context.bypasses_scheduler() && is_extended(resource) {
         // The kubelet drops a request for an extended resource that its node does not list.
         return short

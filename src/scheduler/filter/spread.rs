@@ -8,9 +8,9 @@ use itertools::Itertools;
 
 use super::{Constraint, Failure, FilterPlugin, Obstacle, Rejection, Rejections};
 use crate::{
-    index::{NodeId, NodeSet, PostingList},
-    model::{KubeVersion, LabelSelector, PodInfo, SpreadConstraint},
-    scheduler::FilterContext,
+    index::{NodeId, NodeSet, Nodes, PostingList},
+    model::{KubeVersion, SpreadConstraint},
+    scheduler::{FilterContext, SelectedPods},
     work,
 };
 
@@ -73,7 +73,7 @@ pub(super) fn check<'a>(context: FilterContext<'a>, rejections: &mut Rejections<
         let eligible = eligible_nodes(constraint, with_every_key.clone(), rejections.so_far());
         let labelled = nodes.labels().with_key(&constraint.topology_key);
         let unlabelled = nodes.all().difference(&labelled);
-        let skewed = skewed_nodes(context, constraint, &eligible);
+        let skewed = Skew::new(context, constraint, eligible).exceeded_on();
         rejections.add_permanent(violation(SpreadViolationKind::MissingLabel), unlabelled);
         rejections.add_transient(violation(SpreadViolationKind::Skew), skewed);
     }
@@ -95,7 +95,9 @@ pub fn fewest_peers(
     constraint: &SpreadConstraint,
     eligible: &NodeSet,
 ) -> usize {
-    PeerCounts::of(context, constraint, eligible).minimum()
+    Skew::new(context, constraint, eligible.clone())
+        .lowest()
+        .minimum()
 }
 
 /// Narrows `nodes` to those that count under the constraint's
@@ -117,70 +119,42 @@ pub fn eligible_nodes(
     nodes
 }
 
-/// The node of each pod that the constraint counts, apart from nominated pods.
-pub fn peers(context: FilterContext<'_>, constraint: &SpreadConstraint) -> Vec<NodeId> {
+/// The pods that the constraint counts, on whichever nodes they are.
+pub fn peers<'a>(context: FilterContext<'a>, constraint: &SpreadConstraint) -> SelectedPods<'a> {
     let Some(selector) = &constraint.selector else {
-        return Vec::new();
+        return SelectedPods::none(context);
     };
+    let selected = SelectedPods::in_own_namespace(context, selector).not_deleting();
     // Unlike elsewhere in Kubernetes, an empty selector selects no running pod.
     if selector.requirements().is_empty() {
-        return Vec::new();
+        return selected.only_nominees();
     }
-    let namespaces = std::slice::from_ref(&context.pod.metadata.namespace);
-    let groups = context.cluster.pods.candidates(selector, Some(namespaces));
-    let peers = context
-        .without_nominees()
-        .existing_pods(groups, |pod| is_peer(context, selector, pod));
-    peers.iter().map(|peer| peer.node).collect()
+    selected
 }
 
-fn is_peer(context: FilterContext<'_>, selector: &LabelSelector, pod: &PodInfo) -> bool {
-    !pod.deleting
-        && pod.namespace == context.pod.metadata.namespace
-        && selector.matches(&pod.labels)
+/// Whether a replica of the pod, once it runs, is among the constraint's peers.
+pub fn counts_replicas(context: FilterContext<'_>, constraint: &SpreadConstraint) -> bool {
+    constraint.selector.as_ref().is_some_and(|selector| {
+        !selector.requirements().is_empty() && selector.matches(&context.pod.metadata.labels)
+    })
 }
 
-/// The nodes on which the pod would exceed `maxSkew`. Only peers on `eligible` nodes count.
-fn skewed_nodes(
-    context: FilterContext<'_>,
-    constraint: &SpreadConstraint,
-    eligible: &NodeSet,
-) -> NodeSet {
-    let Some(selector) = &constraint.selector else {
-        return NodeSet::default();
-    };
-    let nodes = context.nodes();
-    let key = constraint.topology_key.as_str();
-    let self_match = usize::from(selector.matches(&context.pod.metadata.labels));
-    let is_skewed =
-        |peers: usize, minimum: usize| peers + self_match - minimum > constraint.max_skew;
-
-    let counts = PeerCounts::of(context, constraint, eligible);
-    let minimum = counts.minimum();
-    let too_full = counts
-        .occupied
-        .values()
-        .filter(|domain| is_skewed(domain.peers, minimum));
-    let mut skewed = nodes_of(too_full);
-
-    // Nominated pods add to a domain's count only when their own node is checked.
-    let nominated_nodes = context
-        .nominees()
-        .filter(|(node, pod)| eligible.contains(*node) && is_peer(context, selector, pod))
-        .map(|(node, _)| node);
-    for (nominees, node) in nominated_nodes.dedup_with_count() {
-        let Some(value) = nodes.get(node).labels.get(key) else {
-            continue;
-        };
-        let Some(domain) = nodes.domain(node, key) else {
-            continue;
-        };
-        let running = counts.peers_in(value);
-        let peers = running + nominees;
-        let minimum = counts.minimum_outside(domain, running).min(peers);
-        skewed.set(node, is_skewed(peers, minimum));
-    }
-    skewed
+/// The number of peers in each domain of a constraint, and so the nodes on which the pod would exceed
+/// `maxSkew`. Empty domains are not listed, since there is one for each node when the key is the
+/// hostname.
+pub struct Skew<'a> {
+    nodes: &'a Nodes,
+    constraint: &'a SpreadConstraint,
+    /// Only peers on these nodes count.
+    eligible: NodeSet,
+    /// 1 if the pod is one of its own peers, and otherwise 0.
+    self_match: usize,
+    /// By the value of the topology key.
+    occupied: HashMap<&'a str, OccupiedDomain<'a>>,
+    /// The eligible nodes of all the empty domains.
+    in_empty_domains: NodeSet,
+    /// The node of each peer that is only nominated, sorted.
+    nominees: Vec<NodeId>,
 }
 
 /// A topology domain that holds at least one peer.
@@ -189,60 +163,121 @@ struct OccupiedDomain<'a> {
     peers: usize,
 }
 
-fn nodes_of<'a>(domains: impl Iterator<Item = &'a OccupiedDomain<'a>>) -> NodeSet {
-    let mut nodes = NodeSet::default();
-    for domain in domains {
-        domain.nodes.add_to(&mut nodes);
+impl<'a> Skew<'a> {
+    pub fn new(
+        context: FilterContext<'a>,
+        constraint: &'a SpreadConstraint,
+        eligible: NodeSet,
+    ) -> Self {
+        let peers = peers(context, constraint);
+        let nominees = peers.nominees().map(|pod| pod.node);
+        let mut selector = constraint.selector.iter();
+        let selects_itself =
+            selector.any(|selector| selector.matches(&context.pod.metadata.labels));
+        let mut skew = Self {
+            nodes: context.nodes(),
+            constraint,
+            self_match: selects_itself.into(),
+            occupied: HashMap::default(),
+            in_empty_domains: eligible.clone(),
+            nominees: nominees
+                .filter(|node| eligible.contains(*node))
+                .sorted()
+                .collect(),
+            eligible,
+        };
+        for (node, count) in peers.counts_by_node() {
+            skew.add_peers(node, count as usize);
+        }
+        skew
     }
-    nodes
-}
 
-/// The number of peers in each domain of a constraint. Empty domains are not
-/// listed, since there is one for each node when the key is the hostname.
-struct PeerCounts<'a> {
-    /// By the value of the topology key.
-    occupied: HashMap<&'a str, OccupiedDomain<'a>>,
-    /// The two lowest counts among the occupied domains.
-    two_lowest: Vec<usize>,
-    /// The eligible nodes of all the empty domains.
-    in_empty_domains: NodeSet,
-    min_domains: usize,
-}
+    /// Counts peers that run on a node.
+    pub fn add_peers(&mut self, node: NodeId, peers: usize) {
+        if !self.eligible.contains(node) {
+            return;
+        }
+        let key = &self.constraint.topology_key;
+        let Some(value) = self.nodes.get(node).labels.get(key) else {
+            return;
+        };
+        if let Some(domain) = self.occupied.get_mut(value.as_str()) {
+            domain.peers += peers;
+        } else if let Some(nodes) = self.nodes.labels().with_value(key, value) {
+            nodes.remove_from(&mut self.in_empty_domains);
+            self.occupied.insert(value, OccupiedDomain { nodes, peers });
+        }
+    }
 
-impl<'a> PeerCounts<'a> {
-    fn of(context: FilterContext<'a>, constraint: &SpreadConstraint, eligible: &NodeSet) -> Self {
-        let nodes = context.nodes();
-        let key = constraint.topology_key.as_str();
-        let mut occupied: HashMap<&str, OccupiedDomain<'_>> = HashMap::default();
-        for node in peers(context, constraint) {
-            if !eligible.contains(node) {
-                continue;
-            }
-            let Some(value) = nodes.get(node).labels.get(key) else {
+    /// The nodes on which the pod would exceed `maxSkew`.
+    pub fn exceeded_on(&self) -> NodeSet {
+        let is_skewed = |peers: usize, minimum: usize| {
+            peers + self.self_match - minimum > self.constraint.max_skew
+        };
+        let lowest = self.lowest();
+        let minimum = lowest.minimum();
+        let mut skewed = NodeSet::default();
+        let domains = self.occupied.values();
+        domains
+            .filter(|domain| is_skewed(domain.peers, minimum))
+            .for_each(|domain| domain.nodes.add_to(&mut skewed));
+
+        // Nominated pods add to a domain's count only when their own node is checked.
+        let key = &self.constraint.topology_key;
+        for (nominees, node) in self.nominees.iter().copied().dedup_with_count() {
+            let Some(value) = self.nodes.get(node).labels.get(key) else {
                 continue;
             };
-            if let Some(domain) = occupied.get_mut(value.as_str()) {
-                domain.peers += 1;
-            } else if let Some(nodes) = nodes.labels().with_value(key, value) {
-                occupied.insert(value, OccupiedDomain { nodes, peers: 1 });
-            }
+            let Some(domain) = self.nodes.domain(node, key) else {
+                continue;
+            };
+            let running = self
+                .occupied
+                .get(value.as_str())
+                .map_or(0, |domain| domain.peers);
+            let peers = running + nominees;
+            let minimum = lowest.minimum_outside(domain, running).min(peers);
+            skewed.set(node, is_skewed(peers, minimum));
         }
-        let counts = occupied.values().map(|domain| domain.peers);
-        Self {
+        skewed
+    }
+
+    /// Whether so many pods in a row can each have a node of `open` in whichever domain is emptiest.
+    pub fn always_has_a_node(&self, open: &NodeSet, pods: usize) -> bool {
+        let key = &self.constraint.topology_key;
+        let domains = self.nodes.shared_domains_of(&self.eligible, key);
+        self.nominees.is_empty()
+            && !self
+                .nodes
+                .labels()
+                .with_unique_value(key)
+                .intersects(&self.eligible)
+            && domains.len() >= self.constraint.min_domains
+            && domains.iter().all(|domain| domain.count_in(open) >= pods)
+    }
+
+    fn lowest(&self) -> LowestCounts<'_> {
+        work::charge(self.occupied.len());
+        let counts = self.occupied.values().map(|domain| domain.peers);
+        LowestCounts {
+            skew: self,
             two_lowest: counts.k_smallest(2).collect(),
-            in_empty_domains: eligible.difference(&nodes_of(occupied.values())),
-            occupied,
-            min_domains: constraint.min_domains,
         }
     }
+}
 
-    fn peers_in(&self, value: &str) -> usize {
-        self.occupied.get(value).map_or(0, |domain| domain.peers)
-    }
+/// The counts from which a skew is measured.
+struct LowestCounts<'a> {
+    skew: &'a Skew<'a>,
+    /// The two lowest counts among the occupied domains.
+    two_lowest: Vec<usize>,
+}
 
+impl LowestCounts<'_> {
     /// The count of the emptiest domain. With fewer than `minDomains` domains, it is 0.
     fn minimum(&self) -> usize {
-        if !self.in_empty_domains.is_empty() || self.occupied.len() < self.min_domains {
+        let skew = self.skew;
+        if !skew.in_empty_domains.is_empty() || skew.occupied.len() < skew.constraint.min_domains {
             return 0;
         }
         self.two_lowest.first().copied().unwrap_or(0)
@@ -250,10 +285,10 @@ impl<'a> PeerCounts<'a> {
 
     /// The minimum over all domains but `domain`, which holds `peers` peers.
     fn minimum_outside(&self, domain: &PostingList, peers: usize) -> usize {
-        let empty = &self.in_empty_domains;
+        let empty = &self.skew.in_empty_domains;
         let is_another_empty = domain.count_in(empty) < empty.len();
-        let domains = self.occupied.len() + usize::from(peers == 0);
-        if is_another_empty || domains < self.min_domains {
+        let domains = self.skew.occupied.len() + usize::from(peers == 0);
+        if is_another_empty || domains < self.skew.constraint.min_domains {
             return 0;
         }
         let is_the_lowest = self.two_lowest.first() == Some(&peers);

@@ -159,6 +159,16 @@ fn check_unbound_claims<'a>(
     }
 }
 
+/// Whether the pod has a volume whose node affinity admits only nodes among `nodes`.
+pub fn is_tied_to(context: FilterContext<'_>, nodes: &NodeSet) -> bool {
+    let (pod_claims, _) = claims::look_up(context);
+    let mut volumes = pod_claims.iter().filter_map(|pod_claim| pod_claim.volume);
+    volumes.any(|volume| {
+        let usable_from = nodes_for_affinity(context.nodes(), volume.affinity.as_ref());
+        usable_from.difference(nodes).is_empty()
+    })
+}
+
 /// The existing volumes that the pod's claims would bind on a node. Only claims
 /// from templates count, since every replica shares the others.
 pub(in crate::scheduler) fn volumes_taken_on(
@@ -301,7 +311,7 @@ fn can_bind(
         && offered.bytes >= wanted.bytes
         && offered.block == wanted.block
         && offered.attributes_class == wanted.attributes_class;
-    if !is_compatible || volume.deleting || context.simulation.bound_volumes.contains(volume_name) {
+    if !is_compatible || volume.deleting || context.cluster.assumed.is_bound(volume_name) {
         return false;
     }
     if let Some(reserved_for) = &volume.claim {

@@ -78,7 +78,6 @@ fn check_driver<'a>(
 ) {
     let nodes = context.nodes();
     let objects = &context.cluster.objects;
-    let with_added_pods: NodeSet = context.added_pods().map(|(node, _)| node).collect();
     let mut over_limit = NodeSet::default();
     let mut always_over_limit = NodeSet::default();
     for node in nodes.all().iter() {
@@ -93,9 +92,10 @@ fn check_driver<'a>(
 
         // Most nodes are far from their limit, and this bound spares looking up their volumes.
         let upper_bound = volumes.len()
-            + context.cluster.pods.on_node(node).volumes
+            + context.cluster.pods.most_volumes_on(node)
+            + context.cluster.nominated_pods.most_volumes_on(node)
             + objects.attachments(node_name).count();
-        if upper_bound <= limit && !with_added_pods.contains(node) {
+        if upper_bound <= limit {
             continue;
         }
 

@@ -75,10 +75,8 @@ pub(super) fn check<'a>(
         } else if has_exclusive_disk {
             // Only a disk makes the scheduler run this plugin for a claim that no running pod
             // uses. It then counts nominated pods too, whatever their namespace.
-            let users = context
-                .nominees()
-                .filter(|(_, pod)| pod.claims.contains(name));
-            users.map(|(node, _)| node).collect()
+            let users = context.nominees(|pod| pod.claims.contains(name));
+            users.map(|pod| pod.node).collect()
         } else {
             NodeSet::default()
         };
@@ -90,7 +88,7 @@ pub(super) fn check<'a>(
 /// The pods that mount the disk in a way that conflicts with this mount of it.
 pub fn pods_using_disk<'a>(context: FilterContext<'a>, disk: &Disk) -> Vec<ExistingPod<'a>> {
     let key = IndexKey::Disk(disk.id.clone());
-    context.existing_pods(context.cluster.pods.with_keys([key]), |pod| {
+    context.existing_pods([key], |pod| {
         pod.disks.iter().any(|mounted| mounted.conflicts_with(disk))
     })
 }
@@ -99,7 +97,7 @@ pub fn pods_using_disk<'a>(context: FilterContext<'a>, disk: &Disk) -> Vec<Exist
 pub fn pods_using_claim<'a>(context: FilterContext<'a>, claim: &Name) -> Vec<ExistingPod<'a>> {
     let namespace = &context.pod.metadata.namespace;
     let key = IndexKey::PersistentVolumeClaim(namespace.clone(), claim.clone());
-    context.existing_pods(context.cluster.pods.with_keys([key]), |pod| {
+    context.existing_pods([key], |pod| {
         pod.namespace == *namespace && pod.claims.contains(claim)
     })
 }

@@ -11,9 +11,9 @@
 
 use super::resources::{NodeUtilization, Utilization};
 use crate::{
-    index::{IndexKey, NodeId},
-    model::{LabelSelector, Metadata, PodInfo},
-    scheduler::{FilterContext, Fit},
+    index::NodeId,
+    model::LabelSelector,
+    scheduler::{FilterContext, Fit, SelectedPods},
 };
 
 /// The names of the parts, in the order in which [`classic`] returns them.
@@ -64,23 +64,15 @@ fn balanced_allocation(cpu: f64, memory: f64) -> f64 {
 
 /// The number of the pod's peers, by node id.
 fn count_peers(context: FilterContext<'_>, selectors: &[&LabelSelector]) -> Vec<u32> {
-    let incoming = &context.pod.metadata;
-    let namespace = IndexKey::Namespace(incoming.namespace.clone());
-    let groups = context.cluster.pods.with_keys([namespace]);
+    let mut peers = SelectedPods::none(context);
+    for selector in selectors {
+        peers.union_with(&SelectedPods::in_own_namespace(context, selector));
+    }
     let mut peers_by_node = vec![0; context.nodes().id_bound()];
-    for peer in context.existing_pods(groups, |pod| is_peer(pod, incoming, selectors)) {
-        peers_by_node[peer.node] += 1;
+    for (node, count) in peers.with_siblings().counts_by_node() {
+        peers_by_node[node] += count;
     }
     peers_by_node
-}
-
-fn is_peer(pod: &PodInfo, incoming: &Metadata, selectors: &[&LabelSelector]) -> bool {
-    let has_same_controller =
-        incoming.controller.is_some() && pod.controller == incoming.controller;
-    has_same_controller
-        || selectors
-            .iter()
-            .any(|selector| selector.matches(&pod.labels))
 }
 
 #[cfg(test)]

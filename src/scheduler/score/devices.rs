@@ -1,6 +1,6 @@
 //! `DynamicResources`: the earlier the alternatives that a node's devices can meet, the better.
 
-use super::{MAX_NODE_SCORE, ScorePlugin, ScoreSink, normalize::raw_scores};
+use super::{MAX_NODE_SCORE, Partition, ScorePlugin, ScoreSink, normalize::raw_scores};
 use crate::{index::NodeId, model::Feature, scheduler::Fit};
 
 /// The `DynamicResources` score for one pod.
@@ -16,6 +16,10 @@ impl DeviceScorer {
             scores.clone_from(&fit.devices.scores);
         }
         Self { scores }
+    }
+
+    pub fn split(&self, classes: &mut Partition) {
+        classes.split_by_table(&self.scores);
     }
 
     pub fn score(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {

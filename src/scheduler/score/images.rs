@@ -11,7 +11,7 @@
     reason = "the scheduler computes in floats, and truncates"
 )]
 
-use super::{MAX_NODE_SCORE, ScorePlugin, ScoreSink, normalize::raw_scores};
+use super::{MAX_NODE_SCORE, Partition, ScorePlugin, ScoreSink, normalize::raw_scores};
 use crate::{
     index::{NodeId, Nodes},
     model::{Feature, Image},
@@ -62,6 +62,10 @@ impl ImageScorer {
         }
     }
 
+    pub fn split(&self, classes: &mut Partition) {
+        classes.split_by_table(&self.scores);
+    }
+
     pub fn score(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {
         for (position, score) in raw_scores(&self.scores, nodes).enumerate() {
             sink.record(ScorePlugin::ImageLocality, position, score);
@@ -78,7 +82,7 @@ fn max_bytes_for(images: usize) -> i64 {
 /// Each node that has the image, with the size in bytes that the node reports.
 fn copies_of(image: Image, nodes: &Nodes) -> Vec<(NodeId, i64)> {
     let mut copies = Vec::new();
-    for node in nodes.all().iter() {
+    for node in nodes.may_have_image(image) {
         if let Some(bytes) = nodes.get(node).image_bytes(image) {
             copies.push((node, bytes));
         }

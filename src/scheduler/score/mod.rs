@@ -1,8 +1,8 @@
 //! kube-scheduler's default score plugins, which choose among the nodes that pass the filters.
 //!
 //! Each plugin has a file with a scorer, which prepares once for a pod and then gives each node a
-//! score from 0 to 100. [`Scorer`] holds them all and applies their weights. It can also count
-//! copies of the pod as they are placed, so that a thousand replicas need only one preparation.
+//! score from 0 to 100. [`Scorer`] holds them all and applies their weights. `replicas` uses one
+//! to place many copies of the pod, without scoring every node for each. `ties` chooses among equals.
 //! `normalize` has the arithmetic that several plugins share. `classic` stands apart: it is the
 //! score of the early kube-scheduler, which `berth rank` offers for comparison.
 
@@ -12,20 +12,26 @@ mod images;
 mod node_affinity;
 mod normalize;
 mod pod_affinity;
+mod replicas;
 mod resources;
 mod spread;
 mod storage;
 mod taints;
 #[cfg(test)]
 mod tests;
+mod ties;
 
 use strum::{IntoStaticStr, VariantArray};
 
-pub use self::classic::{CLASSIC_PARTS, classic};
+pub use self::{
+    classic::{CLASSIC_PARTS, classic},
+    replicas::ReplicaScorer,
+    ties::TieBreak,
+};
 use self::{
     devices::DeviceScorer, images::ImageScorer, node_affinity::NodeAffinityScorer,
-    pod_affinity::PodAffinityScorer, resources::ResourceScorer, spread::SpreadScorer,
-    storage::StorageScorer, taints::TaintScorer,
+    pod_affinity::PodAffinityScorer, replicas::Partition, resources::ResourceScorer,
+    spread::SpreadScorer, storage::StorageScorer, taints::TaintScorer,
 };
 use super::Fit;
 use crate::{
@@ -108,8 +114,8 @@ impl ScoreSink for PluginScores {
 
 /// Scores nodes for one pod, as kube-scheduler's default profile does.
 pub struct Scorer<'a> {
-    /// Every node that may be offered to the pod, sorted by name.
-    nodes_by_name: Vec<NodeId>,
+    /// Every node that may be offered to the pod. The earlier of two wins a tie.
+    nodes: Vec<NodeId>,
     taints: TaintScorer,
     node_affinity: NodeAffinityScorer,
     resources: ResourceScorer<'a>,
@@ -128,7 +134,7 @@ impl<'a> Scorer<'a> {
     pub fn new(fit: &Fit<'a>, default_selector: Option<&LabelSelector>) -> Self {
         let context = fit.context;
         Self {
-            nodes_by_name: context.nodes().sorted_by_name(&fit.considered).collect(),
+            nodes: context.nodes().sorted_by_name(&fit.considered).collect(),
             taints: TaintScorer::new(context),
             node_affinity: NodeAffinityScorer::new(context),
             resources: ResourceScorer::new(context),
@@ -140,22 +146,31 @@ impl<'a> Scorer<'a> {
         }
     }
 
-    /// Each feasible node, sorted by name, with its weighted score from each of [`plugin_names`].
-    /// Any further score is 0.
+    /// Without this, ties are broken by name.
+    pub fn breaking_ties(mut self, ties: TieBreak) -> Self {
+        ties.arrange(&mut self.nodes);
+        self
+    }
+
+    /// Each feasible node, in the order of ties, with its weighted score from each of
+    /// [`plugin_names`]. Any further score is 0.
     pub fn parts(&self, feasible: &NodeSet) -> Vec<(NodeId, [i64; PLUGIN_COUNT])> {
-        let nodes = self.sorted_by_name(feasible);
+        let nodes = self.in_tie_order(feasible);
         let zeros = nodes.iter().map(|node| (*node, [0; PLUGIN_COUNT]));
         let mut scores = PluginScores(zeros.collect());
-        self.run_plugins(&nodes, &mut scores);
+        self.run_plugins(&nodes, feasible, &mut scores);
         scores.0
     }
 
-    /// The feasible node with the highest total. The scheduler breaks a tie at random, but berth
-    /// takes the first by name, so that its answers repeat.
+    /// The feasible node with the highest total.
     pub fn best(&self, feasible: &NodeSet) -> Option<NodeId> {
-        let nodes = self.sorted_by_name(feasible);
+        self.best_of(&self.in_tie_order(feasible), feasible)
+    }
+
+    /// The first of `nodes` with the highest total. They stand for all that are `feasible`.
+    fn best_of(&self, nodes: &[NodeId], feasible: &NodeSet) -> Option<NodeId> {
         let mut totals = TotalScores(vec![0; nodes.len()]);
-        self.run_plugins(&nodes, &mut totals);
+        self.run_plugins(nodes, feasible, &mut totals);
         let highest = totals.0.iter().max()?;
         let position = totals.0.iter().position(|total| total == highest)?;
         Some(nodes[position])
@@ -163,26 +178,37 @@ impl<'a> Scorer<'a> {
 
     /// Counts a copy of the pod as running on `node`. That changes no other plugin's scores than
     /// those of these three.
-    pub fn place(&mut self, node: NodeId) {
+    fn place(&mut self, node: NodeId) {
         self.resources.place(node);
         self.spread.place(node);
         self.pod_affinity.place(node);
     }
 
     /// Scores all of `nodes` at once, because several plugins score a node relative to the rest.
-    fn run_plugins(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {
+    fn run_plugins(&self, nodes: &[NodeId], feasible: &NodeSet, sink: &mut impl ScoreSink) {
         self.taints.score(nodes, sink);
         self.node_affinity.score(nodes, sink);
         self.resources.score(nodes, sink);
-        self.spread.score(nodes, sink);
+        self.spread.score(nodes, feasible, sink);
         self.pod_affinity.score(nodes, sink);
         self.images.score(nodes, sink);
         self.devices.score(nodes, sink);
         self.storage.score(nodes, sink);
     }
 
-    fn sorted_by_name(&self, feasible: &NodeSet) -> Vec<NodeId> {
-        let nodes = self.nodes_by_name.iter().copied();
+    /// Sorts nodes into classes that every plugin scores alike, but for those of resources.
+    fn split(&self, classes: &mut Partition) {
+        self.taints.split(classes);
+        self.node_affinity.split(classes);
+        self.spread.split(classes);
+        self.pod_affinity.split(classes);
+        self.images.split(classes);
+        self.devices.split(classes);
+        self.storage.split(classes);
+    }
+
+    fn in_tie_order(&self, feasible: &NodeSet) -> Vec<NodeId> {
+        let nodes = self.nodes.iter().copied();
         nodes.filter(|node| feasible.contains(*node)).collect()
     }
 }

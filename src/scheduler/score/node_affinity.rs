@@ -4,7 +4,7 @@
 //! and 100.
 
 use super::{
-    MAX_NODE_SCORE, ScorePlugin, ScoreSink,
+    MAX_NODE_SCORE, Partition, ScorePlugin, ScoreSink,
     normalize::{cached, raw_scores},
 };
 use crate::{index::NodeId, scheduler::FilterContext};
@@ -23,6 +23,10 @@ impl NodeAffinityScorer {
             context.preference_by_node()
         };
         Self { weights }
+    }
+
+    pub fn split(&self, classes: &mut Partition) {
+        classes.split_by_table(&self.weights);
     }
 
     pub fn score(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {

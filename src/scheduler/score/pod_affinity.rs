@@ -13,11 +13,11 @@
 use std::collections::BTreeMap;
 
 use super::{
-    MAX_NODE_SCORE, ScorePlugin, ScoreSink,
+    MAX_NODE_SCORE, Partition, ScorePlugin, ScoreSink,
     normalize::{ScoreRange, cached, raw_scores},
 };
 use crate::{
-    index::{GroupId, IndexKey, NodeId, Nodes},
+    index::{IndexKey, NodeId, Nodes},
     model::{Labels, Metadata, Name, PodAffinityTerm, PodInfo},
     scheduler::{FilterContext, filter::pod_affinity},
     work,
@@ -69,6 +69,25 @@ impl<'a> PodAffinityScorer<'a> {
     pub fn place(&mut self, node: NodeId) {
         for (topology_key, weight) in &self.copy_weights {
             add_to_domain(&mut self.sums, self.nodes, node, topology_key, *weight);
+        }
+    }
+
+    /// Nodes stay alike only if the same copies add to their sums. Those that are alone in their
+    /// domain gain only from their own copies.
+    pub fn split(&self, classes: &mut Partition) {
+        classes.split_by_table(&self.sums);
+        for key in self.copy_weights.keys() {
+            let mut domain_of_node = vec![0; self.nodes.id_bound()];
+            for node in self.nodes.labels().with_unique_value(key).iter() {
+                domain_of_node[node] = -1;
+            }
+            let domains = self.nodes.shared_domains_of(self.nodes.all(), key);
+            for (number, domain) in (1..).zip(domains) {
+                for node in domain.to_set().iter() {
+                    domain_of_node[node] = number;
+                }
+            }
+            classes.split_by_table(&domain_of_node);
         }
     }
 
@@ -128,26 +147,37 @@ struct DomainWeight {
 impl DomainWeights<'_> {
     fn add_terms_of_incoming_pod(&mut self, context: FilterContext<'_>) {
         for (weight, term) in context.pod.spec.preferred_pod_terms() {
-            for selected in pod_affinity::pods_selected_by(context, term) {
-                self.add(selected.node, &term.topology_key, weight);
+            for (node, pods) in pod_affinity::pods_selected_by(context, term).counts_by_node() {
+                self.add(
+                    node,
+                    &term.topology_key,
+                    i64::from(weight) * i64::from(pods),
+                );
             }
         }
     }
 
     fn add_terms_of_existing_pods(&mut self, context: FilterContext<'_>, incoming: IncomingPod) {
-        let groups = groups_with_terms_for(context);
+        let labels = context.pod.metadata.labels.iter();
+        let keys = labels
+            .map(|(key, value)| IndexKey::ScoringTermFor(key.clone(), value.clone()))
+            .chain([IndexKey::ScoringTermForAny]);
         let selects_incoming = |pod: &PodInfo| incoming.is_selected_by_any_term_of(pod);
-        for existing in context.existing_pods(groups, selects_incoming) {
+        for existing in context.existing_pods(keys, selects_incoming) {
             for weighted in &existing.pod.scoring_terms {
                 if incoming.is_selected_by(&weighted.term, &existing.pod.namespace) {
-                    self.add(existing.node, &weighted.term.topology_key, weighted.weight);
+                    self.add(
+                        existing.node,
+                        &weighted.term.topology_key,
+                        weighted.weight.into(),
+                    );
                 }
             }
         }
     }
 
     /// A node that lacks the topology key is in no domain, and adds nothing.
-    fn add(&mut self, node: NodeId, topology_key: &Name, weight: i32) {
+    fn add(&mut self, node: NodeId, topology_key: &Name, weight: i64) {
         let Some(value) = self.nodes.get(node).labels.get(topology_key) else {
             return;
         };
@@ -157,18 +187,8 @@ impl DomainWeights<'_> {
             member: node,
             weight: 0,
         });
-        domain.weight += i64::from(weight);
+        domain.weight += weight;
     }
-}
-
-/// The groups of pods that have a scoring term which may select the incoming pod.
-fn groups_with_terms_for(context: FilterContext<'_>) -> Vec<GroupId> {
-    let labels = context.pod.metadata.labels.iter();
-    let keys = labels.map(|(key, value)| IndexKey::ScoringTermFor(key.clone(), value.clone()));
-    context
-        .cluster
-        .pods
-        .with_keys(keys.chain([IndexKey::ScoringTermForAny]))
 }
 
 /// What a placed copy adds for the next copy, by topology key. A preferred term that selects the

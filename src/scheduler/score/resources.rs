@@ -94,12 +94,9 @@ pub struct NodeUtilization<'a> {
 impl<'a> NodeUtilization<'a> {
     pub fn new(context: FilterContext<'a>) -> Self {
         let nodes = context.nodes();
-        let mut existing: Vec<_> = (0..nodes.id_bound())
+        let existing: Vec<_> = (0..nodes.id_bound())
             .map(|node| nodes.scoring_requests(node))
             .collect();
-        for (node, pod, sign) in context.pod_changes() {
-            existing[node].add(pod.scoring_requests, sign);
-        }
         Self {
             allocatable_cpu: &nodes.resource(CPU).allocatable,
             allocatable_memory: &nodes.resource(MEMORY).allocatable,
@@ -188,6 +185,13 @@ impl<'a> ResourceScorer<'a> {
     pub fn place(&mut self, node: NodeId) {
         self.utilization.existing[node].add(self.placed_load, 1);
         self.scores[node] = self.utilization.scores(node);
+    }
+
+    /// What the two plugins add to a node's total.
+    pub fn total(&self, node: NodeId) -> i64 {
+        let scores = self.scores[node];
+        scores.least_allocated * ScorePlugin::NodeResourcesFit.weight()
+            + scores.balanced * ScorePlugin::NodeResourcesBalancedAllocation.weight()
     }
 
     pub fn score(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {

@@ -19,7 +19,7 @@
 )]
 
 use super::{
-    MAX_NODE_SCORE, ScorePlugin, ScoreSink,
+    MAX_NODE_SCORE, Partition, ScorePlugin, ScoreSink,
     normalize::{ScoreRange, cached},
 };
 use crate::{
@@ -78,12 +78,22 @@ impl SpreadScorer {
     pub fn place(&mut self, node: NodeId) {
         for counts in &mut self.constraints {
             if counts.selects_own_pod {
-                counts.add_pod(node);
+                counts.add_pods(node, 1);
             }
         }
     }
 
-    pub fn score(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {
+    pub fn split(&self, classes: &mut Partition) {
+        if !self.constraints.is_empty() {
+            classes.split_by(|node| self.eligible.contains(node).into());
+        }
+        for counts in &self.constraints {
+            classes.split_by(|node| counts.class_of(node));
+        }
+    }
+
+    /// `nodes` must include one of each class that `feasible` has.
+    pub fn score(&self, nodes: &[NodeId], feasible: &NodeSet, sink: &mut impl ScoreSink) {
         if self.constraints.is_empty() {
             return;
         }
@@ -96,8 +106,9 @@ impl SpreadScorer {
 
         work::charge(self.constraints.len() * (1 + nodes.len() / 3));
         let mut sums = vec![0.0; scored.len()];
+        let hosts = self.eligible.count_in(feasible);
         for counts in &self.constraints {
-            counts.add_raw_scores(&scored, &mut sums);
+            counts.add_raw_scores(&scored, hosts, &mut sums);
         }
         // No sum is negative, so adding a half and truncating rounds it.
         let raw_scores: Vec<_> = sums.into_iter().map(|sum| (sum + 0.5) as i64).collect();
@@ -161,33 +172,44 @@ impl DomainCounts {
         } else {
             spread::eligible_nodes(constraint, eligible.clone(), &fit.rejections)
         };
-        // An empty selector matches no pod here.
-        let selects_own_pod = constraint.selector.as_ref().is_some_and(|selector| {
-            !selector.requirements().is_empty() && selector.matches(&context.pod.metadata.labels)
-        });
         let mut counts = Self {
             domain_of_node: number_domains(nodes, &constraint.topology_key),
             pods_in_domain: vec![0; nodes.id_bound() + 1],
             counted_nodes,
-            selects_own_pod,
+            selects_own_pod: spread::counts_replicas(context, constraint),
             is_by_hostname,
             max_skew: constraint.max_skew as f64,
         };
-        for node in spread::peers(context, constraint) {
-            counts.add_pod(node);
+        for (node, pods) in spread::peers(context, constraint).counts_by_node() {
+            counts.add_pods(node, pods);
         }
         counts
     }
 
-    fn add_pod(&mut self, node: NodeId) {
+    fn add_pods(&mut self, node: NodeId, pods: u32) {
         if self.counted_nodes.contains(node) {
-            self.pods_in_domain[self.domain_of_node[node]] += 1;
+            self.pods_in_domain[self.domain_of_node[node]] += pods;
         }
     }
 
-    /// Adds this constraint's raw score for each of `nodes` to the same position of `sums`.
-    fn add_raw_scores(&self, nodes: &[ScoredNode], sums: &mut [f64]) {
-        let pod_weight = ((self.count_domains(nodes) + 2) as f64).ln();
+    /// Hosts with equal counts are alike, since only a pod on the host itself changes its count.
+    fn class_of(&self, node: NodeId) -> i64 {
+        match self.domain_of_node[node] {
+            NO_DOMAIN => -1,
+            host if self.is_by_hostname => self.pods_in_domain[host].into(),
+            domain => i64::try_from(domain).unwrap_or(i64::MAX),
+        }
+    }
+
+    /// Adds this constraint's raw score for each of `nodes` to the same position of `sums`. `hosts` is
+    /// the number of nodes that they stand for.
+    fn add_raw_scores(&self, nodes: &[ScoredNode], hosts: usize, sums: &mut [f64]) {
+        let domains = if self.is_by_hostname {
+            hosts
+        } else {
+            self.count_domains(nodes)
+        };
+        let pod_weight = ((domains + 2) as f64).ln();
         for (node, sum) in nodes.iter().zip(sums) {
             let domain = self.domain_of_node[node.id];
             if domain != NO_DOMAIN {
@@ -198,9 +220,6 @@ impl DomainCounts {
 
     /// As in the scheduler, the nodes that lack the topology key count as one more domain.
     fn count_domains(&self, nodes: &[ScoredNode]) -> usize {
-        if self.is_by_hostname {
-            return nodes.len();
-        }
         let mut is_seen = vec![false; self.pods_in_domain.len()];
         let mut count = 0;
         for node in nodes {

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{MAX_NODE_SCORE, ScorePlugin, ScoreSink, normalize::raw_scores};
+use super::{MAX_NODE_SCORE, Partition, ScorePlugin, ScoreSink, normalize::raw_scores};
 use crate::{
     index::NodeId,
     model::Feature,
@@ -41,6 +41,10 @@ impl StorageScorer {
             }
         }
         Self { scores }
+    }
+
+    pub fn split(&self, classes: &mut Partition) {
+        classes.split_by_table(&self.scores);
     }
 
     pub fn score(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {

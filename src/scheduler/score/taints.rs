@@ -4,7 +4,7 @@
 //! 67 and 0.
 
 use super::{
-    MAX_NODE_SCORE, ScorePlugin, ScoreSink,
+    MAX_NODE_SCORE, Partition, ScorePlugin, ScoreSink,
     normalize::{cached, raw_scores},
 };
 use crate::{index::NodeId, model::Effect, scheduler::FilterContext};
@@ -30,6 +30,10 @@ impl TaintScorer {
             }
         }
         Self { untolerated }
+    }
+
+    pub fn split(&self, classes: &mut Partition) {
+        classes.split_by_table(&self.untolerated);
     }
 
     pub fn score(&self, nodes: &[NodeId], sink: &mut impl ScoreSink) {

@@ -1,12 +1,13 @@
 //! `berth audit`, on files.
 //!
 //! `findings` covers what is reported, `plan` what the built-in policy evicts,
-//! `policy` a DeschedulerPolicy, and `what_if` the pretended changes.
+//! `policy` a DeschedulerPolicy, `what_if` the pretended changes, and `stranded` those in files.
 
 mod findings;
 mod plan;
 mod policy;
 mod rebalance;
+mod stranded;
 mod what_if;
 
 use serde_json::{Value, json};

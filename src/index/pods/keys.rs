@@ -1,13 +1,10 @@
 //! The keys under which a group of pods can be found.
 
-use crate::model::{Name, Owner, PodAffinityTerm, PodInfo};
+use crate::model::{LabelSelector, Name, Owner, PodAffinityTerm, PodInfo};
 
 /// Something that a pod has, and by which the index finds it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum IndexKey {
-    Namespace(Name),
-    /// A label's key and value.
-    Label(Name, Name),
     /// The pod's namespace, and its controller or the workload above that.
     Owner(Name, Owner),
     HostPort(u16),
@@ -19,6 +16,8 @@ pub enum IndexKey {
     AntiAffinityFor(Name, Name),
     /// A required anti-affinity term that names no label, or too many values to index.
     AntiAffinityForAny,
+    /// A required anti-affinity term that tells the pods of a StatefulSet or an indexed Job apart.
+    AntiAffinityByOrdinal,
     /// A term that affects only scores, and may select pods with this label's key and value.
     ScoringTermFor(Name, Name),
     /// A term that affects only scores, and names no label, or too many values to index.
@@ -29,13 +28,10 @@ pub enum IndexKey {
 
 /// Every key of one pod.
 pub fn keys_of(pod: &PodInfo) -> Vec<IndexKey> {
-    let mut keys = vec![IndexKey::Namespace(pod.namespace.clone())];
-    for (key, value) in &pod.labels {
-        keys.push(IndexKey::Label(key.clone(), value.clone()));
-    }
+    let mut keys = Vec::new();
     if let Some(controller) = &pod.controller {
-        for owner in controller
-            .with_parent(&pod.labels)
+        for owner in std::iter::once(controller.clone())
+            .chain(pod.revision_owners.iter().cloned())
             .chain(controller.cron_job())
             .chain(controller.ray_parents())
         {
@@ -58,6 +54,13 @@ pub fn keys_of(pod: &PodInfo) -> Vec<IndexKey> {
         keys.push(IndexKey::Truncated);
     }
     for term in &pod.anti_affinity {
+        if term
+            .selector
+            .as_ref()
+            .is_some_and(LabelSelector::tests_an_ordinal)
+        {
+            keys.push(IndexKey::AntiAffinityByOrdinal);
+        }
         push_term_keys(
             &mut keys,
             term,

@@ -1,0 +1,11 @@
+# The users whose changes to nodes never reach berth. A test holds this to src/ecosystem/tables.rs.
+- "system:node:*"
+- "system:kube-controller-manager"
+- "system:serviceaccount:kube-system:*"
+- "*cloud-controller-manager*"
+- "*cluster-autoscaler*"
+- "system:serviceaccount:*karpenter*"
+- "eks:*"
+- "system:gcp-controller-manager"
+- "aksService"
+- "system:k3s-controller"
