@@ -3,7 +3,7 @@
 use super::{Finding, WhatIf, context::AuditContext};
 use crate::{
     config::NodeChangeMode,
-    decide::{NodeLoss, has_idle_karpenter, with_lasting_nodes},
+    decide::{NodeLoss, StrandedCheck, has_idle_karpenter, with_lasting_nodes},
     diagnostic::Diagnostic,
     index::{Cluster, Simulation},
     model::Workload,
@@ -16,13 +16,18 @@ pub fn findings(
     cluster: &Cluster,
 ) -> Vec<Finding> {
     let original = before.as_ref().map_or(cluster, Simulation::cluster);
+    let what_ifs = audit.options.what_ifs;
+    let after = with_lasting_nodes(cluster, original);
+    let before = before.map(|before| with_lasting_nodes(before.cluster(), before.cluster()));
     let comparison = Comparison {
         audit,
+        after: StrandedCheck::new(audit.evaluator(after.cluster())),
+        loss: before.as_ref().map(|before| NodeLoss {
+            before: before.cluster(),
+            deletes_nodes: what_ifs.iter().any(WhatIf::deletes_nodes),
+        }),
         lacks_node_pools: has_idle_karpenter(cluster),
-        after: with_lasting_nodes(cluster, original),
-        before: before.map(|before| with_lasting_nodes(before.cluster(), before.cluster())),
     };
-    let what_ifs = audit.options.what_ifs;
     let has_files = what_ifs.iter().any(WhatIf::is_from_file);
 
     let mut findings = Vec::new();
@@ -61,8 +66,9 @@ fn denied(audit: &AuditContext<'_>, cluster: &Cluster, workload: &Workload) -> O
 /// The cluster with and without the what-ifs.
 struct Comparison<'a> {
     audit: &'a AuditContext<'a>,
-    before: Option<Simulation>,
-    after: Simulation,
+    after: StrandedCheck<'a>,
+    /// Present if there are what-ifs.
+    loss: Option<NodeLoss<'a>>,
     /// Whether Karpenter is installed, and has no NodePool after the what-ifs.
     lacks_node_pools: bool,
 }
@@ -70,21 +76,8 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     /// The finding for a workload that the what-ifs leave with no node.
     fn stranded(&self, workload: &Workload) -> Option<Finding> {
-        let loss = NodeLoss {
-            before: self
-                .before
-                .as_ref()
-                .filter(|_| workload.needs_a_node())?
-                .cluster(),
-            deletes_nodes: self
-                .audit
-                .options
-                .what_ifs
-                .iter()
-                .any(WhatIf::deletes_nodes),
-        };
-        let evaluator = self.audit.evaluator(self.after.cluster());
-        let cause = evaluator.why_stranded(workload, &loss, |_| true).ok()??;
+        let loss = self.loss.as_ref().filter(|_| workload.needs_a_node())?;
+        let cause = self.after.why_stranded(workload, loss, |_| true).ok()??;
         Some(self.finding(workload, "would be left with no node", cause))
     }
 
@@ -95,8 +88,7 @@ impl Comparison<'_> {
         if !(self.lacks_node_pools || is_counted) || !workload.needs_a_node() {
             return None;
         }
-        let evaluator = self.audit.evaluator(self.after.cluster());
-        let cause = evaluator.why_never(workload).ok()??;
+        let cause = self.after.why_never(workload).ok()??;
         Some(self.finding(workload, "is left with no node", cause))
     }
 

@@ -37,6 +37,10 @@ impl<'a> Evaluation<'a> {
         policy::choose_mode(&self.evaluator, namespace, self.effective.placement.mode)
     }
 
+    pub fn has_no_nodes_or_pools(&self) -> bool {
+        self.fit.considered.is_empty() && self.pools.is_empty()
+    }
+
     pub fn scale_up(&self) -> ScaleUp<'a> {
         ScaleUp {
             context: self.fit.context,

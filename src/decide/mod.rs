@@ -62,6 +62,6 @@ pub use self::{
     replicas::Replicas,
     scheduling::{NodeSearch, SchedulingResult},
     simulated::{PreparedWorkload, SimulatedScheduler},
-    stranded::{NodeLoss, has_idle_karpenter, with_lasting_nodes},
+    stranded::{NodeLoss, StrandedCheck, has_idle_karpenter, with_lasting_nodes},
     verdict::Verdict,
 };

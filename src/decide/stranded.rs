@@ -26,14 +26,30 @@ pub struct NodeLoss<'a> {
     pub deletes_nodes: bool,
 }
 
-impl Evaluator<'_> {
+/// Asks of one stored workload after another whether it has a node in the evaluator's cluster.
+pub struct StrandedCheck<'a> {
+    evaluator: Evaluator<'a>,
+    /// Other pods rule out no node for good, and counting them is most of the filters' work.
+    without_pods: Simulation,
+}
+
+impl<'a> StrandedCheck<'a> {
+    pub fn new(evaluator: Evaluator<'a>) -> Self {
+        let mut without_pods = Simulation::of(evaluator.cluster);
+        without_pods.forget_pods();
+        Self {
+            evaluator,
+            without_pods,
+        }
+    }
+
     /// Why the workload's verdict is `never`, or `None` if it is not.
     pub fn why_never(&self, workload: &Workload) -> Result<Option<Diagnostic>, Exceeded> {
         self.for_any_replica(workload, |replica| {
             if !self.lacks_a_possible_node(replica, |_| true)? {
                 return Ok(None);
             }
-            self.ask(replica, never_cause)
+            ask(self.evaluator, replica, never_cause)
         })
     }
 
@@ -81,7 +97,7 @@ impl Evaluator<'_> {
 
     /// The ordinals whose bound volumes reach other nodes than those of every lower one.
     fn ordinals_with_other_volumes(&self, workload: &Workload) -> Vec<usize> {
-        let objects = &self.cluster.objects;
+        let objects = &self.evaluator.cluster.objects;
         let reach_of = |template: &Name, ordinal: usize| {
             let claim = format!("{template}-{}-{ordinal}", workload.display_name);
             let claim = objects.claim(&workload.metadata.namespace, &claim)?;
@@ -114,21 +130,23 @@ impl Evaluator<'_> {
     ) -> Result<Option<Diagnostic>, Exceeded> {
         let before = Evaluator {
             cluster: loss.before,
-            ..*self
+            ..self.evaluator
         };
-        let earlier = before.ask(workload, |evaluation| {
+        let earlier = ask(before, workload, |evaluation| {
             Some(verdict::assess(evaluation).verdict)
         })?;
         if earlier == Some(Verdict::Never) {
             return Ok(None);
         }
-        self.ask(workload, |evaluation| {
+        ask(self.evaluator, workload, |evaluation| {
             match evaluation.scale_up().unseen_nodes() {
                 // cluster-autoscaler can start a group again from zero. Its status will show the
                 // empty group only after the deletion.
                 UnseenNodes::LikeExisting { .. } if loss.deletes_nodes => None,
                 // A cluster with no nodes is in doubt because they may be still to come. These have gone.
-                UnseenNodes::None if is_empty(evaluation) && earlier != Some(Verdict::Unknown) => {
+                UnseenNodes::None
+                    if evaluation.has_no_nodes_or_pools() && earlier != Some(Verdict::Unknown) =>
+                {
                     Some(Diagnostic::error(
                         Code::Never,
                         "no node and no pool is left",
@@ -146,7 +164,8 @@ impl Evaluator<'_> {
         may_concern: impl Fn(&Pod) -> bool,
     ) -> Result<bool, Exceeded> {
         Limit::FULL.run(|| {
-            let Ok(EffectivePod { pod, .. }) = EffectivePod::new(self, workload, 0, REVISION)
+            let Ok(EffectivePod { pod, .. }) =
+                EffectivePod::new(&self.evaluator, workload, 0, REVISION)
             else {
                 return false;
             };
@@ -154,39 +173,34 @@ impl Evaluator<'_> {
                 return false;
             }
             let requests = pod.spec.requests();
-            // Other pods rule out no node for good, and counting them is most of the filters' work.
-            let mut empty = Simulation::of(self.cluster);
-            empty.forget_pods();
-            let fit = self.context(&pod, &requests, empty.cluster()).fit();
-            fit.feasible_if_empty.is_empty()
+            let context = self
+                .evaluator
+                .context(&pod, &requests, self.without_pods.cluster());
+            context.fit().feasible_if_empty.is_empty()
         })
-    }
-
-    /// There is no answer for a broken annotation, nor for a workload that has opted out of the fit check.
-    fn ask<T>(
-        &self,
-        workload: &Workload,
-        question: impl FnOnce(&Evaluation<'_>) -> Option<T>,
-    ) -> Result<Option<T>, Exceeded> {
-        let answer = self.evaluate(workload, |evaluation| {
-            let has_opted_out =
-                evaluation.mode().mode == Mode::Skip && self.config.default_mode != Mode::Skip;
-            if has_opted_out {
-                None
-            } else {
-                question(evaluation)
-            }
-        });
-        match answer {
-            Ok(answer) => Ok(answer),
-            Err(EvaluationError::BrokenAnnotation(_)) => Ok(None),
-            Err(EvaluationError::OverLimit) => Err(Exceeded),
-        }
     }
 }
 
-fn is_empty(evaluation: &Evaluation<'_>) -> bool {
-    evaluation.fit.considered.is_empty() && evaluation.pools.is_empty()
+/// There is no answer for a broken annotation, nor for a workload that has opted out of the fit check.
+fn ask<T>(
+    evaluator: Evaluator<'_>,
+    workload: &Workload,
+    question: impl FnOnce(&Evaluation<'_>) -> Option<T>,
+) -> Result<Option<T>, Exceeded> {
+    let answer = evaluator.evaluate(workload, |evaluation| {
+        let has_opted_out =
+            evaluation.mode().mode == Mode::Skip && evaluator.config.default_mode != Mode::Skip;
+        if has_opted_out {
+            None
+        } else {
+            question(evaluation)
+        }
+    });
+    match answer {
+        Ok(answer) => Ok(answer),
+        Err(EvaluationError::BrokenAnnotation(_)) => Ok(None),
+        Err(EvaluationError::OverLimit) => Err(Exceeded),
+    }
 }
 
 fn never_cause(evaluation: &Evaluation<'_>) -> Option<Diagnostic> {

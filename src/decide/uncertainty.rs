@@ -25,7 +25,7 @@ pub fn find(evaluation: &Evaluation<'_>, verdict: Verdict) -> Option<Uncertainty
     if let Some(uncertainty) = unsynced_kind(evaluation, verdict) {
         return Some(uncertainty);
     }
-    if evaluation.fit.considered.is_empty() && evaluation.pools.is_empty() {
+    if evaluation.has_no_nodes_or_pools() {
         return Some(Uncertainty {
             why: "the cluster has no nodes and no known pools".into(),
             nodes_are_known: false,

@@ -14,7 +14,7 @@ pub use self::{
     survey::{Survey, WorkloadName},
 };
 use crate::{
-    decide::{Evaluator, NodeLoss, with_lasting_nodes},
+    decide::{Evaluator, NodeLoss, StrandedCheck, with_lasting_nodes},
     index::{Cluster, Simulation},
     model::{Kind, PodInfo, ViewDetail},
     work::Limit,
@@ -65,15 +65,15 @@ pub fn assess(evaluator: Evaluator<'_>, change: &Change) -> Impact {
 /// The stored workloads whose verdict is `never` as the cluster is.
 pub fn never_workloads(evaluator: Evaluator<'_>) -> Survey {
     let simulation = with_lasting_nodes(evaluator.cluster, evaluator.cluster);
-    let evaluator = Evaluator {
+    let check = StrandedCheck::new(Evaluator {
         cluster: simulation.cluster(),
         ..evaluator
-    };
+    });
     let mut survey = Survey::default();
     // The survey counts what it had to leave out.
     _ = Limit::FULL.run(|| {
-        survey.take(evaluator.cluster, |workload| {
-            Ok(evaluator.why_never(workload)?.is_some())
+        survey.take(simulation.cluster(), |workload| {
+            Ok(check.why_never(workload)?.is_some())
         });
     });
     survey
@@ -86,16 +86,16 @@ fn find_stranded(evaluator: Evaluator<'_>, change: &Change, stranded: &mut Surve
     let mut after = Simulation::of(before.cluster());
     change.apply(&mut after);
 
-    let evaluator = Evaluator {
+    let check = StrandedCheck::new(Evaluator {
         cluster: after.cluster(),
         ..evaluator
-    };
+    });
     let loss = NodeLoss {
         before: before.cluster(),
         deletes_nodes: matches!(change, Change::DeleteNode(_)),
     };
-    stranded.take(evaluator.cluster, |workload| {
-        let cause = evaluator.why_stranded(workload, &loss, |pod| change.may_concern(pod))?;
+    stranded.take(after.cluster(), |workload| {
+        let cause = check.why_stranded(workload, &loss, |pod| change.may_concern(pod))?;
         Ok(cause.is_some())
     });
 }

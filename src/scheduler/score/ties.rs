@@ -4,10 +4,9 @@ use fastrand::Rng;
 
 use crate::index::NodeId;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub enum TieBreak {
     /// The first by name, so that berth's answers repeat.
-    #[default]
     ByName,
     /// At random, as in the scheduler. The same seed gives the same choice.
     Random { seed: u64 },
