@@ -58,8 +58,9 @@ impl IntoViewEntry for NodeGroup {
         let metadata = self.metadata.unwrap_or_default();
         let spec = self.spec.unwrap_or_default();
         let is_autoscaled = is_autoscaled(&metadata);
-        let is_starting_nodes = spec.replicas.unwrap_or(0)
-            > self.status.unwrap_or_default().ready_replicas.unwrap_or(0);
+        let replicas = spec.replicas.unwrap_or(0);
+        let ready_replicas = self.status.unwrap_or_default().ready_replicas.unwrap_or(0);
+        let is_starting_nodes = replicas > ready_replicas;
         if is_revision(&metadata) || metadata.is_deleting() || !(is_autoscaled || is_starting_nodes)
         {
             return Ok(ViewEntry::default());
@@ -82,6 +83,8 @@ impl IntoViewEntry for NodeGroup {
             source: PoolSource::ClusterApi,
             taints: node_taints(&metadata, template.spec.unwrap_or_default())?,
             max_allocatable: capacity,
+            limits: limits(&metadata, replicas),
+            ready_nodes: usize::try_from(ready_replicas).ok(),
             // This is how cluster-autoscaler names the group.
             group: Some(format!("{}/{}/{}", key.kind.name(), key.namespace, key.name).into()),
             ..Pool::with_labels(&labels)
@@ -92,8 +95,20 @@ impl IntoViewEntry for NodeGroup {
 
 /// Whether cluster-autoscaler may add a node to this group. It takes a missing minimum to be 0.
 fn is_autoscaled(group: &ObjectMeta) -> bool {
-    let max_size = group.annotation(&format!("{NODE_GROUP_SIZE_PREFIX}max-size"));
-    max_size.is_some_and(|max| max != "0")
+    max_size(group).is_some_and(|max| max != "0")
+}
+
+fn max_size(group: &ObjectMeta) -> Option<&Name> {
+    group.annotation(&format!("{NODE_GROUP_SIZE_PREFIX}max-size"))
+}
+
+/// A group gets the replicas that it has been given, even if those are more than its maximum.
+fn limits(group: &ObjectMeta, replicas: i64) -> Amounts {
+    let mut limits = Amounts::new();
+    if let Ok(max) = max_size(group).map_or(Ok(0), |max| max.parse()) {
+        limits.insert(Pool::NODES.into(), replicas.max(max));
+    }
+    limits
 }
 
 /// A MachineDeployment copies its annotations to its MachineSets, including the old ones.

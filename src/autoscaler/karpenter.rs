@@ -102,8 +102,14 @@ impl IntoViewEntry for NodePool {
         };
         let limits: Amounts = convert_or_default(spec.limits);
         let paused = limits.get(CPU) == Some(&0) || limits.get(MEMORY) == Some(&0);
-        pool.max_allocatable = instances.max_resources(limits);
+        pool.max_allocatable = instances.max_resources(limits.clone());
         pool.paused = paused;
+        pool.limits = limits;
+        // A static pool keeps this many nodes, whatever is Pending.
+        if let Some(replicas) = spec.replicas {
+            let replicas = i64::try_from(replicas).unwrap_or(i64::MAX);
+            lower_to(&mut pool.limits, Pool::NODES, replicas);
+        }
         Ok(Object::Pool(Box::new(pool)).into())
     }
 }

@@ -30,6 +30,11 @@ pub struct Pool {
     pub lists_every_device: bool,
     /// Whether a limit of zero keeps it from adding nodes for now.
     pub paused: bool,
+    /// The most of each resource that its nodes may have together, and the most [`Self::NODES`]. A full
+    /// pool is transient, so this bears on no verdict.
+    pub limits: Amounts,
+    /// How many nodes it has, if their labels do not tell.
+    pub ready_nodes: Option<usize>,
 }
 
 /// Where berth learned of a pool.
@@ -67,6 +72,8 @@ const KUBELET_LABELS: [(&str, &[&str]); 3] = [
 impl Pool {
     /// Stands for the hostname of a future node, which no pod can know.
     pub const UNKNOWN_HOST: &str = "a.node.to.come";
+    /// The limit on the number of nodes, by Karpenter's name for it.
+    pub const NODES: &str = "nodes";
 
     /// A pool whose nodes meet these requirements, and have the labels that every kubelet sets.
     pub fn with_requirements(requirements: impl IntoIterator<Item = Requirement>) -> Self {

@@ -2,20 +2,25 @@
 //!
 //! [`Release`] puts the workloads in the scheduler's order and places them. For the replicas that are
 //! left over, `scale_up` adds nodes one at a time. It chooses among the `templates` of the known pools
-//! and of the nodes that exist, and `pool_labels` works out the labels of a pool's node. `trials` then
-//! tests whether those nodes are enough.
+//! and of the nodes that exist, and `pool_labels` works out the labels of a pool's node. `pool_limits`
+//! holds the pools to their limits, and `trials` then tests whether the nodes are enough.
 
 mod pool_labels;
+mod pool_limits;
 mod release;
 mod scale_up;
 mod templates;
 mod trials;
 
-use self::trials::{Addition, Trials};
 pub use self::{
+    pool_limits::ExceededLimit,
     release::{Placed, Release},
     scale_up::{AddedNodes, Leftover, ScaleUpPlan},
     templates::{NodeSource, NodeTemplates},
+};
+use self::{
+    pool_limits::LimitedScaleUp,
+    trials::{Addition, Trials},
 };
 use crate::{
     audit::IncompleteView,
@@ -34,6 +39,8 @@ pub struct Plan {
     pub results: Vec<PlannedWorkload>,
     /// The nodes that would make room for the rest.
     pub add: Vec<AddedNodes>,
+    /// The limits that keep pools from adding those.
+    pub exceeded_limits: Vec<ExceededLimit>,
     /// What berth could not read.
     pub unseen: Vec<IncompleteView>,
 }
@@ -66,6 +73,7 @@ impl Plan {
             .iter()
             .all(|result| result.unplaceable.is_none())
             && self.add.iter().all(|added| added.like.is_pool())
+            && self.exceeded_limits.is_empty()
     }
 }
 
@@ -90,13 +98,16 @@ pub fn run(
 
     let templates = NodeTemplates::new(evaluator, pricer, release.daemon_sets());
     let leftovers = release.leftovers(&placed);
+    let limited = LimitedScaleUp::find(templates, |templates| {
+        ScaleUpPlan::cheapest(templates, &today, &leftovers.replicas, progress)
+    });
     let first = Addition {
-        scale_up: ScaleUpPlan::cheapest(&templates, &today, &leftovers.replicas, progress),
+        scale_up: limited.scale_up,
         positions: leftovers.positions,
     };
     let trials = Trials {
         release: &release,
-        templates: &templates,
+        templates: &limited.templates,
         emptied: &emptied,
         replicas: placed.iter().map(|placed| placed.wanted).sum(),
     };
@@ -121,6 +132,7 @@ pub fn run(
     Plan {
         results,
         add: scale_up.summary(),
+        exceeded_limits: limited.exceeded,
         unseen: IncompleteView::all_of(evaluator.cluster).collect(),
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     decide::{PreparedWorkload, SimulatedScheduler},
     diagnostic::{Code, Diagnostic},
     index::NodeSet,
-    model::{CPU, Labels, Name, is_extended, label},
+    model::{CPU, Labels, Name, Pool, is_extended, label},
     scheduler::{Fit, RemainingNodes},
 };
 
@@ -79,12 +79,8 @@ impl<'a> ScaleUpPlan<'a> {
             for_each.or_better(search(true))
         };
         let from_pools = best_with(true);
-        let pools = from_pools
-            .nodes
-            .iter()
-            .filter(|node| node.source.is_pool())
-            .count();
-        if pools == 0 || pools == from_pools.nodes.len() {
+        let uses_a_pool = from_pools.nodes.iter().any(|node| node.source.is_pool());
+        if !uses_a_pool || from_pools.uses_only_pools() {
             return from_pools;
         }
         from_pools.or_better(best_with(false))
@@ -192,6 +188,16 @@ impl<'a> ScaleUpPlan<'a> {
             replicas.start += placed;
             self.nodes.extend(nodes);
         }
+    }
+
+    pub(super) fn uses_only_pools(&self) -> bool {
+        self.nodes.iter().all(|node| node.source.is_pool())
+    }
+
+    /// How many of the added nodes are this pool's.
+    pub(super) fn count_from(&self, pool: &Pool) -> usize {
+        let sources = self.nodes.iter().map(|node| node.source.pool());
+        sources.filter(|source| *source == Some(&pool.name)).count()
     }
 
     pub(super) fn is_at_limit(&self) -> bool {

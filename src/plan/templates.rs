@@ -36,7 +36,14 @@ pub enum NodeSource {
 
 impl NodeSource {
     pub fn is_pool(&self) -> bool {
-        !matches!(self, Self::Node(_))
+        self.pool().is_some()
+    }
+
+    pub fn pool(&self) -> Option<&Name> {
+        match self {
+            Self::Pool(pool) | Self::PoolOfUnknownSize(pool) => Some(pool),
+            Self::Node(_) => None,
+        }
     }
 }
 
@@ -98,6 +105,26 @@ impl<'a> NodeTemplates<'a> {
 
     pub fn has_pools(&self) -> bool {
         !self.pools.is_empty()
+    }
+
+    /// The pools that can add nodes.
+    pub(super) fn pools(&self) -> impl Iterator<Item = &'a Pool> {
+        self.pools.iter().map(|(pool, _)| *pool)
+    }
+
+    pub(super) fn without_pools(&self, is_left_out: impl Fn(&Pool) -> bool) -> Self {
+        let others = self.pools.iter().filter(|(pool, _)| !is_left_out(pool));
+        Self {
+            pools: others.copied().collect(),
+            daemon_sets: self.daemon_sets.clone(),
+            sizes: OnceCell::new(),
+            daemons_everywhere: self.daemons_everywhere.clone(),
+            ..*self
+        }
+    }
+
+    pub(super) fn existing_nodes(&self) -> &'a NodeSet {
+        self.evaluator.cluster.nodes.all()
     }
 
     /// The templates that may suit a pod. `suitable` are the nodes that would take it if they were empty.
@@ -206,8 +233,8 @@ impl<'a> NodeTemplates<'a> {
 
     /// A pool that does not give its nodes' size adds nodes like those that it has.
     fn unsized_pool_of(&self, node: &Node) -> Option<&'a Pool> {
-        let mut pools = self.pools.iter().map(|(pool, _)| *pool);
-        pools.find(|pool| !pool.has_known_size() && pool.has_node(node))
+        self.pools()
+            .find(|pool| !pool.has_known_size() && pool.has_node(node))
     }
 
     fn lasting(&self, taints: &[Taint]) -> impl Iterator<Item = Taint> {

@@ -10,7 +10,8 @@ use super::{TemplateJson, Tone, audit::incomplete_view, workload_title, write_js
 use crate::{
     audit::IncompleteView,
     diagnostic::Diagnostic,
-    plan::{AddedNodes, NodeSource, Plan, PlannedWorkload},
+    model::{Pool, format_amount},
+    plan::{AddedNodes, ExceededLimit, NodeSource, Plan, PlannedWorkload},
     price::HOURS_PER_MONTH,
     text::{count, some_of},
 };
@@ -21,10 +22,12 @@ const MAX_LISTED_FITTING: usize = 30;
 const WORKLOADS_NAMED: usize = 5;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct PlanJson<'a> {
     fits: bool,
     results: Vec<ResultJson<'a>>,
     add: Vec<AddedJson<'a>>,
+    exceeded_limits: Vec<ExceededLimitJson<'a>>,
     complete: bool,
     unseen: Vec<String>,
 }
@@ -58,6 +61,25 @@ pub(super) struct AddedJson<'a> {
     hourly_each: Option<f64>,
     labels: IndexMap<&'a str, &'a str>,
     size_known: bool,
+}
+
+#[derive(Serialize)]
+struct ExceededLimitJson<'a> {
+    pool: &'a str,
+    resource: &'a str,
+    limit: String,
+    needed: String,
+}
+
+impl<'a> From<&'a ExceededLimit> for ExceededLimitJson<'a> {
+    fn from(exceeded: &'a ExceededLimit) -> Self {
+        Self {
+            pool: &exceeded.pool,
+            resource: &exceeded.resource,
+            limit: format_amount(&exceeded.resource, exceeded.limit),
+            needed: format_amount(&exceeded.resource, exceeded.needed),
+        }
+    }
 }
 
 impl<'a> From<&'a PlannedWorkload> for ResultJson<'a> {
@@ -116,6 +138,7 @@ pub fn json(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
         fits: plan.fits(),
         results: plan.results.iter().map(Into::into).collect(),
         add: plan.add.iter().map(Into::into).collect(),
+        exceeded_limits: plan.exceeded_limits.iter().map(Into::into).collect(),
         complete: plan.unseen.is_empty(),
         unseen: plan.unseen.iter().map(incomplete_view).collect(),
     };
@@ -136,6 +159,9 @@ pub fn text(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
         for added in &plan.add {
             Tone::Plain.line(out, &format!("  {}", describe_added(added)))?;
         }
+        for exceeded in &plan.exceeded_limits {
+            Tone::Bad.line(out, &describe_exceeded(exceeded))?;
+        }
         writeln!(out)?;
     }
     write_unseen(out, &plan.unseen)?;
@@ -145,6 +171,21 @@ pub fn text(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
         out,
         "The real scheduler may take pods in another order, and breaks ties at random, so a tight fit can differ.",
     )
+}
+
+fn describe_exceeded(exceeded: &ExceededLimit) -> String {
+    let ExceededLimitJson {
+        pool,
+        resource,
+        limit,
+        needed,
+    } = exceeded.into();
+    let what = if resource == Pool::NODES {
+        "the number of its nodes"
+    } else {
+        resource
+    };
+    format!("Pool {pool} limits {what} to {limit}. Raise that to at least {needed}.")
 }
 
 fn has_unplaceable(plan: &Plan) -> bool {
@@ -171,7 +212,7 @@ fn answer(plan: &Plan) -> (Tone, String) {
     } else if plan.needs_only_pools() {
         (
             Tone::Caution,
-            format!("{counted}. Known pools can add nodes for the rest, if their limits allow."),
+            format!("{counted}. Known pools can add nodes for the rest."),
         )
     } else {
         (Tone::Bad, format!("{counted}: it does not all fit."))

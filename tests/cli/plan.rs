@@ -198,6 +198,77 @@ fn a_karpenter_pool_adds_nodes_like_those_that_it_has_or_else_of_unknown_size() 
     }
 }
 
+/// One node of 8 CPUs, and its NodePool with this spec.
+fn karpenter_pool(name: &str, spec: Value) -> Vec<Value> {
+    let member =
+        sized_node(&format!("{name}-1"), "a", 8).labelled("karpenter.sh/nodepool", Some(name));
+    vec![member, node_pool(name, &[]).spec(spec)]
+}
+
+#[test]
+fn a_pool_adds_no_more_than_its_limit_allows() {
+    // The node has 8 CPUs, and the three replicas that are left over request 12.
+    let release = [deployment("web", 5, 4)];
+    for (spec, exceeded) in [
+        (json!({"limits": {"cpu": "20", "nodes": 3}}), None),
+        (json!({"limits": {"cpu": "19"}}), Some(["cpu", "19", "20"])),
+        (json!({"limits": {"nodes": 2}}), Some(["nodes", "2", "3"])),
+        (json!({"replicas": 1}), Some(["nodes", "1", "3"])),
+    ] {
+        let cluster = karpenter_pool("spot", spec);
+        let (found, json) = plan_with(&Value::Null, &cluster, &release);
+        assert_eq!(
+            found,
+            planned(exceeded.is_some().into(), &[2], &["2 pool/spot"])
+        );
+        let expected = exceeded.map(|[resource, limit, needed]| {
+            json!({"pool": "spot", "resource": resource, "limit": limit, "needed": needed})
+        });
+        assert_eq!(json["exceededLimits"], json!(Vec::from_iter(expected)));
+    }
+}
+
+#[test]
+fn a_cluster_api_group_grows_to_its_maximum_size() {
+    let group = node_group("big", &[("cpu", "8"), ("memory", "64Gi")])
+        .with(json!({"spec": {"replicas": 2}, "status": {"readyReplicas": 2}}));
+    let cluster = [two_nodes(), vec![group]].concat();
+    assert_eq!(
+        plan(&cluster, &[deployment("web", 5, 8)]),
+        planned(0, &[2], &["3 pool/big"])
+    );
+
+    let ran = on_files("plan", &Value::Null, &cluster, &[deployment("web", 6, 8)]);
+    assert_eq!(ran.status, 1);
+    assert_has(
+        &ran.out,
+        "Pool big limits the number of its nodes to 5. Raise that to at least 6.",
+    );
+}
+
+#[test]
+fn another_pool_stands_in_for_a_full_one() {
+    let pool = |name, cpus| karpenter_pool(name, json!({"limits": {"cpu": cpus}}));
+    let release = [deployment("web", 6, 8)];
+    for (limits, expected) in [
+        ([99, 8, 8], "3 pool/a"),
+        ([8, 99, 8], "3 pool/b"),
+        ([8, 8, 99], "3 pool/c"),
+    ] {
+        let cluster = [
+            pool("a", limits[0]),
+            pool("b", limits[1]),
+            pool("c", limits[2]),
+        ]
+        .concat();
+        assert_eq!(plan(&cluster, &release), planned(0, &[3], &[expected]));
+    }
+    assert_eq!(
+        plan(&[pool("a", 8), pool("b", 8)].concat(), &release).status,
+        1
+    );
+}
+
 #[test]
 fn daemon_sets_take_their_share_of_a_new_node_whether_they_run_or_are_applied() {
     let config = json!({"pools": [pool("general", 8)]});
