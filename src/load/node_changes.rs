@@ -9,6 +9,7 @@ use super::source;
 use crate::{
     audit::WhatIf,
     cluster::decode,
+    manifest::{self, FileError, Item},
     model::{Kind, Object, ObjectKey, ViewDetail},
     render::print_warning,
 };
@@ -22,7 +23,7 @@ pub fn applied(paths: &[PathBuf]) -> anyhow::Result<Vec<WhatIf>> {
         },
         _ => WhatIf::PoolApplied { name, pool: None },
     };
-    Ok(read(paths)?.into_iter().map(what_if).collect())
+    Ok(read(paths, lint)?.into_iter().map(what_if).collect())
 }
 
 pub fn deleted(paths: &[PathBuf]) -> anyhow::Result<Vec<WhatIf>> {
@@ -30,19 +31,38 @@ pub fn deleted(paths: &[PathBuf]) -> anyhow::Result<Vec<WhatIf>> {
         Kind::Node => WhatIf::NodeDeleted(key.name),
         _ => WhatIf::PoolDeleted(key.name),
     };
-    Ok(read(paths)?.into_iter().map(what_if).collect())
+    // A deletion needs only the name.
+    Ok(read(paths, |_, _| Ok(()))?
+        .into_iter()
+        .map(what_if)
+        .collect())
+}
+
+/// A taint in a misspelt field would strand nobody, and look like an all-clear.
+fn lint(kind: Kind, item: &Item<'_>) -> Result<(), FileError> {
+    let found = manifest::near_misses_of_node(kind, item.json);
+    for warning in found.warnings {
+        print_warning(item.located(warning));
+    }
+    match found.errors.into_iter().next() {
+        Some(error) => Err(item.located(error)),
+        None => Ok(()),
+    }
 }
 
 /// The Nodes and NodePools in the files. One that cannot be read is an error, since leaving it out would
 /// look like an all-clear.
-fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<(ObjectKey, Option<Object>)>> {
+fn read(
+    paths: &[PathBuf],
+    check: fn(Kind, &Item<'_>) -> Result<(), FileError>,
+) -> anyhow::Result<Vec<(ObjectKey, Option<Object>)>> {
     let mut objects = Vec::new();
     source::for_each_item(paths, |item| match source::object_key(item, "") {
         Some(key) if is_node_or_pool(key.kind) => {
             let entry = decode::entry(&key, item.json, ViewDetail::Records);
             objects.push(match entry {
                 Ok(entry) if entry.object == Some(Object::Unreadable) => return,
-                Ok(entry) => Ok((key, entry.object)),
+                Ok(entry) => check(key.kind, item).map(|()| (key, entry.object)),
                 Err(error) => Err(item.error(&error)),
             });
         }

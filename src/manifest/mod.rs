@@ -37,7 +37,7 @@ pub use self::{
     document::Document,
     error::{FileError, Location, Position},
     item::Item,
-    lint::{NearMisses, near_misses},
+    lint::{NearMisses, near_misses, near_misses_of_node},
     source::{Source, SourceOrigin, is_manifest},
     stream::each_listed,
     yaml::{json_without_aliases, reads_as_yaml, to_yaml},

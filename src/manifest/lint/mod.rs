@@ -2,8 +2,10 @@
 //! ignore them, and berth would give a verdict on a pod that nobody meant.
 //!
 //! This file walks the object and words the diagnostics. `table` lists the fields that each map
-//! may have, and `spelling` guesses what an unknown name was meant to be.
+//! may have, `node_table` those of Nodes and NodePools, and `spelling` guesses what an unknown name was
+//! meant to be.
 
+mod node_table;
 mod spelling;
 mod table;
 #[cfg(test)]
@@ -12,12 +14,13 @@ mod tests;
 use serde_json::Value;
 
 use self::{
+    node_table::{NODE, NODE_PARENTS, NODE_POOL},
     spelling::Mistake,
-    table::{FieldTable, OFTEN_OVERINDENTED, POD, Parent, WORKLOAD},
+    table::{FieldTable, OFTEN_OVERINDENTED, PARENTS, POD, Parent, Parents, WORKLOAD},
 };
 use crate::{
     diagnostic::{Code, Diagnostic, FieldPath, Fix},
-    model::{self, WorkloadKind},
+    model::{self, Kind, WorkloadKind},
     text::{UNRENDERED, quoted},
     wire::{annotations::intended_annotation, custom_workload},
 };
@@ -43,6 +46,7 @@ pub struct NearMisses {
 pub fn near_misses(kind: &WorkloadKind, json: &str) -> NearMisses {
     let mut linter = Linter {
         template_path: kind.template_path(),
+        parents: &PARENTS,
         found: NearMisses::default(),
     };
     let object: Value = serde_json::from_str(json).unwrap_or_default();
@@ -66,9 +70,26 @@ pub fn near_misses(kind: &WorkloadKind, json: &str) -> NearMisses {
     found
 }
 
+/// Lints a Node, or a NodePool of Karpenter.
+pub fn near_misses_of_node(kind: Kind, json: &str) -> NearMisses {
+    let (table, template_path) = match kind {
+        Kind::NodePool => (&NODE_POOL, FieldPath::of("spec.template")),
+        _ => (&NODE, FieldPath::default()),
+    };
+    let mut linter = Linter {
+        template_path,
+        parents: &NODE_PARENTS,
+        found: NearMisses::default(),
+    };
+    let object: Value = serde_json::from_str(json).unwrap_or_default();
+    linter.check(&object, table, &FieldPath::default());
+    linter.found
+}
+
 struct Linter {
-    /// From the root of the object to its pod.
+    /// From the root of the object to its pod, or to its node.
     template_path: FieldPath,
+    parents: &'static Parents,
     found: NearMisses,
 }
 
@@ -155,7 +176,7 @@ impl Linter {
     }
 
     fn report_unknown(&mut self, name: &str, table: &FieldTable, path: &FieldPath) {
-        match spelling::likely_mistake(name, table) {
+        match spelling::likely_mistake(name, table, self.parents) {
             Some(Mistake::Misplaced { name, parent }) => {
                 self.report_misplaced(name, parent, path.clone());
             }
@@ -197,7 +218,7 @@ impl Linter {
                     }
                     let path = path.clone().field(name);
                     if OFTEN_OVERINDENTED.contains(&name.as_str()) {
-                        self.report_misplaced(name, Parent::InPod("spec"), path);
+                        self.report_misplaced(name, Parent::InTemplate("spec"), path);
                     } else {
                         self.find_overindented(value, &path);
                     }
@@ -209,7 +230,7 @@ impl Linter {
 
     fn report_misplaced(&mut self, name: &str, parent: Parent, path: FieldPath) {
         let parent = match parent {
-            Parent::InPod(field) => self.template_path.clone().field(field).to_string(),
+            Parent::InTemplate(field) => self.template_path.clone().field(field).to_string(),
             Parent::Described(words) => words.into(),
         };
         let message = format!("{name} is at the wrong depth; it belongs in {parent}");

@@ -1,6 +1,6 @@
 //! What the author of an unknown name probably meant.
 
-use super::table::{FieldTable, PARENTS, Parent};
+use super::table::{FieldTable, Parent, Parents};
 use crate::wire::annotations::BERTH_PREFIX;
 
 /// The likely mistake behind a field that its table does not have.
@@ -12,10 +12,14 @@ pub enum Mistake<'a> {
 }
 
 /// Returns `None` if the name resembles nothing, and so may only be newer than berth.
-pub fn likely_mistake<'a>(name: &'a str, table: &FieldTable) -> Option<Mistake<'a>> {
+pub fn likely_mistake<'a>(
+    name: &'a str,
+    table: &FieldTable,
+    parents: &Parents,
+) -> Option<Mistake<'a>> {
     let normalized = normalize(name);
     let nearest = nearest_field(&normalized, table);
-    for &(parent, known_names) in &PARENTS {
+    for &(parent, known_names) in parents {
         for &known in known_names {
             // A name that is both misspelt and misplaced is the less likely mistake.
             if known == name || (nearest.is_none() && same_but_for_plural(known, &normalized)) {
@@ -27,7 +31,7 @@ pub fn likely_mistake<'a>(name: &'a str, table: &FieldTable) -> Option<Mistake<'
         }
     }
     if name.starts_with(BERTH_PREFIX) {
-        let parent = Parent::InPod("metadata.annotations");
+        let parent = Parent::InTemplate("metadata.annotations");
         return Some(Mistake::Misplaced { name, parent });
     }
     nearest.map(Mistake::Misspelt)

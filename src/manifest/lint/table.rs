@@ -30,6 +30,15 @@ impl FieldTable {
         }
     }
 
+    /// A table that checks these fields, and takes any that is unlike them to be valid.
+    pub const fn partial(checked: &'static [CheckedField]) -> Self {
+        Self {
+            checked,
+            unchecked: &[],
+            unread: None,
+        }
+    }
+
     pub fn checked_field(&self, name: &str) -> Option<&CheckedField> {
         self.checked.iter().find(|field| field.name == name)
     }
@@ -45,11 +54,11 @@ impl FieldTable {
     }
 }
 
-const fn leaf(name: &'static str) -> CheckedField {
+pub const fn leaf(name: &'static str) -> CheckedField {
     CheckedField { name, table: None }
 }
 
-const fn nested(name: &'static str, table: &'static FieldTable) -> CheckedField {
+pub const fn nested(name: &'static str, table: &'static FieldTable) -> CheckedField {
     CheckedField {
         name,
         table: Some(table),
@@ -60,14 +69,10 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 /// Any built-in workload but a Pod, and a CronJob's `jobTemplate`.
-pub static WORKLOAD: FieldTable = FieldTable {
-    checked: &[
-        nested("metadata", &METADATA),
-        nested("spec", &WORKLOAD_SPEC),
-    ],
-    unchecked: &[],
-    unread: None,
-};
+pub static WORKLOAD: FieldTable = FieldTable::partial(&[
+    nested("metadata", &METADATA),
+    nested("spec", &WORKLOAD_SPEC),
+]);
 
 /// The union of the built-in workloads' specs.
 pub static WORKLOAD_SPEC: FieldTable = FieldTable {
@@ -91,13 +96,10 @@ pub static WORKLOAD_SPEC: FieldTable = FieldTable {
 };
 
 /// A Pod or a pod template.
-pub static POD: FieldTable = FieldTable {
-    checked: &[nested("metadata", &METADATA), nested("spec", &POD_SPEC)],
-    unchecked: &[],
-    unread: None,
-};
+pub static POD: FieldTable =
+    FieldTable::partial(&[nested("metadata", &METADATA), nested("spec", &POD_SPEC)]);
 
-static METADATA: FieldTable = FieldTable {
+pub static METADATA: FieldTable = FieldTable {
     checked: &[
         leaf("name"),
         leaf("namespace"),
@@ -203,16 +205,12 @@ static CONTAINER: FieldTable = FieldTable {
 static RESOURCES: FieldTable =
     FieldTable::complete(&[leaf("requests"), leaf("limits"), leaf("claims")]);
 
-static PORT: FieldTable = FieldTable {
-    checked: &[
-        leaf("containerPort"),
-        leaf("hostPort"),
-        leaf("hostIP"),
-        leaf("protocol"),
-    ],
-    unchecked: &[],
-    unread: None,
-};
+static PORT: FieldTable = FieldTable::partial(&[
+    leaf("containerPort"),
+    leaf("hostPort"),
+    leaf("hostIP"),
+    leaf("protocol"),
+]);
 
 static TOLERATION: FieldTable = FieldTable::complete(&[
     leaf("key"),
@@ -282,16 +280,19 @@ static LABEL_SELECTOR: FieldTable = FieldTable::complete(&[
 /// The map in which a misplaced field belongs.
 #[derive(Clone, Copy)]
 pub enum Parent {
-    /// A path from the root of the pod. The message gives it from the root of the workload.
-    InPod(&'static str),
+    /// A path from the root of the pod, or of the node. The message gives it from the root of the object.
+    InTemplate(&'static str),
     /// Words for a map that has no single path.
     Described(&'static str),
 }
 
+/// Names, by the map in which they belong.
+pub type Parents = [(Parent, &'static [&'static str])];
+
 /// The names that have a meaning under one parent only, so that anywhere else they are misplaced.
 pub static PARENTS: [(Parent, &[&str]); 13] = [
     (
-        Parent::InPod("spec"),
+        Parent::InTemplate("spec"),
         &[
             "affinity",
             "nodeSelector",
@@ -307,7 +308,7 @@ pub static PARENTS: [(Parent, &[&str]); 13] = [
             "hostNetwork",
         ],
     ),
-    (Parent::InPod("metadata"), &["annotations", "labels"]),
+    (Parent::InTemplate("metadata"), &["annotations", "labels"]),
     (
         Parent::Described("the workload's own spec"),
         &["replicas", "volumeClaimTemplates"],
@@ -318,7 +319,7 @@ pub static PARENTS: [(Parent, &[&str]); 13] = [
     ),
     (Parent::Described("requests or limits"), &["cpu", "memory"]),
     (
-        Parent::InPod("spec.affinity"),
+        Parent::InTemplate("spec.affinity"),
         &["nodeAffinity", "podAffinity", "podAntiAffinity"],
     ),
     (

@@ -205,7 +205,7 @@ fn no_field_of_the_api_is_taken_for_a_mistake() {
     {
         let in_table: Names = table.checked_names().chain(table.other_names()).collect();
         for name in &in_api - &in_table {
-            let mistake = spelling::likely_mistake(name, table);
+            let mistake = spelling::likely_mistake(name, table, &PARENTS);
             assert!(mistake.is_none(), "{name} is valid in {path}");
         }
     }
@@ -219,7 +219,7 @@ fn a_misplaced_field_is_sent_to_a_parent_that_has_it() {
     }
     for &(parent, names) in &PARENTS {
         let valid = match parent {
-            Parent::InPod(path) => {
+            Parent::InTemplate(path) => {
                 fields_of::<core::PodTemplateSpec>(&path.split('.').collect::<Vec<_>>())
             }
             Parent::Described(_) => anywhere.clone(),

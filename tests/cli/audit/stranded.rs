@@ -176,6 +176,57 @@ fn a_file_that_would_change_nothing_is_an_error() {
 }
 
 #[test]
+fn a_misspelt_or_misplaced_field_is_no_all_clear() {
+    let a1 = || object("v1", "Node", "a1");
+    let taints = &tainted("team=red:NoSchedule")["taints"];
+    let pool = |spec| labelled_pool("highmem").spec(spec);
+    for (object, fault) in [
+        (a1().spec(json!({"taint": taints})), "did you mean taints?"),
+        (a1().with(json!({"taints": taints})), "it belongs in spec"),
+        (
+            a1().with(json!({"metadata": {"lables": {}}})),
+            "did you mean labels?",
+        ),
+        (
+            a1().spec(json!({"taints": [{"key": "a", "vaule": "b", "effect": "NoSchedule"}]})),
+            "did you mean value?",
+        ),
+        (
+            pool(json!({"taints": taints})),
+            "it belongs in spec.template.spec",
+        ),
+        (pool(json!({"limit": {"cpu": "0"}})), "did you mean limits?"),
+        (
+            pool(json!({"template": {"spec": {"requirments": []}}})),
+            "did you mean requirements?",
+        ),
+    ] {
+        let objects = [object];
+        let ran = run_with_file(&shop(), "--if-applied", &objects, &[]);
+        assert_eq!(ran.status, 2, "{ran:?}");
+        assert_has(&ran.err, fault);
+    }
+}
+
+#[test]
+fn the_fields_that_berth_does_not_read_are_no_mistakes() {
+    let taint =
+        json!({"key": "a", "effect": "PreferNoSchedule", "timeAdded": "2026-01-01T00:00:00Z"});
+    let node = ssd_nodes()[0]
+        .clone()
+        .spec(json!({"taints": [taint], "podCIDR": "10.0.0.0/24", "providerID": "aws:///i-1"}));
+    let requirement = json!({"key": ZONE, "operator": "Exists", "minValues": 2});
+    let pool = labelled_pool("highmem").spec(json!({
+        "weight": 10,
+        "limits": {"cpu": 100, "nodes": 10},
+        "disruption": {"budgets": [{"nodes": "10%"}]},
+        "template": {"spec": {"requirements": [requirement], "expireAfter": "720h", "startupTaints": [taint]}},
+    }));
+    let ran = run_with_file(&shop(), "--if-applied", &[node, pool], &[]);
+    assert_eq!((ran.status, ran.err.as_str()), (0, ""));
+}
+
+#[test]
 fn a_new_node_with_no_status_may_have_any_size_and_is_said_to_be_new() {
     let new = file(
         object("v1", "Node", "c11")
