@@ -83,9 +83,14 @@ impl<'a> Item<'a> {
     pub fn located(&self, diagnostic: Diagnostic) -> FileError {
         let root = FieldPath::default();
         let name = self.identity.name.as_ref();
+        let kind = if self.kind.is_empty() {
+            "object"
+        } else {
+            &self.kind
+        };
         FileError {
             location: self.locate(diagnostic.field.as_ref().unwrap_or(&root)),
-            object: name.map(|name| format!("{} {name}", self.kind)),
+            object: name.map(|name| format!("{kind} {name}")),
             diagnostic: Box::new(diagnostic),
         }
     }

@@ -72,7 +72,7 @@ fn an_error_in_a_manifest_has_its_line() {
         ("just words", "this is not a Kubernetes object"),
         (
             "apiVersion: v1\nmetadata: {name: a}\n",
-            "kind: it is missing",
+            ": object a: kind: it is missing",
         ),
         (
             "apiVersion: v1\nkind: Pod\nspec:\n  overhead:\n    memory: 1GB\n",
