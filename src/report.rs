@@ -127,7 +127,7 @@ fn summarize_node(
     let percent_taken = |resource| {
         let columns = cluster.nodes.resource(resource);
         let allocatable = i128::from(columns.allocatable.get(id));
-        let taken = allocatable - i128::from(columns.free.get(id));
+        let taken = i128::from(columns.requested(id));
         u8::try_from(100 * taken / allocatable.max(1)).unwrap_or(100)
     };
     NodeSummary {

@@ -101,9 +101,7 @@ impl IntoViewEntry for NodePool {
             provider: provider.unwrap_or_default(),
         };
         let limits: Amounts = convert_or_default(spec.limits);
-        let paused = limits.get(CPU) == Some(&0) || limits.get(MEMORY) == Some(&0);
         pool.max_allocatable = instances.max_resources(limits.clone());
-        pool.paused = paused;
         pool.limits = limits;
         // A static pool keeps this many nodes, whatever is Pending.
         if let Some(replicas) = spec.replicas {

@@ -73,6 +73,15 @@ pub struct ResourceColumns {
     pub free: Column,
 }
 
+impl ResourceColumns {
+    /// What the pods on the node request.
+    pub fn requested(&self, node: NodeId) -> i64 {
+        self.allocatable
+            .get(node)
+            .saturating_sub(self.free.get(node))
+    }
+}
+
 /// The columns of a resource that no node has.
 static ABSENT_RESOURCE: LazyLock<ResourceColumns> = LazyLock::new(ResourceColumns::default);
 

@@ -28,8 +28,6 @@ pub struct Pool {
     pub max_allocatable: Amounts,
     /// Whether its nodes lack every device that `max_allocatable` does not list.
     pub lists_every_device: bool,
-    /// Whether a limit of zero keeps it from adding nodes for now.
-    pub paused: bool,
     /// The most of each resource that its nodes may have together, and the most [`Self::NODES`]. A full
     /// pool is transient, so this bears on no verdict.
     pub limits: Amounts,
@@ -128,6 +126,11 @@ impl Pool {
     /// Whether this is [`Self::universal`]. Any other pool lists at least the kubelet's labels.
     pub fn is_universal(&self) -> bool {
         self.labels.is_empty()
+    }
+
+    /// Whether a limit of zero keeps it from adding nodes for now.
+    pub fn is_paused(&self) -> bool {
+        self.limits.get(CPU) == Some(&0) || self.limits.get(MEMORY) == Some(&0)
     }
 
     /// Whether a node of the cluster is one of the pool's. It is not if the pool has no label of its own.

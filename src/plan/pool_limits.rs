@@ -58,9 +58,12 @@ impl<'a> LimitedScaleUp<'a> {
 
     /// `None` if no pool is full, or if no other is left.
     fn without_full_pools(&self) -> Option<NodeTemplates<'a>> {
+        if self.exceeded.is_empty() {
+            return None;
+        }
         let is_full = |pool: &Pool| self.exceeded.iter().any(|full| full.pool == pool.name);
         let others = self.templates.without_pools(is_full);
-        (!self.exceeded.is_empty() && others.has_pools()).then_some(others)
+        others.has_pools().then_some(others)
     }
 }
 
@@ -110,12 +113,7 @@ fn members_of(pool: &Pool, nodes: &Nodes) -> NodeSet {
 fn least_total(resource: &str, nodes: &Nodes, old: &NodeSet, added: &NodeSet) -> i64 {
     let columns = nodes.resource(resource);
     let capacity = |id| columns.capacity.get(id).max(columns.allocatable.get(id));
-    let requested = |id| {
-        columns
-            .allocatable
-            .get(id)
-            .saturating_sub(columns.free.get(id))
-    };
+    let requested = |id| columns.requested(id);
     let amounts = old.iter().map(capacity).chain(added.iter().map(requested));
     amounts.fold(0, i64::saturating_add)
 }

@@ -84,7 +84,7 @@ impl<'a> NodeTemplates<'a> {
             .pools
             .iter()
             .chain(evaluator.cluster.objects.pools());
-        let can_grow = |pool: &&Pool| !pool.paused;
+        let can_grow = |pool: &&Pool| !pool.is_paused();
         let first_node = |pool: &Pool| {
             nodes
                 .sorted_by_name(nodes.all())
